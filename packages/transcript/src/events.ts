@@ -1,0 +1,105 @@
+import type { ErrorInfo } from "./errors.ts";
+import type {
+  Activity,
+  Answer,
+  Artifact,
+  Notice,
+  OpenRequest,
+  Part,
+  PlanEntry,
+  Section,
+  TurnOptions,
+  Usage,
+  VendorData,
+  Verdict,
+} from "./values.ts";
+
+export type FinishReason = "done" | "length" | "refusal";
+export type CompletionReason = FinishReason | "step-limit";
+
+/** What each type of event carries beside its envelope. */
+interface Payloads {
+  /** `origin` is absent for a user's message. */
+  "turn.queued": { input: Part[]; options: TurnOptions; origin?: "continue" | "agent" };
+  /** `model` is what this turn tries. `route` is set when a plugin chose it, and then it does not stick. */
+  "turn.started": { model: string[]; route?: { by: string; reason: string } };
+  /** A steering message, or with `origin`, our request to mend an answer that missed its schema. */
+  "input.added": { input: Part[]; origin?: "repair" };
+  /** Sections placed in `instructions` appear only when they change, and then all of them do. */
+  "context.added": { sections: Section[]; replacesInstructions?: boolean };
+  /** `seen` is the last `seq` that the agent's session knows. `state` is the adapter's, such as a usage baseline. */
+  "session.bound": { provider: string; sessionId: string; seen: number; tools: string; state?: unknown };
+  "content.delta": { itemId: string; step: number; text: string };
+  "reasoning.delta": { itemId: string; step: number; text: string };
+  /** `startSeq` is where the item began, which keeps its place once its deltas are pruned. */
+  "item.completed": { itemId: string; step: number; kind: "content" | "reasoning"; text: string; startSeq: number };
+  "item.discarded": { itemId: string };
+  "activity.upsert": { activity: Activity; step: number };
+  "activity.delta": { activityId: string; field: "input" | "output"; text: string };
+  "activity.event": { activityId: string; event: EventBody };
+  "request.opened": { request: OpenRequest };
+  /** With no `answer`, the request was withdrawn. `grants` is what a remembered approval covers. */
+  "request.resolved": { requestId: string; answer?: Answer; by: Verdict["by"]; grants?: string[] };
+  "plan.updated": { entries: PlanEntry[] };
+  "artifact.created": { artifact: Artifact; activityId?: string };
+  notice: Notice;
+  "step.completed": { step: number; model: string; reason: FinishReason | "calls"; usage?: Usage; vendor?: VendorData };
+  /** Counts are of messages. `error` is set when a failure, not the host, caused the move. */
+  "provider.switched": {
+    from: string;
+    to: string;
+    error?: ErrorInfo;
+    carried: number;
+    summarized: number;
+    dropped: number;
+  };
+  /**
+   * From here on, messages up to the seq `through` give way to `summary` (or are dropped, without one),
+   * and tool results up to `clearedThrough` give way to a stub.
+   */
+  "context.compacted": {
+    through?: number;
+    summary?: string;
+    clearedThrough?: number;
+    summarized: number;
+    dropped: number;
+    cleared: number;
+  };
+  "turn.completed": { reason: CompletionReason; usage: Usage; output?: unknown };
+  "turn.failed": { error: ErrorInfo; usage: Usage };
+  "turn.cancelled": { usage: Usage };
+}
+
+export type EventType = keyof Payloads;
+
+/** An event before the log has given it a place. A sub-agent's events stay in this form. */
+export type EventBody<Type extends EventType = EventType> = { [T in Type]: { type: T } & Payloads[T] }[Type];
+
+export interface Envelope {
+  conversationId: string;
+  turnId?: string;
+  /** Rises within a conversation, with gaps. */
+  seq: number;
+  /** Milliseconds since 1970. */
+  at: number;
+}
+
+/** One entry of a conversation's log. Later versions add types: skip those that you do not know. */
+export type TurnwiseEvent<Type extends EventType = EventType> = EventBody<Type> & Envelope;
+
+export type TurnEndType = "turn.completed" | "turn.failed" | "turn.cancelled";
+
+export function isTurnEnd<Event extends EventBody>(event: Event): event is Extract<Event, { type: TurnEndType }> {
+  return event.type === "turn.completed" || event.type === "turn.failed" || event.type === "turn.cancelled";
+}
+
+/** Whether a later event of the same turn supersedes this one, so that a store may prune it when the turn ends. */
+export function isDelta(event: EventBody): boolean {
+  if (event.type === "activity.event") return isDelta(event.event);
+  return event.type === "content.delta" || event.type === "reasoning.delta" || event.type === "activity.delta";
+}
+
+/** Whether the activity has ended. One in the `background` has not, though its turn may. */
+export function isSettled({ status }: Pick<Activity, "status">): boolean {
+  return status !== "pending" && status !== "waiting" && status !== "running" && status !== "background";
+}

@@ -1,0 +1,37 @@
+export { type ErrorCode, type ErrorInfo, errorInfo, isTurnwiseError, messageOf, TurnwiseError } from "./errors.ts";
+export {
+  type CompletionReason,
+  type EventBody,
+  type EventType,
+  type FinishReason,
+  isDelta,
+  isSettled,
+  isTurnEnd,
+  type TurnwiseEvent,
+} from "./events.ts";
+export { reduce } from "./reducer.ts";
+export { resultOf, type TurnResult } from "./result.ts";
+export { type ConversationState, type Entry, emptyState, type Trail, type TurnState } from "./state.ts";
+export { addUsage } from "./usage.ts";
+export type {
+  Action,
+  Activity,
+  Answer,
+  ApprovalRequest,
+  Artifact,
+  Diff,
+  Effect,
+  JsonObject,
+  MediaPart,
+  Notice,
+  OpenRequest,
+  Part,
+  PlanEntry,
+  Question,
+  QuestionRequest,
+  Section,
+  Settings,
+  TurnOptions,
+  Usage,
+  Verdict,
+} from "./values.ts";

@@ -1,0 +1,78 @@
+import type { TurnwiseEvent } from "./events.ts";
+import type { Message } from "./provider.ts";
+import type { TurnResult } from "./result.ts";
+import type { Store } from "./store.ts";
+import type { CallContext, Tool } from "./tool.ts";
+import type { JsonObject, Notice, Part, Section, Settings, Usage } from "./values.ts";
+
+export type { CallContext, Intent, Tool, ToolContext, ToolResult, ToolSchema, Validation } from "./tool.ts";
+
+type Awaitable<Value> = Value | Promise<Value>;
+
+/** The turn that a hook is called for. */
+export interface TurnInfo extends CallContext {
+  /** The conversation's. */
+  metadata: JsonObject;
+  /** Media always has `data`. */
+  input: Part[];
+  /** The references that the turn will try. Empty in `content` for input, unless `send` named some. */
+  model: string[];
+  maxSteps: number;
+  signal: AbortSignal;
+  /** Adds a notice to the log. */
+  notice(notice: Notice): void;
+}
+
+/** What a plugin may use of its orchestrator. */
+export interface PluginHost {
+  store: Pick<Store, "get" | "list" | "read" | "scan">;
+  models: {
+    /** One stateless call. With `turn`, `beforeStep` hooks apply and the usage is logged against that turn. */
+    chat(
+      model: string | string[],
+      messages: string | readonly Message[],
+      options?: {
+        instructions?: string;
+        output?: JsonObject;
+        settings?: Settings;
+        signal?: AbortSignal;
+        turn?: TurnInfo;
+      },
+    ): Promise<{ text: string; usage: Usage; output?: unknown }>;
+    embed(
+      model: string,
+      texts: string[],
+      options?: { signal?: AbortSignal; turn?: TurnInfo },
+    ): Promise<{ vectors: number[][]; usage?: Usage }>;
+  };
+}
+
+/**
+ * Hooks run in the order of `plugins`. One that throws fails the turn, with its code if it threw a
+ * `TurnwiseError`; `event` and `afterTurn` are off the turn's path, and their failure is a notice.
+ */
+export interface Plugin {
+  name: string;
+  /** Called once, by the orchestrator's constructor. */
+  setup?(host: PluginHost): void;
+  /**
+   * Rewrites content before it is stored or sent, or rejects it by throwing. A tool result comes as a text part
+   * and its attachments. While any plugin has this hook, tools' streamed output is not stored.
+   */
+  content?(parts: Part[], source: "input" | "steering" | "tool-result", turn: TurnInfo): Awaitable<Part[] | undefined>;
+  /** Chooses the model for this turn only. The first plugin to answer wins. */
+  route?(turn: TurnInfo): Awaitable<{ model: string | string[]; reason: string } | undefined>;
+  /** Gets the sections so far, and returns them with its own added, or some cut. Called once per turn. */
+  sections?(sections: Section[], turn: TurnInfo): Awaitable<Section[]>;
+  /** Gets the tools so far, and returns those to offer. Called before each model step and each agent prompt. */
+  tools?(tools: Tool[], turn: TurnInfo): Awaitable<Tool[]>;
+  /** Called before each model call and agent prompt: fallbacks, workers and summarizers too. Throw to refuse. */
+  beforeStep?(model: string, turn: TurnInfo): Awaitable<void>;
+  /** Each event, once stored, in the process that stored it. */
+  event?(event: TurnwiseEvent): void;
+  /** `close()` waits for this. */
+  afterTurn?(result: TurnResult, turn: TurnInfo): Awaitable<void>;
+  /** Erase what was derived from these turns, or with no `turnIds`, from the whole conversation. */
+  erase?(target: { conversationId: string; turnIds?: string[] }): Awaitable<void>;
+  close?(): Awaitable<void>;
+}

@@ -1,0 +1,254 @@
+/** What an adapter implements. Adapters throw coded errors; core numbers events, closes what is open and ends turns. */
+import type { EventBody, FinishReason } from "./events.ts";
+import type { TurnResult } from "./result.ts";
+import type { Intent, Tool, ToolSchema } from "./tool.ts";
+import type {
+  Activity,
+  Effect,
+  JsonObject,
+  MediaPart,
+  Notice,
+  Part,
+  Question,
+  Settings,
+  Usage,
+  VendorData,
+} from "./values.ts";
+
+export interface ToolCall {
+  /** Ours: nine letters or digits, which every vendor accepts. Imported logs may hold other forms. */
+  id: string;
+  name: string;
+  input: unknown;
+}
+
+/**
+ * Neutral history. Each call is followed by exactly one `tool` message, in the calls' order. Two messages of one
+ * role may be adjacent. A message never changes, so its wire form may be cached in a `WeakMap`.
+ */
+export type Message =
+  | { role: "user"; parts: Part[] }
+  | { role: "assistant"; text: string; calls: ToolCall[]; reasoning?: string; vendor?: VendorData }
+  | { role: "tool"; callId: string; name: string; text: string; isError: boolean; attachments?: MediaPart[] };
+
+export interface ProviderStatus {
+  available: boolean;
+  installed?: boolean;
+  version?: string;
+  /** Absent when the provider cannot say. */
+  signedIn?: boolean;
+  /** Why it is unavailable and how to enable it, or a warning about one that is available. */
+  detail?: string;
+}
+
+export interface ModelInfo {
+  /** The part of a reference after the first slash. */
+  id: string;
+  name?: string;
+  isDefault?: boolean;
+  contextTokens?: number;
+  efforts?: string[];
+}
+
+interface ProviderBase {
+  id: string;
+  /** For people. */
+  name?: string;
+  status(): Promise<ProviderStatus>;
+  models(): Promise<ModelInfo[]>;
+  /** Ends every process, socket and timer that the provider holds. */
+  close?(): Promise<void>;
+}
+
+export type Provider = ModelProvider | AgentProvider;
+
+/** A stateless model: it does one step, and core runs the tool loop. */
+export interface ModelProvider extends ProviderBase {
+  kind: "model";
+  /** Core leaves out, with a notice, the media that is not declared here. Without `output` it asks for JSON in words. */
+  capabilities: { tools: boolean; images: boolean; files: boolean; output: boolean };
+  /** Makes one request, without retries. It must throw if the stream ends early. */
+  step(request: ModelRequest, emit: (event: ModelEvent) => void): Promise<StepResult>;
+  /** The model's window, if known. Asked before each turn, so cache what needs a request. */
+  contextTokens?(model: string | undefined): Promise<number | undefined>;
+  embed?(request: {
+    model?: string;
+    texts: string[];
+    signal?: AbortSignal;
+  }): Promise<{ vectors: number[][]; usage?: Usage }>;
+}
+
+export interface ModelRequest {
+  /** Absent when the reference named only the provider. */
+  model?: string;
+  instructions?: string;
+  /** Core's own list, which grows after the step: copy it to keep it. */
+  messages: readonly Message[];
+  tools: readonly ToolSchema[];
+  settings: Settings;
+  /** A JSON Schema for the answer. */
+  output?: JsonObject;
+  /** The host's JSON for this turn. */
+  context?: JsonObject;
+  signal: AbortSignal;
+}
+
+export type ModelEvent =
+  | { type: "content.delta" | "reasoning.delta"; text: string }
+  /** A piece of arguments. `index` is the call's place in the step's `calls`. */
+  | { type: "call.delta"; index: number; name: string; text: string }
+  | ({ type: "notice" } & Notice);
+
+export interface StepResult {
+  /** Default `done`. Whether the loop goes on depends on `calls`; after `length`, none of them runs. */
+  reason?: FinishReason;
+  /** Give `input` parsed, or `arguments` as JSON text for core to parse. */
+  calls?: { name: string; input?: unknown; arguments?: string }[];
+  usage?: Usage;
+  /** Comes back on the assistant message, as `vendor.data`, tagged with this provider and the requested model. */
+  vendor?: unknown;
+}
+
+/** `enforced`: the gate decides first. `observed`: it is only reported. `none`: it may happen unseen. */
+export type Coverage = Record<Effect, { level: "enforced" | "observed" | "none"; gaps?: string[] }>;
+
+/** An agent owns its loop and its session. */
+export interface AgentProvider extends ProviderBase {
+  kind: "agent";
+  capabilities: {
+    /** Whether `open` takes `history`. If not, core puts a delimited transcript in the prompt. */
+    seed: boolean;
+    /** Whether `open` takes `resume`. */
+    resume: boolean;
+    /** Whether sessions have `append`. If not, an agent that missed messages is seeded anew. */
+    append: boolean;
+    /** Whether sessions have `steer`. If not, a steering message is prompted when the agent stops. */
+    steer: boolean;
+    /** Whether it takes the host's tools. */
+    tools: boolean;
+    images: boolean;
+    files: boolean;
+    modes?: string[];
+  };
+  coverage: Coverage;
+  /** Throws `session-lost` when `resume` cannot be honoured; core then seeds a new session. */
+  open(options: OpenOptions, host: AgentHost): Promise<AgentSession>;
+  /** The agent's own history, newest first. Neither method may change its files. */
+  sessions?: {
+    list(options?: { cwd?: string; limit?: number }): Promise<SessionInfo[]>;
+    load(sessionId: string): Promise<{ info: SessionInfo; messages: Message[] }>;
+  };
+}
+
+export interface SessionInfo {
+  id: string;
+  title?: string;
+  cwd?: string;
+  /** Milliseconds since 1970. */
+  updatedAt?: number;
+}
+
+export interface OpenOptions {
+  cwd: string;
+  /** `state` is what the session last reported. Its tools are the same as then; its instructions may differ. */
+  resume?: { sessionId: string; state?: unknown };
+  /** What a new session starts with. Empty on resume. */
+  history: readonly Message[];
+  instructions?: string;
+  tools: readonly ToolSchema[];
+  model?: string;
+  /** Aborts the opening only. */
+  signal: AbortSignal;
+}
+
+export interface PromptOptions {
+  input: Part[];
+  model?: string;
+  settings: Settings;
+}
+
+export interface AgentSession {
+  readonly id: string;
+  /** JSON that core stores after each prompt and hands back on resume, such as a usage baseline. */
+  readonly state?: unknown;
+  /** Set once its process has gone. Core then opens it again for the next turn. */
+  readonly closed?: boolean;
+  /** Resolves when the agent has stopped, also after `cancel`. Rejects when it failed. */
+  prompt(options: PromptOptions): Promise<{ reason?: FinishReason }>;
+  /** Like `prompt`, for the turn that the agent began by itself and announced with `host.wake()`. */
+  follow?(): Promise<{ reason?: FinishReason }>;
+  /** Adds to the running prompt. Resolves `false` if that came too late, and core then prompts with it. */
+  steer?(input: Part[]): Promise<boolean>;
+  /** Adds messages to the session's history without calling its model. */
+  append?(messages: readonly Message[]): Promise<void>;
+  /** Stops the running prompt and the commands that it started. */
+  cancel(): Promise<void>;
+  close(): Promise<void>;
+}
+
+/** Ids of items and activities are the adapter's own, unique within a prompt. Core maps them to ids of ours. */
+export type AgentEvent =
+  | { type: "content.delta" | "reasoning.delta"; itemId: string; text: string }
+  /** `text` replaces what was streamed. Core completes the items that an adapter leaves open. */
+  | { type: "item.completed"; itemId: string; kind: "content" | "reasoning"; text?: string }
+  | { type: "item.discarded"; itemId: string }
+  /** Merged into what is known. An activity that has ended, or was denied, no longer changes. */
+  | { type: "activity.upsert"; activity: Pick<Activity, "id"> & Partial<Omit<Activity, "verdict">> }
+  | EventBody<"activity.delta" | "plan.updated" | "artifact.created" | "notice">
+  /** A sub-agent's event, under the activity that stands for it. */
+  | { type: "activity.event"; activityId: string; event: AgentEvent }
+  /** Usage since the last such event, never a running total. */
+  | { type: "step.completed"; usage?: Usage; model?: string };
+
+/** One of the agent's own actions, put to the gate. */
+export interface AuthorizeRequest {
+  /** The activity, which need not have been emitted yet. */
+  id: string;
+  /** For a sub-agent's action: the ids of the activities that it is nested in, outermost first. */
+  parents?: string[];
+  kind: Activity["kind"];
+  name: string;
+  input: unknown;
+  intent: Intent;
+  /** Give this if the agent accepts changed input: it says what that input would do, or throws if it is invalid. */
+  describe?(input: unknown): Intent;
+  /** Abort it when the agent withdraws its request. */
+  signal?: AbortSignal;
+}
+
+/** A model or agent run on an agent's behalf, under the same policy. */
+export interface SpawnOptions {
+  model: string | string[];
+  /** Left out, the run is the agent's own voice: it goes on with the conversation and its text is the answer. */
+  worker?: {
+    name: string;
+    input: Part[];
+    /** The call to nest it under, as a tool got it in `callId`. Left out, the worker gets an activity of its own. */
+    callId?: string;
+  };
+  instructions?: string;
+  /** Names of the turn's tools or tool sets, and extra tools. Default: the turn's. */
+  tools?: (string | Tool)[];
+  maxSteps?: number;
+  output?: JsonObject;
+  signal?: AbortSignal;
+}
+
+/** None of these rejects. Outside a turn, or once it is cancelled, the gate denies. */
+export interface AgentHost {
+  emit(event: AgentEvent): void;
+  /** Records the activity as `running` or `denied`. `input` is present if the approver changed it. */
+  authorize(request: AuthorizeRequest): Promise<{ decision: "allow" | "deny"; reason?: string; input?: unknown }>;
+  /** Resolves to one list of answers per question, or `undefined` if nobody answered. */
+  ask(questions: Question[], options?: { signal?: AbortSignal }): Promise<string[][] | undefined>;
+  /** Validates, gates, runs and records a host tool. Emit no activity of your own for the call. */
+  callTool(call: {
+    name: string;
+    input: unknown;
+    parents?: string[];
+    signal?: AbortSignal;
+  }): Promise<{ text: string; isError: boolean; attachments?: MediaPart[] }>;
+  spawn(options: SpawnOptions): Promise<TurnResult>;
+  /** The agent began a turn by itself. Hold its messages back until core calls `follow`, or `prompt`. */
+  wake(): void;
+}

@@ -1,0 +1,160 @@
+import { type EventBody, isSettled, type TurnwiseEvent } from "./events.ts";
+import type { ConversationState, Entry, Trail, TurnState } from "./state.ts";
+import { addUsage } from "./usage.ts";
+
+/** Gives a value that may be written to: a copy, the first time that one `reduce` call meets it. */
+type Own = <Value extends object>(value: Value) => Value;
+
+/**
+ * Applies one event, or many at the cost of one copy. It never changes `state`, and what an event did not touch
+ * keeps its identity. An event at or below the cursor, or of an unknown type, changes nothing that is shown.
+ */
+export function reduce(state: ConversationState, events: TurnwiseEvent | readonly TurnwiseEvent[]): ConversationState {
+  const owned = new Set<object>();
+  const own: Own = (value) => {
+    if (owned.has(value)) return value;
+    const copy = (Array.isArray(value) ? value.slice() : { ...value }) as typeof value;
+    owned.add(copy);
+    return copy;
+  };
+  let next = state;
+  for (const event of "type" in events ? [events] : events) {
+    if (event.seq <= next.cursor) continue;
+    next = own(next);
+    next.cursor = event.seq;
+    applyToConversation(next, event, own);
+  }
+  return next;
+}
+
+function applyToConversation(state: ConversationState, event: TurnwiseEvent, own: Own): void {
+  if (event.turnId === undefined) return;
+  if (event.type === "turn.queued") {
+    const { turnId: id, input, options, origin, at: queuedAt } = event;
+    state.turns = own(state.turns);
+    state.turns.push({
+      id,
+      status: "queued",
+      input,
+      options,
+      queuedAt,
+      entries: [],
+      usage: {},
+      ...(origin && { origin }),
+    });
+    return;
+  }
+  if (event.type === "request.opened") state.requests = [...state.requests, event.request];
+  if (event.type === "request.resolved") state.requests = state.requests.filter(({ id }) => id !== event.requestId);
+  if (event.type === "turn.started" && !event.route && event.model.length > 0) state.model = event.model;
+  if (event.type === "plan.updated") state.plan = event.entries;
+  state.usage = addUsage(state.usage, usageIn(event));
+
+  const index = state.turns.findLastIndex(({ id }) => id === event.turnId);
+  const turn = state.turns[index];
+  if (!turn) return;
+  state.turns = own(state.turns);
+  state.turns[index] = applyToTurn(own(turn), event, own);
+}
+
+function applyToTurn(turn: TurnState, event: TurnwiseEvent, own: Own): TurnState {
+  switch (event.type) {
+    case "turn.started":
+      return Object.assign(
+        turn,
+        { status: "running", startedAt: event.at },
+        event.model[0] && { model: event.model[0] },
+      );
+    case "turn.completed":
+      if ("output" in event) turn.output = event.output;
+      return Object.assign(turn, { status: "completed", endedAt: event.at, reason: event.reason });
+    case "turn.failed":
+      return Object.assign(turn, { status: "failed", endedAt: event.at, error: event.error });
+    case "turn.cancelled":
+      return Object.assign(turn, { status: "cancelled", endedAt: event.at });
+    default:
+      applyToTrail(turn, event, event.seq, own);
+      return turn;
+  }
+}
+
+function applyToTrail(trail: Trail, event: EventBody, seq: number, own: Own): void {
+  const entries = (): Entry[] => (trail.entries = own(trail.entries));
+  trail.usage = addUsage(trail.usage, usageIn(event));
+
+  switch (event.type) {
+    case "content.delta":
+    case "reasoning.delta": {
+      const item = edit(entries(), event.itemId, own);
+      const type = event.type === "content.delta" ? "content" : "reasoning";
+      if (!item) entries().push({ type, id: event.itemId, seq, step: event.step, text: event.text, done: false });
+      else if (item.type === type) item.text += event.text;
+      return;
+    }
+    case "item.completed": {
+      const { kind: type, itemId: id, startSeq, step, text } = event;
+      const list = entries();
+      const before = list.findLastIndex((entry) => entry.seq < startSeq) + 1;
+      list.splice(before, list[before]?.id === id ? 1 : 0, { type, id, seq: startSeq, step, text, done: true });
+      // A reader that joined in the middle of this item has its tail further down.
+      const tail = list.findLastIndex((entry) => entry.id === id);
+      if (tail !== before) list.splice(tail, 1);
+      return;
+    }
+    case "item.discarded":
+      trail.entries = trail.entries.filter(({ id }) => id !== event.itemId);
+      return;
+    case "activity.upsert": {
+      const { activity, step } = event;
+      const entry = edit(entries(), activity.id, own);
+      if (entry?.type !== "activity")
+        return void entries().push({ type: "activity", id: activity.id, seq, step, activity });
+      entry.activity = activity;
+      const output = isSettled(activity) || activity.status === "background" ? undefined : entry.streamed?.output;
+      if (output !== undefined) entry.streamed = { output };
+      else delete entry.streamed;
+      return;
+    }
+    case "activity.delta": {
+      const entry = edit(entries(), event.activityId, own);
+      if (entry?.type !== "activity") return;
+      entry.streamed = { ...entry.streamed, [event.field]: (entry.streamed?.[event.field] ?? "") + event.text };
+      return;
+    }
+    case "activity.event": {
+      const entry = edit(entries(), event.activityId, own);
+      if (entry?.type !== "activity") return;
+      entry.trail = own(entry.trail ?? { entries: [], usage: {} });
+      applyToTrail(entry.trail, event.event, seq, own);
+      return;
+    }
+    case "plan.updated":
+      trail.plan = event.entries;
+      return;
+    case "turn.started":
+      trail.model = event.model[0];
+      return;
+    case "provider.switched":
+    case "input.added":
+    case "context.added":
+    case "artifact.created":
+    case "notice":
+    case "context.compacted":
+      if (event.type === "provider.switched") trail.model = event.to;
+      entries().push({ type: "marker", id: `marker-${seq}`, seq, event });
+      return;
+  }
+}
+
+/** Finds an entry and makes it writable. Recent entries are the ones that change, so it looks from the end. */
+function edit(entries: Entry[], id: string, own: Own): Entry | undefined {
+  const index = entries.findLastIndex((entry) => entry.id === id);
+  const entry = entries[index];
+  if (entry) entries[index] = own(entry);
+  return entries[index];
+}
+
+function usageIn(event: EventBody): Trail["usage"] | undefined {
+  if (event.type === "activity.event") return usageIn(event.event);
+  return event.type === "step.completed" ? event.usage : undefined;
+}

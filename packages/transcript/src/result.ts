@@ -1,0 +1,40 @@
+import type { ErrorInfo } from "./errors.ts";
+import type { CompletionReason } from "./events.ts";
+import type { TurnState } from "./state.ts";
+import type { Activity, Usage } from "./values.ts";
+
+/** How a turn ended. `output` is present when a schema was given and `reason` is `done`. */
+export type TurnResult<Output = unknown> = {
+  /** The last top-level assistant message. */
+  text: string;
+  reasoning: string;
+  activities: Activity[];
+  usage: Usage;
+} & (
+  | { status: "completed"; reason: CompletionReason; output?: Output; error?: undefined }
+  | { status: "failed"; reason: "error"; output?: undefined; error: ErrorInfo }
+  | { status: "cancelled"; reason: "cancelled"; output?: undefined; error?: undefined }
+);
+
+/** The result of a turn that has ended. */
+export function resultOf(
+  turn: Pick<TurnState, "entries" | "usage" | "status" | "reason" | "output" | "error">,
+): TurnResult {
+  let text = "";
+  const thoughts: string[] = [];
+  const activities: Activity[] = [];
+  for (const entry of turn.entries) {
+    if (entry.type === "content" && entry.text !== "") text = entry.text;
+    else if (entry.type === "reasoning") thoughts.push(entry.text);
+    else if (entry.type === "activity") activities.push(entry.activity);
+  }
+  const produced = { text, reasoning: thoughts.join("\n\n"), activities, usage: turn.usage };
+  if (turn.error) return { status: "failed", reason: "error", ...produced, error: turn.error };
+  if (turn.status === "cancelled") return { status: "cancelled", reason: "cancelled", ...produced };
+  return {
+    status: "completed",
+    reason: turn.reason ?? "done",
+    ...produced,
+    ...("output" in turn && { output: turn.output }),
+  };
+}

@@ -1,0 +1,160 @@
+/** What a store implements. `storeConformance` in `@turnwise/testing` checks all that is promised here. */
+import type { ErrorInfo } from "./errors.ts";
+import type { EventBody, EventType, TurnwiseEvent } from "./events.ts";
+import type { Answer, JsonObject, Notice, OpenRequest, Part } from "./values.ts";
+
+/** What the log says of a conversation at a glance. Core derives it and hands it over with an append. */
+export interface Summary {
+  /** `waiting` means that it has open requests. */
+  status: "idle" | "running" | "waiting";
+  /** The model that sticks. */
+  model?: string[];
+  /** When the running turn started. */
+  startedAt?: number;
+  requests: OpenRequest[];
+}
+
+export interface NewConversation {
+  id: string;
+  title?: string;
+  cwd?: string;
+  owner?: string;
+  metadata?: JsonObject;
+  /** Left out of lists, as the conversation of a direct tool call is. */
+  hidden?: boolean;
+}
+
+export interface ConversationInfo extends NewConversation, Summary {
+  createdAt: number;
+  /** The time of the last event, or `createdAt`. Nothing else moves it. */
+  updatedAt: number;
+  /** The highest `seq` so far, or 0. */
+  lastSeq: number;
+  /** Changes on `rewrite`, and differs after a delete and a new create, so that a cached log is known to be stale. */
+  revision: string;
+}
+
+/** Something to be done to a conversation, by whichever process holds its lease. */
+export type Command = { id: string } & (
+  | {
+      /** Its id is the turn's. It stays in the inbox until the turn ends, which keeps `context` out of the log. */
+      type: "send";
+      event: EventBody<"turn.queued">;
+      context?: JsonObject;
+      notices?: Notice[];
+      /** Set when a plugin refused the input, which is then left out. */
+      rejected?: ErrorInfo;
+    }
+  | { type: "steer"; turnId: string; input: Part[] }
+  | { type: "answer"; requestId: string; answer: Answer }
+  | { type: "cancel"; turnId: string }
+  /** Events from outside a running turn: a plugin's notice, the end of a background activity. */
+  | { type: "record"; turnId?: string; events: EventBody[] }
+);
+
+/** The sole right to write to a conversation. Once another is granted, every write under this one fails. */
+export interface Lease {
+  token: string;
+  /** As it stood when the lease was granted. */
+  conversation: ConversationInfo;
+}
+
+export interface Append {
+  /** The `lastSeq` that the writer expects. */
+  after: number;
+  /** In rising order of `seq`. May be empty. The writer never changes them afterwards. */
+  events: TurnwiseEvent[];
+  /** Present when it changed. */
+  summary?: Summary;
+  /** Commands to remove from the inbox in the same transaction. */
+  consumed?: string[];
+}
+
+/** Word of a change. It may come when nothing changed, but never fails to come after a change. */
+export type Change =
+  /** Exactly what followed `after`. A store that does not have the events to hand sends `unknown`. */
+  | { type: "events"; after: number; events: readonly TurnwiseEvent[] }
+  | { type: "commands" }
+  /** Anything may have changed, deletion included. */
+  | { type: "unknown" };
+
+export interface ListQuery {
+  owner?: string;
+  cwd?: string;
+  status?: Summary["status"];
+  /** Text that the title contains, in any case. */
+  search?: string;
+  /** Only those with commands in their inbox: the ones with unfinished work. */
+  pending?: boolean;
+  /** Include hidden ones. */
+  hidden?: boolean;
+  /** Default 50. */
+  limit?: number;
+  cursor?: string;
+}
+
+export interface ScanQuery {
+  /** Deltas are never returned, nested or not. */
+  types: EventType[];
+  conversationId?: string;
+  turnId?: string;
+  owner?: string;
+  /** Bounds on `at`, both inclusive. */
+  since?: number;
+  until?: number;
+  /** Default 100. */
+  limit?: number;
+  cursor?: string;
+}
+
+export interface Page<Item> {
+  items: Item[];
+  /** Present when there may be more. */
+  cursor?: string;
+}
+
+/** Failures are coded: `store-full`, `store-unavailable`, `store-incompatible`, `lease-lost`, `not-found`. */
+export interface Store {
+  /** Creates it, atomically with any `events` and `summary`. If the id is taken it changes nothing and returns that one. */
+  create(
+    conversation: NewConversation,
+    log?: { events: TurnwiseEvent[]; summary: Summary },
+  ): Promise<{ conversation: ConversationInfo; created: boolean }>;
+  get(conversationId: string): Promise<ConversationInfo | undefined>;
+  /** Latest `updatedAt` first. */
+  list(query?: ListQuery): Promise<Page<ConversationInfo>>;
+  update(conversationId: string, changes: Pick<NewConversation, "title" | "metadata">): Promise<void>;
+  /** Erases its events, commands, blobs and lease for good, from the disk too. An unknown id is fine. */
+  delete(conversationId: string): Promise<void>;
+
+  /** Events with a `seq` above `after`, in order; all of them without a `limit`. Empty for an unknown id. */
+  read(conversationId: string, range?: { after?: number; limit?: number }): Promise<TurnwiseEvent[]>;
+  /** Events across conversations, latest `at` first, and within a conversation highest `seq` first. */
+  scan(query: ScanQuery): Promise<Page<TurnwiseEvent>>;
+  /** Returns the function that unsubscribes. A change made after this call returns is never missed. */
+  subscribe(conversationId: string, listener: (change: Change) => void): () => void;
+
+  /** `undefined` while another lease holds: one that has not expired, and whose process is not known to be dead. */
+  acquire(conversationId: string, ttlMs: number): Promise<Lease | undefined>;
+  /** Throws `lease-lost` once another was granted. Expiry alone does not lose it. */
+  renew(lease: Lease, ttlMs: number): Promise<void>;
+  /** Does nothing for a lease that was lost. */
+  release(lease: Lease): Promise<void>;
+  /**
+   * All or nothing, and durable against the death of the process once it resolves. Throws `lease-lost` if the lease
+   * was lost or `after` is wrong. When it holds a turn's end, the store may prune that turn's deltas.
+   */
+  append(lease: Lease, append: Append): Promise<void>;
+  /** Replaces the log, erases the old content from the disk, and keeps only the named blobs. `lastSeq` stays. */
+  rewrite(lease: Lease, log: { events: TurnwiseEvent[]; blobs: string[] }): Promise<void>;
+
+  /** Adds a command to the inbox. Resolves `false`, changing nothing, if one with its id is there. */
+  post(conversationId: string, command: Command): Promise<boolean>;
+  /** The inbox, in the order of posting. */
+  commands(conversationId: string): Promise<Command[]>;
+
+  putBlob(conversationId: string, key: string, bytes: Uint8Array): Promise<void>;
+  getBlob(conversationId: string, key: string): Promise<Uint8Array | undefined>;
+
+  close(): Promise<void>;
+}

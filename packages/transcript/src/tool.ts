@@ -1,0 +1,62 @@
+import type { Action, Activity, Artifact, Diff, JsonObject, MediaPart, Question } from "./values.ts";
+
+/** A tool as a model sees it. */
+export interface ToolSchema {
+  name: string;
+  description: string;
+  inputSchema: JsonObject;
+}
+
+/** What a call would do. The policy judges `actions`; an approver also sees `title` and `diffs`. */
+export interface Intent {
+  actions: Action[];
+  title?: string;
+  diffs?: Diff[];
+}
+
+export type Validation<Value = unknown> = { ok: true; value: Value } | { ok: false; problem: string };
+
+/** Where and for whom a call is made. */
+export interface CallContext {
+  conversationId: string;
+  turnId: string;
+  cwd: string;
+  owner?: string;
+  actor?: string;
+  /** The host's JSON from `send`. */
+  context?: JsonObject;
+}
+
+export interface ToolContext extends CallContext {
+  /** The activity's id. It stays the same when a call is run again after a crash. */
+  callId: string;
+  /** Aborts on cancel and on timeout. The turn does not wait for a tool that ignores it. */
+  signal: AbortSignal;
+  /** Streams a piece of output to watchers. The model reads only the result. */
+  progress(text: string): void;
+  /** Resolves to one list of answers per question, or `undefined` if nobody answered. */
+  ask(questions: Question[]): Promise<string[][] | undefined>;
+}
+
+/** A result with more to it than text or JSON. Made by `toolResult()`. */
+export interface ToolResult {
+  output: unknown;
+  isError?: boolean;
+  attachments?: MediaPart[];
+  artifacts?: Artifact[];
+  diffs?: Diff[];
+  exitCode?: number;
+}
+
+/** Made by `defineTool()`. */
+export interface Tool<Input = unknown> extends ToolSchema {
+  kind: Activity["kind"];
+  needsApproval: boolean | undefined;
+  /** Whether a call that a crash cut off may run again. */
+  idempotent: boolean;
+  timeoutMs: number | undefined;
+  validate(input: unknown): Promise<Validation<Input>>;
+  /** Throwing makes the call fail, with that message, before anyone is asked. */
+  describe(input: Input, context: CallContext): Intent | Promise<Intent>;
+  execute(input: Input, context: ToolContext): unknown;
+}

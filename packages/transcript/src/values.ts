@@ -1,0 +1,200 @@
+/** The values that events carry. All are plain JSON; a field that is unknown is absent. */
+
+/** A known set of names that later versions may extend. */
+export type Open<Known extends string> = Known | (string & {});
+
+export type JsonObject = Record<string, unknown>;
+
+export interface TextPart {
+  type: "text";
+  text: string;
+}
+
+/** Holds its bytes in `data`, or once stored, a large one holds `blob`. Providers always get `data`. */
+export interface MediaPart {
+  type: "image" | "file";
+  mediaType: string;
+  name?: string;
+  /** Base64. */
+  data?: string;
+  /** The key for `chat.blob()`. */
+  blob?: string;
+}
+
+export type Part = TextPart | MediaPart;
+
+/** Every figure has one meaning on every provider. Unknown is absent, never 0. */
+export interface Usage {
+  /** Includes cache reads and cache writes. */
+  inputTokens?: number;
+  /** Includes reasoning. */
+  outputTokens?: number;
+  cacheReadTokens?: number;
+  cacheWriteTokens?: number;
+  reasoningTokens?: number;
+  costUsd?: number;
+}
+
+/** Preferences for a turn. A provider that cannot follow one says so in a notice. */
+export interface Settings {
+  effort?: Open<"none" | "minimal" | "low" | "medium" | "high" | "xhigh">;
+  /** An agent's mode, such as `plan`. */
+  mode?: string;
+  temperature?: number;
+  maxOutputTokens?: number;
+  /** `required` and a named tool apply to the turn's first step, so that the turn can end. */
+  toolChoice?: "auto" | "none" | "required" | { name: string };
+}
+
+export type Effect = "read" | "write" | "command" | "network" | "tool";
+
+/** One thing that a call would do. `target` is the path, command line or host; `tool` has none. */
+export interface Action {
+  effect: Effect;
+  target?: string;
+}
+
+export interface Diff {
+  path: string;
+  /** A unified diff. */
+  patch: string;
+}
+
+/** What the gate decided about a call. */
+export interface Verdict {
+  decision: "allow" | "deny";
+  by: Open<"rule" | "grant" | "default" | "user" | "hook" | "timeout" | "no-approver">;
+  /** The rule that decided, or that made the gate ask. */
+  rule?: string;
+  /** Who answered. */
+  actor?: string;
+  reason?: string;
+}
+
+export type ActivityStatus =
+  "pending" | "waiting" | "running" | "background" | "completed" | "failed" | "denied" | "cancelled" | "interrupted";
+
+/** A tool call, command, edit, search or sub-agent. */
+export interface Activity {
+  id: string;
+  kind: Open<"tool" | "command" | "edit" | "read" | "search" | "fetch" | "agent">;
+  /** The tool's name as its model knows it. */
+  name: string;
+  status: ActivityStatus;
+  /** Absent while the arguments stream. */
+  input?: unknown;
+  /** The result as the model reads it: text, or a tool's JSON value. */
+  output?: unknown;
+  /** One line for people: the command line, path or query. */
+  title?: string;
+  exitCode?: number;
+  diffs?: Diff[];
+  /** Images and files in the result. */
+  attachments?: MediaPart[];
+  /** Absent if the call was invalid, or an agent ran it without passing the gate. */
+  verdict?: Verdict;
+  /** From the start of `running` to the end. */
+  durationMs?: number;
+}
+
+export interface Question {
+  text: string;
+  options?: { label: string; description?: string }[];
+  /** Whether several options may be chosen. */
+  multiple?: boolean;
+}
+
+interface RequestBase {
+  id: string;
+  conversationId: string;
+  turnId: string;
+  activityId?: string;
+  /** The sub-agent or worker that asks, if it is not the turn's own provider. */
+  agent?: string;
+  /** When it is denied for want of an answer, in milliseconds since 1970. */
+  expiresAt?: number;
+}
+
+export interface ApprovalRequest extends RequestBase {
+  kind: "approval";
+  tool: string;
+  input: unknown;
+  actions: Action[];
+  title?: string;
+  diffs?: Diff[];
+  /** Whether an answer may replace `input`. */
+  editable: boolean;
+  rule?: string;
+}
+
+export interface QuestionRequest extends RequestBase {
+  kind: "question";
+  questions: Question[];
+}
+
+export type OpenRequest = ApprovalRequest | QuestionRequest;
+
+export interface Answer {
+  decision: "allow" | "deny";
+  /** On a denial, the model reads this. */
+  reason?: string;
+  /** Replaces the call's input, which is then validated and decided again. */
+  input?: unknown;
+  /** Allows the same actions without asking for the rest of this conversation. */
+  remember?: boolean;
+  /** For questions: one list of labels or free text per question. */
+  answers?: string[][];
+  /** Who answered, for the audit trail. */
+  actor?: string;
+}
+
+export interface PlanEntry {
+  text: string;
+  status: "pending" | "running" | "completed" | "failed";
+}
+
+export interface Artifact {
+  path: string;
+  mediaType?: string;
+  bytes?: number;
+}
+
+export interface Notice {
+  code: string;
+  message: string;
+  level?: "info" | "warning";
+}
+
+/** A piece that prompt assembly added. */
+export interface Section {
+  name: string;
+  text: string;
+  /** `instructions` is for what seldom changes, so that prompt caches hit. `turn` travels with this turn's input. */
+  placement: "instructions" | "turn";
+  /** What the text quotes, for citations. */
+  sources?: { id: string; title: string; location?: string }[];
+}
+
+/** Data that only its origin may be sent again, such as signed reasoning. */
+export interface VendorData {
+  provider: string;
+  model?: string;
+  data: unknown;
+}
+
+/** The options of `send` that the log keeps. `context` is not among them, as it may hold secrets. */
+export interface TurnOptions {
+  /** The references to try, in order. Absent means the conversation's last. */
+  model?: string[];
+  instructions?: string;
+  /** Names of tools and tool sets. Absent means all. */
+  tools?: string[];
+  maxSteps?: number;
+  settings?: Settings;
+  /** A JSON Schema for the answer. */
+  output?: JsonObject;
+  actor?: string;
+  key?: string;
+  /** Set for `app.tools.execute()`: the turn is this one call, with no model. */
+  call?: { name: string; input: unknown };
+}

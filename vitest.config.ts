@@ -1,0 +1,28 @@
+import { defineConfig } from "vitest/config";
+
+const conditions = ["@turnwise/source", "node", "import"];
+
+/** Suites that need installed programs or keys. Each is a folder under `tests/`. */
+const outerSuites = ["real", "cluster", "live"];
+
+export default defineConfig({
+  resolve: { conditions },
+  ssr: { resolve: { conditions } },
+  test: {
+    projects: [
+      {
+        extends: true,
+        test: {
+          name: "unit",
+          include: ["packages/**/*.test.{ts,tsx}", "tests/**/*.test.{ts,tsx}"],
+          exclude: ["**/node_modules/**", ...outerSuites.map((suite) => `tests/${suite}/**`)],
+          testTimeout: 60_000,
+        },
+      },
+      ...outerSuites.map((name) => ({
+        extends: true as const,
+        test: { name, include: [`tests/${name}/**/*.test.ts`], testTimeout: 180_000, hookTimeout: 300_000 },
+      })),
+    ],
+  },
+});
