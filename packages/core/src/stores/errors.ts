@@ -1,0 +1,17 @@
+import { TurnwiseError } from "@turnwise/transcript";
+
+export function notFound(conversationId: string): TurnwiseError {
+  return new TurnwiseError({
+    code: "not-found",
+    problem: `There is no conversation "${conversationId}".`,
+    remedy: "Check the id, or whether the conversation was deleted.",
+  });
+}
+
+export function leaseLost(conversationId: string): TurnwiseError {
+  return new TurnwiseError({
+    code: "lease-lost",
+    problem: `This process no longer holds the conversation "${conversationId}".`,
+    remedy: "Watch the conversation to see what became of it: another process took it over or deleted it.",
+  });
+}

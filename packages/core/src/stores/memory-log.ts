@@ -1,0 +1,47 @@
+import { isDelta, isTurnEnd, type TurnwiseEvent } from "@turnwise/transcript";
+
+/** One conversation's events in memory. They are shared with the writer and with readers, never copied. */
+export class MemoryLog {
+  readonly events: TurnwiseEvent[] = [];
+  /** The `seq` of each open turn's first delta, so that pruning costs the length of the turn and not of the log. */
+  readonly #firstDeltas = new Map<string, number>();
+
+  constructor(events: TurnwiseEvent[]) {
+    this.append(events);
+  }
+
+  append(events: TurnwiseEvent[]): void {
+    for (const event of events) {
+      this.events.push(event);
+      const { turnId } = event;
+      if (turnId === undefined) continue;
+      if (isTurnEnd(event)) this.#prune(turnId);
+      else if (isDelta(event) && !this.#firstDeltas.has(turnId)) this.#firstDeltas.set(turnId, event.seq);
+    }
+  }
+
+  read(after: number, limit: number): TurnwiseEvent[] {
+    const start = this.#indexAfter(after);
+    return this.events.slice(start, start + limit);
+  }
+
+  #prune(turnId: string): void {
+    const firstDelta = this.#firstDeltas.get(turnId);
+    if (firstDelta === undefined) return;
+    this.#firstDeltas.delete(turnId);
+    for (const event of this.events.splice(this.#indexAfter(firstDelta - 1))) {
+      if (event.turnId !== turnId || !isDelta(event)) this.events.push(event);
+    }
+  }
+
+  #indexAfter(seq: number): number {
+    let low = 0;
+    let high = this.events.length;
+    while (low < high) {
+      const middle = (low + high) >>> 1;
+      if ((this.events[middle] as TurnwiseEvent).seq > seq) high = middle;
+      else low = middle + 1;
+    }
+    return low;
+  }
+}

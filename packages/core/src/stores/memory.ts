@@ -1,0 +1,197 @@
+import { isDelta, type TurnwiseEvent } from "@turnwise/transcript";
+import type {
+  Command,
+  ConversationInfo,
+  Lease,
+  ListQuery,
+  NewConversation,
+  Page,
+  ScanQuery,
+  Store,
+  Summary,
+} from "@turnwise/transcript/store";
+import { type Position, parseCursor, toPage } from "./cursor.ts";
+import { leaseLost, notFound } from "./errors.ts";
+import { Listeners } from "./listeners.ts";
+import { MemoryLog } from "./memory-log.ts";
+
+interface Stored {
+  /** The order of creation, which breaks ties in listings. */
+  key: number;
+  fields: NewConversation;
+  summary: Summary;
+  createdAt: number;
+  updatedAt: number;
+  lastSeq: number;
+  revision: number;
+  log: MemoryLog;
+  inbox: Map<string, Command>;
+  blobs?: Map<string, Uint8Array>;
+  lease?: { token: string; expiresAt: number } | undefined;
+}
+
+/**
+ * Keeps conversations for the life of the process. It is the default store. Closing it loses nothing, so several
+ * orchestrators may share one. Events are handed out as they are stored: do not change them.
+ */
+export function memoryStore(): Store {
+  const conversations = new Map<string, Stored>();
+  const listeners = new Listeners();
+  let counter = 0;
+
+  function existing(id: string): Stored {
+    const stored = conversations.get(id);
+    if (!stored) throw notFound(id);
+    return stored;
+  }
+
+  function held({ conversation: { id }, token }: Lease): Stored {
+    const stored = conversations.get(id);
+    if (stored?.lease?.token !== token) throw leaseLost(id);
+    return stored;
+  }
+
+  return {
+    async create(fields, log) {
+      const taken = conversations.get(fields.id);
+      if (taken) return { conversation: infoOf(taken), created: false };
+      const createdAt = Date.now();
+      const last = log?.events.at(-1);
+      const stored: Stored = {
+        key: ++counter,
+        fields: { ...fields },
+        summary: log?.summary ?? { status: "idle", requests: [] },
+        createdAt,
+        updatedAt: last?.at ?? createdAt,
+        lastSeq: last?.seq ?? 0,
+        revision: counter,
+        log: new MemoryLog(log?.events ?? []),
+        inbox: new Map(),
+      };
+      conversations.set(fields.id, stored);
+      listeners.notify(fields.id, { type: "unknown" });
+      return { conversation: infoOf(stored), created: true };
+    },
+    async get(id) {
+      const stored = conversations.get(id);
+      return stored && infoOf(stored);
+    },
+    list: async (query = {}) => list(conversations.values(), query),
+    async update(id, { title, metadata }) {
+      const { fields } = existing(id);
+      if (title !== undefined) fields.title = title;
+      if (metadata !== undefined) fields.metadata = metadata;
+      listeners.notify(id, { type: "unknown" });
+    },
+    async delete(id) {
+      if (conversations.delete(id)) listeners.notify(id, { type: "unknown" });
+    },
+
+    read: async (id, { after = 0, limit = Infinity } = {}) => conversations.get(id)?.log.read(after, limit) ?? [],
+    scan: async (query) => scan(conversations.values(), query),
+    subscribe: (id, listener) => listeners.add(id, listener),
+
+    async acquire(id, ttlMs) {
+      const stored = existing(id);
+      const now = Date.now();
+      if (stored.lease && stored.lease.expiresAt > now) return undefined;
+      stored.lease = { token: String(++counter), expiresAt: now + ttlMs };
+      return { token: stored.lease.token, conversation: infoOf(stored) };
+    },
+    async renew(lease, ttlMs) {
+      held(lease).lease = { token: lease.token, expiresAt: Date.now() + ttlMs };
+    },
+    async release({ conversation, token }) {
+      const stored = conversations.get(conversation.id);
+      if (stored?.lease?.token === token) stored.lease = undefined;
+    },
+    async append(lease, { after, events, summary, consumed }) {
+      const stored = held(lease);
+      if (stored.lastSeq !== after) throw leaseLost(stored.fields.id);
+      if (summary) stored.summary = summary;
+      if (consumed) for (const commandId of consumed) stored.inbox.delete(commandId);
+      const last = events.at(-1);
+      if (last) {
+        stored.log.append(events);
+        stored.lastSeq = last.seq;
+        stored.updatedAt = last.at;
+      }
+      listeners.notify(stored.fields.id, { type: "events", after, events });
+    },
+    async rewrite(lease, { events, blobs }) {
+      const stored = held(lease);
+      stored.log = new MemoryLog(events);
+      stored.revision = ++counter;
+      const kept = new Set(blobs);
+      for (const key of stored.blobs?.keys() ?? []) if (!kept.has(key)) stored.blobs?.delete(key);
+      listeners.notify(stored.fields.id, { type: "unknown" });
+    },
+
+    async post(id, command) {
+      const { inbox } = existing(id);
+      if (inbox.has(command.id)) return false;
+      inbox.set(command.id, command);
+      listeners.notify(id, { type: "commands" });
+      return true;
+    },
+    commands: async (id) => [...(conversations.get(id)?.inbox.values() ?? [])],
+
+    async putBlob(id, key, bytes) {
+      const stored = existing(id);
+      stored.blobs ??= new Map();
+      stored.blobs.set(key, new Uint8Array(bytes));
+    },
+    getBlob: async (id, key) => conversations.get(id)?.blobs?.get(key)?.slice(),
+
+    async close() {},
+  };
+}
+
+function infoOf({ fields, summary, createdAt, updatedAt, lastSeq, revision }: Stored): ConversationInfo {
+  return { ...fields, ...summary, createdAt, updatedAt, lastSeq, revision: String(revision) };
+}
+
+function list(conversations: Iterable<Stored>, query: ListQuery): Page<ConversationInfo> {
+  const search = query.search?.toLowerCase();
+  const rows: Row<Stored>[] = [];
+  for (const stored of conversations) {
+    const { owner, cwd, title = "", hidden } = stored.fields;
+    if ((hidden && !query.hidden) || (query.pending && stored.inbox.size === 0)) continue;
+    if (differs(query.owner, owner) || differs(query.cwd, cwd) || differs(query.status, stored.summary.status))
+      continue;
+    if (search && !title.toLowerCase().includes(search)) continue;
+    rows.push({ position: [stored.updatedAt, stored.key, 0], item: stored });
+  }
+  const page = pageOf(rows, query.cursor, query.limit ?? 50);
+  return { ...page, items: page.items.map(infoOf) };
+}
+
+function scan(conversations: Iterable<Stored>, query: ScanQuery): Page<TurnwiseEvent> {
+  const { types, since = -Infinity, until = Infinity } = query;
+  const rows: Row<TurnwiseEvent>[] = [];
+  for (const { key, fields, log } of conversations) {
+    if (differs(query.conversationId, fields.id) || differs(query.owner, fields.owner)) continue;
+    for (const event of log.events) {
+      if (!types.includes(event.type) || isDelta(event) || differs(query.turnId, event.turnId)) continue;
+      if (event.at >= since && event.at <= until) rows.push({ position: [event.at, key, event.seq], item: event });
+    }
+  }
+  return pageOf(rows, query.cursor, query.limit ?? 100);
+}
+
+type Row<Item> = { position: Position; item: Item };
+
+function pageOf<Item>(rows: Row<Item>[], cursor: string | undefined, limit: number): Page<Item> {
+  const start = parseCursor(cursor);
+  const below = rows.filter((row) => compare(row.position, start) < 0);
+  below.sort((a, b) => compare(b.position, a.position));
+  return toPage(below, limit);
+}
+
+function compare(a: Position, b: Position): number {
+  return a[0] - b[0] || a[1] - b[1] || a[2] - b[2];
+}
+
+function differs(wanted: string | undefined, actual: string | undefined): boolean {
+  return wanted !== undefined && wanted !== actual;
+}
