@@ -1,0 +1,38 @@
+/** What every agent adapter accepts. */
+export interface AgentOptions {
+  /** A name to search for, or a path. Default: the agent's usual name. */
+  command?: string;
+  /** Placed before the adapter's own arguments, so that `command` may be a launcher such as `npx`. */
+  args?: string[];
+  /** Added to this process's environment. `undefined` removes a variable. */
+  env?: Environment;
+  /** `false` starts from an empty environment, and then only the `PATH` and `HOME` in `env` are searched. */
+  inheritEnv?: boolean;
+  /** Where the process starts. Default: the conversation's directory. The agent works in the latter either way. */
+  cwd?: string;
+}
+
+export type Environment = Record<string, string | undefined>;
+
+/** What an adapter knows about its program. */
+export interface Program {
+  /** For people, such as `Claude Code`. */
+  name: string;
+  command: string;
+  /** The command line that installs it. */
+  install?: string;
+  /** The command line that signs in. */
+  signIn?: string;
+  /** The version that the real-program tests run. */
+  testedVersion?: string;
+}
+
+/** The environment that the agent gets, before the adapter's own additions. */
+export function environmentOf({ env, inheritEnv = true }: AgentOptions): Environment {
+  return { ...(inheritEnv && process.env), ...env };
+}
+
+/** The key under which `env` holds a variable. Windows ignores case, but a copy of `process.env` does not. */
+export function keyOf(env: Environment, name: string, platform: NodeJS.Platform): string {
+  return (platform === "win32" && Object.keys(env).findLast((key) => key.toUpperCase() === name)) || name;
+}
