@@ -21,14 +21,25 @@ export type CompletionReason = FinishReason | "step-limit";
 interface Payloads {
   /** `origin` is absent for a user's message. */
   "turn.queued": { input: Part[]; options: TurnOptions; origin?: "continue" | "agent" };
-  /** `model` is what this turn tries. `route` is set when a plugin chose it, and then it does not stick. */
-  "turn.started": { model: string[]; route?: { by: string; reason: string } };
+  /**
+   * `model` is the list asked for, and `using` the one that goes first. `route` is set when a plugin or an agent
+   * chose the list, and then it does not stick.
+   */
+  "turn.started": { model: string[]; using?: string; route?: { by: string; reason: string } };
   /** A steering message, or with `origin`, our request to mend an answer that missed its schema. */
   "input.added": { input: Part[]; origin?: "repair" };
   /** Sections placed in `instructions` appear only when they change, and then all of them do. */
   "context.added": { sections: Section[]; replacesInstructions?: boolean };
   /** `seen` is the last `seq` that the agent's session knows. `state` is the adapter's, such as a usage baseline. */
-  "session.bound": { provider: string; sessionId: string; seen: number; tools: string; state?: unknown };
+  "session.bound": {
+    provider: string;
+    sessionId: string;
+    /** While `prompting`, it also knows whatever follows in this turn. A `stale` one is not resumed. */
+    status: "prompting" | "idle" | "stale";
+    seen: number;
+    tools: string;
+    state?: unknown;
+  };
   "content.delta": { itemId: string; step: number; text: string };
   "reasoning.delta": { itemId: string; step: number; text: string };
   /** `startSeq` is where the item began, which keeps its place once its deltas are pruned. */
@@ -37,13 +48,22 @@ interface Payloads {
   "activity.upsert": { activity: Activity; step: number };
   "activity.delta": { activityId: string; field: "input" | "output"; text: string };
   "activity.event": { activityId: string; event: EventBody };
-  "request.opened": { request: OpenRequest };
-  /** With no `answer`, the request was withdrawn. `grants` is what a remembered approval covers. */
-  "request.resolved": { requestId: string; answer?: Answer; by: Verdict["by"]; grants?: string[] };
+  /** `grants` is what an approval with `remember` allows from then on. */
+  "request.opened": { request: OpenRequest; grants?: string[] };
+  /** With no `answer`, the request was withdrawn or nobody answered it. */
+  "request.resolved": { requestId: string; answer?: Answer; by: Verdict["by"] };
   "plan.updated": { entries: PlanEntry[] };
   "artifact.created": { artifact: Artifact; activityId?: string };
   notice: Notice;
-  "step.completed": { step: number; model: string; reason: FinishReason | "calls"; usage?: Usage; vendor?: VendorData };
+  /** An agent's steps have no `reason`. `aside` marks a call made beside the turn's own, such as a summary. */
+  "step.completed": {
+    step: number;
+    model: string;
+    reason?: FinishReason | "calls";
+    aside?: boolean;
+    usage?: Usage;
+    vendor?: VendorData;
+  };
   /** Counts are of messages. `error` is set when a failure, not the host, caused the move. */
   "provider.switched": {
     from: string;

@@ -56,6 +56,8 @@ interface ProviderBase {
   name?: string;
   status(): Promise<ProviderStatus>;
   models(): Promise<ModelInfo[]>;
+  /** The model's window, if known. Asked before each turn, so cache what needs a request. */
+  contextTokens?(model: string | undefined): Promise<number | undefined>;
   /** Ends every process, socket and timer that the provider holds. */
   close?(): Promise<void>;
 }
@@ -69,8 +71,7 @@ export interface ModelProvider extends ProviderBase {
   capabilities: { tools: boolean; images: boolean; files: boolean; output: boolean };
   /** Makes one request, without retries. It must throw if the stream ends early. */
   step(request: ModelRequest, emit: (event: ModelEvent) => void): Promise<StepResult>;
-  /** The model's window, if known. Asked before each turn, so cache what needs a request. */
-  contextTokens?(model: string | undefined): Promise<number | undefined>;
+
   embed?(request: {
     model?: string;
     texts: string[];
@@ -225,6 +226,8 @@ export interface SpawnOptions {
     input: Part[];
     /** The call to nest it under, as a tool got it in `callId`. Left out, the worker gets an activity of its own. */
     callId?: string;
+    /** Whether it sees the conversation so far, before `input`. */
+    history?: boolean;
   };
   instructions?: string;
   /** Names of the turn's tools or tool sets, and extra tools. Default: the turn's. */

@@ -60,11 +60,7 @@ function applyToConversation(state: ConversationState, event: TurnwiseEvent, own
 function applyToTurn(turn: TurnState, event: TurnwiseEvent, own: Own): TurnState {
   switch (event.type) {
     case "turn.started":
-      return Object.assign(
-        turn,
-        { status: "running", startedAt: event.at },
-        event.model[0] && { model: event.model[0] },
-      );
+      return Object.assign(turn, { status: "running", startedAt: event.at }, event.using && { model: event.using });
     case "turn.completed":
       if ("output" in event) turn.output = event.output;
       return Object.assign(turn, { status: "completed", endedAt: event.at, reason: event.reason });
@@ -132,7 +128,7 @@ function applyToTrail(trail: Trail, event: EventBody, seq: number, own: Own): vo
       trail.plan = event.entries;
       return;
     case "turn.started":
-      trail.model = event.model[0];
+      trail.model = event.using;
       return;
     case "provider.switched":
     case "input.added":

@@ -63,7 +63,7 @@ export interface Diff {
 /** What the gate decided about a call. */
 export interface Verdict {
   decision: "allow" | "deny";
-  by: Open<"rule" | "grant" | "default" | "user" | "hook" | "timeout" | "no-approver">;
+  by: Open<"rule" | "grant" | "default" | "user" | "hook" | "timeout" | "no-approver" | "withdrawn">;
   /** The rule that decided, or that made the gate ask. */
   rule?: string;
   /** Who answered. */
