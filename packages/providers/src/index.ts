@@ -1,0 +1,13 @@
+export type {
+  AgentEvent,
+  AgentHost,
+  AgentProvider,
+  AgentSession,
+  Message,
+  ModelEvent,
+  ModelProvider,
+  ModelRequest,
+  Provider,
+  StepResult,
+} from "@turnwise/transcript/provider";
+export { type AgentDefinition, defineAgent, defineModel, type ModelDefinition } from "./define.ts";

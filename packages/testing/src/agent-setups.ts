@@ -1,0 +1,150 @@
+/** What points each agent CLI at a scripted server, keeps it off the network and makes its failures quick. */
+import { randomUUID } from "node:crypto";
+import { join } from "node:path";
+
+export type AgentName = "codex" | "claude-code" | "pi" | "omp" | "opencode" | "opencode-acp" | "gemini";
+
+interface Setup {
+  command: string;
+  args?: string[];
+  model: string;
+  env: Record<string, string>;
+  /** By path under HOME. An object is written as JSON. */
+  files?: Record<string, string | object>;
+}
+
+export const agentSetups: Record<AgentName, (url: string, home: string) => Setup> = {
+  codex,
+  "claude-code": claudeCode,
+  pi,
+  omp,
+  opencode: (url) => opencode(url),
+  "opencode-acp": opencodeOverAcp,
+  gemini,
+};
+
+function codex(url: string, home: string): Setup {
+  // The name decides the tool set. This one gets plain tools, where newer ones call theirs from a script.
+  const model = "gpt-5.5";
+  const config = `model_provider = "mock"
+model = "${model}"
+check_for_update_on_startup = false
+analytics.enabled = false
+feedback.enabled = false
+features = { plugins = false, apps = false, unbounded_connection_retries = false }
+
+[model_providers.mock]
+name = "mock"
+base_url = "${url}/v1"
+wire_api = "responses"
+env_key = "MOCK_KEY"
+request_max_retries = 0
+stream_max_retries = 0
+`;
+  const env = { CODEX_HOME: join(home, ".codex"), MOCK_KEY: "dummy" };
+  return { command: "codex", model, env, files: { ".codex/config.toml": config } };
+}
+
+function claudeCode(url: string, home: string): Setup {
+  const env = {
+    ANTHROPIC_BASE_URL: url,
+    ANTHROPIC_API_KEY: "dummy",
+    CLAUDE_CONFIG_DIR: join(home, ".claude"),
+    CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC: "1",
+    CLAUDE_CODE_MAX_RETRIES: "0",
+    DISABLE_TELEMETRY: "1",
+    DISABLE_ERROR_REPORTING: "1",
+    DISABLE_AUTOUPDATER: "1",
+  };
+  return { command: "claude", model: "sonnet", env, files: { ".claude/settings.json": {} } };
+}
+
+function piModels(url: string): object {
+  const models = ["m1", "m2"].map((id) => ({ id, reasoning: true, input: ["text", "image"] }));
+  return { providers: { mock: { baseUrl: `${url}/v1`, api: "openai-completions", apiKey: "dummy", models } } };
+}
+
+function pi(url: string, home: string): Setup {
+  const settings = { defaultProvider: "mock", defaultModel: "m1", retry: { baseDelayMs: 20 } };
+  return {
+    command: "pi",
+    model: "mock/m1",
+    env: { PI_CODING_AGENT_DIR: join(home, ".pi", "agent"), PI_OFFLINE: "1" },
+    files: { ".pi/agent/models.json": piModels(url), ".pi/agent/settings.json": settings },
+  };
+}
+
+function omp(url: string, home: string): Setup {
+  const config = {
+    modelRoles: { default: "mock/m1" },
+    startup: { checkUpdate: false },
+    marketplace: { autoUpdate: "off" },
+    dev: { autoqa: false },
+    // These would look for servers on their default ports.
+    disabledProviders: ["ollama", "llama.cpp", "lm-studio"],
+    async: { enabled: false },
+    bash: { autoBackground: { enabled: false } },
+    todo: { reminders: false },
+    edit: { mode: "replace" },
+    retry: { maxRetries: 1, baseDelayMs: 20 },
+  };
+  return {
+    command: "omp",
+    args: ["--no-title", "--no-lsp"],
+    model: "mock/m1",
+    env: { PI_CODING_AGENT_DIR: join(home, ".omp", "agent") },
+    files: { ".omp/agent/models.yml": piModels(url), ".omp/agent/config.yml": config },
+  };
+}
+
+function opencode(url: string, extraConfig?: object): Setup {
+  const model = {
+    reasoning: true,
+    attachment: true,
+    modalities: { input: ["text", "image"], output: ["text"] },
+    limit: { context: 100_000, output: 8000 },
+  };
+  const options = { baseURL: `${url}/v1`, apiKey: "dummy" };
+  const config = {
+    model: "mock/m1",
+    enabled_providers: ["mock"],
+    share: "disabled",
+    autoupdate: false,
+    provider: { mock: { npm: "@ai-sdk/openai-compatible", options, models: { m1: model, m2: model } } },
+    ...extraConfig,
+  };
+  const features = ["MODELS_FETCH", "AUTOUPDATE", "LSP_DOWNLOAD", "DEFAULT_PLUGINS", "SHARE", "CLAUDE_CODE"];
+  const switches = Object.fromEntries(features.map((feature) => [`OPENCODE_DISABLE_${feature}`, "1"]));
+  return {
+    command: "opencode",
+    model: "mock/m1",
+    env: { ...switches, npm_config_offline: "true" },
+    files: { ".config/opencode/opencode.json": config },
+  };
+}
+
+/** An ACP client cannot tell OpenCode to ask, nor protect the HTTP port that it opens besides. */
+function opencodeOverAcp(url: string): Setup {
+  const setup = opencode(url, {
+    permission: { "*": "ask", read: "allow", todowrite: "allow", task: "deny" },
+    experimental: { continue_loop_on_deny: true },
+  });
+  return { ...setup, args: ["acp"], env: { ...setup.env, OPENCODE_SERVER_PASSWORD: randomUUID() } };
+}
+
+function gemini(url: string): Setup {
+  const model = "gemini-2.5-pro";
+  const settings = {
+    security: { auth: { selectedType: "gemini-api-key" } },
+    general: { enableAutoUpdate: false, maxAttempts: 1 },
+    privacy: { usageStatisticsEnabled: false },
+    telemetry: { enabled: false },
+  };
+  const env = {
+    GEMINI_API_KEY: "dummy",
+    GOOGLE_GEMINI_BASE_URL: url,
+    GEMINI_CLI_NO_RELAUNCH: "true",
+    GEMINI_CLI_TRUST_WORKSPACE: "true",
+  };
+  return { command: "gemini", args: ["--acp", "-m", model], model, env, files: { ".gemini/settings.json": settings } };
+}

@@ -1,0 +1,5 @@
+export type { AgentName } from "./agent-setups.ts";
+export { type OfflineAgent, offlineAgent } from "./offline-agent.ts";
+export type { Scripted } from "./player.ts";
+export type { Call, Reply, Script, ScriptRequest } from "./script.ts";
+export { type ScriptedServer, type ServerOptions, scriptedServer } from "./server/server.ts";
