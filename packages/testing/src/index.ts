@@ -1,4 +1,6 @@
 export type { AgentName } from "./agent-setups.ts";
+export { type FakeAgent, fakeAgent } from "./fakes/agent.ts";
+export { fakeModel } from "./fakes/model.ts";
 export { type OfflineAgent, offlineAgent } from "./offline-agent.ts";
 export type { Scripted } from "./player.ts";
 export type { Call, Reply, Script, ScriptRequest } from "./script.ts";

@@ -65,6 +65,8 @@ export interface ScriptRequest {
   tools: string[];
   /** How many images the whole history holds. */
   images: number;
+  /** Aborts when the requester gives up. On the server, also once the answer is complete. */
+  signal: AbortSignal;
   /** A fake's `body` is what core gave it. */
   // biome-ignore lint/suspicious/noExplicitAny: tests reach into vendor bodies, and a wrong guess fails the test.
   raw: { path: string; headers: Record<string, string | string[] | undefined>; body: any };

@@ -11,12 +11,10 @@ export interface Exchange {
   tools: OfferedTool[];
   streaming: boolean;
   response: ServerResponse;
-  /** Aborts when the client has gone. */
-  signal: AbortSignal;
 }
 
 export async function respond(exchange: Exchange, reply: FullReply, released: Promise<void>): Promise<void> {
-  const { wire, request, tools, streaming, response, signal } = exchange;
+  const { wire, request, tools, streaming, response } = exchange;
   const { fault, hold, delayMs } = reply;
   if (typeof fault === "object") return refuse(response, wire, fault);
   if (fault === "html") {
@@ -40,7 +38,7 @@ export async function respond(exchange: Exchange, reply: FullReply, released: Pr
 
   response.writeHead(200, { "content-type": streaming ? wire.streamType : "application/json" }).flushHeaders();
   for (const frame of content) {
-    if (delayMs) await sleep(delayMs, undefined, { signal });
+    if (delayMs) await sleep(delayMs, undefined, { signal: request.signal });
     response.write(frame);
   }
   if (hold) await Promise.allSettled([hold === true ? released : hold]);

@@ -133,6 +133,7 @@ async function serve(
     instructions: instructions.filter(Boolean).join("\n\n"),
     ...summarize(messages),
     tools: tools.map(({ name }) => name),
+    signal: gone.signal,
     raw: { path: incoming.url ?? path, headers, body },
   };
   const streaming = wire === gemini ? path.includes(":stream") : (body.stream ?? wire === ollama);
@@ -140,7 +141,7 @@ async function serve(
   const text = sideReply(request);
   if (text !== undefined) service.sideRequests.push(request);
   const reply = text === undefined ? await service.player.next(request) : { text };
-  await respond({ wire, request, tools, streaming, response, signal: gone.signal }, reply, released);
+  await respond({ wire, request, tools, streaming, response }, reply, released);
 }
 
 function* violations({ models }: Service, wire: Wire, model: string, body: Json, json: string): Iterable<string> {
