@@ -1,0 +1,146 @@
+import { type ErrorCode, isTurnwiseError, messageOf, TurnwiseError } from "@turnwise/transcript";
+import { listOf, numberOf, objectOf, parseJson, textOf } from "./json.ts";
+
+/** Thrown by parsers and translators, which know no keys. The endpoint turns it into a `TurnwiseError`. */
+export class Refusal extends Error {
+  override readonly name = "Refusal";
+  readonly body: unknown;
+
+  /** `body` is the error as the service sent it, inside a stream or as a whole reply. */
+  constructor(body: unknown) {
+    super("The service reported an error.");
+    this.body = body;
+  }
+}
+
+/** Who failed, and how to keep secrets out of saying so. */
+export interface Origin {
+  label: string;
+  keyRemedy: string;
+  redact(text: string): string;
+}
+
+const overflow =
+  /context[_ ](length|window|size|limit)|prompt is too long|input is too long|too many (input )?tokens|token count.*exceeds|maximum (prompt|model) length|max_model_len|reduce the length|request_too_large|exceeded model token limit/i;
+const noCredit = /insufficient[_ ](quota|balance|credit|funds)|credit balance|billing_error|usage limits|spend limit/i;
+const badKey =
+  /API_KEY_INVALID|api key (not valid|expired)|invalid[_ ]api[_ ]key|authentication_error|permission_error/i;
+const noModel = /model_not_found|model.{0,120}(not found|not exist|decommissioned)|(invalid|unknown|valid) model/i;
+
+const remedies: Partial<Record<ErrorCode, string>> = {
+  "quota-exceeded": "Add credit or raise the account's limit, or use another provider.",
+  "rate-limited": "Wait and try again, or name a fallback model.",
+  overloaded: "Try again shortly, or name a fallback model.",
+  "server-error": "Try again, or look at the service's status or log.",
+  timeout: "Try again, or send less at once.",
+  "context-overflow": "Send less, or use a model with a larger window.",
+  "unknown-model": "Check the model's name against `app.models.list()`.",
+  unsupported: "Use a model that can, or send the turn without it.",
+  "bad-request": "Check the model's name, the settings and `baseURL`.",
+};
+
+/** `status` is absent for an error inside a stream, which may carry one of its own. */
+export function refusalError(
+  origin: Origin,
+  body: unknown,
+  { status, retryAfterMs }: { status?: number; retryAfterMs?: number } = {},
+): TurnwiseError {
+  const outer = objectOf(Array.isArray(body) ? body[0] : body);
+  const error = outer.error ?? body;
+  const fields = objectOf(error);
+  const said = wordsOf(error);
+  const clues = `${textOf(fields.code)} ${textOf(fields.type)} ${textOf(fields.status)} ${said}`.slice(0, 2_000);
+  const ownStatus = Number(fields.code ?? fields.status);
+  const code = classify(status ?? (ownStatus >= 400 && ownStatus < 600 ? ownStatus : undefined), clues);
+  // Redact first: a cut in the middle of a key would leave its start behind.
+  const quoted = origin.redact(said).replace(/\s+/g, " ").trim().slice(0, 600).toWellFormed();
+  const lead = `${origin.label} ${status ? `answered ${status}` : "reported an error"}`;
+  return new TurnwiseError({
+    code,
+    problem: quoted ? `${lead}: ${quoted}${/[.!?]$/.test(quoted) ? "" : "."}` : `${lead}.`,
+    remedy: remedies[code] ?? origin.keyRemedy,
+    retryAfterMs: retryAfterMs ?? retryDelayIn(fields.details),
+  });
+}
+
+function classify(status: number | undefined, clues: string): ErrorCode {
+  if (status === 402 || noCredit.test(clues)) return "quota-exceeded";
+  if (status === 401 || status === 403 || badKey.test(clues)) return "not-signed-in";
+  if (status === 429) return "rate-limited";
+  if (status === 413 || overflow.test(clues)) return "context-overflow";
+  if (/rate[_ ]limit|RESOURCE_EXHAUSTED/i.test(clues)) return "rate-limited";
+  if (status === 503 || status === 529 || status === 498 || /overloaded/i.test(clues)) return "overloaded";
+  if (status === 408 || status === 504) return "timeout";
+  if (noModel.test(clues) || (status === 404 && /\bmodel:/.test(clues))) return "unknown-model";
+  if (status === 501 || /does not support/i.test(clues)) return "unsupported";
+  if (status === undefined) return /invalid[_ ](request|prompt|image)/i.test(clues) ? "bad-request" : "server-error";
+  return status >= 500 ? "server-error" : "bad-request";
+}
+
+function wordsOf(error: unknown): string {
+  if (typeof error === "string") return isHtml(error) ? "an HTML page, perhaps from a proxy" : error;
+  const { message, detail, metadata } = objectOf(error);
+  // OpenRouter says only "Provider returned error", and keeps the reason here.
+  const upstream = textOf(objectOf(metadata).raw);
+  return `${textOf(message) || textOf(detail) || JSON.stringify(error)} ${upstream}`;
+}
+
+export function isHtml(text: string): boolean {
+  return /^\s*</.test(text);
+}
+
+/** Reads `retry-after-ms`, or `retry-after` as seconds or as a date. */
+export function retryAfterIn(header: (name: string) => string | undefined): number | undefined {
+  const milliseconds = numberOf(Number(header("retry-after-ms") || undefined));
+  const value = header("retry-after");
+  if (milliseconds !== undefined || !value) return milliseconds;
+  return numberOf(Number.isNaN(Number(value)) ? Math.max(0, Date.parse(value) - Date.now()) : Number(value) * 1000);
+}
+
+/** Google puts the wait in the body, as `"retryDelay": "12.5s"`. */
+function retryDelayIn(details: unknown): number | undefined {
+  const delay = listOf(details).find((detail) => objectOf(detail).retryDelay);
+  return numberOf(Number.parseFloat(textOf(objectOf(delay).retryDelay)) * 1000);
+}
+
+export function badResponse(problem: string): TurnwiseError {
+  return new TurnwiseError({
+    code: "bad-response",
+    problem,
+    remedy:
+      "Check that `baseURL` is the API's root (it often ends in /v1), and that no proxy or sign-in page is in the way.",
+  });
+}
+
+export function streamCut(problem = "The reply ended before the model had finished."): TurnwiseError {
+  return new TurnwiseError({ code: "stream-cut", problem, remedy: "Try again, and check the server or proxy." });
+}
+
+/** The original is not kept as `cause`: an HTTP client's error may hold the request's headers. */
+export function networkError(origin: Origin, error: unknown, answered: boolean): TurnwiseError {
+  if (isTurnwiseError(error)) return error;
+  const root = error instanceof Error && error.cause instanceof Error ? error.cause : error;
+  const code = textOf(objectOf(root).code);
+  const reason = origin.redact(messageOf(root) || code);
+  if (/^UND_ERR_(HEADERS|BODY)_TIMEOUT$/.test(code)) {
+    return new TurnwiseError({
+      code: "timeout",
+      problem: `The \`fetch\` given for ${origin.label} timed out by its own limit.`,
+      remedy: "Raise that limit, or leave `fetch` out.",
+    });
+  }
+  if (answered) return streamCut(`The connection to ${origin.label} dropped in the middle of the reply (${reason}).`);
+  return new TurnwiseError({
+    code: "unreachable",
+    problem: `Could not reach ${origin.label}: ${reason}.`,
+    remedy: "Check that the server is running and that `baseURL` is right.",
+  });
+}
+
+/** Parses a whole reply. */
+export function parseReply(text: string): unknown {
+  const value = parseJson(text);
+  if (value === undefined) throw badResponse(`The reply is ${isHtml(text) ? "an HTML page, not JSON" : "not JSON"}.`);
+  if (objectOf(value).error) throw new Refusal(value);
+  return value;
+}

@@ -1,0 +1,161 @@
+import type { JsonObject, Part } from "@turnwise/transcript";
+import type { ToolSchema } from "@turnwise/transcript/plugin";
+import type { Message, ModelRequest } from "@turnwise/transcript/provider";
+import {
+  type AssistantMessage,
+  alternating,
+  dataUrl,
+  hasText,
+  inputOf,
+  isFilled,
+  ownData,
+  paragraphs,
+  readable,
+  resultText,
+  sendable,
+  withOutputInWords,
+} from "../model/history.ts";
+import { merge, toJson } from "../model/json.ts";
+import { isStrict, parametersOf } from "../model/schema.ts";
+import type { ChatData } from "./chat-stream.ts";
+import type { Dialect } from "./dialects.ts";
+
+/** Builds request bodies. Each message and tool is serialized once, so a step costs a copy of bytes and no more. */
+export class ChatRequests {
+  readonly #provider: string;
+  readonly #dialect: Dialect;
+  readonly #vendorOptions: JsonObject | undefined;
+  readonly #plain = new WeakMap<Message, Buffer>();
+  /** Messages as they go to the model that made them. */
+  readonly #signed = new WeakMap<Message, Buffer>();
+  readonly #tools = new WeakMap<ToolSchema, string>();
+
+  constructor(provider: string, dialect: Dialect, vendorOptions?: JsonObject) {
+    this.#provider = provider;
+    this.#dialect = dialect;
+    this.#vendorOptions = vendorOptions;
+  }
+
+  body(request: ModelRequest, model: string): Buffer<ArrayBuffer> {
+    const { settings, output } = request;
+    const choice = settings.toolChoice;
+    // llama.cpp and LM Studio refuse a named choice. Requiring the only tool on offer says the same to everyone.
+    const tools = typeof choice === "object" ? request.tools.filter(({ name }) => name === choice.name) : request.tools;
+    const inWords = output && tools.length > 0 && !this.#dialect.formatWithTools;
+    const instructions = inWords ? withOutputInWords(request) : request.instructions;
+    const fields = {
+      model,
+      stream: true,
+      stream_options: this.#dialect.noStreamOptions ? undefined : { include_usage: true },
+      temperature: settings.temperature,
+      [this.#dialect.limitField ?? "max_tokens"]: settings.maxOutputTokens,
+      tool_choice: tools.length === 0 ? undefined : typeof choice === "object" ? "required" : choice,
+      response_format:
+        output && !inWords
+          ? { type: "json_schema", json_schema: { name: "answer", schema: output, strict: isStrict(output) } }
+          : undefined,
+      ...(settings.effort && (this.#dialect.effort?.(settings.effort) ?? { reasoning_effort: settings.effort })),
+    };
+
+    const head = toJson(merge(fields, this.#vendorOptions)).slice(0, -1);
+    const offered = tools.length > 0 ? `,"tools":[${tools.map((tool) => this.#tool(tool)).join(",")}]` : "";
+    const system = hasText(instructions) ? toJson({ role: "system", content: instructions }) : "";
+    const history = this.#history(request);
+    // Each message carries the comma that goes before it.
+    if (system === "") history[0] = history[0]?.subarray(1) as Buffer;
+    return Buffer.concat([Buffer.from(`${head}${offered},"messages":[${system}`), ...history, Buffer.from("]}")]);
+  }
+
+  #history(request: ModelRequest): Buffer[] {
+    const messages = alternating(sendable(request.messages));
+    const pieces: Buffer[] = [];
+    // A tool's message holds only text, so its media follows the last result, as the user's.
+    let media: Part[] = [];
+    for (let index = 0; index < messages.length; index++) {
+      const message = messages[index] as Message;
+      if (message.role === "user" && media.length > 0) {
+        pieces.push(encode({ role: "user", content: contentOf([...media, ...message.parts]) }));
+        media = [];
+        continue;
+      }
+      pieces.push(this.#message(message, request.model));
+      if (message.role !== "tool") continue;
+      if (message.attachments?.length)
+        media.push({ type: "text", text: `From ${message.name}:` }, ...message.attachments);
+      const next = messages[index + 1]?.role;
+      if (next === "tool" || (next !== "user" && media.length === 0)) continue;
+      if (this.#dialect.answersTools) pieces.push(encode({ role: "assistant", content: "I have the results." }));
+      if (next === "user") continue;
+      pieces.push(encode({ role: "user", content: contentOf(media) }));
+      media = [];
+    }
+    return pieces;
+  }
+
+  #message(message: Message, model: string | undefined): Buffer {
+    const data = ownData(message, this.#provider, model) as ChatData | undefined;
+    const cache = data ? this.#signed : this.#plain;
+    let bytes = cache.get(message);
+    if (!bytes) {
+      bytes = encode(wireMessage(message, data?.version === 1 ? data : undefined, this.#dialect));
+      cache.set(message, bytes);
+    }
+    return bytes;
+  }
+
+  #tool(tool: ToolSchema): string {
+    let json = this.#tools.get(tool);
+    if (!json) {
+      json = toJson(functionTool(tool));
+      this.#tools.set(tool, json);
+    }
+    return json;
+  }
+}
+
+export function functionTool({ name, description, inputSchema }: ToolSchema): { type: string; function: JsonObject } {
+  return { type: "function", function: { name, description, parameters: parametersOf(inputSchema) } };
+}
+
+function encode(message: JsonObject): Buffer {
+  return Buffer.from(`,${toJson(message)}`);
+}
+
+function wireMessage(message: Message, data: ChatData | undefined, dialect: Dialect): JsonObject {
+  if (message.role === "user") return { role: "user", content: contentOf(message.parts) };
+  if (message.role === "tool") return { role: "tool", tool_call_id: message.callId, content: resultText(message) };
+  return wireAssistant(message, data, dialect);
+}
+
+function wireAssistant(
+  { text, calls, reasoning }: AssistantMessage,
+  data: ChatData | undefined,
+  dialect: Dialect,
+): JsonObject {
+  const echoes = dialect.echo ? dialect.echo === "always" : data?.echo;
+  const toolCalls = calls.map((call, index) => ({
+    id: call.id,
+    type: "function",
+    function: { name: call.name, arguments: toJson(inputOf(call)) },
+    extra_content: data?.extras?.[index] ?? undefined,
+  }));
+  return {
+    role: "assistant",
+    // Many chat templates fail on null.
+    content: hasText(text) ? text : "",
+    reasoning_content: echoes ? (reasoning ?? "") : undefined,
+    reasoning_details: data?.details,
+    tool_calls: calls.length > 0 ? toolCalls : undefined,
+  };
+}
+
+/** A plain string where it can be, since some servers take nothing else. */
+function contentOf(given: Part[]): string | JsonObject[] {
+  const parts = given.filter(isFilled).map(readable);
+  if (parts.every((part) => part.type === "text")) return paragraphs(parts.map(({ text }) => text));
+  return parts.map((part) => {
+    if (part.type === "text") return { type: "text", text: part.text };
+    if (part.type === "image") return { type: "image_url", image_url: { url: dataUrl(part) } };
+    return { type: "file", file: { filename: part.name ?? "file.pdf", file_data: dataUrl(part) } };
+  });
+}

@@ -1,0 +1,126 @@
+import type { FinishReason, JsonObject, Usage } from "@turnwise/transcript";
+import type { ToolSchema } from "@turnwise/transcript/plugin";
+import type { StepResult } from "@turnwise/transcript/provider";
+import { AnswerText, type Emit } from "../model/answer.ts";
+import { badResponse, Refusal, streamCut } from "../model/errors.ts";
+import type { Translator } from "../model/frames.ts";
+import { defined, isObject, listOf, numberOf, objectOf, textOf } from "../model/json.ts";
+import { ChatCalls } from "./chat-calls.ts";
+
+/** Stored with a step, so that what its server demands back can be sent again. */
+export interface ChatData {
+  version: 1;
+  /** The server gave its reasoning as `reasoning_content`, and takes it back there. */
+  echo?: true;
+  /** OpenRouter's `reasoning_details`. */
+  details?: JsonObject[];
+  /** Each call's `extra_content`. */
+  extras?: unknown[];
+}
+
+const reasons: Record<string, FinishReason> = {
+  length: "length",
+  max_tokens: "length",
+  model_length: "length",
+  content_filter: "refusal",
+};
+
+/** Translates one chat completion, streamed or whole. */
+export class ChatStream implements Translator {
+  readonly #text: AnswerText;
+  readonly #calls: ChatCalls;
+  readonly #details: JsonObject[] = [];
+  #finish = "";
+  #usage: JsonObject | undefined;
+  #isChat = false;
+  #refused = false;
+  #echo = false;
+
+  constructor(emit: Emit, recoverableTools: readonly ToolSchema[] = []) {
+    this.#text = new AnswerText(emit, recoverableTools);
+    this.#calls = new ChatCalls(emit);
+  }
+
+  frame(frame: JsonObject): undefined {
+    const usage = frame.usage ?? objectOf(frame.x_groq).usage;
+    if (isObject(usage)) this.#usage = usage;
+    if (frame.choices) this.#isChat = true;
+    const choice = listOf(frame.choices)[0];
+    if (!isObject(choice) || choice.index) return;
+    if (choice.error) throw new Refusal(choice);
+    if (isObject(choice.delta)) this.#delta(choice.delta);
+    else if (isObject(choice.message) && this.#finish === "") this.#delta(choice.message);
+    if (!choice.finish_reason) return;
+    this.#finish = textOf(choice.finish_reason).toLowerCase();
+    if (/^(error|abort|network_error|insufficient_system_resource)$/.test(this.#finish)) {
+      throw new Refusal(`The model stopped with the reason "${this.#finish}".`);
+    }
+  }
+
+  end(): StepResult {
+    if (!this.#isChat) throw badResponse("The reply is not a chat completion.");
+    if (this.#finish === "") throw streamCut("The reply ended with no finish reason, so it may be incomplete.");
+    const reason = this.#refused ? "refusal" : (reasons[this.#finish] ?? "done");
+    const calls = this.#calls.end();
+    const data = defined<Omit<ChatData, "version">>({
+      echo: this.#echo && calls.length > 0 ? true : undefined,
+      details: this.#details.length > 0 ? this.#details : undefined,
+      extras: this.#calls.extras(),
+    });
+    const vendor = Object.keys(data).length > 0 ? { version: 1, ...data } : undefined;
+    return this.#text.end(defined({ reason, calls, usage: this.#usage && usageOf(this.#usage), vendor }));
+  }
+
+  #delta(delta: JsonObject): void {
+    if (delta.reasoning_content) this.#echo = true;
+    this.#text.reasoning(textOf(delta.reasoning_content) || textOf(delta.reasoning) || textOf(delta.reasoning_text));
+    if (typeof delta.content === "string") this.#text.content(delta.content);
+    else if (delta.content) this.#blocks(delta.content);
+    if (delta.refusal) {
+      this.#refused = true;
+      this.#text.content(textOf(delta.refusal));
+    }
+    if (delta.tool_calls) for (const piece of listOf(delta.tool_calls)) this.#calls.push(objectOf(piece));
+    else if (delta.function_call) this.#calls.push({ function: delta.function_call });
+    if (delta.reasoning_details) for (const piece of listOf(delta.reasoning_details)) this.#detail(objectOf(piece));
+  }
+
+  /** Mistral's reasoning models send a list of blocks for content. */
+  #blocks(content: unknown): void {
+    for (const block of listOf(content).map(objectOf)) {
+      for (const thought of listOf(block.thinking)) this.#text.reasoning(textOf(objectOf(thought).text));
+      this.#text.content(textOf(block.text));
+    }
+  }
+
+  /** A signature covers a whole block, so the pieces of one are joined again. */
+  #detail(piece: JsonObject): void {
+    const last = this.#details.at(-1);
+    const field = piece.type === "reasoning.text" ? "text" : piece.type === "reasoning.summary" ? "summary" : undefined;
+    if (!field || !last || last.type !== piece.type || last.index !== piece.index || last.signature) {
+      this.#details.push(piece);
+      return;
+    }
+    last[field] = textOf(last[field]) + textOf(piece[field]);
+    if (piece.signature) last.signature = piece.signature;
+  }
+}
+
+function usageOf(usage: JsonObject): Usage | undefined {
+  const input = objectOf(usage.prompt_tokens_details);
+  const inputTokens = numberOf(usage.prompt_tokens);
+  const completion = numberOf(usage.completion_tokens);
+  // No prompt is empty: zeros are a server's way of not counting.
+  if (!inputTokens && !completion) return undefined;
+  const reasoningTokens = numberOf(objectOf(usage.completion_tokens_details).reasoning_tokens);
+  // xAI and Gemini count reasoning in the total but not in the completion.
+  const beyondInput = inputTokens === undefined ? 0 : (numberOf(usage.total_tokens) ?? 0) - inputTokens;
+  return defined({
+    inputTokens,
+    outputTokens: completion === undefined ? undefined : Math.max(completion, beyondInput),
+    cacheReadTokens: numberOf(input.cached_tokens ?? usage.prompt_cache_hit_tokens ?? usage.cached_tokens),
+    cacheWriteTokens: numberOf(input.cache_write_tokens),
+    reasoningTokens,
+    costUsd: numberOf(usage.cost),
+  });
+}

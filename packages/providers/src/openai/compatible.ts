@@ -1,0 +1,119 @@
+import { TurnwiseError } from "@turnwise/transcript";
+import type { ModelInfo, ModelProvider } from "@turnwise/transcript/provider";
+import { recoverable } from "../model/answer.ts";
+import { embeddingsIn, embedInBatches } from "../model/embed.ts";
+import { type Call, Endpoint } from "../model/endpoint.ts";
+import { badResponse } from "../model/errors.ts";
+import { defined, listOf, numberOf, objectOf, textOf, toJson } from "../model/json.ts";
+import { reportUnusable } from "../model/notices.ts";
+import type { HttpModelOptions } from "../model/options.ts";
+import { listedAt, Prices } from "../model/prices.ts";
+import { isEmbedder, lookupTimeoutMs, soleModel, statusOf, withDefault } from "../model/status.ts";
+import { ChatRequests } from "./chat-request.ts";
+import { ChatStream } from "./chat-stream.ts";
+import { type DialectName, dialectAt, dialects } from "./dialects.ts";
+
+export interface OpenAICompatibleOptions extends HttpModelOptions {
+  id: string;
+  /** The API's root, which usually ends in `/v1`. */
+  baseURL: string;
+  /** Whose rules to follow. Default: told from `baseURL`, so set it when a proxy hides the service. */
+  dialect?: DialectName;
+  /** Default: tools, images and structured output, but no files. */
+  capabilities?: Partial<ModelProvider["capabilities"]>;
+  /** Takes a complete call that the model wrote as text for a call. Default: off. */
+  recoverTextCalls?: boolean;
+}
+
+/** Any server that speaks chat completions. It reads no environment variable for its key. */
+export function openaiCompatible(options: OpenAICompatibleOptions): ModelProvider {
+  return chatProvider(options, new Endpoint(options));
+}
+
+export function chatProvider(options: OpenAICompatibleOptions, endpoint: Endpoint): ModelProvider {
+  const { id } = options;
+  const dialect = options.dialect ? dialects[options.dialect] : dialectAt(endpoint.url);
+  if (!dialect) {
+    const remedy = `Use one of ${Object.keys(dialects).join(", ")}.`;
+    throw new TurnwiseError({ code: "invalid-config", problem: `There is no dialect "${options.dialect}".`, remedy });
+  }
+  const requests = new ChatRequests(id, dialect, options.vendorOptions);
+  const prices = new Prices(options, listedAt(endpoint.url));
+  let listed: ModelInfo[] = [];
+  let defaultModel = options.model;
+
+  async function models(call: Call = {}): Promise<ModelInfo[]> {
+    listed = modelsIn(await endpoint.request("models", undefined, { ...call, timeoutMs: lookupTimeoutMs }));
+    return withDefault(listed, options.model);
+  }
+
+  async function soleAmong(call: Call, wantsEmbedder: boolean): Promise<string> {
+    const all = await models(call);
+    return soleModel(id, all.length === 1 ? all : all.filter((model) => isEmbedder(model.id) === wantsEmbedder));
+  }
+
+  return {
+    kind: "model",
+    id,
+    capabilities: {
+      tools: true,
+      images: true,
+      files: false,
+      output: true,
+      ...dialect.capabilities,
+      ...options.capabilities,
+    },
+    status: () => statusOf(models),
+    models: () => models(),
+    close: () => endpoint.close(),
+
+    async step(request, emit) {
+      const { context, signal } = request;
+      if (!request.model) defaultModel ??= await soleAmong({ context, signal }, false);
+      const model = request.model || (defaultModel as string);
+      const translator = new ChatStream(emit, recoverable(request, options.recoverTextCalls ?? false));
+      reportUnusable(request, emit);
+      await endpoint.request("chat/completions", requests.body(request, model), { context, signal, translator });
+      return prices.add(model, translator.end());
+    },
+
+    /** Asks the server nothing: not every one lists its models, and a turn should cost one request. */
+    async contextTokens(model = defaultModel) {
+      return (
+        options.contextTokens ??
+        listed.find((known) => known.id === model)?.contextTokens ??
+        prices.contextTokens(model)
+      );
+    },
+
+    async embed({ model: named, texts, signal }) {
+      const model = named ?? (await soleAmong({ signal }, true));
+      const send = async (input: string[]): Promise<ReturnType<typeof embeddingsIn>> =>
+        embeddingsIn(await endpoint.request("embeddings", toJson({ model, input }), { signal }));
+      return prices.add(model, await embedInBatches(texts, 128, send));
+    },
+  };
+}
+
+function modelsIn(reply: unknown): ModelInfo[] {
+  const entries = Array.isArray(reply) ? reply : objectOf(reply).data;
+  // Ollama with no models sends null.
+  if (entries === undefined) throw badResponse("The reply is not a list of models.");
+  return listOf(entries)
+    .map(objectOf)
+    .filter(({ id }) => textOf(id) !== "")
+    .map((entry) =>
+      defined({
+        id: textOf(entry.id),
+        name: textOf(entry.name) || undefined,
+        // vLLM, OpenRouter, Groq, Mistral and llama.cpp each have a name for it.
+        contextTokens: numberOf(
+          entry.max_model_len ??
+            entry.context_length ??
+            entry.context_window ??
+            entry.max_context_length ??
+            objectOf(entry.meta).n_ctx,
+        ),
+      }),
+    );
+}
