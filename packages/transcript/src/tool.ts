@@ -36,6 +36,10 @@ export interface ToolContext extends CallContext {
   progress(text: string): void;
   /** Resolves to one list of answers per question, or `undefined` if nobody answered. */
   ask(questions: Question[]): Promise<string[][] | undefined>;
+  /** The diffs that the call was allowed with. A tool can compare them to notice that a file has changed since. */
+  approvedDiffs?: Diff[];
+  /** What the policy says of an action that only came up while running, such as a redirect. Nobody is asked. */
+  consult?(action: Action): Promise<"allow" | "ask" | "deny">;
 }
 
 /** A result with more to it than text or JSON. Made by `toolResult()`. */

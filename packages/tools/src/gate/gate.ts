@@ -16,6 +16,8 @@ export interface Resolution {
   /** Absent when the request was withdrawn or nobody could answer. */
   answer?: Answer;
   by: Verdict["by"];
+  /** The diffs that the approver saw, when the request was opened by an earlier run of this call. */
+  diffs?: Intent["diffs"];
 }
 
 export type ApprovalDraft = Pick<
@@ -48,7 +50,8 @@ export interface Candidate {
   examine(input: unknown): Promise<{ value: unknown; intent: Intent }>;
 }
 
-export type Admission = { allowed: true; value: unknown; edited: boolean } | { allowed: false; reason: string };
+export type Admission =
+  { allowed: true; value: unknown; edited: boolean; diffs?: Intent["diffs"] } | { allowed: false; reason: string };
 
 /** Runs a host tool's call and records how it ended. It rejects only when the turn itself has to stop. */
 export async function runCall(tool: Tool, input: unknown, port: CallPort): Promise<void> {
@@ -56,7 +59,7 @@ export async function runCall(tool: Tool, input: unknown, port: CallPort): Promi
   if (!admission.allowed) return;
 
   const { isError, artifacts, output, attachments, diffs, exitCode } = await port.screen(
-    await execute(tool, admission.value, port),
+    await execute(tool, admission, port),
   );
   port.signal.throwIfAborted();
   port.record({ status: isError ? "failed" : "completed", output, attachments, diffs, exitCode }, artifacts);
@@ -70,7 +73,8 @@ export async function admit(candidate: Candidate, port: CallPort): Promise<Admis
 
   const { name: tool, input, editable } = candidate;
   const { rule, grants } = first.ruling;
-  const { answer, by } = await port.approve({ kind: "approval", tool, input, ...first.intent, editable, rule }, grants);
+  const request = { kind: "approval", tool, input, ...first.intent, editable, rule } as const;
+  const { answer, by, diffs = first.intent.diffs } = await port.approve(request, grants);
   const verdict: Verdict = {
     decision: answer?.decision ?? "deny",
     by,
@@ -78,7 +82,9 @@ export async function admit(candidate: Candidate, port: CallPort): Promise<Admis
     actor: answer?.actor,
     reason: answer?.reason,
   };
-  if (verdict.decision === "deny" || answer?.input === undefined) return conclude(port, first, verdict);
+  if (verdict.decision === "deny" || answer?.input === undefined) {
+    return conclude(port, { ...first, intent: { ...first.intent, diffs } }, verdict);
+  }
   if (!editable) {
     return conclude(port, first, {
       ...verdict,
@@ -125,7 +131,7 @@ async function conclude(
   port.record({ ...known, status: "running" });
   await port.commit();
   port.signal.throwIfAborted();
-  return { allowed: true, value, edited: edit !== undefined };
+  return { allowed: true, value, edited: edit !== undefined, diffs: intent.diffs };
 }
 
 function refuse(port: CallPort, status: "failed" | "denied", reason: string, known?: Partial<Activity>): Admission {
@@ -162,13 +168,20 @@ function candidateOf(tool: Tool, input: unknown, context: CallContext): Candidat
   };
 }
 
-async function execute(tool: Tool, value: unknown, port: CallPort): Promise<ToolResult> {
+async function execute(tool: Tool, admitted: Admission & { allowed: true }, port: CallPort): Promise<ToolResult> {
+  const { value, diffs: approvedDiffs } = admitted;
   const { callId, progress, ask } = port;
+  const call = { ...port.context, tool: tool.name, input: value, needsApproval: tool.needsApproval };
+  const consult: ToolContext["consult"] = async (action) =>
+    (await port.policy.decide({ ...call, actions: [action] }, port.grants)).decision;
   const signal =
     tool.timeoutMs === undefined ? port.signal : AbortSignal.any([port.signal, AbortSignal.timeout(tool.timeoutMs)]);
   try {
     return normalizeResult(
-      await untilAborted(signal, tool.execute(value, { ...port.context, callId, signal, progress, ask })),
+      await untilAborted(
+        signal,
+        tool.execute(value, { ...port.context, callId, signal, progress, ask, approvedDiffs, consult }),
+      ),
     );
   } catch (error) {
     port.signal.throwIfAborted();
