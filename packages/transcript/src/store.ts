@@ -118,7 +118,12 @@ export interface Store {
   /** Creates it, atomically with any `events` and `summary`. If the id is taken it changes nothing and returns that one. */
   create(
     conversation: NewConversation,
-    log?: { events: TurnwiseEvent[]; summary: Summary },
+    log?: {
+      events: TurnwiseEvent[];
+      summary: Summary;
+      /** For a copy from another store: what to keep in place of the values that `events` and the clock imply. */
+      original?: Pick<ConversationInfo, "createdAt" | "updatedAt" | "lastSeq">;
+    },
   ): Promise<{ conversation: ConversationInfo; created: boolean }>;
   get(conversationId: string): Promise<ConversationInfo | undefined>;
   /** Latest `updatedAt` first. */

@@ -1,4 +1,4 @@
-import { isDelta, type TurnwiseEvent } from "@turnwise/transcript";
+import type { TurnwiseEvent } from "@turnwise/transcript";
 import type {
   Command,
   ConversationInfo,
@@ -10,10 +10,10 @@ import type {
   Store,
   Summary,
 } from "@turnwise/transcript/store";
-import { type Position, parseCursor, toPage } from "./cursor.ts";
 import { leaseLost, notFound } from "./errors.ts";
 import { Listeners } from "./listeners.ts";
 import { MemoryLog } from "./memory-log.ts";
+import { matchesScan, pageOf, type Row } from "./paging.ts";
 
 interface Stored {
   /** The order of creation, which breaks ties in listings. */
@@ -64,6 +64,7 @@ export function memoryStore(): Store {
         createdAt,
         updatedAt: last?.at ?? createdAt,
         lastSeq: last?.seq ?? 0,
+        ...log?.original,
         revision: counter,
         log: new MemoryLog(log?.events ?? []),
         inbox: new Map(),
@@ -167,29 +168,14 @@ function list(conversations: Iterable<Stored>, query: ListQuery): Page<Conversat
 }
 
 function scan(conversations: Iterable<Stored>, query: ScanQuery): Page<TurnwiseEvent> {
-  const { types, since = -Infinity, until = Infinity } = query;
   const rows: Row<TurnwiseEvent>[] = [];
   for (const { key, fields, log } of conversations) {
     if (differs(query.conversationId, fields.id) || differs(query.owner, fields.owner)) continue;
     for (const event of log.events) {
-      if (!types.includes(event.type) || isDelta(event) || differs(query.turnId, event.turnId)) continue;
-      if (event.at >= since && event.at <= until) rows.push({ position: [event.at, key, event.seq], item: event });
+      if (matchesScan(event, query)) rows.push({ position: [event.at, key, event.seq], item: event });
     }
   }
   return pageOf(rows, query.cursor, query.limit ?? 100);
-}
-
-type Row<Item> = { position: Position; item: Item };
-
-function pageOf<Item>(rows: Row<Item>[], cursor: string | undefined, limit: number): Page<Item> {
-  const start = parseCursor(cursor);
-  const below = rows.filter((row) => compare(row.position, start) < 0);
-  below.sort((a, b) => compare(b.position, a.position));
-  return toPage(below, limit);
-}
-
-function compare(a: Position, b: Position): number {
-  return a[0] - b[0] || a[1] - b[1] || a[2] - b[2];
 }
 
 function differs(wanted: string | undefined, actual: string | undefined): boolean {

@@ -1,0 +1,112 @@
+import { randomInt } from "node:crypto";
+import type { ConversationInfo, Lease, NewConversation, Summary } from "@turnwise/transcript/store";
+import { leaseLost, notFound } from "../errors.ts";
+import type { Database } from "./database.ts";
+import { escaped, unescaped } from "./schema.ts";
+
+export interface ConversationRow {
+  key: number;
+  id: string;
+  owner: string | null;
+  cwd: string | null;
+  hidden: number | null;
+  created_at: number;
+  updated_at: number;
+  last_seq: number;
+  rewrites: number;
+  title: string | null;
+  summary: string;
+  metadata: string | null;
+}
+
+/** What a writer needs of a conversation's row. */
+export interface Head {
+  key: number;
+  lastSeq: number;
+  changes: number;
+  /** The total and the largest size of the events that are not yet compressed. */
+  openSize: number;
+  openLargest: number;
+}
+
+const HEAD = "key, last_seq AS lastSeq, changes, open_size AS openSize, open_largest AS openLargest";
+
+export function findRow(database: Database, id: string): ConversationRow | undefined {
+  return database.get("SELECT * FROM conversations WHERE id = ?", escaped(id));
+}
+
+export function findHead(database: Database, id: string): Head | undefined {
+  return database.get(`SELECT ${HEAD} FROM conversations WHERE id = ?`, escaped(id));
+}
+
+export function existingHead(database: Database, id: string): Head {
+  const head = findHead(database, id);
+  if (!head) throw notFound(id);
+  return head;
+}
+
+export function leasedHead(database: Database, { conversation: { id }, token }: Lease): Head {
+  const head = database.get<Head>(
+    `SELECT ${HEAD} FROM conversations JOIN leases ON conversation = key WHERE id = ? AND token = ?`,
+    escaped(id),
+    token,
+  );
+  if (!head) throw leaseLost(id);
+  return head;
+}
+
+export function insertRow(
+  database: Database,
+  { id, owner, cwd, hidden }: NewConversation,
+  { createdAt, updatedAt, lastSeq }: Pick<ConversationInfo, "createdAt" | "updatedAt" | "lastSeq">,
+): Head {
+  return database.get(
+    `INSERT INTO conversations (id, owner, cwd, hidden, created_at, updated_at, last_seq, changes, status, summary)
+     VALUES (?, ?, ?, ?, ?, ?, ?, ?, 'idle', '{"status":"idle","requests":[]}') RETURNING ${HEAD}`,
+    escaped(id),
+    owner === undefined ? null : escaped(owner),
+    cwd === undefined ? null : escaped(cwd),
+    hidden === undefined ? null : Number(hidden),
+    createdAt,
+    updatedAt,
+    lastSeq,
+    // The count of changes starts anywhere, so that a watcher tells a new conversation from a deleted one.
+    randomInt(2 ** 30),
+  ) as Head;
+}
+
+export function setLabels(database: Database, key: number, labels: Pick<NewConversation, "title" | "metadata">): void {
+  const { title, metadata } = labels;
+  if (title !== undefined) {
+    database.run("UPDATE conversations SET title = ?, search = ? WHERE key = ?", escaped(title), folded(title), key);
+  }
+  if (metadata !== undefined) {
+    database.run("UPDATE conversations SET metadata = ? WHERE key = ?", JSON.stringify(metadata), key);
+  }
+}
+
+export function setSummary(database: Database, key: number, summary: Summary): void {
+  const sql = "UPDATE conversations SET status = ?, summary = ? WHERE key = ?";
+  database.run(sql, summary.status, JSON.stringify(summary), key);
+}
+
+/** Titles are searched in this form, since SQLite itself folds only ASCII. */
+export function folded(text: string): string {
+  return text.toLowerCase().toWellFormed().replaceAll("\0", "\uFFFD");
+}
+
+export function infoOf(row: ConversationRow): ConversationInfo {
+  return {
+    id: unescaped(row.id),
+    ...(row.title !== null && { title: unescaped(row.title) }),
+    ...(row.cwd !== null && { cwd: unescaped(row.cwd) }),
+    ...(row.owner !== null && { owner: unescaped(row.owner) }),
+    ...(row.metadata !== null && { metadata: JSON.parse(row.metadata) }),
+    ...(row.hidden !== null && { hidden: row.hidden === 1 }),
+    ...(JSON.parse(row.summary) as Summary),
+    createdAt: row.created_at,
+    updatedAt: row.updated_at,
+    lastSeq: row.last_seq,
+    revision: `${row.key}.${row.rewrites}`,
+  };
+}

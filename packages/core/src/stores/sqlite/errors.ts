@@ -1,0 +1,68 @@
+import { isTurnwiseError, messageOf, TurnwiseError } from "@turnwise/transcript";
+
+// SQLite's primary result codes: https://sqlite.org/rescode.html
+const BUSY = 5;
+const CORRUPT = 11;
+const FULL = 13;
+const PROTOCOL = 15;
+const NOT_A_DATABASE = 26;
+
+function resultCode(error: unknown): number {
+  return ((error as { errcode?: number }).errcode ?? 0) & 0xff;
+}
+
+/** Whether another connection is in the way, so that trying again will help. */
+export function isBusy(error: unknown): boolean {
+  return resultCode(error) === BUSY || resultCode(error) === PROTOCOL;
+}
+
+/** Gives a failure of SQLite or of the file system its code and remedy. */
+export function storeError(cause: unknown, path: string): TurnwiseError {
+  if (isTurnwiseError(cause)) return cause;
+  if (resultCode(cause) === NOT_A_DATABASE) return notOurs(path);
+  if (resultCode(cause) === FULL || ["ENOSPC", "EDQUOT"].includes((cause as { code?: string }).code ?? "")) {
+    return new TurnwiseError({
+      code: "store-full",
+      problem: `The disk that holds ${path} is full.`,
+      remedy: "Free some space and try again. What was stored before is intact.",
+      cause,
+    });
+  }
+  return new TurnwiseError({
+    code: "store-unavailable",
+    problem: `The database ${path} cannot be used: ${messageOf(cause)}.`,
+    remedy: remedyFor(cause),
+    cause,
+  });
+}
+
+function remedyFor(cause: unknown): string {
+  if (isBusy(cause)) return "Another process has kept it locked: end or resume that process.";
+  if (resultCode(cause) === CORRUPT)
+    return "Restore it from a backup, or salvage it with the `.recover` command of sqlite3.";
+  return "Check that the path names a file, that it and its folder are writable, and that the disk has space.";
+}
+
+export function notOurs(path: string): TurnwiseError {
+  return new TurnwiseError({
+    code: "store-incompatible",
+    problem: `${path} is not a Turnwise database, and was left as it is.`,
+    remedy: "Give the store a path of its own.",
+  });
+}
+
+export function newerVersion(path: string, found: number, known: number): TurnwiseError {
+  return new TurnwiseError({
+    code: "store-incompatible",
+    problem: `${path} was written by a newer Turnwise: its format is ${found}, and this version reads up to ${known}.`,
+    remedy: "Upgrade Turnwise, or use another file.",
+  });
+}
+
+export function closed(path: string): TurnwiseError {
+  return new TurnwiseError({
+    code: "closed",
+    problem: `The store on ${path} is closed.`,
+    remedy: "Open it again with `sqliteStore`.",
+  });
+}

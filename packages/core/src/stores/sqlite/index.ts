@@ -1,0 +1,185 @@
+import { resolve } from "node:path";
+import { TurnwiseError } from "@turnwise/transcript";
+import type { Store } from "@turnwise/transcript/store";
+import { leaseLost, notFound } from "../errors.ts";
+import { keepOnlyBlobs, readBlob, writeBlob } from "./blobs.ts";
+import {
+  type ConversationRow,
+  existingHead,
+  findHead,
+  findRow,
+  type Head,
+  infoOf,
+  insertRow,
+  leasedHead,
+  setLabels,
+  setSummary,
+} from "./conversations.ts";
+import { Database } from "./database.ts";
+import { Leases } from "./leases.ts";
+import { listConversations } from "./list.ts";
+import { readEvents } from "./read-log.ts";
+import { scanEvents } from "./scan.ts";
+import { escaped } from "./schema.ts";
+import { Watcher } from "./watcher.ts";
+import { clearEvents, writeEvents } from "./write-log.ts";
+
+/**
+ * Keeps conversations in one SQLite file, which several processes on one machine may share. The file and its folders
+ * are made on first use, so a bad path fails the first call and not this one. It must be on a local disk.
+ */
+export function sqliteStore(path: string): Store {
+  if (typeof path !== "string" || path.trim() === "") {
+    throw new TurnwiseError({
+      code: "invalid-config",
+      problem: "`sqliteStore` was given no path.",
+      remedy: 'Name the file to keep conversations in, as in `sqliteStore("chats.db")`.',
+    });
+  }
+  const database = new Database(path === ":memory:" ? path : resolve(path));
+  const leases = new Leases(database);
+  const watcher = new Watcher(database);
+
+  /** Stores `head` and counts one change, which is how other processes learn of it. Returns the count. */
+  function save({ key, openSize, openLargest, changes }: Head): number {
+    const sql = "UPDATE conversations SET open_size = ?, open_largest = ?, changes = ? WHERE key = ?";
+    database.run(sql, openSize, openLargest, changes + 1, key);
+    return changes + 1;
+  }
+
+  return {
+    async create(conversation, log) {
+      const result = await database.write(async () => {
+        const taken = findRow(database, conversation.id);
+        if (taken) return { conversation: infoOf(taken), created: false };
+        const createdAt = Date.now();
+        const last = log?.events.at(-1);
+        const implied = { createdAt, updatedAt: last?.at ?? createdAt, lastSeq: last?.seq ?? 0 };
+        const head = insertRow(database, conversation, log?.original ?? implied);
+        setLabels(database, head.key, conversation);
+        if (log) {
+          setSummary(database, head.key, log.summary);
+          await writeEvents(database, head, log.events);
+          save(head);
+        }
+        return { conversation: infoOf(findRow(database, conversation.id) as ConversationRow), created: true };
+      });
+      if (result.created) watcher.announce(conversation.id, { type: "unknown" });
+      return result;
+    },
+    async get(id) {
+      const row = await database.read(() => findRow(database, id));
+      return row && infoOf(row);
+    },
+    list: (query = {}) => listConversations(database, query),
+    async update(id, labels) {
+      const changes = await database.write(() => {
+        const head = existingHead(database, id);
+        setLabels(database, head.key, labels);
+        return save(head);
+      });
+      watcher.announce(id, { type: "unknown" }, changes);
+    },
+    async delete(id) {
+      await database.write(async () => {
+        const head = findHead(database, id);
+        if (!head) return;
+        await clearEvents(database, head);
+        await keepOnlyBlobs(database, head.key, []);
+        database.run("DELETE FROM commands WHERE conversation = ?", head.key);
+        database.run("DELETE FROM leases WHERE conversation = ?", head.key);
+        database.run("DELETE FROM conversations WHERE key = ?", head.key);
+      });
+      watcher.announce(id, { type: "unknown" });
+      // Also for an unknown id, so that repeating a delete finishes an erasure that failed or was cut off.
+      await database.erase();
+    },
+
+    read: (id, { after = 0, limit = Infinity } = {}) => readEvents(database, id, after, limit),
+    scan: (query) => scanEvents(database, query),
+    subscribe: (id, listener) => watcher.subscribe(id, listener),
+
+    acquire: (id, ttlMs) =>
+      database.write(() => {
+        const row = findRow(database, id);
+        if (!row) throw notFound(id);
+        const token = leases.grant(row.key, ttlMs);
+        return token === undefined ? undefined : { token, conversation: infoOf(row) };
+      }),
+    renew: (lease, ttlMs) =>
+      database.write(() => {
+        const { key } = leasedHead(database, lease);
+        database.run("UPDATE leases SET expires_at = ? WHERE conversation = ?", Date.now() + ttlMs, key);
+      }),
+    release: ({ conversation, token }) =>
+      database.write(() => {
+        const sql =
+          "DELETE FROM leases WHERE conversation = (SELECT key FROM conversations WHERE id = ?) AND token = ?";
+        database.run(sql, escaped(conversation.id), token);
+      }),
+    async append(lease, { after, events, summary, consumed = [] }) {
+      const { id } = lease.conversation;
+      const changes = await database.write(async () => {
+        const head = leasedHead(database, lease);
+        if (head.lastSeq !== after) throw leaseLost(id);
+        await writeEvents(database, head, events);
+        const last = events.at(-1);
+        if (last) {
+          database.run(
+            "UPDATE conversations SET last_seq = ?, updated_at = ? WHERE key = ?",
+            last.seq,
+            last.at,
+            head.key,
+          );
+        }
+        if (summary) setSummary(database, head.key, summary);
+        for (const commandId of consumed) {
+          database.run("DELETE FROM commands WHERE conversation = ? AND id = ?", head.key, escaped(commandId));
+        }
+        return save(head);
+      });
+      watcher.announce(id, { type: "events", after, events }, changes);
+    },
+    async rewrite(lease, { events, blobs }) {
+      const changes = await database.write(async () => {
+        const head = leasedHead(database, lease);
+        await clearEvents(database, head);
+        await writeEvents(database, head, events);
+        await keepOnlyBlobs(database, head.key, blobs);
+        database.run("UPDATE conversations SET rewrites = rewrites + 1 WHERE key = ?", head.key);
+        return save(head);
+      });
+      watcher.announce(lease.conversation.id, { type: "unknown" }, changes);
+      await database.erase();
+    },
+
+    async post(id, command) {
+      const changes = await database.write(() => {
+        const head = existingHead(database, id);
+        const sql = "INSERT OR IGNORE INTO commands (conversation, id, body) VALUES (?, ?, ?)";
+        return database.run(sql, head.key, escaped(command.id), JSON.stringify(command)) > 0 ? save(head) : undefined;
+      });
+      if (changes !== undefined) watcher.announce(id, { type: "commands" }, changes);
+      return changes !== undefined;
+    },
+    async commands(id) {
+      const sql =
+        "SELECT body FROM commands JOIN conversations ON key = conversation WHERE conversations.id = ? ORDER BY position";
+      const rows = await database.read(() => database.all<{ body: string }>(sql, escaped(id)));
+      return rows.map(({ body }) => JSON.parse(body));
+    },
+
+    putBlob: (id, key, bytes) => database.write(() => writeBlob(database, existingHead(database, id).key, key, bytes)),
+    getBlob: (id, key) => readBlob(database, id, key),
+
+    async close() {
+      watcher.stop();
+      try {
+        if (leases.hasSlot) await database.write(() => leases.vacate());
+      } finally {
+        await database.close();
+        leases.vacate();
+      }
+    },
+  };
+}

@@ -1,0 +1,53 @@
+import { once } from "node:events";
+import type { Worker } from "node:worker_threads";
+
+// Inline, so that a bundler has no second file to find.
+const SOURCE = `
+const { parentPort, workerData } = process.getBuiltinModule("node:worker_threads");
+const connection = new (process.getBuiltinModule("node:sqlite").DatabaseSync)(workerData);
+parentPort.on("message", (sql) => {
+  try {
+    parentPort.postMessage({ row: connection.prepare(sql).get() });
+  } catch ({ message, errcode }) {
+    parentPort.postMessage({ failure: { message, errcode } });
+  }
+});`;
+
+/** A thread for the statements that wait on the disk. It starts on first use, and runs one statement at a time. */
+export class Janitor {
+  readonly #path: string;
+  #worker: Worker | undefined;
+
+  constructor(path: string) {
+    this.#path = path;
+  }
+
+  /** Copies the write-ahead log into the file. `TRUNCATE` also empties it. Throws "busy" if a reader is in the way. */
+  async checkpoint(mode: "PASSIVE" | "TRUNCATE"): Promise<void> {
+    const row = await this.run(`PRAGMA wal_checkpoint(${mode})`);
+    if (row?.busy) throw Object.assign(new Error("database is locked"), { errcode: 5 });
+  }
+
+  async run(sql: string): Promise<Record<string, unknown> | undefined> {
+    this.#worker ??= new (process.getBuiltinModule("node:worker_threads").Worker)(SOURCE, {
+      eval: true,
+      workerData: this.#path,
+      execArgv: ["--no-warnings"],
+      env: {},
+    });
+    const worker = this.#worker;
+    worker.ref();
+    worker.postMessage(sql);
+    const [{ row, failure }] = await once(worker, "message").catch((error: unknown) => {
+      this.#worker = undefined;
+      throw error;
+    });
+    worker.unref();
+    if (failure) throw Object.assign(new Error(failure.message), failure);
+    return row;
+  }
+
+  async close(): Promise<void> {
+    await this.#worker?.terminate();
+  }
+}

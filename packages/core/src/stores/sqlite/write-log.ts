@@ -1,0 +1,105 @@
+import { isDelta, isTurnEnd, type TurnwiseEvent } from "@turnwise/transcript";
+import type { Head } from "./conversations.ts";
+import type { Database } from "./database.ts";
+import { pacer } from "./pace.ts";
+import { segmentAfter } from "./read-log.ts";
+import { tagOf } from "./scan.ts";
+import { escaped } from "./schema.ts";
+import { compress, eventsOf, type Segment, textOf } from "./segment.ts";
+
+const SEGMENT_SIZE = 64 * 1024;
+const LARGEST_SEGMENT_SIZE = 8 * 2 ** 20;
+
+/** Adds events to a log, inside a write. It updates the sizes in `head`, which the caller stores. */
+export async function writeEvents(database: Database, head: Head, events: TurnwiseEvent[]): Promise<void> {
+  const pace = pacer();
+  let texts: string[] = [];
+  let lastSeq = 0;
+  let turnEnded = false;
+  for (const event of events) {
+    const text = JSON.stringify(event);
+    const { seq, turnId = "" } = event;
+    if (isDelta(event)) {
+      database.run("INSERT INTO deltas VALUES (?, ?, ?, ?)", head.key, seq, escaped(turnId), text);
+    } else {
+      database.run(
+        "INSERT INTO marks VALUES (?, ?, ?, ?, ?)",
+        event.at,
+        head.key,
+        seq,
+        tagOf(event.type),
+        tagOf(turnId),
+      );
+      texts.push(text);
+      lastSeq = seq;
+      head.openSize += text.length;
+      head.openLargest = Math.max(head.openLargest, text.length);
+    }
+    if (isTurnEnd(event)) {
+      await pruneDeltas(database, head.key, turnId);
+      turnEnded = true;
+    }
+    if (isFull(head)) {
+      await seal(database, head, texts, lastSeq);
+      texts = [];
+    }
+    const pause = pace();
+    if (pause) await pause;
+  }
+  if (texts.length === 0) return;
+  if (turnEnded) return seal(database, head, texts, lastSeq);
+  const body = texts.join(",");
+  database.run("INSERT INTO segments VALUES (?, ?, ?, ?)", head.key, lastSeq, body.length, body);
+}
+
+/** Removes a whole log, inside a write. */
+export async function clearEvents(database: Database, head: Head): Promise<void> {
+  const pace = pacer();
+  for (let segment = segmentAfter(database, head.key, 0); segment; segment = segmentAfter(database, head.key, 0)) {
+    for (const { at, seq } of await eventsOf(segment)) {
+      database.run("DELETE FROM marks WHERE at = ? AND conversation = ? AND seq = ?", at, head.key, seq);
+    }
+    database.run("DELETE FROM segments WHERE conversation = ? AND last_seq = ?", head.key, segment.last_seq);
+    await pace();
+  }
+  await pruneDeltas(database, head.key);
+  head.openSize = head.openLargest = 0;
+}
+
+/** A large event is likely to be repeated by the next few, and repeats are free only within a segment. */
+function isFull({ openSize, openLargest }: Head): boolean {
+  return openSize >= Math.min(LARGEST_SEGMENT_SIZE, Math.max(SEGMENT_SIZE, 8 * openLargest));
+}
+
+/**
+ * Compresses the open segments and `texts` into one. It also takes in sealed neighbours of a like size, so that
+ * short turns end up in full segments, which read fast, while each is compressed only a logarithmic number of times.
+ */
+async function seal(database: Database, head: Head, texts: string[], lastSeq: number): Promise<void> {
+  const pace = pacer();
+  const earlier: string[] = [];
+  let size = head.openSize;
+  for (;;) {
+    const last = database.get<Omit<Segment, "body"> & { sealed: number }>(
+      `SELECT last_seq, size, typeof(body) = 'blob' AS sealed FROM segments
+       WHERE conversation = ? ORDER BY last_seq DESC LIMIT 1`,
+      head.key,
+    );
+    if (!last || (last.sealed && (last.size > 1.5 * size || last.size + size > SEGMENT_SIZE))) break;
+    if (last.sealed) size += last.size;
+    const sql = "DELETE FROM segments WHERE conversation = ? AND last_seq = ? RETURNING last_seq, size, body";
+    earlier.push(await textOf(database.get(sql, head.key, last.last_seq) as Segment));
+    await pace();
+  }
+  const text = earlier.reverse().concat(texts).join(",");
+  database.run("INSERT INTO segments VALUES (?, ?, ?, ?)", head.key, lastSeq, text.length, await compress(text));
+  head.openSize = head.openLargest = 0;
+}
+
+/** Removes one turn's deltas, or all. */
+async function pruneDeltas(database: Database, key: number, turnId?: string): Promise<void> {
+  const pace = pacer();
+  const sql = `DELETE FROM deltas WHERE conversation = ? AND seq IN
+    (SELECT seq FROM deltas WHERE conversation = ? AND turn = coalesce(?, turn) LIMIT 500)`;
+  while (database.run(sql, key, key, turnId === undefined ? null : escaped(turnId)) === 500) await pace();
+}

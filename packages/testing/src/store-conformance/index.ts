@@ -1,0 +1,36 @@
+import type { Store } from "@turnwise/transcript/store";
+import { conversationCases } from "./conversations.ts";
+import { coordinationCases } from "./coordination.ts";
+import { logCases } from "./log.ts";
+
+export interface StoreConformanceOptions {
+  /** The `test` function of any runner, such as Vitest's or `node:test`'s. */
+  test: (name: string, body: () => Promise<void>) => unknown;
+  name: string;
+  /**
+   * Makes empty storage, once per case. Each call of `store` connects to that same storage, as another process would.
+   * The suite closes those stores, and then calls `close`.
+   */
+  setup: () => Storage | Promise<Storage>;
+}
+
+interface Storage {
+  store: () => Store;
+  close?: () => unknown;
+}
+
+/** Registers one test for each promise of the `Store` contract. */
+export function storeConformance({ test, name, setup }: StoreConformanceOptions): void {
+  for (const [behaviour, check] of Object.entries({ ...conversationCases, ...logCases, ...coordinationCases })) {
+    test(`${name} ${behaviour}`, async () => {
+      const storage = await setup();
+      const stores = [storage.store(), storage.store()] as const;
+      try {
+        await check(...stores);
+      } finally {
+        for (const store of stores) await store.close();
+        await storage.close?.();
+      }
+    });
+  }
+}
