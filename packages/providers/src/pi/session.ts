@@ -1,0 +1,213 @@
+import { dirname } from "node:path";
+import { type FinishReason, type JsonObject, type Part, TurnwiseError } from "@turnwise/transcript";
+import type { AgentHost, AgentSession, Message, OpenOptions, PromptOptions } from "@turnwise/transcript/provider";
+import { type AgentOptions, checkDirectory, environmentOf } from "../subprocess/index.ts";
+import type { Dialect } from "./dialects.ts";
+import { dialog } from "./dialogs.ts";
+import { MARKER, writeExtension } from "./extension.ts";
+import { Rpc } from "./rpc.ts";
+import { Run, type RunContext } from "./run.ts";
+import { appendToSession, describeSession, homeOf, SessionFiles, seedSession } from "./session-files.ts";
+import { Selection } from "./settings.ts";
+import { offersOf } from "./tools.ts";
+import { endsRun } from "./translate.ts";
+
+/** What is stored to resume a session. */
+interface Saved {
+  version: 1;
+  file: string | undefined;
+}
+
+/** Starts a process for one session. `onStart` gets it at once, so that its owner can end it while it opens. */
+export async function openSession(
+  dialect: Dialect,
+  options: AgentOptions,
+  { cwd, resume, history, instructions, tools, signal }: OpenOptions,
+  host: AgentHost,
+  onStart: (rpc: Rpc, cleaned: Promise<void>) => void,
+): Promise<AgentSession> {
+  await checkDirectory(cwd);
+  const env = environmentOf(options);
+  // By id and from another directory, Pi would ask a question on stdin.
+  const resumeArgs = resume
+    ? [dialect.resumeFlag, await fileToResume(dialect, new SessionFiles(dialect, env), resume, cwd)]
+    : [];
+  const offers = offersOf(dialect, tools);
+  const extension = await writeExtension(dialect, { instructions, tools: [...offers.values()] });
+  const rpc = await Rpc.start(dialect, options, [...extension.args, ...resumeArgs], cwd).catch(async (error) => {
+    await extension.remove();
+    throw error;
+  });
+  const cleaned = rpc.process.exited.then(extension.remove);
+  const session = new Session({ rpc, host, offers, home: homeOf(env) }, cleaned);
+  onStart(rpc, cleaned);
+  try {
+    // Pi works in the directory that its session names, wherever the process started.
+    await session.begin(!resume && (history.length > 0 || options.cwd) ? { cwd, history } : undefined, signal);
+    return session;
+  } catch (error) {
+    await session.close();
+    throw error;
+  }
+}
+
+async function fileToResume(
+  dialect: Dialect,
+  files: SessionFiles,
+  resume: NonNullable<OpenOptions["resume"]>,
+  cwd: string,
+): Promise<string> {
+  const holdsSession = async (file: string): Promise<boolean> =>
+    (await describeSession(file, cwd))?.id === resume.sessionId;
+  const saved = (resume.state as Partial<Saved> | undefined)?.file;
+  if (typeof saved === "string" && (await holdsSession(saved))) return saved;
+  const found = await files.find(resume.sessionId);
+  if (found && (await holdsSession(found))) return found;
+  const problem = `${dialect.program.name} has no session "${resume.sessionId}" for ${cwd}.`;
+  throw new TurnwiseError({
+    code: "session-lost",
+    problem,
+    remedy: "Start a new session from the conversation's history.",
+  });
+}
+
+class Session implements AgentSession {
+  id = "";
+  state: Saved = { version: 1, file: undefined };
+  readonly #context: RunContext;
+  readonly #cleaned: Promise<void>;
+  #selection: Selection | undefined;
+  #isGated = false;
+  #isReadOnly = false;
+  #run: Run | undefined;
+  /** The frames of a run that the agent began by itself, until core takes it up. */
+  #held: JsonObject[] | undefined;
+
+  constructor(context: RunContext, cleaned: Promise<void>) {
+    this.#context = context;
+    this.#cleaned = cleaned;
+    context.rpc.onFrame = (frame) => this.#receive(frame);
+    void context.rpc.process.exited.then((error) => this.#run?.end(error));
+  }
+
+  get closed(): boolean {
+    return this.#context.rpc.process.closed;
+  }
+
+  async begin(seed: { cwd: string; history: readonly Message[] } | undefined, signal: AbortSignal): Promise<void> {
+    const { rpc } = this.#context;
+    const state = await rpc.state({ signal });
+    this.#requireGate();
+    this.#selection = new Selection(rpc, state);
+    this.id = state.sessionId;
+    this.state = { version: 1, file: state.sessionFile };
+    if (rpc.dialect.id === "omp") await rpc.request("set_subagent_subscription", { level: "events" }, { signal });
+    // Only the running agent knows for sure where its settings put sessions.
+    if (seed) await this.#load(await seedSession(dirname(this.#file()), seed.cwd, seed.history), signal);
+  }
+
+  async prompt({ input, model, settings }: PromptOptions): Promise<{ reason?: FinishReason }> {
+    this.#isReadOnly = settings.mode === "plan";
+    return this.#running(async (run, held) => {
+      // A run that the agent began joins this one, so its end is not ours.
+      for (const frame of held) if (!endsRun(this.#context.rpc.dialect.id, frame)) run.receive(frame);
+      const notice = await this.#selection?.apply(model, settings);
+      if (notice) this.#context.host.emit({ type: "notice", ...notice });
+      return run.start(input);
+    });
+  }
+
+  follow(): Promise<{ reason?: FinishReason }> {
+    return this.#running((run, held) => {
+      const result = run.start();
+      for (const frame of held) run.receive(frame);
+      if (held.length === 0) run.end();
+      return result;
+    });
+  }
+
+  async steer(input: Part[]): Promise<boolean> {
+    return (await this.#run?.steer(input)) ?? false;
+  }
+
+  async append(messages: readonly Message[]): Promise<void> {
+    await appendToSession(this.#file(), messages);
+    await this.#load(this.#file());
+  }
+
+  async cancel(): Promise<void> {
+    await this.#run?.cancel();
+  }
+
+  async close(): Promise<void> {
+    await this.#context.rpc.process.close();
+    await this.#cleaned;
+  }
+
+  async #running<Result>(body: (run: Run, held: JsonObject[]) => Promise<Result>): Promise<Result> {
+    if (this.closed) throw await this.#context.rpc.process.exited;
+    const held = this.#held ?? [];
+    this.#held = undefined;
+    const run = new Run(this.#context, this.#isReadOnly);
+    this.#run = run;
+    try {
+      return await body(run, held);
+    } finally {
+      run.end();
+      this.#run = undefined;
+    }
+  }
+
+  #receive(frame: JsonObject): void {
+    const { host, rpc } = this.#context;
+    if (frame.method === "setStatus" && frame.statusKey === MARKER) this.#isGated = true;
+    else if (this.#run) this.#run.receive(frame);
+    else if (this.#held) this.#held.push(frame);
+    else if (frame.type === "agent_start") {
+      this.#held = [frame];
+      host.wake();
+    } else if (dialog.safeParse(frame).success) {
+      rpc.process.send({ type: "extension_ui_response", id: frame.id, cancelled: true });
+    }
+  }
+
+  async #load(file: string, signal?: AbortSignal): Promise<void> {
+    const { rpc } = this.#context;
+    // Pi loads its extensions again with each session.
+    if (rpc.dialect.id === "pi") this.#isGated = false;
+    const reply = await rpc.request("switch_session", { sessionPath: file }, { signal });
+    if ((reply as JsonObject | undefined)?.cancelled)
+      throw this.#unsupported("An extension kept it from loading the history.", "Disable that extension.");
+    const state = await rpc.state({ signal });
+    this.#requireGate();
+    this.#selection?.reset(state);
+    this.id = state.sessionId;
+    this.state = { version: 1, file };
+  }
+
+  /** Oh My Pi carries on when an extension fails to load, and would then run everything unasked. */
+  #requireGate(): void {
+    if (this.#isGated) return;
+    const { process, dialect } = this.#context.rpc;
+    const problem = `${dialect.program.name} did not load the extension that enforces the policy.`;
+    const remedy = `Check its \`args\` and extension settings, or try version ${dialect.program.testedVersion}.`;
+    void process.close();
+    throw new TurnwiseError({ code: "policy-not-enforced", problem, remedy });
+  }
+
+  #file(): string {
+    if (this.state.file) return this.state.file;
+    throw this.#unsupported(
+      "It keeps no session file, so it cannot be given history.",
+      "Remove `--no-session` from `args`.",
+    );
+  }
+
+  #unsupported(problem: string, remedy: string): TurnwiseError {
+    return new TurnwiseError({
+      code: "unsupported",
+      problem: `${this.#context.rpc.dialect.program.name}: ${problem}`,
+      remedy,
+    });
+  }
+}
