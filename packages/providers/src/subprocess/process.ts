@@ -49,6 +49,10 @@ export async function checkDirectory(cwd: string): Promise<void> {
   throw new TurnwiseError({ code: "invalid-config", problem, remedy: "Create it, or pass another `cwd`." });
 }
 
+export function closedError({ name }: Program): TurnwiseError {
+  return new TurnwiseError({ code: "closed", problem: `${name} was closed.`, remedy: "Send the message again." });
+}
+
 export class Subprocess {
   readonly child: ChildProcessWithoutNullStreams;
   readonly replies: Replies;
@@ -106,9 +110,9 @@ export class Subprocess {
     const onLine = (line: string): void => {
       try {
         const message = parseObject(line);
-        if (message) return onMessage(message);
-        this.#note(`${line}\n`);
-        onText?.(line);
+        if (message) onMessage(message);
+        else this.#note(`${line}\n`);
+        if (!message) onText?.(line);
       } catch (error) {
         fail(`a message that could not be read (${this.redact(messageOf(error))})`);
       }
@@ -131,8 +135,7 @@ export class Subprocess {
   /** Closes stdin, waits, then ends the whole tree. What still waits fails with `reason`. It never rejects. */
   async close(reason?: TurnwiseError): Promise<void> {
     if (!this.closed) {
-      const problem = `${this.#program.name} was closed.`;
-      this.#reason = reason ?? new TurnwiseError({ code: "closed", problem, remedy: "Send the message again." });
+      this.#reason = reason ?? closedError(this.#program);
       this.#ending = this.#end();
     }
     await this.exited;

@@ -1,0 +1,67 @@
+import type { AgentProvider, Coverage } from "@turnwise/transcript/provider";
+import { type AgentOptions, programStatus } from "../subprocess/index.ts";
+import { isSignedIn, listModels, listSessions, loadSession } from "./catalog.ts";
+import { openSession } from "./open.ts";
+import { ServerPool } from "./pool.ts";
+import { program } from "./protocol.ts";
+import { modes } from "./session.ts";
+import type { Sandbox } from "./settings.ts";
+
+export interface CodexOptions extends AgentOptions {
+  /** Default `codex`. Give another to run two set-ups side by side. */
+  id?: string;
+  /** Codex's own sandbox, behind the gate. Default: the user's setting, or else `workspace-write`. */
+  sandbox?: Sandbox;
+}
+
+const coverage: Coverage = {
+  command: {
+    level: "enforced",
+    gaps: [
+      "A command that one of Codex's own saved rules allows (`rules/*.rules`) runs unasked, and is only reported.",
+      "Hooks that the user has trusted in Codex run unasked, and may approve in the gate's place.",
+    ],
+  },
+  write: { level: "enforced", gaps: ["A file that a command writes is judged as that command."] },
+  read: {
+    level: "observed",
+    gaps: ["Codex reads files with commands, which are judged as commands.", "`view_image` is only reported."],
+  },
+  network: {
+    level: "observed",
+    gaps: ["Web search runs at the model's provider and is only reported.", "A command's own requests are not seen."],
+  },
+  tool: {
+    level: "enforced",
+    gaps: ["Read-only tools of Codex's apps and plugins, and reads of MCP resources, are only reported."],
+  },
+};
+
+/** The user's own Codex, over `codex app-server`. All sessions share one process, which ends with the last. */
+export function codex({ id = "codex", sandbox, ...options }: CodexOptions = {}): AgentProvider {
+  const pool = new ServerPool(options);
+  return {
+    kind: "agent",
+    id,
+    name: program.name,
+    capabilities: {
+      seed: true,
+      resume: true,
+      append: true,
+      steer: true,
+      tools: true,
+      images: true,
+      files: false,
+      modes,
+    },
+    coverage,
+    status: () => programStatus(program, options, () => pool.use(isSignedIn)),
+    models: () => pool.use(listModels),
+    open: (opening, host) => openSession(pool, sandbox, opening, host),
+    sessions: {
+      list: (query) => pool.use((server) => listSessions(server, query)),
+      load: (sessionId) => pool.use((server) => loadSession(server, sessionId)),
+    },
+    close: () => pool.close(),
+  };
+}

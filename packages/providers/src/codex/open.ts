@@ -1,0 +1,117 @@
+import { createHash } from "node:crypto";
+import { readdir, readFile } from "node:fs/promises";
+import { join } from "node:path";
+import { isTurnwiseError, type JsonObject, type Notice, TurnwiseError } from "@turnwise/transcript";
+import type { AgentHost, AgentSession, OpenOptions } from "@turnwise/transcript/provider";
+import { checkDirectory } from "../subprocess/index.ts";
+import { developerMessage, offeredName } from "./history.ts";
+import type { ServerPool } from "./pool.ts";
+import type { Config } from "./protocol.ts";
+import type { AppServer } from "./server.ts";
+import { CodexSession, type SessionState } from "./session.ts";
+import { gate, type Sandbox, threadSettings, turnSettings } from "./settings.ts";
+
+interface Opened {
+  thread: { id: string };
+  model: string;
+  approvalPolicy: unknown;
+  approvalsReviewer?: unknown;
+}
+
+/** Starts or resumes a thread, checks that it is behind the gate, and gives it its history. */
+export async function openSession(
+  pool: ServerPool,
+  sandbox: Sandbox | undefined,
+  options: OpenOptions,
+  host: AgentHost,
+): Promise<AgentSession> {
+  const { cwd, resume, instructions = "", signal } = options;
+  await checkDirectory(cwd);
+  const lease = await pool.acquire();
+  const { server } = lease;
+  let session: CodexSession | undefined;
+  try {
+    const { config } = await server.request<{ config: Config }>("config/read", { cwd }, { signal });
+    const opened = await (resume
+      ? resumeThread(server, resume.sessionId, cwd, config)
+      : startThread(server, options, config));
+    const state: SessionState = { version: 1, instructions: createHash("sha256").update(instructions).digest("hex") };
+    session = new CodexSession(lease, host, {
+      threadId: opened.thread.id,
+      state,
+      tools: new Map(options.tools.map(({ name }) => [offeredName(name), name])),
+      settings: turnSettings(config, sandbox),
+      defaults: { model: config.model ?? opened.model, effort: config.model_reasoning_effort ?? null },
+      notices: await savedRules(server.home),
+    });
+    signal.throwIfAborted();
+    checkGate(opened);
+    if (resume && (resume.state as SessionState | undefined)?.instructions !== state.instructions) {
+      // A resumed thread ignores `developerInstructions`.
+      const text = `The host's earlier instructions no longer apply.${instructions && ` These replace them:\n\n${instructions}`}`;
+      await server.request("thread/inject_items", { threadId: session.id, items: [developerMessage(text)] });
+    }
+    await session.append(options.history);
+    return session;
+  } catch (error) {
+    await (session ? session.close() : lease.release());
+    throw error;
+  }
+}
+
+function startThread(
+  server: AppServer,
+  { cwd, model, instructions, tools }: OpenOptions,
+  config: Config,
+): Promise<Opened> {
+  const dynamicTools = tools.map(
+    ({ name, description, inputSchema }): JsonObject => ({
+      type: "function",
+      name: offeredName(name),
+      description,
+      inputSchema,
+    }),
+  );
+  // Ours would otherwise replace the user's own.
+  const developerInstructions = [config.developer_instructions, instructions].filter(Boolean).join("\n\n") || undefined;
+  return server.request("thread/start", { ...threadSettings(cwd, config), model, developerInstructions, dynamicTools });
+}
+
+async function resumeThread(server: AppServer, threadId: string, cwd: string, config: Config): Promise<Opened> {
+  try {
+    return await server.request("thread/resume", { ...threadSettings(cwd, config), threadId, excludeTurns: true });
+  } catch (cause) {
+    // It was deleted, never saved, or is open in another process.
+    if (!isTurnwiseError(cause, "bad-request")) throw cause;
+    const problem = `Codex cannot resume the session ${threadId}.`;
+    throw new TurnwiseError({ code: "session-lost", problem, remedy: "Start a new session.", cause });
+  }
+}
+
+/** An administrator's requirements, or a later version, may overrule what we asked for. */
+function checkGate({ approvalPolicy, approvalsReviewer = gate.approvalsReviewer }: Opened): void {
+  if (approvalPolicy === gate.approvalPolicy && approvalsReviewer === gate.approvalsReviewer) return;
+  throw new TurnwiseError({
+    code: "policy-not-enforced",
+    problem: `Codex would not ask us before acting: its policy is ${JSON.stringify(approvalPolicy)} and its reviewer ${JSON.stringify(approvalsReviewer)}.`,
+    remedy: "Allow the approval policy `untrusted` in its managed requirements, or install the tested version.",
+  });
+}
+
+/** Codex runs what its own saved rules allow without asking, and has no switch for that. The host should know. */
+async function savedRules(home: string): Promise<Notice[]> {
+  const folder = join(home, "rules");
+  const notices: Notice[] = [];
+  for (const name of await readdir(folder).catch(() => [])) {
+    const text = name.endsWith(".rules") ? await readFile(join(folder, name), "utf8").catch(() => "") : "";
+    // A rule with no `decision` allows.
+    const rules = text
+      .replace(/^\s*#.*$/gm, "")
+      .split("prefix_rule(")
+      .slice(1);
+    if (rules.every((rule) => /decision\s*=\s*["'](prompt|forbidden)/.test(rule))) continue;
+    const message = `Codex runs the commands that ${join(folder, name)} allows without asking, so the policy cannot stop them. Remove those rules to close this gap.`;
+    notices.push({ code: "policy-gap", level: "warning", message });
+  }
+  return notices;
+}

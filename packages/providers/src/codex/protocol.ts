@@ -1,0 +1,108 @@
+/** The parts of `codex app-server`'s protocol that we read. `codex app-server generate-ts` prints all of it. */
+import type { Program } from "../subprocess/index.ts";
+
+export const program: Program = {
+  name: "Codex",
+  command: "codex",
+  install: "npm install -g @openai/codex",
+  signIn: "codex login",
+  testedVersion: "0.177.3",
+};
+
+/** A notification or, with `id`, a request from Codex. Which fields `params` has depends on `method`. */
+export interface Frame {
+  id?: number | string;
+  method: string;
+  params: Params;
+}
+
+export interface Params {
+  threadId: string;
+  turnId?: string;
+  turn?: { id: string; status: string; error?: TurnError | null };
+  item?: Item;
+  itemId?: string;
+  delta?: string;
+  summaryIndex?: number;
+  plan?: { step: string; status: string }[];
+  tokenUsage?: { total: Tokens; last: Tokens };
+  error?: TurnError;
+  willRetry?: boolean;
+  message?: string;
+  requestId?: number | string;
+  command?: string | null;
+  cwd?: string | null;
+  networkApprovalContext?: { host: string } | null;
+  tool?: string;
+  arguments?: unknown;
+  questions?: { id: string; question: string; options?: { label: string; description?: string }[] | null }[];
+  serverName?: string;
+  _meta?: { codex_approval_kind?: string; tool_params?: unknown } | null;
+}
+
+export interface Item {
+  type: string;
+  id: string;
+  status?: string;
+  text?: string;
+  summary?: string[];
+  content?: unknown[];
+  command?: string;
+  cwd?: string;
+  aggregatedOutput?: string | null;
+  exitCode?: number | null;
+  changes?: { path: string; kind: { type: string; move_path?: string | null }; diff: string }[];
+  server?: string;
+  tool?: string;
+  arguments?: unknown;
+  result?: { content?: { type: string; text?: string; data?: string; mimeType?: string }[] } | null;
+  error?: { message: string } | null;
+  query?: string;
+  path?: string;
+  prompt?: string | null;
+  receiverThreadIds?: string[];
+  kind?: string;
+  agentThreadId?: string;
+  agentPath?: string;
+}
+
+export interface Tokens {
+  inputTokens: number;
+  outputTokens: number;
+  cachedInputTokens?: number;
+  cacheWriteInputTokens?: number;
+  reasoningOutputTokens?: number;
+}
+
+export interface TurnError {
+  message: string;
+  additionalDetails?: string | null;
+  codexErrorInfo?: string | Record<string, { httpStatusCode?: number | null }> | null;
+}
+
+export interface ThreadInfo {
+  id: string;
+  name?: string | null;
+  preview?: string;
+  cwd?: string;
+  path?: string | null;
+  /** In seconds. */
+  updatedAt?: number;
+}
+
+/** The user's `config.toml`, with every layer applied. */
+export interface Config {
+  model?: string | null;
+  model_reasoning_effort?: string | null;
+  model_reasoning_summary?: string | null;
+  developer_instructions?: string | null;
+  sandbox_mode?: string | null;
+  default_permissions?: string | null;
+  sandbox_workspace_write?: {
+    writable_roots?: string[];
+    network_access?: boolean;
+    exclude_tmpdir_env_var?: boolean;
+    exclude_slash_tmp?: boolean;
+  } | null;
+  mcp_servers?: Record<string, { tools?: Record<string, unknown> | null }> | null;
+}

@@ -1,0 +1,264 @@
+import type { JsonObject, Notice, Part, TurnwiseError } from "@turnwise/transcript";
+import type { AgentHost, AgentSession, Message, PromptOptions } from "@turnwise/transcript/provider";
+import {
+  agentError,
+  checkMode,
+  classify,
+  closedError,
+  ignoredSettings,
+  type Outcome,
+  Turns,
+  within,
+} from "../subprocess/index.ts";
+import { failureOf } from "./failures.ts";
+import { dataUrl, developerMessage, type ResponseItem, textOf, toItems } from "./history.ts";
+import type { Lease } from "./pool.ts";
+import { type Frame, program, type TurnError } from "./protocol.ts";
+import { answer } from "./requests.ts";
+import type { AppServer, Listener } from "./server.ts";
+import { endCommands } from "./terminals.ts";
+import { type Thread, Translator } from "./translate.ts";
+
+export const modes = ["default", "plan"];
+
+/** What core stores between prompts. */
+export interface SessionState {
+  version: 1;
+  /** A hash of the host's instructions that the thread has. */
+  instructions: string;
+}
+
+interface Setup {
+  threadId: string;
+  state: SessionState;
+  tools: ReadonlyMap<string, string>;
+  settings: JsonObject;
+  defaults: { model: string; effort: string | null };
+  /** For the first prompt. */
+  notices: Notice[];
+}
+
+/** One prompt. It lasts until the sub-agents have stopped too, since outside a turn the gate denies them. */
+interface Run {
+  /** Settles once Codex has started our turn. */
+  started?: Promise<void>;
+  starting?: boolean;
+  stopping?: boolean;
+  cleaning?: boolean;
+  error?: TurnError;
+  /** The commands that it began, which a cancel has to end. */
+  commands: Map<string, Thread>;
+}
+
+export class CodexSession implements AgentSession {
+  readonly id: string;
+  readonly state: SessionState;
+  readonly #lease: Lease;
+  readonly #server: AppServer;
+  readonly #host: AgentHost;
+  readonly #setup: Setup;
+  readonly #translator: Translator;
+  readonly #turns: Turns<Frame>;
+  readonly #listener: Listener;
+  readonly #claimed = new Set<string>();
+  readonly #asking = new Map<number | string, AbortController>();
+  #run: Run = { commands: new Map() };
+  #lastTurnId: string | undefined;
+  #closing: Promise<void> | undefined;
+
+  constructor(lease: Lease, host: AgentHost, setup: Setup) {
+    this.id = setup.threadId;
+    this.state = setup.state;
+    this.#lease = lease;
+    this.#server = lease.server;
+    this.#host = host;
+    this.#setup = setup;
+    this.#translator = new Translator(this.id);
+    this.#turns = new Turns({
+      begins: ({ method }) => method === "turn/started",
+      handle: (frame) => this.#handle(frame),
+      wake: () => host.wake(),
+    });
+    this.#listener = { receive: (frame) => this.#turns.receive(frame), exited: (error) => this.#exited(error) };
+    this.#claimThreads();
+  }
+
+  get closed(): boolean {
+    return this.#closing !== undefined || this.#server.process.closed;
+  }
+
+  async prompt(options: PromptOptions): Promise<Outcome> {
+    checkMode(program.name, options.settings, modes);
+    for (const notice of this.#setup.notices.splice(0)) this.#host.emit({ type: "notice", ...notice });
+    for (const event of ignoredSettings(program.name, options.settings)) this.#host.emit(event);
+    const run: Run = { starting: true, commands: new Map() };
+    this.#run = run;
+    return this.#turns.run(() => (run.started = this.#start(run, options)));
+  }
+
+  async follow(): Promise<Outcome> {
+    if (!this.#turns.waiting) return {};
+    this.#run = { commands: new Map() };
+    return this.#turns.run();
+  }
+
+  async steer(input: Part[]): Promise<boolean> {
+    try {
+      await this.#run.started;
+      const expectedTurnId = this.#translator.root.turnId;
+      if (!expectedTurnId || this.#run.stopping) return false;
+      await this.#server.request("turn/steer", { threadId: this.id, expectedTurnId, input: input.map(toInput) });
+      return true;
+    } catch {
+      return false;
+    }
+  }
+
+  append(messages: readonly Message[]): Promise<void> {
+    return this.#inject(this.id, toItems(messages, new Set(this.#setup.tools.values())));
+  }
+
+  async cancel(): Promise<void> {
+    const running = this.#turns.running;
+    if (!running) return;
+    this.#stop();
+    await within(running, 15_000);
+    if (this.#turns.running !== running) return;
+    this.#turns.finish({});
+    await this.close();
+  }
+
+  close(): Promise<void> {
+    this.#closing ??= this.#close();
+    return this.#closing;
+  }
+
+  async #start(run: Run, { input, model, settings }: PromptOptions): Promise<void> {
+    const { defaults } = this.#setup;
+    // Codex keeps each of these for later turns, so every turn states all of them.
+    const collaborationMode = {
+      mode: settings.mode ?? "default",
+      settings: {
+        model: model ?? defaults.model,
+        reasoning_effort: settings.effort ?? defaults.effort,
+        developer_instructions: null,
+      },
+    };
+    const params = { ...this.#setup.settings, threadId: this.id, input: input.map(toInput), collaborationMode };
+    const { turn } = await this.#server.request<{ turn: { id: string } }>("turn/start", params);
+    // The reply may come before `turn/started`, or after `turn/completed`.
+    if (this.#lastTurnId !== turn.id) await this.#server.process.replies.wait(`started ${turn.id}`);
+    run.starting = false;
+    this.#settle();
+  }
+
+  #handle(frame: Frame): void {
+    const { method, params } = frame;
+    const thread = this.#translator.threads.get(params.threadId) as Thread;
+    if (frame.id !== undefined) {
+      void this.#answer(frame.id, frame, thread);
+      return;
+    }
+    for (const event of this.#translator.translate(frame)) {
+      this.#host.emit(
+        event.type === "notice" ? { ...event, message: this.#server.process.redact(event.message) } : event,
+      );
+    }
+    const isRoot = thread === this.#translator.root;
+    if (method === "turn/started") {
+      if (isRoot) this.#lastTurnId = params.turn?.id;
+      this.#server.process.replies.resolve(`started ${params.turn?.id}`, undefined);
+      if (this.#run.stopping) this.#interrupt(thread);
+    } else if (method === "item/started" || method === "item/completed") {
+      if (method === "item/started" && params.item?.type === "commandExecution")
+        this.#run.commands.set(params.item.id, thread);
+      this.#claimThreads();
+    } else if (method === "serverRequest/resolved") {
+      this.#asking.get(params.requestId ?? "")?.abort();
+    } else if (method === "error" && isRoot && params.willRetry && params.error) {
+      // Codex retries a 401 as if it might pass.
+      if (classify(failureOf(params.error)) === "not-signed-in") this.#stop(params.error);
+    } else if (method === "turn/completed") {
+      if (isRoot && params.turn?.status === "failed") this.#stop(params.turn.error ?? { message: "It gave no reason" });
+      this.#settle();
+    }
+  }
+
+  async #answer(id: number | string, frame: Frame, thread: Thread): Promise<void> {
+    const withdrawal = new AbortController();
+    this.#asking.set(id, withdrawal);
+    const tell = (text: string): Promise<void> => this.#inject(thread.id, [developerMessage(text)]).catch(() => {});
+    const asking = { host: this.#host, thread, signal: withdrawal.signal, tools: this.#setup.tools, tell };
+    const result = await answer(frame, asking).catch(() => undefined);
+    this.#asking.delete(id);
+    this.#server.respond(id, result);
+  }
+
+  #claimThreads(): void {
+    for (const threadId of this.#translator.threads.keys()) {
+      if (this.#claimed.has(threadId)) continue;
+      this.#claimed.add(threadId);
+      this.#server.claim(threadId, this.#listener);
+    }
+  }
+
+  #stop(error?: TurnError): void {
+    this.#run.stopping = true;
+    this.#run.error ??= error;
+    for (const thread of this.#translator.threads.values()) this.#interrupt(thread);
+    for (const withdrawal of this.#asking.values()) withdrawal.abort();
+  }
+
+  #interrupt({ id: threadId, turnId }: Thread): void {
+    // It fails when the turn has just ended by itself.
+    if (turnId) this.#server.request("turn/interrupt", { threadId, turnId }).catch(() => {});
+  }
+
+  #settle(): void {
+    const run = this.#run;
+    if (run.starting || run.cleaning || this.#translator.busy) return;
+    if (!run.stopping) {
+      this.#turns.finish({});
+      return;
+    }
+    run.cleaning = true;
+    void endCommands(this.#server, run.commands).then(
+      () => this.#run === run && this.#turns.finish(this.#outcome(run.error)),
+    );
+  }
+
+  #outcome(error: TurnError | undefined): Outcome | Error {
+    if (!error) return {};
+    const failure = failureOf(error);
+    if (/incomplete.*max_output_tokens/i.test(failure.message)) return { reason: "length" };
+    if (/incomplete.*content_filter/i.test(failure.message)) return { reason: "refusal" };
+    return agentError(program, { ...failure, message: this.#server.process.redact(failure.message) });
+  }
+
+  async #inject(threadId: string, items: ResponseItem[]): Promise<void> {
+    if (items.length > 0) await this.#server.request("thread/inject_items", { threadId, items });
+  }
+
+  #exited(error: TurnwiseError): void {
+    for (const withdrawal of this.#asking.values()) withdrawal.abort();
+    this.#turns.end(error);
+    void this.close();
+  }
+
+  async #close(): Promise<void> {
+    if (!this.#lease.alone && !this.#server.process.closed) {
+      // Codex does not unload a thread that is at work.
+      if (this.#turns.waiting) this.follow().catch(() => {});
+      const running = this.#turns.running;
+      this.#stop();
+      if (running) await within(running, 5000);
+      await this.#server.release(this.#listener);
+    }
+    await this.#lease.release();
+    this.#turns.end(closedError(program));
+  }
+}
+
+function toInput(part: Part): JsonObject {
+  return part.type === "image" ? { type: "image", url: dataUrl(part) } : { type: "text", text: textOf(part) };
+}

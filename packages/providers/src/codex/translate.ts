@@ -1,0 +1,203 @@
+/** What Codex's notifications mean. No I/O: frames go in, and events come out. */
+import type { PlanEntry, Usage } from "@turnwise/transcript";
+import type { AgentEvent } from "@turnwise/transcript/provider";
+import { nest } from "../subprocess/index.ts";
+import { callOf, outcomeOf } from "./activities.ts";
+import { failureOf } from "./failures.ts";
+import type { Frame, Item, Params, Tokens } from "./protocol.ts";
+
+/** The session's own thread, or a sub-agent's. */
+export interface Thread {
+  id: string;
+  parent?: Thread;
+  /** The activities that its events are nested in. A sub-agent gets a new one for each of its turns. */
+  parents: string[];
+  /** What a sub-agent was asked, or else its name. */
+  task?: string;
+  /** Its running turn. */
+  turnId?: string;
+  /** It was spawned, and its first turn is yet to start. */
+  expected?: boolean;
+  /** The ids of messages that are streaming. */
+  streaming: Set<string>;
+  /** Actions that have not ended. */
+  actions: Map<string, Item>;
+  lastText?: string;
+  total?: Tokens;
+}
+
+export class Translator {
+  readonly root: Thread;
+  readonly threads = new Map<string, Thread>();
+
+  constructor(threadId: string) {
+    this.root = this.#add({ id: threadId });
+  }
+
+  /** Whether Codex or any of its sub-agents is at work. */
+  get busy(): boolean {
+    return [...this.threads.values()].some(({ turnId, expected }) => turnId !== undefined || expected);
+  }
+
+  translate({ method, params }: Frame): AgentEvent[] {
+    const thread = this.threads.get(params.threadId);
+    if (!thread) return [];
+    if (method === "turn/started") return startTurn(thread, params);
+    const events = this.#within(thread, method, params).map((event) => nest(thread.parents, event));
+    return method === "turn/completed" ? [...events, ...endTurn(thread, params)] : events;
+  }
+
+  #within(thread: Thread, method: string, params: Params): AgentEvent[] {
+    const { item, itemId = "", delta = "" } = params;
+    switch (method) {
+      case "item/agentMessage/delta":
+      case "item/plan/delta":
+        return stream(thread, "content.delta", itemId, delta);
+      case "item/reasoning/summaryTextDelta":
+      case "item/reasoning/textDelta":
+        return stream(thread, "reasoning.delta", itemId, delta);
+      case "item/reasoning/summaryPartAdded":
+        return thread.streaming.has(itemId) ? stream(thread, "reasoning.delta", itemId, "\n\n") : [];
+      case "item/commandExecution/outputDelta":
+        return [{ type: "activity.delta", activityId: itemId, field: "output", text: delta }];
+      case "item/started":
+      case "item/completed":
+        if (!item) return [];
+        this.#link(thread, item);
+        return method === "item/started" ? startItem(thread, item) : completeItem(thread, item);
+      case "turn/plan/updated":
+        return [{ type: "plan.updated", entries: (params.plan ?? []).map(planEntry) }];
+      case "thread/tokenUsage/updated":
+        return countTokens(thread, params);
+      case "error":
+        return params.willRetry && params.error ? retry(thread, failureOf(params.error).message) : [];
+      case "warning":
+        return [{ type: "notice", code: "agent-warning", level: "warning", message: params.message ?? "" }];
+      case "turn/completed":
+        // What still runs has become a background terminal, and ends after its turn.
+        return [...thread.actions.keys()].map((id) => ({
+          type: "activity.upsert",
+          activity: { id, status: "background" },
+        }));
+      default:
+        return [];
+    }
+  }
+
+  /** Learns the ids of sub-agents from the calls that start or address them. */
+  #link(parent: Thread, item: Item): void {
+    const spawned = item.tool === "spawnAgent" || item.kind === "started";
+    for (const id of item.receiverThreadIds ?? (item.agentThreadId ? [item.agentThreadId] : [])) {
+      const child = this.threads.get(id) ?? this.#add({ id, parent, expected: spawned });
+      child.task = item.prompt ?? child.task ?? item.agentPath;
+    }
+  }
+
+  #add(known: Pick<Thread, "id" | "parent" | "expected">): Thread {
+    const thread = { ...known, parents: [], streaming: new Set<string>(), actions: new Map() };
+    this.threads.set(thread.id, thread);
+    return thread;
+  }
+}
+
+function startTurn(thread: Thread, { turn }: Params): AgentEvent[] {
+  Object.assign(thread, { turnId: turn?.id, expected: false, lastText: undefined });
+  if (!thread.parent || !turn) return [];
+  thread.parents = [...thread.parent.parents, turn.id];
+  const input = { message: thread.task };
+  const activity = {
+    id: turn.id,
+    kind: "agent",
+    name: "spawn_agent",
+    status: "running",
+    input,
+    title: thread.task,
+  } as const;
+  return [nest(thread.parent.parents, { type: "activity.upsert", activity })];
+}
+
+function endTurn(thread: Thread, { turn }: Params): AgentEvent[] {
+  thread.turnId = undefined;
+  thread.streaming.clear();
+  thread.actions.clear();
+  if (!thread.parent || !turn) return [];
+  const status = turn.status === "completed" ? "completed" : turn.status === "failed" ? "failed" : "cancelled";
+  const activity = { id: turn.id, status, output: turn.error?.message ?? thread.lastText ?? "" } as const;
+  return [nest(thread.parents.slice(0, -1), { type: "activity.upsert", activity })];
+}
+
+function stream(thread: Thread, type: "content.delta" | "reasoning.delta", itemId: string, text: string): AgentEvent[] {
+  if (text === "") return [];
+  thread.streaming.add(itemId);
+  return [{ type, itemId, text }];
+}
+
+function startItem(thread: Thread, item: Item): AgentEvent[] {
+  const call = callOf(item);
+  if (!call) return [];
+  thread.actions.set(item.id, item);
+  const { intent, ...known } = call;
+  const activity = { id: item.id, ...known, status: "pending", title: intent.title, diffs: intent.diffs } as const;
+  return [{ type: "activity.upsert", activity }];
+}
+
+function completeItem(thread: Thread, item: Item): AgentEvent[] {
+  if (item.type === "contextCompaction") {
+    return [{ type: "notice", code: "agent-compacted", level: "info", message: "Codex compacted its context." }];
+  }
+  if (item.type === "agentMessage" || item.type === "plan") {
+    thread.lastText = item.text;
+    return completeText(thread, "content", item.id, item.text ?? "");
+  }
+  if (item.type === "reasoning") {
+    return completeText(
+      thread,
+      "reasoning",
+      item.id,
+      (item.summary?.length ? item.summary : (item.content ?? [])).join("\n\n"),
+    );
+  }
+  const call = callOf(item);
+  if (!call) return [];
+  // A search's query is known only now. The end of a background command adds to what an earlier turn reported.
+  const { intent, ...known } = call;
+  const described = thread.actions.delete(item.id) && { ...known, title: intent.title };
+  return [{ type: "activity.upsert", activity: { id: item.id, ...described, ...outcomeOf(item) } }];
+}
+
+/** A message that was not streamed still gets a delta, for those who print only deltas. */
+function completeText(thread: Thread, kind: "content" | "reasoning", itemId: string, text: string): AgentEvent[] {
+  const completed: AgentEvent = { type: "item.completed", itemId, kind, ...(text && { text }) };
+  if (thread.streaming.delete(itemId)) return [completed];
+  return text ? [{ type: `${kind}.delta`, itemId, text }, completed] : [];
+}
+
+/** A retry streams the answer again as a new item, and never closes the old one. */
+function retry(thread: Thread, message: string): AgentEvent[] {
+  const discarded = [...thread.streaming].map((itemId): AgentEvent => ({ type: "item.discarded", itemId }));
+  thread.streaming.clear();
+  return [...discarded, { type: "notice", code: "retry", level: "warning", message }];
+}
+
+/** Codex repeats `last` on resume and when a response has no usage, so a step is the change in `total`. */
+function countTokens(thread: Thread, { tokenUsage, turnId }: Params): AgentEvent[] {
+  if (!tokenUsage) return [];
+  const { total, last } = tokenUsage;
+  const before = thread.total;
+  thread.total = total;
+  if (turnId !== thread.turnId) return [];
+  const change = (key: keyof Tokens): number => (before ? (total[key] ?? 0) - (before[key] ?? 0) : (last[key] ?? 0));
+  if (change("inputTokens") + change("outputTokens") <= 0) return [{ type: "step.completed" }];
+  const usage: Usage = {
+    inputTokens: change("inputTokens"),
+    outputTokens: change("outputTokens"),
+    cacheReadTokens: change("cachedInputTokens"),
+    reasoningTokens: change("reasoningOutputTokens"),
+    ...(change("cacheWriteInputTokens") > 0 && { cacheWriteTokens: change("cacheWriteInputTokens") }),
+  };
+  return [{ type: "step.completed", usage }];
+}
+
+function planEntry({ step, status }: { step: string; status: string }): PlanEntry {
+  return { text: step, status: status === "inProgress" ? "running" : status === "completed" ? "completed" : "pending" };
+}
