@@ -9,6 +9,7 @@ import { SLICE_MS } from "./pace.ts";
 import { prepareFile } from "./schema.ts";
 
 const LOCK_WAIT_MS = 30_000;
+const CACHE_KB = 8 * 1024;
 const WAL_BYTES = 8 * 2 ** 20;
 /** Up to this size, erasing rebuilds the file. */
 const REBUILD_BYTES = 64 * 2 ** 20;
@@ -202,6 +203,7 @@ export class Database {
       prepareFile(connection, this.path);
       // The janitor checkpoints long before SQLite would, on this thread, at 64 MB.
       connection.exec(`PRAGMA journal_size_limit = ${WAL_BYTES}; PRAGMA wal_autocheckpoint = 16384`);
+      connection.exec(`PRAGMA cache_size = -${CACHE_KB}`);
     } catch (error) {
       connection.close();
       throw error;

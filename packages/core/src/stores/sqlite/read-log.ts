@@ -2,7 +2,7 @@ import type { TurnwiseEvent } from "@turnwise/transcript";
 import type { Database } from "./database.ts";
 import { pacer } from "./pace.ts";
 import { escaped } from "./schema.ts";
-import { eventsOf, type Segment } from "./segment.ts";
+import { decodeAll, type Segment } from "./segment.ts";
 
 const SEGMENTS_PER_BATCH = 16;
 const DELTAS_PER_BATCH = 500;
@@ -39,13 +39,13 @@ export async function readEvents(
         deltas.pop();
       }
     };
-    for (const segment of batch.segments) {
-      for (const event of await eventsOf(segment)) {
+    for await (const decoded of decodeAll(batch.segments, limit === Infinity)) {
+      for (const event of decoded) {
         if (event.seq <= cursor || event.seq > batch.horizon) continue;
         takeDeltasUpTo(event.seq);
         events.push(event);
       }
-      if (events.length >= limit || segment.last_seq >= batch.horizon) break;
+      if (events.length >= limit || (decoded.at(-1)?.seq ?? 0) >= batch.horizon) break;
       await pace();
     }
     takeDeltasUpTo(batch.horizon);

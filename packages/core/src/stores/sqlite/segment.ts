@@ -22,14 +22,24 @@ export async function compress(text: string): Promise<Uint8Array> {
   return text.length > INLINE_SIZE ? promisify(brotliCompress)(text, { params }) : brotliCompressSync(text, { params });
 }
 
-export async function textOf({ body, size }: Segment): Promise<string> {
+export async function textOf({ body, size }: Segment, offThread = size > 4 * INLINE_SIZE): Promise<string> {
   if (typeof body === "string") return body;
   const options = { chunkSize: size + 64 };
-  const bytes =
-    size > 4 * INLINE_SIZE ? await promisify(brotliDecompress)(body, options) : brotliDecompressSync(body, options);
-  return bytes.toString();
+  return (
+    offThread ? await promisify(brotliDecompress)(body, options) : brotliDecompressSync(body, options)
+  ).toString();
 }
 
 export async function eventsOf(segment: Segment): Promise<TurnwiseEvent[]> {
   return JSON.parse(`[${await textOf(segment)}]`);
+}
+
+/** Decodes segments in order. With `readAhead`, the thread pool decompresses the later ones while one is parsed. */
+export async function* decodeAll(segments: Segment[], readAhead: boolean): AsyncGenerator<TurnwiseEvent[]> {
+  const ahead = readAhead ? segments.slice(1).map((segment) => textOf(segment, true)) : [];
+  // A failure is reported when its turn comes, or never if the reader stops first.
+  for (const text of ahead) text.catch(() => {});
+  for (const [index, segment] of segments.entries()) {
+    yield await eventsOf({ ...segment, body: (await ahead[index - 1]) ?? segment.body });
+  }
 }

@@ -56,7 +56,6 @@ export class Watcher {
       const pace = pacer();
       for (const id of [...this.#listeners.conversationIds()]) {
         const changes = (await database.read(() => findHead(database, id)))?.changes;
-        // A conversation that is missing now as before may have come and gone in between, and nobody can tell.
         const known = this.#told.has(id) && this.#told.get(id) === changes;
         if (!known && this.#listeners.has(id)) {
           this.#told.set(id, changes);

@@ -1,0 +1,163 @@
+// The SQLite store against its targets. `SCALE=0.1` makes a quick run; `SCALE=1` is the default.
+import assert from "node:assert/strict";
+import { randomUUID } from "node:crypto";
+import { mkdtempSync, readdirSync, readFileSync, rmSync, statSync } from "node:fs";
+import { tmpdir } from "node:os";
+import { join } from "node:path";
+import { monitorEventLoopDelay } from "node:perf_hooks";
+import { setImmediate } from "node:timers/promises";
+import { setFlagsFromString } from "node:v8";
+import { runInNewContext } from "node:vm";
+import { sqliteStore } from "@turnwise/core/sqlite";
+import type { EventBody, TurnwiseEvent } from "@turnwise/transcript";
+import type { Store } from "@turnwise/transcript/store";
+
+const scale = Number(process.env.SCALE ?? 1);
+const folder = mkdtempSync(join(tmpdir(), "turnwise-bench-"));
+const rows: { measure: string; result: number; target: string; met: string }[] = [];
+const delay = monitorEventLoopDelay({ resolution: 1 });
+setFlagsFromString("--expose-gc");
+const collect = runInNewContext("gc") as () => void;
+
+function report(measure: string, result: number, target?: number): void {
+  const met = target === undefined ? "" : result <= target ? "yes" : "NO";
+  rows.push({ measure, result: Number(result.toFixed(2)), target: target === undefined ? "" : `<= ${target}`, met });
+}
+
+// Words drawn at random from the docs never repeat as phrases, so they compress worse than real prose.
+const docs = join(import.meta.dirname, "..", "docs");
+const words = readdirSync(docs)
+  .filter((name) => name.endsWith(".md"))
+  .flatMap((name) => readFileSync(join(docs, name), "utf8").match(/[a-z]+/gi) ?? []);
+let seed = 1;
+let contentBytes = 0;
+
+function content(length: number): string {
+  let text = "";
+  while (text.length < length) {
+    seed = (seed * 48271) % 2147483647;
+    text += `${words[seed % words.length]} `;
+  }
+  contentBytes += length;
+  return text.slice(0, length);
+}
+
+/** The commits of one turn, in the shape that core makes them. */
+function commitsOfTurn(answerLength: number, toolInputLength = 0): EventBody[][] {
+  const usage = { inputTokens: seed % 9000, outputTokens: seed % 700 };
+  const item = { itemId: randomUUID(), step: 1 };
+  const question: EventBody = { type: "turn.queued", input: [{ type: "text", text: content(60) }], options: {} };
+  const commits: EventBody[][] = [[question, { type: "turn.started", model: ["local/model"] }]];
+  if (toolInputLength > 0) {
+    const call = { id: randomUUID(), kind: "tool", name: "write", input: { text: content(toolInputLength) } };
+    for (const status of ["pending", "waiting", "running", "completed"] as const) {
+      commits.push([{ type: "activity.upsert", step: 1, activity: { ...call, status } }]);
+    }
+  }
+  const text = content(answerLength);
+  commits.push([{ type: "content.delta", ...item, text }]);
+  commits.push([
+    { type: "item.completed", ...item, kind: "content", text, startSeq: 3 },
+    { type: "step.completed", step: 1, model: "local/model", reason: "done", usage },
+    { type: "turn.completed", reason: "done", usage },
+  ]);
+  return commits;
+}
+
+async function runTurn(store: Store, conversationId: string, commits: EventBody[][]): Promise<void> {
+  const lease = await store.acquire(conversationId, 60_000);
+  assert.ok(lease);
+  const turnId = randomUUID();
+  let seq = lease.conversation.lastSeq;
+  for (const bodies of commits) {
+    const after = seq;
+    const events = bodies.map(
+      (body): TurnwiseEvent => ({ ...body, conversationId, turnId, seq: ++seq, at: Date.now() }),
+    );
+    await store.append(lease, { after, events });
+  }
+  await store.release(lease);
+}
+
+async function fastestMs(work: () => Promise<unknown>): Promise<number> {
+  let fastest = Infinity;
+  for (let round = 0; round < 3; round++) {
+    await setImmediate();
+    const start = performance.now();
+    await work();
+    fastest = Math.min(fastest, performance.now() - start);
+  }
+  return fastest;
+}
+
+/** Runs `work` on a store of its own, and reports the longest that the event loop was held meanwhile. */
+async function withStore(name: string, work: (store: Store) => Promise<void>): Promise<void> {
+  const store = sqliteStore(join(folder, name));
+  await store.list();
+  delay.reset();
+  delay.enable();
+  await work(store);
+  await store.close();
+  delay.disable();
+  report(`${name}: longest stall of the event loop, ms`, delay.max / 1e6, 20);
+}
+
+async function diskUse(name: string, turns: number, commits: () => EventBody[][]): Promise<void> {
+  contentBytes = 0;
+  await withStore(name, async (store) => {
+    await store.create({ id: "chat" });
+    for (let turn = 0; turn < turns; turn++) await runTurn(store, "chat", commits());
+  });
+  report(`${name}: file size over content`, statSync(join(folder, name)).size / contentBytes, 3);
+}
+
+const turns = 10_000 * scale;
+await diskUse("short turns", turns, () => commitsOfTurn(200));
+await diskUse("tool turns", turns / 10, () => commitsOfTurn(500, 2000));
+await diskUse("100 kB tool inputs", turns / 100, () => commitsOfTurn(200, 100_000));
+
+const reopenMs = await fastestMs(async () => {
+  const store = sqliteStore(join(folder, "short turns"));
+  assert.equal((await store.read("chat")).length, turns * 5);
+  await store.close();
+});
+report(`open and read ${turns} turns, ms`, reopenMs, 200);
+
+await withStore("many conversations", async (store) => {
+  const count = 100_000 * scale;
+  const heaps: number[] = [];
+  const start = performance.now();
+  for (let first = 0; first < count; first += 100) {
+    const crowd = Array.from({ length: 100 }, async (_, offset) => {
+      const id = randomUUID();
+      await store.create({ id, owner: `user-${offset}`, title: content(30) });
+      await runTurn(store, id, commitsOfTurn(200));
+    });
+    await Promise.all(crowd);
+    if (first === count / 10 || first === count - 100) {
+      delay.disable();
+      collect();
+      heaps.push(process.memoryUsage().heapUsed);
+      await setImmediate();
+      delay.enable();
+    }
+  }
+  report("turns a second, 100 at once", (count * 1000) / (performance.now() - start));
+  report(`heap growth over ${count} turns, MB`, ((heaps[1] ?? NaN) - (heaps[0] ?? NaN)) / 2 ** 20, 1);
+
+  const { cursor = "" } = await store.list({ limit: 2000 });
+  const queries = { first: {}, later: { cursor }, "one owner's": { owner: "user-7" } };
+  for (const [name, query] of Object.entries(queries)) {
+    const pageMs = await fastestMs(async () => assert.equal((await store.list(query)).items.length, 50));
+    report(`${name} page of ${count} conversations, ms`, pageMs, 10);
+  }
+  report("title search that finds nothing, ms", await fastestMs(() => store.list({ search: "0" })));
+  report("page of a scan, ms", await fastestMs(() => store.scan({ types: ["turn.completed"] })));
+  report(
+    "scan for a turn that is not there, ms",
+    await fastestMs(() => store.scan({ types: ["turn.queued"], turnId: "" })),
+  );
+});
+
+rmSync(folder, { recursive: true });
+console.table(rows);
