@@ -1,5 +1,6 @@
 /** The routes that need no script: model lists, embeddings and token counts. */
 import { createHash } from "node:crypto";
+import type { WireName } from "../script.ts";
 import { type Json, textOf } from "../wires/wire.ts";
 
 export interface ServedModel {
@@ -14,14 +15,14 @@ const dimensions = 64;
 const created = "2025-01-01T00:00:00Z";
 
 /** The answer's body, or `undefined` if there is no such route or model. */
-export function catalogAnswer(path: string, body: Json, models: Required<ServedModel>[]): unknown {
+export function catalogAnswer(wire: WireName, path: string, body: Json, models: Required<ServedModel>[]): unknown {
   const named = (name: string): Required<ServedModel> | undefined => models.find(({ id }) => id === name);
-  const [, version, id] = /\/(v1|v1beta)\/models\/([^:]+)$/.exec(path) ?? [];
+  const [, id] = /\/models\/([^:]+)$/.exec(path) ?? [];
   if (id) {
     const model = named(decodeURIComponent(id));
-    return model && (version === "v1" ? listed(model) : listedByGoogle(model));
+    return model && (wire === "gemini" ? listedByGoogle(model) : listed(model));
   }
-  if (path.endsWith("/v1beta/models")) return { models: models.map(listedByGoogle) };
+  if (path.endsWith("/models") && wire === "gemini") return { models: models.map(listedByGoogle) };
   if (path.endsWith("/models")) return { object: "list", data: models.map(listed), has_more: false };
   if (path === "/api/version") return { version: "0.0.0-scripted" };
   if (path === "/api/tags")

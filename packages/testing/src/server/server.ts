@@ -115,7 +115,7 @@ async function serve(
     return refuse(response, wire, { status: 401, message: "Invalid API key." });
 
   if (!generating.test(path) || incoming.method !== "POST") {
-    const answer = catalogAnswer(path, body, service.models);
+    const answer = catalogAnswer(wire.name, path, body, service.models);
     if (!answer)
       return refuse(response, wire, { status: 404, message: `The route or model at ${path} was not found.` });
     response.writeHead(200, { "content-type": "application/json" }).end(JSON.stringify(answer));

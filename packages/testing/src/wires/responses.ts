@@ -85,12 +85,16 @@ function* violations(body: Json): Iterable<string> {
   );
   const items = itemsOf(body);
   const unanswered = new Set<string>();
+  const ids = new Set(items.map(({ id }) => id));
   for (const [index, item] of items.entries()) {
     if (item.call_id?.length > 64) yield `input[${index}].call_id is longer than 64 characters.`;
     if (item.type === "function_call" && item.id && !item.id.startsWith("fc"))
       yield `input[${index}].id must begin with 'fc'.`;
     if (item.role === "assistant" && blocksOf(item.content).some(({ type }) => type === "input_text"))
       yield `input[${index}]: an assistant's content must be 'output_text' or 'refusal'.`;
+    const [, reasoningId] = /_(rs_\w+)$/.exec(item.id ?? "") ?? [];
+    if (reasoningId && !ids.has(reasoningId))
+      yield `input[${index}] was provided without its required 'reasoning' item.`;
     if (isCall(item)) unanswered.add(item.call_id);
     if (isResult(item) && !unanswered.delete(item.call_id)) yield `No tool call found for the output ${item.call_id}.`;
     if (item.type !== "reasoning") continue;
@@ -119,11 +123,12 @@ interface Output {
 
 function outputsOf(answer: Answer, body: Json): Output[] {
   const encrypted = body.include?.includes("reasoning.encrypted_content");
-  return [
-    ...(answer.reasoning.length > 0 ? [reasoningOutput(answer.reasoning, encrypted)] : []),
-    ...(answer.text.length > 0 ? [messageOutput(answer.text)] : []),
-    ...answer.calls.map(callOutput),
-  ];
+  const outputs = [...(answer.text.length > 0 ? [messageOutput(answer.text)] : []), ...answer.calls.map(callOutput)];
+  if (answer.reasoning.length === 0) return outputs;
+  const reasoning = reasoningOutput(answer.reasoning, encrypted);
+  // An item that comes back with its id must bring its reasoning along, so the id says which that is.
+  for (const { item } of outputs) item.id += `_${reasoning.item.id}`;
+  return [reasoning, ...outputs];
 }
 
 function reasoningOutput(pieces: string[], encrypted: boolean): Output {
