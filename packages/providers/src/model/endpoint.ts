@@ -23,7 +23,10 @@ export interface Connection {
 }
 
 /** The longest delay that `setTimeout` takes. */
-export const maxDelayMs = 2 ** 31 - 1;
+const maxDelayMs = 2 ** 31 - 1;
+
+/** Switches off an SDK's own retries, timeout and logging. */
+export const quietSdk = { maxRetries: 0, timeout: 7 * 86_400_000, logLevel: "off" } as const;
 
 /** One service: its address, key, sockets and timeouts. Every request of every adapter goes through here. */
 export class Endpoint {

@@ -32,3 +32,16 @@ export interface HttpModelOptions {
   /** Fields of the vendor's own, merged into each chat request. They win over ours. */
   vendorOptions?: JsonObject;
 }
+
+export type Environment = Record<string, string | undefined>;
+
+/** For a service whose key and address have environment variables of their own. */
+export interface VendorModelOptions extends HttpModelOptions {
+  /** Where those variables are looked up. Default: `process.env`. */
+  env?: Environment;
+}
+
+/** The first of these that is set, without the spaces and quotes that a shell or an env file may leave on it. */
+export function variable(env: Environment = process.env, ...names: string[]): string | undefined {
+  return names.map((name) => env[name]?.trim().replace(/^(["'])(.*)\1$/, "$2")).find(Boolean);
+}

@@ -34,14 +34,3 @@ export function soleModel(provider: string, models: ModelInfo[]): string {
 export function withDefault(models: ModelInfo[], name: string | undefined): ModelInfo[] {
   return models.map((model) => (model.id === name ? { ...model, isDefault: true } : model));
 }
-
-/** Remembers an answer, and shares one that is on its way. A failure is forgotten. */
-export function remembered<Key, Value>(load: (key: Key) => Promise<Value>): (key: Key) => Promise<Value> {
-  const known = new Map<Key, Promise<Value>>();
-  return (key) => {
-    const value = known.get(key) ?? load(key);
-    known.set(key, value);
-    value.catch(() => known.delete(key));
-    return value;
-  };
-}

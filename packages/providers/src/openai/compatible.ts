@@ -30,7 +30,12 @@ export function openaiCompatible(options: OpenAICompatibleOptions): ModelProvide
   return chatProvider(options, new Endpoint(options));
 }
 
-export function chatProvider(options: OpenAICompatibleOptions, endpoint: Endpoint): ModelProvider {
+/** `currentModel` asks the server which model to use when none is named. */
+export function chatProvider(
+  options: OpenAICompatibleOptions,
+  endpoint: Endpoint,
+  currentModel?: () => Promise<string | undefined>,
+): ModelProvider {
   const { id } = options;
   const dialect = options.dialect ? dialects[options.dialect] : dialectAt(endpoint.url);
   if (!dialect) {
@@ -69,8 +74,8 @@ export function chatProvider(options: OpenAICompatibleOptions, endpoint: Endpoin
 
     async step(request, emit) {
       const { context, signal } = request;
-      if (!request.model) defaultModel ??= await soleAmong({ context, signal }, false);
-      const model = request.model || (defaultModel as string);
+      let model = request.model || defaultModel || (await currentModel?.());
+      if (!model) model = defaultModel = await soleAmong({ context, signal }, false);
       const translator = new ChatStream(emit, recoverable(request, options.recoverTextCalls ?? false));
       reportUnusable(request, emit);
       await endpoint.request("chat/completions", requests.body(request, model), { context, signal, translator });

@@ -1,0 +1,57 @@
+import type { JsonObject, Part } from "@turnwise/transcript";
+import type { Message, ModelRequest } from "@turnwise/transcript/provider";
+import { alternating, inputOf, isFilled, ownData, readable, resultText, sendable } from "../model/history.ts";
+import { piecesOf } from "../model/signed-turn.ts";
+
+export interface WireMessage {
+  role: "user" | "assistant";
+  content: JsonObject[];
+}
+
+/** Results and what the user said after them share one message, results first. */
+export function wireMessages(request: ModelRequest, provider: string): WireMessage[] {
+  const messages: WireMessage[] = [];
+  for (const message of alternating(sendable(request.messages))) {
+    const role = message.role === "assistant" ? "assistant" : "user";
+    const content = blocksOf(message, ownData(message, provider, request.model));
+    const last = messages.at(-1);
+    if (last?.role === role) last.content.push(...content);
+    else messages.push({ role, content });
+  }
+  return messages;
+}
+
+export function isThinking({ type }: JsonObject): boolean {
+  return type === "thinking" || type === "redacted_thinking";
+}
+
+/** Whether the request goes on with a tool loop that began without thinking, as another model's does. */
+export function continuesWithoutThinking(messages: WireMessage[]): boolean {
+  const start = messages.findLastIndex(({ role, content }) => role === "user" && content[0]?.type !== "tool_result");
+  const first = messages[start + 1]?.content[0];
+  return first !== undefined && !isThinking(first);
+}
+
+function blocksOf(message: Message, data: unknown): JsonObject[] {
+  if (message.role === "user") return contentOf(message.parts);
+  if (message.role === "tool") {
+    const content = contentOf([{ type: "text", text: resultText(message) }, ...(message.attachments ?? [])]);
+    return [{ type: "tool_result", tool_use_id: message.callId, content, is_error: message.isError || undefined }];
+  }
+  return piecesOf(message, data).map((piece) => {
+    if (piece.type === "reasoning") return piece.block;
+    if (piece.type === "text") return { type: "text", text: piece.text };
+    return { type: "tool_use", id: piece.call.id, name: piece.call.name, input: inputOf(piece.call) };
+  });
+}
+
+function contentOf(parts: Part[]): JsonObject[] {
+  return parts
+    .filter(isFilled)
+    .map(readable)
+    .map((part) => {
+      if (part.type === "text") return { type: "text", text: part.text };
+      const source = { type: "base64", media_type: part.mediaType, data: part.data };
+      return part.type === "image" ? { type: "image", source } : { type: "document", source, title: part.name };
+    });
+}

@@ -1,0 +1,115 @@
+import type { JsonObject } from "@turnwise/transcript";
+import type { ModelRequest } from "@turnwise/transcript/provider";
+import type { Emit } from "../model/answer.ts";
+import { hasText, withOutputInWords } from "../model/history.ts";
+import { ignored } from "../model/notices.ts";
+import { isStrict, parametersOf } from "../model/schema.ts";
+import { continuesWithoutThinking, isThinking, wireMessages } from "./messages.ts";
+import { type Traits, traitsOf } from "./traits.ts";
+
+interface Target {
+  provider: string;
+  model: string;
+  cache: boolean;
+}
+
+interface Thinking {
+  config?: JsonObject;
+  effort?: string;
+  isOn: boolean;
+}
+
+const minBudget = 1_024;
+const budgets: Record<string, number> = { minimal: minBudget, low: 2_048, medium: 8_192, high: 16_384 };
+
+export function messagesRequest(request: ModelRequest, target: Target, emit: Emit): JsonObject {
+  const { output, settings } = request;
+  const { model } = target;
+  const traits = traitsOf(model);
+  const warn = (message: string): void => ignored(request, emit, `${model} ${message}`);
+  const messages = wireMessages(request, target.provider);
+  const maxTokens = settings.maxOutputTokens ?? traits.maxOutputTokens;
+
+  let choice = request.tools.length > 0 ? settings.toolChoice : undefined;
+  const isForced = choice === "required" || typeof choice === "object";
+  if (isForced && !traits.takesForcedTool) {
+    warn("cannot be made to call a tool, so `toolChoice` is `auto`.");
+    choice = "auto";
+  }
+
+  const thinking =
+    traits.thinking === "budget"
+      ? byBudget(settings.effort, maxTokens, isForced || continuesWithoutThinking(messages), warn)
+      : byEffort(settings.effort, traits, warn);
+  const takesTemperature = traits.takesTemperature && !thinking.isOn;
+  if (settings.temperature !== undefined && !takesTemperature) warn("takes no `temperature` here.");
+  // With thinking off, the API refuses thinking blocks in a turn that is under way.
+  if (settings.effort === "none" && !thinking.isOn) {
+    for (const message of messages) message.content = message.content.filter((block) => !isThinking(block));
+  }
+
+  const format =
+    output && traits.takesOutputFormat && isStrict(output) ? { type: "json_schema", schema: output } : undefined;
+  const instructions = output && !format ? withOutputInWords(request) : request.instructions;
+  const system: JsonObject[] = hasText(instructions) ? [{ type: "text", text: instructions }] : [];
+  const tools: JsonObject[] = request.tools.map(({ name, description, inputSchema }) => ({
+    name,
+    description,
+    input_schema: withoutRootUnion(parametersOf(inputSchema)),
+  }));
+  if (target.cache) markForCache(system.at(-1) ?? tools.at(-1), messages.at(-1)?.content.at(-1));
+
+  return {
+    model,
+    stream: true,
+    max_tokens: maxTokens,
+    system: system.length > 0 ? system : undefined,
+    tools: tools.length > 0 ? tools : undefined,
+    tool_choice:
+      typeof choice === "object"
+        ? { type: "tool", name: choice.name }
+        : choice && { type: choice === "required" ? "any" : choice },
+    messages,
+    thinking: thinking.config,
+    output_config: format || thinking.effort ? { format, effort: thinking.effort } : undefined,
+    temperature: takesTemperature ? settings.temperature : undefined,
+  };
+}
+
+function byBudget(
+  effort: string | undefined,
+  maxTokens: number,
+  isBarred: boolean,
+  warn: (message: string) => void,
+): Thinking {
+  if (!effort || effort === "none") return { isOn: false };
+  // The budget counts towards `max_tokens`, so half is kept for the answer.
+  const budget = Math.max(minBudget, Math.min(budgets[effort] ?? 32_000, Math.floor(maxTokens / 2)));
+  if (!isBarred && budget < maxTokens) return { isOn: true, config: { type: "enabled", budget_tokens: budget } };
+  warn(`cannot think with ${isBarred ? "a forced tool" : "so low a `maxOutputTokens`"}, so \`effort\` is ignored.`);
+  return { isOn: false };
+}
+
+function byEffort(effort: string | undefined, traits: Traits, warn: (message: string) => void): Thinking {
+  if (!effort && traits.thinking === "adaptive") return { isOn: false };
+  if (effort === "none" && traits.thinking !== "always") return { isOn: false, config: { type: "disabled" } };
+  if (effort === "none") warn("always thinks, so `effort` is `low`.");
+  // Compaction, redaction and changed tools or instructions all change what the thinking was signed with.
+  const block_binding = traits.bindsThinking ? { prefix_mismatch_behavior: "drop_block" } : undefined;
+  return {
+    isOn: true,
+    config: { type: "adaptive", display: "summarized", block_binding },
+    effort: effort === "none" || effort === "minimal" ? "low" : effort,
+  };
+}
+
+/** One mark keeps what seldom changes; the other lets the next step read all of this one from the cache. */
+function markForCache(...blocks: (JsonObject | undefined)[]): void {
+  for (const block of blocks) if (block) block.cache_control = { type: "ephemeral" };
+}
+
+/** The API refuses these at a tool's root, and with it the whole request. The gate still validates against them. */
+function withoutRootUnion({ anyOf, oneOf, allOf, ...schema }: JsonObject): JsonObject {
+  if (!anyOf && !oneOf && !allOf) return schema;
+  return { ...schema, description: `The input must also fit ${JSON.stringify({ anyOf, oneOf, allOf })}` };
+}

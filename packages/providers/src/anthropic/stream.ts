@@ -1,0 +1,129 @@
+import type { FinishReason, JsonObject, Usage } from "@turnwise/transcript";
+import type { StepResult } from "@turnwise/transcript/provider";
+import type { Emit } from "../model/answer.ts";
+import { streamCut } from "../model/errors.ts";
+import type { Translator } from "../model/frames.ts";
+import { defined, listOf, numberOf, objectOf, textOf } from "../model/json.ts";
+import { type Slot, signedTurn } from "../model/signed-turn.ts";
+
+type Block =
+  | { type: "text"; length: number }
+  | { type: "thinking"; thinking: string; signature: string }
+  | { type: "redacted_thinking"; data: string }
+  | { type: "tool_use"; index: number; name: string; input: unknown; arguments: string };
+
+const reasons: Record<string, FinishReason> = {
+  max_tokens: "length",
+  model_context_window_exceeded: "length",
+  // A vendor's own tool ran out of time: the answer is not whole, and `continue()` goes on with it.
+  pause_turn: "length",
+  refusal: "refusal",
+};
+
+/** Translates one reply of the Messages API. Blocks of other kinds, such as server tools', are passed over. */
+export class MessagesStream implements Translator {
+  readonly #emit: Emit;
+  readonly #blocks = new Map<unknown, Block>();
+  readonly #usage: JsonObject = {};
+  #callCount = 0;
+  #stopReason = "";
+
+  constructor(emit: Emit) {
+    this.#emit = emit;
+  }
+
+  frame(frame: JsonObject): boolean {
+    switch (frame.type) {
+      case "content_block_delta":
+        this.#delta(this.#blocks.get(frame.index), objectOf(frame.delta));
+        return false;
+      case "content_block_start":
+        this.#start(frame.index, objectOf(frame.content_block));
+        return false;
+      case "message_start":
+        this.#count(objectOf(frame.message).usage);
+        return false;
+      case "message_delta":
+        this.#count(frame.usage);
+        this.#stopReason = textOf(objectOf(frame.delta).stop_reason) || this.#stopReason;
+        return false;
+      case "message":
+        for (const [index, block] of listOf(frame.content).entries()) this.#start(index, objectOf(block));
+        this.#count(frame.usage);
+        this.#stopReason = textOf(frame.stop_reason);
+        return true;
+      default:
+        return frame.type === "message_stop";
+    }
+  }
+
+  end(): StepResult {
+    if (this.#stopReason === "") throw streamCut();
+    const blocks = [...this.#blocks.values()];
+    return defined({
+      reason: reasons[this.#stopReason] ?? "done",
+      calls: blocks
+        .filter((block) => block.type === "tool_use")
+        .map(({ name, input, arguments: json }) => (json ? { name, arguments: json } : { name, input })),
+      usage: usageOf(this.#usage),
+      vendor: signedTurn(blocks.flatMap(slotsOf)),
+    });
+  }
+
+  #start(index: unknown, given: JsonObject): void {
+    const { type } = given;
+    if (type === "tool_use") {
+      const call = { index: this.#callCount++, name: textOf(given.name) };
+      this.#blocks.set(index, { type, ...call, input: given.input ?? {}, arguments: "" });
+      this.#emit({ type: "call.delta", ...call, text: "" });
+      return;
+    }
+    if (type === "text") this.#blocks.set(index, { type, length: 0 });
+    if (type === "thinking") this.#blocks.set(index, { type, thinking: "", signature: "" });
+    if (type === "redacted_thinking") this.#blocks.set(index, { type, data: textOf(given.data) });
+    this.#delta(this.#blocks.get(index), given);
+  }
+
+  #delta(block: Block | undefined, delta: JsonObject): void {
+    if (block?.type === "text" && delta.text) {
+      const text = textOf(delta.text);
+      block.length += text.length;
+      this.#emit({ type: "content.delta", text });
+    } else if (block?.type === "tool_use" && delta.partial_json) {
+      const text = textOf(delta.partial_json);
+      block.arguments += text;
+      this.#emit({ type: "call.delta", index: block.index, name: block.name, text });
+    } else if (block?.type === "thinking") {
+      const text = textOf(delta.thinking);
+      block.thinking += text;
+      block.signature += textOf(delta.signature);
+      if (text !== "") this.#emit({ type: "reasoning.delta", text });
+    }
+  }
+
+  /** The figures are running totals, and a later frame may send null for one that has not changed. */
+  #count(usage: unknown): void {
+    for (const [name, figure] of Object.entries(objectOf(usage))) this.#usage[name] = figure ?? this.#usage[name];
+  }
+}
+
+function slotsOf(block: Block): Slot[] {
+  if (block.type === "text") return [block];
+  if (block.type === "tool_use") return [{ type: "call" }];
+  return block.type === "thinking" && block.signature === "" ? [] : [{ type: "reasoning", block }];
+}
+
+/** Anthropic counts cached tokens on top of `input_tokens`; we count them in it. */
+function usageOf(usage: JsonObject): Usage | undefined {
+  const fresh = numberOf(usage.input_tokens);
+  if (fresh === undefined) return undefined;
+  const cacheReadTokens = numberOf(usage.cache_read_input_tokens);
+  const cacheWriteTokens = numberOf(usage.cache_creation_input_tokens);
+  return defined({
+    inputTokens: fresh + (cacheReadTokens ?? 0) + (cacheWriteTokens ?? 0),
+    outputTokens: numberOf(usage.output_tokens),
+    cacheReadTokens,
+    cacheWriteTokens,
+    reasoningTokens: numberOf(objectOf(usage.output_tokens_details).thinking_tokens),
+  });
+}

@@ -1,0 +1,140 @@
+import { isTurnwiseError, type JsonObject, TurnwiseError } from "@turnwise/transcript";
+import type { ModelInfo, ModelProvider } from "@turnwise/transcript/provider";
+import type { Ollama } from "ollama/browser";
+import { recoverable } from "../model/answer.ts";
+import { embedInBatches } from "../model/embed.ts";
+import { type Call, Endpoint } from "../model/endpoint.ts";
+import { badResponse, streamCut } from "../model/errors.ts";
+import { defined, listOf, merge, numberOf, objectOf, textOf } from "../model/json.ts";
+import { reportUnusable } from "../model/notices.ts";
+import { type VendorModelOptions, variable } from "../model/options.ts";
+import { Prices } from "../model/prices.ts";
+import { isEmbedder, lookupTimeoutMs, soleModel, statusOf, withDefault } from "../model/status.ts";
+import { type Abilities, abilitiesIn } from "./abilities.ts";
+import { ollamaURL } from "./host.ts";
+import { chatRequest, offeredTools } from "./request.ts";
+import { OllamaStream } from "./stream.ts";
+
+export interface OllamaOptions extends VendorModelOptions {
+  /** Sent as `num_ctx`. Default: the Modelfile's, or else 32,768. It is never more than the model was trained for. */
+  contextTokens?: number;
+  /** Takes a complete call that the model wrote as text for a call. Default: on. */
+  recoverTextCalls?: boolean;
+}
+
+export interface PullProgress {
+  status: string;
+  /** Of the layer that is being fetched, not of the whole model. */
+  completedBytes?: number;
+  totalBytes?: number;
+}
+
+export interface OllamaProvider extends ModelProvider {
+  /** Has the server download a model. A pull that was stopped goes on where it left off. */
+  pull(model: string, options?: { onProgress?(progress: PullProgress): void; signal?: AbortSignal }): Promise<void>;
+}
+
+/** Ollama's own API, which unlike its `/v1` takes a window size. Reads `OLLAMA_HOST`. */
+export function ollama(options: OllamaOptions = {}): OllamaProvider {
+  const { id = "ollama", recoverTextCalls = true } = options;
+  const baseURL = ollamaURL(options.baseURL ?? variable(options.env, "OLLAMA_HOST"));
+  const endpoint = new Endpoint({ ...options, id, baseURL });
+  const prices = new Prices(options);
+  const wantedTokens = numberOf(objectOf(options.vendorOptions?.options).num_ctx) ?? options.contextTokens;
+  const known = new Map<string, Abilities>();
+  let defaultModel = options.model;
+
+  const sdk = <Result>(call: Call, use: (client: Ollama) => Promise<Result>): Promise<Result> =>
+    endpoint.throughSdk(call, async ({ apiKey, baseURL: host, fetch }) => {
+      // The Node build would take an image's data for the name of a file to read.
+      const { Ollama } = await import("ollama/browser");
+      return use(new Ollama({ host, fetch, headers: apiKey ? { authorization: `Bearer ${apiKey}` } : {} }));
+    });
+
+  /** Newest first, and the newest that can chat is the default. */
+  async function models(call: Call = {}): Promise<ModelInfo[]> {
+    const reply = await sdk({ ...call, timeoutMs: lookupTimeoutMs }, (client) => client.list());
+    if (!Array.isArray(reply.models)) throw badResponse("The reply is not Ollama's list of models.");
+    const chat = reply.models.find(({ name, details }) => !isEmbedder(name) && !details?.family?.includes("bert"));
+    return withDefault(
+      reply.models.map(({ name }) => ({ id: name })),
+      defaultModel ?? chat?.name,
+    );
+  }
+
+  async function resolve(named: string | undefined, call: Call): Promise<{ model: string; abilities: Abilities }> {
+    if (!named) defaultModel ??= soleModel(id, await models(call));
+    const model = named || (defaultModel as string);
+    let abilities = known.get(model);
+    if (!abilities) {
+      const reply = await sdk(call, (client) => client.show({ model })).catch(withPullAdvice(model));
+      abilities = abilitiesIn(reply, wantedTokens);
+      known.set(model, abilities);
+    }
+    return { model, abilities };
+  }
+
+  return {
+    kind: "model",
+    id,
+    name: "Ollama",
+    capabilities: { tools: true, images: true, files: false, output: true },
+    status: () => statusOf(models, "Ollama is running but has no models. Get one with `ollama pull <model>`."),
+    models: () => models(),
+    close: () => endpoint.close(),
+
+    /** A failure is left for the step to report, where a retry or a fallback can follow. */
+    contextTokens: (model) =>
+      resolve(model, { timeoutMs: lookupTimeoutMs }).then(
+        ({ abilities }) => abilities.contextTokens,
+        () => undefined,
+      ),
+
+    async step(given, emit) {
+      const { context, signal } = given;
+      const { model, abilities } = await resolve(given.model, { context, signal });
+      const request = { ...given, tools: offeredTools(given, model, abilities, emit) };
+      const translator = new OllamaStream(emit, recoverable(request, recoverTextCalls));
+      reportUnusable(request, emit);
+      const body = merge(chatRequest(request, model, abilities, emit), options.vendorOptions);
+      await sdk({ context, signal, translator }, (client) => client.chat({ model, ...body, stream: true }));
+      return prices.add(model, translator.end());
+    },
+
+    async embed({ model: named, texts, signal }) {
+      const model =
+        named ??
+        soleModel(
+          id,
+          (await models({ signal })).filter((entry) => isEmbedder(entry.id)),
+        );
+      const embeddings = await embedInBatches(texts, 64, async (input) => {
+        const reply = await sdk({ signal }, (client) => client.embed({ model, input })).catch(withPullAdvice(model));
+        return { vectors: listOf(reply.embeddings), usage: { inputTokens: numberOf(reply.prompt_eval_count) } };
+      });
+      return prices.add(model, embeddings);
+    },
+
+    async pull(model, { onProgress, signal } = {}) {
+      let isDone = false;
+      const frame = ({ status, completed, total }: JsonObject): boolean => {
+        onProgress?.(
+          defined({ status: textOf(status), completedBytes: numberOf(completed), totalBytes: numberOf(total) }),
+        );
+        isDone = status === "success";
+        return isDone;
+      };
+      await sdk({ signal, translator: { frame } }, (client) => client.pull({ model, stream: true }));
+      known.clear();
+      if (!isDone) throw streamCut(`The download of ${model} stopped before its end.`);
+    },
+  };
+}
+
+function withPullAdvice(model: string): (error: unknown) => never {
+  return (error) => {
+    if (!isTurnwiseError(error, "unknown-model")) throw error;
+    const remedy = `Get it with \`ollama pull ${model}\`, or with the provider's \`pull\`.`;
+    throw new TurnwiseError({ code: "unknown-model", problem: `Ollama has no model "${model}".`, remedy });
+  };
+}

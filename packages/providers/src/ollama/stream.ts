@@ -1,0 +1,42 @@
+import type { JsonObject } from "@turnwise/transcript";
+import type { ToolSchema } from "@turnwise/transcript/plugin";
+import type { StepResult } from "@turnwise/transcript/provider";
+import { AnswerText, type Emit } from "../model/answer.ts";
+import { streamCut } from "../model/errors.ts";
+import type { Translator } from "../model/frames.ts";
+import { defined, listOf, numberOf, objectOf, textOf } from "../model/json.ts";
+
+/** Translates one reply of `/api/chat`, where calls come whole. */
+export class OllamaStream implements Translator {
+  readonly #emit: Emit;
+  readonly #text: AnswerText;
+  readonly #calls: { name: string; input: unknown }[] = [];
+  #last: JsonObject | undefined;
+
+  constructor(emit: Emit, recoverableTools: readonly ToolSchema[] = []) {
+    this.#emit = emit;
+    this.#text = new AnswerText(emit, recoverableTools);
+  }
+
+  frame(frame: JsonObject): boolean {
+    const message = objectOf(frame.message);
+    this.#text.reasoning(textOf(message.thinking));
+    this.#text.content(textOf(message.content));
+    for (const call of listOf(message.tool_calls)) {
+      const given = objectOf(objectOf(call).function);
+      const name = textOf(given.name);
+      const input = given.arguments ?? {};
+      const index = this.#calls.push({ name, input }) - 1;
+      this.#emit({ type: "call.delta", index, name, text: JSON.stringify(input) });
+    }
+    if (frame.done === true) this.#last = frame;
+    return frame.done === true;
+  }
+
+  end(): StepResult {
+    if (!this.#last) throw streamCut();
+    const { done_reason, prompt_eval_count, eval_count } = this.#last;
+    const usage = defined({ inputTokens: numberOf(prompt_eval_count), outputTokens: numberOf(eval_count) });
+    return this.#text.end({ reason: done_reason === "length" ? "length" : "done", calls: this.#calls, usage });
+  }
+}
