@@ -1,0 +1,137 @@
+/** ACP leaves it to each agent when to ask. For the agents that we know, this makes them ask about everything. */
+import { mkdtemp, rm, writeFile } from "node:fs/promises";
+import { tmpdir } from "node:os";
+import { join } from "node:path";
+import type { Coverage } from "@turnwise/transcript/provider";
+import { bypassProxy } from "../loopback/server.ts";
+import { coverage as pluginCoverage } from "../opencode/coverage.ts";
+import { openGate } from "../opencode/gate.ts";
+import { program as opencodeProgram } from "../opencode/program.ts";
+import type { Environment, Program } from "../subprocess/index.ts";
+
+export type DialectName = "gemini" | "opencode" | "plain";
+
+/** What a process needs beside the user's options. */
+export interface Preparation {
+  args?: string[];
+  env: Environment;
+  /** Throws if the gate is not in force in this directory. */
+  check?(cwd: string): Promise<void>;
+  close?(): Promise<void>;
+}
+
+export interface Dialect {
+  name: DialectName;
+  program?: Program;
+  coverage: Coverage;
+  modes?: string[];
+  /** Whether one session's MCP servers stay hidden from the process's other sessions. */
+  isolatesTools: boolean;
+  prepare(env: Environment, decide: Parameters<typeof openGate>[1]): Promise<Preparation>;
+}
+
+const observed: Coverage["read"] = {
+  level: "observed",
+  gaps: ["The policy decides only the calls that the agent asks about."],
+};
+
+const plain: Dialect = {
+  name: "plain",
+  coverage: {
+    read: observed,
+    write: observed,
+    command: observed,
+    network: observed,
+    tool: {
+      level: "enforced",
+      gaps: ["This holds for the host's tools. The agent's own are decided only if it asks."],
+    },
+  },
+  isolatesTools: false,
+  prepare: async (env) => ({ env: bypassProxy(env) }),
+};
+
+/** Without `argsPattern`, commands that Gemini thinks safe run unasked. The later rules keep plan mode read-only. */
+const geminiPolicy = String.raw`
+[[rule]]
+toolName = "*"
+argsPattern = "."
+decision = "ask_user"
+priority = 997
+
+[[rule]]
+toolName = ["run_shell_command", "write_file", "replace"]
+modes = ["plan"]
+decision = "deny"
+priority = 998
+
+[[rule]]
+toolName = ["write_file", "replace"]
+argsPattern = '\x00"file_path":"[^"]+[\\/]plans[\\/]+[\w-]+\.md"'
+modes = ["plan"]
+decision = "ask_user"
+priority = 999
+`;
+
+const outranked = "An administrator's Gemini policy that allows a call outranks ours.";
+const commands = "What an allowed command does in turn is not seen.";
+
+const gemini: Dialect = {
+  name: "gemini",
+  program: {
+    name: "Gemini CLI",
+    command: "gemini",
+    install: "npm install -g @google/gemini-cli",
+    signIn: "gemini",
+    testedVersion: "0.72.0",
+  },
+  coverage: {
+    command: {
+      level: "enforced",
+      gaps: [outranked, "A command's folder is not reported.", "Gemini's hooks and MCP servers start unasked."],
+    },
+    write: { level: "enforced", gaps: [outranked, commands] },
+    read: { level: "observed", gaps: ["Every read asks, but searches do not say where they look."] },
+    network: { level: "observed", gaps: ["Every fetch asks, but does not say which hosts it will reach."] },
+    tool: { level: "enforced", gaps: [outranked] },
+  },
+  modes: ["default", "autoEdit", "yolo", "plan"],
+  isolatesTools: true,
+  async prepare(env) {
+    const folder = await mkdtemp(join(tmpdir(), "turnwise-gemini-"));
+    await writeFile(join(folder, "policy.toml"), geminiPolicy);
+    return {
+      args: ["--policy", join(folder, "policy.toml")],
+      env: bypassProxy(env),
+      close: () => rm(folder, { recursive: true, force: true }),
+    };
+  },
+};
+
+const opencode: Dialect = {
+  name: "opencode",
+  program: opencodeProgram,
+  coverage: pluginCoverage,
+  modes: ["build", "plan"],
+  isolatesTools: false,
+  // The gate also sets the password of the HTTP API that `opencode acp` opens on the side.
+  prepare: (env, decide) => openGate(env, decide, { exitWithStdin: false }),
+};
+
+/** Goes by the program's name, or by the package that a launcher such as `npx` is given. */
+export function dialectOf({
+  command,
+  args = [],
+  dialect,
+}: {
+  command: string;
+  args?: string[];
+  dialect?: DialectName;
+}): Dialect {
+  if (dialect) return { gemini, opencode, plain }[dialect];
+  if (/(^|[\\/])gemini(\.\w+)?$/i.test(command) || args.some((word) => /^@google\/gemini-cli(@|$)/.test(word)))
+    return gemini;
+  if (/(^|[\\/])opencode(\.\w+)?$/i.test(command) || args.some((word) => /^opencode-ai(@|$)/.test(word)))
+    return opencode;
+  return plain;
+}

@@ -1,0 +1,106 @@
+import { mkdtemp, rm } from "node:fs/promises";
+import { tmpdir } from "node:os";
+import { join } from "node:path";
+import { isTurnwiseError, messageOf, TurnwiseError } from "@turnwise/transcript";
+import type { AgentProvider, ModelInfo, ProviderStatus } from "@turnwise/transcript/provider";
+import { defineAgent } from "../define.ts";
+import { type AgentOptions, checkDirectory, locate, programStatus } from "../subprocess/index.ts";
+import { Pool } from "../subprocess/pool.ts";
+import { modelsIn } from "./choices.ts";
+import { type Agent, Connection } from "./connection.ts";
+import { dialectOf } from "./dialects.ts";
+import { listSessions, loadSession } from "./history.ts";
+import { Session } from "./session.ts";
+
+export interface AcpOptions extends AgentOptions {
+  /** What model references begin with. */
+  id: string;
+  /** For people. */
+  name?: string;
+  command: string;
+  /** Everything that makes the program speak ACP on stdio, such as `["--acp"]`. */
+  args?: string[];
+  /**
+   * Gemini CLI and OpenCode are made to ask before every action; any other agent is `plain`, and asks when it likes.
+   * Default: told from `command` and `args`. Set it when a wrapper script hides the name.
+   */
+  dialect?: "gemini" | "opencode" | "plain";
+}
+
+/** Any agent that speaks version 1 of the Agent Client Protocol. It gets earlier history as text in its prompt. */
+export function acp(options: AcpOptions): AgentProvider {
+  const { id, command } = options;
+  const dialect = typeof command === "string" && command !== "" && dialectOf(options);
+  if (!dialect) {
+    const problem = `The ACP agent "${id}" has no \`command\`, or an unknown \`dialect\`.`;
+    const remedy = 'Write, for example, acp({ id: "gemini", command: "gemini", args: ["--acp"] }).';
+    throw new TurnwiseError({ code: "invalid-config", problem, remedy });
+  }
+  const name = options.name ?? dialect.program?.name ?? id;
+  const agent: Agent = { program: { ...dialect.program, name, command }, options, dialect };
+  const connections = new Pool((signal) => Connection.start(agent, signal));
+  const sessions = new Set<Session>();
+  let models: ModelInfo[] | undefined;
+
+  return defineAgent({
+    id,
+    name,
+    capabilities: {
+      resume: true,
+      tools: true,
+      images: true,
+      files: true,
+      ...(dialect.modes && { modes: dialect.modes }),
+    },
+    coverage: dialect.coverage,
+    status: () => statusOf(agent),
+    models: async () => (models ??= await connections.use(askForModels)),
+    async open(opening, host) {
+      await checkDirectory(opening.cwd);
+      const alone = opening.tools.length > 0 && !dialect.isolatesTools;
+      const { value, release } = await connections.acquire({ alone, signal: opening.signal });
+      const forget = (): Promise<void> => release().finally(() => sessions.delete(session));
+      const session: Session = new Session(agent, { value, release: forget }, opening, host);
+      sessions.add(session);
+      try {
+        const offer = await session.open();
+        if (!opening.resume) models = modelsIn(offer);
+        return session;
+      } catch (error) {
+        await session.close();
+        throw error;
+      }
+    },
+    sessions: {
+      list: async ({ cwd, limit } = {}) =>
+        (await connections.use((connection) => listSessions(connection, name, cwd))).slice(0, limit),
+      load: (sessionId) => connections.use((connection) => loadSession(connection, name, sessionId), { alone: true }),
+    },
+    async close() {
+      await connections.close();
+      await Promise.all([...sessions].map((session) => session.close()));
+    },
+  });
+}
+
+/** ACP has no way to ask for a version short of starting the agent, and an unknown program may not know `--version`. */
+async function statusOf({ program, options, dialect }: Agent): Promise<ProviderStatus> {
+  if (dialect.program) return programStatus(program, options);
+  return locate(program, options).then(
+    () => ({ available: true, installed: true }),
+    (error) => ({ available: false, installed: !isTurnwiseError(error, "cli-not-found"), detail: messageOf(error) }),
+  );
+}
+
+/** Only a session lists models, so this opens one in an empty folder. */
+async function askForModels(connection: Connection): Promise<ModelInfo[]> {
+  const cwd = await mkdtemp(join(tmpdir(), "turnwise-acp-"));
+  try {
+    const offer = await connection.request("session/new", { cwd, mcpServers: [] });
+    const ending = (["delete", "close"] as const).find((method) => connection.offers(method));
+    if (ending) await connection.request(`session/${ending}`, { sessionId: offer.sessionId });
+    return modelsIn(offer);
+  } finally {
+    await rm(cwd, { recursive: true, force: true }).catch(() => {});
+  }
+}

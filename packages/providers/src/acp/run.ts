@@ -1,0 +1,119 @@
+import type { CreateElicitationResponse, RequestPermissionResponse } from "@agentclientprotocol/sdk";
+import type { JsonObject } from "@turnwise/transcript";
+import type { AgentEvent, AgentHost } from "@turnwise/transcript/provider";
+import { defined, listOf, objectOf, textOf } from "../model/json.ts";
+import { authorizeCall, type Decision, eventually, type GateCall, outsideTurn } from "../opencode/gate.ts";
+import { harmlessTools } from "../opencode/tools.ts";
+import { actionsOf, diffsIn, inputOf, isHostCall, kindOf } from "./calls.ts";
+import type { DialectName } from "./dialects.ts";
+import { formOf } from "./questions.ts";
+import { Translator } from "./translate.ts";
+
+export interface RunContext {
+  host: AgentHost;
+  cwd: string;
+  dialect: DialectName;
+  hostTools: ReadonlySet<string>;
+  redact(text: string): string;
+}
+
+/** Gemini's tools that touch nothing outside the session. */
+const geminiBookkeeping = new Set(["write_todos", "update_topic"]);
+
+/** The host's side of one prompt: it shows the agent's updates and answers its requests. */
+export class Run {
+  readonly translator: Translator;
+  readonly #context: RunContext;
+  readonly #over = new AbortController();
+  /** Calls that OpenCode's plugin has already put to the gate. */
+  readonly #allowed = new Set<string>();
+
+  constructor(context: RunContext) {
+    this.#context = context;
+    this.translator = new Translator(context.dialect, context.hostTools);
+  }
+
+  get ended(): boolean {
+    return this.#over.signal.aborted;
+  }
+
+  /** Withdraws what is open, and refuses what comes later. Gemini does not stop while a request is unanswered. */
+  end(): void {
+    this.#over.abort();
+  }
+
+  update(update: JsonObject): void {
+    this.#emit(this.translator.translate(update));
+  }
+
+  /** Chooses by kind, as ids differ, and never "always": that would outlive the call, in the agent's own config. */
+  async permit({ toolCall, options }: JsonObject, withdrawn: AbortSignal): Promise<RequestPermissionResponse> {
+    const optionOf = (kind: string): string =>
+      textOf(
+        listOf(options)
+          .map(objectOf)
+          .find((option) => option.kind === kind)?.optionId,
+      );
+    const allow = optionOf("allow_once");
+    const allowed = allow !== "" && !this.ended && (await this.#allows(objectOf(toolCall), withdrawn));
+    const optionId = this.ended ? "" : allowed ? allow : optionOf("reject_once");
+    return { outcome: optionId ? { outcome: "selected", optionId } : { outcome: "cancelled" } };
+  }
+
+  async elicit(request: JsonObject, withdrawn: AbortSignal): Promise<CreateElicitationResponse> {
+    if (request.mode !== "form") return { action: "decline" };
+    const { questions, reply } = formOf(request);
+    return reply(await this.#context.host.ask(questions, { signal: this.#until(withdrawn) }));
+  }
+
+  /** A call from OpenCode's plugin, which comes before any request of OpenCode's own. */
+  async decide(call: GateCall, hungUp: AbortSignal): Promise<Decision> {
+    const { host, cwd, hostTools } = this.#context;
+    const { callId: id, tool: name } = call;
+    await eventually(() => this.translator.knows(id) || undefined);
+    this.translator.gate({ toolCallId: id, name });
+    // Over ACP a sub-agent's requests never arrive, so it would wait for ever.
+    if (name === "task") return { decision: "deny", reason: "Sub-agents are not available. Do the work yourself." };
+    const decision: Decision = isHostCall({ name }, hostTools)
+      ? { decision: "allow" }
+      : await authorizeCall(host, call, { id, cwd, signal: this.#until(hungUp) });
+    if (decision.decision === "allow") this.#allowed.add(id);
+    return this.ended ? outsideTurn : decision;
+  }
+
+  async #allows(toolCall: JsonObject, withdrawn: AbortSignal): Promise<boolean> {
+    const { host, cwd, dialect, hostTools } = this.#context;
+    if (dialect === "opencode")
+      return this.#allowed.has(textOf(toolCall.toolCallId)) || harmlessTools.has(textOf(toolCall.title));
+    this.#emit(this.translator.endItem());
+    const call = this.translator.gate(toolCall);
+    const [id, name, kind] = [textOf(call.toolCallId), textOf(call.name), kindOf(call)];
+    // A host tool meets the gate when it is called.
+    if (isHostCall(call, hostTools)) return true;
+    const harmless = dialect === "gemini" && kind === "tool" && geminiBookkeeping.has(name);
+    const intent = defined({
+      actions: harmless ? [] : actionsOf(call, cwd),
+      title: textOf(call.title),
+      diffs: diffsIn(call),
+    });
+    const { decision } = await host.authorize({
+      id,
+      kind,
+      name,
+      input: inputOf(call),
+      intent,
+      signal: this.#until(withdrawn),
+    });
+    return decision === "allow";
+  }
+
+  #until(signal: AbortSignal): AbortSignal {
+    return AbortSignal.any([signal, this.#over.signal]);
+  }
+
+  #emit(events: AgentEvent[]): void {
+    const { host, redact } = this.#context;
+    for (const event of events)
+      host.emit(event.type === "notice" ? { ...event, message: redact(event.message) } : event);
+  }
+}

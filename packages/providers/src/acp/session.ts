@@ -1,0 +1,241 @@
+import { createHash } from "node:crypto";
+import {
+  type FinishReason,
+  isTurnwiseError,
+  type JsonObject,
+  messageOf,
+  type Part,
+  TurnwiseError,
+} from "@turnwise/transcript";
+import type { AgentHost, AgentSession, OpenOptions, PromptOptions } from "@turnwise/transcript/provider";
+import { blockOf, type HostTools, serveHostTools } from "../loopback/host-tools.ts";
+import { defined, numberOf, objectOf, textOf } from "../model/json.ts";
+import { within } from "../subprocess/index.ts";
+import type { Lease } from "../subprocess/pool.ts";
+import { type Category, choicesIn } from "./choices.ts";
+import type { Agent, Connection } from "./connection.ts";
+import { Run } from "./run.ts";
+import { toolServerOf } from "./tool-server.ts";
+
+/** What is stored between prompts. */
+interface State {
+  version: 1;
+  /** A hash of the instructions that the session last got in a prompt. */
+  instructions?: string;
+  /** The session's total after the last prompt. */
+  costUsd?: number;
+}
+
+const reasons: Record<string, FinishReason> = { max_tokens: "length", max_turn_requests: "length", refusal: "refusal" };
+
+export class Session implements AgentSession {
+  id = "";
+  state: State;
+  readonly #agent: Agent;
+  readonly #connection: Connection;
+  readonly #release: () => Promise<void>;
+  readonly #options: OpenOptions;
+  readonly #host: AgentHost;
+  #tools: HostTools | undefined;
+  #choices: ReturnType<typeof choicesIn> = {};
+  /** What a later prompt that names no mode or effort goes back to. */
+  readonly #before: Partial<Record<Category, string>> = {};
+  #run: Run | undefined;
+  #running: Promise<unknown> = Promise.resolve();
+  #closing: Promise<void> | undefined;
+
+  constructor(agent: Agent, { value, release }: Lease<Connection>, options: OpenOptions, host: AgentHost) {
+    this.#agent = agent;
+    this.#connection = value;
+    this.#release = release;
+    this.#options = options;
+    this.#host = host;
+    const { instructions, costUsd } = objectOf(options.resume?.state);
+    this.state = defined({
+      version: 1,
+      instructions: textOf(instructions) || undefined,
+      costUsd: options.resume ? numberOf(costUsd) : 0,
+    });
+  }
+
+  get closed(): boolean {
+    return this.#closing !== undefined || this.#connection.closed;
+  }
+
+  /** Gives the agent's answer, which lists its models. If it throws, close the session. */
+  async open(): Promise<JsonObject> {
+    const { cwd, resume, tools, instructions, signal } = this.#options;
+    const connection = this.#connection;
+    if (tools.length > 0) this.#tools = await serveHostTools(tools, (call) => this.#host.callTool(call));
+    const params: JsonObject = {
+      cwd,
+      mcpServers: this.#tools ? [toolServerOf(this.#tools, connection.capabilities)] : [],
+    };
+    if (instructions && connection.offers("systemPrompt")) {
+      params.systemPrompt = { mode: "append", content: [{ type: "text", text: instructions }] };
+    }
+    // Nobody listens yet, so the history that `session/load` replays is not taken for a new turn.
+    const offer = resume
+      ? await this.#resume({ ...params, sessionId: resume.sessionId })
+      : await connection.request("session/new", params, { timeoutMs: 120_000, signal });
+    await connection.preparation.check?.(cwd);
+    this.id = resume?.sessionId ?? textOf(offer.sessionId);
+    this.#choices = choicesIn(offer);
+    connection.listeners.set(this.id, {
+      update: (update) => this.#update(update),
+      permit: (request, withdrawn) => this.#run?.permit(request, withdrawn),
+      elicit: (request, withdrawn) => this.#run?.elicit(request, withdrawn),
+      decide: (call, hungUp) => this.#run?.decide(call, hungUp),
+    });
+    return offer;
+  }
+
+  prompt(options: PromptOptions): Promise<{ reason?: FinishReason }> {
+    const run = new Run({
+      host: this.#host,
+      cwd: this.#options.cwd,
+      dialect: this.#agent.dialect.name,
+      hostTools: this.#tools?.names ?? new Set(),
+      redact: (text) => this.#connection.process.redact(text),
+    });
+    this.#run = run;
+    const running = this.#prompt(run, options).finally(() => {
+      run.end();
+      this.#run = undefined;
+    });
+    this.#running = running;
+    return running;
+  }
+
+  async cancel(): Promise<void> {
+    const run = this.#run;
+    if (!run) return;
+    this.#connection.cancel(this.id);
+    run.end();
+    await within(this.#running, 15_000);
+    if (this.#run !== run) return;
+    // Nothing else would stop its commands.
+    const problem = `${this.#agent.program.name} did not stop when a turn was cancelled, so it was ended.`;
+    await this.#connection.process.close(
+      new TurnwiseError({ code: "cli-crashed", problem, remedy: "The next turn starts it again." }),
+    );
+  }
+
+  close(): Promise<void> {
+    this.#closing ??= this.#close();
+    return this.#closing;
+  }
+
+  async #close(): Promise<void> {
+    const connection = this.#connection;
+    await this.cancel();
+    if (connection.listeners.delete(this.id) && connection.offers("close") && !connection.closed) {
+      await within(connection.request("session/close", { sessionId: this.id }), 5000);
+    }
+    await this.#release();
+    await this.#tools?.close();
+  }
+
+  async #resume(params: JsonObject): Promise<JsonObject> {
+    const connection = this.#connection;
+    try {
+      const method = connection.offers("resume") ? "session/resume" : "session/load";
+      if (method === "session/load" && !connection.capabilities.loadSession)
+        throw new Error("It does not keep sessions.");
+      return await connection.request(method, params, { timeoutMs: 120_000, signal: this.#options.signal });
+    } catch (error) {
+      if (connection.closed || this.#options.signal.aborted || isTurnwiseError(error, "not-signed-in")) throw error;
+      const problem = `${this.#agent.program.name} could not resume its session. ${messageOf(error)}`;
+      throw new TurnwiseError({
+        code: "session-lost",
+        problem,
+        remedy: "Start a new session from the conversation's history.",
+      });
+    }
+  }
+
+  async #prompt(run: Run, { input, model, settings }: PromptOptions): Promise<{ reason?: FinishReason }> {
+    const { mode, effort, ...others } = settings;
+    const ignored = Object.entries(others).flatMap(([name, value]) => (value === undefined ? [] : [name]));
+    const { name } = this.#agent.program;
+    if (model && !(await this.#choose("model", model))) {
+      const known = [...(this.#choices.model?.values.keys() ?? [])].slice(0, 8).join(", ");
+      const remedy = known ? `Use one such as: ${known}.` : "Name the provider alone, and choose the model in `args`.";
+      throw new TurnwiseError({
+        code: "unknown-model",
+        problem: `${name} does not offer the model "${model}".`,
+        remedy,
+      });
+    }
+    // A mode may be all that keeps the agent from editing, so it is not a mere preference.
+    if (!(await this.#choose("mode", mode ?? this.#before.mode)) && mode) {
+      const remedy = `Its modes are: ${[...(this.#choices.mode?.values.keys() ?? ["none"])].join(", ")}.`;
+      throw new TurnwiseError({ code: "invalid-input", problem: `${name} has no mode "${mode}".`, remedy });
+    }
+    if (!(await this.#choose("thought_level", effort ?? this.#before.thought_level)) && effort) ignored.push("effort");
+    if (ignored.length > 0)
+      this.#warn("setting-ignored", `${name} cannot follow these settings: ${ignored.join(", ")}.`);
+    if (run.ended) return {};
+
+    const { instructions } = this.#options;
+    const inPrompt = instructions && !this.#connection.offers("systemPrompt");
+    const hash = inPrompt ? createHash("sha256").update(instructions).digest("base64url") : undefined;
+    const preface =
+      hash && hash !== this.state.instructions
+        ? [{ type: "text", text: `<instructions>\n${instructions}\n</instructions>\n\n` }]
+        : [];
+    const params = { sessionId: this.id, prompt: [...preface, ...input.flatMap((part) => this.#blocksOf(part))] };
+    const result = await this.#connection.request("session/prompt", params, { timeoutMs: Number.POSITIVE_INFINITY });
+
+    const { totalCostUsd } = run.translator;
+    const spent =
+      totalCostUsd !== undefined && this.state.costUsd !== undefined ? totalCostUsd - this.state.costUsd : 0;
+    const usage = { ...run.translator.usageOf(result), ...(spent > 0 && { costUsd: spent }) };
+    this.#host.emit(defined({ type: "step.completed", usage, model: this.#choices.model?.current }));
+    // The model may never have seen a prompt that was cancelled.
+    const told = result.stopReason === "cancelled" ? this.state.instructions : hash;
+    this.state = defined({ version: 1, instructions: told, costUsd: totalCostUsd ?? this.state.costUsd });
+    if (result.stopReason === "cancelled" && !run.ended) {
+      throw new TurnwiseError({
+        code: "interrupted",
+        problem: `${name} gave up the turn by itself.`,
+        remedy: "Continue the conversation.",
+      });
+    }
+    return { reason: reasons[textOf(result.stopReason)] ?? "done" };
+  }
+
+  /** Gives `false` if the agent does not offer the value. */
+  async #choose(category: Category, value: string | undefined): Promise<boolean> {
+    const choice = this.#choices[category];
+    if (value === undefined || value === choice?.current) return true;
+    // Gemini takes any model's name, and lists only a few.
+    const unlisted = category === "model" && this.#agent.dialect.name === "gemini";
+    if (!choice || !(unlisted || choice.values.has(value))) return false;
+    const [method, params] = choice.request(value);
+    const answer = await this.#connection.request(method, { sessionId: this.id, ...params });
+    this.#before[category] ??= choice.current;
+    choice.current = value;
+    Object.assign(this.#choices, choicesIn(answer));
+    return true;
+  }
+
+  #update(update: JsonObject): void {
+    if (update.sessionUpdate === "config_option_update") Object.assign(this.#choices, choicesIn(update));
+    if (update.sessionUpdate === "current_mode_update" && this.#choices.mode)
+      this.#choices.mode.current = textOf(update.currentModeId);
+    this.#run?.update(update);
+  }
+
+  #blocksOf(part: Part): object[] {
+    if (part.type === "text") return [{ type: "text", text: part.text.toWellFormed() }];
+    const { image, embeddedContext } = objectOf(this.#connection.capabilities.promptCapabilities);
+    if (part.type === "image" ? image : embeddedContext) return [blockOf(part)];
+    this.#warn("media-dropped", `${this.#agent.program.name} does not take ${part.type}s, so one was left out.`);
+    return [{ type: "text", text: `[${part.name ?? part.mediaType} was left out]` }];
+  }
+
+  #warn(code: string, message: string): void {
+    this.#host.emit({ type: "notice", code, level: "warning", message });
+  }
+}

@@ -1,0 +1,159 @@
+/** What an ACP agent's updates mean for one prompt. No I/O, clock or randomness. */
+import type { Activity, JsonObject, Usage } from "@turnwise/transcript";
+import type { AgentEvent } from "@turnwise/transcript/provider";
+import { defined, numberOf, objectOf, textOf } from "../model/json.ts";
+import { planOf } from "../opencode/tools.ts";
+import { attachmentsOf, diffsIn, inputOf, isHostCall, kindOf, mergeCall, outputOf } from "./calls.ts";
+import type { DialectName } from "./dialects.ts";
+
+export class Translator {
+  /** The session's cost so far, if the agent has said. */
+  totalCostUsd: number | undefined;
+  readonly #dialect: DialectName;
+  readonly #hostTools: ReadonlySet<string>;
+  readonly #calls = new Map<string, JsonObject>();
+  readonly #streamed = new Map<string, string>();
+  /** Calls that were put to the gate, which from then on says whether they run. */
+  readonly #gated = new Set<string>();
+  #item: { itemId: string; kind: "content" | "reasoning"; messageId: unknown } | undefined;
+  #items = 0;
+
+  constructor(dialect: DialectName, hostTools: ReadonlySet<string>) {
+    this.#dialect = dialect;
+    this.#hostTools = hostTools;
+  }
+
+  translate(update: JsonObject): AgentEvent[] {
+    switch (update.sessionUpdate) {
+      case "agent_message_chunk":
+        return this.#chunk("content", update);
+      case "agent_thought_chunk":
+        return this.#chunk("reasoning", update);
+      case "tool_call":
+      case "tool_call_update":
+        return [...(this.knows(textOf(update.toolCallId)) ? [] : this.endItem()), ...this.#call(update)];
+      case "plan":
+        return [{ type: "plan.updated", entries: planOf(update.entries) }];
+      case "usage_update": {
+        const { amount, currency } = objectOf(update.cost);
+        if (currency === "USD") this.totalCostUsd = numberOf(amount);
+        return [];
+      }
+      case "notice": {
+        const message = [update.title, update.description].filter(Boolean).join(": ");
+        return [
+          { type: "notice", code: "agent-notice", level: update.severity === "info" ? "info" : "warning", message },
+        ];
+      }
+      default:
+        return [];
+    }
+  }
+
+  knows(callId: string): boolean {
+    return this.#calls.has(callId);
+  }
+
+  /** Notes that a call goes to the gate, and gives all that is known of it. Its updates may come before or after. */
+  gate(update: JsonObject): JsonObject {
+    this.#gated.add(textOf(update.toolCallId));
+    return this.#merge(update);
+  }
+
+  /** ACP does not mark the end of a message: whatever comes next ends it. */
+  endItem(): AgentEvent[] {
+    const item = this.#item;
+    this.#item = undefined;
+    return item ? [{ type: "item.completed", itemId: item.itemId, kind: item.kind }] : [];
+  }
+
+  /** The tokens in a prompt's result. */
+  usageOf(result: JsonObject): Usage {
+    // OpenCode reports its last model call only, which is the whole turn's figure only if there was no other.
+    if (this.#dialect === "opencode" && this.#calls.size > 0) return {};
+    const usage = objectOf(result.usage);
+    const [input, output, total] = [usage.inputTokens, usage.outputTokens, usage.totalTokens].map(numberOf);
+    const [read, write, thought] = [usage.cachedReadTokens, usage.cachedWriteTokens, usage.thoughtTokens].map(numberOf);
+    // Agents differ on whether the cache and the thoughts are inside the two main figures. The total tells.
+    const [cached, thinking] = [(read ?? 0) + (write ?? 0), thought ?? 0];
+    const outside = (total ?? 0) - (input ?? 0) - (output ?? 0);
+    const both = outside === cached + thinking;
+    const addsThoughts = both || outside === thinking;
+    const addsCache = both || (!addsThoughts && outside === cached);
+    return defined({
+      inputTokens: (input ?? 0) + (addsCache ? cached : 0) || undefined,
+      outputTokens: (output ?? 0) + (addsThoughts ? thinking : 0) || undefined,
+      cacheReadTokens: read || undefined,
+      cacheWriteTokens: write || undefined,
+      reasoningTokens: thought || undefined,
+    });
+  }
+
+  #chunk(kind: "content" | "reasoning", { content, messageId }: JsonObject): AgentEvent[] {
+    const text = textOf(objectOf(content).text);
+    if (text === "") return [];
+    if (this.#dialect === "gemini") {
+      if (kind === "content" && /^\[MODE_UPDATE\] \w+$/.test(text)) return [];
+      if (kind === "reasoning" && /^\[Retry \d+\/\d+\]/.test(text)) {
+        const cut = this.#item;
+        this.#item = undefined;
+        const notice: AgentEvent = { type: "notice", code: "retry", level: "warning", message: text.trim() };
+        return cut ? [{ type: "item.discarded", itemId: cut.itemId }, notice] : [notice];
+      }
+    }
+    const ended = this.#item?.kind === kind && this.#item.messageId === messageId ? [] : this.endItem();
+    this.#item ??= { itemId: `item-${++this.#items}`, kind, messageId };
+    return [...ended, { type: `${kind}.delta`, itemId: this.#item.itemId, text }];
+  }
+
+  #merge(update: JsonObject): JsonObject {
+    const id = textOf(update.toolCallId);
+    const call = mergeCall(this.#calls.get(id), update);
+    this.#calls.set(id, call);
+    return call;
+  }
+
+  #call(update: JsonObject): AgentEvent[] {
+    const call = this.#merge(update);
+    const id = textOf(call.toolCallId);
+    const { status = "pending", name } = call;
+    // The host records its own tools. Until a call starts or asks, it may be one of them, and its input is unfinished.
+    if (status === "pending" || isHostCall(call, this.#hostTools)) return [];
+    if (name === "todowrite") {
+      return status === "completed" ? [{ type: "plan.updated", entries: planOf(objectOf(call.rawInput).todos) }] : [];
+    }
+    const known = this.#gated.has(id) || this.#streamed.has(id);
+    // OpenCode says `in_progress` before it asks.
+    const begun = this.#dialect === "opencode" ? "pending" : "running";
+    const identity = {
+      kind: kindOf(call),
+      name: textOf(name),
+      input: inputOf(call),
+      title: textOf(call.title),
+      status: begun,
+    } as const;
+    const events: AgentEvent[] = known ? [] : [{ type: "activity.upsert", activity: { id, ...identity } }];
+    const [before, output] = [this.#streamed.get(id) ?? "", outputOf(call)];
+    // Each update holds all the output so far.
+    const grows = status === "in_progress" && call.kind === "execute" && update.sessionUpdate === "tool_call_update";
+    const text = grows && output.startsWith(before) ? output.slice(before.length) : "";
+    this.#streamed.set(id, before + text);
+    if (text) events.push({ type: "activity.delta", activityId: id, field: "output", text });
+    if (status !== "in_progress")
+      events.push({ type: "activity.upsert", activity: { id, ...outcomeOf(call, output) } });
+    return events;
+  }
+}
+
+function outcomeOf(call: JsonObject, output: string): Partial<Activity> {
+  const raw = objectOf(call.rawOutput);
+  const exitCode = numberOf(objectOf(raw.metadata).exit ?? raw.exit_code ?? raw.exitCode);
+  return defined({
+    status: call.status === "completed" && !exitCode ? "completed" : "failed",
+    // Gemini pads a command's output to the size of its terminal.
+    output: call.kind === "execute" ? output.trimEnd() : output,
+    exitCode,
+    diffs: diffsIn(call),
+    attachments: attachmentsOf(call),
+  });
+}

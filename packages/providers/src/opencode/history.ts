@@ -1,0 +1,165 @@
+/** Neutral history to OpenCode's messages and back. No I/O, clock or randomness. */
+import type { JsonObject, MediaPart, Part } from "@turnwise/transcript";
+import type { Message, SessionInfo, ToolCall } from "@turnwise/transcript/provider";
+import { dataUrl } from "../model/history.ts";
+import { defined, isObject, listOf, numberOf, objectOf, textOf } from "../model/json.ts";
+
+type ToolMessage = Extract<Message, { role: "tool" }>;
+
+export interface NativeMessage {
+  info: JsonObject;
+  parts: JsonObject[];
+}
+
+export interface Seed {
+  sessionId: string;
+  cwd: string;
+  agent: string;
+  model: { providerID: string; modelID: string };
+  /** Every message is dated before this, so that the next prompt sorts last. */
+  now: number;
+  /** Makes the ids unique: 14 letters or digits. */
+  salt: string;
+}
+
+export function partsOf(parts: readonly Part[]): JsonObject[] {
+  return parts.map((part) => (part.type === "text" ? { type: "text", text: part.text } : fileOf(part)));
+}
+
+function fileOf(part: MediaPart): JsonObject {
+  // OpenCode inlines `text/plain`, and hands any other type to a model that may not take it.
+  const mime = /^text\/|^application\/json$/.test(part.mediaType) ? "text/plain" : part.mediaType;
+  return defined({ type: "file", mime, filename: part.name, url: dataUrl({ ...part, mediaType: mime }) });
+}
+
+export function mediaOf(file: unknown): MediaPart[] {
+  const { url, mime, filename } = objectOf(file);
+  const header = /^data:[^,]*;base64,/.exec(textOf(url))?.[0];
+  if (!header) return [];
+  const mediaType = textOf(mime);
+  const type = mediaType.startsWith("image/") ? "image" : "file";
+  return [defined({ type, mediaType, name: textOf(filename) || undefined, data: textOf(url).slice(header.length) })];
+}
+
+/** OpenCode's form of id, which sorts by time: 48 bits of milliseconds and a counter, then 14 more characters. */
+export function idAt(prefix: string, time: number, counter: number, salt: string): string {
+  const order = BigInt(time) * 4096n + BigInt(counter);
+  return `${prefix}_${BigInt.asUintN(48, prefix === "ses" ? ~order : order)
+    .toString(16)
+    .padStart(12, "0")}${salt}`;
+}
+
+/** Reasoning is left out, since OpenCode would glue it to the answer. */
+export function nativeMessages(history: readonly Message[], seed: Seed): NativeMessage[] {
+  const { sessionId: sessionID, agent, model, cwd, salt } = seed;
+  const messages: NativeMessage[] = [];
+  let parentID = "";
+  const add = (index: number, info: JsonObject, parts: JsonObject[]): string => {
+    const created = seed.now - history.length - 1 + index;
+    const id = idAt("msg", created, 0, salt);
+    let counter = 0;
+    const place = (part: JsonObject): JsonObject => ({
+      ...part,
+      id: idAt("prt", created, counter++, salt),
+      sessionID,
+      messageID: id,
+    });
+    const placeAll = (part: JsonObject): JsonObject => {
+      if (!isObject(part.state)) return place(part);
+      const { attachments, ...state } = part.state;
+      const time = { start: created, end: created };
+      const files = attachments ? { attachments: (attachments as JsonObject[]).map(place) } : {};
+      return place({ ...part, state: { ...state, time, ...files } });
+    };
+    const time = info.role === "user" ? { created } : { created, completed: created };
+    messages.push({ info: { ...info, id, sessionID, agent, time }, parts: parts.map(placeAll) });
+    return id;
+  };
+
+  history.forEach((message, index) => {
+    if (message.role === "user") parentID = add(index, { role: "user", model }, partsOf(message.parts.map(inlined)));
+    if (message.role !== "assistant") return;
+    parentID ||= add(index - 1, { role: "user", model }, [{ type: "text", text: "(The conversation began earlier.)" }]);
+    const calls = message.calls.map((call, place) => toolPart(call, history[index + 1 + place] as ToolMessage));
+    const tokens = { input: 0, output: 0, reasoning: 0, cache: { read: 0, write: 0 } };
+    const finish = calls.length > 0 ? "tool-calls" : "stop";
+    const info = {
+      role: "assistant",
+      parentID,
+      ...model,
+      mode: agent,
+      path: { cwd, root: cwd },
+      cost: 0,
+      tokens,
+      finish,
+    };
+    add(index, info, [...(message.text.trim() ? [{ type: "text", text: message.text }] : []), ...calls]);
+  });
+  return messages;
+}
+
+/** OpenCode inlines a text file when it is prompted, and skips it when it is already in the history. */
+function inlined(part: Part): Part {
+  if (part.type !== "file" || fileOf(part).mime !== "text/plain") return part;
+  return { type: "text", text: `File ${part.name ?? ""}:\n${Buffer.from(part.data ?? "", "base64").toString()}` };
+}
+
+function toolPart(call: ToolCall, { text, isError, attachments }: ToolMessage): JsonObject {
+  const input = isObject(call.input) ? call.input : { input: call.input };
+  const state = isError
+    ? { status: "error", input, error: text }
+    : { status: "completed", input, output: text, title: "", metadata: {}, attachments: attachments?.map(fileOf) };
+  return { type: "tool", callID: call.id, tool: call.name, state };
+}
+
+export function neutralMessages(stored: readonly unknown[]): Message[] {
+  return stored.map(objectOf).flatMap(({ info, parts }): Message[] => {
+    const all = listOf(parts).map(objectOf);
+    if (objectOf(info).role === "user") {
+      const content = all.flatMap((part): Part[] => {
+        if (part.type === "text") return part.text && !part.ignored ? [{ type: "text", text: textOf(part.text) }] : [];
+        // A text file's content is in a text part beside it.
+        return part.type === "file" && part.mime !== "text/plain" ? mediaOf(part) : [];
+      });
+      return content.length > 0 ? [{ role: "user", parts: content }] : [];
+    }
+    // A summary repeats messages that are all still here.
+    if (objectOf(info).summary === true) return [];
+    const joined = (type: string): string =>
+      all.flatMap((part) => (part.type === type && part.text ? [part.text] : [])).join("\n\n");
+    const [text, reasoning] = [joined("text"), joined("reasoning") || undefined];
+    const tools = all.filter((part) => part.type === "tool");
+    if (!text && tools.length === 0) return [];
+    const calls = tools.map(({ id, tool, state }) => ({
+      id: textOf(id),
+      name: textOf(tool),
+      input: objectOf(state).input ?? {},
+    }));
+    return [defined({ role: "assistant", text, calls, reasoning }), ...tools.map(resultOf)];
+  });
+}
+
+function resultOf({ id, tool, state }: JsonObject): ToolMessage {
+  const { status, output, error, attachments } = objectOf(state);
+  const isError = status !== "completed";
+  const text = isError ? textOf(error) || "Interrupted; it may have partly run." : textOf(output);
+  const media = listOf(attachments).flatMap(mediaOf);
+  return {
+    role: "tool",
+    callId: textOf(id),
+    name: textOf(tool),
+    text,
+    isError,
+    ...(media.length > 0 && { attachments: media }),
+  };
+}
+
+export function sessionInfoOf(session: unknown): SessionInfo {
+  const { id, title, directory, time } = objectOf(session);
+  return defined({
+    id: textOf(id),
+    title: textOf(title),
+    cwd: textOf(directory),
+    updatedAt: numberOf(objectOf(time).updated),
+  });
+}

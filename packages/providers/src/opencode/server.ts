@@ -1,0 +1,170 @@
+import { Agent, type IncomingMessage, request } from "node:http";
+import { text } from "node:stream/consumers";
+import { isTurnwiseError, type JsonObject, messageOf, TurnwiseError } from "@turnwise/transcript";
+import type { Loopback } from "../loopback/server.ts";
+import { FrameReader } from "../model/frames.ts";
+import { objectOf, parseJson, textOf, toJson } from "../model/json.ts";
+import {
+  type AgentOptions,
+  agentError,
+  environmentOf,
+  type Subprocess,
+  startProcess,
+  within,
+} from "../subprocess/index.ts";
+import { type Decision, eventually, type Gate, type GateCall, openGate, outsideTurn } from "./gate.ts";
+import { program } from "./program.ts";
+
+/** A running prompt. It hears the events and calls of every session that it `owns`, its sub-agents' included. */
+export interface Listener {
+  owns(sessionId: string): boolean;
+  hear(type: string, properties: JsonObject): void;
+  decide(call: GateCall, signal: AbortSignal): Promise<Decision>;
+  fail(error: unknown): void;
+}
+
+interface RequestOptions {
+  /** The project that the request is about. Default: an empty folder, which loads no project's plugins. */
+  cwd?: string;
+  body?: object;
+}
+
+/** Generous, since OpenCode installs the dependencies of plugins before it first answers for a project. */
+const timeoutMs = 120_000;
+
+/** One `opencode serve`, which runs any number of sessions in any number of directories. */
+export class Server {
+  readonly process: Subprocess;
+  readonly gate: Gate;
+  readonly listeners: Set<Listener>;
+  /** Each session's host tools, by the name that OpenCode knows them under. */
+  readonly toolServers = new Map<string, Loopback>();
+  // Not `fetch`, which a host may have pointed at a proxy, and whose sockets would outlive `close`.
+  readonly #agent = new Agent({ keepAlive: true });
+  readonly #ended: Promise<void>;
+  #url = "";
+
+  static async start(options: AgentOptions, signal: AbortSignal): Promise<Server> {
+    const listeners = new Set<Listener>();
+    const decide = async (call: GateCall, signal: AbortSignal): Promise<Decision> => {
+      // A sub-agent's first call can overtake the event that says whose it is.
+      const owner = await eventually(() => [...listeners].find((listener) => listener.owns(call.sessionId)));
+      return owner?.decide(call, signal) ?? outsideTurn;
+    };
+    const gate = await openGate(environmentOf(options), decide, { exitWithStdin: true });
+    let server: Server | undefined;
+    try {
+      const args = ["serve", "--hostname", "127.0.0.1", "--port", "0"];
+      const process = await startProcess(program, options, { args, env: gate.env, cwd: gate.folder, graceMs: 0 });
+      server = new Server(process, gate, listeners);
+      await server.#connect(signal);
+      return server;
+    } catch (error) {
+      await (server ?? gate).close();
+      throw error;
+    }
+  }
+
+  private constructor(process: Subprocess, gate: Gate, listeners: Set<Listener>) {
+    this.process = process;
+    this.gate = gate;
+    this.listeners = listeners;
+    this.#ended = process.exited.then(async (error) => {
+      for (const listener of listeners) listener.fail(error);
+      this.#agent.destroy();
+      await Promise.allSettled([gate, ...this.toolServers.values()].map((endpoint) => endpoint.close()));
+    });
+  }
+
+  get closed(): boolean {
+    return this.process.closed;
+  }
+
+  /** A 404 throws `not-found`. */
+  async request<Reply = unknown>(method: string, path: string, options: RequestOptions = {}): Promise<Reply> {
+    const response = await this.#send(method, path, options);
+    const body = await text(response).catch((error) => this.#explain(error));
+    const status = response.statusCode ?? 0;
+    if (status < 300) return parseJson(body) as Reply;
+    const { data, message, name } = objectOf(parseJson(body));
+    const words = this.process.redact(textOf(objectOf(data).message) || textOf(message) || textOf(name));
+    const code = status === 404 ? "not-found" : "bad-request";
+    throw agentError(program, { message: `${method} ${path} gave ${status}. ${words}`, code });
+  }
+
+  async close(): Promise<void> {
+    await this.process.close();
+    await this.#ended;
+  }
+
+  async #connect(signal: AbortSignal): Promise<void> {
+    const { replies } = this.process;
+    this.process.listen(
+      () => {},
+      (line) => {
+        const url = /listening on (http:\/\/127\.0\.0\.1:\d+)/.exec(line)?.[1];
+        if (url) replies.resolve("listening", url);
+      },
+    );
+    this.#url = await replies.wait<string>("listening", { timeoutMs, signal });
+    const events = await this.#send("GET", "/global/event", {});
+    const reader = new FrameReader({ frame: ({ payload }) => void this.#route(objectOf(payload)) });
+    events.setEncoding("utf8").on("data", (chunk: string) => {
+      try {
+        reader.push(chunk);
+      } catch (error) {
+        events.destroy(error as Error);
+      }
+    });
+    // The stream has no ids to resume from, and a turn with a hole in it must not pass for whole.
+    events.on("error", () => {}).once("close", () => void this.#lose());
+    await replies.wait("server.connected", { signal });
+  }
+
+  #route({ type, properties }: JsonObject): void {
+    if (type === "server.connected") this.process.replies.resolve(type, undefined);
+    const { sessionID } = objectOf(properties);
+    if (typeof sessionID !== "string") return;
+    for (const listener of this.listeners)
+      if (listener.owns(sessionID)) listener.hear(textOf(type), objectOf(properties));
+  }
+
+  async #lose(): Promise<void> {
+    // If it is dying, its exit code and last words say more.
+    await within(this.process.exited, 1000);
+    const problem = "OpenCode's event stream ended.";
+    await this.process.close(
+      new TurnwiseError({ code: "cli-crashed", problem, remedy: "The next turn starts it again." }),
+    );
+  }
+
+  #send(method: string, path: string, { cwd = this.gate.folder, body }: RequestOptions): Promise<IncomingMessage> {
+    const headers = {
+      authorization: this.gate.authorization,
+      "x-opencode-directory": encodeURIComponent(cwd),
+      ...(body && { "content-type": "application/json" }),
+    };
+    return new Promise<IncomingMessage>((resolve, reject) => {
+      const outgoing = request(this.#url + path, { method, headers, agent: this.#agent }, (response) => {
+        clearTimeout(timer);
+        resolve(response);
+      });
+      const expire = (): void => {
+        const problem = `OpenCode did not answer within ${timeoutMs / 1000} s.`;
+        const remedy = "Check that it starts in a terminal. With no network, set `npm_config_offline=true` in `env`.";
+        outgoing.destroy(new TurnwiseError({ code: "timeout", problem, remedy }));
+      };
+      const timer = setTimeout(expire, timeoutMs);
+      outgoing.on("error", reject).once("close", () => clearTimeout(timer));
+      outgoing.end(body && toJson(body));
+    }).catch((error) => this.#explain(error));
+  }
+
+  async #explain(error: unknown): Promise<never> {
+    if (isTurnwiseError(error)) throw error;
+    await within(this.process.exited, 1000);
+    throw this.closed
+      ? await this.process.exited
+      : agentError(program, { message: messageOf(error), code: "unreachable" });
+  }
+}
