@@ -75,8 +75,8 @@ export function fromItem(item: ResponseItem): Message | undefined {
     return { role: "assistant", text: "", calls: [{ id, name, input: inputOf(item) }] };
   }
   if (type === "function_call_output" || type === "custom_tool_call_output") {
-    const parts =
-      typeof item.output === "string" ? [{ type: "text", text: item.output } as const] : partsOf(item.output);
+    const parts: Part[] =
+      typeof item.output === "string" ? [{ type: "text", text: item.output }] : partsOf(item.output);
     const attachments = parts.filter((part) => part.type !== "text");
     return {
       role: "tool",

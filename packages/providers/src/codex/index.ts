@@ -1,3 +1,4 @@
+import { resolve } from "node:path";
 import type { AgentProvider, Coverage } from "@turnwise/transcript/provider";
 import { type AgentOptions, programStatus } from "../subprocess/index.ts";
 import { isSignedIn, listModels, listSessions, loadSession } from "./catalog.ts";
@@ -57,7 +58,7 @@ export function codex({ id = "codex", sandbox, ...options }: CodexOptions = {}):
     coverage,
     status: () => programStatus(program, options, () => pool.use(isSignedIn)),
     models: () => pool.use(listModels),
-    open: (opening, host) => openSession(pool, sandbox, opening, host),
+    open: (opening, host) => openSession(pool, sandbox, { ...opening, cwd: resolve(options.cwd ?? opening.cwd) }, host),
     sessions: {
       list: (query) => pool.use((server) => listSessions(server, query)),
       load: (sessionId) => pool.use((server) => loadSession(server, sessionId)),

@@ -165,9 +165,11 @@ export class CodexSession implements AgentSession {
       );
     }
     const isRoot = thread === this.#translator.root;
+    if (isRoot && params.turn) {
+      this.#lastTurnId = params.turn.id;
+      this.#server.process.replies.resolve(`started ${params.turn.id}`, undefined);
+    }
     if (method === "turn/started") {
-      if (isRoot) this.#lastTurnId = params.turn?.id;
-      this.#server.process.replies.resolve(`started ${params.turn?.id}`, undefined);
       if (this.#run.stopping) this.#interrupt(thread);
     } else if (method === "item/started" || method === "item/completed") {
       if (method === "item/started" && params.item?.type === "commandExecution")

@@ -8,7 +8,7 @@ export interface AgentOptions {
   env?: Environment;
   /** `false` starts from an empty environment, and then only the `PATH` and `HOME` in `env` are searched. */
   inheritEnv?: boolean;
-  /** Where the process starts, if it has to be somewhere particular. Commands run in the conversation's `cwd`. */
+  /** Where the agent works. Default: the conversation's `cwd`, which the policy goes by either way. */
   cwd?: string;
 }
 

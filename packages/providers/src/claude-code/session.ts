@@ -1,0 +1,247 @@
+import type { Notice, Part, PlanEntry } from "@turnwise/transcript";
+import type { AgentHost, AgentSession, Message, OpenOptions, PromptOptions } from "@turnwise/transcript/provider";
+import {
+  agentError,
+  checkMode,
+  type Failure,
+  type Outcome,
+  type Subprocess,
+  Turns,
+  within,
+} from "../subprocess/index.ts";
+import { Calls } from "./calls.ts";
+import { Channel, isDelivered } from "./channel.ts";
+import { endingOf, hopelessRetry } from "./failures.ts";
+import { toApiMessages, toBlocks } from "./history.ts";
+import { serveTools } from "./host-tools.ts";
+import { Permissions } from "./permissions.ts";
+import { modes, Preferences } from "./preferences.ts";
+import { type ControlRequest, type Frame, hostServer, program } from "./protocol.ts";
+import type { Place } from "./tools.ts";
+import { Translator } from "./translate.ts";
+
+/** What core stores between prompts. */
+interface SessionState {
+  version: 1;
+  plan: [id: string, entry: PlanEntry][];
+}
+
+/**
+ * One prompt. It lasts until Claude Code is idle, which may take several results: a late steering message gets one
+ * of its own, and so does the report of a sub-agent, which the gate would deny everything outside a turn.
+ */
+interface Run {
+  /** Settles once the prompt is sent. */
+  started?: Promise<void>;
+  /** Our messages that it has not finished with. */
+  pending: Set<string>;
+  /** The background tasks that it began, which a cancel has to end. */
+  tasks: Set<string>;
+  stopping?: boolean;
+  errorKind?: string;
+  outcome: Outcome | Error;
+}
+
+/** A hook that times out is passed over. This is the longest that a timer can wait, and the gate has its own limit. */
+const hookTimeoutSeconds = 2_000_000;
+
+export class ClaudeSession implements AgentSession {
+  readonly id: string;
+  /** The result that it sent in place of starting, if it did. */
+  refusal: Frame | undefined;
+  readonly #host: AgentHost;
+  readonly #tools: OpenOptions["tools"];
+  readonly #notices: Notice[];
+  readonly #channel: Channel;
+  readonly #calls: Calls;
+  readonly #translator: Translator;
+  readonly #permissions: Permissions;
+  readonly #preferences: Preferences;
+  readonly #turns: Turns<Frame>;
+  readonly #asking = new Map<string, AbortController>();
+  #run = newRun();
+  #idle = true;
+
+  constructor(
+    process: Subprocess,
+    host: AgentHost,
+    setup: OpenOptions & { id: string; place: Place; notices: Notice[] },
+  ) {
+    this.id = setup.id;
+    this.#host = host;
+    this.#tools = setup.tools;
+    this.#notices = setup.notices;
+    this.#calls = new Calls(setup.place, this.#toolNames);
+    const saved = setup.resume?.state as SessionState | undefined;
+    if (saved?.version === 1) this.#calls.plan.restore(saved.plan);
+    this.#translator = new Translator(this.#calls);
+    this.#permissions = new Permissions(host, this.#calls, setup.place);
+    this.#preferences = new Preferences(setup.model);
+    this.#turns = new Turns({
+      // Seeding also makes it leave `idle`, but asks nothing of the model.
+      begins: ({ type, status }) => status === "requesting" || type === "stream_event",
+      handle: (frame) => this.#handle(frame),
+      wake: () => host.wake(),
+    });
+    this.#channel = new Channel(process, (frame) => this.#turns.receive(frame));
+    void process.exited.then((error) => {
+      this.#withdrawAll();
+      this.#turns.end(error);
+    });
+  }
+
+  get state(): SessionState {
+    return { version: 1, plan: this.#calls.plan.save() };
+  }
+
+  get closed(): boolean {
+    return this.#channel.process.closed;
+  }
+
+  async initialize({ instructions, signal }: OpenOptions): Promise<void> {
+    const hooks = { PreToolUse: [{ hookCallbackIds: ["gate"], timeout: hookTimeoutSeconds }] };
+    const sdkMcpServers = this.#tools.length > 0 ? [hostServer] : [];
+    await this.#channel.control(
+      { subtype: "initialize", hooks, sdkMcpServers, appendSystemPrompt: instructions },
+      { signal },
+    );
+  }
+
+  async prompt(options: PromptOptions): Promise<Outcome> {
+    checkMode(program.name, options.settings, modes);
+    for (const notice of this.#notices.splice(0)) this.#host.emit({ type: "notice", ...notice });
+    const run = newRun();
+    this.#run = run;
+    return this.#turns.run(() => (run.started = this.#start(run, options)));
+  }
+
+  async follow(): Promise<Outcome> {
+    if (!this.#turns.waiting) return {};
+    this.#run = newRun();
+    return this.#turns.run();
+  }
+
+  async steer(input: Part[]): Promise<boolean> {
+    const run = this.#run;
+    await run.started?.catch(() => {});
+    if (!this.#turns.running || run !== this.#run || run.stopping) return false;
+    this.#say(input);
+    return true;
+  }
+
+  async append(messages: readonly Message[], signal?: AbortSignal): Promise<void> {
+    // A turn that it began by itself knows nothing of these messages, and would hold them up.
+    if (this.#turns.waiting) await Promise.allSettled([this.follow(), this.cancel()]);
+    for (const message of toApiMessages(messages, this.#toolNames)) await this.#channel.record(message, { signal });
+  }
+
+  async cancel(): Promise<void> {
+    const running = this.#turns.running;
+    if (!running) return;
+    this.#stop();
+    await within(running, 15_000);
+    if (this.#turns.running !== running) return;
+    this.#turns.finish({});
+    await this.close();
+  }
+
+  close(): Promise<void> {
+    return this.#channel.process.close();
+  }
+
+  get #toolNames(): Set<string> {
+    return new Set(this.#tools.map(({ name }) => name));
+  }
+
+  async #start(run: Run, options: PromptOptions): Promise<void> {
+    run.pending.add("unsent");
+    await this.#preferences.apply(this.#channel, options, (event) => this.#host.emit(event));
+    run.pending.delete("unsent");
+    if (!run.stopping) this.#say(options.input);
+    this.#settle();
+  }
+
+  #say(input: Part[]): void {
+    this.#run.pending.add(this.#channel.say({ role: "user", content: toBlocks(input) }));
+  }
+
+  #handle(frame: Frame): void {
+    for (const event of this.#translator.translate(frame)) this.#host.emit(event);
+    if (frame.type === "stream_event") return;
+    const run = this.#run;
+    const { type, subtype, request_id: requestId = "", task_id: taskId = "" } = frame;
+    if (frame.request) void this.#answer(requestId, frame.request);
+    if (type === "control_cancel_request") this.#asking.get(requestId)?.abort();
+    if (type === "assistant" && !frame.parent_tool_use_id) run.errorKind = frame.error;
+    if (type === "result") this.#conclude(frame);
+    if (subtype === "status" && frame.permissionMode) this.#preferences.mode = frame.permissionMode;
+    if (subtype === "task_started") run.tasks.add(taskId);
+    if (subtype === "task_started" && run.stopping) this.#stopTask(taskId);
+    if (subtype === "task_notification") run.tasks.delete(taskId);
+    if (subtype === "session_state_changed") this.#idle = frame.state === "idle";
+    if (isDelivered(frame)) run.pending.delete(frame.command_uuid ?? "");
+    const hopeless = hopelessRetry(frame);
+    if (hopeless) this.#stop(hopeless);
+    this.#settle();
+  }
+
+  #conclude(result: Frame): void {
+    if (!this.#turns.running && result.is_error) this.refusal = result;
+    // After an interrupt the result is an error, and no news.
+    if (!this.#turns.running || this.#run.stopping) return;
+    const ending = endingOf(result, this.#run.errorKind);
+    if ("reason" in ending) this.#run.outcome = ending;
+    else this.#stop(ending);
+  }
+
+  #settle(): void {
+    const { pending, stopping, tasks, outcome } = this.#run;
+    if (this.#idle && pending.size === 0 && !(stopping && tasks.size > 0)) this.#turns.finish(outcome);
+  }
+
+  #stop(failure?: Failure): void {
+    const run = this.#run;
+    if (run.stopping) return;
+    run.stopping = true;
+    if (failure)
+      run.outcome = agentError(program, { ...failure, message: this.#channel.process.redact(failure.message) });
+    // Without `cancel_queued`, a steering message would still be answered.
+    this.#channel.control({ subtype: "interrupt", cancel_queued: true }).catch(() => {});
+    for (const taskId of run.tasks) this.#stopTask(taskId);
+    this.#withdrawAll();
+  }
+
+  #stopTask(taskId: string): void {
+    const run = this.#run;
+    const forget = (): void => {
+      run.tasks.delete(taskId);
+      this.#settle();
+    };
+    this.#channel.control({ subtype: "stop_task", task_id: taskId }).then(forget, forget);
+  }
+
+  #withdrawAll(): void {
+    for (const withdrawal of this.#asking.values()) withdrawal.abort();
+  }
+
+  async #answer(requestId: string, request: ControlRequest): Promise<void> {
+    const withdrawal = new AbortController();
+    this.#asking.set(requestId, withdrawal);
+    const response = await this.#responseTo(request, withdrawal.signal).catch(() => undefined);
+    this.#asking.delete(requestId);
+    this.#channel.respond(requestId, response);
+  }
+
+  async #responseTo(request: ControlRequest, signal: AbortSignal): Promise<object | undefined> {
+    if (request.subtype === "hook_callback") return this.#permissions.beforeTool(request.input ?? {}, signal);
+    if (request.subtype === "can_use_tool") return this.#permissions.canUseTool(request, signal);
+    if (request.subtype === "elicitation") return { action: "decline" };
+    if (request.subtype !== "mcp_message" || !request.message) return undefined;
+    const serving = { host: this.#host, tools: this.#tools, calls: this.#calls, signal };
+    return { mcp_response: await serveTools(request.message, serving) };
+  }
+}
+
+function newRun(): Run {
+  return { pending: new Set(), tasks: new Set(), outcome: {} };
+}

@@ -1,0 +1,119 @@
+/** Claude Code's own history. Its protocol has no request for it, so this reads its files. */
+import { readdir, realpath, stat } from "node:fs/promises";
+import { basename, join } from "node:path";
+import type { Message, SessionInfo } from "@turnwise/transcript/provider";
+import { pairCalls, readJsonLines, sessionNotFound } from "../subprocess/index.ts";
+import { blocksOf, fromApiMessage } from "./history.ts";
+import { type ApiMessage, program } from "./protocol.ts";
+
+interface Entry {
+  type?: string;
+  uuid?: string;
+  parentUuid?: string | null;
+  /** On a compaction's boundary: what came before it. */
+  logicalParentUuid?: string;
+  isSidechain?: boolean;
+  isMeta?: boolean;
+  isCompactSummary?: boolean;
+  cwd?: string;
+  message?: ApiMessage;
+  attachment?: { type: string; prompt?: ApiMessage["content"] };
+  customTitle?: string;
+  aiTitle?: string;
+}
+
+interface SessionFile {
+  id: string;
+  path: string;
+  size: number;
+  updatedAt: number;
+}
+
+/** A list reads this much of each end of a file. */
+const glimpseBytes = 256 * 1024;
+
+export function isSessionId(text: string): boolean {
+  return /^[\da-f]{8}(-[\da-f]{4}){3}-[\da-f]{12}$/i.test(text);
+}
+
+export async function listSessions(
+  config: string,
+  { cwd, limit = 100 }: { cwd?: string; limit?: number } = {},
+): Promise<SessionInfo[]> {
+  const wanted = cwd && (await realpath(cwd).catch(() => cwd));
+  // A long name is cut and given a hash, and two paths may share a name, so each file's own `cwd` has the last word.
+  const prefix = wanted?.replace(/[^a-z\d]/gi, "-").slice(0, 200) ?? "";
+  const sessions: SessionInfo[] = [];
+  for (const file of await sessionFiles(config, prefix)) {
+    if (sessions.length >= limit) break;
+    const entries: Entry[] = [];
+    const keep = (entry: Entry): void => void entries.push(entry);
+    await readJsonLines(file.path, keep, { end: glimpseBytes }).catch(() => {});
+    if (file.size > glimpseBytes)
+      await readJsonLines(file.path, keep, { start: file.size - glimpseBytes }).catch(() => {});
+    const info = infoOf(file, entries);
+    if (info.cwd !== undefined && (!wanted || info.cwd === wanted)) sessions.push(info);
+  }
+  return sessions;
+}
+
+export async function loadSession(
+  config: string,
+  sessionId: string,
+): Promise<{ info: SessionInfo; messages: Message[] }> {
+  const [file] = await sessionFiles(config, "", sessionId);
+  if (!file) throw sessionNotFound(program.name, sessionId);
+  const entries: Entry[] = [];
+  await readJsonLines(file.path, (entry: Entry) => {
+    if (entry.uuid || entry.customTitle || entry.aiTitle) entries.push(entry);
+  });
+  return { info: infoOf(file, entries), messages: pairCalls(currentBranch(entries).flatMap(messagesOf)) };
+}
+
+/** Newest first. */
+async function sessionFiles(config: string, folderPrefix: string, onlyId?: string): Promise<SessionFile[]> {
+  const projects = join(config, "projects");
+  const namesIn = (folder: string): Promise<string[]> => readdir(folder).catch(() => []);
+  const files: SessionFile[] = [];
+  for (const project of (await namesIn(projects)).filter((name) => name.startsWith(folderPrefix))) {
+    for (const name of await namesIn(join(projects, project))) {
+      const id = basename(name, ".jsonl");
+      if (id === name || !isSessionId(id) || (onlyId !== undefined && id !== onlyId.toLowerCase())) continue;
+      const path = join(projects, project, name);
+      const stats = await stat(path).catch(() => undefined);
+      if (stats?.isFile()) files.push({ id, path, size: stats.size, updatedAt: Math.round(stats.mtimeMs) });
+    }
+  }
+  return files.sort((a, b) => b.updatedAt - a.updatedAt);
+}
+
+/** The entries that lead to the last one. A rewind leaves abandoned branches in the file. */
+function currentBranch(all: Entry[]): Entry[] {
+  const entries = new Map(
+    all.filter(({ uuid, isSidechain }) => uuid && !isSidechain).map((entry) => [entry.uuid, entry]),
+  );
+  const branch = new Set<Entry>();
+  let entry = [...entries.values()].at(-1);
+  for (; entry && !branch.has(entry); entry = entries.get(entry.parentUuid ?? entry.logicalParentUuid))
+    branch.add(entry);
+  // Parallel calls and their results hang off the chain sideways. Results with no call are dropped on pairing.
+  const answers = new Set([...branch].flatMap(({ message }) => message?.id ?? []));
+  const isResult = ({ message }: Entry): boolean => blocksOf(message?.content)[0]?.type === "tool_result";
+  return [...entries.values()].filter(
+    (each) => branch.has(each) || answers.has(each.message?.id ?? "") || isResult(each),
+  );
+}
+
+function messagesOf({ message, attachment, isMeta, isCompactSummary }: Entry): Message[] {
+  // This is how a steering message is stored.
+  if (attachment?.type === "queued_command") return fromApiMessage({ role: "user", content: attachment.prompt });
+  return message && !isMeta && !isCompactSummary ? fromApiMessage(message) : [];
+}
+
+function infoOf({ id, updatedAt }: SessionFile, entries: Entry[]): SessionInfo {
+  const named = entries.findLast(({ customTitle }) => customTitle) ?? entries.findLast(({ aiTitle }) => aiTitle);
+  const parts = entries.flatMap(messagesOf).flatMap((message) => (message.role === "user" ? message.parts : []));
+  const opening = parts.find((part) => part.type === "text")?.text;
+  const title = named?.customTitle ?? named?.aiTitle ?? opening?.slice(0, 200).toWellFormed();
+  return { id, title, cwd: entries.find(({ cwd }) => cwd)?.cwd, updatedAt };
+}

@@ -1,0 +1,147 @@
+/** What Claude Code's messages mean. No I/O: frames go in, and events come out. */
+import { addUsage, type Usage } from "@turnwise/transcript";
+import type { AgentEvent } from "@turnwise/transcript/provider";
+import { nest } from "../subprocess/index.ts";
+import type { Calls } from "./calls.ts";
+import { blocksOf } from "./history.ts";
+import type { ApiUsage, Block, Frame, StreamEvent } from "./protocol.ts";
+import { kindOf } from "./tools.ts";
+import { remainingUsage, stepUsage } from "./usage.ts";
+
+/** The message that the main agent is streaming. A sub-agent's messages arrive whole. */
+interface Stream {
+  messageId: string | undefined;
+  model: string | undefined;
+  usage: ApiUsage;
+  /** By index: each block that is shown, as an item or an activity. */
+  blocks: Map<number, { id: string; isCall: boolean; done: boolean }>;
+}
+
+export class Translator {
+  readonly #calls: Calls;
+  #stream: Stream | undefined;
+  /** What the steps since the last result reported. */
+  #counted: Usage = {};
+  #lastItem = 0;
+
+  constructor(calls: Calls) {
+    this.#calls = calls;
+  }
+
+  translate(frame: Frame): AgentEvent[] {
+    switch (frame.type === "system" ? frame.subtype : frame.type) {
+      case "stream_event":
+        return frame.event && !frame.parent_tool_use_id ? this.#streamed(frame.event, frame) : [];
+      case "assistant":
+        // A made-up message holds an error, which the result repeats.
+        if (frame.message?.model === "<synthetic>") return [];
+        return blocksOf(frame.message?.content).flatMap((block) => this.#whole(block, frame));
+      case "user":
+        return blocksOf(frame.message?.content).flatMap((block) => this.#calls.end(block, frame.tool_use_result));
+      case "task_started":
+        return this.#calls.startTask(frame);
+      case "task_notification":
+        return this.#calls.endTask(frame);
+      case "api_retry": {
+        const message = `Claude Code is retrying after ${frame.error_status ?? frame.error} (${frame.attempt} of ${frame.max_retries}).`;
+        return [{ type: "notice", code: "retry", level: "warning", message }];
+      }
+      case "compact_boundary":
+        return [
+          { type: "notice", code: "agent-compacted", level: "info", message: "Claude Code compacted its context." },
+        ];
+      case "result":
+        return this.#lastStep(frame);
+      default:
+        return [];
+    }
+  }
+
+  #streamed(event: StreamEvent, frame: Frame): AgentEvent[] {
+    const { index = 0, delta, content_block: block, message } = event;
+    if (event.type === "message_start") {
+      const previous = this.#endStep();
+      this.#stream = { messageId: message?.id, model: message?.model, usage: { ...message?.usage }, blocks: new Map() };
+      return previous;
+    }
+    const stream = this.#stream;
+    if (!stream) return [];
+    switch (event.type) {
+      case "content_block_start": {
+        const { type, id = "", name = "" } = block ?? {};
+        if (type !== "tool_use" || !this.#calls.isShown(name)) return [];
+        stream.blocks.set(index, { id, isCall: true, done: false });
+        return [{ type: "activity.upsert", activity: { id, kind: kindOf(name), name, status: "pending" } }];
+      }
+      case "content_block_delta": {
+        let shown = stream.blocks.get(index);
+        const { text, thinking, partial_json: json } = delta ?? {};
+        if (json) return shown ? [{ type: "activity.delta", activityId: shown.id, field: "input", text: json }] : [];
+        const piece = text || thinking;
+        if (!piece) return [];
+        shown ??= { id: this.#newItemId(), isCall: false, done: false };
+        stream.blocks.set(index, shown);
+        return [{ type: text ? "content.delta" : "reasoning.delta", itemId: shown.id, text: piece }];
+      }
+      case "message_delta":
+        Object.assign(stream.usage, Object.fromEntries(Object.entries(event.usage ?? {}).filter(([, count]) => count)));
+        return [];
+      case "message_stop": {
+        const abandoned = frame.abandoned_blocks ?? event.abandoned_blocks;
+        return abandoned ? abandon(stream, abandoned.from_block_index) : [];
+      }
+      default:
+        return [];
+    }
+  }
+
+  /** Each block comes again, whole, when it has been streamed, and only so when it has not. */
+  #whole(block: Block, { message, parent_tool_use_id: parent }: Frame): AgentEvent[] {
+    const parents = this.#calls.within(parent);
+    if (block.type === "tool_use") return this.#calls.begin(block, parents);
+    const text = block.text ?? block.thinking;
+    if (!text) return [];
+    const kind = block.type === "text" ? "content" : "reasoning";
+    const blocks =
+      !parent && this.#stream && message?.id === this.#stream.messageId ? this.#stream.blocks.values() : [];
+    const streamed = [...blocks].findLast(({ isCall, done }) => !isCall && !done);
+    if (streamed) streamed.done = true;
+    const itemId = streamed?.id ?? this.#newItemId();
+    const events: AgentEvent[] = streamed ? [] : [{ type: `${kind}.delta`, itemId, text }];
+    events.push({ type: "item.completed", itemId, kind, text });
+    return events.map((event) => nest(parents, event));
+  }
+
+  /** A step is reported when the next begins, so that the last one can carry the cost. */
+  #endStep(): AgentEvent[] {
+    if (!this.#stream) return [];
+    const usage = stepUsage(this.#stream.usage);
+    this.#counted = addUsage(this.#counted, usage);
+    return [{ type: "step.completed", usage, model: this.#stream.model }];
+  }
+
+  #lastStep({ model_usage_since_last_result: models = {} }: Frame): AgentEvent[] {
+    const events: AgentEvent[] =
+      Object.keys(models).length > 0
+        ? [{ type: "step.completed", usage: remainingUsage(models, this.#counted), model: this.#stream?.model }]
+        : this.#endStep();
+    this.#stream = undefined;
+    this.#counted = {};
+    return events;
+  }
+
+  #newItemId(): string {
+    return `item-${++this.#lastItem}`;
+  }
+}
+
+/** The stream broke, and a retry sends these blocks again. */
+function abandon({ blocks }: Stream, fromIndex: number): AgentEvent[] {
+  const lost = [...blocks].filter(([index]) => index >= fromIndex);
+  for (const [index] of lost) blocks.delete(index);
+  return lost.map(([, { id, isCall }]) =>
+    isCall
+      ? { type: "activity.upsert", activity: { id, status: "cancelled" } }
+      : { type: "item.discarded", itemId: id },
+  );
+}

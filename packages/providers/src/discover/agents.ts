@@ -1,0 +1,30 @@
+import type { AgentProvider } from "@turnwise/transcript/provider";
+import { acp } from "../acp/index.ts";
+import { claudeCode } from "../claude-code/index.ts";
+import { codex } from "../codex/index.ts";
+import { opencode } from "../opencode/index.ts";
+import { omp, pi } from "../pi/index.ts";
+import type { AgentOptions } from "../subprocess/index.ts";
+
+export interface AgentDiscovery extends Pick<AgentOptions, "env" | "inheritEnv"> {
+  /** Options for single agents, by id. Their `env` is added to the common one. */
+  overrides?: Record<string, AgentOptions>;
+}
+
+/** Every agent that we know, installed or not, in order of preference. It starts nothing: ask each for its `status`. */
+export function agentProviders({ overrides = {}, ...common }: AgentDiscovery = {}): AgentProvider[] {
+  const optionsOf = (id: string): AgentOptions => ({
+    ...common,
+    ...overrides[id],
+    env: { ...common.env, ...overrides[id]?.env },
+  });
+  const gemini = optionsOf("gemini");
+  return [
+    codex(optionsOf("codex")),
+    claudeCode(optionsOf("claude-code")),
+    pi(optionsOf("pi")),
+    omp(optionsOf("omp")),
+    opencode(optionsOf("opencode")),
+    acp({ ...gemini, id: "gemini", command: gemini.command ?? "gemini", args: gemini.args ?? ["--acp"] }),
+  ];
+}
