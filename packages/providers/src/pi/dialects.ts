@@ -51,7 +51,8 @@ export const ompDialect: Dialect = {
     // The default patch language can name and move any number of files. This mode names one.
     edit: { mode: "replace" },
     // Devices would hide other tools inside `write`; speculation would run a call before it is allowed.
-    tools: { xdev: false, speculativeExecution: { enabled: false } },
+    // Intent tracing would take an argument named `i` away from the host's tools.
+    tools: { xdev: false, intentTracing: false, speculativeExecution: { enabled: false } },
     // An approval may take days, and a sub-agent's wait would otherwise be cut off after 30 s.
     extensionHandlers: { toolCallTimeoutMs: 2 ** 31 - 1 },
     // Reminders make further model calls, whose text would replace the answer.
@@ -80,7 +81,7 @@ export const ompDialect: Dialect = {
       gaps: [
         throughCommands,
         "Context files, and files mentioned as @path in a prompt, are loaded unasked.",
-        "For a path that does not exist, it may read a file in the workspace whose path ends the same way.",
+        "In a search or a list of paths, a path that does not exist may be completed to one that ends the same way.",
       ],
     },
     network: {

@@ -1,4 +1,5 @@
 /** Answers the agent's dialogs: those of our extension through the gate, and any other as a question. */
+import { existsSync } from "node:fs";
 import type { Diff, JsonObject, Part, Question } from "@turnwise/transcript";
 import type { Intent } from "@turnwise/transcript/plugin";
 import type { AgentHost } from "@turnwise/transcript/provider";
@@ -72,11 +73,11 @@ async function authorize(call: Request, context: DialogContext): Promise<JsonObj
   }
   const intent = describe(input);
 
-  if (context.isReadOnly && intent.actions.some(({ effect }) => effect !== "read" && effect !== "network")) {
-    const reason = "Plan mode only reads. Describe the change instead of making it.";
-    const activity = { id, kind, name, input, title: intent.title, status: "denied", output: reason } as const;
+  const refusal = refusalOf(name, intent, context);
+  if (refusal) {
+    const activity = { id, kind, name, input, title: intent.title, ...refusal };
     host.emit(translator.nest({ type: "activity.upsert", activity }, parents));
-    return { decision: "deny", reason };
+    return { decision: "deny", reason: refusal.output };
   }
 
   const schema = EDITABLE.get(name);
@@ -94,6 +95,23 @@ async function authorize(call: Request, context: DialogContext): Promise<JsonObj
   if (diffs && verdict.decision === "allow")
     host.emit(translator.nest({ type: "activity.upsert", activity: { id, diffs } }, parents));
   return verdict;
+}
+
+/** Why a call is turned down before the gate hears of it. */
+function refusalOf(
+  name: string,
+  { actions }: Intent,
+  { dialect, isReadOnly }: DialogContext,
+): { status: "denied" | "failed"; output: string } | undefined {
+  if (isReadOnly && actions.some(({ effect }) => effect !== "read" && effect !== "network")) {
+    return { status: "denied", output: "Plan mode only reads. Describe the change instead of making it." };
+  }
+  // Oh My Pi would look for another file whose path ends the same way, and the gate would have judged the wrong one.
+  const guessesPaths = dialect === "omp" && (name === "edit" || name === "read") && actions.length > 0;
+  if (guessesPaths && actions.every(({ effect, target }) => effect !== "network" && target && !existsSync(target))) {
+    return { status: "failed", output: `There is no file ${actions[0]?.target}. Give its exact path.` };
+  }
+  return undefined;
 }
 
 async function runOffered(call: Request, context: DialogContext): Promise<JsonObject> {

@@ -1,4 +1,5 @@
 import type { AgentProvider, ModelInfo } from "@turnwise/transcript/provider";
+import { defineAgent } from "../define.ts";
 import { type AgentOptions, environmentOf, programStatus } from "../subprocess/index.ts";
 import { type Dialect, ompDialect, piDialect } from "./dialects.ts";
 import type { Rpc } from "./rpc.ts";
@@ -54,8 +55,7 @@ function provider(dialect: Dialect, options: PiOptions): AgentProvider {
   // Pi lists only the models that it has credentials for. Asking Oh My Pi takes seconds, too long for discovery.
   const signedIn = dialect.id === "pi" ? async (): Promise<boolean> => (await models()).length > 0 : undefined;
 
-  return {
-    kind: "agent",
+  return defineAgent({
     id: options.id ?? dialect.id,
     name: dialect.program.name,
     capabilities: {
@@ -79,5 +79,5 @@ function provider(dialect: Dialect, options: PiOptions): AgentProvider {
     async close() {
       await Promise.all([...live].flatMap(([rpc, gone]) => [rpc.process.close(), gone]));
     },
-  };
+  });
 }

@@ -23,6 +23,7 @@ const KINDS = new Map<string, Activity["kind"]>(
 
 /** Oh My Pi's names for things that belong to the session, not to the workspace. */
 const SESSION_URL = /^(agent|artifact|history|local|omp|rule|skill):\/\/(?!.*\.\.)[\w./:-]*$/;
+const REPLACE_KEYS = ["path", "old_string", "new_string", "replace_all"];
 const HUB_PROCESS_OPERATIONS: unknown[] = ["start", "restart", "stop"];
 const LSP_EDITS: unknown[] = ["rename", "rename_file", "code_actions", "request"];
 
@@ -58,12 +59,14 @@ function ompActions(name: string, input: JsonObject, place: Place): Action[] | u
     case "glob":
     case "ast_grep":
       // One argument may list several paths.
-      return unique([path, ...path.split(/[;,{}]|\s(?=[~/.])/)].flatMap((each) => ompPath("read", each.trim(), place)));
+      return unique(
+        [path, ...path.split(/[;,{}] ?|\s(?=[~/.])/)].flatMap((each) => ompPath("read", each.trim(), place)),
+      );
     case "write":
       return ompPath("write", path, place);
     case "edit":
       // The user's settings can still choose a patch language for some models, and a patch can move files.
-      if (typeof input.old_string === "string") return ompPath("write", path, place);
+      if (Object.keys(input).every((key) => REPLACE_KEYS.includes(key))) return ompPath("write", path, place);
       return [
         ...[input.paths ?? path].flat().flatMap((each) => ompPath("write", String(each), place)),
         { effect: "write" },
@@ -96,7 +99,7 @@ function ompActions(name: string, input: JsonObject, place: Place): Action[] | u
 
 function ompPath(effect: "read" | "write", written: string, place: Place): Action[] {
   const path = written.replace(/^\[(.+?)(#\w{4})?\]$/, "$1").replace(/^"(.+)"$/, "$1");
-  if (SESSION_URL.test(path)) return [];
+  if (SESSION_URL.test(path) && (effect === "read" || path.startsWith("local:"))) return [];
   if (/^(https?:\/|www\.)/i.test(path) && effect === "read") {
     return [action("network", URL.parse(path.replace(/^www\./i, "https://$&"))?.host)];
   }

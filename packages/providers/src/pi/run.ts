@@ -70,7 +70,7 @@ export class Run {
 
   receive(frame: JsonObject): void {
     const { rpc, host } = this.#context;
-    if (frame.type === "extension_ui_request") return this.#request(frame);
+    if (frame.type === "extension_ui_request") this.#request(frame);
     for (const event of this.#translator.translate(frame)) {
       host.emit(event.type === "notice" ? { ...event, message: rpc.process.redact(event.message) } : event);
     }
@@ -106,7 +106,7 @@ export class Run {
     // An open dialog holds up the abort. Closing it first would let the model go on.
     this.#withdrawDialogs();
     await within(this.#ended.promise, ABORT_GRACE_MS);
-    // Oh My Pi cannot clear its queue, and would give a cancelled steering message to the next turn.
+    // Oh My Pi cannot clear its queue, and would start a new run with a steering message that is left in it.
     if (!this.#isOver || (rpc.dialect.id === "omp" && this.#steers.length > 0)) await rpc.process.close();
   }
 

@@ -22,6 +22,9 @@ const subagent = z.object({
   event: wire.optional(z.looseObject({})),
 });
 
+/** The agents report a refusal as an error, in these words. */
+const REFUSAL = /finish_reason: content_filter|model refused to/i;
+
 /** Only these end a run: `turn_end` is one model call, and Pi repeats `agent_end` on every retry. */
 export function endsRun(dialect: "pi" | "omp", frame: JsonObject): boolean {
   return dialect === "pi" ? frame.type === "agent_settled" : frame.type === "agent_end" && frame.isTerminal !== false;
@@ -117,7 +120,8 @@ export class Translator {
       ...(usage && { usage }),
       model: `${message.provider}/${message.model}`,
     };
-    const hasFailed = stopReason === "error" || stopReason === "aborted";
+    const isRefusal = stopReason === "error" && REFUSAL.test(errorMessage);
+    const hasFailed = (stopReason === "error" && !isRefusal) || stopReason === "aborted";
     // What a failed call streamed stays open: a retry discards it, and otherwise core closes it.
     const events = hasFailed ? this.calls.abandon(this.#streamedCalls.values()) : this.#complete(message.content);
     this.outcome = hasFailed
@@ -128,7 +132,7 @@ export class Translator {
             ...(stopReason === "aborted" && { code: "interrupted" }),
           },
         }
-      : { reason: stopReason === "length" ? "length" : "done" };
+      : { reason: isRefusal ? "refusal" : stopReason === "length" ? "length" : "done" };
     this.#message++;
     this.#streamedCalls = new Map();
     return hasFailed && !usage ? events : [...events, step];
