@@ -1,0 +1,77 @@
+import { join } from "node:path";
+import { createContext, Script } from "node:vm";
+import { messageOf } from "@turnwise/transcript";
+import { readLines } from "./lines.ts";
+import { refusal } from "./refusal.ts";
+import type { Match, Query } from "./search.ts";
+import { globTest, type Tree } from "./walk.ts";
+
+const MAX_LINE_CHARACTERS = 1_000_000;
+const BATCH_CHARACTERS = 256 * 1024;
+const BATCH_TIMEOUT_MS = 2000;
+
+export async function* searchBuiltIn(
+  tree: Tree,
+  isOneFile: boolean,
+  query: Query,
+  signal: AbortSignal,
+): AsyncGenerator<Match> {
+  const select = selectorFor(query);
+  const matchesGlob = globTest(query.glob, tree.start);
+  const entries = isOneFile ? [{ name: tree.start, kind: "file" }] : tree.walk(Number.POSITIVE_INFINITY, signal);
+  let batch: Match[] = [];
+  let characters = 0;
+  for await (const { name, kind } of entries) {
+    if (kind !== "file" || !matchesGlob(name)) continue;
+    let line = 0;
+    for await (const lines of textLines(join(tree.layer, name), signal)) {
+      for (const text of lines) {
+        batch.push({ name, line: ++line, text });
+        characters += text.length + 1;
+      }
+      if (characters < BATCH_CHARACTERS) continue;
+      yield* select(batch);
+      batch = [];
+      characters = 0;
+    }
+  }
+  yield* select(batch);
+}
+
+/** Stops at the first sign that the file is binary, and passes over one that cannot be read. */
+async function* textLines(path: string, signal: AbortSignal): AsyncGenerator<string[]> {
+  try {
+    for await (const lines of readLines(path, MAX_LINE_CHARACTERS, signal)) {
+      if (lines.some((line) => line.includes("\0"))) return;
+      yield lines;
+    }
+  } catch {
+    signal.throwIfAborted();
+  }
+}
+
+/** A pattern such as `(a+)+$` can run for ever, and only a script's timeout can interrupt it. */
+function selectorFor(query: Query): (lines: Match[]) => Match[] {
+  const expression = compile(query);
+  const script = new Script("run()");
+  const context = createContext();
+  return (lines) => {
+    context.run = (): Match[] => lines.filter(({ text }) => expression.test(text));
+    try {
+      return script.runInContext(context, { timeout: BATCH_TIMEOUT_MS });
+    } catch {
+      throw refusal("The pattern takes too long to match.", "Simplify it: avoid a repeat inside a repeat.");
+    }
+  };
+}
+
+function compile({ pattern, literal, ignoreCase }: Query): RegExp {
+  const source = literal ? pattern.replace(/[\\^$.*+?()[\]{}|]/g, "\\$&") : pattern.replace(/^\(\?i\)/, "");
+  const caseless = ignoreCase || (!literal && source !== pattern);
+  try {
+    // The `u` flag refuses harmless escapes such as `\-`, so it is set only where it is needed.
+    return new RegExp(source, `${caseless ? "i" : ""}${/\\p\{/i.test(source) && !literal ? "u" : ""}`);
+  } catch (error) {
+    throw refusal(`${messageOf(error)}.`, "Fix the pattern, or set `literal`.");
+  }
+}

@@ -1,0 +1,25 @@
+import ignore from "ignore";
+
+/** In the syntax of `.gitignore`, matched without regard to case. */
+export const SECRET_FILES: readonly string[] = [
+  ...[".env*", "*.env", ".dev.vars", "!.env*example*", "!.env*sample*", "!.env*template*", "!.env*.dist"],
+  ...["*.pem", "*.key", "*.p8", "*.p12", "*.pfx", "*.ppk", "*.jks", "*.keystore", "*.kdbx"],
+  ...["id_rsa*", "id_dsa*", "id_ecdsa*", "id_ed25519*", "!id_*.pub"],
+  ...[".ssh", ".gnupg", ".aws", ".azure", ".kube", "**/.docker/config.json", "**/.config/gcloud", "**/gh/hosts.yml"],
+  ...[".npmrc", ".pypirc", ".netrc", "_netrc", ".pgpass", ".htpasswd", ".git-credentials", "**/.git/config"],
+  ...["credentials", "!credentials/", "*credentials.json", "credentials.toml", "client_secret*.json"],
+  ...["secrets.json", "secrets.yml", "secrets.yaml", "secrets.toml", "*.tfstate", "*.tfstate.backup"],
+  "**/.codex/auth.json",
+];
+
+/** The test takes a path from the root, with forward slashes. */
+export function secretTest(more: readonly string[]): (path: string) => boolean {
+  // `ignore` caches every path that it is asked about, so this is made for one call and then dropped.
+  const rules = ignore({ allowRelativePaths: true }).add([...SECRET_FILES, ...more]);
+  return (path) => path !== "" && rules.ignores(path);
+}
+
+/** Knows a key under any name by how its file starts. Source code that merely quotes one does not count. */
+export function startsLikeKey(head: string): boolean {
+  return /^\s*-----BEGIN [A-Z ]*PRIVATE KEY/.test(head) || /^\s*\{.*"private_key"\s*:\s*"-----BEGIN/s.test(head);
+}

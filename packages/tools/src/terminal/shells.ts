@@ -1,0 +1,63 @@
+import { dirname, join } from "node:path";
+import { type Environment, findProgram } from "../process/find-program.ts";
+
+export interface Shell {
+  tool: string;
+  /** How the tool's description names it. */
+  label: string;
+  /** The program and its arguments. */
+  commandLine(script: string): [string, ...string[]];
+  /**
+   * Set where the policy cannot vouch for a script, because it reads commands as a POSIX shell on this machine
+   * would. The script is then also judged as an argument of this program, which needs an allow of its own.
+   */
+  judgedAs?: string;
+}
+
+export function findShells(env: Environment): Shell[] {
+  const posix = findPosixShell(env);
+  const powershell = findProgram("pwsh", env) ?? findProgram("powershell", env);
+  const wsl = process.platform === "win32" ? findProgram("wsl", env) : undefined;
+  const shells: Shell[] = [];
+  if (posix) {
+    const label = /bash(\.exe)?$/.test(posix) ? "bash" : "sh";
+    shells.push({ tool: "terminal_run", label, commandLine: (script) => [posix, "-c", script] });
+  } else if (powershell) {
+    shells.push(powershellAs("terminal_run", powershell));
+  }
+  if (powershell) shells.push(powershellAs("terminal_powershell", powershell));
+  if (wsl) {
+    const commandLine: Shell["commandLine"] = (script) => [wsl, "--exec", "bash", "-c", script];
+    shells.push({ tool: "terminal_wsl", label: "bash under WSL", commandLine, judgedAs: "wsl" });
+  }
+  return shells;
+}
+
+function findPosixShell(env: Environment): string | undefined {
+  if (process.platform !== "win32") return findProgram("bash", env) ?? "/bin/sh";
+  // The `bash` on Windows's PATH is WSL's. The one that runs on Windows itself comes with Git.
+  const git = findProgram("git", env);
+  return git && findProgram("bash", { PATH: join(dirname(git), "..", "bin") });
+}
+
+function powershellAs(tool: string, program: string): Shell {
+  return {
+    tool,
+    label: "PowerShell",
+    judgedAs: "pwsh",
+    commandLine(script) {
+      // Base64 gets any quoting through unharmed. `-EncodedCommand` would too, but it reports errors as XML.
+      const source = `${script}\nif (-not $?) { exit $(if ($LASTEXITCODE) { $LASTEXITCODE } else { 1 }) }`;
+      const decoded = `[Text.Encoding]::UTF8.GetString([Convert]::FromBase64String('${Buffer.from(source).toString("base64")}'))`;
+      const setUp = "$ProgressPreference = 'SilentlyContinue'; [Console]::OutputEncoding = [Text.UTF8Encoding]::new()";
+      return [
+        program,
+        "-NoLogo",
+        "-NoProfile",
+        "-NonInteractive",
+        "-Command",
+        `${setUp}; . ([ScriptBlock]::Create(${decoded})); exit 0`,
+      ];
+    },
+  };
+}

@@ -1,0 +1,34 @@
+import type { Tool } from "@turnwise/transcript/plugin";
+import { findProgram } from "../process/find-program.ts";
+import { fetchTool } from "./fetch.ts";
+import type { GuardOptions } from "./guard.ts";
+import { type Crawl4AIOptions, ingestTool } from "./ingest.ts";
+import { type SearchOptions, searchTool } from "./search.ts";
+
+export type { SearchResult } from "./engines.ts";
+
+export interface WebToolsOptions extends GuardOptions {
+  /** By default, the first engine with a key: `TAVILY_API_KEY`, `BRAVE_SEARCH_API_KEY`, then `EXA_API_KEY`. */
+  search?: SearchOptions | false;
+  /** By default, `crwl` if it is on PATH. */
+  crawl4ai?: Crawl4AIOptions | false;
+  /** Where the keys and PATH are read from. By default, the process's own. */
+  env?: Record<string, string | undefined>;
+  /** For one search or fetch, with its redirects. 30 s by default. */
+  timeoutMs?: number;
+}
+
+/**
+ * `web_fetch`; `web_search` if there is a key; and `web_ingest` if Crawl4AI is installed. With no rule in the policy,
+ * each call asks.
+ */
+export function webTools(options: WebToolsOptions = {}): Tool[] {
+  const { env = process.env, timeoutMs = 30_000, search, crawl4ai } = options;
+  const command = crawl4ai === undefined ? findProgram("crwl", env) : undefined;
+  const crawler = command ? { command } : crawl4ai;
+  return [
+    search === false ? undefined : searchTool(search, env, timeoutMs),
+    fetchTool({ ...options, timeoutMs }),
+    crawler ? ingestTool(crawler, options) : undefined,
+  ].filter((tool) => tool !== undefined);
+}

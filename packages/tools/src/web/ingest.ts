@@ -1,0 +1,88 @@
+import type { Tool, ToolContext } from "@turnwise/transcript/plugin";
+import { z } from "zod";
+import { defineTool } from "../define-tool.ts";
+import { refusal } from "../fs/refusal.ts";
+import { environmentWithoutSecrets } from "../process/environment.ts";
+import { CappedOutput } from "../process/output.ts";
+import { finish, start } from "../process/start.ts";
+import { checkedAddresses, type GuardOptions, webAddress } from "./guard.ts";
+import { describePage, PAGE_CHARACTERS, pageInput, partOf } from "./page.ts";
+import { startGuardProxy } from "./proxy.ts";
+
+export interface Crawl4AIOptions {
+  /** The path of `crwl`. */
+  command: string;
+  /** They go before ours. */
+  args?: readonly string[];
+  env?: Record<string, string>;
+}
+
+const TIMEOUT_MS = 120_000;
+/** The report holds the page several times over. */
+const MAX_REPORT_CHARACTERS = 64_000_000;
+
+const Report = z.object({
+  success: z.boolean(),
+  status_code: z.number().nullish(),
+  redirected_status_code: z.number().nullish(),
+  error_message: z.string().nullish(),
+  markdown: z.object({ raw_markdown: z.string() }).nullish(),
+});
+
+export function ingestTool(program: Crawl4AIOptions, guard: GuardOptions): Tool {
+  return defineTool({
+    name: "web_ingest",
+    description:
+      `Load a page in a browser and read it as Markdown, ${PAGE_CHARACTERS} characters at a time. ` +
+      "It is slow: use it when web_fetch finds that a page needs JavaScript.",
+    input: pageInput,
+    kind: "fetch",
+    describe: describePage,
+    async execute({ url: address, offset }, context) {
+      const url = webAddress(address);
+      await checkedAddresses(url.hostname, guard);
+      const isDenied = async (target: string): Promise<boolean> =>
+        (await context.consult?.({ effect: "network", target })) === "deny";
+      const proxy = await startGuardProxy(guard, isDenied);
+      const report = await crawl(program, url, proxy.url, context).finally(proxy.close);
+      const status = report.redirected_status_code ?? report.status_code ?? 200;
+      if (report.success && report.markdown && status < 400) {
+        return `URL: ${url}\n\n${partOf(report.markdown.raw_markdown, offset)}`;
+      }
+      const causes = status >= 400 ? [`Status ${status}.`] : [...proxy.failures, report.error_message?.slice(0, 500)];
+      throw refusal(`${url} could not be loaded. ${causes.join(" ")}`, "Check the URL, or try another source.");
+    },
+  });
+}
+
+async function crawl(
+  { command, args = [], env }: Crawl4AIOptions,
+  url: URL,
+  proxy: string,
+  { signal }: ToolContext,
+): Promise<z.infer<typeof Report>> {
+  const running = await start({
+    command,
+    args: [...args, "crawl", url.href, "--output", "all", "--browser", `proxy_config={"server":"${proxy}"}`],
+    env: { ...environmentWithoutSecrets(), PYTHONUTF8: "1", ...env },
+  });
+  const diagnostics = new CappedOutput(1500);
+  let printed = "";
+  running.stderr.setEncoding("utf8").on("data", (text: string) => diagnostics.add(text));
+  running.stdout.setEncoding("utf8").on("data", (text: string) => {
+    if (printed.length > MAX_REPORT_CHARACTERS) running.stdout.destroy();
+    else printed += text;
+  });
+  const { stopped } = await finish(running, AbortSignal.any([signal, AbortSignal.timeout(TIMEOUT_MS)]));
+  if (stopped) throw refusal(`${url} took over ${TIMEOUT_MS / 1000} s to load.`, "Try web_fetch.");
+  if (printed.length > MAX_REPORT_CHARACTERS) throw refusal(`${url} is too large.`, "Look for a smaller page.");
+  try {
+    // Log lines may come first.
+    return Report.parse(JSON.parse(printed.slice(printed.search(/^\{/m))));
+  } catch {
+    throw refusal(
+      `Crawl4AI gave no result. ${diagnostics.text()}`,
+      "Use web_fetch; the user may need to run crawl4ai-setup.",
+    );
+  }
+}
