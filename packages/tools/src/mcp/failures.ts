@@ -1,0 +1,44 @@
+import { isTurnwiseError, messageOf, TurnwiseError } from "@turnwise/transcript";
+import type { Session } from "./session.ts";
+import type { Target } from "./targets.ts";
+
+const MAX_PROBLEM_CHARACTERS = 4000;
+
+const REMEDIES = {
+  "not-signed-in": "Give it a valid token in `headers`, or set `oauth`.",
+  timeout: "Check the server, or raise `connectTimeoutMs` or `callTimeoutMs`.",
+  "mcp-error": "Check what was asked for.",
+  "mcp-unavailable": "Check its command or URL. It is tried again when it is next needed.",
+};
+
+/** Names the server, and adds what it printed. The cause is dropped, since it has not been redacted. */
+export function explain(
+  error: unknown,
+  { name, target, session, stage }: { name: string; target: Target; session: Session; stage: "connect" | "request" },
+): TurnwiseError {
+  if (isTurnwiseError(error)) return error;
+  const code = session.codeOf(error);
+  const cause = error instanceof Error && error.cause instanceof Error ? ` (${error.cause.message})` : "";
+  const what = stage === "connect" ? "could not be reached" : "failed";
+  const sentences = [`The MCP server "${name}" ${what}: ${messageOf(error).replace(/\.$/, "")}${cause}.`];
+  if (code === "timeout" || code === "mcp-unavailable") {
+    if (stage === "request") sentences.push("The request may have partly run.");
+    if (session.diagnostics) sentences.push(`It printed:\n${session.diagnostics}\n`);
+  }
+  const problem = redact(sentences.join(" "), target).slice(0, MAX_PROBLEM_CHARACTERS).toWellFormed();
+  return new TurnwiseError({ code, problem, remedy: REMEDIES[code] });
+}
+
+/** Servers repeat their variables, headers and URL in errors, and those are where keys are kept. */
+function redact(text: string, target: Target): string {
+  const values =
+    "command" in target
+      ? Object.values(target.env ?? {})
+      : "url" in target
+        ? [...Object.values(target.headers ?? {}), ...target.url.searchParams.values()]
+        : [];
+  const secrets = values.flatMap((value) => [value, value.replace(/^\w+ /, "")]).filter(({ length }) => length >= 8);
+  return secrets
+    .reduce((safe, secret) => safe.replaceAll(secret, "[redacted]"), text)
+    .replace(/(:\/\/[^\s/:@]*:)[^\s/@]+@/g, "$1[redacted]@");
+}
