@@ -1,4 +1,5 @@
 export type { AgentName } from "./agent-setups.ts";
+export { type ProviderConformanceOptions, providerConformance } from "./conformance/provider.ts";
 export { type FakeAgent, fakeAgent } from "./fakes/agent.ts";
 export { fakeModel } from "./fakes/model.ts";
 export { type OfflineAgent, offlineAgent } from "./offline-agent.ts";

@@ -1,0 +1,60 @@
+import { TurnwiseError } from "@turnwise/transcript";
+import { agentCases } from "./agent-cases.ts";
+import { faultCases } from "./fault-cases.ts";
+import { type Case, Rig, type Setup } from "./rig.ts";
+import { toolCases } from "./tool-cases.ts";
+import { closeCase, turnCases } from "./turn-cases.ts";
+
+const cases = [...turnCases, ...agentCases, ...toolCases, ...faultCases, closeCase] as const;
+
+export interface ProviderConformanceOptions {
+  /** Begins the name of each test. */
+  name: string;
+  /** The runner's. Vitest and `node:test` report skips; a runner that passes no context shows them as passed. */
+  test(name: string, body: () => Promise<void>): unknown;
+  /** The runner's. With it the cases share one warm session; without it each starts and closes its own. */
+  afterAll?(body: () => Promise<void>): unknown;
+  /** Points the provider at this server, which the suite starts and closes. */
+  setup: Setup;
+  /** The cases that this provider cannot pass, each with the reason. */
+  skip?: Partial<Record<(typeof cases)[number]["name"], string>>;
+}
+
+/** Registers the tests that every model and agent must pass. What it declares decides which of them apply. */
+export function providerConformance({ name, test, afterAll, setup, skip = {} }: ProviderConformanceOptions): void {
+  const reasons = new Map(Object.entries(skip));
+  const names: string[] = cases.map((entry) => entry.name);
+  for (const [skipped, reason] of reasons) {
+    if (names.includes(skipped) && reason) continue;
+    const remedy = `Give a reason, for one of: ${names.join(", ")}.`;
+    throw new TurnwiseError({ code: "invalid-input", problem: `"${skipped}" cannot be skipped like this.`, remedy });
+  }
+
+  let shared: Rig | undefined;
+  afterAll?.(async () => shared?.close());
+
+  async function runCase(entry: Case): Promise<string | undefined> {
+    // The rig is taken, not borrowed: a case that fails or times out leaves the next a fresh one.
+    const idle = shared;
+    shared = undefined;
+    const rig = idle ?? (await Rig.open(setup));
+    let reusable = false;
+    try {
+      const reason = entry.unless?.(rig.provider) || undefined;
+      if (!reason) await entry.run(rig);
+      reusable = afterAll !== undefined && entry !== closeCase;
+      return reason;
+    } finally {
+      if (reusable && !shared) shared = rig;
+      else await rig.close();
+    }
+  }
+
+  for (const entry of cases) {
+    // A rest parameter, because some runners take a named one for a callback to wait for.
+    test(`${name}: ${entry.name}`, async (...[context]: { skip?(reason: string): void }[]) => {
+      const reason = reasons.get(entry.name) ?? (await runCase(entry));
+      if (reason) context?.skip?.(reason);
+    });
+  }
+}
