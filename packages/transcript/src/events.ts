@@ -102,6 +102,8 @@ export interface Envelope {
   seq: number;
   /** Milliseconds since 1970. */
   at: number;
+  /** It came by a fork or an import, so audit trails and spending limits do not count it again. */
+  copied?: true;
 }
 
 /** One entry of a conversation's log. Later versions add types: skip those that you do not know. */

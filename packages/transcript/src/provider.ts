@@ -132,6 +132,8 @@ export interface AgentProvider extends ProviderBase {
     modes?: string[];
   };
   coverage: Coverage;
+  /** A team's members, which `app.models.chat()` can talk to by name. */
+  roles?: Record<string, { model: string | string[]; instructions?: string }>;
   /** Throws `session-lost` when `resume` cannot be honoured; core then seeds a new session. */
   open(options: OpenOptions, host: AgentHost): Promise<AgentSession>;
   /** The agent's own history, newest first. Neither method may change its files. */
@@ -232,6 +234,8 @@ export interface SpawnOptions {
   instructions?: string;
   /** Names of the turn's tools or tool sets, and extra tools. Default: the turn's. */
   tools?: (string | Tool)[];
+  /** Denies its writes and commands, whatever the policy says. */
+  readOnly?: boolean;
   maxSteps?: number;
   output?: JsonObject;
   signal?: AbortSignal;

@@ -1,0 +1,257 @@
+import { type EventBody, TurnwiseError, type TurnwiseEvent } from "@turnwise/transcript";
+import type { Command, ConversationInfo, Lease } from "@turnwise/transcript/store";
+import { cancelled, suspended } from "../errors.ts";
+import { Journal } from "../log/journal.ts";
+import { type Ledger, type OpenTurn, openRequests, stateOf } from "../log/ledger.ts";
+import type { Runtime } from "../runtime.ts";
+import { ActiveTurn } from "./active-turn.ts";
+import { publish } from "./hooks.ts";
+import { runTurn } from "./run-turn.ts";
+
+export interface AdvanceOptions {
+  /** Stops at once. A model turn is left for another process, with its running calls interrupted. */
+  signal?: AbortSignal;
+  /** Stops before the next step, so that nothing is interrupted. */
+  drain?: AbortSignal;
+  /** How long the conversation stays locked if this process dies unnoticed. Default 30 s. */
+  leaseMs?: number;
+  /** Fail a turn that needs a provider or tool that is missing here, instead of leaving it for another process. */
+  takeOver?: boolean;
+  /** Called once it is known whether this process has the conversation. */
+  onTaken?(): void;
+}
+
+export interface Advanced {
+  /** `waiting` for an answer, or `busy`: there is work left, and another process has it or should take it. */
+  status: "idle" | "waiting" | "busy";
+  /** When a waiting request runs out, and `advance` is due again. */
+  wakeAt?: number;
+}
+
+export type CommandOf<Type> = Extract<Command, { type: Type }>;
+
+/** How long `close()` lets a turn that it will not cancel reach the end of its step. */
+const DRAIN_MS = 5000;
+
+/** One hold of a conversation's lease: it carries out the inbox and runs the queued turns, one after another. */
+export class Driver {
+  readonly runtime: Runtime;
+  readonly conversation: ConversationInfo;
+  readonly ledger: Ledger;
+  readonly journal: Journal;
+  readonly handled = new Set<string>();
+  /** Steering messages that their turn has not yet taken. */
+  steering: CommandOf<"steer">[] = [];
+  current: ActiveTurn | undefined;
+  readonly #options: AdvanceOptions;
+  readonly #sends = new Map<string, CommandOf<"send">>();
+  readonly #cancels = new Set<string>();
+  #reading: Promise<void> = Promise.resolve();
+  #readQueued = false;
+  #failure: { error: unknown } | undefined;
+  #done = false;
+
+  constructor(runtime: Runtime, lease: Lease, ledger: Ledger, options: AdvanceOptions) {
+    this.runtime = runtime;
+    this.conversation = lease.conversation;
+    this.ledger = ledger;
+    this.#options = options;
+    this.journal = new Journal(runtime.store, lease, ledger, {
+      stored: (events: TurnwiseEvent[]) => publish(runtime, events),
+      failed: (error) => this.fail(error),
+    });
+  }
+
+  get draining(): boolean {
+    return this.runtime.closing || this.#options.drain?.aborted === true || this.#options.signal?.aborted === true;
+  }
+
+  async drive(): Promise<Advanced> {
+    const stop = (): void => this.current?.stop(suspended());
+    this.#options.signal?.addEventListener("abort", stop);
+    const unsubscribe = this.runtime.store.subscribe(this.conversation.id, (change) => {
+      if (change.type !== "events") this.#readInbox().catch((error) => this.fail(error));
+    });
+    try {
+      await this.#readInbox();
+      return await this.#runTurns();
+    } finally {
+      this.#done = true;
+      unsubscribe();
+      this.#options.signal?.removeEventListener("abort", stop);
+      await this.journal.commit();
+    }
+  }
+
+  /** The store has failed or the lease is lost: nothing more may happen under it. */
+  fail(error: unknown): void {
+    this.#failure ??= { error };
+    this.current?.stop(error);
+  }
+
+  shutDown(): void {
+    const turn = this.current;
+    if (!turn) return;
+    if (this.#endsWithProcess(turn.record) || (this.#sentHere(turn.record) && !turn.resumable))
+      return turn.stop(cancelled());
+    const timer = setTimeout(() => turn.stop(suspended()), turn.resumable ? DRAIN_MS : 0);
+    turn.signal.addEventListener("abort", () => clearTimeout(timer));
+  }
+
+  async #runTurns(): Promise<Advanced> {
+    for (let record = this.ledger.next; record; record = this.ledger.next) {
+      const stopReason = this.#stopReason(record);
+      if (!stopReason && (this.draining || !this.#canRun(record))) return this.#leave(record);
+
+      const commandsBefore = this.handled.size;
+      this.current = new ActiveTurn(this, record, this.#sends.get(record.id)?.context);
+      if (stopReason) this.current.stop(stopReason);
+      await runTurn(this.current);
+      this.current = undefined;
+      if (this.#failure) throw this.#failure.error;
+
+      // A command that came while the turn was being set aside may be the answer that it waits for.
+      const waits = this.ledger.open.has(record.id) && openRequests(record).length > 0;
+      if (waits && this.handled.size === commandsBefore) return this.#leave(record);
+    }
+    this.#done = true;
+    return { status: "idle" };
+  }
+
+  #leave(record: OpenTurn): Advanced {
+    this.#done = true;
+    const requests = openRequests(record);
+    const wakeAt = Math.min(...requests.map(({ expiresAt }) => expiresAt ?? Infinity));
+    return {
+      status: requests.length > 0 ? "waiting" : "busy",
+      ...(wakeAt > Date.now() && wakeAt < Infinity && { wakeAt }),
+    };
+  }
+
+  #stopReason(record: OpenTurn): Error | undefined {
+    const failure = this.runtime.engine.abandoned.get(record.id);
+    if (failure) return TurnwiseError.from(failure);
+    return this.#cancels.has(record.id) || (this.runtime.closing && this.#endsWithProcess(record))
+      ? cancelled()
+      : undefined;
+  }
+
+  /** Closing cancels the turns that were sent from here, except one that waits in the inbox. */
+  #endsWithProcess(record: OpenTurn): boolean {
+    return this.#sentHere(record) && !(this.runtime.options.approve === "inbox" && openRequests(record).length > 0);
+  }
+
+  #sentHere({ id }: OpenTurn): boolean {
+    return this.runtime.senderOf(this.conversation.id, id) !== undefined;
+  }
+
+  /** A process that only watches or answers must not take a turn whose provider or tools it lacks. */
+  #canRun(record: OpenTurn): boolean {
+    const { targets, registry, plugins } = this.runtime;
+    if (this.#options.takeOver || [...this.ledger.open.values()].some((turn) => this.#sentHere(turn))) return true;
+    const { options } = record.queued;
+    const references = record.started?.model ?? options.model ?? this.ledger.model ?? [];
+    if (!options.call && (targets.providers.length === 0 || !references.every((reference) => targets.find(reference))))
+      return false;
+    const called = stateOf(record).entries.flatMap((entry) =>
+      entry.type === "activity" && entry.activity.status === "waiting" ? entry.activity.name : [],
+    );
+    const isAgent = record.started && targets.find(this.ledger.using ?? "")?.provider.kind === "agent";
+    return (
+      isAgent ||
+      plugins.some(({ tools }) => tools) ||
+      registry.select([...(options.tools ?? []), ...called]).missing.length === 0
+    );
+  }
+
+  #readInbox(): Promise<void> {
+    if (this.#readQueued) return this.#reading;
+    this.#readQueued = true;
+    this.#reading = this.#reading.then(async () => {
+      this.#readQueued = false;
+      for (const command of await this.runtime.store.commands(this.conversation.id)) {
+        if (this.handled.has(command.id)) continue;
+        const late = command.type === "steer" && !this.ledger.open.has(command.turnId);
+        if (late) await this.#resend(command);
+        const spent = late || (command.type === "send" && (await this.#hasEnded(command)));
+        if (this.#done) return;
+        this.handled.add(command.id);
+        if (spent) this.journal.consume(command.id);
+        else this.#carryOut(command);
+      }
+    });
+    return this.#reading;
+  }
+
+  /** A send with a key can be posted again just after its turn has ended. */
+  async #hasEnded({ id, event }: CommandOf<"send">): Promise<boolean> {
+    if (event.options.key === undefined || this.ledger.open.has(id)) return false;
+    const query = { conversationId: this.conversation.id, turnId: id, limit: 1 };
+    return (await this.runtime.store.scan({ ...query, types: ["turn.queued"] })).items.length > 0;
+  }
+
+  #carryOut(command: Command): void {
+    if (command.type === "send") return this.#queue(command);
+    if (command.type === "steer") return this.#steer(command);
+    if (command.type === "cancel" && this.ledger.open.has(command.turnId)) return this.#cancel(command);
+    if (command.type === "answer") this.#answer(command);
+    if (command.type === "record") for (const event of command.events) this.journal.write(command.turnId, event);
+    this.journal.consume(command.id);
+  }
+
+  #queue(command: CommandOf<"send">): void {
+    const { id, event, notices = [], rejected } = command;
+    this.#sends.set(id, command);
+    if (this.ledger.open.has(id)) return;
+    this.journal.write(id, event.origin ? { ...event, options: { ...this.#lastOptions(), ...event.options } } : event);
+    for (const notice of notices) this.journal.write(id, { type: "notice", ...notice });
+    if (rejected) this.end(id, { type: "turn.failed", error: rejected, usage: {} });
+  }
+
+  /** A message that crossed with the end of its turn becomes a turn of its own, so that it is not lost. */
+  async #resend({ id, input }: CommandOf<"steer">): Promise<void> {
+    const event = { type: "turn.queued", input, options: { ...this.#lastOptions(), key: id } } as const;
+    await this.runtime.store.post(this.conversation.id, { type: "send", id: `${id}-late`, event });
+  }
+
+  #steer(command: CommandOf<"steer">): void {
+    this.steering.push(command);
+    if (this.current?.id === command.turnId) this.current.onSteer?.();
+  }
+
+  /** A turn that goes on from the last keeps its limits, such as its list of tools. */
+  #lastOptions(): OpenTurn["queued"]["options"] {
+    const { model: _model, key: _key, call: _call, ...inherited } = this.ledger.lastOptions;
+    return inherited;
+  }
+
+  #cancel({ turnId }: CommandOf<"cancel">): void {
+    this.#cancels.add(turnId);
+    if (this.current?.id === turnId) this.current.stop(cancelled());
+    if (this.ledger.next?.id !== turnId) this.end(turnId, { type: "turn.cancelled", usage: {} });
+  }
+
+  #answer({ requestId, answer }: CommandOf<"answer">): void {
+    const turn = this.ledger.next;
+    const record = turn?.requests.get(requestId);
+    if (!turn || !record || record.resolution) return;
+    const late = (record.request.expiresAt ?? Infinity) < Date.now();
+    this.journal.write(turn.id, {
+      type: "request.resolved",
+      requestId,
+      ...(late ? { by: "timeout" } : { by: "user", answer }),
+    });
+    this.current?.requests.settled(requestId);
+  }
+
+  /** Ends a turn and takes its commands out of the inbox, in one transaction. */
+  end(turnId: string, ending: EventBody): void {
+    this.journal.write(turnId, ending);
+    this.#sends.delete(turnId);
+    this.runtime.engine.abandoned.delete(turnId);
+    this.journal.consume(turnId);
+    if (this.#cancels.delete(turnId)) this.journal.consume(`cancel:${turnId}`);
+    for (const { id } of this.steering.filter((command) => command.turnId === turnId)) this.journal.consume(id);
+    this.steering = this.steering.filter((command) => command.turnId !== turnId);
+  }
+}

@@ -1,0 +1,174 @@
+import type { ApprovalDraft, Resolution } from "@turnwise/tools/gate";
+import { type Answer, messageOf, type OpenRequest, type QuestionRequest } from "@turnwise/transcript";
+import { suspended } from "../errors.ts";
+import { newRequestId } from "../ids.ts";
+import { checkAnswer } from "../input.ts";
+import { openRequests, type RequestRecord } from "../log/ledger.ts";
+import type { ActiveTurn } from "./active-turn.ts";
+
+const HOOK_TIMEOUT_MS = 600_000;
+
+export interface Asking {
+  draft: ApprovalDraft | Pick<QuestionRequest, "kind" | "questions">;
+  activityId?: string;
+  agent?: string;
+  grants?: string[];
+  /** Withdraws the request. */
+  signal: AbortSignal;
+  /** Whether the call that asks can start over in another process. */
+  repeatable: boolean;
+  /** Called only for a request that is new to the log. */
+  onOpen?(): void;
+}
+
+/** A turn's approvals and questions. Each is in the log before anyone is asked, and is resolved there exactly once. */
+export class Requests {
+  readonly #turn: ActiveTurn;
+  readonly #waiters = new Map<string, () => void>();
+  /** Requests that have been matched with the call that made them. */
+  readonly #claimed = new Set<string>();
+  #callsInFlight = 0;
+  /** The calls that only wait for the inbox, by request. */
+  readonly #blocked = new Map<string, string | undefined>();
+
+  constructor(turn: ActiveTurn) {
+    this.#turn = turn;
+  }
+
+  /** Rejects if the turn stops first. */
+  async ask(asking: Asking): Promise<Resolution> {
+    const turn = this.#turn;
+    turn.signal.throwIfAborted();
+    const record = this.#claim(asking) ?? this.#open(asking);
+    const { id, expiresAt, activityId } = record.request;
+    if (expiresAt !== undefined && expiresAt <= Date.now()) this.#resolve(record, { by: "timeout" });
+    if (asking.signal.aborted) this.#resolve(record, { by: "withdrawn" });
+    // The approver saw the diffs of the stored request, which a call that started over may no longer give.
+    const shown = record.request.kind === "approval" && { diffs: record.request.diffs };
+    if (record.resolution) return { ...record.resolution, ...shown };
+
+    const over = new AbortController();
+    const settled = new Promise<void>((resolve) => this.#waiters.set(id, resolve));
+    const withdraw = (): void => (turn.signal.aborted ? this.settled(id) : this.#resolve(record, { by: "withdrawn" }));
+    for (const signal of [turn.signal, asking.signal])
+      signal.addEventListener("abort", withdraw, { signal: over.signal });
+    const timer =
+      expiresAt &&
+      setTimeout(() => this.#resolve(record, { by: "timeout" }), Math.min(expiresAt - Date.now(), 2 ** 31 - 1));
+
+    if (this.#answerer(asking.draft.kind) !== "inbox") void this.#consultHook(record, over.signal);
+    else if (asking.repeatable) this.#blocked.set(id, activityId);
+    this.#parkIfBlocked();
+
+    await settled;
+    clearTimeout(timer);
+    over.abort();
+    turn.signal.throwIfAborted();
+    return { ...(record.resolution ?? { by: "withdrawn" }), ...shown };
+  }
+
+  /** Counts a model's call as in flight until `work` settles. */
+  async during(activityId: string, work: () => Promise<void>): Promise<void> {
+    this.#callsInFlight++;
+    try {
+      await work();
+    } finally {
+      this.#callsInFlight--;
+      if (!this.#turn.signal.aborted) this.withdraw(activityId);
+      this.#parkIfBlocked();
+    }
+  }
+
+  /** Wakes whoever waits for a request whose resolution is in the log. */
+  settled(requestId: string): void {
+    this.#waiters.get(requestId)?.();
+    this.#waiters.delete(requestId);
+    this.#blocked.delete(requestId);
+  }
+
+  /** Withdraws one activity's open requests, or all of them. */
+  withdraw(activityId?: string): void {
+    const { record } = this.#turn;
+    for (const request of openRequests(record)) {
+      if (activityId !== undefined && request.activityId !== activityId) continue;
+      this.#resolve(record.requests.get(request.id) as RequestRecord, { by: "withdrawn" });
+    }
+  }
+
+  /** A model turn with nothing to do but wait for people holds neither a lease nor a process. */
+  #parkIfBlocked(): void {
+    const blocked = new Set(this.#blocked.values()).size;
+    if (this.#turn.resumable && blocked > 0 && blocked === this.#callsInFlight) this.#turn.stop(suspended());
+  }
+
+  /** A call that starts over finds the request that it made before, with any answer. */
+  #claim({ activityId, draft }: Asking): RequestRecord | undefined {
+    for (const record of this.#turn.record.requests.values()) {
+      const { request } = record;
+      if (this.#claimed.has(request.id) || request.activityId !== activityId || request.kind !== draft.kind) continue;
+      this.#claimed.add(request.id);
+      return record;
+    }
+    return undefined;
+  }
+
+  #open({ draft, activityId, agent, grants, onOpen }: Asking): RequestRecord {
+    const { info, runtime, record } = this.#turn;
+    const timeoutMs =
+      runtime.options.approvalTimeoutMs ?? (this.#answerer(draft.kind) === "inbox" ? Infinity : HOOK_TIMEOUT_MS);
+    const { conversationId, turnId } = info;
+    const request: OpenRequest = {
+      ...draft,
+      id: newRequestId(conversationId),
+      conversationId,
+      turnId,
+      activityId,
+      agent,
+    };
+    if (timeoutMs < Infinity) request.expiresAt = Date.now() + timeoutMs;
+    onOpen?.();
+    this.#turn.write({ type: "request.opened", request, grants });
+    this.#claimed.add(request.id);
+    return record.requests.get(request.id) as RequestRecord;
+  }
+
+  #answerer(kind: OpenRequest["kind"]): "inbox" | "hook" {
+    const { approve, ask } = this.#turn.runtime.options;
+    return (kind === "approval" ? approve : (ask ?? approve)) === "inbox" ? "inbox" : "hook";
+  }
+
+  async #consultHook(record: RequestRecord, signal: AbortSignal): Promise<void> {
+    const { request } = record;
+    const option = request.kind === "approval" ? "approve" : "ask";
+    try {
+      await this.#turn.commit();
+      if (signal.aborted) return;
+      const answer = await this.#callHook(request, signal);
+      if (!signal.aborted) this.#resolve(record, { by: "hook", answer: checkAnswer(answer) });
+    } catch (error) {
+      if (signal.aborted) return;
+      const what = request.kind === "approval" ? `${request.tool} was denied` : "A question went unanswered";
+      const remedy = `Give the orchestrator an \`${option}\` hook that returns an answer, or set \`${option}: "inbox"\`.`;
+      this.#turn.info.notice({
+        code: "no-approver",
+        level: "warning",
+        message: `${what}: ${messageOf(error)} ${remedy}`,
+      });
+      this.#resolve(record, { by: "no-approver" });
+    }
+  }
+
+  async #callHook(request: OpenRequest, signal: AbortSignal): Promise<Answer> {
+    const { approve, ask } = this.#turn.runtime.options;
+    const call = { signal, context: this.#turn.info.context };
+    if (request.kind === "approval" && typeof approve === "function") return approve(structuredClone(request), call);
+    if (request.kind === "approval" || typeof ask !== "function") throw new Error("there is nobody to ask.");
+    const answers = await ask(structuredClone(request), call);
+    return answers ? { decision: "allow", answers } : { decision: "deny" };
+  }
+
+  #resolve(record: RequestRecord, resolution: Resolution): void {
+    if (!record.resolution) this.#turn.write({ type: "request.resolved", requestId: record.request.id, ...resolution });
+    this.settled(record.request.id);
+  }
+}

@@ -1,0 +1,46 @@
+import { TurnwiseError } from "@turnwise/transcript";
+
+export function invalidInput(problem: string, remedy: string): TurnwiseError {
+  return new TurnwiseError({ code: "invalid-input", problem, remedy });
+}
+
+export function invalidConfig(problem: string, remedy: string): TurnwiseError {
+  return new TurnwiseError({ code: "invalid-config", problem, remedy });
+}
+
+export function notFound(what: string, id: string): TurnwiseError {
+  return new TurnwiseError({
+    code: "not-found",
+    problem: `There is no ${what} ${JSON.stringify(id)}.`,
+    remedy: "Check the id; it may have been deleted.",
+  });
+}
+
+export function closed(): TurnwiseError {
+  return new TurnwiseError({
+    code: "closed",
+    problem: "The orchestrator was closed.",
+    remedy: "Make a new one on the same store: a turn that was waiting there can still be answered or recovered.",
+  });
+}
+
+export function cancelled(): TurnwiseError {
+  return new TurnwiseError({
+    code: "cancelled",
+    problem: "The turn was cancelled.",
+    remedy: "Send again, or call continue().",
+  });
+}
+
+export function interrupted(): TurnwiseError {
+  return new TurnwiseError({
+    code: "interrupted",
+    problem: "The process that ran this agent's turn stopped.",
+    remedy: "Call continue() to resume the agent's session.",
+  });
+}
+
+/** Stops a turn without ending it, so that any process can take it up from the log. Hosts never see it. */
+export function suspended(): TurnwiseError {
+  return new TurnwiseError({ code: "suspended", problem: "The turn was set aside.", remedy: "It goes on by itself." });
+}

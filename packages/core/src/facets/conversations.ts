@@ -1,0 +1,66 @@
+import { TurnwiseError } from "@turnwise/transcript";
+import type { ConversationInfo, ListQuery, NewConversation, Page } from "@turnwise/transcript/store";
+import { copyInto } from "../archive/copy.ts";
+import { eventsFromMessages } from "../archive/from-messages.ts";
+import { fromJsonLines } from "../archive/jsonl.ts";
+import { Conversation } from "../conversation.ts";
+import { checkCount } from "../input.ts";
+import type { Runtime } from "../runtime.ts";
+import { type ChatMessage, toNeutral } from "./models.ts";
+
+/** The text of an export, messages from elsewhere, or one of an agent's own sessions. */
+export type ImportSource = string | { messages: readonly ChatMessage[] } | { provider: string; sessionId: string };
+
+/** `app.conversations`: those in the store. Reading never changes their order. */
+export class Conversations {
+  readonly #runtime: Runtime;
+
+  constructor(runtime: Runtime) {
+    this.#runtime = runtime;
+  }
+
+  /** The one with the latest event first, 50 by default. */
+  async list(query: Omit<ListQuery, "pending" | "hidden"> = {}): Promise<Page<ConversationInfo>> {
+    this.#runtime.assertOpen();
+    checkCount("limit", query.limit, 1);
+    return this.#runtime.store.list(query);
+  }
+
+  async get(id: string): Promise<ConversationInfo | undefined> {
+    this.#runtime.assertOpen();
+    return this.#runtime.store.get(id);
+  }
+
+  /**
+   * Stores a new conversation, under a new id unless one is given. A damaged export is refused whole. An agent's
+   * session is only read: going on with it starts a new one. Remembered approvals are never taken over.
+   */
+  async import(source: ImportSource, options: Partial<Omit<NewConversation, "hidden">> = {}): Promise<Conversation> {
+    this.#runtime.assertOpen();
+    const { conversation, events, blobs } = await this.#read(source);
+    const given = Object.fromEntries(Object.entries(options).filter(([, value]) => value !== undefined));
+    const { id, owner } = await copyInto(this.#runtime, { ...conversation, ...given }, events, (key) =>
+      blobs?.get(key),
+    );
+    return new Conversation(this.#runtime, { id, owner });
+  }
+
+  async #read(
+    source: ImportSource,
+  ): Promise<Partial<Awaited<ReturnType<typeof fromJsonLines>>> & { events: ReturnType<typeof eventsFromMessages> }> {
+    if (typeof source === "string") return fromJsonLines(source);
+    if ("messages" in source) return { events: eventsFromMessages(toNeutral(source.messages).history) };
+
+    const { provider } = this.#runtime.targets.get(source.provider);
+    if (provider.kind !== "agent" || !provider.sessions) {
+      throw new TurnwiseError({
+        code: "unsupported",
+        problem: `${provider.id} has no sessions to read.`,
+        remedy: "Name an agent that has.",
+      });
+    }
+    const { info, messages } = await provider.sessions.load(source.sessionId);
+    const events = eventsFromMessages(messages, { provider: provider.id, sessionId: info.id, at: info.updatedAt });
+    return { conversation: { title: info.title, cwd: info.cwd }, events };
+  }
+}

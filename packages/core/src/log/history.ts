@@ -1,0 +1,191 @@
+import { outputText } from "@turnwise/tools/gate";
+import { type Activity, type EventBody, isSettled, type Part, type Section } from "@turnwise/transcript";
+import type { Message } from "@turnwise/transcript/provider";
+import { tokensOf } from "./tokens.ts";
+
+export const CONTINUE: Part[] = [
+  { type: "text", text: "Continue from where you stopped. Do not repeat what is already done." },
+];
+
+type Assistant = Extract<Message, { role: "assistant" }>;
+export type Binding = EventBody<"session.bound">;
+
+/** An assistant message that may still gain text or results. */
+interface Draft extends Pick<Assistant, "text" | "reasoning" | "vendor"> {
+  seq: number;
+  calls: Map<string, Activity>;
+  /** User messages that came while calls were open. They go after the results. */
+  deferred: { parts: Part[]; seq: number }[];
+}
+
+/** The fold of a log into neutral messages: what any provider is told. Wherever the log is cut, each call has a result. */
+export class History {
+  /** The last session of each agent. */
+  readonly bindings = new Map<string, Binding>();
+  /** Everything up to this `seq` has given way to a summary. */
+  compactedThrough = 0;
+  #messages: Message[] = [];
+  /** The `seq` at which each message began. A call's results share that of their assistant message. */
+  #seqs: number[] = [];
+  #tokens = 0;
+  #hasMedia = false;
+  #draft: Draft | undefined;
+  /** Activities that were still in the background when their message was closed. */
+  readonly #outlasting = new Set<string>();
+
+  /** Reading closes the assistant message in progress, so read only between steps. */
+  read(): { messages: readonly Message[]; seqs: readonly number[]; tokens: number; hasMedia: boolean } {
+    this.#closeDraft();
+    return { messages: this.#messages, seqs: this.#seqs, tokens: this.#tokens, hasMedia: this.#hasMedia };
+  }
+
+  /** The messages so far, without the one in progress. */
+  fork(): History {
+    const copy = new History();
+    for (const [index, message] of this.#messages.entries()) copy.#push(message, this.#seqs[index] ?? 0);
+    return copy;
+  }
+
+  addInput(parts: Part[], seq: number): void {
+    if (this.#draft && !allEnded(this.#draft)) return void this.#draft.deferred.push({ parts, seq });
+    this.#closeDraft();
+    this.#push({ role: "user", parts }, seq);
+  }
+
+  apply(event: EventBody, seq: number): void {
+    switch (event.type) {
+      case "input.added":
+        this.addInput(event.input, seq);
+        return;
+      case "context.added":
+        this.#addContext(event.sections, seq);
+        return;
+      case "item.completed": {
+        const draft = this.#draftFor(seq);
+        const field = event.kind === "content" ? "text" : "reasoning";
+        draft[field] = draft[field] ? `${draft[field]}\n\n${event.text}` : event.text;
+        return;
+      }
+      case "activity.upsert": {
+        const { activity } = event;
+        if (this.#outlasting.has(activity.id)) return;
+        (this.#draft?.calls.has(activity.id) ? this.#draft : this.#draftFor(seq)).calls.set(activity.id, activity);
+        return;
+      }
+      case "step.completed":
+        if (event.vendor) this.#draftFor(seq).vendor = event.vendor;
+        return;
+      case "session.bound":
+        this.#closeDraft();
+        this.bindings.set(event.provider, event);
+        return;
+      case "context.compacted":
+        this.#compact(event);
+        return;
+      case "provider.switched":
+        if (!event.error) return;
+        this.endRun(seq);
+        // Some vendors refuse a request that ends with the assistant's words.
+        if (this.#messages.at(-1)?.role === "assistant") this.#push({ role: "user", parts: CONTINUE }, seq + 0.5);
+        return;
+    }
+  }
+
+  /** The provider at work has stopped. An agent that was cut off in a prompt knows all up to here. */
+  endRun(seq: number): void {
+    this.#closeDraft();
+    for (const binding of this.bindings.values()) {
+      if (binding.status === "prompting")
+        this.bindings.set(binding.provider, { ...binding, status: "idle", seen: seq });
+    }
+  }
+
+  /** Whatever comes after all of a message's calls have ended belongs to the next message. */
+  #draftFor(seq: number): Draft {
+    if (this.#draft && this.#draft.calls.size > 0 && allEnded(this.#draft)) this.#closeDraft();
+    this.#draft ??= { seq, text: "", calls: new Map(), deferred: [] };
+    return this.#draft;
+  }
+
+  #closeDraft(): void {
+    if (!this.#draft) return;
+    const { seq, calls: activities, deferred, ...said } = this.#draft;
+    this.#draft = undefined;
+    for (const activity of activities.values()) if (!isSettled(activity)) this.#outlasting.add(activity.id);
+    // A call with no input was cut off while it streamed, and never was a call.
+    const made = [...activities.values()].filter(({ input }) => input !== undefined);
+    if (said.text.trim() !== "" || made.length > 0) {
+      this.#push({ role: "assistant", ...said, calls: made.map(({ id, name, input }) => ({ id, name, input })) }, seq);
+    }
+    for (const activity of made) this.#push(resultOf(activity), seq);
+    for (const input of deferred) this.#push({ role: "user", parts: input.parts }, input.seq);
+  }
+
+  #addContext(sections: Section[], seq: number): void {
+    const added = sections
+      .filter(({ placement }) => placement === "turn")
+      .map(({ text }): Part => ({ type: "text", text }));
+    if (added.length === 0) return;
+    this.#closeDraft();
+    const last = this.#messages.at(-1);
+    if (last?.role !== "user") return this.#push({ role: "user", parts: added }, seq);
+    this.#messages.pop();
+    this.#tokens -= tokensOf(last);
+    this.#push({ role: "user", parts: [...added, ...last.parts] }, this.#seqs.pop() ?? seq);
+  }
+
+  #compact({ through, summary, clearedThrough = 0 }: EventBody<"context.compacted">): void {
+    const { messages, seqs } = this.read();
+    [this.#messages, this.#seqs, this.#tokens, this.#hasMedia] = [[], [], 0, false];
+    if (through !== undefined) {
+      this.compactedThrough = through;
+      const text = summary
+        ? `A summary of the conversation so far:\n\n${summary}`
+        : "[Earlier messages were left out for lack of room.]";
+      this.#push({ role: "user", parts: [{ type: "text", text }] }, through);
+    }
+    for (const [index, message] of messages.entries()) {
+      const seq = seqs[index] ?? 0;
+      if (through !== undefined && seq <= through) continue;
+      this.#push(message.role === "tool" && seq <= clearedThrough ? cleared(message) : message, seq);
+    }
+  }
+
+  #push(message: Message, seq: number): void {
+    this.#messages.push(message);
+    this.#seqs.push(seq);
+    this.#tokens += tokensOf(message);
+    if (message.role === "user") this.#hasMedia ||= message.parts.some(({ type }) => type !== "text");
+    if (message.role === "tool") this.#hasMedia ||= message.attachments !== undefined;
+  }
+}
+
+function allEnded({ calls }: Draft): boolean {
+  for (const activity of calls.values()) if (!isSettled(activity) && activity.status !== "background") return false;
+  return true;
+}
+
+export function resultOf({
+  id,
+  name,
+  status,
+  output,
+  exitCode,
+  attachments,
+}: Activity): Extract<Message, { role: "tool" }> {
+  const notes: Partial<Record<Activity["status"], string>> = {
+    completed: "",
+    failed: exitCode ? `[Exit code ${exitCode}]` : "",
+    denied: "",
+    background: "[This call went on in the background.]",
+    cancelled: "[This call was cancelled. It may have partly run.]",
+  };
+  const note = notes[status] ?? "[This call was interrupted. It may have partly run: check before repeating it.]";
+  const text = [outputText(output), note].filter(Boolean).join("\n");
+  const isError = status !== "completed" && status !== "background";
+  return { role: "tool", callId: id, name, text, isError, ...(attachments?.length && { attachments }) };
+}
+
+export function cleared({ callId, name, isError }: Extract<Message, { role: "tool" }>): Message {
+  return { role: "tool", callId, name, isError, text: "[This result was cleared to make room.]" };
+}

@@ -1,0 +1,115 @@
+import { type EventBody, isDelta, TurnwiseError, type TurnwiseEvent } from "@turnwise/transcript";
+import type { Lease, Store } from "@turnwise/transcript/store";
+import type { Ledger } from "./ledger.ts";
+
+/** How long a delta may wait for others to merge with. It leaves room under 10 ms for a late timer. */
+const MERGE_WINDOW_MS = 8;
+
+/** What may wait for a store that has stalled, before the turn fails instead. */
+const MAX_PENDING_EVENTS = 100_000;
+const MAX_PENDING_CHARACTERS = 64_000_000;
+
+export interface JournalListener {
+  stored(events: TurnwiseEvent[]): void;
+  failed(error: unknown): void;
+}
+
+/** The only writer of a log. Writing is synchronous; events are numbered at once and stored in batches. */
+export class Journal {
+  readonly #store: Store;
+  readonly #lease: Lease;
+  readonly #ledger: Ledger;
+  readonly #listener: JournalListener;
+  #pending: TurnwiseEvent[] = [];
+  #pendingCharacters = 0;
+  #consumed: string[] = [];
+  #storedSeq: number;
+  /** The latest commit. Once one has failed, all later ones do. */
+  #tail: Promise<void> = Promise.resolve();
+  #commitQueued = false;
+  #committedAt = 0;
+  #streaming = false;
+  #timer: NodeJS.Timeout | undefined;
+
+  constructor(store: Store, lease: Lease, ledger: Ledger, listener: JournalListener) {
+    this.#store = store;
+    this.#lease = lease;
+    this.#ledger = ledger;
+    this.#listener = listener;
+    this.#storedSeq = ledger.seq;
+  }
+
+  /** Returns the event's `seq`. */
+  write(turnId: string | undefined, body: EventBody): number {
+    const last = this.#pending.at(-1);
+    if (last && last.turnId === turnId && this.#merge(last, body)) return last.seq;
+
+    // The gap before an item's end is where a reader gets back the deltas that were pruned.
+    const seq = this.#ledger.seq + (body.type === "item.completed" ? 2 : 1);
+    const event: TurnwiseEvent = { ...body, conversationId: this.#lease.conversation.id, turnId, seq, at: Date.now() };
+    this.#ledger.apply(event);
+    if (this.#pending.push(event) === MAX_PENDING_EVENTS) this.#overflow();
+
+    const wasStreaming = this.#streaming;
+    this.#streaming = isDelta(body);
+    const waitMs = wasStreaming && this.#streaming ? this.#committedAt + MERGE_WINDOW_MS - event.at : 0;
+    if (waitMs <= 0) void this.commit();
+    else this.#timer ??= setTimeout(() => void this.commit(), Math.min(waitMs, MERGE_WINDOW_MS));
+    return seq;
+  }
+
+  /** Removes a command from the inbox, in one transaction with whatever is written in the same tick. */
+  consume(commandId: string): void {
+    this.#consumed.push(commandId);
+    void this.commit();
+  }
+
+  /** Resolves once the store has all that was written. */
+  commit(): Promise<void> {
+    if (this.#commitQueued || this.#pending.length + this.#consumed.length === 0) return this.#tail;
+    this.#commitQueued = true;
+    clearTimeout(this.#timer);
+    this.#timer = undefined;
+    this.#tail = this.#tail.then(() => this.#append());
+    this.#tail.catch(this.#listener.failed);
+    return this.#tail;
+  }
+
+  async #append(): Promise<void> {
+    const [events, consumed, after] = [this.#pending, this.#consumed, this.#storedSeq];
+    [this.#pending, this.#consumed, this.#storedSeq] = [[], [], this.#ledger.seq];
+    this.#pendingCharacters = 0;
+    this.#commitQueued = false;
+    this.#committedAt = Date.now();
+    await this.#store.append(this.#lease, { after, events, consumed, summary: this.#ledger.takeSummary() });
+    this.#listener.stored(events);
+  }
+
+  /** Adds a delta's text to the one before it, if that is of the same stream. */
+  #merge(last: EventBody, next: EventBody): boolean {
+    if (last.type !== next.type) return false;
+    if (last.type === "activity.event") {
+      const { activityId, event } = next as typeof last;
+      return last.activityId === activityId && this.#merge(last.event, event);
+    }
+    if (last.type === "activity.delta") {
+      const { activityId, field } = next as typeof last;
+      if (last.activityId !== activityId || last.field !== field) return false;
+    } else if (last.type !== "content.delta" && last.type !== "reasoning.delta") return false;
+    else if (last.itemId !== (next as typeof last).itemId) return false;
+
+    const { text } = next as typeof last;
+    last.text += text;
+    this.#pendingCharacters += text.length;
+    if (this.#pendingCharacters > MAX_PENDING_CHARACTERS) this.#overflow();
+    return true;
+  }
+
+  #overflow(): void {
+    this.#pendingCharacters = 0;
+    const problem = "The store cannot keep up with this turn's output.";
+    this.#listener.failed(
+      new TurnwiseError({ code: "store-unavailable", problem, remedy: "Check its disk or database." }),
+    );
+  }
+}

@@ -1,0 +1,120 @@
+import type { Resolution } from "@turnwise/tools/gate";
+import {
+  emptyState,
+  isTurnEnd,
+  type OpenRequest,
+  type PlanEntry,
+  reduce,
+  type Section,
+  type TurnOptions,
+  type TurnState,
+  type TurnwiseEvent,
+} from "@turnwise/transcript";
+import type { Summary } from "@turnwise/transcript/store";
+import { CONTINUE, History } from "./history.ts";
+
+export interface RequestRecord {
+  request: OpenRequest;
+  grants?: string[];
+  resolution?: Resolution;
+}
+
+/** A turn that has not ended. */
+export interface OpenTurn {
+  id: string;
+  queued: TurnwiseEvent<"turn.queued">;
+  started?: TurnwiseEvent<"turn.started">;
+  events: TurnwiseEvent[];
+  requests: Map<string, RequestRecord>;
+}
+
+/** All that running a conversation needs to know, folded from its log. */
+export class Ledger {
+  readonly history = new History();
+  /** In the order that they will run. */
+  readonly open = new Map<string, OpenTurn>();
+  readonly grants = new Set<string>();
+  seq = 0;
+  /** The list that sticks. */
+  model: string[] | undefined;
+  /** The reference that works on the running turn, or worked on the last. */
+  using: string | undefined;
+  /** Those of the last turn that a user sent, for `continue()`. */
+  lastOptions: TurnOptions = {};
+  instructions: Section[] = [];
+  plan: PlanEntry[] = [];
+  #summaryChanged = false;
+
+  /** The turn that is running, or is next to. */
+  get next(): OpenTurn | undefined {
+    return this.open.values().next().value;
+  }
+
+  apply(event: TurnwiseEvent): void {
+    this.seq = event.seq;
+    if (event.type === "turn.queued" && event.turnId) {
+      this.open.set(event.turnId, { id: event.turnId, queued: event, events: [], requests: new Map() });
+      this.#summaryChanged = true;
+    }
+    const turn = this.open.get(event.turnId ?? "");
+    if (!turn) return;
+    turn.events.push(event);
+    this.history.apply(event, event.seq);
+
+    if (isTurnEnd(event)) {
+      if (turn.started) this.history.endRun(event.seq);
+      this.open.delete(turn.id);
+      this.#summaryChanged = true;
+    } else if (event.type === "turn.started") this.#start(turn, event);
+    else if (event.type === "request.opened") {
+      turn.requests.set(event.request.id, { request: event.request, grants: event.grants });
+      this.#summaryChanged = true;
+    } else if (event.type === "request.resolved") this.#resolve(turn, event);
+    else if (event.type === "provider.switched" && event.from === this.using) this.using = event.to;
+    else if (event.type === "plan.updated") this.plan = event.entries;
+    else if (event.type === "context.added" && event.replacesInstructions) {
+      this.instructions = event.sections.filter(({ placement }) => placement === "instructions");
+    }
+  }
+
+  /** The summary, if it has changed since this was last called. */
+  takeSummary(): Summary | undefined {
+    if (!this.#summaryChanged) return undefined;
+    this.#summaryChanged = false;
+    const { next, model } = this;
+    const requests = next ? openRequests(next) : [];
+    const status = requests.length > 0 ? "waiting" : next ? "running" : "idle";
+    return { status, requests, ...(model && { model }), ...(next?.started && { startedAt: next.started.at }) };
+  }
+
+  #start(turn: OpenTurn, event: TurnwiseEvent<"turn.started">): void {
+    const { input, origin, options } = turn.queued;
+    turn.started = event;
+    this.#summaryChanged = true;
+    this.using = event.using ?? this.using;
+    if (!event.route && event.model.length > 0) this.model = event.model;
+    if (origin !== "agent") this.lastOptions = options;
+    if (origin === "continue") this.history.addInput(CONTINUE, event.seq);
+    else if (input.length > 0) this.history.addInput(input, event.seq);
+  }
+
+  #resolve(turn: OpenTurn, { requestId, answer, by, copied }: TurnwiseEvent<"request.resolved">): void {
+    const record = turn.requests.get(requestId);
+    if (!record) return;
+    record.resolution = { answer, by };
+    this.#summaryChanged = true;
+    // The grants describe the input that was asked about, so they do not apply once it was changed.
+    // Nor can a file that was imported grant anything.
+    if (copied || answer?.decision !== "allow" || !answer.remember || answer.input !== undefined) return;
+    for (const grant of record.grants ?? []) this.grants.add(grant);
+  }
+}
+
+export function openRequests(turn: OpenTurn): OpenRequest[] {
+  return [...turn.requests.values()].filter(({ resolution }) => !resolution).map(({ request }) => request);
+}
+
+/** The turn as a client would see it. */
+export function stateOf(turn: OpenTurn): TurnState {
+  return reduce(emptyState(), turn.events).turns[0] as TurnState;
+}

@@ -1,0 +1,85 @@
+import type { PolicyRule, Schema, Tool } from "@turnwise/tools";
+import type { Answer, ApprovalRequest, JsonObject, Part, QuestionRequest, Settings } from "@turnwise/transcript";
+import type { Plugin } from "@turnwise/transcript/plugin";
+import type { Provider } from "@turnwise/transcript/provider";
+import type { Store } from "@turnwise/transcript/store";
+
+/** `"provider"` or `"provider/model"`, or a list to fall back through. */
+export type ModelReference = string | readonly string[];
+
+export type Input = string | readonly Part[];
+
+/** `signal` aborts when the request is settled some other way: by a cancel, the timeout or `app.requests.answer()`. */
+type Hook<Request, Reply> = (
+  request: Request,
+  call: { signal: AbortSignal; context?: JsonObject },
+) => Reply | Promise<Reply>;
+
+/** Sees to it that some process calls `app.advance(conversationId)`. By default this one does. */
+export interface Scheduler {
+  wake(conversationId: string): Promise<void>;
+  close?(): Promise<void>;
+}
+
+export interface OrchestratorOptions {
+  /** The first is used when no model is named. */
+  providers: readonly Provider[];
+  tools?: readonly Tool[];
+  /** Named lists of tools, such as one per role. A set's name works wherever a tool's does. */
+  toolSets?: Record<string, readonly string[]>;
+  /** In memory by default. `close()` closes it. */
+  store?: Store;
+  policy?: readonly PolicyRule[];
+  /** Who decides when the policy says ask. With nobody, or a hook that throws, the call is denied. */
+  approve?: "inbox" | Hook<ApprovalRequest, Answer>;
+  /** Who answers questions, with one list of answers each. The inbox if `approve` is; otherwise nobody. */
+  ask?: "inbox" | Hook<QuestionRequest, string[][] | undefined>;
+  /** After this a request is denied. By default 10 minutes for a hook, and never for the inbox. */
+  approvalTimeoutMs?: number;
+  /** Agents that may run although they cannot enforce one of the policy's deny or ask rules. */
+  allowUnenforced?: readonly string[];
+  instructions?: string;
+  /** Model calls per turn. Default 50. */
+  maxSteps?: number;
+  /** Further tries of a model call that failed for a passing reason before any output. Default 2. */
+  maxRetries?: number;
+  /** The model that summarizes a history that has grown too long. By default the turn's own; an agent drops the oldest. */
+  summarizer?: string;
+  /** Agent sessions stay warm between turns: by default 16 at most, each for 5 idle minutes. */
+  sessions?: { max?: number; idleTimeoutMs?: number };
+  plugins?: readonly Plugin[];
+  scheduler?: Scheduler;
+}
+
+export interface ConversationOptions {
+  /** Up to 256 characters. Left out, a new one is made. */
+  id?: string;
+  /** For this handle's first turn. From then on, the last one used sticks. */
+  model?: ModelReference;
+  /** Where agents and tools work. Default: the process's, when the conversation is first stored. */
+  cwd?: string;
+  owner?: string;
+  /** Stored when the conversation first is. */
+  metadata?: JsonObject;
+}
+
+export interface SendOptions<Output extends Schema = Schema> {
+  /** Sticks for later turns. */
+  model?: ModelReference;
+  /** Cancels the turn. */
+  signal?: AbortSignal;
+  /** The answer must be JSON that passes this schema. One that does not is sent back once for repair. */
+  output?: Output;
+  /** Added to the orchestrator's, for this turn. */
+  instructions?: string;
+  /** Offers only these: names, sets, prefixes such as `fs_*`, or tools for this turn alone. */
+  tools?: readonly (string | Tool)[];
+  maxSteps?: number;
+  settings?: Settings;
+  /** Who is acting, for the audit trail and limits. */
+  actor?: string;
+  /** JSON for tools, policy, plugins and an `apiKey` function. It is stored until the turn ends, but never in an event. */
+  context?: JsonObject;
+  /** The same key and input give the same turn, however often it is sent. With other input it is a `conflict`. */
+  key?: string;
+}

@@ -1,0 +1,62 @@
+/** What a gateway and its clients send each other. `api/openapi.json` describes the routes. */
+import type { TurnwiseEvent } from "./events.ts";
+import type { ModelInfo, ProviderStatus } from "./provider.ts";
+import type { ConversationState } from "./state.ts";
+import type { ConversationInfo } from "./store.ts";
+import type { Settings } from "./values.ts";
+
+/** A client's choices for a turn. */
+export interface SessionConfig {
+  /** A model reference, or a list to fall back through. */
+  model?: string | string[];
+  settings?: Pick<Settings, "effort" | "mode" | "temperature" | "maxOutputTokens">;
+  /** Names of the host's tools or tool sets. Absent means all that the host offers. */
+  tools?: string[];
+}
+
+/** A conversation as clients see it. The host's `metadata` stays on the server. */
+export interface ConversationSummary extends Omit<ConversationInfo, "metadata" | "hidden"> {
+  /** What later turns use, unless they say otherwise. */
+  config: SessionConfig;
+}
+
+export interface ProviderSummary extends ProviderStatus {
+  id: string;
+  name: string;
+  kind: "model" | "agent";
+  /** Empty when it is unavailable, or cannot list them. */
+  models: ModelInfo[];
+  modes: string[];
+  accepts: { tools: boolean; images: boolean; files: boolean };
+  /** Whether it keeps sessions of its own that can be listed and opened. */
+  hasSessions: boolean;
+}
+
+/** An agent's own session, a conversation that is on that agent, or one that is both. */
+export interface SessionSummary {
+  agentId: string;
+  sessionId?: string;
+  /** Absent until the session is opened. */
+  conversationId?: string;
+  title?: string;
+  cwd?: string;
+  running: boolean;
+  startedAt?: number;
+  updatedAt?: number;
+}
+
+/** One `data:` line of a stream. */
+export type Frame =
+  /** `state` is absent when the client's cursor was good, and `conversation` while nothing has been sent to it. */
+  | { type: "snapshot"; conversation?: ConversationSummary; state?: ConversationState }
+  | { type: "native_event"; event: TurnwiseEvent }
+  /** Its title, config or status changed. */
+  | { type: "conversation"; conversation: ConversationSummary };
+
+/** HTTP over a `MessagePort`. A body moves one chunk for each `pull`, so a slow reader holds back the sender. */
+export type PortMessage = { turnwise: 1; id: string } & (
+  | { type: "request"; method: string; path: string; headers: Record<string, string>; body?: string }
+  | { type: "pull" | "abort" | "end" | "error" }
+  | { type: "response"; status: number; headers: Record<string, string> }
+  | { type: "chunk"; bytes: Uint8Array }
+);
