@@ -14,6 +14,7 @@ export function acme(url: string): ModelProvider {
       const history = [{ role: "system", content: instructions }, ...messages.map(toWire)];
       const body = JSON.stringify({ model, messages: history, tools: offered });
       const calls: StepResult["calls"] = [];
+      let usage: StepResult["usage"];
       let code = "unreachable";
       try {
         const response = await fetch(`${url}/api/chat`, { method: "POST", body, signal });
@@ -25,9 +26,10 @@ export function acme(url: string): ModelProvider {
           if (message.content) emit({ type: "content.delta", text: message.content });
           for (const call of message.tool_calls ?? [])
             calls.push({ name: call.function.name, input: call.function.arguments });
-          if (done) return { calls, usage: { inputTokens, outputTokens } };
+          if (done) usage = { inputTokens, outputTokens };
         }
-        throw new Error("The answer has no end.");
+        if (!usage) throw new Error("The answer has no end.");
+        return { calls, usage };
       } catch (cause) {
         throw new TurnwiseError({ code, problem: `Acme failed: ${cause}`, remedy: `Check ${url}.`, cause });
       }
