@@ -149,7 +149,9 @@ function forwardSteering(run: Run, provider: AgentProvider, session: AgentSessio
     }
   };
   turn.onSteer = () => {
-    sending = sending.then(send).catch(() => void (open = false));
+    sending = sending.then(send).catch(() => {
+      open = false;
+    });
   };
   turn.onSteer();
   return () => {

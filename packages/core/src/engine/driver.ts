@@ -92,9 +92,10 @@ export class Driver {
   shutDown(): void {
     const turn = this.current;
     if (!turn) return;
-    if (this.#endsWithProcess(turn.record) || (this.#sentHere(turn.record) && !turn.resumable))
-      return turn.stop(cancelled());
-    const timer = setTimeout(() => turn.stop(suspended()), turn.resumable ? DRAIN_MS : 0);
+    if (this.#sentHere(turn.record) && (!turn.resumable || this.#endsWithProcess(turn.record))) turn.stop(cancelled());
+    else if (!turn.resumable) turn.stop(suspended());
+    if (turn.signal.aborted) return;
+    const timer = setTimeout(() => turn.stop(suspended()), DRAIN_MS);
     turn.signal.addEventListener("abort", () => clearTimeout(timer));
   }
 
@@ -191,12 +192,15 @@ export class Driver {
   }
 
   #carryOut(command: Command): void {
-    if (command.type === "send") return this.#queue(command);
-    if (command.type === "steer") return this.#steer(command);
-    if (command.type === "cancel" && this.ledger.open.has(command.turnId)) return this.#cancel(command);
-    if (command.type === "answer") this.#answer(command);
-    if (command.type === "record") for (const event of command.events) this.journal.write(command.turnId, event);
-    this.journal.consume(command.id);
+    // The first three stay in the inbox until their turn has used them, so that a crash loses none.
+    if (command.type === "send") this.#queue(command);
+    else if (command.type === "steer") this.#steer(command);
+    else if (command.type === "cancel" && this.ledger.open.has(command.turnId)) this.#cancel(command);
+    else {
+      if (command.type === "answer") this.#answer(command);
+      if (command.type === "record") for (const event of command.events) this.journal.write(command.turnId, event);
+      this.journal.consume(command.id);
+    }
   }
 
   #queue(command: CommandOf<"send">): void {

@@ -15,7 +15,8 @@ export async function messagesFor(
 ): Promise<readonly Message[]> {
   if (!hasMedia) return messages;
   let cache = prepared.get(run);
-  if (cache?.provider !== provider) prepared.set(run, (cache = { provider, messages: new WeakMap(), warned: false }));
+  if (cache?.provider !== provider) cache = { provider, messages: new WeakMap(), warned: false };
+  prepared.set(run, cache);
   const { runtime, info } = run.turn;
 
   const adapt = async (parts: readonly Part[]): Promise<Part[]> =>

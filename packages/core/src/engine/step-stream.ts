@@ -26,11 +26,9 @@ export class StepStream {
     if (event.type === "notice") return void this.#scope.write(event);
     if (event.type === "call.delta") {
       this.started = true;
-      return this.#scope.activityDelta(
-        this.#callIds.get(event.index) ?? this.#openCall(event.index, event.name),
-        "input",
-        event.text,
-      );
+      const id = this.#callIds.get(event.index) ?? this.#openCall(event.index, event.name);
+      this.#scope.activityDelta(id, "input", event.text);
+      return;
     }
     if (event.text === "") return;
     const kind = event.type === "content.delta" ? "content" : "reasoning";

@@ -128,7 +128,7 @@ export class History {
     if (added.length === 0) return;
     this.#closeDraft();
     const last = this.#messages.at(-1);
-    if (last?.role !== "user") return this.#push({ role: "user", parts: added }, seq);
+    if (last?.role !== "user") return void this.#push({ role: "user", parts: added }, seq);
     this.#messages.pop();
     this.#tokens -= tokensOf(last);
     this.#push({ role: "user", parts: [...added, ...last.parts] }, this.#seqs.pop() ?? seq);

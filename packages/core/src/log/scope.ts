@@ -52,7 +52,10 @@ export class Scope {
   delta(key: string, kind: ItemKind, text: string): void {
     if (text === "") return;
     let item = this.#items.get(key);
-    if (!item) this.#items.set(key, (item = { id: shortId(), kind, text: "", step: this.step, startSeq: 0 }));
+    if (!item) {
+      item = { id: shortId(), kind, text: "", step: this.step, startSeq: 0 };
+      this.#items.set(key, item);
+    }
     item.text += text;
     const seq = this.write({
       type: kind === "content" ? "content.delta" : "reasoning.delta",
