@@ -6,7 +6,7 @@ import { join } from "node:path";
 import { chatModel, embedder, manifestOf, startOllama, store } from "../../tests/real/support/ollama.ts";
 import { installFromConda } from "./support/conda.mjs";
 
-const hub = process.env.HF_ENDPOINT ?? "https://huggingface.co";
+const hub = "https://huggingface.co";
 const common = [
   "config.json",
   "tokenizer.json",

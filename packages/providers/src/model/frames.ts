@@ -79,15 +79,17 @@ export class FrameReader {
     else if (text.startsWith("event:", start)) this.#isError = text.slice(start + 6, end).trim() === "error";
     // Older llama.cpp servers report failure in a field of their own.
     else if (text.startsWith("error:", start)) throw refusalIn(text.slice(start + 6, end));
+    // Google follows its events with an error as bare JSON.
+    else if (text.startsWith("{", start)) this.#jsonLine(text.slice(start, end));
   }
 
   #jsonLine(line: string): void {
     if (line === "") return;
-    const frame = this.#format === "lines" ? parseJson(line) : undefined;
+    const frame = this.#format === "document" ? undefined : parseJson(line);
     if (frame !== undefined) {
       this.#frame(frame);
     } else {
-      if (this.#sawFrame) throw streamCut("The reply has a line that is cut off.");
+      if (this.#format === "lines" && this.#sawFrame) throw streamCut("The reply has a line that is cut off.");
       this.#format = "document";
       this.#data += line;
     }

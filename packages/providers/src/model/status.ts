@@ -4,6 +4,11 @@ import type { ModelInfo, ProviderStatus } from "@turnwise/transcript/provider";
 /** How long a live server may take to list its models or describe one. */
 export const lookupTimeoutMs = 10_000;
 
+export const noModels = {
+  ollama: "Ollama is running but has no models. Get one with `ollama pull <model>`.",
+  lmstudio: "LM Studio has no models. Download one in the app, or with `lms get`.",
+};
+
 /** Asks for the list of models, which proves both the address and the key and costs nothing. */
 export async function statusOf(models: () => Promise<ModelInfo[]>, whenEmpty?: string): Promise<ProviderStatus> {
   try {

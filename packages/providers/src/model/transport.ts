@@ -29,9 +29,12 @@ export function nodeTransport(): Transport {
   return {
     async send({ url, method, headers, body }, signal) {
       agent ??= createAgent(url);
-      const options = { method, headers: { "accept-encoding": "identity", ...headers }, agent: await agent, signal };
+      const options = { method, headers: { "accept-encoding": "identity", ...headers }, agent: await agent };
+      signal.throwIfAborted();
       return new Promise((resolve, reject) => {
         const request = clientFor(url).request(url, options, (response) => resolve(replyOf(response)));
+        // Node's own `signal` option destroys with an error, which nobody hears if the reply has just come in full.
+        signal.addEventListener("abort", () => request.destroy());
         request.on("error", reject).end(body);
       });
     },

@@ -8,5 +8,6 @@ export function ollamaURL(host = ""): string {
   if (!hasScheme && !/:\d+(\/|$)/.test(bare)) url.port = "11434";
   // A server listens on "every address", but a client cannot dial that on every system.
   if (url.hostname === "0.0.0.0" || url.hostname === "[::]") url.hostname = "127.0.0.1";
-  return url.href.replace(/(\/(v1|api))?\/?$/, "");
+  url.pathname = url.pathname.replace(/\/(v1|api)\/?$/, "");
+  return url.href.replace(/\/$/, "");
 }

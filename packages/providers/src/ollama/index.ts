@@ -9,7 +9,7 @@ import { defined, listOf, merge, numberOf, objectOf, textOf } from "../model/jso
 import { reportUnusable } from "../model/notices.ts";
 import { type VendorModelOptions, variable } from "../model/options.ts";
 import { Prices } from "../model/prices.ts";
-import { isEmbedder, lookupTimeoutMs, soleModel, statusOf, withDefault } from "../model/status.ts";
+import { isEmbedder, lookupTimeoutMs, noModels, soleModel, statusOf, withDefault } from "../model/status.ts";
 import { type Abilities, abilitiesIn } from "./abilities.ts";
 import { ollamaURL } from "./host.ts";
 import { chatRequest, offeredTools } from "./request.ts";
@@ -79,7 +79,7 @@ export function ollama(options: OllamaOptions = {}): OllamaProvider {
     id,
     name: "Ollama",
     capabilities: { tools: true, images: true, files: false, output: true },
-    status: () => statusOf(models, "Ollama is running but has no models. Get one with `ollama pull <model>`."),
+    status: () => statusOf(models, noModels.ollama),
     models: () => models(),
     close: () => endpoint.close(),
 

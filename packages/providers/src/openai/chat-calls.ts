@@ -76,7 +76,8 @@ export class ChatCalls {
     if (call.name === "") return call;
     if (name !== call.name) return undefined;
     // Some servers give each piece the name again and an id of its own, so a fresh id must also look like a start.
-    if (id !== "" && call.id !== "" && id !== call.id) return call.arguments === "" || isWhole(call) ? undefined : call;
+    if (id !== "" && call.id !== "" && id !== call.id)
+      return /^\s*(\{|$)/.test(text) || isWhole(call) ? undefined : call;
     const startsAgain = text.startsWith("{") && call.arguments !== "{}" && isWhole(call);
     return startsAgain && (id === "" || text !== call.arguments) ? undefined : call;
   }

@@ -2,7 +2,7 @@ import type { JsonObject } from "@turnwise/transcript";
 import type { ModelProvider } from "@turnwise/transcript/provider";
 import { Endpoint } from "../model/endpoint.ts";
 import { listOf, numberOf, objectOf, textOf } from "../model/json.ts";
-import { lookupTimeoutMs, statusOf } from "../model/status.ts";
+import { lookupTimeoutMs, noModels, statusOf } from "../model/status.ts";
 import { chatProvider, type OpenAICompatibleOptions } from "./compatible.ts";
 
 export type LMStudioOptions = Partial<Omit<OpenAICompatibleOptions, "dialect">>;
@@ -26,7 +26,7 @@ export function lmstudio(options: LMStudioOptions = {}): ModelProvider {
   return {
     ...provider,
     name: "LM Studio",
-    status: () => statusOf(provider.models, "LM Studio has no models. Download one in the app, or with `lms get`."),
+    status: () => statusOf(provider.models, noModels.lmstudio),
     contextTokens: async (model) => options.contextTokens ?? numberOf((await loaded(model))?.loaded_context_length),
   };
 }

@@ -1,0 +1,89 @@
+import { errorInfo, messageOf } from "@turnwise/transcript";
+import type { Provider, ProviderStatus } from "@turnwise/transcript/provider";
+import { type Environment, variable } from "../model/options.ts";
+import { type AgentDiscovery, agentProviders } from "./agents.ts";
+import { type KnownProvider, knownModels } from "./models.ts";
+
+export { getModel, type ModelProviderId } from "./models.ts";
+
+export interface DiscoverOptions {
+  /** Takes the place of `process.env`: for keys and addresses, and as all that the agents' programs inherit. */
+  env?: Environment;
+  /** Default: `OLLAMA_HOST`, or port 11434 of this machine. `false` leaves Ollama out. */
+  ollamaURL?: string | false;
+  /** Default: `LMSTUDIO_BASE_URL`, or port 1234 of this machine. `false` leaves LM Studio out. */
+  lmstudioURL?: string | false;
+  /** `false` starts no agent's program, which is much quicker. */
+  agents?: false | AgentDiscovery;
+  /** How long a local server gets to answer. Default: 3 seconds. */
+  timeoutMs?: number;
+}
+
+/** When it is not `available`, `detail` says why and how to enable it. */
+export interface DiscoveredProvider extends ProviderStatus {
+  id: string;
+  name: string;
+  kind: Provider["kind"];
+}
+
+export interface Discovery {
+  /** The usable ones: hosted models, then local models, then agents. They hold nothing open until they are used. */
+  providers: Provider[];
+  /** Every provider that was looked for, in the same order. */
+  report: DiscoveredProvider[];
+}
+
+interface Finding {
+  entry: DiscoveredProvider;
+  provider?: Provider;
+}
+
+/**
+ * Finds what this machine can use, and never rejects. A hosted service counts once its key is set, and is sent
+ * nothing; local servers are asked for their models, and agents' programs for their version and sign-in.
+ */
+export async function discover(options: DiscoverOptions = {}): Promise<Discovery> {
+  const { env, agents, ollamaURL, lmstudioURL } = options;
+  const addresses: Record<string, string | false | undefined> = { ollama: ollamaURL, lmstudio: lmstudioURL };
+  const models = Object.entries(knownModels).flatMap(([id, known]) => {
+    const baseURL = addresses[id];
+    return baseURL === false ? [] : findModel(id, known, { ...options, baseURL });
+  });
+  const programs = agents === false ? [] : agentProviders({ ...(env && { env, inheritEnv: false }), ...agents });
+  const findings = await Promise.all([...models, ...programs.map(findAgent)]);
+  return {
+    providers: findings.flatMap(({ entry, provider }) => (entry.available && provider ? [provider] : [])),
+    report: findings.map(({ entry }) => entry),
+  };
+}
+
+async function findModel(
+  id: string,
+  { name, create, keyVariables, enable, whenEmpty }: KnownProvider,
+  { env, baseURL, timeoutMs = 3_000 }: DiscoverOptions & { baseURL?: string },
+): Promise<Finding> {
+  const entry = (status: ProviderStatus): DiscoveredProvider => ({ id, name, kind: "model", ...status });
+  if (keyVariables && !variable(env, ...keyVariables)) {
+    return { entry: entry({ available: false, signedIn: false, detail: `There is no key. ${enable}` }) };
+  }
+  try {
+    const provider = create({ env, baseURL });
+    if (keyVariables) return { entry: entry({ available: true }), provider };
+
+    const probe = create({ env, baseURL, idleTimeoutMs: timeoutMs, firstByteTimeoutMs: timeoutMs });
+    const { length } = await probe.models().finally(probe.close);
+    return { entry: entry(length > 0 ? { available: true } : { available: false, detail: whenEmpty }), provider };
+  } catch (error) {
+    // The error's own remedy speaks of options that the user of `discover` never set.
+    const { message, remedy } = errorInfo(error);
+    return {
+      entry: entry({ available: false, detail: message.replace(remedy, () => (keyVariables ? remedy : enable)) }),
+    };
+  }
+}
+
+async function findAgent(provider: Provider): Promise<Finding> {
+  const { id, name = id, kind } = provider;
+  const status = await provider.status().catch((error: unknown) => ({ available: false, detail: messageOf(error) }));
+  return { entry: { id, name, kind, ...status }, provider };
+}
