@@ -78,8 +78,8 @@ export class Conversation {
   }
 
   /**
-   * The stored events after a `seq`, then live ones, until `signal` aborts, the conversation is deleted or the
-   * orchestrator closes. Leaving the loop only detaches.
+   * The stored events after a `seq`, then live ones, until `signal` aborts, the conversation is deleted or
+   * redacted, or the orchestrator closes. Leaving the loop only detaches.
    */
   async *watch({
     after = 0,
@@ -89,8 +89,8 @@ export class Conversation {
     signal?: AbortSignal;
   } = {}): AsyncGenerator<TurnwiseEvent, void> {
     checkCount("after", after, 0);
-    await this.info();
-    const feed = new Feed(this.#runtime, this.id, after);
+    const revision = (await this.info())?.revision;
+    const feed = new Feed(this.#runtime, this.id, after, revision);
     const missingBefore = restoreDeltas(after);
     const detach = (): void => feed.close();
     signal?.addEventListener("abort", detach);

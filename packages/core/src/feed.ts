@@ -10,6 +10,7 @@ const MAX_HELD = 500;
 export class Feed {
   readonly #runtime: Runtime;
   readonly #conversationId: string;
+  readonly #revision: string | undefined;
   readonly #unsubscribe: () => void;
   #held: TurnwiseEvent[] = [];
   /** The last `seq` that was handed out. */
@@ -19,7 +20,9 @@ export class Feed {
   #wake: (() => void) | undefined;
   #end: { error: unknown } | undefined;
 
-  constructor(runtime: Runtime, conversationId: string, after: number) {
+  /** With `revision`, the feed ends once that log is redacted, or deleted and perhaps made anew by someone else. */
+  constructor(runtime: Runtime, conversationId: string, after: number, revision?: string) {
+    this.#revision = revision;
     this.#runtime = runtime;
     this.#conversationId = conversationId;
     this.#cursor = after;
@@ -76,6 +79,9 @@ export class Feed {
     const { store } = this.#runtime;
     this.#behind = false;
     const page = await store.read(this.#conversationId, { after: this.#tail, limit });
+    if (this.#revision !== undefined && (await store.get(this.#conversationId))?.revision !== this.#revision) {
+      return this.close(notFound("conversation", this.#conversationId));
+    }
     this.#held = this.#held.concat(page);
     if (page.length === limit) this.#behind = true;
     if (page.length === 0 && this.#cursor > 0 && !(await store.get(this.#conversationId))) {

@@ -61,6 +61,9 @@ export async function submit(
   }
 
   const { id, lastSeq } = stored ?? (await create(runtime, conversation, command.event.input));
+  // One that was made empty, by an import or a fork, is named by its first message too.
+  if (stored && lastSeq === 0 && stored.title === undefined)
+    await store.update(id, { title: titleOf(command.event.input) });
   command.event.input = await storeBlobs(store, id, command.event.input);
   if (options.key === undefined) {
     await store.post(id, command);

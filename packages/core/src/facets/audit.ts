@@ -1,39 +1,11 @@
-import { type Activity, type EventBody, isSettled, type TurnwiseEvent, type Verdict } from "@turnwise/transcript";
+import { type Activity, type EventBody, isSettled, type TurnwiseEvent } from "@turnwise/transcript";
+import type { AuditEntry, AuditQuery } from "@turnwise/transcript/reports";
 import type { Page } from "@turnwise/transcript/store";
 import { checkCount } from "../input.ts";
 import type { Runtime } from "../runtime.ts";
 import { filteredPage, pagesOf } from "./pages.ts";
 
-/** One call that has ended. It leaves out the result, which is in the conversation. */
-export interface AuditEntry extends Pick<Activity, "kind" | "input" | "title" | "status" | "exitCode" | "durationMs"> {
-  at: number;
-  conversationId: string;
-  turnId?: string;
-  activityId: string;
-  tool: string;
-  owner?: string;
-  /** Who sent the turn. */
-  actor?: string;
-  /** Whether a sub-agent or worker made it. */
-  nested: boolean;
-  /** `none` if the call was invalid or withdrawn, or an agent ran it without passing the gate. */
-  decision: Verdict["decision"] | "none";
-  by?: Verdict["by"];
-  rule?: string;
-  reason?: string;
-  /** Who answered. */
-  approver?: string;
-}
-
-export interface AuditQuery
-  extends Partial<Pick<AuditEntry, "conversationId" | "turnId" | "owner" | "actor" | "tool" | "decision" | "status">> {
-  /** Milliseconds since 1970, inclusive. */
-  since?: number;
-  until?: number;
-  /** Default 50. */
-  limit?: number;
-  cursor?: string;
-}
+export type { AuditEntry, AuditQuery };
 
 type Sender = Pick<AuditEntry, "owner" | "actor">;
 

@@ -31,6 +31,24 @@ export class Conversations {
     return this.#runtime.store.get(id);
   }
 
+  /** Which of an agent's own sessions belong to which conversations, latest first, from the last 5,000 agent turns. */
+  async bindings({
+    provider,
+    owner,
+  }: {
+    provider: string;
+    owner?: string;
+  }): Promise<{ conversationId: string; sessionId: string }[]> {
+    this.#runtime.assertOpen();
+    const { items } = await this.#runtime.store.scan({ types: ["session.bound"], owner, limit: 5000 });
+    // A fork's copies name its original's session.
+    return items.flatMap((event) =>
+      event.type === "session.bound" && event.provider === provider && !event.copied
+        ? [{ conversationId: event.conversationId, sessionId: event.sessionId }]
+        : [],
+    );
+  }
+
   /**
    * Stores a new conversation, under a new id unless one is given. A damaged export is refused whole. An agent's
    * session is only read: going on with it starts a new one. Remembered approvals are never taken over.

@@ -1,13 +1,5 @@
-import {
-  type Activity,
-  emptyState,
-  type PlanEntry,
-  reduce,
-  type Trail,
-  type TurnState,
-  type TurnwiseEvent,
-  type Usage,
-} from "@turnwise/transcript";
+import { emptyState, reduce, type Trail, type TurnwiseEvent } from "@turnwise/transcript";
+import type { Task, Work } from "@turnwise/transcript/reports";
 import type { Page } from "@turnwise/transcript/store";
 import { checkCount } from "../input.ts";
 import type { Runtime } from "../runtime.ts";
@@ -15,24 +7,7 @@ import { filteredPage, pagesOf } from "./pages.ts";
 
 const READ_PAGE = 500;
 
-interface Work {
-  id: string;
-  text: string;
-  /** The reference at work, or the last one. */
-  model?: string;
-  plan: PlanEntry[];
-  /** Includes its children's. */
-  usage: Usage;
-  /** Its workers and sub-agents. */
-  children: (Work & { name: string; status: Activity["status"] })[];
-}
-
-/** A request and what became of it. Its `id` is its turn's. */
-export interface Task extends Work, Pick<TurnState, "queuedAt" | "startedAt" | "endedAt" | "error"> {
-  conversationId: string;
-  /** `waiting` means for an approval or an answer. */
-  status: TurnState["status"] | "waiting";
-}
+export type { Task };
 
 /** `app.tasks`: running and finished requests, read from the logs. */
 export class Tasks {

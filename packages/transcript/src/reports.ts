@@ -1,0 +1,53 @@
+/** What `app.tasks` and `app.audit` read from the logs. They are here because a browser shows them. */
+import type { TurnState } from "./state.ts";
+import type { Activity, PlanEntry, Usage, Verdict } from "./values.ts";
+
+export interface Work {
+  id: string;
+  text: string;
+  /** The reference at work, or the last one. */
+  model?: string;
+  plan: PlanEntry[];
+  /** Includes its children's. */
+  usage: Usage;
+  /** Its workers and sub-agents. */
+  children: (Work & { name: string; status: Activity["status"] })[];
+}
+
+/** A request and what became of it. Its `id` is its turn's. */
+export interface Task extends Work, Pick<TurnState, "queuedAt" | "startedAt" | "endedAt" | "error"> {
+  conversationId: string;
+  /** `waiting` means for an approval or an answer. */
+  status: TurnState["status"] | "waiting";
+}
+
+/** One call that has ended. It leaves out the result, which is in the conversation. */
+export interface AuditEntry extends Pick<Activity, "kind" | "input" | "title" | "status" | "exitCode" | "durationMs"> {
+  at: number;
+  conversationId: string;
+  turnId?: string;
+  activityId: string;
+  tool: string;
+  owner?: string;
+  /** Who sent the turn. */
+  actor?: string;
+  /** Whether a sub-agent or worker made it. */
+  nested: boolean;
+  /** `none` if the call was invalid or withdrawn, or an agent ran it without passing the gate. */
+  decision: Verdict["decision"] | "none";
+  by?: Verdict["by"];
+  rule?: string;
+  reason?: string;
+  /** Who answered. */
+  approver?: string;
+}
+
+export interface AuditQuery
+  extends Partial<Pick<AuditEntry, "conversationId" | "turnId" | "owner" | "actor" | "tool" | "decision" | "status">> {
+  /** Milliseconds since 1970, inclusive. */
+  since?: number;
+  until?: number;
+  /** Default 50. */
+  limit?: number;
+  cursor?: string;
+}
