@@ -1,0 +1,51 @@
+import { Orchestrator } from "@turnwise/core";
+import type { Command } from "commander";
+import { defaultStorePath, loadEnvironment } from "../environment.ts";
+import { findProviders, howToConnect } from "../providers.ts";
+import { printable, table } from "../terminal/text.ts";
+
+export function addModels(program: Command): void {
+  program
+    .command("models")
+    .description("List the model references that work on this machine")
+    .option("--json", "print JSON")
+    .action(models);
+}
+
+export function addDoctor(program: Command): void {
+  program
+    .command("doctor")
+    .description("Check each provider: installed, version, signed in, and what to do if not")
+    .option("--json", "print JSON")
+    .action(doctor);
+}
+
+async function models({ json }: { json?: boolean }): Promise<void> {
+  const discovery = await findProviders(await loadEnvironment());
+  const app = new Orchestrator({ providers: discovery.providers });
+  const listed = await app.models.list().finally(() => app.close());
+  if (json) return void process.stdout.write(`${JSON.stringify(listed)}\n`);
+  process.stdout.write(table(listed.map(({ reference, kind, name = "" }) => [reference, kind, name])));
+  for (const { id } of discovery.providers.filter(({ id }) => !listed.some(({ provider }) => provider === id))) {
+    process.stderr.write(`! ${id} would not list its models. Try it with: turnwise run --model ${id} "Hello"\n`);
+  }
+  process.stderr.write(`\nNot available:\n${printable(howToConnect(discovery))}\n`);
+}
+
+async function doctor({ json }: { json?: boolean }): Promise<void> {
+  const { report } = await findProviders(await loadEnvironment());
+  if (json) return void process.stdout.write(`${JSON.stringify(report)}\n`);
+  const yesNo = (value: boolean | undefined): string => (value === undefined ? "-" : value ? "yes" : "no");
+  const rows = report.map((entry) => [
+    entry.id,
+    yesNo(entry.available),
+    yesNo(entry.installed),
+    entry.version ?? "-",
+    yesNo(entry.signedIn),
+  ]);
+  process.stdout.write(`Node ${process.versions.node}. Conversations are in ${defaultStorePath()}.\n\n`);
+  process.stdout.write(table([["PROVIDER", "USABLE", "INSTALLED", "VERSION", "SIGNED IN"], ...rows]));
+  for (const { name, available, detail } of report) {
+    if (detail) process.stdout.write(printable(`\n${available ? "Warning: " : ""}${name}: ${detail}\n`));
+  }
+}

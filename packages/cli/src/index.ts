@@ -1,0 +1,20 @@
+import { errorInfo } from "@turnwise/transcript";
+import { Command } from "commander";
+import manifest from "../package.json" with { type: "json" };
+import { addDoctor, addModels } from "./commands/inspect.ts";
+import { addContinue, addRun } from "./commands/run.ts";
+import { printable } from "./terminal/text.ts";
+
+/** Runs the `turnwise` command with these arguments. It reports through the terminal and `process.exitCode`. */
+export async function main(args: readonly string[]): Promise<void> {
+  const program = new Command("turnwise").description("One conversation, any agent.").version(manifest.version);
+  program.enablePositionalOptions().showHelpAfterError("(Add --help for usage.)");
+  for (const add of [addRun, addContinue, addModels, addDoctor]) add(program);
+  try {
+    await program.parseAsync(args, { from: "user" });
+  } catch (error) {
+    const { code, message } = errorInfo(error);
+    process.stderr.write(`Error (${code}): ${printable(message)}\n`);
+    process.exitCode = 1;
+  }
+}
