@@ -46,7 +46,7 @@ const coverage: Coverage = {
     level: "enforced",
     gaps: ["A command's own requests are not seen.", "A web search has no host to judge."],
   },
-  tool: { level: "enforced", gaps: ["Its todo tools and the start of a sub-agent are not put to the policy."] },
+  tool: { level: "enforced", gaps: ["Its todo tools and `ToolSearch` are not put to the policy."] },
 };
 
 /** The user's own Claude Code, over stream-json. Each session is one process. */

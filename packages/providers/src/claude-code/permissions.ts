@@ -3,7 +3,7 @@ import { type JsonObject, messageOf, type Question } from "@turnwise/transcript"
 import type { AgentHost } from "@turnwise/transcript/provider";
 import type { Calls } from "./calls.ts";
 import type { ControlRequest, HookInput } from "./protocol.ts";
-import { intentOf, kindOf, needsNoGate, type Place } from "./tools.ts";
+import { intentOf, isBookkeeping, kindOf, type Place } from "./tools.ts";
 
 type Decision = { behavior: "allow"; updatedInput: JsonObject } | { behavior: "deny"; message: string };
 
@@ -71,7 +71,7 @@ export class Permissions {
 
   async #decide({ id, name, input, agentId }: ToolUse, signal: AbortSignal): Promise<Decision> {
     // A host tool meets the gate when it is called.
-    if (this.#calls.isHostTool(name) || needsNoGate(name, input)) return { behavior: "allow", updatedInput: input };
+    if (this.#calls.isHostTool(name) || isBookkeeping(name)) return { behavior: "allow", updatedInput: input };
     const place = { ...this.#place };
     const describe = (candidate: unknown): ReturnType<typeof intentOf> => intentOf(name, candidate, place);
     try {

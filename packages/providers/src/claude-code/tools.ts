@@ -21,7 +21,7 @@ const kinds = new Map(
 /** These change only Claude Code's own notes. They show as a plan, or not at all. */
 const bookkeeping = new Set(["TodoWrite", "TaskCreate", "TaskUpdate", "TaskGet", "TaskList", "ToolSearch"]);
 
-/** These act on nothing outside the session. */
+/** These act on nothing outside the session, so they run unless a rule says otherwise. */
 const harmless = new Set(["EnterPlanMode", "TaskStop", "TaskOutput", "CronList", "ReportFindings"]);
 
 export function kindOf(name: string): string {
@@ -30,11 +30,6 @@ export function kindOf(name: string): string {
 
 export function isBookkeeping(name: string): boolean {
   return bookkeeping.has(name);
-}
-
-/** A sub-agent's own actions are gated one by one. With `isolation` it would make a worktree or run elsewhere. */
-export function needsNoGate(name: string, input: JsonObject): boolean {
-  return bookkeeping.has(name) || harmless.has(name) || (kindOf(name) === "agent" && !input.isolation);
 }
 
 /** Where relative paths and `~` lead. */
@@ -80,11 +75,12 @@ export function intentOf(name: string, input: unknown, { cwd, home = homedir() }
       const fixedPart = name === "Glob" ? text("pattern").replace(/[^/]*[*?[{].*$/s, "") : "";
       return one("read", locate(fixedPart, folder), text("pattern"));
     }
-    default:
-      return {
-        actions: [{ effect: "tool" }],
-        ...(typeof fields.description === "string" && { title: fields.description }),
-      };
+    default: {
+      // A sub-agent's actions are gated one by one. With `isolation` it would make a worktree or run elsewhere.
+      const contained = harmless.has(name) || (kindOf(name) === "agent" && !fields.isolation);
+      const title = typeof fields.description === "string" && { title: fields.description };
+      return { actions: contained ? [] : [{ effect: "tool" }], ...title };
+    }
   }
 }
 

@@ -3,8 +3,8 @@ import type { AgentProvider, Coverage } from "@turnwise/transcript/provider";
 import { type AgentOptions, programStatus } from "../subprocess/index.ts";
 import { isSignedIn, listModels, listSessions, loadSession } from "./catalog.ts";
 import { openSession } from "./open.ts";
-import { ServerPool } from "./pool.ts";
 import { program } from "./protocol.ts";
+import { serverPool } from "./server.ts";
 import { modes } from "./session.ts";
 import type { Sandbox } from "./settings.ts";
 
@@ -40,7 +40,7 @@ const coverage: Coverage = {
 
 /** The user's own Codex, over `codex app-server`. All sessions share one process, which ends with the last. */
 export function codex({ id = "codex", sandbox, ...options }: CodexOptions = {}): AgentProvider {
-  const pool = new ServerPool(options);
+  const pool = serverPool(options);
   return {
     kind: "agent",
     id,

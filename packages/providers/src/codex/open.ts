@@ -4,8 +4,8 @@ import { join } from "node:path";
 import { isTurnwiseError, type JsonObject, type Notice, TurnwiseError } from "@turnwise/transcript";
 import type { AgentHost, AgentSession, OpenOptions } from "@turnwise/transcript/provider";
 import { checkDirectory } from "../subprocess/index.ts";
+import type { Pool } from "../subprocess/pool.ts";
 import { developerMessage, offeredName } from "./history.ts";
-import type { ServerPool } from "./pool.ts";
 import type { Config } from "./protocol.ts";
 import type { AppServer } from "./server.ts";
 import { CodexSession, type SessionState } from "./session.ts";
@@ -20,15 +20,15 @@ interface Opened {
 
 /** Starts or resumes a thread, checks that it is behind the gate, and gives it its history. */
 export async function openSession(
-  pool: ServerPool,
+  pool: Pool<AppServer>,
   sandbox: Sandbox | undefined,
   options: OpenOptions,
   host: AgentHost,
 ): Promise<AgentSession> {
   const { cwd, resume, instructions = "", signal } = options;
   await checkDirectory(cwd);
-  const lease = await pool.acquire();
-  const { server } = lease;
+  const lease = await pool.acquire({ signal });
+  const server = lease.value;
   let session: CodexSession | undefined;
   try {
     const { config } = await server.request<{ config: Config }>("config/read", { cwd }, { signal });

@@ -1,6 +1,7 @@
 import { type JsonObject, TurnwiseError } from "@turnwise/transcript";
-import type { Subprocess, WaitOptions } from "../subprocess/index.ts";
-import type { Frame } from "./protocol.ts";
+import { type AgentOptions, type Subprocess, startProcess, type WaitOptions } from "../subprocess/index.ts";
+import { Pool } from "../subprocess/pool.ts";
+import { type Frame, program } from "./protocol.ts";
 
 export interface Listener {
   receive(frame: Frame): void;
@@ -9,6 +10,25 @@ export interface Listener {
 
 /** A sub-agent may speak before its parent has told us its id. */
 const unclaimedMs = 10_000;
+
+export function serverPool(options: AgentOptions): Pool<AppServer> {
+  let previous: Subprocess | undefined;
+  return new Pool(async (signal) => {
+    // It holds the locks on its threads until it has exited.
+    await previous?.close();
+    // By default a thread stays locked long after we let go of it. This key cannot be set per thread.
+    const args = ["app-server", "-c", "thread_unload_delay_secs=0"];
+    previous = await startProcess(program, options, { args, graceMs: 3000 });
+    const server = new AppServer(previous);
+    try {
+      await server.initialize(signal);
+      return server;
+    } catch (error) {
+      await server.close();
+      throw error;
+    }
+  });
+}
 
 /** One `codex app-server`, which serves many threads over one pipe. */
 export class AppServer {
@@ -28,10 +48,18 @@ export class AppServer {
     });
   }
 
-  async initialize(): Promise<void> {
+  get closed(): boolean {
+    return this.process.closed;
+  }
+
+  close(): Promise<void> {
+    return this.process.close();
+  }
+
+  async initialize(signal: AbortSignal): Promise<void> {
     const clientInfo = { name: "turnwise", version: "1" };
     const params = { clientInfo, capabilities: { experimentalApi: true } };
-    this.home = (await this.request<{ codexHome: string }>("initialize", params)).codexHome;
+    this.home = (await this.request<{ codexHome: string }>("initialize", params, { signal })).codexHome;
     this.process.send({ method: "initialized" });
   }
 

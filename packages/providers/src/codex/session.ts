@@ -10,9 +10,9 @@ import {
   Turns,
   within,
 } from "../subprocess/index.ts";
+import type { Lease } from "../subprocess/pool.ts";
 import { failureOf } from "./failures.ts";
 import { dataUrl, developerMessage, type ResponseItem, textOf, toItems } from "./history.ts";
-import type { Lease } from "./pool.ts";
 import { type Frame, program, type TurnError } from "./protocol.ts";
 import { answer } from "./requests.ts";
 import type { AppServer, Listener } from "./server.ts";
@@ -53,7 +53,7 @@ interface Run {
 export class CodexSession implements AgentSession {
   readonly id: string;
   readonly state: SessionState;
-  readonly #lease: Lease;
+  readonly #lease: Lease<AppServer>;
   readonly #server: AppServer;
   readonly #host: AgentHost;
   readonly #setup: Setup;
@@ -66,11 +66,11 @@ export class CodexSession implements AgentSession {
   #lastTurnId: string | undefined;
   #closing: Promise<void> | undefined;
 
-  constructor(lease: Lease, host: AgentHost, setup: Setup) {
+  constructor(lease: Lease<AppServer>, host: AgentHost, setup: Setup) {
     this.id = setup.threadId;
     this.state = setup.state;
     this.#lease = lease;
-    this.#server = lease.server;
+    this.#server = lease.value;
     this.#host = host;
     this.#setup = setup;
     this.#translator = new Translator(this.id);
@@ -84,7 +84,7 @@ export class CodexSession implements AgentSession {
   }
 
   get closed(): boolean {
-    return this.#closing !== undefined || this.#server.process.closed;
+    return this.#closing !== undefined || this.#server.closed;
   }
 
   async prompt(options: PromptOptions): Promise<Outcome> {
@@ -248,7 +248,7 @@ export class CodexSession implements AgentSession {
   }
 
   async #close(): Promise<void> {
-    if (!this.#lease.alone && !this.#server.process.closed) {
+    if (!this.#server.closed) {
       // Codex does not unload a thread that is at work.
       if (this.#turns.waiting) this.follow().catch(() => {});
       const running = this.#turns.running;

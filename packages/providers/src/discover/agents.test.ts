@@ -1,0 +1,22 @@
+import { expect, test } from "vitest";
+import { agentProviders } from "./agents.ts";
+
+test("an agent that is missing is listed as unavailable, with its install command; an override finds it", async () => {
+  const overrides = { pi: { command: process.execPath, args: ["-e", 'console.log("0.0.1")', "--"] } };
+  const providers = agentProviders({ inheritEnv: false, env: { PATH: "/nowhere" }, overrides });
+  const statuses = await Promise.all(providers.map(async (provider) => [provider.id, await provider.status()]));
+  await Promise.all(providers.map((provider) => provider.close?.()));
+  const missing = {
+    available: false,
+    installed: false,
+    detail: expect.stringMatching(/in \/nowhere\. Install it with `/),
+  };
+  expect(Object.fromEntries(statuses)).toEqual({
+    codex: missing,
+    "claude-code": missing,
+    pi: expect.objectContaining({ installed: true, version: "0.0.1", detail: expect.stringContaining("untested") }),
+    omp: missing,
+    opencode: missing,
+    gemini: missing,
+  });
+});
