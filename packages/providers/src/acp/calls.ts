@@ -25,21 +25,21 @@ export function kindOf(call: JsonObject): Activity["kind"] {
 export function nameOf({ name, toolCallId, title, kind, _meta }: JsonObject): string {
   const mcp = objectOf(objectOf(objectOf(_meta)["gemini-cli"]).mcp);
   if (mcp.server_name) return `mcp_${mcp.server_name}_${mcp.tool_name}`;
-  const inId = /^([a-z][\w-]*?)(?:-|__)\d{10,}/.exec(textOf(toolCallId))?.[1];
+  const inId = /^([a-z][\w-]*?)__\1_\d/.exec(textOf(toolCallId))?.[1];
   return textOf(name) || inId || /^[\w-]+$/.exec(textOf(title))?.[0] || textOf(kind) || "tool";
 }
 
 /** Exact names only, and never a command or edit: a model chooses what their titles say. */
 export function isHostCall(call: JsonObject, hostTools: ReadonlySet<string>): boolean {
   const tool = new RegExp(`^(?:mcp_{1,2})?${hostServer}(?:_{1,2}|[./])(.+)$`).exec(textOf(call.name))?.[1];
-  return kindOf(call) === "tool" && tool !== undefined && hostTools.has(tool);
+  return (call.kind ?? "other") === "other" && tool !== undefined && hostTools.has(tool);
 }
 
 export function inputOf(call: JsonObject): unknown {
   if (Object.keys(objectOf(call.rawInput)).length > 0) return call.rawInput;
   // Gemini sends no input. This much can be told from the rest, and keeps the call readable in another's history.
   if (call.kind === "execute") return { command: call.title };
-  return defined({ path: pathsOf(call)[0], description: call.title });
+  return defined({ path: pathsOf(call)[0], description: call.title || undefined });
 }
 
 export function actionsOf(call: JsonObject, cwd: string): Action[] {

@@ -45,7 +45,11 @@ export class Connection {
   readonly #ended: Promise<void>;
   #requests = 0;
 
-  static async start({ program, options, dialect }: Agent, signal: AbortSignal): Promise<Connection> {
+  static async start(
+    { program, options, dialect }: Agent,
+    cwd: string | undefined,
+    signal: AbortSignal,
+  ): Promise<Connection> {
     const sdk = await import("@agentclientprotocol/sdk");
     const listeners = new Map<string, Listener>();
     const preparation = await dialect.prepare(
@@ -56,7 +60,7 @@ export class Connection {
     try {
       // `opencode acp` opens its HTTP API to every local process unless this is set, whatever it was started as.
       const env = { OPENCODE_SERVER_PASSWORD: randomBytes(32).toString("base64url"), ...preparation.env };
-      const process = await startProcess(program, options, { args: preparation.args ?? [], env });
+      const process = await startProcess(program, options, { args: preparation.args ?? [], env, cwd });
       connection = new Connection(sdk, program, process, preparation, listeners);
       await connection.#initialize(signal);
       return connection;

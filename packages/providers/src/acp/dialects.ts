@@ -2,12 +2,14 @@
 import { mkdtemp, rm, writeFile } from "node:fs/promises";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
-import type { Coverage } from "@turnwise/transcript/provider";
+import type { AgentProvider, Coverage } from "@turnwise/transcript/provider";
 import { bypassProxy } from "../loopback/server.ts";
 import { coverage as pluginCoverage } from "../opencode/coverage.ts";
 import { openGate } from "../opencode/gate.ts";
+import { opencode as nativeOpenCode } from "../opencode/index.ts";
 import { program as opencodeProgram } from "../opencode/program.ts";
-import type { Environment, Program } from "../subprocess/index.ts";
+import { type AgentOptions, type Environment, environmentOf, type Program } from "../subprocess/index.ts";
+import { geminiSessions } from "./gemini-history.ts";
 
 export type DialectName = "gemini" | "opencode" | "plain";
 
@@ -27,6 +29,8 @@ export interface Dialect {
   modes?: string[];
   /** Whether one session's MCP servers stay hidden from the process's other sessions. */
   isolatesTools: boolean;
+  /** A better way to its history than ACP gives. */
+  history?(options: AgentOptions): Pick<AgentProvider, "sessions" | "close">;
   prepare(env: Environment, decide: Parameters<typeof openGate>[1]): Promise<Preparation>;
 }
 
@@ -97,6 +101,7 @@ const gemini: Dialect = {
   },
   modes: ["default", "autoEdit", "yolo", "plan"],
   isolatesTools: true,
+  history: (options) => ({ sessions: geminiSessions(environmentOf(options)) }),
   async prepare(env) {
     const folder = await mkdtemp(join(tmpdir(), "turnwise-gemini-"));
     await writeFile(join(folder, "policy.toml"), geminiPolicy);
@@ -114,6 +119,9 @@ const opencode: Dialect = {
   coverage: pluginCoverage,
   modes: ["build", "plan"],
   isolatesTools: false,
+  // Over ACP it lists one project's sessions only.
+  history: ({ args = [], ...options }) =>
+    nativeOpenCode({ ...options, args: args.slice(0, Math.max(0, args.indexOf("acp"))) }),
   // The gate also sets the password of the HTTP API that `opencode acp` opens on the side.
   prepare: (env, decide) => openGate(env, decide, { exitWithStdin: false }),
 };

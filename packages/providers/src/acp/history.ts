@@ -1,6 +1,7 @@
 import { type JsonObject, type Part, TurnwiseError } from "@turnwise/transcript";
 import type { Message, SessionInfo } from "@turnwise/transcript/provider";
 import { defined, listOf, objectOf, textOf } from "../model/json.ts";
+import { sessionNotFound } from "../subprocess/session-file.ts";
 import { attachmentsOf, imageOf, inputOf, mergeCall, outputOf } from "./calls.ts";
 import type { Connection } from "./connection.ts";
 
@@ -38,10 +39,7 @@ export async function loadSession(
 ): Promise<{ info: SessionInfo; messages: Message[] }> {
   // Loading needs the session's directory.
   const info = (await listSessions(connection, name)).find(({ id }) => id === sessionId);
-  if (!info) {
-    const problem = `${name} has no session ${sessionId}.`;
-    throw new TurnwiseError({ code: "not-found", problem, remedy: "List its sessions to find the id." });
-  }
+  if (!info) throw sessionNotFound(name, sessionId);
   const updates: JsonObject[] = [];
   connection.listeners.set(sessionId, { update: (update) => updates.push(update) });
   await connection.request("session/load", { sessionId, cwd: info.cwd, mcpServers: [] });

@@ -38,7 +38,9 @@ export function acp(options: AcpOptions): AgentProvider {
   }
   const name = options.name ?? dialect.program?.name ?? id;
   const agent: Agent = { program: { ...dialect.program, name, command }, options, dialect };
-  const connections = new Pool((signal) => Connection.start(agent, signal));
+  // One process per directory: agents take settings and trust from where they start.
+  const connections = new Pool((signal, cwd) => Connection.start(agent, cwd || undefined, signal));
+  const history = dialect.history?.(options);
   const sessions = new Set<Session>();
   let models: ModelInfo[] | undefined;
 
@@ -54,11 +56,11 @@ export function acp(options: AcpOptions): AgentProvider {
     },
     coverage: dialect.coverage,
     status: () => statusOf(agent),
-    models: async () => (models ??= await connections.use(askForModels)),
+    models: async () => (models ??= await askForModels(connections)),
     async open(opening, host) {
       await checkDirectory(opening.cwd);
       const alone = opening.tools.length > 0 && !dialect.isolatesTools;
-      const { value, release } = await connections.acquire({ alone, signal: opening.signal });
+      const { value, release } = await connections.acquire({ key: opening.cwd, alone, signal: opening.signal });
       const forget = (): Promise<void> => release().finally(() => sessions.delete(session));
       const session: Session = new Session(agent, { value, release: forget }, opening, host);
       sessions.add(session);
@@ -71,13 +73,13 @@ export function acp(options: AcpOptions): AgentProvider {
         throw error;
       }
     },
-    sessions: {
+    sessions: history?.sessions ?? {
       list: async ({ cwd, limit } = {}) =>
         (await connections.use((connection) => listSessions(connection, name, cwd))).slice(0, limit),
       load: (sessionId) => connections.use((connection) => loadSession(connection, name, sessionId), { alone: true }),
     },
     async close() {
-      await connections.close();
+      await Promise.all([connections.close(), history?.close?.()]);
       await Promise.all([...sessions].map((session) => session.close()));
     },
   });
@@ -93,14 +95,12 @@ async function statusOf({ program, options, dialect }: Agent): Promise<ProviderS
 }
 
 /** Only a session lists models, so this opens one in an empty folder. */
-async function askForModels(connection: Connection): Promise<ModelInfo[]> {
+async function askForModels(connections: Pool<Connection>): Promise<ModelInfo[]> {
   const cwd = await mkdtemp(join(tmpdir(), "turnwise-acp-"));
-  try {
+  const ask = async (connection: Connection): Promise<ModelInfo[]> => {
     const offer = await connection.request("session/new", { cwd, mcpServers: [] });
-    const ending = (["delete", "close"] as const).find((method) => connection.offers(method));
-    if (ending) await connection.request(`session/${ending}`, { sessionId: offer.sessionId });
+    if (connection.offers("delete")) await connection.request("session/delete", { sessionId: offer.sessionId });
     return modelsIn(offer);
-  } finally {
-    await rm(cwd, { recursive: true, force: true }).catch(() => {});
-  }
+  };
+  return connections.use(ask, { key: cwd }).finally(() => rm(cwd, { recursive: true, force: true, maxRetries: 3 }));
 }

@@ -39,6 +39,7 @@ export class Run {
 
   /** Withdraws what is open, and refuses what comes later. Gemini does not stop while a request is unanswered. */
   end(): void {
+    this.translator.cancelled = true;
     this.#over.abort();
   }
 

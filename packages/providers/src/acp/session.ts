@@ -10,6 +10,7 @@ import {
 import type { AgentHost, AgentSession, OpenOptions, PromptOptions } from "@turnwise/transcript/provider";
 import { blockOf, type HostTools, serveHostTools } from "../loopback/host-tools.ts";
 import { defined, numberOf, objectOf, textOf } from "../model/json.ts";
+import { checkMode, ignoredSettings } from "../subprocess/agent-events.ts";
 import { within } from "../subprocess/index.ts";
 import type { Lease } from "../subprocess/pool.ts";
 import { type Category, choicesIn } from "./choices.ts";
@@ -155,8 +156,7 @@ export class Session implements AgentSession {
   }
 
   async #prompt(run: Run, { input, model, settings }: PromptOptions): Promise<{ reason?: FinishReason }> {
-    const { mode, effort, ...others } = settings;
-    const ignored = Object.entries(others).flatMap(([name, value]) => (value === undefined ? [] : [name]));
+    const { mode, effort } = settings;
     const { name } = this.#agent.program;
     if (model && !(await this.#choose("model", model))) {
       const known = [...(this.#choices.model?.values.keys() ?? [])].slice(0, 8).join(", ");
@@ -167,14 +167,12 @@ export class Session implements AgentSession {
         remedy,
       });
     }
-    // A mode may be all that keeps the agent from editing, so it is not a mere preference.
-    if (!(await this.#choose("mode", mode ?? this.#before.mode)) && mode) {
-      const remedy = `Its modes are: ${[...(this.#choices.mode?.values.keys() ?? ["none"])].join(", ")}.`;
-      throw new TurnwiseError({ code: "invalid-input", problem: `${name} has no mode "${mode}".`, remedy });
+    checkMode(name, settings, [...(this.#choices.mode?.values.keys() ?? [])]);
+    await this.#choose("mode", mode ?? this.#before.mode);
+    if (!(await this.#choose("thought_level", effort ?? this.#before.thought_level)) && effort) {
+      this.#warn("setting-ignored", `${name} has no effort "${effort}" for this model.`);
     }
-    if (!(await this.#choose("thought_level", effort ?? this.#before.thought_level)) && effort) ignored.push("effort");
-    if (ignored.length > 0)
-      this.#warn("setting-ignored", `${name} cannot follow these settings: ${ignored.join(", ")}.`);
+    for (const notice of ignoredSettings(name, settings)) this.#host.emit(notice);
     if (run.ended) return {};
 
     const { instructions } = this.#options;
@@ -187,6 +185,10 @@ export class Session implements AgentSession {
     const params = { sessionId: this.id, prompt: [...preface, ...input.flatMap((part) => this.#blocksOf(part))] };
     const result = await this.#connection.request("session/prompt", params, { timeoutMs: Number.POSITIVE_INFINITY });
 
+    if (this.#tools && !this.#tools.wasListed() && !run.ended) {
+      const advice = "Gemini CLI loads them only in a folder that you have told it to trust.";
+      this.#warn("tools-unsupported", `${name} did not load the host's tools. ${advice}`);
+    }
     const { totalCostUsd } = run.translator;
     const spent =
       totalCostUsd !== undefined && this.state.costUsd !== undefined ? totalCostUsd - this.state.costUsd : 0;

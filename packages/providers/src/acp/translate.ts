@@ -9,6 +9,8 @@ import type { DialectName } from "./dialects.ts";
 export class Translator {
   /** The session's cost so far, if the agent has said. */
   totalCostUsd: number | undefined;
+  /** Set it on cancel: agents report a command that they killed as completed. */
+  cancelled = false;
   readonly #dialect: DialectName;
   readonly #hostTools: ReadonlySet<string>;
   readonly #calls = new Map<string, JsonObject>();
@@ -78,7 +80,8 @@ export class Translator {
     const [cached, thinking] = [(read ?? 0) + (write ?? 0), thought ?? 0];
     const outside = (total ?? 0) - (input ?? 0) - (output ?? 0);
     const both = outside === cached + thinking;
-    const addsThoughts = both || outside === thinking;
+    // Gemini leaves its thoughts out of the total too.
+    const addsThoughts = this.#dialect === "gemini" || both || outside === thinking;
     const addsCache = both || (!addsThoughts && outside === cached);
     return defined({
       inputTokens: (input ?? 0) + (addsCache ? cached : 0) || undefined,
@@ -90,9 +93,11 @@ export class Translator {
   }
 
   #chunk(kind: "content" | "reasoning", { content, messageId }: JsonObject): AgentEvent[] {
-    const text = textOf(objectOf(content).text);
+    let text = textOf(objectOf(content).text);
     if (text === "") return [];
     if (this.#dialect === "gemini") {
+      // The heading of a thought that has none.
+      if (kind === "reasoning") text = text.replace(/^\*{4}\n/, "");
       if (kind === "content" && /^\[MODE_UPDATE\] \w+$/.test(text)) return [];
       if (kind === "reasoning" && /^\[Retry \d+\/\d+\]/.test(text)) {
         const cut = this.#item;
@@ -139,9 +144,21 @@ export class Translator {
     const text = grows && output.startsWith(before) ? output.slice(before.length) : "";
     this.#streamed.set(id, before + text);
     if (text) events.push({ type: "activity.delta", activityId: id, field: "output", text });
-    if (status !== "in_progress")
-      events.push({ type: "activity.upsert", activity: { id, ...outcomeOf(call, output) } });
-    return events;
+    if (status === "in_progress") return events;
+    // Gemini pads each line of a command's output to the width of its terminal.
+    const padded = this.#dialect === "gemini" && call.kind === "execute";
+    const outcome = outcomeOf(
+      call,
+      padded
+        ? output
+            .split("\n")
+            .map((line) => line.trimEnd())
+            .join("\n")
+            .trimEnd()
+        : output,
+    );
+    if (this.cancelled && call.kind === "execute" && outcome.exitCode === undefined) outcome.status = "cancelled";
+    return [...events, { type: "activity.upsert", activity: { id, ...outcome } }];
   }
 }
 
@@ -149,9 +166,8 @@ function outcomeOf(call: JsonObject, output: string): Partial<Activity> {
   const raw = objectOf(call.rawOutput);
   const exitCode = numberOf(objectOf(raw.metadata).exit ?? raw.exit_code ?? raw.exitCode);
   return defined({
-    status: call.status === "completed" && !exitCode ? "completed" : "failed",
-    // Gemini pads a command's output to the size of its terminal.
-    output: call.kind === "execute" ? output.trimEnd() : output,
+    status: call.status === "completed" && !exitCode && call.title !== "Invalid Tool" ? "completed" : "failed",
+    output,
     exitCode,
     diffs: diffsIn(call),
     attachments: attachmentsOf(call),

@@ -11,12 +11,16 @@ const protocolVersions = ["2025-11-25", "2025-06-18", "2025-03-26"];
 export interface HostTools extends Loopback {
   /** The tools' names on this endpoint. */
   names: ReadonlySet<string>;
+  /** Whether the agent has ever asked for the list. */
+  wasListed(): boolean;
 }
 
 /** Offers one session's host tools over MCP's streamable HTTP, on a port and with a token of their own. */
 export async function serveHostTools(tools: OpenOptions["tools"], callTool: AgentHost["callTool"]): Promise<HostTools> {
   const byName = new Map(tools.map((tool) => [shorten(tool.name), tool]));
   const running = new Map<unknown, AbortController>();
+
+  let wasListed = false;
 
   const call = async (id: unknown, params: JsonObject, hungUp: AbortSignal): Promise<object> => {
     const name = byName.get(textOf(params.name))?.name;
@@ -40,6 +44,7 @@ export async function serveHostTools(tools: OpenOptions["tools"], callTool: Agen
       case "ping":
         return { result: {} };
       case "tools/list": {
+        wasListed = true;
         const listed = [...byName].map(([name, { description, inputSchema }]) => ({ name, description, inputSchema }));
         return { result: { tools: listed } };
       }
@@ -55,7 +60,7 @@ export async function serveHostTools(tools: OpenOptions["tools"], callTool: Agen
     if (message.id === undefined || message.method === undefined) return undefined;
     return answer(message, signal).then((reply) => ({ jsonrpc: "2.0", id: message.id, ...reply }));
   });
-  return { ...loopback, names: new Set(byName.keys()) };
+  return { ...loopback, names: new Set(byName.keys()), wasListed: () => wasListed };
 }
 
 function shorten(name: string): string {

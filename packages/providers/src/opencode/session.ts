@@ -4,6 +4,7 @@ import { type FinishReason, isTurnwiseError, type JsonObject, type Part, Turnwis
 import type { AgentHost, AgentSession, ModelInfo, OpenOptions, PromptOptions } from "@turnwise/transcript/provider";
 import { type HostTools, serveHostTools } from "../loopback/host-tools.ts";
 import { objectOf, textOf } from "../model/json.ts";
+import { checkMode, ignoredSettings } from "../subprocess/agent-events.ts";
 import { listModels, listModes } from "./catalog.ts";
 import { partsOf } from "./history.ts";
 import { Run, type RunContext } from "./run.ts";
@@ -116,8 +117,7 @@ export class Session implements AgentSession {
   /** Checks the model and mode first: OpenCode reports a wrong one late, twice or without ending the turn. */
   async #bodyOf({ model, settings }: PromptOptions): Promise<JsonObject> {
     const { server, host, cwd, toolPrefix } = this.#context;
-    const { mode, effort, ...others } = settings;
-    const ignored = Object.entries(others).flatMap(([name, value]) => (value === undefined ? [] : [name]));
+    const { mode, effort } = settings;
     const body: JsonObject = {
       system: this.#instructions,
       tools: { "turnwise??????_*": false, [`${toolPrefix}*`]: true },
@@ -132,21 +132,15 @@ export class Session implements AgentSession {
     }
     const slash = model?.indexOf("/") ?? 0;
     if (model) body.model = { providerID: model.slice(0, slash), modelID: model.slice(slash + 1) };
-    if (effort && known && !known.efforts?.includes(effort)) ignored.push("effort");
-    else body.variant = effort;
-
-    if (mode) {
-      this.#modes ??= await listModes(server, cwd);
-      const remedy = `Use one of: ${this.#modes.join(", ")}.`;
-      const problem = `OpenCode has no mode "${mode}".`;
-      if (!this.#modes.includes(mode)) throw new TurnwiseError({ code: "invalid-input", problem, remedy });
-      body.agent = mode;
-    }
-    if (ignored.length > 0) {
-      const message = `OpenCode cannot follow these settings: ${ignored.join(", ")}.`;
+    if (effort && known && !known.efforts?.includes(effort)) {
+      const message = `OpenCode has no effort "${effort}" for ${known.id}.`;
       host.emit({ type: "notice", code: "setting-ignored", level: "warning", message });
-    }
-    return body;
+    } else body.variant = effort;
+
+    if (mode) this.#modes ??= await listModes(server, cwd);
+    checkMode("OpenCode", settings, this.#modes ?? []);
+    for (const notice of ignoredSettings("OpenCode", settings)) host.emit(notice);
+    return { ...body, agent: mode };
   }
 }
 

@@ -2,6 +2,7 @@
 import type { Activity, FinishReason, JsonObject, Usage } from "@turnwise/transcript";
 import type { AgentEvent } from "@turnwise/transcript/provider";
 import { defined, listOf, numberOf, objectOf, textOf } from "../model/json.ts";
+import { nest } from "../subprocess/agent-events.ts";
 import type { Failure } from "../subprocess/index.ts";
 import { mediaOf } from "./history.ts";
 import { kindOf, planOf, reportedDiffs } from "./tools.ts";
@@ -53,9 +54,7 @@ export class Translator {
     const sessionId = textOf(properties.sessionID);
     const parents = this.#parents.get(sessionId);
     if (!parents) return [];
-    return this.#translate(type, properties, sessionId).map((inner) =>
-      parents.reduceRight<AgentEvent>((event, activityId) => ({ type: "activity.event", activityId, event }), inner),
-    );
+    return this.#translate(type, properties, sessionId).map((event) => nest(parents, event));
   }
 
   #translate(type: string, properties: JsonObject, sessionId: string): AgentEvent[] {

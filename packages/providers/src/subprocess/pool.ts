@@ -10,27 +10,37 @@ export interface Lease<Value> {
 }
 
 interface Entry<Value> {
+  key: string;
   starting: Promise<Value>;
   value?: Value;
   holders: number;
 }
 
+interface Wish {
+  /** Only users with the same key share a process. */
+  key?: string;
+  /** Asks for a new process that nobody else gets. */
+  alone?: boolean;
+  /** Gives up waiting for the start. */
+  signal?: AbortSignal;
+}
+
 /** Starts a process for its first user, shares it, and ends it with its last. One that has died is replaced. */
 export class Pool<Value extends Closable> {
-  readonly #start: (signal: AbortSignal) => Promise<Value>;
+  readonly #start: (signal: AbortSignal, key: string) => Promise<Value>;
   readonly #entries = new Map<Entry<Value>, AbortController>();
-  #shared: Entry<Value> | undefined;
+  readonly #shared = new Map<string, Entry<Value>>();
 
   /** `signal` aborts when nobody waits for the start any more. */
-  constructor(start: (signal: AbortSignal) => Promise<Value>) {
+  constructor(start: (signal: AbortSignal, key: string) => Promise<Value>) {
     this.#start = start;
   }
 
-  /** With `alone`, the process is a new one that nobody else gets. `signal` gives up the lease until it is returned. */
-  async acquire({ alone, signal }: { alone?: boolean; signal?: AbortSignal } = {}): Promise<Lease<Value>> {
+  async acquire({ key = "", alone, signal }: Wish = {}): Promise<Lease<Value>> {
     signal?.throwIfAborted();
-    const entry = !alone && this.#shared && !this.#shared.value?.closed ? this.#shared : this.#add();
-    if (!alone) this.#shared = entry;
+    const shared = alone ? undefined : this.#shared.get(key);
+    const entry = shared && !shared.value?.closed ? shared : this.#add(key);
+    if (!alone) this.#shared.set(key, entry);
     entry.holders++;
     let released: Promise<void> | undefined;
     const release = (): Promise<void> => (released ??= --entry.holders === 0 ? this.#end(entry) : Promise.resolve());
@@ -47,7 +57,7 @@ export class Pool<Value extends Closable> {
     }
   }
 
-  async use<Result>(work: (value: Value) => Promise<Result>, options?: { alone?: boolean }): Promise<Result> {
+  async use<Result>(work: (value: Value) => Promise<Result>, options?: Wish): Promise<Result> {
     const { value, release } = await this.acquire(options);
     return work(value).finally(release);
   }
@@ -57,15 +67,15 @@ export class Pool<Value extends Closable> {
     await Promise.all([...this.#entries.keys()].map((entry) => this.#end(entry)));
   }
 
-  #add(): Entry<Value> {
+  #add(key: string): Entry<Value> {
     const unwanted = new AbortController();
-    const entry = { starting: this.#start(unwanted.signal), holders: 0 };
+    const entry = { key, starting: this.#start(unwanted.signal, key), holders: 0 };
     this.#entries.set(entry, unwanted);
     return entry;
   }
 
   async #end(entry: Entry<Value>): Promise<void> {
-    if (this.#shared === entry) this.#shared = undefined;
+    if (this.#shared.get(entry.key) === entry) this.#shared.delete(entry.key);
     this.#entries.get(entry)?.abort();
     await (await entry.starting.catch(() => undefined))?.close();
     this.#entries.delete(entry);

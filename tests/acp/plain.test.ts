@@ -1,0 +1,104 @@
+import { join } from "node:path";
+import { memoryStore, Orchestrator } from "@turnwise/core";
+import { acp } from "@turnwise/providers/acp";
+import { defineTool } from "@turnwise/tools";
+import { expect, onTestFinished, test, vi } from "vitest";
+
+type Options = Partial<ConstructorParameters<typeof Orchestrator>[0]>;
+const greet = defineTool({ name: "greet", description: "Greet", input: { type: "object" }, execute: () => "Hello." });
+
+function start(options: Options = {}, env = {}) {
+  const args = [join(import.meta.dirname, "plain-agent.mjs")];
+  const provider = acp({ id: "plain", command: process.execPath, args, env, inheritEnv: false });
+  const app = new Orchestrator({ ...options, providers: [provider] });
+  onTestFinished(() => app.close());
+  const chat = (id = "a") => app.conversation({ id, model: "plain", cwd: import.meta.dirname });
+  return {
+    app,
+    provider,
+    chat,
+    ask: async (deed: string, id?: string) => JSON.parse(await chat(id).send(deed).text()),
+  };
+}
+
+test("skips what it does not know, without a word on the console", async () => {
+  const errors = vi.spyOn(console, "error");
+  const { ask, chat } = start();
+  expect(await ask("noise")).toBe("a\u2028b");
+  expect((await chat().state()).plan).toEqual([{ text: "Think", status: "completed" }]);
+  expect(errors).not.toHaveBeenCalled();
+});
+
+test.each([
+  ["allow", "allow_once"],
+  ["deny", "reject_once"],
+] as const)("answers %s for this call only, even when it is to be remembered", async (decision, optionId) => {
+  const { ask } = start({ approve: async () => ({ decision, remember: true }) });
+  expect(await ask("permission")).toEqual({ outcome: { outcome: "selected", optionId } });
+});
+
+test("refuses a deny rule that it cannot enforce", async () => {
+  const { chat } = start({ policy: [{ effect: "command", match: "rm *", decision: "deny" }] });
+  expect((await chat().send("pid").result).error?.code).toBe("policy-not-enforced");
+});
+
+test("puts a form to the host", async () => {
+  const { ask } = start({ ask: async () => [["Ada"]] });
+  expect(await ask("question")).toEqual({ action: "accept", content: { name: "Ada" } });
+});
+
+test("offers host tools on stdio, from a process that no other conversation shares", async () => {
+  const { ask } = start({ tools: [greet] });
+  expect(await ask("tool")).toBe("Hello.");
+  expect(await ask("pid", "b")).not.toBe(await ask("pid"));
+});
+
+test("shares a process otherwise, and starts it again after a crash", async () => {
+  const { ask, chat } = start();
+  const pid = await ask("pid");
+  expect(await ask("pid", "b")).toBe(pid);
+  const { error } = await chat().send("crash").result;
+  expect(error).toMatchObject({ code: "cli-crashed", message: expect.stringContaining("Out of cheese.") });
+  expect(await ask("pid", "b")).not.toBe(pid);
+});
+
+test("a turn's cost is the change in the session's", async () => {
+  const { chat } = start();
+  await chat().send("spend").result;
+  expect((await chat().send("spend").result).usage).toEqual({ costUsd: 0.25 });
+});
+
+test("gives instructions once, and does not take a resumed session's replay for an answer", async () => {
+  const options = { store: memoryStore(), instructions: "Be brief." };
+  const first = start(options);
+  expect(await first.ask("echo")).toEqual([expect.stringContaining("Be brief."), "echo"]);
+  await first.app.close();
+  expect(await start(options).ask("echo")).toEqual(["echo"]);
+});
+
+test("an agent that keeps no sessions gets the history in its prompt", async () => {
+  const store = memoryStore();
+  const first = start({ store }, { FORGETFUL: "1" });
+  await first.ask("spend");
+  await first.app.close();
+  expect((await start({ store }, { FORGETFUL: "1" }).ask("echo"))[0]).toContain("spent");
+});
+
+test("lists sessions past a cursor that never moves, and loads one", async () => {
+  const { list, load } = start().provider.sessions ?? expect.fail();
+  expect((await list()).map(({ id }) => id)).toEqual(["newer", "older"]);
+  expect((await load("older")).messages).toMatchObject([
+    { role: "user", parts: [{ text: "Old question." }] },
+    { role: "assistant", calls: [{ name: "look", input: { at: 1 } }] },
+    { role: "tool", text: "Fact.", isError: false },
+    { role: "assistant", text: "Old answer." },
+  ]);
+});
+
+test("names a protocol version, a model or a program that it cannot use", async () => {
+  expect((await start({}, { VERSION: "2" }).chat().send("pid").result).error?.code).toBe("unsupported");
+  expect((await start().chat().send("pid", { model: "plain/other" }).result).error?.code).toBe("unknown-model");
+  const missing = acp({ id: "missing", command: join(import.meta.dirname, "missing"), inheritEnv: false });
+  expect(await missing.status()).toMatchObject({ available: false, installed: false });
+  expect(() => acp({ id: "a" } as never)).toThrow(/command/);
+});
