@@ -1,0 +1,177 @@
+import { type Answer, isTurnwiseError, type OpenRequest, type Part, type TurnState } from "@turnwise/transcript";
+import type { ConversationSummary, ProviderSummary, SessionConfig, SessionSummary } from "@turnwise/transcript/gateway";
+import type { ToolSchema } from "@turnwise/transcript/plugin";
+import type { AuditEntry, AuditQuery, Task } from "@turnwise/transcript/reports";
+import type { ListQuery, Page } from "@turnwise/transcript/store";
+import { type Cache, forgiving } from "./cache.ts";
+import { createFollower, type LiveConversation } from "./follower.ts";
+import { createRequester, type RequestOptions, type Token, type Transport } from "./http.ts";
+import { type Input, toParts } from "./input.ts";
+import { type Port, portTransport, randomId } from "./port.ts";
+
+export interface ClientOptions {
+  /** Where the gateway is mounted. Default: the root of the page's own origin. */
+  url?: string;
+  /** In place of `url`: a port whose other end was given to `servePort`. */
+  port?: Port;
+  /** Sent as a bearer token. A function is asked before each request. */
+  token?: Token;
+  cache?: Cache;
+  fetch?: (url: string, init: RequestInit) => Promise<Response>;
+}
+
+export interface SendOptions extends SessionConfig {
+  /** The folder of a new conversation. It must be in one of the gateway's roots. */
+  cwd?: string;
+  /** Sending again with the same key and input gives the same turn, which makes a retry safe. */
+  key?: string;
+}
+
+export type ConversationQuery = Pick<ListQuery, "search" | "cwd" | "status" | "limit" | "cursor">;
+type Sent = { conversationId: string; turnId: string };
+
+/** Every method rejects with a `TurnwiseError`: the gateway's own, or `unreachable`. */
+export interface Client {
+  /** The live view of a conversation, which need not exist yet. Its subscribers share one connection. */
+  follow(conversationId: string): LiveConversation;
+  /** Resolves once the turn is stored. With no id, it starts a new conversation. */
+  send(conversationId: string | undefined, input: Input, options?: SendOptions): Promise<Sent>;
+  /** Adds a message to the running turn. */
+  steer(conversationId: string, input: Input): Promise<void>;
+  cancel(conversationId: string): Promise<void>;
+  /** Goes on after a step limit or an interruption. */
+  continue(conversationId: string): Promise<Sent>;
+  /** Sets what later turns use, for every client. It replaces the earlier config. */
+  configure(conversationId: string, config: Omit<SendOptions, "key">): Promise<ConversationSummary>;
+  /** Regenerates a turn, or with `text` edits it, in a fork. Its attachments go along. */
+  resend(conversationId: string, turn: TurnState, options?: SessionConfig & { text?: string }): Promise<Sent>;
+  conversations: {
+    /** Latest activity first. When the gateway is out of reach, the cache answers for the plain first page. */
+    list(query?: ConversationQuery): Promise<Page<ConversationSummary>>;
+    get(id: string): Promise<ConversationSummary>;
+    rename(id: string, title: string): Promise<ConversationSummary>;
+    delete(id: string): Promise<void>;
+    /** Copies it whole, or up to the turn `before`. */
+    fork(id: string, options?: { before?: string }): Promise<ConversationSummary>;
+  };
+  sessions: {
+    list(agentId: string): Promise<SessionSummary[]>;
+    /** Takes a conversation's id or one of the agent's own. An agent's session is imported once. */
+    open(agentId: string, sessionId: string): Promise<ConversationSummary>;
+  };
+  requests: {
+    /** Open approvals and questions, across conversations. */
+    list(): Promise<OpenRequest[]>;
+    /** Resolves `false` if it was no longer open. */
+    answer(requestId: string, answer: Omit<Answer, "actor">): Promise<boolean>;
+  };
+  /** The gateway remembers status and models for a minute, unless told to `refresh`. */
+  providers(options?: { refresh?: boolean }): Promise<ProviderSummary[]>;
+  /** The folders in which a conversation may work. */
+  roots(): Promise<string[]>;
+  tools(): Promise<ToolSchema[]>;
+  tasks(query?: { conversationId?: string; limit?: number; cursor?: string }): Promise<Page<Task>>;
+  audit(query?: Omit<AuditQuery, "owner">): Promise<Page<AuditEntry>>;
+  /** The bytes of a stored attachment. They have no type of their own, so that opening them runs nothing. */
+  blob(conversationId: string, key: string): Promise<Blob>;
+  /** What is now in a file that the conversation wrote. Untyped, like `blob`. */
+  artifact(conversationId: string, path: string): Promise<Blob>;
+  /** Calls any JSON route, such as one that the host added. */
+  request<Result = unknown>(path: string, options?: RequestOptions): Promise<Result>;
+  /** Hears when lists may be out of date. Returns the function that unsubscribes. */
+  onChange(listener: () => void): () => void;
+}
+
+/** Makes no request until it is used. */
+export function createClient(options: ClientOptions = {}): Client {
+  const base = options.url?.replace(/\/$/, "") ?? "";
+  const overHttp: Transport = (path, init) => (options.fetch ?? fetch)(base + path, init);
+  const raw = createRequester(options.port ? portTransport(options.port) : overHttp, options.token);
+  const cache = forgiving(options.cache);
+  const followers = new Map<string, LiveConversation>();
+  const listeners = new Set<() => void>();
+  const changed = (): void => {
+    for (const listener of listeners) listener();
+  };
+  const at = (id: string): string => `/api/conversations/${encodeURIComponent(id)}`;
+
+  async function request<Result>(path: string, init: RequestOptions = {}): Promise<Result> {
+    const text = await (await raw(path, init)).text();
+    if (init.body !== undefined || (init.method ?? "GET") !== "GET") changed();
+    return text === "" ? (undefined as Result) : JSON.parse(text);
+  }
+
+  async function field<Value>(name: string, path: string, init?: RequestOptions): Promise<Value> {
+    return (await request<Record<string, Value>>(path, init))[name] as Value;
+  }
+
+  async function withBytes(conversationId: string, part: Part): Promise<Part | Blob> {
+    if (part.type === "text" || !part.blob) return part;
+    return new File([await client.blob(conversationId, part.blob)], part.name ?? "", { type: part.mediaType });
+  }
+
+  const client: Client = {
+    follow(id) {
+      const used = (inUse: boolean): unknown => (inUse ? followers.set(id, follower) : followers.delete(id));
+      const follower: LiveConversation =
+        followers.get(id) ?? createFollower(id, { request: raw, cache, changed, used });
+      followers.set(id, follower);
+      return follower;
+    },
+    send: async (conversationId = randomId(), input, sending) =>
+      request("/api/acp/session/prompt", { body: { ...sending, conversationId, input: await toParts(input) } }),
+    steer: async (conversationId, input) =>
+      request("/api/acp/session/steer", { body: { conversationId, input: await toParts(input) } }),
+    cancel: (conversationId) => request("/api/acp/session/cancel", { body: { conversationId } }),
+    continue: (conversationId) => request("/api/acp/session/continue", { body: { conversationId } }),
+    configure: (conversationId, config) => request("/api/acp/session/config", { body: { ...config, conversationId } }),
+    async resend(conversationId, turn, { text, ...config } = {}) {
+      const kept = turn.input.filter((part) => text === undefined || part.type !== "text");
+      const input = await Promise.all(kept.map((part) => withBytes(conversationId, part)));
+      const fork = await client.conversations.fork(conversationId, { before: turn.id });
+      return client.send(fork.id, [text ?? "", ...input], { model: turn.options.model ?? turn.model, ...config });
+    },
+    conversations: {
+      async list(query = {}) {
+        const plain = !(query.search || query.cwd || query.status || query.cursor);
+        try {
+          const page = await request<Page<ConversationSummary>>("/api/conversations", { query });
+          if (plain) void cache.set("conversations", page);
+          return page;
+        } catch (error) {
+          const cached = plain && isTurnwiseError(error, "unreachable") && (await cache.get("conversations"));
+          if (!cached) throw error;
+          return cached as Page<ConversationSummary>;
+        }
+      },
+      get: (id) => request(at(id)),
+      rename: (id, title) => request(at(id), { method: "PATCH", body: { title } }),
+      async delete(id) {
+        await request(at(id), { method: "DELETE" });
+        await Promise.all([cache.delete(`conversation/${id}`), cache.delete("conversations")]);
+      },
+      fork: (id, body = {}) => request(`${at(id)}/fork`, { body }),
+    },
+    sessions: {
+      list: (agentId) => field("sessions", "/api/acp/sessions", { query: { agentId } }),
+      open: (agentId, sessionId) => request("/api/acp/session/open", { body: { agentId, sessionId } }),
+    },
+    requests: {
+      list: () => field("requests", "/api/requests"),
+      answer: (requestId, answer) => field("answered", "/api/chat/permission", { body: { ...answer, requestId } }),
+    },
+    providers: (query) => field("agents", "/api/acp/agents", { query }),
+    roots: () => field("roots", "/api/roots"),
+    tools: () => field("tools", "/api/tools"),
+    tasks: (query) => request("/api/tasks", { query }),
+    audit: (query) => request("/api/audit", { query }),
+    blob: async (id, key) => (await raw(`${at(id)}/blobs/${encodeURIComponent(key)}`)).blob(),
+    artifact: async (id, path) => (await raw(`${at(id)}/artifact`, { query: { path } })).blob(),
+    request,
+    onChange(listener) {
+      listeners.add(listener);
+      return () => listeners.delete(listener);
+    },
+  };
+  return client;
+}

@@ -1,0 +1,13 @@
+"use client";
+
+export type {
+  ConversationSummary,
+  ProviderSummary,
+  SessionConfig,
+  SessionSummary,
+} from "@turnwise/transcript/gateway";
+export type { AuditEntry, Task } from "@turnwise/transcript/reports";
+export { type Client, createClient, type Input, indexedDbCache } from "./client/index.ts";
+export { TurnwiseProvider, useClient } from "./provider.tsx";
+export { type UseConversation, useConversation } from "./use-conversation.ts";
+export { type Resource, useConversations, useModels, useRequests, useResource } from "./use-resource.ts";

@@ -1,0 +1,37 @@
+import { emptyState } from "@turnwise/transcript";
+import { useMemo, useSyncExternalStore } from "react";
+import type { Client, ConversationView, Input, LiveConversation, SendOptions } from "./client/index.ts";
+import { useClient } from "./provider.tsx";
+
+/** The functions keep their identity while the id does. They reject as the client's do. */
+export interface UseConversation extends ConversationView {
+  /** Whether a turn is queued, running or waiting for an answer. */
+  running: boolean;
+  send(input: Input, options?: SendOptions): ReturnType<Client["send"]>;
+  steer(input: Input): Promise<void>;
+  cancel(): Promise<void>;
+  continue(): ReturnType<Client["continue"]>;
+  configure(config: Omit<SendOptions, "key">): ReturnType<Client["configure"]>;
+}
+
+/** Follows a conversation, which need not exist yet. Unmounting only detaches: its turn goes on. */
+export function useConversation(conversationId: string): UseConversation {
+  const client = useClient();
+  const live: LiveConversation = useMemo(() => client.follow(conversationId), [client, conversationId]);
+  const view = useSyncExternalStore(live.subscribe, live.getSnapshot, beforeHydration);
+  const actions = useMemo(
+    () => ({
+      send: (input: Input, options?: SendOptions) => client.send(conversationId, input, options),
+      steer: (input: Input) => client.steer(conversationId, input),
+      cancel: () => client.cancel(conversationId),
+      continue: () => client.continue(conversationId),
+      configure: (config: Omit<SendOptions, "key">) => client.configure(conversationId, config),
+    }),
+    [client, conversationId],
+  );
+  const running = view.state.turns.some(({ status }) => status === "queued" || status === "running");
+  return { ...view, running, ...actions };
+}
+
+const unloaded: ConversationView = { state: /* @__PURE__ */ emptyState(), connection: "connecting" };
+const beforeHydration = (): ConversationView => unloaded;

@@ -1,0 +1,149 @@
+import type * as acp from "@agentclientprotocol/sdk";
+import type { Conversation, ModelReference, Orchestrator } from "@turnwise/core";
+import { TurnwiseError, type TurnwiseEvent } from "@turnwise/transcript";
+import { Catalog } from "../catalog.ts";
+import { textOf } from "../doors/messages.ts";
+import { createUpdates, type Update } from "../doors/updates.ts";
+import { notFound, refusal } from "../http/errors.ts";
+import { ask } from "./ask.ts";
+import { toParts, toSessionUpdate, toToolCall } from "./translate.ts";
+
+type Client = acp.AgentContext;
+
+interface Session {
+  chat: Conversation;
+  model: string[];
+}
+
+const stopReasons = {
+  done: "end_turn",
+  length: "max_tokens",
+  refusal: "refusal",
+  "step-limit": "max_turn_requests",
+  cancelled: "cancelled",
+} as const;
+
+/** One editor's sessions. Each is a conversation, under the same id. */
+export class Editor {
+  readonly #app: Orchestrator;
+  readonly #catalog: Catalog;
+  readonly #model: ModelReference | undefined;
+  readonly #sessions = new Map<string, Session>();
+
+  constructor(app: Orchestrator, model: ModelReference | undefined) {
+    this.#app = app;
+    this.#catalog = new Catalog(app.providers);
+    this.#model = model;
+  }
+
+  async create(cwd: string): Promise<acp.NewSessionResponse> {
+    const chat = this.#app.conversation({ cwd });
+    return { sessionId: chat.id, ...(await this.#open(chat, undefined)) };
+  }
+
+  async load(sessionId: string, client: Client): Promise<acp.LoadSessionResponse> {
+    const chat = this.#app.conversation({ id: sessionId });
+    const info = await chat.info();
+    if (!info) throw notFound("session");
+    const turns = Map.groupBy(await chat.events(), ({ turnId }) => turnId);
+    for (const events of turns.values()) {
+      const updatesOf = createUpdates();
+      for (const event of events) {
+        const updates = [userMessage(event), ...updatesOf(event).map(toSessionUpdate)];
+        for (const update of updates) if (update) await client.notify("session/update", { sessionId, update });
+      }
+    }
+    return this.#open(chat, info.model);
+  }
+
+  async list({ cwd, cursor }: acp.ListSessionsRequest): Promise<acp.ListSessionsResponse> {
+    const page = await this.#app.conversations.list({ cwd: cwd ?? undefined, cursor: cursor ?? undefined });
+    const sessions = page.items.map(({ id, cwd = "", title, updatedAt }) => ({
+      sessionId: id,
+      cwd,
+      title,
+      updatedAt: new Date(updatedAt).toISOString(),
+    }));
+    return { sessions, nextCursor: page.cursor };
+  }
+
+  async configure({
+    sessionId,
+    configId,
+    value,
+  }: acp.SetSessionConfigOptionRequest): Promise<acp.SetSessionConfigOptionResponse> {
+    if (configId !== "model" || typeof value !== "string")
+      throw refusal("invalid-input", `There is no option "${configId}".`, "Set `model`.");
+    this.#catalog.check(value, undefined);
+    return this.#open(this.#session(sessionId).chat, value);
+  }
+
+  async prompt(
+    { sessionId, prompt }: acp.PromptRequest,
+    client: Client,
+    signal: AbortSignal,
+  ): Promise<acp.PromptResponse> {
+    const { chat, model } = this.#session(sessionId);
+    const input = prompt.flatMap(toParts);
+    // An approval that an earlier editor left open would hold this turn back for ever.
+    const stale = (await chat.info())?.status === "waiting";
+    if (stale) await chat.cancel();
+    const turn = chat.send(input, { model, signal });
+    const updatesOf = createUpdates();
+    for await (const event of turn) {
+      for (const update of updatesOf(event)) {
+        const translated = toSessionUpdate(update);
+        if (translated) await client.notify("session/update", { sessionId, update: translated });
+        if (update.type === "request") this.#ask(update, client).catch(() => turn.cancel());
+      }
+    }
+    const result = await turn.result;
+    if (result.status === "failed") throw TurnwiseError.from(result.error);
+    return { stopReason: stopReasons[result.reason] };
+  }
+
+  async cancel(sessionId: string): Promise<void> {
+    await this.#sessions.get(sessionId)?.chat.cancel();
+  }
+
+  async #ask({ request, activity }: Extract<Update, { type: "request" }>, client: Client): Promise<void> {
+    const answer = await ask(request, async (options, title) => {
+      const toolCall = { ...toToolCall(activity), ...(title && { title }) };
+      const { outcome } = await client.request("session/request_permission", {
+        sessionId: request.conversationId,
+        toolCall,
+        options,
+      });
+      return outcome.outcome === "selected" ? outcome.optionId : undefined;
+    });
+    await this.#app.requests.answer(request.id, answer);
+  }
+
+  async #open(
+    chat: Conversation,
+    chosen: ModelReference | undefined,
+  ): Promise<{ configOptions: acp.SessionConfigOption[] }> {
+    const references = (await this.#catalog.references()).map(({ id }) => id);
+    const model = [chosen ?? this.#model ?? references.slice(0, 1)].flat();
+    const [currentValue] = model;
+    if (!currentValue)
+      throw refusal("unknown-model", "No model or agent is available.", "Install an agent, or set a provider's key.");
+    this.#sessions.set(chat.id, { chat, model });
+    const options = [...new Set([currentValue, ...references])].sort().map((value) => ({ value, name: value }));
+    return {
+      configOptions: [{ id: "model", name: "Model", category: "model", type: "select", currentValue, options }],
+    };
+  }
+
+  #session(sessionId: string): Session {
+    const session = this.#sessions.get(sessionId);
+    if (!session) throw notFound("session");
+    return session;
+  }
+}
+
+function userMessage(event: TurnwiseEvent): acp.SessionUpdate | undefined {
+  const said =
+    (event.type === "turn.queued" || event.type === "input.added") && !event.origin && textOf({ parts: event.input });
+  return said ? { sessionUpdate: "user_message_chunk", content: { type: "text", text: said } } : undefined;
+}

@@ -1,0 +1,97 @@
+import { messageOf } from "@turnwise/transcript";
+import type { ProviderSummary, SessionConfig } from "@turnwise/transcript/gateway";
+import type { ModelInfo, Provider } from "@turnwise/transcript/provider";
+import { refusal } from "./http/errors.ts";
+
+const freshMs = 60_000;
+const patienceMs = 20_000;
+
+/** What the providers say of themselves. Asking may start a program, so answers are shared and remembered. */
+export class Catalog {
+  readonly #providers: readonly Provider[];
+  readonly #known = new WeakMap<Provider, { until: number; summary: Promise<ProviderSummary> }>();
+
+  constructor(providers: readonly Provider[]) {
+    this.#providers = providers;
+  }
+
+  provider(id: string): Provider {
+    const found = this.#providers.find((provider) => provider.id === id);
+    if (found) return found;
+    throw refusal("unknown-model", `There is no provider "${id}".`, "GET /api/acp/agents lists them.");
+  }
+
+  /** Throws unless each reference names a provider, and an agent among them declares `mode`. */
+  check(model: SessionConfig["model"], mode: string | undefined): void {
+    const agent = this.#targets(model).find(({ kind }) => kind === "agent");
+    if (!agent || mode === undefined || this.hasMode(model, mode)) return;
+    throw refusal("invalid-input", `${agent.id} has no mode "${mode}".`, "GET /api/acp/agents lists its modes.");
+  }
+
+  /** An agent may have modes that switch its approvals off, so a client gets only those that its adapter declares. */
+  hasMode(model: SessionConfig["model"], mode: string | undefined): boolean {
+    return this.#targets(model).some(
+      (target) => target.kind === "agent" && target.capabilities.modes?.includes(mode ?? ""),
+    );
+  }
+
+  async find(id: string | undefined): Promise<ProviderSummary | undefined> {
+    const found = this.#providers.find((provider) => provider.id === id);
+    return found && this.#summary(found, false);
+  }
+
+  #targets(model: SessionConfig["model"]): Provider[] {
+    if (model === undefined) return this.#providers.slice(0, 1);
+    return [model].flat().map((reference) => this.provider(reference.split("/")[0] ?? ""));
+  }
+
+  #summary(provider: Provider, refresh = false): Promise<ProviderSummary> {
+    const known = this.#known.get(provider);
+    const pending = known?.until === Number.POSITIVE_INFINITY;
+    if (known && (pending || (!refresh && Date.now() < known.until))) return known.summary;
+    const entry = { until: Number.POSITIVE_INFINITY, summary: describe(provider) };
+    void entry.summary.then(() => (entry.until = Date.now() + freshMs));
+    this.#known.set(provider, entry);
+    return entry.summary;
+  }
+
+  summaries(refresh = false): Promise<ProviderSummary[]> {
+    return Promise.all(this.#providers.map((provider) => this.#summary(provider, refresh)));
+  }
+
+  /** Every reference that can be used now. An agent's bare id stands for its default model. */
+  async references(): Promise<(ModelInfo & { provider: string })[]> {
+    const available = (await this.summaries()).filter((summary) => summary.available);
+    return available.flatMap(({ id: provider, name, kind, models }) => [
+      ...(kind === "agent" || models.length === 0 ? [{ id: provider, name, provider }] : []),
+      ...models.map((model) => ({ ...model, id: `${provider}/${model.id}`, provider })),
+    ]);
+  }
+}
+
+/** Never rejects: one broken or silent provider must not hide the others. */
+async function describe(provider: Provider): Promise<ProviderSummary> {
+  const { id, name = id, kind, capabilities } = provider;
+  const { tools, images, files } = capabilities;
+  const summary: ProviderSummary = {
+    ...{ id, name, kind, available: false, models: [], accepts: { tools, images, files } },
+    modes: (provider.kind === "agent" && provider.capabilities.modes) || [],
+    hasSessions: provider.kind === "agent" && provider.sessions !== undefined,
+  };
+  let timer: NodeJS.Timeout | undefined;
+  const late = new Promise<never>((_, reject) => {
+    timer = setTimeout(
+      () => reject(new Error(`${name} did not answer in ${patienceMs / 1000} s.`)),
+      patienceMs,
+    ).unref();
+  });
+  try {
+    Object.assign(summary, await Promise.race([provider.status(), late]));
+    if (summary.available) summary.models = await Promise.race([provider.models(), late]);
+  } catch (error) {
+    summary.detail = messageOf(error);
+  } finally {
+    clearTimeout(timer);
+  }
+  return summary;
+}

@@ -1,0 +1,94 @@
+import type { Activity, JsonObject, OpenRequest } from "@turnwise/transcript";
+import { z } from "zod";
+import { describeRequest, outputText, pauseId, type TurnEnd, type Update } from "./updates.ts";
+
+/** The `payload` that resolves an interrupt. */
+export const approvalPayload = z.object({
+  approved: z.boolean(),
+  reason: z.string().optional(),
+  remember: z.boolean().optional(),
+  editedArgs: z.unknown().optional(),
+});
+export const questionPayload = z.object({ answers: z.array(z.array(z.string())) });
+
+/** Translates one run's updates to AG-UI events. */
+export function agUiTranslator(run: { threadId: string; runId: string }): (update: Update) => JsonObject[] {
+  const open = new Map<string, "content" | "reasoning">();
+
+  function end(messageId: string): JsonObject[] {
+    const kind = open.get(messageId);
+    open.delete(messageId);
+    const types = { content: ["TEXT_MESSAGE_END"], reasoning: ["REASONING_MESSAGE_END", "REASONING_END"] };
+    return kind ? types[kind].map((type) => ({ type, messageId })) : [];
+  }
+  const endAll = (): JsonObject[] => [...open.keys()].flatMap(end);
+
+  return (update) => {
+    switch (update.type) {
+      case "text": {
+        const { id: messageId, kind, text: delta } = update;
+        const starts = open.has(messageId) ? [] : startOf(kind, messageId);
+        open.set(messageId, kind);
+        return [
+          ...starts,
+          { type: kind === "content" ? "TEXT_MESSAGE_CONTENT" : "REASONING_MESSAGE_CONTENT", messageId, delta },
+        ];
+      }
+      case "text-end":
+        return end(update.id);
+      case "text-discarded":
+        return [...end(update.id), { type: "CUSTOM", name: "turnwise.discarded", value: { messageId: update.id } }];
+      case "call":
+        return call(update.activity);
+      case "result": {
+        const { id: toolCallId } = update.activity;
+        const content = outputText(update.activity);
+        return [{ type: "TOOL_CALL_RESULT", messageId: `${toolCallId}-result`, toolCallId, role: "tool", content }];
+      }
+      case "request": {
+        const interrupts = [{ id: pauseId(update), toolCallId: update.activity.id, ...interrupt(update.request) }];
+        const finished = { type: "RUN_FINISHED", ...run, outcome: { type: "interrupt", interrupts } };
+        return [...endAll(), ...call(update.activity), finished];
+      }
+      case "plan":
+        return [{ type: "CUSTOM", name: "turnwise.plan", value: update.entries }];
+      case "notice":
+        return [{ type: "CUSTOM", name: "turnwise.notice", value: update.notice }];
+      case "step":
+        return [];
+      case "end":
+        return [...endAll(), ending(update.event, run)];
+    }
+  };
+}
+
+function startOf(kind: "content" | "reasoning", messageId: string): JsonObject[] {
+  if (kind === "content") return [{ type: "TEXT_MESSAGE_START", messageId, role: "assistant" }];
+  return [
+    { type: "REASONING_START", messageId },
+    { type: "REASONING_MESSAGE_START", messageId, role: "reasoning" },
+  ];
+}
+
+function call({ id: toolCallId, name, input = {} }: Activity): JsonObject[] {
+  return [
+    { type: "TOOL_CALL_START", toolCallId, toolCallName: name },
+    { type: "TOOL_CALL_ARGS", toolCallId, delta: JSON.stringify(input) },
+    { type: "TOOL_CALL_END", toolCallId },
+  ];
+}
+
+function interrupt(request: OpenRequest): JsonObject {
+  return {
+    reason: request.kind === "approval" ? "tool_call" : "input_required",
+    message: describeRequest(request),
+    responseSchema: z.toJSONSchema(request.kind === "approval" ? approvalPayload : questionPayload),
+    ...(request.expiresAt && { expiresAt: new Date(request.expiresAt).toISOString() }),
+  };
+}
+
+function ending(event: TurnEnd, run: JsonObject): JsonObject {
+  if (event.type === "turn.failed") return { type: "RUN_ERROR", message: event.error.message, code: event.error.code };
+  if (event.type === "turn.cancelled") return { type: "RUN_FINISHED", ...run, outcome: { type: "cancelled" } };
+  return { type: "RUN_FINISHED", ...run, outcome: { type: "success" }, result: event.output ?? undefined };
+}

@@ -1,0 +1,111 @@
+import type { Answer, OpenRequest, Part } from "@turnwise/transcript";
+import { z } from "zod";
+import { publicError } from "../http/errors.ts";
+import { data } from "../http/sse.ts";
+import { foreign } from "../routes/responses.ts";
+import { type Call, type Route, route } from "../routes/route.ts";
+import { config, conversationId, id, path } from "../routes/schemas.ts";
+import { aiSdkTranslator } from "./ai-sdk-translate.ts";
+import { fromDataUrl, maxMessages, textPart, toExchange } from "./messages.ts";
+import { type Relay, relay } from "./relay.ts";
+import { headOf, resumeThread, sendToThread } from "./thread.ts";
+
+const approval = z.object({ id: z.string(), approved: z.boolean().optional(), reason: z.string().optional() });
+
+const part = z.object({
+  type: z.string(),
+  text: z.string().optional(),
+  url: z.string().optional(),
+  filename: z.string().optional(),
+  state: z.string().optional(),
+  approval: approval.optional(),
+});
+
+const chunk = foreign("A chunk of the AI SDK's UI message stream");
+
+export const aiSdkRoutes: Route[] = [
+  route({
+    id: "aiSdkChat",
+    method: "post",
+    path: "/api/ai-sdk/chat",
+    summary: "The endpoint for the AI SDK's useChat",
+    body: z.object({
+      id: conversationId,
+      messages: z
+        .array(z.object({ id, role: z.string(), parts: z.array(part) }))
+        .min(1)
+        .max(maxMessages),
+      ...config,
+      cwd: path.optional(),
+      detach: z.boolean().optional().describe("Keeps the turn running when the client leaves or calls stop()"),
+    }),
+    events: chunk,
+    async handle(call) {
+      const { id: threadId, messages, detach, ...options } = call.body;
+      const last = messages.at(-1);
+      const answered = last?.parts.findLast(({ state }) => state === "approval-responded")?.approval;
+      if (answered) {
+        const resumed = await resumeThread(call.access, threadId, answered.id, (request) =>
+          toAnswer(answered, request),
+        );
+        return respond(call, { ...resumed, pauses: true, detach }, last?.id);
+      }
+      const exchange = toExchange(
+        messages.map(({ parts, ...message }) => ({
+          ...message,
+          parts: parts.flatMap((part) => toParts(part, message.role)),
+        })),
+      );
+      return respond(call, {
+        turn: await sendToThread(call.access, threadId, exchange, options),
+        pauses: true,
+        detach,
+      });
+    },
+  }),
+  route({
+    id: "aiSdkResume",
+    method: "get",
+    path: "/api/ai-sdk/chat/{id}/stream",
+    summary: "The running turn from its start, for useChat's resume; 204 if there is none",
+    events: chunk,
+    async handle(call) {
+      const head = await headOf(call.access, call.params.id);
+      if (!(await call.access.find(head))) return undefined;
+      const { chat } = await call.access.open(head);
+      const running = (await chat.state()).turns.find(({ status }) => status === "running" || status === "queued");
+      return running && respond(call, { turn: { chat, turnId: running.id, after: 0 }, pauses: true, detach: true });
+    },
+  }),
+];
+
+function respond({ access, stream }: Call, relayed: Relay, messageId = relayed.turn.turnId): Response {
+  const done = "data: [DONE]\n\n";
+  const response = stream(
+    async function* (signal) {
+      const translate = aiSdkTranslator();
+      let start = data({ type: "start", messageId, messageMetadata: { conversationId: relayed.turn.chat.id } });
+      for await (const update of relay(access, relayed, signal)) {
+        yield start + translate(update).map(data).join("");
+        start = "";
+      }
+      yield done;
+    },
+    (error) => data({ type: "error", errorText: publicError(error).message }) + done,
+  );
+  response.headers.set("x-vercel-ai-ui-message-stream", "v1");
+  return response;
+}
+
+function toParts({ type, text, url, filename }: z.infer<typeof part>, role: string): Part[] {
+  if (type === "file" && url && role === "user") return [fromDataUrl(url, filename)];
+  return type === "text" ? textPart(text) : [];
+}
+
+/** The protocol has no questions, so they travel as approvals whose `reason` holds one line for each answer. */
+function toAnswer({ approved, reason }: z.infer<typeof approval>, request: OpenRequest): Answer {
+  if (!approved) return { decision: "deny", reason };
+  if (request.kind === "approval") return { decision: "allow" };
+  const lines = request.questions.length === 1 ? [reason] : (reason ?? "").split(/\r?\n/);
+  return { decision: "allow", answers: request.questions.map((_, index) => (lines[index] ? [lines[index]] : [])) };
+}

@@ -1,0 +1,134 @@
+import {
+  type Activity,
+  isSettled,
+  isTurnEnd,
+  type Notice,
+  type OpenRequest,
+  type PlanEntry,
+  type TurnwiseEvent,
+} from "@turnwise/transcript";
+
+export type TurnEnd = TurnwiseEvent<"turn.completed" | "turn.failed" | "turn.cancelled">;
+
+/** A turn as other protocols want it: text that is only added to, and calls that begin once and end once. */
+export type Update =
+  | { type: "text"; kind: "content" | "reasoning"; id: string; text: string }
+  | { type: "text-end" | "text-discarded"; id: string }
+  | { type: "call" | "result"; activity: Activity }
+  /** It brings its own call, which is one that no earlier update has named. */
+  | { type: "request"; request: OpenRequest; activity: Activity; seq: number }
+  | { type: "plan"; entries: PlanEntry[] }
+  | { type: "notice"; notice: Notice }
+  | { type: "step" }
+  | { type: "end"; event: TurnEnd };
+
+/** Returns a function to be given each event of one turn, in order. A sub-agent shows as one call. */
+export function createUpdates(): (event: TurnwiseEvent) => Update[] {
+  const sentText = new Map<string, string>();
+  const unannounced = new Map<string, Activity>();
+  const announced = new Set<string>();
+  const ended = new Set<string>();
+  /** Calls that stand for a request whose own call is nested or has begun. */
+  const standIns = new Map<string, Activity>();
+
+  function onActivity(activity: Activity): Update[] {
+    const { id, status } = activity;
+    if (ended.has(id)) return [];
+    if (!announced.has(id) && (status === "pending" || status === "waiting")) {
+      unannounced.set(id, activity);
+      return [];
+    }
+    const updates: Update[] = announced.has(id) ? [] : [{ type: "call", activity }];
+    announced.add(id);
+    unannounced.delete(id);
+    if (!isSettled(activity) && status !== "background") return updates;
+    ended.add(id);
+    return [...updates, { type: "result", activity }];
+  }
+
+  function onRequest(request: OpenRequest, seq: number): Update {
+    const own = request.kind === "approval" ? unannounced.get(request.activityId ?? "") : undefined;
+    const asked =
+      request.kind === "approval"
+        ? { name: request.tool, input: request.input, title: request.title, diffs: request.diffs }
+        : { name: "ask_user", input: { questions: request.questions } };
+    const activity: Activity = { id: request.id, kind: "tool", status: "waiting", ...own, ...asked };
+    announced.add(activity.id);
+    if (!own) standIns.set(request.id, activity);
+    unannounced.delete(activity.id);
+    return { type: "request", request, activity, seq };
+  }
+
+  return (event) => {
+    switch (event.type) {
+      case "content.delta":
+      case "reasoning.delta": {
+        const { itemId: id, text } = event;
+        sentText.set(id, (sentText.get(id) ?? "") + text);
+        return text === ""
+          ? []
+          : [{ type: "text", kind: event.type === "content.delta" ? "content" : "reasoning", id, text }];
+      }
+      case "item.completed": {
+        const { itemId: id, kind, text } = event;
+        const sent = sentText.get(id) ?? "";
+        sentText.delete(id);
+        // The store may have pruned deltas before we read them, and an agent may rewrite what it streamed.
+        const rewritten = !text.startsWith(sent) && text.trim() !== sent.trim();
+        const rest = rewritten ? text : text.startsWith(sent) ? text.slice(sent.length) : "";
+        const restId = rewritten ? `${id}-final` : id;
+        return [
+          ...(rewritten ? [{ type: "text-discarded", id } as const] : []),
+          ...(rest === "" ? [] : [{ type: "text", kind, id: restId, text: rest } as const]),
+          { type: "text-end", id: restId },
+        ];
+      }
+      case "item.discarded":
+        sentText.delete(event.itemId);
+        return [{ type: "text-discarded", id: event.itemId }];
+      case "activity.upsert":
+        return onActivity(event.activity);
+      case "request.opened":
+        return [onRequest(event.request, event.seq)];
+      case "request.resolved": {
+        const activity = standIns.get(event.requestId);
+        const status = event.answer?.decision === "allow" ? "completed" : "denied";
+        return activity
+          ? onActivity({ ...activity, status, output: event.answer?.answers ?? event.answer?.decision })
+          : [];
+      }
+      case "plan.updated":
+        return [{ type: "plan", entries: event.entries }];
+      case "notice":
+        return [{ type: "notice", notice: { code: event.code, message: event.message, level: event.level } }];
+      case "step.completed":
+        return [{ type: "step" }];
+      default:
+        return isTurnEnd(event) ? [{ type: "end", event }] : [];
+    }
+  };
+}
+
+export function outputText({ output, status }: Activity): string {
+  if (output === undefined) return status;
+  return typeof output === "string" ? output : JSON.stringify(output);
+}
+
+/** One line that tells a person what is being asked. */
+export function describeRequest(request: OpenRequest): string {
+  if (request.kind === "question") return request.questions.map(({ text }) => text).join(" ");
+  return `${request.tool}: ${request.title ?? JSON.stringify(request.input)}`;
+}
+
+/**
+ * These protocols end the response at a request, and bring the answer in a new one. The id that they carry between
+ * the two says where the first stopped, so that any process can go on from there.
+ */
+export function pauseId({ request, seq }: { request: OpenRequest; seq: number }): string {
+  return `${request.id}@${seq}`;
+}
+
+export function parsePauseId(id: string): { requestId: string; seq: number } | undefined {
+  const [, requestId, seq] = /^(.+)@(\d{1,15})$/.exec(id) ?? [];
+  return requestId ? { requestId, seq: Number(seq) } : undefined;
+}

@@ -1,0 +1,83 @@
+import { emptyState, isTurnEnd, type TurnwiseEvent } from "@turnwise/transcript";
+import type { Frame } from "@turnwise/transcript/gateway";
+import type { Access } from "./access.ts";
+import { summarize } from "./notes.ts";
+
+/** Where a client stands. A cursor with no revision is taken on trust. */
+interface Cursor {
+  revision?: string;
+  seq: number;
+}
+
+/** An id of ours is `revision:seq`. A bare `seq` will do too. */
+export function parseCursor(id: string | null | undefined): Cursor | undefined {
+  const [, revision, seq] = /^(?:(.+):)?(\d{1,15})$/.exec(id ?? "") ?? [];
+  return seq === undefined ? undefined : { revision, seq: Number(seq) };
+}
+
+export function frame(value: Frame, id?: string): string {
+  return `${id === undefined ? "" : `id: ${id}\n`}event: ${value.type}\ndata: ${JSON.stringify(value)}\n\n`;
+}
+
+/** A live event is one object for all of its watchers, so it is made into text once. */
+const eventFrames = new WeakMap<TurnwiseEvent, string>();
+
+export function eventFrame(event: TurnwiseEvent, revision: string): string {
+  let text = eventFrames.get(event);
+  if (text === undefined)
+    eventFrames.set(event, (text = frame({ type: "native_event", event }, `${revision}:${event.seq}`)));
+  return text;
+}
+
+/**
+ * A snapshot, a replay of what the client missed, then live events. It begins again with a new snapshot when the
+ * conversation is created, changed, redacted or deleted, and checks its owner each time.
+ */
+export async function* follow(
+  access: Access,
+  id: string,
+  from: Cursor | undefined,
+  signal: AbortSignal,
+): AsyncGenerator<string> {
+  const chat = access.app.conversation({ id });
+  let cursor = from;
+  while (!signal.aborted) {
+    const round = new AbortController();
+    const again = (): void => round.abort();
+    const unsubscribe = access.changes.on(id, again);
+    signal.addEventListener("abort", again);
+    try {
+      const info = await access.find(id);
+      if (!info) {
+        yield frame({ type: "snapshot", state: emptyState() }, "");
+        cursor = undefined;
+        // Whoever creates it may be someone else, so nothing of it is sent before the next round's check.
+        for await (const _ of chat.watch({ signal: round.signal })) again();
+      } else {
+        const { revision } = info;
+        const good = cursor && (cursor.revision ?? revision) === revision && cursor.seq <= info.lastSeq;
+        const state = good ? undefined : await chat.state();
+        if (state && (await access.find(id))?.revision !== revision) continue;
+        cursor = { revision, seq: state?.cursor ?? cursor?.seq ?? 0 };
+        yield frame({ type: "snapshot", conversation: summarize(info), state }, `${revision}:${cursor.seq}`);
+        for await (const event of chat.watch({ after: cursor.seq, signal: round.signal })) {
+          const now = event.seq > info.lastSeq && changesSummary(event) ? await access.find(id) : info;
+          if (now?.revision !== revision) again();
+          if (!now || round.signal.aborted) break;
+          cursor.seq = event.seq;
+          yield eventFrame(event, revision) +
+            (now === info ? "" : frame({ type: "conversation", conversation: summarize(now) }));
+        }
+      }
+      // The watch ended by itself. Unless the log was replaced, the orchestrator is closing.
+      if (!round.signal.aborted && (await access.find(id))?.revision === info?.revision) return;
+    } finally {
+      unsubscribe();
+      signal.removeEventListener("abort", again);
+    }
+  }
+}
+
+function changesSummary(event: TurnwiseEvent): boolean {
+  return isTurnEnd(event) || event.type === "turn.started" || event.type.startsWith("request.");
+}

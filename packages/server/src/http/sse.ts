@@ -1,0 +1,102 @@
+/** Gives the text of whole server-sent events. It must end soon after `signal` aborts. */
+export type EventSource = (signal: AbortSignal) => AsyncIterable<string>;
+
+export const heartbeatMs = 15_000;
+
+/** How much may wait for a reader before the source is made to wait, in characters. */
+const backlogLimit = 64 * 1024;
+
+export function data(value: unknown): string {
+  return `data: ${JSON.stringify(value)}\n\n`;
+}
+
+/**
+ * Streams a source as a response. Events that are ready together leave in one chunk, and a reader that stops
+ * reading stops the source, so it costs a bounded amount of memory. The source always runs, and `ended` is always
+ * called once, even if the client has already left.
+ */
+export function eventStream(
+  source: EventSource,
+  hooks: { signal: AbortSignal; ended(): void; failed(error: unknown): string },
+): Response {
+  const left = new AbortController();
+  let controller: ReadableStreamDefaultController<Uint8Array>;
+  // The comment makes servers and proxies send the headers at once.
+  let backlog = ": open\n\n";
+  let [wanted, scheduled, finished, closed] = [false, false, false, false];
+  let resume: (() => void) | undefined;
+
+  function flush(): void {
+    scheduled = false;
+    if (closed) return;
+    if (wanted && backlog !== "") {
+      const chunk = Buffer.from(backlog);
+      [wanted, backlog] = [false, ""];
+      controller.enqueue(chunk);
+      resume?.();
+    }
+    if (finished && backlog === "") {
+      closed = true;
+      controller.close();
+    }
+  }
+
+  function write(text: string): void {
+    backlog += text;
+    if (scheduled || !wanted) return;
+    scheduled = true;
+    setImmediate(flush);
+  }
+
+  function leave(): void {
+    left.abort();
+    resume?.();
+  }
+
+  async function pump(): Promise<void> {
+    const heartbeat = setInterval(() => backlog === "" && write(": heartbeat\n\n"), heartbeatMs).unref();
+    hooks.signal.addEventListener("abort", leave);
+    if (hooks.signal.aborted) leave();
+    try {
+      for await (const text of source(left.signal)) {
+        if (left.signal.aborted) break;
+        write(text);
+        if (backlog.length >= backlogLimit) await new Promise<void>((resolve) => (resume = resolve));
+      }
+    } catch (error) {
+      if (!left.signal.aborted) write(hooks.failed(error));
+    } finally {
+      clearInterval(heartbeat);
+      hooks.signal.removeEventListener("abort", leave);
+      hooks.ended();
+      finished = true;
+      flush();
+    }
+  }
+
+  const body = new ReadableStream<Uint8Array>(
+    {
+      start(given) {
+        controller = given;
+      },
+      pull() {
+        wanted = true;
+        flush();
+      },
+      cancel() {
+        closed = true;
+        leave();
+      },
+    },
+    { highWaterMark: 0 },
+  );
+  void pump();
+  return new Response(body, {
+    // `no-transform` keeps compression middleware from holding events back, as the other header does for nginx.
+    headers: {
+      "content-type": "text/event-stream",
+      "cache-control": "no-store, no-transform",
+      "x-accel-buffering": "no",
+    },
+  });
+}

@@ -1,0 +1,47 @@
+import type { JsonObject } from "@turnwise/transcript";
+import type { ConversationSummary, SessionConfig } from "@turnwise/transcript/gateway";
+import type { ConversationInfo } from "@turnwise/transcript/store";
+
+/** What the gateway keeps in a conversation's metadata, under `turnwiseGateway`. */
+export interface Notes {
+  config?: SessionConfig;
+  /** The fork in which an AI SDK or AG-UI chat goes on. */
+  head?: string;
+  /** By which an OpenAI client's history is recognized, oldest first. */
+  marks?: { hash: string; turnId: string }[];
+}
+
+const version = 1;
+
+export function notesOf({ metadata }: ConversationInfo): Notes {
+  const notes = metadata?.turnwiseGateway as (Notes & { version?: number }) | undefined;
+  return notes?.version === version ? notes : {};
+}
+
+export function withNotes({ metadata }: ConversationInfo, notes: Notes): JsonObject {
+  return { ...metadata, turnwiseGateway: { ...notes, version } };
+}
+
+export function summarize(info: ConversationInfo): ConversationSummary {
+  const { metadata: _metadata, hidden: _hidden, ...shown } = info;
+  return { ...shown, config: notesOf(info).config ?? {} };
+}
+
+/** Tells this process's streams of a change that is no event, such as a new title. */
+export class Changes {
+  readonly #listeners = new Map<string, Set<() => void>>();
+
+  /** Returns the function that unsubscribes. */
+  on(conversationId: string, listener: () => void): () => void {
+    const listeners = this.#listeners.get(conversationId) ?? new Set();
+    this.#listeners.set(conversationId, listeners.add(listener));
+    return () => {
+      listeners.delete(listener);
+      if (listeners.size === 0) this.#listeners.delete(conversationId);
+    };
+  }
+
+  emit(conversationId: string): void {
+    for (const listener of this.#listeners.get(conversationId) ?? []) listener();
+  }
+}

@@ -1,0 +1,69 @@
+import type { JsonObject, OpenRequest } from "@turnwise/transcript";
+
+type Awaitable<Value> = Value | Promise<Value>;
+
+/** Who made a request. `owner` is absent for the holder of the gateway's `token`, who sees everything. */
+export interface Caller {
+  owner?: string;
+  request: Request;
+}
+
+/** What the host decides about a turn. No client can set these. */
+export interface HostTurnOptions {
+  /** Given to tools, policy, plugins and `apiKey` functions. */
+  context?: JsonObject;
+  /** The tools and tool sets on offer. A client may choose among these names and no others. */
+  tools?: string[];
+  /** Placed before any system message of the client's. */
+  instructions?: string;
+  maxSteps?: number;
+}
+
+export interface Limits {
+  /** Attachments included, as base64. Default 32 MiB. */
+  bodyBytes: number;
+  /** Nesting of a JSON body. Default 64. */
+  depth: number;
+  /** For each owner. Default 6,000, all of which may come at once. */
+  requestsPerMinute: number;
+  /** Open event streams for each owner. Default 2,000. */
+  streams: number;
+}
+
+interface CommonOptions {
+  /** The names in a `Host` header to accept, without ports, beside `localhost`, `127.0.0.1` and `[::1]`. */
+  hosts?: string[];
+  /** Pages on other origins that may call the gateway, such as `https://app.example.com`. */
+  origins?: string[];
+  /** The folders in which a client may put a conversation; the first is the default. With none, it cannot choose. */
+  roots?: string[] | ((caller: Caller) => Awaitable<string[]>);
+  /** The model of a conversation whose client names none. */
+  model?: string | string[];
+  /** The path that the gateway is mounted at, if requests reach it with that path still on, as in Next.js. */
+  basePath?: string;
+  /** Called before each turn. Throw a `TurnwiseError` with the code `forbidden` to refuse it. */
+  turn?(turn: Caller & { conversationId: string; model?: string | string[] }): Awaitable<HostTurnOptions | undefined>;
+  /** Whether a caller may answer a request in a conversation of theirs. Default: yes, even while a hook is deciding. */
+  mayAnswer?(request: OpenRequest, caller: Caller): Awaitable<boolean>;
+  /** Your own routes, behind the same checks. It gets what the gateway has no route for. */
+  routes?(request: Request, caller: Caller): Awaitable<Response | undefined>;
+  /** Hears of the failures that a client is told only are `internal`. */
+  onError?(error: unknown, request: Request): void;
+  limits?: Partial<Limits>;
+}
+
+export type GatewayOptions = CommonOptions &
+  (
+    | {
+        /** A secret that clients send as `Authorization: Bearer …`. Its holder sees every conversation. */
+        token: string;
+        authenticate?: undefined;
+      }
+    | {
+        /** Names the request's owner, or refuses it by returning nothing. It must not read the body. */
+        authenticate(request: Request): Awaitable<string | null | undefined>;
+        token?: undefined;
+      }
+  );
+
+export const defaultLimits: Limits = { bodyBytes: 32 * 2 ** 20, depth: 64, requestsPerMinute: 6000, streams: 2000 };

@@ -1,0 +1,63 @@
+import { randomUUID } from "node:crypto";
+import { z } from "zod";
+import { fromOpenai, openaiMessages, toExchange, toHistory } from "../doors/messages.ts";
+import { turnEvents } from "../doors/relay.ts";
+import { eventFrame } from "../follow.ts";
+import { frame, request, sent } from "./responses.ts";
+import { type Route, route } from "./route.ts";
+import { agentId, answer, config, conversationId, id, referenceFor, start } from "./schemas.ts";
+
+export const chatRoutes: Route[] = [
+  route({
+    id: "complete",
+    method: "post",
+    path: "/api/chat/completions",
+    summary: "Runs a turn on the last message, and answers with its events or its result. It outlives the request",
+    body: z.strictObject({
+      acpAgentId: agentId.optional(),
+      conversationId: conversationId.optional(),
+      messages: openaiMessages.describe("Earlier messages are used only to start a new conversation"),
+      stream: z.boolean().optional(),
+      ...config,
+      ...start,
+    }),
+    json: sent.extend({ status: z.enum(["completed", "failed", "cancelled"]), text: z.string() }),
+    events: frame,
+    async handle({ body, access, stream }) {
+      const { acpAgentId, conversationId = randomUUID(), messages, stream: streaming, ...options } = body;
+      const { earlier, last, instructions } = toExchange(fromOpenai(messages));
+      const model = referenceFor(acpAgentId, options.model);
+      const turn = await access.send(conversationId, last.parts, {
+        ...options,
+        model,
+        instructions,
+        history: toHistory(earlier),
+      });
+      if (!streaming) return { conversationId, turnId: turn.turnId, ...(await turn.chat.turn(turn.turnId).result) };
+      const { revision } = (await access.open(conversationId)).info;
+      return stream(async function* (signal) {
+        for await (const event of turnEvents(turn, signal)) yield eventFrame(event, revision);
+      });
+    },
+  }),
+  route({
+    id: "answer",
+    method: "post",
+    path: "/api/chat/permission",
+    summary: "Answers an approval or a question",
+    body: z.strictObject({ requestId: id, conversationId: conversationId.optional(), ...answer }),
+    json: z.looseObject({ answered: z.boolean().describe("False unless it was open and the caller's") }),
+    handle: async ({ body: { requestId, conversationId, ...given }, access }) => ({
+      answered: await access.answer(requestId, given, conversationId),
+    }),
+  }),
+  route({
+    id: "listRequests",
+    method: "get",
+    path: "/api/requests",
+    summary: "The caller's open approvals and questions",
+    query: z.object({ conversationId: conversationId.optional() }),
+    json: z.looseObject({ requests: z.array(request) }),
+    handle: async ({ query, access }) => ({ requests: await access.requests(query.conversationId) }),
+  }),
+];

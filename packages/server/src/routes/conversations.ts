@@ -1,0 +1,102 @@
+import { z } from "zod";
+import { download, readArtifact } from "../artifacts.ts";
+import { notFound } from "../http/errors.ts";
+import { summarize } from "../notes.ts";
+import { conversation, event, page } from "./responses.ts";
+import { type Route, route } from "./route.ts";
+import { cursor, id, limit, path } from "./schemas.ts";
+
+export const conversationRoutes: Route[] = [
+  route({
+    id: "listConversations",
+    method: "get",
+    path: "/api/conversations",
+    summary: "The caller's conversations, latest activity first",
+    query: z.object({
+      search: z.string().max(500).optional().describe("Text in the title"),
+      cwd: path.optional(),
+      status: z.enum(["idle", "running", "waiting"]).optional(),
+      limit,
+      cursor,
+    }),
+    json: page(conversation),
+    async handle({ query, access }) {
+      const found = await access.app.conversations.list({ ...query, owner: access.owner });
+      return { ...found, items: found.items.map(summarize) };
+    },
+  }),
+  route({
+    id: "getConversation",
+    method: "get",
+    path: "/api/conversations/{id}",
+    summary: "One conversation, without its history",
+    json: conversation,
+    handle: async ({ params, access }) => summarize((await access.open(params.id)).info),
+  }),
+  route({
+    id: "renameConversation",
+    method: "patch",
+    path: "/api/conversations/{id}",
+    summary: "Changes its title",
+    body: z.strictObject({ title: z.string().trim().min(1).max(500) }),
+    json: conversation,
+    async handle({ params, body, access }) {
+      const { chat } = await access.open(params.id);
+      await chat.update(body);
+      access.changes.emit(chat.id);
+      return summarize((await access.open(chat.id)).info);
+    },
+  }),
+  route({
+    id: "deleteConversation",
+    method: "delete",
+    path: "/api/conversations/{id}",
+    summary: "Erases it for good",
+    async handle({ params, access }) {
+      const { chat } = await access.open(params.id);
+      await chat.delete();
+      access.changes.emit(chat.id);
+    },
+  }),
+  route({
+    id: "forkConversation",
+    method: "post",
+    path: "/api/conversations/{id}/fork",
+    summary: "Copies it, whole or up to a turn",
+    body: z.strictObject({ before: id.optional().describe("The first turn to leave out") }),
+    json: conversation,
+    handle: async ({ params, body, access }) => summarize(await access.fork(params.id, body.before)),
+  }),
+  route({
+    id: "listEvents",
+    method: "get",
+    path: "/api/conversations/{id}/events",
+    summary: "A page of its log",
+    query: z.object({ after: z.coerce.number().int().min(0).optional(), limit }),
+    json: z.looseObject({ events: z.array(event) }),
+    async handle({ params, query, access }) {
+      return { events: await (await access.open(params.id)).chat.events({ limit: 500, ...query }) };
+    },
+  }),
+  route({
+    id: "getBlob",
+    method: "get",
+    path: "/api/conversations/{id}/blobs/{key}",
+    summary: "The bytes of an upload or of a tool's attachment",
+    bytes: true,
+    async handle({ params, access }) {
+      const bytes = await (await access.open(params.id)).chat.blob(params.key);
+      if (!bytes) throw notFound("attachment");
+      return download(bytes);
+    },
+  }),
+  route({
+    id: "getArtifact",
+    method: "get",
+    path: "/api/conversations/{id}/artifact",
+    summary: "What is now in a file that it wrote",
+    query: z.object({ path }),
+    bytes: true,
+    handle: async ({ params, query, access }) => download(await readArtifact(access, params.id, query.path)),
+  }),
+];

@@ -1,0 +1,101 @@
+/** What the gateway answers with. Objects are loose, since later versions add fields. */
+import { z } from "zod";
+import { config } from "./schemas.ts";
+
+const text = z.string();
+const time = z.number().describe("Milliseconds since 1970");
+
+export const error = z.object({ error: z.object({ code: text, message: text, remedy: text }) }).meta({ id: "Error" });
+
+export const request = z
+  .looseObject({ id: text, kind: z.enum(["approval", "question"]), conversationId: text, turnId: text })
+  .meta({ id: "Request", description: "`OpenRequest` of @turnwise/transcript" });
+
+export const event = z
+  .looseObject({ type: text, conversationId: text, turnId: text.optional(), seq: z.number(), at: time })
+  .meta({ id: "Event", description: "`TurnwiseEvent` of @turnwise/transcript. Skip types that you do not know." });
+
+export const state = z
+  .looseObject({
+    cursor: z.number(),
+    turns: z.array(z.looseObject({ id: text, status: text })),
+    requests: z.array(request),
+  })
+  .meta({ id: "State", description: "`ConversationState` of @turnwise/transcript" });
+
+export const conversation = z
+  .looseObject({
+    id: text,
+    title: text.optional(),
+    cwd: text.optional(),
+    owner: text.optional(),
+    status: z.enum(["idle", "running", "waiting"]),
+    model: z.array(text).optional(),
+    startedAt: time.optional(),
+    createdAt: time,
+    updatedAt: time,
+    lastSeq: z.number(),
+    revision: text,
+    requests: z.array(request),
+    config: z.looseObject(config),
+  })
+  .meta({ id: "Conversation" });
+
+export const frame = z
+  .discriminatedUnion("type", [
+    z.looseObject({ type: z.literal("snapshot"), conversation: conversation.optional(), state: state.optional() }),
+    z.looseObject({ type: z.literal("native_event"), event }),
+    z.looseObject({ type: z.literal("conversation"), conversation }),
+  ])
+  .meta({ id: "Frame" });
+
+export const model = z
+  .looseObject({
+    id: text,
+    name: text.optional(),
+    isDefault: z.boolean().optional(),
+    contextTokens: z.number().optional(),
+    efforts: z.array(text).optional(),
+  })
+  .meta({ id: "Model" });
+
+export const provider = z
+  .looseObject({
+    id: text,
+    name: text,
+    kind: z.enum(["model", "agent"]),
+    available: z.boolean(),
+    installed: z.boolean().optional(),
+    version: text.optional(),
+    signedIn: z.boolean().optional(),
+    detail: text.optional(),
+    models: z.array(model),
+    modes: z.array(text),
+    accepts: z.looseObject({ tools: z.boolean(), images: z.boolean(), files: z.boolean() }),
+    hasSessions: z.boolean(),
+  })
+  .meta({ id: "Provider" });
+
+export const session = z
+  .looseObject({
+    agentId: text,
+    sessionId: text.optional(),
+    conversationId: text.optional(),
+    title: text.optional(),
+    cwd: text.optional(),
+    running: z.boolean(),
+    startedAt: time.optional(),
+    updatedAt: time.optional(),
+  })
+  .meta({ id: "Session" });
+
+export const sent = z.looseObject({ conversationId: text, turnId: text });
+
+export function page(item: z.ZodType): z.ZodType {
+  return z.looseObject({ items: z.array(item), cursor: text.optional() });
+}
+
+/** A frame of someone else's protocol. */
+export function foreign(description: string): z.ZodType {
+  return z.looseObject({}).describe(description);
+}

@@ -1,0 +1,36 @@
+import type { z } from "zod";
+import type { Access } from "../access.ts";
+import type { EventSource } from "../http/sse.ts";
+
+/** One request to a route, already authenticated and validated. */
+export interface Call<Query = unknown, Body = unknown> {
+  query: Query;
+  body: Body;
+  /** Those that the route's path names. */
+  params: { id: string; key: string };
+  request: Request;
+  access: Access;
+  /** Answers with server-sent events. `failed` words the last one if the source throws. */
+  stream(source: EventSource, failed?: (error: unknown) => string): Response;
+}
+
+/** The one description of a route, from which come both its handler and its place in the OpenAPI document. */
+export interface Route<Query = unknown, Body = unknown> {
+  id: string;
+  method: "get" | "post" | "patch" | "delete";
+  /** With parameters as `{name}`. */
+  path: string;
+  summary: string;
+  query?: z.ZodType<Query>;
+  body?: z.ZodType<Body>;
+  /** With none of these, the answer is 204. `events` is the schema of each `data:` line. */
+  json?: z.ZodType;
+  events?: z.ZodType;
+  bytes?: true;
+  /** Returns a `Response`, JSON, or nothing. */
+  handle(call: Call<Query, Body>): unknown;
+}
+
+export function route<Query = undefined, Body = undefined>(definition: Route<Query, Body>): Route {
+  return definition as Route;
+}

@@ -1,0 +1,62 @@
+/** What clients may send. Objects are strict, so that an option which only the host may set is refused aloud. */
+import { z } from "zod";
+
+export const id = z.string().min(1).max(200);
+
+/** It becomes a path segment, where "." and ".." cannot be written. */
+export const conversationId = id.regex(/^(?!\.\.?$)[^\p{Cc}]+$/u, "Expected no control characters, and not . or ..");
+
+export const limit = z.coerce.number().int().min(1).max(500).optional();
+export const cursor = z.string().max(2000).optional();
+export const path = z.string().min(1).max(4096);
+
+const reference = z.string().min(1).max(500);
+
+export const config = {
+  model: z.union([reference, z.array(reference).min(1).max(20)]).optional(),
+  settings: z
+    .strictObject({
+      effort: id.optional(),
+      mode: id.optional(),
+      temperature: z.number().min(0).max(2).optional(),
+      maxOutputTokens: z.int().positive().optional(),
+    })
+    .optional(),
+  tools: z.array(id).max(1000).optional(),
+};
+
+const part = z.discriminatedUnion("type", [
+  z.strictObject({ type: z.literal("text"), text: z.string() }),
+  z.strictObject({
+    type: z.enum(["image", "file"]),
+    mediaType: id,
+    name: z.string().max(500).optional(),
+    data: z.string().regex(/^[A-Za-z0-9+/]*={0,2}$/, "Expected base64"),
+  }),
+]);
+
+export const input = z.union([z.string().min(1), z.array(part).min(1).max(100)]);
+
+export const answer = {
+  decision: z.enum(["allow", "deny"]),
+  reason: z.string().max(10_000).optional(),
+  input: z.unknown().optional(),
+  remember: z.boolean().optional(),
+  answers: z.array(z.array(z.string()).max(100)).max(100).optional(),
+};
+
+export const agentId = id.describe("A provider's id: an agent's, a model API's or a team's");
+
+export const start = {
+  cwd: path.optional().describe("The folder of a new conversation, inside one of the roots"),
+  key: id.optional().describe("The same key and input give the same turn"),
+};
+
+/** Beside a provider's id, a model may be named without it. */
+export function referenceFor(
+  provider: string | undefined,
+  model: string | string[] | undefined,
+): string | string[] | undefined {
+  if (provider === undefined || model === undefined) return model ?? provider;
+  return [model].flat().map((name) => (name.split("/")[0] === provider ? name : `${provider}/${name}`));
+}

@@ -1,0 +1,80 @@
+import { createHash } from "node:crypto";
+import type { SessionSummary } from "@turnwise/transcript/gateway";
+import type { AgentProvider, SessionInfo } from "@turnwise/transcript/provider";
+import type { ConversationInfo } from "@turnwise/transcript/store";
+import { type Access, unlessTaken } from "./access.ts";
+import { folderWithin } from "./folders.ts";
+import { notFound } from "./http/errors.ts";
+
+const conversationsListed = 1000;
+const ownSessionsListed = 200;
+
+export async function listSessions(access: Access, agentId: string): Promise<SessionSummary[]> {
+  const [own, bindings, { items }] = await Promise.all([
+    ownSessions(access, agentId),
+    access.app.conversations.bindings({ provider: agentId, owner: access.owner }),
+    access.app.conversations.list({ owner: access.owner, limit: conversationsListed }),
+  ]);
+  const listed = new Set(items.map(({ id }) => id));
+  const imports = own.map(({ id }) => ({ conversationId: importedId(agentId, id), sessionId: id }));
+  const links = [...imports.filter(({ conversationId }) => listed.has(conversationId)), ...bindings.toReversed()];
+  const latest = new Map(links.map(({ conversationId, sessionId }) => [conversationId, sessionId]));
+  const bound = new Set(links.map(({ sessionId }) => sessionId));
+  const ours = items
+    .filter(({ id, model }) => latest.has(id) || model?.[0]?.split("/")[0] === agentId)
+    .map(({ id, title, cwd, status, startedAt, updatedAt }) => {
+      return {
+        agentId,
+        sessionId: latest.get(id),
+        conversationId: id,
+        title,
+        cwd,
+        running: status !== "idle",
+        startedAt,
+        updatedAt,
+      };
+    });
+  const unopened = own
+    .filter(({ id }) => !bound.has(id))
+    .map(({ id, ...info }) => ({ agentId, sessionId: id, ...info, running: false }));
+  return [...ours, ...unopened].sort((a, b) => (b.updatedAt ?? 0) - (a.updatedAt ?? 0));
+}
+
+export async function openSession(access: Access, agentId: string, sessionId: string): Promise<ConversationInfo> {
+  const direct = await access.find(sessionId);
+  if (direct) return direct;
+  const id = importedId(agentId, sessionId);
+  const bindings = await access.app.conversations.bindings({ provider: agentId, owner: access.owner });
+  const known = await access.find(
+    bindings.findLast((binding) => binding.sessionId === sessionId)?.conversationId ?? id,
+  );
+  if (known) return known;
+
+  const sessions = sessionsOf(access, agentId);
+  if (!sessions) throw notFound("session");
+  const cwd = await access.folder((await sessions.load(sessionId)).info.cwd);
+  await access.app.conversations.import({ provider: agentId, sessionId }, { id, cwd }).catch(unlessTaken);
+  return (await access.open(id)).info;
+}
+
+/** Made from the session's, so that two tabs which open it at once get one conversation. */
+function importedId(agentId: string, sessionId: string): string {
+  return createHash("sha256")
+    .update(JSON.stringify([agentId, sessionId]))
+    .digest("hex")
+    .slice(0, 32);
+}
+
+/** An agent's own sessions are those of the machine's user, so no owner has any. */
+function sessionsOf(access: Access, agentId: string): AgentProvider["sessions"] {
+  const provider = access.catalog.provider(agentId);
+  return provider.kind === "agent" && access.owner === undefined ? provider.sessions : undefined;
+}
+
+async function ownSessions(access: Access, agentId: string): Promise<SessionInfo[]> {
+  const [sessions, roots] = [sessionsOf(access, agentId), await access.roots()];
+  if (!sessions || roots.length === 0 || !(await access.catalog.find(agentId))?.available) return [];
+  const listed = await sessions.list({ limit: ownSessionsListed });
+  const folders = await Promise.all(listed.map(({ cwd = roots[0] ?? "" }) => folderWithin(roots, cwd)));
+  return listed.filter((_, index) => folders[index]);
+}
