@@ -1,4 +1,4 @@
-// The SQLite store against its targets. `SCALE=0.1` makes a quick run; `SCALE=1` is the default.
+// The SQLite store against its targets. An argument scales the work: 0.2 makes a quick run.
 import assert from "node:assert/strict";
 import { randomUUID } from "node:crypto";
 import { mkdtempSync, readdirSync, readFileSync, rmSync, statSync } from "node:fs";
@@ -12,7 +12,7 @@ import { sqliteStore } from "@turnwise/core/sqlite";
 import type { EventBody, TurnwiseEvent } from "@turnwise/transcript";
 import type { Store } from "@turnwise/transcript/store";
 
-const scale = Number(process.env.SCALE ?? 1);
+const scale = Number(process.argv[2] ?? 1);
 const folder = mkdtempSync(join(tmpdir(), "turnwise-bench-"));
 const rows: { measure: string; result: number; target: string; met: string }[] = [];
 const delay = monitorEventLoopDelay({ resolution: 1 });

@@ -17,6 +17,8 @@ export interface AdvanceOptions {
   leaseMs?: number;
   /** Fail a turn that needs a provider or tool that is missing here, instead of leaving it for another process. */
   takeOver?: boolean;
+  /** Asked before each turn starts or goes on. `false` leaves it for another process. An empty `model` is the default. */
+  accept?(turn: { model: string[]; cwd?: string }): boolean | Promise<boolean>;
   /** Called once it is known whether this process has the conversation. */
   onTaken?(): void;
 }
@@ -101,8 +103,10 @@ export class Driver {
 
   async #runTurns(): Promise<Advanced> {
     for (let record = this.ledger.next; record; record = this.ledger.next) {
+      const { accept } = this.#options;
+      const declined = accept && !(await accept({ model: this.#modelOf(record), cwd: this.conversation.cwd }));
       const stopReason = this.#stopReason(record);
-      if (!stopReason && (this.draining || !this.#canRun(record))) return this.#leave(record);
+      if (!stopReason && (declined || this.draining || !this.#canRun(record))) return this.#leave(record);
 
       const commandsBefore = this.handled.size;
       this.current = new ActiveTurn(this, record, this.#sends.get(record.id)?.context);
@@ -146,12 +150,16 @@ export class Driver {
     return this.runtime.senderOf(this.conversation.id, id) !== undefined;
   }
 
+  #modelOf({ started, queued }: OpenTurn): string[] {
+    return started?.model ?? queued.options.model ?? this.ledger.model ?? [];
+  }
+
   /** A process that only watches or answers must not take a turn whose provider or tools it lacks. */
   #canRun(record: OpenTurn): boolean {
     const { targets, registry, plugins } = this.runtime;
     if (this.#options.takeOver || [...this.ledger.open.values()].some((turn) => this.#sentHere(turn))) return true;
     const { options } = record.queued;
-    const references = record.started?.model ?? options.model ?? this.ledger.model ?? [];
+    const references = this.#modelOf(record);
     if (!options.call && (targets.providers.length === 0 || !references.every((reference) => targets.find(reference))))
       return false;
     const called = stateOf(record).entries.flatMap((entry) =>

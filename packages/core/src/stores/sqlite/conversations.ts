@@ -1,23 +1,8 @@
 import { randomInt } from "node:crypto";
 import type { ConversationInfo, Lease, NewConversation, Summary } from "@turnwise/transcript/store";
+import { type ConversationRow, escaped, folded } from "../columns.ts";
 import { leaseLost, notFound } from "../errors.ts";
 import type { Database } from "./database.ts";
-import { escaped, unescaped } from "./schema.ts";
-
-export interface ConversationRow {
-  key: number;
-  id: string;
-  owner: string | null;
-  cwd: string | null;
-  hidden: number | null;
-  created_at: number;
-  updated_at: number;
-  last_seq: number;
-  rewrites: number;
-  title: string | null;
-  summary: string;
-  metadata: string | null;
-}
 
 /** What a writer needs of a conversation's row. */
 export interface Head {
@@ -88,25 +73,4 @@ export function setLabels(database: Database, key: number, labels: Pick<NewConve
 export function setSummary(database: Database, key: number, summary: Summary): void {
   const sql = "UPDATE conversations SET status = ?, summary = ? WHERE key = ?";
   database.run(sql, summary.status, JSON.stringify(summary), key);
-}
-
-/** Titles are searched in this form, since SQLite itself folds only ASCII. */
-export function folded(text: string): string {
-  return text.toLowerCase().toWellFormed().replaceAll("\0", "\uFFFD");
-}
-
-export function infoOf(row: ConversationRow): ConversationInfo {
-  return {
-    id: unescaped(row.id),
-    ...(row.title !== null && { title: unescaped(row.title) }),
-    ...(row.cwd !== null && { cwd: unescaped(row.cwd) }),
-    ...(row.owner !== null && { owner: unescaped(row.owner) }),
-    ...(row.metadata !== null && { metadata: JSON.parse(row.metadata) }),
-    ...(row.hidden !== null && { hidden: row.hidden === 1 }),
-    ...(JSON.parse(row.summary) as Summary),
-    createdAt: row.created_at,
-    updatedAt: row.updated_at,
-    lastSeq: row.last_seq,
-    revision: `${row.key}.${row.rewrites}`,
-  };
 }

@@ -1,15 +1,14 @@
 import { resolve } from "node:path";
 import { TurnwiseError } from "@turnwise/transcript";
 import type { Store } from "@turnwise/transcript/store";
+import { type ConversationRow, escaped, infoOf } from "../columns.ts";
 import { leaseLost, notFound } from "../errors.ts";
 import { keepOnlyBlobs, readBlob, writeBlob } from "./blobs.ts";
 import {
-  type ConversationRow,
   existingHead,
   findHead,
   findRow,
   type Head,
-  infoOf,
   insertRow,
   leasedHead,
   setLabels,
@@ -20,7 +19,6 @@ import { Leases } from "./leases.ts";
 import { listConversations } from "./list.ts";
 import { readEvents } from "./read-log.ts";
 import { scanEvents } from "./scan.ts";
-import { escaped } from "./schema.ts";
 import { Watcher } from "./watcher.ts";
 import { clearEvents, writeEvents } from "./write-log.ts";
 

@@ -1,5 +1,6 @@
 import { once } from "node:events";
 import type { Worker } from "node:worker_threads";
+import { APPLICATION_ID } from "./schema.ts";
 
 // Inline, so that a bundler has no second file to find.
 const SOURCE = `
@@ -26,6 +27,8 @@ export class Janitor {
   async checkpoint(mode: "PASSIVE" | "TRUNCATE"): Promise<void> {
     const row = await this.run(`PRAGMA wal_checkpoint(${mode})`);
     if (row?.busy) throw Object.assign(new Error("database is locked"), { errcode: 5 });
+    // The first write after a checkpoint restarts the log and waits on the disk, so make one here that changes nothing.
+    await this.run(`PRAGMA application_id = ${APPLICATION_ID}`);
   }
 
   async run(sql: string): Promise<Record<string, unknown> | undefined> {

@@ -1,9 +1,8 @@
 import type { ConversationInfo, ListQuery, Page } from "@turnwise/transcript/store";
+import { type ConversationRow, escaped, folded, infoOf } from "../columns.ts";
 import { pageOf, parseCursor, type Row } from "../paging.ts";
-import { type ConversationRow, folded, infoOf } from "./conversations.ts";
 import type { Database } from "./database.ts";
 import { pacer } from "./pace.ts";
-import { escaped } from "./schema.ts";
 
 /** How many conversations one query may pass over, and how many it may return. */
 const WINDOW = 2000;

@@ -1,7 +1,7 @@
 import type { TurnwiseEvent } from "@turnwise/transcript";
+import { escaped } from "../columns.ts";
 import type { Database } from "./database.ts";
 import { pacer } from "./pace.ts";
-import { escaped } from "./schema.ts";
 import { decodeAll, type Segment } from "./segment.ts";
 
 const SEGMENTS_PER_BATCH = 16;
@@ -39,7 +39,7 @@ export async function readEvents(
         deltas.pop();
       }
     };
-    for await (const decoded of decodeAll(batch.segments, limit === Infinity)) {
+    for await (const decoded of decodeAll(batch.segments, limit - events.length > 1000)) {
       for (const event of decoded) {
         if (event.seq <= cursor || event.seq > batch.horizon) continue;
         takeDeltasUpTo(event.seq);

@@ -1,12 +1,12 @@
 import { crc32 } from "node:zlib";
 import type { TurnwiseEvent } from "@turnwise/transcript";
 import type { Page, ScanQuery } from "@turnwise/transcript/store";
+import { escaped } from "../columns.ts";
 import { compare, matchesScan, type Position, pageOf, parseCursor, type Row } from "../paging.ts";
 import { findRow } from "./conversations.ts";
 import type { Database } from "./database.ts";
 import { pacer } from "./pace.ts";
 import { readEvents, segmentAfter } from "./read-log.ts";
-import { escaped } from "./schema.ts";
 import { eventsOf } from "./segment.ts";
 
 /** How many marks one query may pass over. */

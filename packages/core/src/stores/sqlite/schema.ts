@@ -3,7 +3,7 @@ import type { DatabaseSync } from "node:sqlite";
 import { newerVersion, notOurs } from "./errors.ts";
 
 /** "TRNW", in the file's header. */
-const APPLICATION_ID = 0x54524e57;
+export const APPLICATION_ID = 0x54524e57;
 
 /** Entry N takes a file from version N to N + 1. Add to the end; never change one. `docs/storage.md` has the formats. */
 const MIGRATIONS = [
@@ -105,13 +105,4 @@ function versionOf(connection: DatabaseSync, path: string): number {
   if (id !== APPLICATION_ID) throw notOurs(path);
   if (version > MIGRATIONS.length) throw newerVersion(path, version, MIGRATIONS.length);
   return version;
-}
-
-/** Text for a column that is compared. JSON's escapes carry what SQL text cannot: NUL and lone surrogates. */
-export function escaped(text: string): string {
-  return JSON.stringify(text).slice(1, -1);
-}
-
-export function unescaped(column: string): string {
-  return JSON.parse(`"${column}"`);
 }

@@ -1,10 +1,10 @@
 import { isDelta, isTurnEnd, type TurnwiseEvent } from "@turnwise/transcript";
+import { escaped } from "../columns.ts";
 import type { Head } from "./conversations.ts";
 import type { Database } from "./database.ts";
 import { pacer } from "./pace.ts";
 import { segmentAfter } from "./read-log.ts";
 import { tagOf } from "./scan.ts";
-import { escaped } from "./schema.ts";
 import { compress, eventsOf, type Segment, textOf } from "./segment.ts";
 
 const SEGMENT_SIZE = 64 * 1024;

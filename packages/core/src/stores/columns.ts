@@ -1,0 +1,47 @@
+import type { ConversationInfo, Summary } from "@turnwise/transcript/store";
+
+/** A conversation as the SQL stores keep it. Names are `escaped`; `summary` and `metadata` are JSON. */
+export interface ConversationRow {
+  key: number;
+  id: string;
+  owner: string | null;
+  cwd: string | null;
+  hidden: boolean | number | null;
+  created_at: number;
+  updated_at: number;
+  last_seq: number;
+  rewrites: number;
+  title: string | null;
+  summary: string;
+  metadata: string | null;
+}
+
+/** Text for a column that is compared. JSON's escapes carry what SQL text cannot: NUL and lone surrogates. */
+export function escaped(text: string): string {
+  return JSON.stringify(text).slice(1, -1);
+}
+
+export function unescaped(column: string): string {
+  return JSON.parse(`"${column}"`);
+}
+
+/** Titles are searched in this form, since each database folds case in its own way. */
+export function folded(text: string): string {
+  return text.toLowerCase().toWellFormed().replaceAll("\0", "\uFFFD");
+}
+
+export function infoOf(row: ConversationRow): ConversationInfo {
+  return {
+    id: unescaped(row.id),
+    ...(row.title !== null && { title: unescaped(row.title) }),
+    ...(row.cwd !== null && { cwd: unescaped(row.cwd) }),
+    ...(row.owner !== null && { owner: unescaped(row.owner) }),
+    ...(row.metadata !== null && { metadata: JSON.parse(row.metadata) }),
+    ...(row.hidden !== null && { hidden: Boolean(row.hidden) }),
+    ...(JSON.parse(row.summary) as Summary),
+    createdAt: row.created_at,
+    updatedAt: row.updated_at,
+    lastSeq: row.last_seq,
+    revision: `${row.key}.${row.rewrites}`,
+  };
+}
