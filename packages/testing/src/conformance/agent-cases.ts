@@ -51,11 +51,12 @@ export const agentCases = [
     unless: (provider) => unlessEnforced("command")(provider) || withoutPs(),
     async run(rig) {
       // The fraction tells this process from every other. Claude Code refuses a line that starts with a long sleep.
+      // Oh My Pi's own shell sleeps without starting a process, hence `sh`.
       const command = `sleep 90.${randomInt(1e8, 1e9)}`;
       const running = async (): Promise<boolean> =>
         (await liveProcesses()).some(({ commandLine }) => commandLine === command);
       const turn = rig.begin(
-        [{ calls: [{ shell: `touch waiting.txt && ${command}` }] }, { hold: true }],
+        [{ calls: [{ shell: `touch waiting.txt && sh -c '${command}'` }] }, { hold: true }],
         "Wait a while.",
       );
       await rig.until("the command runs", running);
