@@ -1,6 +1,6 @@
 import { defineConfig } from "vitest/config";
 
-const conditions = ["@turnwise/source", "node", "import"];
+const conditions = ["@turnwise/source", "node"];
 
 /** Suites that need installed programs or keys. Each is a folder under `tests/`. */
 const outerSuites = ["real", "cluster", "live"];

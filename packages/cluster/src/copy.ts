@@ -1,0 +1,116 @@
+import { isDeepStrictEqual } from "node:util";
+import { TurnwiseError, type TurnwiseEvent } from "@turnwise/transcript";
+import type { Command, ConversationInfo, Store } from "@turnwise/transcript/store";
+
+export interface CopyReport {
+  /** How many were verified in the target, with those that an earlier run had copied. */
+  conversations: number;
+  events: number;
+  blobs: number;
+  /** What could not be copied, and why. The rest was. */
+  problems: { conversationId: string; problem: string }[];
+}
+
+interface Contents {
+  info: Omit<ConversationInfo, "revision">;
+  events: TurnwiseEvent[];
+  commands: Command[];
+}
+
+const LEASE_MS = 600_000;
+
+/**
+ * Copies every conversation with its attachments and inbox, then reads each back and compares it with the source.
+ * It overwrites nothing and changes no conversation in the source, so a run that was cut off can be repeated.
+ */
+export async function copyStore(
+  source: Store,
+  target: Store,
+  onProgress?: (report: CopyReport) => void,
+): Promise<CopyReport> {
+  const report: CopyReport = { conversations: 0, events: 0, blobs: 0, problems: [] };
+  const startedAt = Date.now();
+  const seen = new Set<string>();
+  const visit = async ({ id }: ConversationInfo): Promise<void> => {
+    seen.add(id);
+    const problem = await copyConversation(source, target, id, report);
+    if (problem) report.problems.push({ conversationId: id, problem });
+  };
+  let cursor: string | undefined;
+  do {
+    const page = await source.list({ hidden: true, limit: 8, cursor });
+    await Promise.all(page.items.map(visit));
+    onProgress?.(report);
+    cursor = page.cursor;
+  } while (cursor);
+
+  // A conversation that is written to moves to the top of the list, where the pages above would miss it.
+  const [latest] = (await source.list({ hidden: true, limit: 1 })).items;
+  if (latest && (!seen.has(latest.id) || (latest.updatedAt > startedAt && latest.updatedAt <= Date.now()))) {
+    throw new TurnwiseError({
+      code: "conflict",
+      problem: "The source was written to during the copy, which may therefore be incomplete.",
+      remedy: "Stop the programs that use it, and copy again.",
+    });
+  }
+  return report;
+}
+
+async function copyConversation(
+  source: Store,
+  target: Store,
+  id: string,
+  report: CopyReport,
+): Promise<string | undefined> {
+  const lease = await source.acquire(id, LEASE_MS);
+  if (!lease) return "A process is running a turn in it. Stop that process and copy again.";
+  try {
+    const original = await contentsOf(source, id);
+    const { status, model, startedAt, requests, createdAt, updatedAt, lastSeq, ...fields } = original.info;
+    const summary = { status, requests, ...(model && { model }), ...(startedAt !== undefined && { startedAt }) };
+    await target.create(fields, { events: original.events, summary, original: { createdAt, updatedAt, lastSeq } });
+    const copy = await contentsOf(target, id);
+    if (!isDeepStrictEqual([copy.info, copy.events], [original.info, original.events])) {
+      return "The target holds something else under this id. Delete it there to have it copied again.";
+    }
+
+    let blobs = 0;
+    for (const key of blobKeys(original)) {
+      const bytes = await source.getBlob(id, key);
+      if (!bytes) continue;
+      await target.putBlob(id, key, bytes);
+      const stored = await target.getBlob(id, key);
+      if (!stored || Buffer.compare(stored, bytes) !== 0) return `The attachment ${key} did not read back as written.`;
+      blobs++;
+    }
+    // Last, because a worker on the target may start on a command at once.
+    for (const command of original.commands) await target.post(id, command);
+    if (!isDeepStrictEqual(await target.commands(id), original.commands))
+      return "Its inbox did not read back as written.";
+
+    report.conversations++;
+    report.events += original.events.length;
+    report.blobs += blobs;
+    return undefined;
+  } finally {
+    await source.release(lease);
+  }
+}
+
+async function contentsOf(store: Store, id: string): Promise<Contents> {
+  const [found, events, commands] = await Promise.all([store.get(id), store.read(id), store.commands(id)]);
+  const { revision: _revision, ...info } = found as ConversationInfo;
+  return { info, events, commands };
+}
+
+/** Parts nest in many kinds of event, so every `blob` field counts. One that names nothing is passed over. */
+function blobKeys({ events, commands }: Contents): Set<string> {
+  const keys = new Set<string>();
+  const visit = (value: unknown): void => {
+    if (typeof value !== "object" || value === null) return;
+    if ("blob" in value && typeof value.blob === "string") keys.add(value.blob);
+    Object.values(value).forEach(visit);
+  };
+  visit([events, commands]);
+  return keys;
+}

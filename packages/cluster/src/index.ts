@@ -1,0 +1,3 @@
+export { type CopyReport, copyStore } from "./copy.ts";
+export type { PostgresOptions } from "./postgres/database.ts";
+export { type PostgresStore, postgresStore } from "./postgres/store.ts";

@@ -1,0 +1,134 @@
+import { setTimeout } from "node:timers/promises";
+import { TurnwiseError } from "@turnwise/transcript";
+import type { Client, Pool, PoolClient, PoolConfig } from "pg";
+import { isOutage, storeError } from "./errors.ts";
+import { type Component, inSchema, migrate } from "./schema.ts";
+
+export interface PostgresOptions {
+  /** Where the tables live. It is created if missing. Default `turnwise`. */
+  schema?: string;
+  /** How long a call keeps trying while the server is away, before it fails as `store-unavailable`. Default 5 s. */
+  outageMs?: number;
+  /** Passed to the `pg` pool, for `max` (default 10), `ssl` and the like. */
+  pool?: Record<string, unknown>;
+}
+
+export type Query = <Row>(sql: string, values?: unknown[]) => Promise<Row[]>;
+
+const INT8 = 20;
+
+/** A pool that migrates on first use, rides out short outages and throws coded errors. */
+export class Database {
+  readonly schema: string;
+  readonly #config: PoolConfig;
+  readonly #component: Component;
+  readonly #outageMs: number;
+  #pool: Promise<Pool> | undefined;
+  #migrated: Promise<void> | undefined;
+  #closing: Promise<void> | undefined;
+
+  constructor(url: string, { schema = "turnwise", outageMs = 5000, pool }: PostgresOptions, component: Component) {
+    // The URL holds a password, so no message repeats it.
+    if (!/^postgres(ql)?:\/\//i.test(String(url).trim())) {
+      throw misconfigured("That is not a Postgres URL.", "Write it as postgres://user:password@host:5432/database.");
+    }
+    if (!/^[a-z_][a-z0-9_]{0,62}$/.test(schema)) {
+      throw misconfigured(`"${schema}" cannot name a schema.`, "Use lower-case letters, digits and underscores.");
+    }
+    this.schema = schema;
+    this.#component = component;
+    this.#outageMs = outageMs;
+    this.#config = {
+      connectionString: url.trim(),
+      fallback_application_name: "turnwise",
+      allowExitOnIdle: true,
+      keepAlive: true,
+      keepAliveInitialDelayMillis: 10_000,
+      connectionTimeoutMillis: 10_000,
+      query_timeout: 60_000,
+      ...pool,
+    };
+  }
+
+  /** For a statement that is harmless to repeat. */
+  repeatable<Row>(sql: string, values?: unknown[]): Promise<Row[]> {
+    return this.#withClient(true, (query) => query<Row>(sql, values));
+  }
+
+  /** Never repeats a statement that the server may have received. */
+  once<Row>(sql: string, values?: unknown[]): Promise<Row[]> {
+    return this.#withClient(false, (query) => query<Row>(sql, values));
+  }
+
+  /** Prefer one statement: a process that is paused in a transaction keeps its locks until the timeout set here. */
+  transaction<Result>(work: (query: Query) => Promise<Result>): Promise<Result> {
+    return this.#withClient(false, async (query) => {
+      await query("BEGIN; SET LOCAL idle_in_transaction_session_timeout = '10s'");
+      const result = await work(query);
+      await query("COMMIT");
+      return result;
+    });
+  }
+
+  /** A connection outside the pool, not yet connected. */
+  async newClient(): Promise<Client> {
+    return new (await import("pg")).Client(this.#config);
+  }
+
+  close(): Promise<void> {
+    this.#closing ??= Promise.resolve(this.#pool).then((pool) => pool?.end());
+    return this.#closing;
+  }
+
+  async #withClient<Result>(repeatable: boolean, work: (query: Query) => Promise<Result>): Promise<Result> {
+    const deadline = performance.now() + this.#outageMs;
+    for (let pauseMs = 25; ; pauseMs = Math.min(pauseMs * 2, 500)) {
+      let sent = false;
+      try {
+        this.#migrated ??= this.#borrow((client) => migrate(client, this.schema, this.#component)).catch((error) => {
+          this.#migrated = undefined;
+          throw error;
+        });
+        await this.#migrated;
+        return await this.#borrow((client) => {
+          sent = true;
+          return work(async (sql, values) => (await client.query(inSchema(sql, this.schema), values)).rows);
+        });
+      } catch (error) {
+        if (!isOutage(error) || (sent && !repeatable) || performance.now() > deadline) throw storeError(error);
+      }
+      await setTimeout(pauseMs);
+    }
+  }
+
+  async #borrow<Result>(work: (client: PoolClient) => Promise<Result>): Promise<Result> {
+    if (this.#closing) {
+      throw new TurnwiseError({ code: "closed", problem: "The Postgres pool is closed.", remedy: "Open a new one." });
+    }
+    this.#pool ??= this.#openPool();
+    const client = await (await this.#pool).connect();
+    try {
+      const result = await work(client);
+      client.release();
+      return result;
+    } catch (error) {
+      // Dropping the connection also rolls back whatever it had open.
+      client.release(true);
+      throw error;
+    }
+  }
+
+  async #openPool(): Promise<Pool> {
+    const { Pool, TypeOverrides } = await import("pg");
+    const types = new TypeOverrides();
+    types.setTypeParser(INT8, Number);
+    const pool = new Pool({ ...this.#config, types });
+    // A broken connection also fails its query, which is where it is reported. Unheard, these would end the process.
+    pool.on("error", () => {}).on("connect", (client) => client.on("error", () => {}));
+    return pool;
+  }
+}
+
+function misconfigured(problem: string, remedy: string): TurnwiseError {
+  return new TurnwiseError({ code: "invalid-config", problem, remedy });
+}

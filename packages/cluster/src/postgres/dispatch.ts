@@ -1,0 +1,47 @@
+import { unescaped } from "@turnwise/core/store-kit";
+import type { Database } from "./database.ts";
+
+/** A machine that can run some agents in some folders. */
+export interface Host {
+  name: string;
+  /** Provider ids. */
+  agents: string[];
+  folders: string[];
+}
+
+/** What Temporal workers keep in the database beside the conversations. */
+export interface Dispatch {
+  /**
+   * Conversations that were posted to over `ageMs` ago and that nobody has taken since, because the wake-up was lost.
+   * Each goes to one caller, and is due again `ageMs` later.
+   */
+  claimOverdue(ageMs: number): Promise<string[]>;
+  advertise(host: Host, ttlMs: number): Promise<void>;
+  /** The live hosts that have any of these agents. */
+  hostsWith(agents: string[]): Promise<Host[]>;
+}
+
+export function dispatchOn(database: Database): Dispatch {
+  return {
+    async claimOverdue(ageMs) {
+      const rows = await database.once<{ id: string }>(
+        `UPDATE @.conversations SET due_since = now() WHERE key IN (
+           SELECT key FROM @.conversations WHERE due_since < now() - $1 * interval '1 ms'
+           ORDER BY due_since LIMIT 500 FOR NO KEY UPDATE SKIP LOCKED
+         ) RETURNING id`,
+        [ageMs],
+      );
+      return rows.map(({ id }) => unescaped(id));
+    },
+    async advertise({ name, agents, folders }, ttlMs) {
+      await database.repeatable(
+        `WITH gone AS (DELETE FROM @.hosts WHERE name != $1 AND expires < now() - interval '1 day')
+         INSERT INTO @.hosts VALUES ($1, $2, $3, now() + $4 * interval '1 ms') ON CONFLICT (name)
+         DO UPDATE SET agents = excluded.agents, folders = excluded.folders, expires = excluded.expires`,
+        [name, agents, folders, ttlMs],
+      );
+    },
+    hostsWith: (agents) =>
+      database.repeatable("SELECT name, agents, folders FROM @.hosts WHERE agents && $1 AND expires > now()", [agents]),
+  };
+}

@@ -1,0 +1,206 @@
+import { randomInt, randomUUID } from "node:crypto";
+import { type ConversationRow, escaped, folded, infoOf, leaseLost, notFound } from "@turnwise/core/store-kit";
+import { isTurnEnd } from "@turnwise/transcript";
+import type { ConversationInfo, Lease, Store, Summary } from "@turnwise/transcript/store";
+import { Database, type PostgresOptions } from "./database.ts";
+import { type Dispatch, dispatchOn } from "./dispatch.ts";
+import { column, eventColumns, INSERT_EVENTS, jsonColumn } from "./log.ts";
+import { Notifier } from "./notifier.ts";
+import { listConversations, readEvents, scanEvents } from "./queries.ts";
+import { STORE_MIGRATIONS } from "./schema.ts";
+
+export interface PostgresStore extends Store {
+  /** For `temporalWorker`. */
+  readonly dispatch: Dispatch;
+}
+
+interface Changed {
+  changes: number;
+}
+
+const IDLE: Summary = { status: "idle", requests: [] };
+const KEY_OF_ID = "(SELECT key FROM @.conversations WHERE id = $1)";
+
+/**
+ * Keeps conversations in Postgres, for any number of processes. It connects and migrates on first use.
+ * Leases run on the server's clock. All writes of a turn are single statements, so a paused process holds no lock.
+ */
+export function postgresStore(url: string, options: PostgresOptions = {}): PostgresStore {
+  const database = new Database(url, options, { name: "store", migrations: STORE_MIGRATIONS });
+  const notifier = new Notifier(database);
+
+  async function get(id: string): Promise<ConversationInfo | undefined> {
+    const [row] = await database.repeatable<ConversationRow>("SELECT * FROM @.conversations WHERE id = $1", [
+      escaped(id),
+    ]);
+    return row && infoOf(row);
+  }
+
+  const create: Store["create"] = async (conversation, log) => {
+    const { id, owner, cwd, hidden, title, metadata } = conversation;
+    const { events = [], summary = IDLE, original } = log ?? {};
+    const now = Date.now();
+    const last = events.at(-1);
+    const { createdAt = now, updatedAt = last?.at ?? now, lastSeq = last?.seq ?? 0 } = original ?? {};
+    const [row] = await database.once<ConversationRow & Changed>(
+      `WITH target AS (
+         INSERT INTO @.conversations
+           (id, owner, cwd, hidden, title, search, metadata, status, summary, created_at, updated_at, last_seq, changes)
+         VALUES ($7, $8, $9, $10, $11, $12, $13, $14, $15, $16, $17, $18, $19) ON CONFLICT DO NOTHING RETURNING *
+       ), ${INSERT_EVENTS} SELECT * FROM target`,
+      [
+        ...eventColumns(events),
+        ...[
+          escaped(id),
+          column(owner),
+          column(cwd),
+          hidden,
+          column(title),
+          title && folded(title),
+          jsonColumn(metadata),
+        ],
+        ...[summary.status, jsonColumn(summary), createdAt, updatedAt, lastSeq],
+        // The count of changes starts anywhere, so that a watcher tells a new conversation from a deleted one.
+        randomInt(2 ** 40),
+      ],
+    );
+    if (row) {
+      notifier.announce(id, { type: "unknown" }, row.changes);
+      return { conversation: infoOf(row), created: true };
+    }
+    const taken = await get(id);
+    return taken ? { conversation: taken, created: false } : create(conversation, log);
+  };
+
+  return {
+    dispatch: dispatchOn(database),
+    create,
+    get,
+    list: (query = {}) => listConversations(database, query),
+    async update(id, { title, metadata }) {
+      const [row] = await database.once<Changed>(
+        `UPDATE @.conversations SET title = coalesce($2, title), search = coalesce($3, search),
+           metadata = coalesce($4, metadata), changes = changes + 1 WHERE id = $1 RETURNING changes`,
+        [escaped(id), column(title), title && folded(title), jsonColumn(metadata)],
+      );
+      if (!row) throw notFound(id);
+      notifier.announce(id, { type: "unknown" }, row.changes);
+    },
+    async delete(id) {
+      await database.once("DELETE FROM @.conversations WHERE id = $1", [escaped(id)]);
+      notifier.announce(id, { type: "unknown" }, null);
+    },
+
+    read: (id, { after = 0, limit = Infinity } = {}) => readEvents(database, id, after, limit),
+    scan: (query) => scanEvents(database, query),
+    subscribe: (id, listener) => notifier.subscribe(id, listener),
+
+    async acquire(id, ttlMs) {
+      // Safe to repeat, since a second try recognizes its own token.
+      const token = randomUUID();
+      const [row] = await database.repeatable<ConversationRow>(
+        `UPDATE @.conversations SET lease_token = $2, lease_expires = now() + $3 * interval '1 ms', due_since = NULL
+         WHERE id = $1 AND (lease_token IS NULL OR lease_token = $2 OR lease_expires <= now()) RETURNING *`,
+        [escaped(id), token, ttlMs],
+      );
+      if (!row && !(await get(id))) throw notFound(id);
+      return row && { token, conversation: infoOf(row) };
+    },
+    async renew(lease, ttlMs) {
+      const rows = await database.repeatable(
+        `UPDATE @.conversations SET lease_expires = now() + $3 * interval '1 ms'
+         WHERE id = $1 AND lease_token = $2 RETURNING key`,
+        [...fence(lease), ttlMs],
+      );
+      if (rows.length === 0) throw leaseLost(lease.conversation.id);
+    },
+    async release(lease) {
+      await database.repeatable(
+        "UPDATE @.conversations SET lease_token = NULL WHERE id = $1 AND lease_token = $2",
+        fence(lease),
+      );
+    },
+    async append(lease, { after, events, summary, consumed = [] }) {
+      const last = events.at(-1);
+      const [row] = await database.once<Changed>(
+        `WITH target AS (
+           UPDATE @.conversations SET last_seq = coalesce($10, last_seq), updated_at = coalesce($11, updated_at),
+             status = coalesce($12, status), summary = coalesce($13, summary), changes = changes + 1
+           WHERE id = $7 AND lease_token = $8 AND last_seq = $9 RETURNING key, changes
+         ), ${INSERT_EVENTS},
+         pruned AS (DELETE FROM @.deltas WHERE cardinality($14::text[]) > 0 AND conversation = (SELECT key FROM target) AND turn = ANY($14)),
+         consumed AS (DELETE FROM @.commands WHERE cardinality($15::text[]) > 0 AND conversation = (SELECT key FROM target) AND id = ANY($15))
+         SELECT changes FROM target`,
+        [
+          ...eventColumns(events),
+          ...[...fence(lease), after, last?.seq, last?.at, summary?.status, jsonColumn(summary)],
+          events.filter(isTurnEnd).map(({ turnId }) => column(turnId)),
+          consumed.map(escaped),
+        ],
+      );
+      if (!row) throw leaseLost(lease.conversation.id);
+      notifier.announce(lease.conversation.id, { type: "events", after, events }, row.changes);
+    },
+    async rewrite(lease, { events, blobs }) {
+      const columns = eventColumns(events);
+      const changes = await database.transaction(async (query) => {
+        const [row] = await query<Changed & { key: number }>(
+          `UPDATE @.conversations SET rewrites = rewrites + 1, changes = changes + 1
+           WHERE id = $1 AND lease_token = $2 RETURNING key, changes`,
+          fence(lease),
+        );
+        if (!row) throw leaseLost(lease.conversation.id);
+        await query(
+          `WITH events AS (DELETE FROM @.events WHERE conversation = $1), deltas AS (DELETE FROM @.deltas WHERE conversation = $1)
+           DELETE FROM @.blobs WHERE conversation = $1 AND key != ALL($2)`,
+          [row.key, blobs.map(escaped)],
+        );
+        await query(`WITH target AS (SELECT $7::bigint AS key), ${INSERT_EVENTS} SELECT`, [...columns, row.key]);
+        return row.changes;
+      });
+      notifier.announce(lease.conversation.id, { type: "unknown" }, changes);
+    },
+
+    async post(id, command) {
+      // The row's lock puts racing posts in one order. `due_since` is the promise that some worker will look.
+      const [row] = await database.once<Changed & { posted: boolean }>(
+        `WITH target AS (
+           UPDATE @.conversations SET changes = changes + 1, due_since = coalesce(due_since, now())
+           WHERE id = $1 RETURNING key, changes
+         ), added AS (
+           INSERT INTO @.commands (conversation, id, body) SELECT key, $2, $3 FROM target ON CONFLICT DO NOTHING RETURNING id
+         ) SELECT changes, EXISTS (SELECT FROM added) AS posted FROM target`,
+        [escaped(id), escaped(command.id), JSON.stringify(command)],
+      );
+      if (!row) throw notFound(id);
+      notifier.announce(id, { type: "commands" }, row.changes);
+      return row.posted;
+    },
+    async commands(id) {
+      const sql = `SELECT body FROM @.commands WHERE conversation = ${KEY_OF_ID} ORDER BY position`;
+      return (await database.repeatable<{ body: string }>(sql, [escaped(id)])).map(({ body }) => JSON.parse(body));
+    },
+
+    async putBlob(id, key, bytes) {
+      const rows = await database.repeatable(
+        `INSERT INTO @.blobs SELECT key, $2, $3 FROM @.conversations WHERE id = $1 FOR KEY SHARE
+         ON CONFLICT (conversation, key) DO UPDATE SET bytes = excluded.bytes RETURNING key`,
+        [escaped(id), escaped(key), bytes],
+      );
+      if (rows.length === 0) throw notFound(id);
+    },
+    async getBlob(id, key) {
+      const sql = `SELECT bytes FROM @.blobs WHERE conversation = ${KEY_OF_ID} AND key = $2`;
+      return (await database.repeatable<{ bytes: Uint8Array }>(sql, [escaped(id), escaped(key)]))[0]?.bytes;
+    },
+
+    async close() {
+      await notifier.close();
+      await database.close();
+    },
+  };
+}
+
+function fence({ conversation, token }: Lease): [id: string, token: string] {
+  return [escaped(conversation.id), token];
+}

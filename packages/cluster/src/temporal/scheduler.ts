@@ -1,0 +1,86 @@
+import { createHash } from "node:crypto";
+import type { Client, ConnectionOptions } from "@temporalio/client";
+import type { Scheduler } from "@turnwise/core";
+import { messageOf, TurnwiseError } from "@turnwise/transcript";
+import type { WorkflowInput } from "./protocol.ts";
+
+/** Give every gateway and worker of a cluster the same values. */
+export interface TemporalOptions {
+  /** `host:port` of Temporal's frontend. */
+  address: string;
+  /** Default `default`. */
+  namespace?: string;
+  /** Default `turnwise`. Two applications in one namespace need one each. */
+  taskQueue?: string;
+  tls?: ConnectionOptions["tls"];
+  apiKey?: string;
+  /** How long a worker may be silent before another takes its conversations. Default 15 s. */
+  leaseMs?: number;
+}
+
+export const DEFAULT_TASK_QUEUE = "turnwise";
+const WAKE_TIMEOUT_MS = 5000;
+
+/** The orchestrator's `scheduler`: turns sent from this process run on whichever `temporalWorker` is free. */
+export function temporalScheduler(options: TemporalOptions): Required<Scheduler> {
+  const { address, namespace, tls, apiKey, taskQueue = DEFAULT_TASK_QUEUE, leaseMs = 15_000 } = options;
+  // Left out, Temporal's client would quietly try a default address.
+  if (!address || !(leaseMs >= 1000)) {
+    throw new TurnwiseError({
+      code: "invalid-config",
+      problem: address ? "`leaseMs` must be at least 1000." : "Temporal's `address` is missing.",
+      remedy: 'Pass options such as { address: "temporal.internal:7233", leaseMs: 15000 }.',
+    });
+  }
+  let connecting: Promise<Client> | undefined;
+
+  async function connect(): Promise<Client> {
+    const { Client, Connection } = await import("@temporalio/client").catch(notInstalled);
+    // gRPC would wait up to two minutes between tries after an outage.
+    const channelArgs = { "grpc.max_reconnect_backoff_ms": 1000 };
+    return new Client({ namespace, connection: Connection.lazy({ address, tls, apiKey, channelArgs }) });
+  }
+
+  return {
+    async wake(conversationId) {
+      connecting ??= connect();
+      const client = await connecting;
+      const args: [WorkflowInput] = [{ conversationId, leaseMs }];
+      const start = { workflowId: workflowIdOf(taskQueue, conversationId), taskQueue, args, signal: "wake" };
+      try {
+        await client.withDeadline(Date.now() + WAKE_TIMEOUT_MS, () =>
+          client.workflow.signalWithStart("turnwiseConversation", start),
+        );
+      } catch (error) {
+        throw unavailable(address, error);
+      }
+    },
+    async close() {
+      await (await connecting?.catch(() => undefined))?.connection.close();
+    },
+  };
+}
+
+/** Readable where Temporal can take the conversation's id as it is. */
+function workflowIdOf(taskQueue: string, conversationId: string): string {
+  if (/^[ -~]{1,200}$/.test(conversationId)) return `${taskQueue}/${conversationId}`;
+  return `${taskQueue}#${createHash("sha256").update(JSON.stringify(conversationId)).digest("hex")}`;
+}
+
+export function unavailable(address: string, cause: unknown): TurnwiseError {
+  return new TurnwiseError({
+    code: "scheduler-unavailable",
+    problem: `Temporal at ${address} failed: ${messageOf((cause as Error).cause ?? cause)}.`,
+    remedy: "Check that it is running, and its address, namespace and credentials.",
+    cause,
+  });
+}
+
+export function notInstalled(cause: unknown): never {
+  throw new TurnwiseError({
+    code: "invalid-config",
+    problem: `Temporal's packages could not be loaded: ${messageOf(cause)}.`,
+    remedy: "Run `npm install @temporalio/client @temporalio/worker @temporalio/workflow @temporalio/activity`.",
+    cause,
+  });
+}

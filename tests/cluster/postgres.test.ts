@@ -1,0 +1,174 @@
+import { mkdtempSync, rmSync } from "node:fs";
+import { tmpdir } from "node:os";
+import { join } from "node:path";
+import { copyStore, postgresStore } from "@turnwise/cluster";
+import { Orchestrator } from "@turnwise/core";
+import { sqliteStore } from "@turnwise/core/sqlite";
+import { fakeModel, type Script, storeConformance } from "@turnwise/testing";
+import { defineTool } from "@turnwise/tools";
+import type { Store } from "@turnwise/transcript/store";
+import { afterAll, beforeAll, beforeEach, expect, onTestFinished, test, vi } from "vitest";
+import { z } from "zod";
+import { type Server, sql, startPostgres, until } from "./support/servers.ts";
+
+let postgres: Server;
+let schema: string;
+let schemas = 0;
+
+beforeAll(async () => {
+  postgres = await startPostgres();
+});
+afterAll(() => postgres.close());
+beforeEach(() => {
+  schema = `test_${++schemas}`;
+});
+
+function open(url = postgres.address) {
+  const store = postgresStore(url, { schema, outageMs: 300 });
+  onTestFinished(() => store.close());
+  return store;
+}
+
+const refundThenDone: Script = ({ results }) =>
+  results.length > 0 ? "Refunded" : { calls: [{ name: "refund", input: {} }] };
+
+function appOn(store: Store, script: Script = refundThenDone, execute = () => "ok") {
+  const refund = defineTool({
+    name: "refund",
+    description: "Refund",
+    input: z.object({}),
+    needsApproval: true,
+    execute,
+  });
+  const app = new Orchestrator({ providers: [fakeModel(script)], tools: [refund], store, approve: "inbox" });
+  onTestFinished(() => app.close());
+  return app;
+}
+
+storeConformance({
+  test,
+  name: "postgresStore",
+  setup: () => ({ store: () => postgresStore(postgres.address, { schema }) }),
+});
+
+test("migrates once when many connections start together", async () => {
+  const results = await Promise.all(Array.from({ length: 12 }, () => open().create({ id: "chat" })));
+  expect(results.filter(({ created }) => created)).toHaveLength(1);
+});
+
+test("refuses a schema from a newer version, and one with another program's tables", async () => {
+  await open().list();
+  await sql(postgres.address, `UPDATE ${schema}.versions SET version = 99`);
+  await expect(open().list()).rejects.toMatchObject({
+    code: "store-incompatible",
+    message: expect.stringContaining("newer"),
+  });
+  schema = "theirs";
+  await sql(postgres.address, "CREATE SCHEMA theirs; CREATE TABLE theirs.events (a int)");
+  await expect(open().list()).rejects.toMatchObject({ code: "store-incompatible" });
+  expect(await sql(postgres.address, "SELECT tablename FROM pg_tables WHERE schemaname = 'theirs'")).toEqual([
+    { tablename: "events" },
+  ]);
+});
+
+test("names a wrong URL or user without repeating the password", async () => {
+  const safe = expect.not.stringContaining("hunter2");
+  expect(() => postgresStore("mysql://a:hunter2@127.0.0.1/db")).toThrow(
+    expect.objectContaining({ code: "invalid-config", message: safe }),
+  );
+  expect(() => postgresStore(postgres.address, { schema: 'a"b' })).toThrow(
+    expect.objectContaining({ code: "invalid-config" }),
+  );
+  const stranger = open(postgres.address.replace("turnwise@", "stranger:hunter2@"));
+  await expect(stranger.list()).rejects.toMatchObject({
+    code: "store-unavailable",
+    message: safe,
+    remedy: expect.stringContaining("user"),
+  });
+});
+
+test("a change reaches another connection by NOTIFY, and without it when that is lost", async () => {
+  const [writer, watcher] = [open(), open()];
+  await writer.create({ id: "chat" });
+  const heard = vi.fn();
+  watcher.subscribe("chat", heard);
+  await until("the first comparison", () => heard.mock.calls.length);
+  await writer.post("chat", { id: "a", type: "cancel", turnId: "turn" });
+  // Only a notification says what kind of change it was.
+  await until("a notification", () => heard.mock.calls.some(([{ type }]) => type === "commands"));
+
+  heard.mockClear();
+  await sql(postgres.address, `UPDATE ${schema}.conversations SET changes = changes + 1`);
+  await until("the silent change", () => heard.mock.calls.length);
+});
+
+test("without Temporal, one replica watches, answers and cancels another's turns", async () => {
+  const execute = vi.fn(() => "ok");
+  const script: Script = (request) =>
+    request.prompt === "Hang" ? { text: "Wait", hold: true } : refundThenDone(request);
+  const [first, second] = [appOn(open(), script, execute), appOn(open(), script, execute)];
+  const turn = first.conversation({ id: "chat" }).send("Refund it");
+  const { id } = await until("the request", async () => (await second.requests.list())[0]);
+  const answers = await Promise.all([first, second].map((app) => app.requests.answer(id, { decision: "allow" })));
+  expect(answers.sort()).toEqual([false, true]);
+  expect(await turn.text()).toBe("Refunded");
+  expect(execute).toHaveBeenCalledTimes(1);
+
+  const hanging = first.conversation({ id: "chat" }).send("Hang");
+  const remote = second.conversation({ id: "chat" });
+  for await (const event of remote.watch()) if (event.type === "content.delta" && event.turnId === hanging.id) break;
+  await remote.cancel();
+  expect(await hanging.result).toMatchObject({ status: "cancelled" });
+});
+
+test("with the database down, send fails clearly, and works again once it is back", async () => {
+  const app = appOn(open(), () => "Hello");
+  const chat = app.conversation({ id: "chat" });
+  await chat.send("First").text();
+  await postgres.crash();
+  const refused = chat.send("Lost");
+  await expect(refused.queued).rejects.toMatchObject({ code: "store-unavailable" });
+  expect(await refused.result).toMatchObject({ status: "failed", error: { code: "store-unavailable" } });
+  await postgres.start();
+  expect(await app.chat("Again")).toBe("Hello");
+  expect((await chat.state()).turns.map(({ id }) => id)).not.toContain(refused.id);
+});
+
+async function filledFile() {
+  const folder = mkdtempSync(join(tmpdir(), "turnwise-"));
+  onTestFinished(() => rmSync(folder, { recursive: true }));
+  const path = join(folder, "chats.db");
+  const app = appOn(sqliteStore(path), (request) =>
+    request.prompt === "Refund it" ? refundThenDone(request) : "Hi \0\ud83d",
+  );
+  const image = { type: "image", mediaType: "image/png", data: Buffer.alloc(50_000, 7).toString("base64") } as const;
+  await app
+    .conversation({ id: "picture", owner: "ada", metadata: { a: 1 } })
+    .send([image])
+    .text();
+  for (let count = 0; count < 10; count++) await app.chat("Hello");
+  app.conversation({ id: "parked" }).send("Refund it");
+  await until("the request", async () => (await app.requests.list())[0]);
+  await app.close();
+  return path;
+}
+
+test("a copy of a SQLite store is verified, can be repeated, and goes on where the file stopped", async () => {
+  const source = sqliteStore(await filledFile());
+  onTestFinished(() => source.close());
+  const report = await copyStore(source, open());
+  expect(report).toMatchObject({ conversations: 12, blobs: 1, problems: [] });
+  expect(await copyStore(source, open())).toEqual(report);
+
+  const app = appOn(open());
+  const request = await until("the request", async () => (await app.requests.list())[0]);
+  await app.requests.answer(request.id, { decision: "allow" });
+  expect(await app.conversation({ id: "parked" }).turn(request.turnId).text()).toBe("Refunded");
+
+  await source.acquire("picture", 60_000);
+  const { problems } = await copyStore(source, open());
+  expect(Object.fromEntries(problems.map(({ conversationId, problem }) => [conversationId, problem]))).toEqual({
+    picture: expect.stringContaining("running a turn"),
+    parked: expect.stringContaining("holds something else"),
+  });
+});
