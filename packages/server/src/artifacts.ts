@@ -14,8 +14,8 @@ export async function readArtifact(access: Access, conversationId: string, path:
   const wanted = resolve(folder, path);
   const written = (await chat.state()).turns.flatMap(({ entries }) => pathsWritten(entries));
   const real = written.some((each) => resolve(folder, each) === wanted) && (await realPathWithin([folder], wanted));
-  const file = real && (await stat(real));
-  if (!real || !file || !file.isFile()) throw notFound("file in this conversation's folder");
+  const file = real ? await stat(real) : undefined;
+  if (!real || !file?.isFile()) throw notFound("file in this conversation's folder");
   if (file.size > maxBytes) throw refusal("too-large", `The file is over ${maxBytes} bytes.`, "Open it on the server.");
   return readFile(real);
 }

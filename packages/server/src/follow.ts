@@ -23,9 +23,8 @@ export function frame(value: Frame, id?: string): string {
 const eventFrames = new WeakMap<TurnwiseEvent, string>();
 
 export function eventFrame(event: TurnwiseEvent, revision: string): string {
-  let text = eventFrames.get(event);
-  if (text === undefined)
-    eventFrames.set(event, (text = frame({ type: "native_event", event }, `${revision}:${event.seq}`)));
+  const text = eventFrames.get(event) ?? frame({ type: "native_event", event }, `${revision}:${event.seq}`);
+  eventFrames.set(event, text);
   return text;
 }
 

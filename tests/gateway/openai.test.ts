@@ -1,0 +1,114 @@
+import OpenAI from "openai";
+import { expect, test } from "vitest";
+import { linesOf, refundCall, start, token } from "./setup.ts";
+
+const user = (content) => ({ role: "user", content });
+const assistant = (content) => ({ role: "assistant", content });
+
+async function open(script, options) {
+  const gateway = await start(script, options);
+  const clientFor = (apiKey) => new OpenAI({ baseURL: `${gateway.url}/v1`, apiKey });
+  const openai = clientFor(token);
+  async function say(messages, client = openai) {
+    const { data, response } = await client.chat.completions.create({ model: "fake", messages }).withResponse();
+    return { ...data, text: data.choices[0].message.content, id: response.headers.get("x-turnwise-conversation") };
+  }
+  return { ...gateway, openai, clientFor, say };
+}
+
+test("lists agents as models", async () => {
+  expect((await (await open([])).openai.models.list()).data.map(({ id }) => id)).toEqual(
+    expect.arrayContaining(["agent"]),
+  );
+});
+
+test.each(["fake", "agent"])("streams %s's answer, with reasoning and usage", async (model) => {
+  const { openai } = await open([{ reasoning: "Hm", text: ["Hel", "lo"], usage: { inputTokens: 7, outputTokens: 2 } }]);
+  const stream = openai.chat.completions.stream({
+    model,
+    messages: [user("Hi")],
+    stream_options: { include_usage: true },
+  });
+  let reasoning = "";
+  for await (const chunk of stream) reasoning += chunk.choices[0]?.delta.reasoning_content ?? "";
+  expect(reasoning).toBe("Hm");
+  expect(await stream.finalChatCompletion()).toMatchObject({
+    choices: [{ message: { role: "assistant", content: "Hello" }, finish_reason: "stop" }],
+    usage: { prompt_tokens: 7, completion_tokens: 2, total_tokens: 9 },
+  });
+});
+
+test("a resent history goes on in its conversation, and an edit in a fork", async () => {
+  const { say, model } = await open([{ calls: [{ name: "clock" }] }, "Noon.\n", "Yes", "No"]);
+  const first = await say([{ role: "system", content: "Be brief." }, user("Time?")]);
+  const history = [user("Time?"), assistant(first.text.trim())];
+  expect((await say([...history, user("Sure?")])).id).toBe(first.id);
+  expect((await say([...history, user("Really?")])).id).not.toBe(first.id);
+  const before = ["user: Time?", "assistant: ", "tool: noon", "assistant: Noon.\n"];
+  expect(model.requests.slice(2).map(linesOf)).toEqual([
+    [...before, "user: Sure?"],
+    [...before, "user: Really?"],
+  ]);
+  expect(model.requests[0].instructions).toContain("Be brief.");
+});
+
+test("a history from elsewhere, or another owner's, starts a conversation of its own", async () => {
+  const { say, clientFor, model } = await open(() => "Hello", { owners: true });
+  const first = await say([user("Hi")], clientFor("ann"));
+  const other = await say([user("Hi"), assistant("Hello"), user("More")], clientFor("bob"));
+  expect(other.id).not.toBe(first.id);
+  expect(linesOf(model.requests[1])).toEqual(["user: Hi", "assistant: Hello", "user: More"]);
+});
+
+test("an approval shows in the stream and is answered through the gateway", async () => {
+  const { openai, client, asked, refunds, say, app } = await open([{ calls: [refundCall()] }, "Done", "Welcome"]);
+  let text = "";
+  for await (const chunk of await openai.chat.completions.create({
+    model: "fake",
+    messages: [user("Refund")],
+    stream: true,
+  })) {
+    const piece = chunk.choices[0].delta.content ?? "";
+    text += piece;
+    if (piece.includes("Waiting")) await client.requests.answer((await asked()).id, { decision: "allow" });
+  }
+  expect([text, refunds]).toEqual(['> Waiting for approval in Turnwise: `refund: {"amount":5}`\n\nDone', [5]]);
+  await say([user("Refund"), assistant(text), user("Thanks")]);
+  expect((await app.conversations.list()).items).toHaveLength(1);
+});
+
+test("leaving is this protocol's Stop", async () => {
+  const { openai, ended } = await open([{ text: "Half", hold: true }]);
+  const { data, response } = await openai.chat.completions
+    .create({ model: "fake", messages: [user("Hi")], stream: true })
+    .withResponse();
+  for await (const _ of data) break;
+  expect((await ended(response.headers.get("x-turnwise-conversation"))).status).toBe("cancelled");
+});
+
+test("a failed turn is an error that the client does not retry", async () => {
+  const { openai, say, app } = await open(() => ({ fault: "html" }));
+  await expect(say([user("Hi")])).rejects.toMatchObject({ status: 502, code: "bad-response" });
+  expect((await app.conversations.list()).items).toHaveLength(1);
+  await expect(openai.chat.completions.stream({ model: "fake", messages: [user("Hi")] }).done()).rejects.toThrow(
+    "Scripted failure",
+  );
+  await expect(openai.chat.completions.create({ model: "nobody", messages: [user("Hi")] })).rejects.toMatchObject({
+    status: 400,
+    code: "unknown-model",
+  });
+});
+
+test("takes a schema and inline images, and fetches none", async () => {
+  const { openai, say, model } = await open(['{"cats":2}']);
+  const image = (url) => [user([{ type: "image_url", image_url: { url } }])];
+  const schema = { type: "object", properties: { cats: { type: "number" } }, required: ["cats"] };
+  const response_format = { type: "json_schema", json_schema: { name: "count", schema } };
+  const answer = await openai.chat.completions.parse({
+    model: "fake",
+    messages: image("data:image/png;base64,AAAA"),
+    response_format,
+  });
+  expect([answer.choices[0].message.parsed, model.requests[0].images]).toEqual([{ cats: 2 }, 1]);
+  await expect(say(image("https://example.test/a.png"))).rejects.toMatchObject({ status: 400, code: "unsupported" });
+});
