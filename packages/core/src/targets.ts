@@ -77,7 +77,7 @@ export class Targets {
 
   /** Rests the target if the error shows it to be out of reach, and says whether it does. */
   rest({ reference }: Target, error: unknown): boolean {
-    if (!isTurnwiseError(error) || !OUT_OF_REACH.has(error.code)) return false;
+    if (!isTurnwiseError(error) || !isOutOfReach(error.code)) return false;
     if (this.#restingUntil.size >= MAX_RESTING) this.#restingUntil.clear();
     this.#restingUntil.set(reference, Date.now() + (error.retryAfterMs ?? REST_MS));
     return true;
@@ -86,4 +86,8 @@ export class Targets {
 
 export function listOf(reference: string | readonly string[]): string[] {
   return typeof reference === "string" ? [reference] : [...reference];
+}
+
+export function isOutOfReach(code: ErrorCode): boolean {
+  return OUT_OF_REACH.has(code);
 }

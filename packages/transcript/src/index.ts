@@ -12,7 +12,7 @@ export {
 export { reduce } from "./reducer.ts";
 export { resultOf, type TurnResult } from "./result.ts";
 export { type ConversationState, type Entry, emptyState, type Trail, type TurnState } from "./state.ts";
-export { addUsage } from "./usage.ts";
+export { addUsage, usageIn } from "./usage.ts";
 export type {
   Action,
   Activity,

@@ -1,5 +1,5 @@
 /** What an adapter implements. Adapters throw coded errors; core numbers events, closes what is open and ends turns. */
-import type { EventBody, FinishReason } from "./events.ts";
+import type { CompletionReason, EventBody, FinishReason } from "./events.ts";
 import type { TurnResult } from "./result.ts";
 import type { Intent, Tool, ToolSchema } from "./tool.ts";
 import type {
@@ -166,6 +166,8 @@ export interface OpenOptions {
 
 export interface PromptOptions {
   input: Part[];
+  /** Set for `continue()`, when `input` only asks the agent to go on. */
+  continues?: boolean;
   model?: string;
   settings: Settings;
 }
@@ -177,9 +179,9 @@ export interface AgentSession {
   /** Set once its process has gone. Core then opens it again for the next turn. */
   readonly closed?: boolean;
   /** Resolves when the agent has stopped, also after `cancel`. Rejects when it failed. */
-  prompt(options: PromptOptions): Promise<{ reason?: FinishReason }>;
+  prompt(options: PromptOptions): Promise<{ reason?: CompletionReason }>;
   /** Like `prompt`, for the turn that the agent began by itself and announced with `host.wake()`. */
-  follow?(): Promise<{ reason?: FinishReason }>;
+  follow?(): Promise<{ reason?: CompletionReason }>;
   /** Adds to the running prompt. Resolves `false` if that came too late, and core then prompts with it. */
   steer?(input: Part[]): Promise<boolean>;
   /** Adds messages to the session's history without calling its model. */
@@ -236,8 +238,13 @@ export interface SpawnOptions {
   tools?: (string | Tool)[];
   /** Denies its writes and commands, whatever the policy says. */
   readOnly?: boolean;
+  /** A worker that reaches it gets one more step, without tools, to say what it has. */
   maxSteps?: number;
   output?: JsonObject;
+  /** Says what is wrong with an output that passed its schema, if anything. Either fault gets the one repair. */
+  checkOutput?(output: unknown): string | undefined;
+  /** Called before each of its model calls and prompts, with the whole turn's usage. Throw to stop it. */
+  beforeStep?(usage: Usage): void;
   signal?: AbortSignal;
 }
 

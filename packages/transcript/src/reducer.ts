@@ -1,6 +1,6 @@
 import { type EventBody, isSettled, type TurnwiseEvent } from "./events.ts";
 import type { ConversationState, Entry, Trail, TurnState } from "./state.ts";
-import { addUsage } from "./usage.ts";
+import { addUsage, usageIn } from "./usage.ts";
 
 /** Gives a value that may be written to: a copy, the first time that one `reduce` call meets it. */
 type Own = <Value extends object>(value: Value) => Value;
@@ -148,9 +148,4 @@ function edit(entries: Entry[], id: string, own: Own): Entry | undefined {
   const entry = entries[index];
   if (entry) entries[index] = own(entry);
   return entries[index];
-}
-
-function usageIn(event: EventBody): Trail["usage"] | undefined {
-  if (event.type === "activity.event") return usageIn(event.event);
-  return event.type === "step.completed" ? event.usage : undefined;
 }

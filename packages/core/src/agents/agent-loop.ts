@@ -2,12 +2,12 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import type { Tool } from "@turnwise/tools";
 import { untilAborted } from "@turnwise/tools/gate";
-import { type FinishReason, type Part, TurnwiseError } from "@turnwise/transcript";
+import { type CompletionReason, type Part, TurnwiseError } from "@turnwise/transcript";
 import type { AgentProvider, AgentSession } from "@turnwise/transcript/provider";
-import { beforeStep } from "../engine/hooks.ts";
+import { policyFor } from "../engine/calls.ts";
 import { messagesFor } from "../engine/media.ts";
 import { withOutputRequest } from "../engine/output.ts";
-import { type Run, toolsFor } from "../engine/run.ts";
+import { mayStep, type Run, toolsFor } from "../engine/run.ts";
 import type { Binding } from "../log/history.ts";
 import type { Target } from "../targets.ts";
 import type { Slot, WarmSession } from "./pool.ts";
@@ -18,7 +18,7 @@ type Agent = Target<AgentProvider>;
 /** How long an agent gets to stop by itself after a cancel, before its session is closed. */
 const CANCEL_GRACE_MS = 3000;
 
-export async function runAgent(run: Run, agent: Agent): Promise<FinishReason> {
+export async function runAgent(run: Run, agent: Agent): Promise<CompletionReason> {
   const { turn, signal } = run;
   const { sessions } = turn.runtime;
   assertEnforceable(run, agent.provider);
@@ -29,7 +29,7 @@ export async function runAgent(run: Run, agent: Agent): Promise<FinishReason> {
   try {
     for (let follows = beganByAgent(run); ; follows = false) {
       if (!run.worker) turn.takeSteering();
-      await beforeStep(turn.runtime, agent.reference, turn.info, signal);
+      await mayStep(run, agent.reference);
       const tools = await offeredTools(run, agent.provider);
       const reason = follows ? await follow(run, agent, slot, tools) : await prompt(run, agent, slot, tools);
       if (run.worker || reason !== "done" || turn.steering().length === 0) return reason;
@@ -43,8 +43,8 @@ function beganByAgent({ turn, depth, repaired }: Run): boolean {
   return turn.record.queued.origin === "agent" && depth === 0 && !repaired;
 }
 
-function assertEnforceable({ turn: { runtime } }: Run, { id, coverage }: AgentProvider): void {
-  const rules = runtime.options.allowUnenforced?.includes(id) ? [] : runtime.policy.unenforced(coverage);
+function assertEnforceable(run: Run, { id, coverage }: AgentProvider): void {
+  const rules = run.turn.runtime.options.allowUnenforced?.includes(id) ? [] : policyFor(run).unenforced(coverage);
   if (rules.length === 0) return;
   throw new TurnwiseError({
     code: "policy-not-enforced",
@@ -65,16 +65,21 @@ async function offeredTools(run: Run, { id, capabilities }: AgentProvider): Prom
   return [];
 }
 
-async function prompt(run: Run, agent: Agent, slot: Slot, tools: readonly Tool[]): Promise<FinishReason> {
+async function prompt(run: Run, agent: Agent, slot: Slot, tools: readonly Tool[]): Promise<CompletionReason> {
   const { warm, input } = await readySession(run, agent, slot, tools);
   const request: Part[] = run.output ? [{ type: "text", text: withOutputRequest(undefined, run.output.schema) }] : [];
   return attend(run, agent, slot, tools, () =>
-    warm.session.prompt({ input: [...input, ...request], model: agent.model, settings: run.settings }),
+    warm.session.prompt({
+      input: [...input, ...request],
+      model: agent.model,
+      settings: run.settings,
+      continues: run.turn.record.queued.origin === "continue",
+    }),
   );
 }
 
 /** There is nothing to follow if the session that began the turn has gone since. */
-async function follow(run: Run, agent: Agent, slot: Slot, tools: readonly Tool[]): Promise<FinishReason> {
+async function follow(run: Run, agent: Agent, slot: Slot, tools: readonly Tool[]): Promise<CompletionReason> {
   const session = slot.warm?.session;
   if (!session?.follow || session.closed) return "done";
   // If other providers have had turns since, the session is behind and this turn must not hide that.
@@ -88,9 +93,9 @@ async function attend(
   agent: Agent,
   slot: Slot,
   tools: readonly Tool[],
-  work: () => Promise<{ reason?: FinishReason }>,
+  work: () => Promise<{ reason?: CompletionReason }>,
   behind = false,
-): Promise<FinishReason> {
+): Promise<CompletionReason> {
   const { turn, scope, signal } = run;
   const warm = slot.warm as WarmSession;
   const { session, link } = warm;

@@ -1,5 +1,6 @@
 import { validatorFor } from "@turnwise/tools/gate";
-import { errorInfo, resultOf, type Trail, type TurnResult, TurnwiseError } from "@turnwise/transcript";
+import { errorInfo, type JsonObject, resultOf, type Trail, type TurnResult, TurnwiseError } from "@turnwise/transcript";
+import type { Validation } from "@turnwise/transcript/plugin";
 import type { SpawnOptions } from "@turnwise/transcript/provider";
 import { answer } from "../engine/answer.ts";
 import type { Run } from "../engine/run.ts";
@@ -73,9 +74,14 @@ function runOf(parent: Run, options: SpawnOptions, scope: Run["scope"], signal: 
     extraTools: tools?.filter((tool) => typeof tool !== "string") ?? [],
     settings: worker ? { effort: parent.settings.effort, mode: parent.settings.mode } : parent.settings,
     maxSteps: options.maxSteps ?? parent.maxSteps,
-    output: output ? { schema: output, validate: validatorFor(output) } : worker ? undefined : parent.output,
+    output: output
+      ? { schema: output, validate: outputValidator(output, options.checkOutput) }
+      : worker
+        ? undefined
+        : parent.output,
     worker: worker ? [parent.worker, worker.name].filter(Boolean).join("/") : parent.worker,
     depth: parent.depth + 1,
+    budgets: options.beforeStep ? [...(parent.budgets ?? []), options.beforeStep] : parent.budgets,
     steps: 0,
   };
   if (!worker) return run;
@@ -85,6 +91,18 @@ function runOf(parent: Run, options: SpawnOptions, scope: Run["scope"], signal: 
   const startSeq = scope.write({ type: "turn.started", model: listOf(options.model), using: targets[0].reference });
   history.addInput(worker.input, startSeq);
   return { ...run, history, startSeq };
+}
+
+function outputValidator(
+  schema: JsonObject,
+  check: SpawnOptions["checkOutput"],
+): (value: unknown) => Promise<Validation> {
+  const validate = validatorFor(schema);
+  return async (value) => {
+    const validation = await validate(value);
+    const problem = validation.ok ? check?.(value) : undefined;
+    return problem ? { ok: false, problem } : validation;
+  };
 }
 
 function trailOf({ turn }: Run, { path }: Run["scope"]): Trail {

@@ -49,7 +49,7 @@ export function portFor(site: CallSite, callId: string, idempotent = false): Cal
     callId,
     signal,
     context: { conversationId, turnId, cwd, owner, actor, context },
-    policy: site.readOnly ? readOnly(runtime.policy) : runtime.policy,
+    policy: policyFor(site),
     grants: turn.driver.ledger.grants,
     commit: () => turn.commit(),
     record(changes, artifacts = []) {
@@ -70,7 +70,9 @@ export function portFor(site: CallSite, callId: string, idempotent = false): Cal
   };
 }
 
-function readOnly(policy: Policy): Policy {
+export function policyFor({ turn, readOnly }: CallSite): Policy {
+  const { policy } = turn.runtime;
+  if (!readOnly) return policy;
   const rules = (["write", "command"] as const).map((effect) => ({
     effect,
     decision: "deny" as const,

@@ -7,11 +7,11 @@ import type { Target } from "../targets.ts";
 import { runCalls } from "./calls.ts";
 import { compact } from "./compaction.ts";
 import { prepareHistory } from "./handoff.ts";
-import { beforeStep } from "./hooks.ts";
+
 import { messagesFor } from "./media.ts";
 import { withOutputRequest } from "./output.ts";
 import { withRetries } from "./retry.ts";
-import { type Run, toolsFor } from "./run.ts";
+import { mayStep, type Run, toolsFor } from "./run.ts";
 import { StepStream } from "./step-stream.ts";
 
 type Model = Target<ModelProvider>;
@@ -21,11 +21,12 @@ export async function runModel(run: Run, target: Model): Promise<CompletionReaso
   let window: number | undefined;
   for (let first = true; ; first = false) {
     if (!run.worker && turn.takeSteering()) run.finished = undefined;
-    if (run.finished) return run.finished;
-    if (run.steps >= run.maxSteps) return "step-limit";
+    if (run.finished) return run.steps > run.maxSteps ? "step-limit" : run.finished;
+    // A worker gets one more step, without tools, to say what it has.
+    if (run.steps >= run.maxSteps && !run.worker) return "step-limit";
     turn.checkpoint();
 
-    await beforeStep(turn.runtime, target.reference, turn.info, signal);
+    await mayStep(run, target.reference);
     const tools = await offeredTools(run, target, first);
     if (first) window = await untilAborted(signal, target.provider.contextTokens?.(target.model));
     await prepareHistory(run, { window, tools });
@@ -55,7 +56,8 @@ async function takeStep(run: Run, target: Model, tools: readonly Tool[]): Promis
   scope.endItems("complete");
 
   // At the output limit, the last call's arguments may be cut off in a way that still parses.
-  const calls = stream.settle(result.reason === "length" ? [] : (result.calls ?? []));
+  const mayCall = result.reason !== "length" && run.steps < run.maxSteps;
+  const calls = stream.settle(mayCall ? (result.calls ?? []) : []);
   run.finished = calls.length > 0 ? undefined : (result.reason ?? "done");
   run.steps++;
   scope.write({
@@ -111,7 +113,8 @@ async function request(
 }
 
 /** Forcing a call on every step would never let the turn end. */
-function settingsFor({ settings, steps }: Run): Settings {
+function settingsFor({ settings, steps, maxSteps }: Run): Settings {
+  if (steps >= maxSteps) return { ...settings, toolChoice: "none" };
   return steps > 0 && settings.toolChoice && settings.toolChoice !== "none"
     ? { ...settings, toolChoice: "auto" }
     : settings;

@@ -147,6 +147,6 @@ function end(
   turn.requests.withdraw();
   turn.scope.close(leftovers);
   if (turn.record.started) turn.takeSteering();
-  turn.finish(ending(stateOf(turn.record).usage));
+  turn.finish(ending(turn.record.usage));
   if (turn.record.started && !turn.options.call) afterTurn(turn, () => resultOf(stateOf(turn.record)));
 }

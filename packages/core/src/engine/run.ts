@@ -1,12 +1,19 @@
 import type { Tool } from "@turnwise/tools";
 import { distinct, untilAborted } from "@turnwise/tools/gate";
-import { type ErrorInfo, type FinishReason, type JsonObject, type Settings, TurnwiseError } from "@turnwise/transcript";
+import {
+  type ErrorInfo,
+  type FinishReason,
+  type JsonObject,
+  type Settings,
+  TurnwiseError,
+  type Usage,
+} from "@turnwise/transcript";
 import type { Validation } from "@turnwise/transcript/plugin";
 import type { History } from "../log/history.ts";
 import type { Scope } from "../log/scope.ts";
 import type { Target } from "../targets.ts";
 import type { ActiveTurn } from "./active-turn.ts";
-import { pluginTools } from "./hooks.ts";
+import { beforeStep, pluginTools } from "./hooks.ts";
 
 /** One answer in the making: a turn's own, or that of a worker in it. */
 export interface Run {
@@ -33,6 +40,8 @@ export interface Run {
   worker?: string;
   /** How many spawns deep it is. */
   depth: number;
+  /** The budgets of the agents that spawned it. Each throws to stop it. */
+  budgets?: readonly ((usage: Usage) => void)[];
 
   steps: number;
   /** Set once a model has answered without calls, until something is added for it to answer. */
@@ -40,6 +49,12 @@ export interface Run {
   repaired?: boolean;
   /** A change of provider that is not yet in the log. */
   switching?: { from: string; error?: ErrorInfo };
+}
+
+/** Throws if a budget or a plugin refuses another model call or prompt. */
+export async function mayStep({ turn, budgets = [], signal }: Run, reference: string): Promise<void> {
+  for (const check of budgets) check(turn.record.usage);
+  await beforeStep(turn.runtime, reference, turn.info, signal);
 }
 
 /** The tools to offer now. Plugins are asked each time, since an MCP server's list can change within a turn. */

@@ -3,7 +3,7 @@ import type { Coverage } from "@turnwise/transcript/provider";
 import type { Runtime } from "../runtime.ts";
 
 /** A model acts only through the host's tools, and every call of those passes the gate. */
-const FULL: Coverage = {
+export const FULL_COVERAGE: Coverage = {
   read: { level: "enforced" },
   write: { level: "enforced" },
   command: { level: "enforced" },
@@ -26,7 +26,7 @@ export class PolicyView {
   /** While `unenforced` names any rule, a turn on that agent fails at its start, unless it is in `allowUnenforced`. */
   explain(model: string): { coverage: Coverage; unenforced: string[] } {
     const { provider } = this.#runtime.targets.get(model);
-    const coverage = structuredClone(provider.kind === "agent" ? provider.coverage : FULL);
+    const coverage = structuredClone(provider.kind === "agent" ? provider.coverage : FULL_COVERAGE);
     return { coverage, unenforced: this.#runtime.policy.unenforced(coverage) };
   }
 }

@@ -1,5 +1,6 @@
 import type { Resolution } from "@turnwise/tools/gate";
 import {
+  addUsage,
   emptyState,
   isTurnEnd,
   type OpenRequest,
@@ -9,6 +10,8 @@ import {
   type TurnOptions,
   type TurnState,
   type TurnwiseEvent,
+  type Usage,
+  usageIn,
 } from "@turnwise/transcript";
 import type { Summary } from "@turnwise/transcript/store";
 import { CONTINUE, History } from "./history.ts";
@@ -26,6 +29,8 @@ export interface OpenTurn {
   started?: TurnwiseEvent<"turn.started">;
   events: TurnwiseEvent[];
   requests: Map<string, RequestRecord>;
+  /** Includes its sub-agents'. */
+  usage: Usage;
 }
 
 /** All that running a conversation needs to know, folded from its log. */
@@ -53,12 +58,13 @@ export class Ledger {
   apply(event: TurnwiseEvent): void {
     this.seq = event.seq;
     if (event.type === "turn.queued" && event.turnId) {
-      this.open.set(event.turnId, { id: event.turnId, queued: event, events: [], requests: new Map() });
+      this.open.set(event.turnId, { id: event.turnId, queued: event, events: [], requests: new Map(), usage: {} });
       this.#summaryChanged = true;
     }
     const turn = this.open.get(event.turnId ?? "");
     if (!turn) return;
     turn.events.push(event);
+    turn.usage = addUsage(turn.usage, usageIn(event));
     this.history.apply(event, event.seq);
 
     if (isTurnEnd(event)) {

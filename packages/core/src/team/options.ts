@@ -1,0 +1,41 @@
+import type { Tool } from "@turnwise/tools";
+import type { ModelReference } from "../options.ts";
+
+export interface Role {
+  /** Any model or agent. */
+  model: ModelReference;
+  /** Tells the planner what to hand to it. */
+  description: string;
+  instructions?: string;
+  /** Names or sets among the turn's tools, and tools of its own. Default: all of the turn's. */
+  tools?: readonly (string | Tool)[];
+  /** Rounds of tool calls, for a model. Default: 3 in a plan, and the turn's `maxSteps` otherwise. */
+  maxSteps?: number;
+  /** Denies its writes and commands, an agent's own too, whatever the policy says. */
+  readOnly?: boolean;
+  /** Gives it the images of the user's message with each task. */
+  images?: boolean;
+}
+
+export interface TeamOptions {
+  /** `model: "<id>"` selects the team. */
+  id: string;
+  planner: ModelReference | Omit<Role, "description" | "images">;
+  roles: Record<string, Role>;
+  /** `delegate` (the default) lets the planner hand out tasks as it goes. `plan` asks it for all of them first. */
+  strategy?: "delegate" | "plan";
+  /** The role that works alone when no valid plan can be had. Default: the planner. */
+  solo?: string;
+  /** Workers at once, clamped to between 1 and 16. Default 4. */
+  concurrency?: number;
+  /** Per turn. Past one of them, workers stop before their next step and the planner answers with what there is. */
+  limits?: {
+    /** Default 32. */
+    workers?: number;
+    /** Input and output together. Default 5 million. */
+    tokens?: number;
+    costUsd?: number;
+  };
+  /** No worker starts while less memory than this is available, a container's limit included. Default 256 MiB. */
+  minFreeMemoryBytes?: number;
+}
