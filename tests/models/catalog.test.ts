@@ -143,7 +143,7 @@ describe("ollama", () => {
       { role: "user", parts: [{ type: "image", mediaType: "image/png", data: "AA==" }] },
     ] as never;
     const { notices } = await step(provider, { tools, messages, settings: { effort: "high" } });
-    expect(notices).toEqual(["tools-unsupported", "media-omitted", "setting-ignored"]);
+    expect(notices).toEqual(["tools-unsupported", "media-unsupported", "setting-ignored"]);
     expect(server.requests).toMatchObject([{ tools: [], images: 0, prompt: expect.stringContaining("Noon") }]);
     expect(await provider.contextTokens?.("m1")).toBe(2_048);
     await expect(step(provider, { tools, settings: { toolChoice: "required" } })).rejects.toMatchObject({

@@ -227,11 +227,22 @@ describe.each(names)("%s", (name) => {
     expect(server.requests[0]?.prompt).toBe("😀 \ufffd \\ud83d");
   });
 
-  test("sends a text file as text, and reports a file that no model reads", async () => {
+  test("reports a file that no model reads", async () => {
     const { step, server } = await scripted(name, ["A"]);
-    const parts = [file("text/csv", "a,b"), file("application/zip", "PK")];
-    expect((await step({ messages: [{ role: "user", parts }] })).notices).toEqual(["media-omitted"]);
-    expect(server.requests[0]?.prompt).toMatch(/a,b\s+\[a \(application\/zip\) was left out/);
+    const parts = [file("application/zip", "PK")];
+    expect((await step({ messages: [{ role: "user", parts }] })).notices).toEqual(["media-unsupported"]);
+    expect(server.requests[0]?.prompt).toMatch(/\[a \(application\/zip\) was left out/);
+  });
+
+  test("gives an agent's or an import's calls legal ids and names", async () => {
+    const { step, server } = await scripted(name, ["A"]);
+    const [id, label] = [`call|${"x".repeat(80)}`, "7 files/read.all"];
+    const said: Message = { role: "assistant", text: "", calls: [{ id, name: label, input: "not an object" }] };
+    await step({ tools, messages: [said, { ...result, callId: id, name: label }] });
+    const [, assistant, tool] = server.requests[0]?.messages ?? [];
+    const callId = tool?.role === "tool" ? tool.callId : "";
+    expect(callId).toMatch(/^[A-Za-z0-9]{9}$/);
+    expect(assistant).toMatchObject({ calls: [{ id: callId, name: "_7_files_read_all", input: {} }] });
   });
 
   test("shows the model a tool's image", async () => {

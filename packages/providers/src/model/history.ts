@@ -8,9 +8,20 @@ export type ToolMessage = Extract<Message, { role: "tool" }>;
 /** Opens a history that begins with the assistant, or closes one that ends with it: most vendors refuse both. */
 const goOn: Message = { role: "user", parts: [{ type: "text", text: "Continue." }] };
 
-/** History as every vendor takes it: nothing blank, the user first, and the assistant not last. */
+/** What each message is sent as, or `null` if it is left out. Its identity lasts, so that later caches hit. */
+const tidied = new WeakMap<Message, Message | null>();
+
+/** History as every vendor takes it: nothing blank, legal ids and names, the user first, and the assistant not last. */
 export function sendable(messages: readonly Message[]): Message[] {
-  const kept = messages.filter(hasContent);
+  const kept: Message[] = [];
+  for (const message of messages) {
+    let tidy = tidied.get(message);
+    if (tidy === undefined) {
+      tidy = hasContent(message) ? withLegalCalls(message) : null;
+      tidied.set(message, tidy);
+    }
+    if (tidy) kept.push(tidy);
+  }
   if (kept[0]?.role !== "user") kept.unshift(goOn);
   if (kept.at(-1)?.role === "assistant") kept.push(goOn);
   return kept;
@@ -30,6 +41,28 @@ export function alternating(messages: readonly Message[]): Message[] {
     }
   }
   return joined;
+}
+
+/** An agent's activities and an imported log's calls may be named in ways that model APIs refuse. */
+function withLegalCalls(message: Message): Message {
+  if (message.role === "user") return message;
+  if (message.role === "tool") return { ...message, callId: legalId(message.callId), name: legalName(message.name) };
+  const calls = message.calls.map(({ id, name, input }) => ({ id: legalId(id), name: legalName(name), input }));
+  return { ...message, calls };
+}
+
+/** Mistral's rule is the strictest: nine letters or digits. */
+function legalId(id: string): string {
+  if (/^[A-Za-z0-9]{9}$/.test(id)) return id;
+  const digest = process.getBuiltinModule("node:crypto").hash("sha256", id, "base64");
+  return digest.replace(/[^A-Za-z0-9]/g, "").slice(0, 9);
+}
+
+function legalName(name: string): string {
+  return name
+    .replace(/[^\w-]/g, "_")
+    .replace(/^(?![A-Za-z_])/, "_")
+    .slice(0, 64);
 }
 
 function hasContent(message: Message): boolean {
@@ -68,17 +101,14 @@ export function dataUrl({ mediaType, data }: MediaPart): string {
   return `data:${mediaType};base64,${data}`;
 }
 
-/** Vendors take PDFs as files. A file of text is sent as text, and anything else as a note that says what it was. */
+/** Most vendors read no file but a PDF. Any other gives way to a note that says what it was. */
 export function readable(part: Part): Part {
   if (part.type !== "file" || part.mediaType === "application/pdf") return part;
   if (part.mediaType.startsWith("image/")) return { ...part, type: "image" };
-  const name = `${part.name ?? "A file"} (${part.mediaType})`;
-  if (!isTextFile(part)) return { type: "text", text: `[${name} was left out: this model cannot read it.]` };
-  return { type: "text", text: `${name}:\n${new TextDecoder().decode(Buffer.from(part.data ?? "", "base64"))}` };
-}
-
-export function isTextFile({ mediaType }: MediaPart): boolean {
-  return /^text\/|[/+](json|xml|yaml|javascript)\b/.test(mediaType);
+  return {
+    type: "text",
+    text: `[${part.name ?? "A file"} (${part.mediaType}) was left out: this model cannot read it.]`,
+  };
 }
 
 /** For servers where a forced format would keep the model from calling its tools. */

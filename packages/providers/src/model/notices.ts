@@ -1,6 +1,5 @@
 import type { ModelRequest } from "@turnwise/transcript/provider";
 import type { Emit } from "./answer.ts";
-import { isTextFile } from "./history.ts";
 
 /** Says that a preference was not followed: on a turn's first step, not after each tool result. */
 export function ignored(request: ModelRequest, emit: Emit, message: string): void {
@@ -13,8 +12,8 @@ export function reportUnusable(request: ModelRequest, emit: Emit, readable = /^(
   if (request.settings.mode) ignored(request, emit, "`mode` is for agents, so this model ignores it.");
   const last = request.messages.at(-1);
   for (const part of last?.role === "user" ? last.parts : []) {
-    if (part.type !== "file" || readable.test(part.mediaType) || isTextFile(part)) continue;
+    if (part.type !== "file" || readable.test(part.mediaType)) continue;
     const message = `${part.name ?? "A file"} was left out: this model cannot read ${part.mediaType}.`;
-    emit({ type: "notice", code: "media-omitted", level: "warning", message });
+    emit({ type: "notice", code: "media-unsupported", level: "warning", message });
   }
 }

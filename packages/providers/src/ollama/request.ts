@@ -65,7 +65,7 @@ export function chatRequest(request: ModelRequest, model: string, abilities: Abi
   if (!abilities.vision && newest.some(({ type }) => type === "image")) {
     emit({
       type: "notice",
-      code: "media-omitted",
+      code: "media-unsupported",
       level: "warning",
       message: `${model} cannot see, so images were left out.`,
     });

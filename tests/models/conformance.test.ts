@@ -1,0 +1,8 @@
+import { providerConformance } from "@turnwise/testing";
+import { afterAll, describe, test } from "vitest";
+import { adapters } from "./support.ts";
+
+describe.each(["chat", "openai", "anthropic", "google", "ollama", "lmstudio"] as const)("%s", (name) => {
+  const { create, model } = adapters[name];
+  providerConformance({ name, test, afterAll, setup: (server) => ({ provider: () => create(server.url), model }) });
+});
