@@ -84,7 +84,7 @@ async function preview(edit: Edit, options: FileToolsOptions, cwd: string): Prom
 }
 
 async function apply(edit: Edit, options: FileToolsOptions, context: ToolContext): Promise<ToolResult> {
-  const { place, shown, isRedirected } = await locate(edit, options, context.cwd);
+  const { place, isRedirected } = await locate(edit, options, context.cwd);
   const { bytes, diff, attributes } = await replaceFile(place.destination, context.signal, async () => {
     // An edit that was ahead in the queue may have made the copy under `writeRoot`.
     const current = await locate(edit, options, context.cwd);

@@ -1,6 +1,9 @@
+import { readFileSync, statSync } from "node:fs";
 import { join } from "node:path";
+import { setImmediate as nextTurn } from "node:timers/promises";
 import { createContext, Script } from "node:vm";
 import { messageOf } from "@turnwise/transcript";
+import { decode } from "./encoding.ts";
 import { readLines } from "./lines.ts";
 import { refusal } from "./refusal.ts";
 import type { Match, Query } from "./search.ts";
@@ -9,6 +12,8 @@ import { globTest, type Tree } from "./walk.ts";
 const MAX_LINE_CHARACTERS = 1_000_000;
 const BATCH_CHARACTERS = 256 * 1024;
 const BATCH_TIMEOUT_MS = 2000;
+const SMALL_FILE_BYTES = 256 * 1024;
+const MAX_BUSY_MS = 10;
 
 export async function* searchBuiltIn(
   tree: Tree,
@@ -21,7 +26,12 @@ export async function* searchBuiltIn(
   const entries = isOneFile ? [{ name: tree.start, kind: "file" }] : tree.walk(Number.POSITIVE_INFINITY, signal);
   let batch: Match[] = [];
   let characters = 0;
+  let busySince = performance.now();
   for await (const { name, kind } of entries) {
+    if (performance.now() - busySince > MAX_BUSY_MS) {
+      await nextTurn(undefined, { signal });
+      busySince = performance.now();
+    }
     if (kind !== "file" || !matchesGlob(name)) continue;
     let line = 0;
     for await (const lines of textLines(join(tree.layer, name), signal)) {
@@ -41,13 +51,20 @@ export async function* searchBuiltIn(
 /** Stops at the first sign that the file is binary, and passes over one that cannot be read. */
 async function* textLines(path: string, signal: AbortSignal): AsyncGenerator<string[]> {
   try {
-    for await (const lines of readLines(path, MAX_LINE_CHARACTERS, signal)) {
+    // For a small file, trips through the thread pool cost many times more than the read.
+    const isSmall = statSync(path).size <= SMALL_FILE_BYTES;
+    const batches = isSmall ? [linesOf(decode(readFileSync(path)))] : readLines(path, MAX_LINE_CHARACTERS, signal);
+    for await (const lines of batches) {
       if (lines.some((line) => line.includes("\0"))) return;
       yield lines;
     }
   } catch {
     signal.throwIfAborted();
   }
+}
+
+function linesOf(text: string): string[] {
+  return text === "" ? [] : text.replace(/\r?\n$/, "").split(/\r?\n/);
 }
 
 /** A pattern such as `(a+)+$` can run for ever, and only a script's timeout can interrupt it. */

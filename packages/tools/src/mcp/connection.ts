@@ -120,8 +120,7 @@ export class Connection {
       } catch (error) {
         // Only a request that the server is known not to have read is sent twice.
         if (isRetry || !session.isExpired(error)) throw this.#explain(error, session, "request");
-        session.isAlive = false;
-        await session.close();
+        await session.retire();
       }
     }
   }

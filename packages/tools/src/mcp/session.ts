@@ -37,6 +37,7 @@ export class Session {
   readonly #target: Target;
   readonly #options: SessionOptions;
   #transport: ProcessTransport | StreamableHTTPClientTransport | SSEClientTransport | undefined;
+  readonly #requests = new Set<Promise<unknown>>();
   #isProbing = false;
 
   constructor(target: Target, options: SessionOptions) {
@@ -70,7 +71,16 @@ export class Session {
     if (method === "tools/call" && "getProtocolEra" in client) {
       return (client.callTool as (...args: unknown[]) => Promise<JsonObject>)(params, options);
     }
-    return this.#signedIn(() => client.request({ method, params }, ANY_RESULT, options));
+    const request = this.#signedIn(() => client.request({ method, params }, ANY_RESULT, options));
+    this.#requests.add(request);
+    return request.finally(() => this.#requests.delete(request));
+  }
+
+  /** Ends a session that the server has lost. Requests under way first get a moment to learn whether they were read. */
+  async retire(): Promise<void> {
+    this.isAlive = false;
+    await settlesWithin(Promise.allSettled(this.#requests), GOODBYE_MS);
+    await this.close();
   }
 
   /** Whether the server turned the request away unread, having forgotten this session. Some say so with a 400. */
@@ -130,9 +140,7 @@ export class Session {
         (failure: unknown) => failure instanceof TypeError || this.isExpired(failure) || statusOf(failure) >= 500,
       ));
     this.#isProbing = false;
-    if (!isDead) return;
-    this.isAlive = false;
-    await this.close();
+    if (isDead) await this.retire();
   }
 
   /** A request that was refused for want of a sign-in has not run, so it can be sent again. */

@@ -75,7 +75,8 @@ export function terminalTools(options: TerminalToolsOptions = {}): Tool[] {
         const limits = typeof sandbox === "object" ? sandbox : {};
         const confined = sandboxProgram ? await confine(launch, sandboxProgram, limits) : undefined;
         try {
-          return await run(confined?.launch ?? launch, Math.min(timeoutMs, maxTimeoutMs), context);
+          const how = { timeoutMs: Math.min(timeoutMs, maxTimeoutMs), isConfined: confined !== undefined };
+          return await run(confined?.launch ?? launch, how, context);
         } finally {
           await confined?.release();
         }

@@ -18,8 +18,11 @@ export interface SandboxOptions {
 const PACKAGE = "@anthropic-ai/sandbox-runtime";
 const CREDENTIALS = [
   ...["~/.ssh", "~/.gnupg", "~/.aws", "~/.azure", "~/.kube", "~/.docker", "~/.config/gcloud", "~/.config/gh"],
-  ...["~/.netrc", "~/.npmrc", "~/.git-credentials", "~/.claude", "~/.codex", ".env", ".env.local", ".env.production"],
+  ...["~/.netrc", "~/.npmrc", "~/.git-credentials", "~/.claude", "~/.codex"],
 ];
+/** The plain name still holds where the root's own name looks like a glob. */
+const ENV_FILES = [".env", "**/.env*"];
+const ENV_EXAMPLES = ["**/.env*example*", "**/.env*sample*", "**/.env*template*"];
 
 /** Throws if the package is missing, so that a command never runs unconfined in its place. */
 export function findSandbox(): string {
@@ -53,7 +56,8 @@ export async function confine(
   const filesystem = {
     allowWrite: [launch.cwd, scratch, ...allowWrite].map(absolute),
     denyWrite: [],
-    denyRead: [...CREDENTIALS, ...denyRead].map(absolute),
+    denyRead: [...CREDENTIALS, ...ENV_FILES, ...denyRead].map(absolute),
+    allowRead: ENV_EXAMPLES.map(absolute),
   };
   await mkdir(scratch);
   await writeFile(settings, JSON.stringify({ network: { allowedDomains, deniedDomains: [] }, filesystem }));

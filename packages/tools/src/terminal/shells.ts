@@ -40,24 +40,16 @@ function findPosixShell(env: Environment): string | undefined {
   return git && findProgram("bash", { PATH: join(dirname(git), "..", "bin") });
 }
 
+const POWERSHELL_FLAGS = ["-NoLogo", "-NoProfile", "-NonInteractive", "-Command"];
+const BEFORE = "$ProgressPreference = 'SilentlyContinue'; [Console]::OutputEncoding = [Text.UTF8Encoding]::new()";
+/** By itself PowerShell turns every failure into 1. `exit` would drop a table that it has not yet printed. */
+const AFTER = "if (-not $?) { $Host.SetShouldExit($(if ($LASTEXITCODE) { $LASTEXITCODE } else { 1 })) }";
+
 function powershellAs(tool: string, program: string): Shell {
   return {
     tool,
     label: "PowerShell",
     judgedAs: "pwsh",
-    commandLine(script) {
-      // Base64 gets any quoting through unharmed. `-EncodedCommand` would too, but it reports errors as XML.
-      const source = `${script}\nif (-not $?) { exit $(if ($LASTEXITCODE) { $LASTEXITCODE } else { 1 }) }`;
-      const decoded = `[Text.Encoding]::UTF8.GetString([Convert]::FromBase64String('${Buffer.from(source).toString("base64")}'))`;
-      const setUp = "$ProgressPreference = 'SilentlyContinue'; [Console]::OutputEncoding = [Text.UTF8Encoding]::new()";
-      return [
-        program,
-        "-NoLogo",
-        "-NoProfile",
-        "-NonInteractive",
-        "-Command",
-        `${setUp}; . ([ScriptBlock]::Create(${decoded})); exit 0`,
-      ];
-    },
+    commandLine: (script) => [program, ...POWERSHELL_FLAGS, [BEFORE, script, AFTER].join("\n")],
   };
 }
