@@ -74,6 +74,8 @@ export class Translator {
       case "warning":
         return [{ type: "notice", code: "agent-warning", level: "warning", message: params.message ?? "" }];
       case "turn/completed":
+        // The commands of a turn that was cut short are ended with it.
+        if (params.turn?.status !== "completed") return [];
         // What still runs has become a background terminal, and ends after its turn.
         return [...thread.actions.keys()].map((id) => ({
           type: "activity.upsert",
