@@ -6,6 +6,8 @@ import { isShell, plainScript, programName, programPositions, scriptsIn } from "
 const MAX_LENGTH = 1_000_000;
 const MAX_SHELL_DEPTH = 8;
 const MAX_PROGRAM_POSITIONS = 64;
+/** Wrappers make us read the same text again, and nested ones multiply that. */
+const MAX_CHARACTERS_READ = 8 * MAX_LENGTH;
 
 /** Syntax that only joins or quotes words. Anything else can do more than its words say. */
 const PLAIN_SYNTAX = new Set<SyntaxNode["type"]>([
@@ -41,7 +43,7 @@ export async function readCommand(target: string, withPatterns: boolean): Promis
 function subjectsOf(parser: Parser, text: string): Subject[] {
   let line: Line;
   try {
-    line = parseLine(parser, text, 0);
+    line = parseLine(parser, text, 0, { characters: MAX_CHARACTERS_READ });
   } catch (error) {
     if (error instanceof RangeError) return [];
     throw error;
@@ -86,7 +88,7 @@ function wordsIn({ name, args }: Command): string[] {
 }
 
 /** Throws a `RangeError` for a line that is nested or wrapped past the limits. */
-function parseLine(parser: Parser, text: string, depth: number): Line {
+function parseLine(parser: Parser, text: string, depth: number, budget: { characters: number }): Line {
   if (depth > MAX_SHELL_DEPTH) throw new RangeError("Too many nested shells");
   const line: Line = { commands: [], isPlain: !text.includes("\0") };
   let isBroken = false;
@@ -94,12 +96,14 @@ function parseLine(parser: Parser, text: string, depth: number): Line {
   function readingsOf(words: string[], input: string[]): string[] {
     const positions = programPositions(words);
     if (positions.length > MAX_PROGRAM_POSITIONS) throw new RangeError("Too many wrappers");
+    budget.characters -= positions.length * words.join(" ").length;
+    if (budget.characters < 0) throw new RangeError("Too much wrapped text");
     return positions.flatMap((position) => {
       const [program = "", ...rest] = words.slice(position);
       const scripts = [...scriptsIn([program, ...rest]), ...(isShell(program) ? input : [])];
       const inner = scripts.flatMap((script) => [
         script,
-        ...parseLine(parser, script, depth + 1).commands.flatMap(({ readings }) => readings),
+        ...parseLine(parser, script, depth + 1, budget).commands.flatMap(({ readings }) => readings),
       ]);
       return [[program, ...rest].join(" "), [programName(program), ...rest].join(" "), ...inner];
     });
@@ -112,7 +116,7 @@ function parseLine(parser: Parser, text: string, depth: number): Line {
       line.commands.push({ words, readings: readingsOf(words, standardInput(command)) });
       return;
     }
-    const inner = parseLine(parser, script, depth + 1);
+    const inner = parseLine(parser, script, depth + 1, budget);
     line.isPlain &&= inner.isPlain;
     const [shell = "", ...rest] = words;
     inner.commands[0]?.readings.push(script, words.join(" "), [programName(shell), ...rest].join(" "));

@@ -105,6 +105,7 @@ describe("commands", () => {
     ["a redirect", "echo $A > x", "allow"],
     ["too many shells", `${"eval ".repeat(50)}rm x`, "ask"],
     ["too many wrappers", `${"sudo ".repeat(5000)}rm x`, "ask"],
+    ["too much wrapped text", `${"watch ".repeat(7)}echo ${"a".repeat(500_000)}`, "ask"],
     ["too long a line", `echo ${"a".repeat(1_000_000)}`, "ask"],
     ["no command line", undefined, "ask"],
   ])("under a broad allow with a deny: %s", async (_name, line, expected) => {
