@@ -71,11 +71,13 @@ function activeBranch(entries: readonly Entry[]): Entry[] {
   const tree = entries.filter(({ type }) => type !== "session" && type !== "title");
   // The first format had no ids and no branches.
   if (!tree.at(-1)?.id) return tree;
-  const unvisited = new Map(tree.map((each) => [each.id, each]));
+  const positions = new Map(tree.map(({ id }, position) => [id, position]));
   const branch: Entry[] = [];
-  for (let each = tree.at(-1); each; each = each.parentId ? unvisited.get(each.parentId) : undefined) {
-    unvisited.delete(each.id);
+  for (let position = tree.length - 1; position >= 0; ) {
+    const each = tree[position] as Entry;
     branch.push(each);
+    // A parent on a damaged line must not cost all that came before it. Parents come first, which rules out loops.
+    position = each.parentId ? Math.min(positions.get(each.parentId) ?? position, position - 1) : -1;
   }
   return branch.reverse();
 }

@@ -78,6 +78,7 @@ test("lists the newest first, by name or first words, also from the folder that 
   expect(await sessions().list()).toMatchObject([{ title: "Named" }, { title: "First words", updatedAt: 1000 }]);
   expect(await sessions().list({ limit: 1 })).toMatchObject([{ id: "new" }]);
   expect(await sessions().list({ cwd: "/work", limit: 1 })).toMatchObject([{ id: "old" }]);
+  await expect(sessions().load("junk")).rejects.toMatchObject({ code: "invalid-input" });
   await expect(sessions().load("../none")).rejects.toMatchObject({ code: "not-found" });
 });
 
@@ -94,4 +95,15 @@ test("reads Oh My Pi's title line and stored images, and survives a loop", async
     info: { title: "Titled" },
     messages: [{ parts: [{ data: btoa("png") }] }],
   });
+});
+
+test("a damaged line costs only itself", async () => {
+  const entries = [
+    header("a"),
+    said("1", null, "user", "One"),
+    said("2", "1", "user", "Two"),
+    said("3", "2", "user", "Three"),
+  ];
+  save(".pi/agent/sessions/x/1_a.jsonl", entries, (text) => text.replace('"Two"', '"Tw'));
+  expect((await sessions().load("a")).messages).toEqual([user("One"), user("Three")]);
 });

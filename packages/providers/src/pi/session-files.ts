@@ -125,7 +125,11 @@ export class SessionFiles {
   async load(sessionId: string): Promise<{ info: SessionInfo; messages: Message[] }> {
     const file = await this.find(sessionId);
     const info = file && (await describeSession(file));
-    if (!info) {
+    if (file && !info) {
+      const problem = `${file} has no session header that can be read.`;
+      throw new TurnwiseError({ code: "invalid-input", problem, remedy: "Restore the file, or pick another session." });
+    }
+    if (!file || !info) {
       const problem = `${this.#dialect.program.name} has no session "${sessionId}".`;
       throw new TurnwiseError({ code: "not-found", problem, remedy: "Take an id from `sessions.list()`." });
     }
