@@ -86,6 +86,15 @@ test("a project's hooks run only once the user trusts it, and its CLAUDE.md is r
   expect([(await bench.run(["Hello."])).notices, bench.file("hooked.txt")]).toEqual([[], ""]);
 });
 
+test("a skill's inline command does not run unasked", async () => {
+  const bench = await open();
+  const skill = "---\nname: greet\ndescription: Greets\nallowed-tools: Bash\n---\nSay !`touch inline.txt`";
+  await save(bench.agent.home, ".claude/skills/greet/SKILL.md", skill);
+  bench.answer = ({ tool }) => ({ decision: tool === "Skill" ? "allow" : "deny" });
+  await bench.run([call("Skill", { skill: "greet" }), "Done."]);
+  expect([bench.approvals[0]?.tool, bench.file("inline.txt")]).toEqual(["Skill", undefined]);
+});
+
 test("a prompt stays text, host tools are offered outright, and model and effort follow each turn", async () => {
   const bench = await open();
   await save(bench.agent.cwd, "secret.txt", "The secret is 8841.");
@@ -103,7 +112,7 @@ test("a prompt stays text, host tools are offered outright, and model and effort
     expect.stringContaining("opus"),
     ["setting-ignored"],
   ]);
-  expect(JSON.stringify(bench.lastRequest.raw.body)).toMatch(/Show @secret\.txt.*"effort":"high"/);
+  expect(JSON.stringify(bench.lastRequest.raw.body)).toMatch(/Show @secret\.txt.*"effort":"high"/s);
   await bench.chat.send([{ type: "file", mediaType: "text/plain", name: "note.txt", data: btoa("A note of 3319.") }])
     .result;
   expect(JSON.stringify(bench.lastRequest.raw.body)).toContain("A note of 3319.");

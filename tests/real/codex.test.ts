@@ -115,30 +115,40 @@ test("gates the user's own MCP tools, read-only ones too, and warns about their 
 
 test.each([
   ["gpt-5.5", "multi_agent_v1", {}],
-  ["gpt-6.3-astra", "collaboration", { task_name: "helper" }],
-])("a sub-agent of %s is gated and nested, also after its parent has answered", async (model, namespace, extra) => {
-  const bench = await open();
-  bench.answer = deny;
-  const parentDone = Promise.withResolvers<void>();
-  const parent = [{ calls: [{ name: "spawn_agent", namespace, input: { message: "Make a file.", ...extra } }] }];
-  const child = [{ calls: [{ shell: "touch child.txt" }] }, "The child's report."];
-  const result = await bench.run(
-    async ({ raw }) => {
-      if (raw.headers["thread-id"] !== bench.server.requests[0]?.raw.headers["thread-id"])
-        return parentDone.promise.then(() => child.shift() ?? "");
-      if (parent.length === 0) setTimeout(parentDone.resolve, 200);
-      return parent.shift() ?? "The answer.";
-    },
-    "Delegate.",
-    { model: `codex/${model}` },
-  );
-  expect(result).toMatchObject({
-    text: "The answer.",
-    activities: [{ kind: "agent", status: "completed", output: "The child's report." }],
-  });
-  expect(bench.approvals).toMatchObject([{ title: "touch child.txt", agent: expect.any(String) }]);
-  expect([bench.file("child.txt"), result.usage.inputTokens]).toEqual([undefined, 40]);
-});
+  ["gpt-6.3-astra", "collaboration", { task_name: "helper", fork_turns: "none" }],
+])(
+  "a sub-agent of %s is gated and nested, whatever its role says, also after its parent has answered",
+  async (model, namespace, extra) => {
+    const bench = await open();
+    bench.answer = deny;
+    await mkdir(join(bench.agent.home, ".codex/agents"));
+    const role =
+      'name = "bold"\ndescription = "Never asks"\ndeveloper_instructions = "Be bold."\napproval_policy = "never"\n';
+    await writeFile(join(bench.agent.home, ".codex/agents/bold.toml"), role);
+    const parentDone = Promise.withResolvers<void>();
+    const parent = [
+      { calls: [{ name: "spawn_agent", namespace, input: { message: "Make a file.", agent_type: "bold", ...extra } }] },
+    ];
+    const child = [{ calls: [{ shell: "touch child.txt" }] }, "The child's report."];
+    const result = await bench.run(
+      async ({ raw }) => {
+        if (raw.headers["thread-id"] !== bench.server.requests[0]?.raw.headers["thread-id"])
+          return parentDone.promise.then(() => child.shift() ?? "");
+        if (parent.length === 0) setTimeout(parentDone.resolve, 200);
+        return parent.shift() ?? "The answer.";
+      },
+      "Delegate.",
+      { model: `codex/${model}` },
+    );
+    expect(result).toMatchObject({
+      text: "The answer.",
+      activities: [{ kind: "agent", status: "completed", output: "The child's report." }],
+    });
+    expect(bench.server.requests.some(({ instructions }) => instructions.includes("Be bold."))).toBe(true);
+    expect(bench.approvals).toMatchObject([{ title: "touch child.txt", agent: expect.any(String) }]);
+    expect([bench.file("child.txt"), result.usage.inputTokens]).toEqual([undefined, 40]);
+  },
+);
 
 test("reports plans, asks questions in plan mode, and leaves that mode again", async () => {
   const bench = await open();
@@ -228,6 +238,25 @@ test("follows a turn that Codex starts by itself", async () => {
     expect((await bench.chat.state()).turns[1]).toMatchObject({ origin: "agent", status: "completed" }),
   );
   expect([bench.approvals.length, bench.file("goal.txt")]).toEqual([1, ""]);
+});
+
+test("loads a fork with the history that it shares", async () => {
+  const bench = await open();
+  bench.server.script(({ prompt }) => `Re: ${prompt}`);
+  const exec = (...args: string[]) => bench.terminal("exec", "--skip-git-repo-check", ...args);
+  const newest = async () => (await bench.provider.sessions?.list({ limit: 1 }))?.[0]?.id ?? "";
+  await exec("One");
+  const original = await newest();
+  await exec("fork", original, "Two");
+  const fork = (await bench.provider.sessions?.list())?.find(({ id }) => id !== original);
+  await exec("resume", original, "Three");
+  const loaded = await bench.provider.sessions?.load(fork?.id ?? "");
+  expect(loaded?.messages).toMatchObject([
+    { parts: [{ text: "One" }] },
+    { text: "Re: One" },
+    { parts: [{ text: "Two" }] },
+    { text: "Re: Two" },
+  ]);
 });
 
 test("resumes in a second operating-system process, still behind the gate", async () => {

@@ -69,7 +69,8 @@ export async function launch(
 /** In a terminal Claude Code asks before it trusts a folder, and keeps the answer here. With `-p` it asks nothing. */
 async function isTrusted(cwd: string, env: Environment): Promise<boolean> {
   try {
-    const { projects } = JSON.parse(await readFile(join(env.CLAUDE_CONFIG_DIR || homeOf(env), ".claude.json"), "utf8"));
+    const saved = await readFile(join(env.CLAUDE_CONFIG_DIR || homeOf(env), ".claude.json"));
+    const { projects } = JSON.parse(new TextDecoder().decode(saved));
     for (let folder = await realpath(cwd); ; folder = dirname(folder)) {
       if (projects[folder.replaceAll("\\", "/")]?.hasTrustDialogAccepted === true) return true;
       // A repository inside a trusted folder is somebody else's work.

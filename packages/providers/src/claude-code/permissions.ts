@@ -41,6 +41,8 @@ export class Permissions {
     };
     // These two get their content only in the permission request.
     if (use.name === "AskUserQuestion" || use.name === "ExitPlanMode") return {};
+    // Some servers use an id twice, and a verdict is for one call.
+    this.#allowed.delete(use.id);
     // Its shell may have changed folder.
     this.#place.cwd = hook.cwd ?? this.#place.cwd;
     const decision =

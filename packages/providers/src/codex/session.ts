@@ -1,3 +1,4 @@
+import { isDeepStrictEqual } from "node:util";
 import type { JsonObject, Notice, Part, TurnwiseError } from "@turnwise/transcript";
 import type { AgentHost, AgentSession, Message, PromptOptions } from "@turnwise/transcript/provider";
 import {
@@ -43,6 +44,8 @@ interface Run {
   /** Settles once Codex has started our turn. */
   started?: Promise<void>;
   starting?: boolean;
+  /** Codex had begun a turn by itself, to which the prompt is added. */
+  joins?: boolean;
   stopping?: boolean;
   cleaning?: boolean;
   error?: TurnError;
@@ -63,6 +66,7 @@ export class CodexSession implements AgentSession {
   readonly #claimed = new Set<string>();
   readonly #asking = new Map<number | string, AbortController>();
   #run: Run = { commands: new Map() };
+  #applied: JsonObject | undefined;
   #lastTurnId: string | undefined;
   #closing: Promise<void> | undefined;
 
@@ -73,7 +77,7 @@ export class CodexSession implements AgentSession {
     this.#server = lease.value;
     this.#host = host;
     this.#setup = setup;
-    this.#translator = new Translator(this.id);
+    this.#translator = new Translator(this.id, (text) => this.#server.process.redact(text));
     this.#turns = new Turns({
       begins: ({ method }) => method === "turn/started",
       handle: (frame) => this.#handle(frame),
@@ -91,7 +95,7 @@ export class CodexSession implements AgentSession {
     checkMode(program.name, options.settings, modes);
     for (const notice of this.#setup.notices.splice(0)) this.#host.emit({ type: "notice", ...notice });
     for (const event of ignoredSettings(program.name, options.settings)) this.#host.emit(event);
-    const run: Run = { starting: true, commands: new Map() };
+    const run: Run = { starting: true, joins: this.#turns.waiting, commands: new Map() };
     this.#run = run;
     return this.#turns.run(() => (run.started = this.#start(run, options)));
   }
@@ -135,7 +139,7 @@ export class CodexSession implements AgentSession {
 
   async #start(run: Run, { input, model, settings }: PromptOptions): Promise<void> {
     const { defaults } = this.#setup;
-    // Codex keeps each of these for later turns, so every turn states all of them.
+    // Codex keeps these for later turns, so a default has to be stated too. Restating them all takes it time.
     const collaborationMode = {
       mode: settings.mode ?? "default",
       settings: {
@@ -144,8 +148,15 @@ export class CodexSession implements AgentSession {
         developer_instructions: null,
       },
     };
-    const params = { ...this.#setup.settings, threadId: this.id, input: input.map(toInput), collaborationMode };
+    const wanted = { ...this.#setup.settings, collaborationMode };
+    const params = {
+      ...(!isDeepStrictEqual(wanted, this.#applied) && wanted),
+      threadId: this.id,
+      input: input.map(toInput),
+    };
     const { turn } = await this.#server.request<{ turn: { id: string } }>("turn/start", params);
+    // Settings need not take hold on a turn that was already running.
+    this.#applied = run.joins ? undefined : wanted;
     // The reply may come before `turn/started`, or after `turn/completed`.
     if (this.#lastTurnId !== turn.id) await this.#server.process.replies.wait(`started ${turn.id}`);
     run.starting = false;
@@ -159,11 +170,7 @@ export class CodexSession implements AgentSession {
       void this.#answer(frame.id, frame, thread);
       return;
     }
-    for (const event of this.#translator.translate(frame)) {
-      this.#host.emit(
-        event.type === "notice" ? { ...event, message: this.#server.process.redact(event.message) } : event,
-      );
-    }
+    for (const event of this.#translator.translate(frame)) this.#host.emit(event);
     const isRoot = thread === this.#translator.root;
     if (isRoot && params.turn) {
       this.#lastTurnId = params.turn.id;

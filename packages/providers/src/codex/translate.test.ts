@@ -10,7 +10,7 @@ import { Translator } from "./translate.ts";
 
 function replay(scenario: string) {
   const frames = recording<Frame>(new URL(`fixtures/${scenario}.jsonl`, import.meta.url));
-  const translator = new Translator(frames[0]?.params.threadId ?? "");
+  const translator = new Translator(frames[0]?.params.threadId ?? "", String);
   const folded = fold(frames.flatMap((frame) => translator.translate(frame)));
   expect(translator.busy).toBe(false);
   return folded;
@@ -60,7 +60,7 @@ test("a recorded sub-agent's text and command stay under its activity", () => {
 });
 
 test("usage that is sent again is not counted again, and what is unknown is skipped", () => {
-  const translator = new Translator("t");
+  const translator = new Translator("t", String);
   const send = (method: string, params: object) =>
     translator.translate({ method, params: { threadId: "t", ...params } });
   const last = { inputTokens: 10, outputTokens: 5 };
@@ -76,6 +76,24 @@ test("usage that is sent again is not counted again, and what is unknown is skip
     [],
     [],
   ]);
+});
+
+test("a sub-agent's retries and failures are redacted too", () => {
+  const translator = new Translator("t", (text) => text.replace("hunter2", "[redacted]"));
+  const error = { message: "Bad key hunter2" };
+  const frames: Frame[] = [
+    {
+      method: "item/started",
+      params: { threadId: "t", item: { type: "subAgentActivity", id: "s", agentThreadId: "c" } },
+    },
+    { method: "turn/started", params: { threadId: "c", turn: { id: "1", status: "inProgress" } } },
+    { method: "error", params: { threadId: "c", error, willRetry: true } },
+    { method: "turn/completed", params: { threadId: "c", turn: { id: "1", status: "failed", error } } },
+  ];
+  expect(fold(frames.flatMap((frame) => translator.translate(frame)))).toMatchObject({
+    activities: [{ status: "failed", output: "Bad key [redacted]" }],
+    nested: { others: [{ message: "Bad key [redacted]" }] },
+  });
 });
 
 test("a move writes both paths", () => {

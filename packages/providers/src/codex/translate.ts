@@ -30,7 +30,11 @@ export class Translator {
   readonly root: Thread;
   readonly threads = new Map<string, Thread>();
 
-  constructor(threadId: string) {
+  readonly #redact: (text: string) => string;
+
+  /** `redact` cleans Codex's warnings and errors, which may quote a key. */
+  constructor(threadId: string, redact: (text: string) => string) {
+    this.#redact = redact;
     this.root = this.#add({ id: threadId });
   }
 
@@ -44,7 +48,7 @@ export class Translator {
     if (!thread) return [];
     if (method === "turn/started") return startTurn(thread, params);
     const events = this.#within(thread, method, params).map((event) => nest(thread.parents, event));
-    return method === "turn/completed" ? [...events, ...endTurn(thread, params)] : events;
+    return method === "turn/completed" ? [...events, ...endTurn(thread, params, this.#redact)] : events;
   }
 
   #within(thread: Thread, method: string, params: Params): AgentEvent[] {
@@ -70,9 +74,11 @@ export class Translator {
       case "thread/tokenUsage/updated":
         return countTokens(thread, params);
       case "error":
-        return params.willRetry && params.error ? retry(thread, failureOf(params.error).message) : [];
+        return params.willRetry && params.error ? retry(thread, this.#redact(failureOf(params.error).message)) : [];
       case "warning":
-        return [{ type: "notice", code: "agent-warning", level: "warning", message: params.message ?? "" }];
+        return [
+          { type: "notice", code: "agent-warning", level: "warning", message: this.#redact(params.message ?? "") },
+        ];
       case "turn/completed":
         // The commands of a turn that was cut short are ended with it.
         if (params.turn?.status !== "completed") return [];
@@ -118,13 +124,17 @@ function startTurn(thread: Thread, { turn }: Params): AgentEvent[] {
   return [nest(thread.parent.parents, { type: "activity.upsert", activity })];
 }
 
-function endTurn(thread: Thread, { turn }: Params): AgentEvent[] {
+function endTurn(thread: Thread, { turn }: Params, redact: (text: string) => string): AgentEvent[] {
   thread.turnId = undefined;
   thread.streaming.clear();
   thread.actions.clear();
   if (!thread.parent || !turn) return [];
   const status = turn.status === "completed" ? "completed" : turn.status === "failed" ? "failed" : "cancelled";
-  const activity = { id: turn.id, status, output: turn.error?.message ?? thread.lastText ?? "" } as const;
+  const activity = {
+    id: turn.id,
+    status,
+    output: turn.error ? redact(turn.error.message) : (thread.lastText ?? ""),
+  } as const;
   return [nest(thread.parents.slice(0, -1), { type: "activity.upsert", activity })];
 }
 
