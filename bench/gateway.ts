@@ -130,6 +130,8 @@ async function runClients(turns = 100, watchersPerTurn = 10, seconds = 20): Prom
     await run(id, "paced/1");
     const stalled = await connect(id);
     await run(id, `flood/${mebibytes}`);
+    // The gateway gives such a client five seconds.
+    await sleep(5000);
     const before = await memory();
     stalled.destroy();
     await sleep(200);

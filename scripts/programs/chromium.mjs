@@ -4,17 +4,17 @@ import { existsSync, mkdirSync, rmSync, symlinkSync } from "node:fs";
 import { delimiter, dirname, join } from "node:path";
 import { fileURLToPath } from "node:url";
 
+const { CHROMIUM_PATH, PATH = "" } = process.env;
 const link = fileURLToPath(new URL("../../.toolchain/chromium/chromium", import.meta.url));
 
 function onPath(name) {
-  return (process.env.PATH ?? "")
-    .split(delimiter)
+  return PATH.split(delimiter)
     .map((folder) => join(folder, name))
     .find(existsSync);
 }
 
 function findBrowser() {
-  const known = [process.env.CHROMIUM_PATH, ...["chromium", "chromium-browser", "google-chrome"].map(onPath)];
+  const known = [CHROMIUM_PATH, ...["chromium", "chromium-browser", "google-chrome"].map(onPath)];
   return [...known, "/Applications/Google Chrome.app/Contents/MacOS/Google Chrome"].find(
     (path) => path && existsSync(path),
   );

@@ -32,7 +32,7 @@ test.each(["fake", "agent"])("useChat streams %s through parallel calls, an appr
   const options = optionsFor(url, { model });
   const { result } = renderHook(() => useChat(options));
   await result.current.sendMessage({ text: "Refund both" });
-  let id;
+  let id = "";
   for (const approved of [true, false]) {
     id = await pending(() => result.current, id);
     await result.current.addToolApprovalResponse({ id, approved });

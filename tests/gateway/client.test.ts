@@ -35,6 +35,13 @@ test("a wrong token is final, and says why", async () => {
   await eventually(() => expect(view()).toMatchObject({ connection: "refused", error: { code: "unauthorized" } }));
 });
 
+test("a page in place of the gateway is named as such", async () => {
+  const client = createClient({ fetch: async () => new Response("<!doctype html>") });
+  await expect(client.roots()).rejects.toMatchObject({ code: "unreachable" });
+  const view = following(client, "c");
+  await eventually(() => expect(view().error.message).toContain("not an event stream"));
+});
+
 test("a cache serves history and the list offline, and forgets what is deleted", async () => {
   const entries = new Map();
   const cache = {

@@ -11,15 +11,17 @@ import { expect, test } from "vitest";
 import { installDom } from "./dom.ts";
 import { answers, eventually, refundCall, start } from "./setup.ts";
 
+const useAll = (id) => ({
+  chat: useConversation(id),
+  list: useConversations(),
+  models: useModels(),
+  requests: useRequests(),
+});
+const Page = () => `${useConversation("c").connection} ${useConversations().loading}`;
+
 test("the hooks follow a conversation, the list, models and requests", async () => {
   const { client, gateway } = await start([{ calls: [refundCall()] }, "Done"]);
   const { renderHook } = await installDom();
-  const useAll = (id) => ({
-    chat: useConversation(id),
-    list: useConversations(),
-    models: useModels(),
-    requests: useRequests(),
-  });
   const wrapper = ({ children }) => <TurnwiseProvider client={client}>{children}</TurnwiseProvider>;
   const { result, rerender } = renderHook(useAll, { wrapper, initialProps: "c", reactStrictMode: true });
   await eventually(() => expect(result.current.models.data).toHaveLength(2));
@@ -48,7 +50,6 @@ test("the hooks follow a conversation, the list, models and requests", async () 
 
 test("rendering on a server makes no request", () => {
   const requests = [];
-  const Page = () => `${useConversation("c").connection} ${useConversations().loading}`;
   const html = renderToString(
     <TurnwiseProvider client={createClient({ fetch: (url) => requests.push(url) })}>
       <Page />

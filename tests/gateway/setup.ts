@@ -14,7 +14,7 @@ import { z } from "zod";
 
 export const token = "test-token";
 
-export const eventually = (check) => vi.waitFor(check, { timeout: 6_000, interval: 10 });
+export const eventually = (check) => vi.waitFor(check, { timeout: 30_000, interval: 10 });
 
 export function temporaryFolder() {
   const folder = realpathSync(mkdtempSync(join(tmpdir(), "turnwise-gateway-")));

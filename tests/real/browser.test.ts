@@ -1,11 +1,11 @@
-import { spawn } from "node:child_process";
+import { type ChildProcess, spawn } from "node:child_process";
 import { once } from "node:events";
 import { mkdtempSync, rmSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { fileURLToPath } from "node:url";
 import { scriptedServer } from "@turnwise/testing";
-import { chromium } from "playwright-core";
+import { type Browser, chromium } from "playwright-core";
 import { afterAll, beforeAll, expect, onTestFinished, test } from "vitest";
 
 const inRepository = (path) => fileURLToPath(new URL(`../../${path}`, import.meta.url));
@@ -13,10 +13,10 @@ const folder = mkdtempSync(join(tmpdir(), "turnwise-browser-"));
 const patience = { timeout: 60_000 };
 const words = Array.from({ length: 150 }, (_, index) => `word${index} `);
 const wholeAnswer = words.join("").trim();
-let model;
-let browser;
-let server;
-let address;
+let model: Awaited<ReturnType<typeof scriptedServer>>;
+let browser: Browser;
+let server: ChildProcess;
+let address: URL;
 
 async function startServer() {
   const env = {

@@ -61,7 +61,12 @@ export function createGateway(app: Orchestrator, options: GatewayOptions): Gatew
   }
 
   function streamFor({ owner, request }: Caller): Call["stream"] {
-    return (source, failed = (error) => data({ type: "error", error: publicError(error) })) => {
+    return (
+      source,
+      { resumable, failed = (error: unknown) => data({ type: "error", error: publicError(error) }) } = {},
+    ) => {
+      // Asked again, since requests that come together all pass the first check. A turn that has begun keeps its stream.
+      if (resumable) quota.checkStreams(owner);
       const uncount = quota.stream(owner);
       const ending = new AbortController();
       const end = (): void => ending.abort();
@@ -70,6 +75,7 @@ export function createGateway(app: Orchestrator, options: GatewayOptions): Gatew
       if (request.signal.aborted) end();
       return eventStream(source, {
         signal: ending.signal,
+        resumable,
         ended() {
           // This also keeps `request` alive: once it is collected, its signal no longer follows the connection.
           request.signal.removeEventListener("abort", end);

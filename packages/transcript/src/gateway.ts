@@ -1,4 +1,5 @@
 /** What a gateway and its clients send each other. `api/openapi.json` describes the routes. */
+import type { ErrorInfo } from "./errors.ts";
 import type { TurnwiseEvent } from "./events.ts";
 import type { ModelInfo, ProviderStatus } from "./provider.ts";
 import type { ConversationState } from "./state.ts";
@@ -51,7 +52,9 @@ export type Frame =
   | { type: "snapshot"; conversation?: ConversationSummary; state?: ConversationState }
   | { type: "native_event"; event: TurnwiseEvent }
   /** Its title, config or status changed. */
-  | { type: "conversation"; conversation: ConversationSummary };
+  | { type: "conversation"; conversation: ConversationSummary }
+  /** The last frame of a stream that cannot go on. */
+  | { type: "error"; error: ErrorInfo };
 
 /** HTTP over a `MessagePort`. A body moves one chunk for each `pull`, so a slow reader holds back the sender. */
 export type PortMessage = { turnwise: 1; id: string } & (

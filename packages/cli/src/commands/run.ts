@@ -14,12 +14,15 @@ import { terminalHooks } from "../terminal/prompts.ts";
 import { renderer } from "../terminal/render.ts";
 import { printable } from "../terminal/text.ts";
 
-interface Flags {
-  model?: string[];
-  baseUrl?: string;
+interface Flags extends ProviderFlags {
   json?: boolean;
   yes?: boolean;
   conversation?: string;
+}
+
+export interface ProviderFlags {
+  model?: string[];
+  baseUrl?: string;
   store?: string;
   tools: boolean;
   mcpConfig?: string;
@@ -42,6 +45,13 @@ export function addContinue(program: Command): void {
 }
 
 function withTurnFlags(command: Command): Command {
+  return withProviderFlags(command)
+    .option("--json", "print each event as a line of JSON")
+    .option("-y, --yes", "approve every action")
+    .option("-c, --conversation <id>", "the conversation to go on with, or to start under this id");
+}
+
+export function withProviderFlags(command: Command): Command {
   return command
     .option(
       "-m, --model <reference>",
@@ -52,9 +62,6 @@ function withTurnFlags(command: Command): Command {
       "--base-url <url>",
       "an OpenAI-compatible server; --model is then its model's name, and TURNWISE_API_KEY its key",
     )
-    .option("--json", "print each event as a line of JSON")
-    .option("-y, --yes", "approve every action")
-    .option("-c, --conversation <id>", "the conversation to go on with, or to start under this id")
     .option("--store <file>", "the SQLite file to use, in place of the one in your data folder")
     .option("--no-tools", "offer no file, terminal or web tools")
     .option("--mcp-config <file>", "connect the MCP servers in a Claude, Cursor or VS Code config file");
@@ -106,9 +113,9 @@ async function tour(env: Environment, flags: Flags, advice: string): Promise<voi
 }
 
 /** `source` is an agent whose sessions are needed, whichever model answers. */
-async function chooseProviders(
+export async function chooseProviders(
   env: Environment,
-  { baseUrl, model }: Flags,
+  { baseUrl, model }: ProviderFlags,
   source?: string,
 ): Promise<{ providers: Provider[]; model?: string[]; advice: string }> {
   const server =

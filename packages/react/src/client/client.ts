@@ -5,7 +5,7 @@ import type { AuditEntry, AuditQuery, Task } from "@turnwise/transcript/reports"
 import type { ListQuery, Page } from "@turnwise/transcript/store";
 import { type Cache, forgiving } from "./cache.ts";
 import { createFollower, type LiveConversation } from "./follower.ts";
-import { createRequester, type RequestOptions, type Token, type Transport } from "./http.ts";
+import { createRequester, type RequestOptions, type Token, type Transport, unreachable } from "./http.ts";
 import { type Input, toParts } from "./input.ts";
 import { type Port, portTransport, randomId } from "./port.ts";
 
@@ -96,9 +96,12 @@ export function createClient(options: ClientOptions = {}): Client {
   const at = (id: string): string => `/api/conversations/${encodeURIComponent(id)}`;
 
   async function request<Result>(path: string, init: RequestOptions = {}): Promise<Result> {
-    const text = await (await raw(path, init)).text();
+    const response = await raw(path, init);
     if (init.body !== undefined || (init.method ?? "GET") !== "GET") changed();
-    return text === "" ? (undefined as Result) : JSON.parse(text);
+    if (response.status === 204) return undefined as Result;
+    return response
+      .json()
+      .catch((cause: unknown) => Promise.reject(unreachable("The answer was not whole JSON.", cause)));
   }
 
   async function field<Value>(name: string, path: string, init?: RequestOptions): Promise<Value> {

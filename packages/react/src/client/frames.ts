@@ -1,3 +1,4 @@
+import { TurnwiseError } from "@turnwise/transcript";
 import type { Frame } from "@turnwise/transcript/gateway";
 import { createParser } from "eventsource-parser";
 import { type Requester, unreachable } from "./http.ts";
@@ -29,6 +30,8 @@ export async function readFrames(
       clearTimeout(timer);
       timer = setTimeout(expire, silenceMs);
       parser.feed(read.value);
+      const failure = frames.find((frame) => frame.type === "error");
+      if (failure) throw TurnwiseError.from(failure.error);
       if (frames.length > 0) receive(frames.splice(0));
     }
   } finally {

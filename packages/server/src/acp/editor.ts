@@ -12,6 +12,7 @@ type Client = acp.AgentContext;
 
 interface Session {
   chat: Conversation;
+  cwd: string;
   model: string[];
 }
 
@@ -38,22 +39,23 @@ export class Editor {
 
   async create(cwd: string): Promise<acp.NewSessionResponse> {
     const chat = this.#app.conversation({ cwd });
-    return { sessionId: chat.id, ...(await this.#open(chat, undefined)) };
+    return { sessionId: chat.id, ...(await this.#open({ chat, cwd }, undefined)) };
   }
 
   async load(sessionId: string, client: Client): Promise<acp.LoadSessionResponse> {
     const chat = this.#app.conversation({ id: sessionId });
     const info = await chat.info();
     if (!info) throw notFound("session");
+    const { cwd = "" } = info;
     const turns = Map.groupBy(await chat.events(), ({ turnId }) => turnId);
     for (const events of turns.values()) {
       const updatesOf = createUpdates();
       for (const event of events) {
-        const updates = [userMessage(event), ...updatesOf(event).map(toSessionUpdate)];
+        const updates = [userMessage(event), ...updatesOf(event).map((update) => toSessionUpdate(update, cwd))];
         for (const update of updates) if (update) await client.notify("session/update", { sessionId, update });
       }
     }
-    return this.#open(chat, info.model);
+    return this.#open({ chat, cwd }, info.model);
   }
 
   async list({ cwd, cursor }: acp.ListSessionsRequest): Promise<acp.ListSessionsResponse> {
@@ -75,7 +77,7 @@ export class Editor {
     if (configId !== "model" || typeof value !== "string")
       throw refusal("invalid-input", `There is no option "${configId}".`, "Set `model`.");
     this.#catalog.check(value, undefined);
-    return this.#open(this.#session(sessionId).chat, value);
+    return this.#open(this.#session(sessionId), value);
   }
 
   async prompt(
@@ -83,16 +85,15 @@ export class Editor {
     client: Client,
     signal: AbortSignal,
   ): Promise<acp.PromptResponse> {
-    const { chat, model } = this.#session(sessionId);
+    const { chat, cwd, model } = this.#session(sessionId);
     const input = prompt.flatMap(toParts);
     // An approval that an earlier editor left open would hold this turn back for ever.
-    const stale = (await chat.info())?.status === "waiting";
-    if (stale) await chat.cancel();
+    if ((await chat.info())?.status === "waiting") await chat.cancel();
     const turn = chat.send(input, { model, signal });
     const updatesOf = createUpdates();
     for await (const event of turn) {
       for (const update of updatesOf(event)) {
-        const translated = toSessionUpdate(update);
+        const translated = toSessionUpdate(update, cwd);
         if (translated) await client.notify("session/update", { sessionId, update: translated });
         if (update.type === "request") this.#ask(update, client).catch(() => turn.cancel());
       }
@@ -108,7 +109,7 @@ export class Editor {
 
   async #ask({ request, activity }: Extract<Update, { type: "request" }>, client: Client): Promise<void> {
     const answer = await ask(request, async (options, title) => {
-      const toolCall = { ...toToolCall(activity), ...(title && { title }) };
+      const toolCall = { ...toToolCall(activity, this.#session(request.conversationId).cwd), ...(title && { title }) };
       const { outcome } = await client.request("session/request_permission", {
         sessionId: request.conversationId,
         toolCall,
@@ -120,7 +121,7 @@ export class Editor {
   }
 
   async #open(
-    chat: Conversation,
+    { chat, cwd }: Omit<Session, "model">,
     chosen: ModelReference | undefined,
   ): Promise<{ configOptions: acp.SessionConfigOption[] }> {
     const references = (await this.#catalog.references()).map(({ id }) => id);
@@ -128,7 +129,7 @@ export class Editor {
     const [currentValue] = model;
     if (!currentValue)
       throw refusal("unknown-model", "No model or agent is available.", "Install an agent, or set a provider's key.");
-    this.#sessions.set(chat.id, { chat, model });
+    this.#sessions.set(chat.id, { chat, cwd, model });
     const options = [...new Set([currentValue, ...references])].sort().map((value) => ({ value, name: value }));
     return {
       configOptions: [{ id: "model", name: "Model", category: "model", type: "select", currentValue, options }],

@@ -1,3 +1,4 @@
+import { resolve } from "node:path";
 import type { ContentBlock, SessionUpdate, ToolCall, ToolCallContent, ToolKind } from "@agentclientprotocol/sdk";
 import type { Activity, Diff, Part } from "@turnwise/transcript";
 import { mediaPart, textPart } from "../doors/messages.ts";
@@ -19,16 +20,16 @@ const planStatuses = {
   failed: "completed",
 } as const;
 
-export function toSessionUpdate(update: Update): SessionUpdate | undefined {
+export function toSessionUpdate(update: Update, cwd: string): SessionUpdate | undefined {
   switch (update.type) {
     case "text": {
       const sessionUpdate = update.kind === "content" ? "agent_message_chunk" : "agent_thought_chunk";
       return { sessionUpdate, messageId: update.id, content: { type: "text", text: update.text } };
     }
     case "call":
-      return { sessionUpdate: "tool_call", ...toToolCall(update.activity), status: "in_progress" };
+      return { sessionUpdate: "tool_call", ...toToolCall(update.activity, cwd), status: "in_progress" };
     case "request":
-      return { sessionUpdate: "tool_call", ...toToolCall(update.activity), status: "pending" };
+      return { sessionUpdate: "tool_call", ...toToolCall(update.activity, cwd), status: "pending" };
     case "result": {
       const { activity } = update;
       const text: ToolCallContent = { type: "content", content: { type: "text", text: outputText(activity) } };
@@ -36,7 +37,7 @@ export function toSessionUpdate(update: Update): SessionUpdate | undefined {
         sessionUpdate: "tool_call_update",
         toolCallId: activity.id,
         status: activity.status === "completed" || activity.status === "background" ? "completed" : "failed",
-        content: [...(activity.diffs ?? []).map(toDiff), text],
+        content: [...(activity.diffs ?? []).map((diff) => toDiff(diff, cwd)), text],
         rawOutput: activity.output,
       };
     }
@@ -58,24 +59,24 @@ export function toSessionUpdate(update: Update): SessionUpdate | undefined {
   }
 }
 
-export function toToolCall({ id, kind, name, title, input, diffs }: Activity): ToolCall {
+export function toToolCall({ id, kind, name, title, input, diffs }: Activity, cwd: string): ToolCall {
   return {
     toolCallId: id,
     title: title ?? name,
     name,
     kind: kinds[kind] ?? "other",
     rawInput: input,
-    content: diffs?.map(toDiff),
+    content: diffs?.map((diff) => toDiff(diff, cwd)),
   };
 }
 
 /** ACP wants the text before and after. A patch has those only for its hunks, which is what an editor shows. */
-function toDiff({ path, patch }: Diff): ToolCallContent {
+function toDiff({ path, patch }: Diff, cwd: string): ToolCallContent {
   const lines = patch.split(/(?<=\n)/);
   const hunks = lines.slice(lines.findIndex((line) => line.startsWith("@@")) + 1);
   const side = (mark: string): string =>
     hunks.flatMap((line) => (line[0] === " " || line[0] === mark ? [line.slice(1)] : [])).join("");
-  return { type: "diff", path, oldText: side("-") || null, newText: side("+") };
+  return { type: "diff", path: resolve(cwd, path), oldText: side("-") || null, newText: side("+") };
 }
 
 export function toParts(block: ContentBlock): Part[] {

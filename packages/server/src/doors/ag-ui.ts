@@ -62,7 +62,10 @@ export const agUiRoutes: Route[] = [
             start = "";
           }
         },
-        (error) => data({ type: "RUN_ERROR", message: publicError(error).message, code: publicError(error).code }),
+        {
+          failed: (error) =>
+            data({ type: "RUN_ERROR", message: publicError(error).message, code: publicError(error).code }),
+        },
       );
     },
   }),

@@ -91,7 +91,7 @@ function respond({ access, stream }: Call, relayed: Relay, messageId = relayed.t
       }
       yield done;
     },
-    (error) => data({ type: "error", errorText: publicError(error).message }) + done,
+    { failed: (error) => data({ type: "error", errorText: publicError(error).message }) + done },
   );
   response.headers.set("x-vercel-ai-ui-message-stream", "v1");
   return response;

@@ -77,7 +77,7 @@ export const openaiRoutes: Route[] = [
       const response = body.stream
         ? stream(
             (signal) => chunks(pieces(access, turn, { live, mark, signal }), head, body.stream_options?.include_usage),
-            (error) => data({ error: publicError(error) }),
+            { failed: (error) => data({ error: publicError(error) }) },
           )
         : await completion(pieces(access, turn, { live, mark, signal: request.signal }), head);
       response.headers.set("x-turnwise-conversation", conversationId);

@@ -19,6 +19,7 @@ const statuses: Record<string, number> = {
   "rate-limited": 429,
   "quota-exceeded": 429,
   internal: 500,
+  "invalid-config": 500,
   closed: 503,
   "store-unavailable": 503,
   "store-full": 507,

@@ -1,14 +1,15 @@
 import { setImmediate } from "node:timers/promises";
 import { afterEach, expect, test, vi } from "vitest";
-import { eventStream, heartbeatMs } from "./sse.ts";
+import { eventStream, heartbeatMs, stallMs } from "./sse.ts";
 
 afterEach(() => vi.useRealTimers());
 
-function open(source) {
+function open(source, resumable) {
   const ended = vi.fn();
   const response = eventStream(source, {
     signal: new AbortController().signal,
     ended,
+    resumable,
     failed: (error) => `failed: ${error.message}`,
   });
   return { response, ended };
@@ -24,6 +25,18 @@ test("a reader that never reads stops the source, and leaving ends it", async ()
   await response.body.cancel();
   await setImmediate();
   expect([produced, ended.mock.calls.length]).toEqual([65, 1]);
+});
+
+test("a stalled reader that can resume is let go, and still gets what was written", async () => {
+  vi.useFakeTimers({ toFake: ["setTimeout", "clearTimeout"] });
+  const { response, ended } = open(async function* () {
+    for (;;) yield "x".repeat(1024);
+  }, true);
+  await setImmediate();
+  vi.advanceTimersByTime(stallMs);
+  await setImmediate();
+  expect(ended).toHaveBeenCalledOnce();
+  expect(await response.text()).toBe(`: open\n\n${"x".repeat(64 * 1024)}`);
 });
 
 test("nothing is lost across a full backlog, and a failure comes last", async () => {

@@ -6,6 +6,9 @@ export const heartbeatMs = 15_000;
 /** How much may wait for a reader before the source is made to wait, in characters. */
 const backlogLimit = 64 * 1024;
 
+/** A source that is made to wait still holds a page of events. A client that can resume is let go after this long. */
+export const stallMs = 5000;
+
 export function data(value: unknown): string {
   return `data: ${JSON.stringify(value)}\n\n`;
 }
@@ -17,7 +20,7 @@ export function data(value: unknown): string {
  */
 export function eventStream(
   source: EventSource,
-  hooks: { signal: AbortSignal; ended(): void; failed(error: unknown): string },
+  hooks: { signal: AbortSignal; ended(): void; failed(error: unknown): string; resumable?: boolean },
 ): Response {
   const left = new AbortController();
   let controller: ReadableStreamDefaultController<Uint8Array>;
@@ -53,6 +56,12 @@ export function eventStream(
     resume?.();
   }
 
+  async function drained(): Promise<void> {
+    const timer = hooks.resumable ? setTimeout(leave, stallMs).unref() : undefined;
+    await new Promise<void>((resolve) => (resume = resolve));
+    clearTimeout(timer);
+  }
+
   async function pump(): Promise<void> {
     const heartbeat = setInterval(() => backlog === "" && write(": heartbeat\n\n"), heartbeatMs).unref();
     hooks.signal.addEventListener("abort", leave);
@@ -61,7 +70,7 @@ export function eventStream(
       for await (const text of source(left.signal)) {
         if (left.signal.aborted) break;
         write(text);
-        if (backlog.length >= backlogLimit) await new Promise<void>((resolve) => (resume = resolve));
+        if (backlog.length >= backlogLimit) await drained();
       }
     } catch (error) {
       if (!left.signal.aborted) write(hooks.failed(error));

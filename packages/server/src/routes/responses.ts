@@ -46,6 +46,7 @@ export const frame = z
     z.looseObject({ type: z.literal("snapshot"), conversation: conversation.optional(), state: state.optional() }),
     z.looseObject({ type: z.literal("native_event"), event }),
     z.looseObject({ type: z.literal("conversation"), conversation }),
+    error.extend({ type: z.literal("error") }),
   ])
   .meta({ id: "Frame" });
 

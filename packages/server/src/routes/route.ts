@@ -10,8 +10,11 @@ export interface Call<Query = unknown, Body = unknown> {
   params: { id: string; key: string };
   request: Request;
   access: Access;
-  /** Answers with server-sent events. `failed` words the last one if the source throws. */
-  stream(source: EventSource, failed?: (error: unknown) => string): Response;
+  /**
+   * Answers with server-sent events. `failed` words the last one if the source throws, and `resumable` says
+   * that the client can come back with a cursor.
+   */
+  stream(source: EventSource, options?: { failed?(error: unknown): string; resumable?: boolean }): Response;
 }
 
 /** The one description of a route, from which come both its handler and its place in the OpenAPI document. */

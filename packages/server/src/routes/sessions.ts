@@ -68,7 +68,7 @@ export const sessionRoutes: Route[] = [
     async handle({ query, request, access, stream }) {
       await access.find(query.conversationId);
       const cursor = parseCursor(request.headers.get("last-event-id"));
-      return stream((signal) => follow(access, query.conversationId, cursor, signal));
+      return stream((signal) => follow(access, query.conversationId, cursor, signal), { resumable: true });
     },
   }),
   route({
