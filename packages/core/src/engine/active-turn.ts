@@ -102,4 +102,4 @@ export class ActiveTurn {
 }
 
 /** Aborting without a reason would build an error, stack and all, for every turn. */
-const OVER = { message: "The turn is over." };
+const OVER = new DOMException("The turn is over.", "AbortError");

@@ -260,8 +260,13 @@ export class Driver {
   end(turnId: string, ending: EventBody): void {
     this.journal.write(turnId, ending);
     this.#sends.delete(turnId);
-    this.runtime.engine.abandoned.delete(turnId);
     this.journal.consume(turnId);
+    const { abandoned } = this.runtime.engine;
+    if (abandoned.has(turnId))
+      this.journal.commit().then(
+        () => abandoned.delete(turnId),
+        () => {},
+      );
     if (this.#cancels.delete(turnId)) this.journal.consume(`cancel:${turnId}`);
     for (const { id } of this.steering.filter((command) => command.turnId === turnId)) this.journal.consume(id);
     this.steering = this.steering.filter((command) => command.turnId !== turnId);
