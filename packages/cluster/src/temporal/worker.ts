@@ -60,7 +60,9 @@ export async function temporalWorker(options: TemporalWorkerOptions): Promise<Te
   });
   const { workflowBundle, ...tuning } = options.worker ?? {};
   const slots = tuning.tuner ? {} : { maxConcurrentActivityTaskExecutions: 500 };
-  const common = { ...slots, ...tuning, connection, namespace, activities, shutdownGraceTime: drainMs };
+  // Temporal offers a workflow's next task to the worker that had its last, for 10 s by default even if that is dead.
+  const defaults = { ...slots, stickyQueueScheduleToStartTimeout: 1000 };
+  const common = { ...defaults, ...tuning, connection, namespace, activities, shutdownGraceTime: drainMs };
   const workers: Worker[] = [];
   const runs: Promise<void>[] = [];
 

@@ -11,7 +11,7 @@ import {
 } from "@temporalio/workflow";
 import type { Activities, Outcome, WorkflowInput } from "./protocol.ts";
 
-const ROUNDS_PER_RUN = 100;
+const ROUNDS_PER_RUN = 25;
 /** How long a host may leave its queue unread before the turn is routed again. */
 const HOST_WAIT_MS = 10_000;
 

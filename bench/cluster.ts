@@ -1,0 +1,163 @@
+// Three workers on real Postgres and Temporal, which `npm run test:cluster` installs.
+// `full` runs 2,000 turns under kills and parks 10,000, which takes several minutes. The default is a tenth of that.
+import assert from "node:assert/strict";
+import type { ChildProcess } from "node:child_process";
+import { once } from "node:events";
+import { setTimeout } from "node:timers/promises";
+import { Orchestrator } from "@turnwise/core";
+import { openaiCompatible } from "@turnwise/providers/openai";
+import { scriptedServer } from "@turnwise/testing";
+import { isDelta, isTurnEnd, type TurnwiseEvent } from "@turnwise/transcript";
+import { startCluster } from "../tests/cluster/support/cluster.ts";
+import { end, sql, until } from "../tests/cluster/support/servers.ts";
+
+const scale = process.argv[2] === "full" ? 1 : 0.1;
+const KILL_EVERY_MS = 4000;
+
+const model = await scriptedServer(({ prompt, results }) => {
+  // The server keeps every request for tests to look at.
+  model.requests.length = 0;
+  return prompt === "plain" || results.length > 0 ? "Done" : { calls: [{ name: prompt, input: {} }] };
+});
+const cluster = await startCluster({ modelURL: model.baseURL, leaseMs: 4000, durable: false });
+const { app, store, postgres, workers } = cluster;
+const rows: { measure: string; result: number; target: string }[] = [];
+
+function report(measure: string, result: number, target = ""): void {
+  rows.push({ measure, result: Number(result.toFixed(1)), target });
+}
+
+async function inParallel(count: number, width: number, work: (index: number) => Promise<unknown>): Promise<void> {
+  let next = 0;
+  const lane = async (): Promise<void> => {
+    while (next < count) await work(next++);
+  };
+  await Promise.all(Array.from({ length: width }, lane));
+}
+
+async function medianFirstDeltaMs(orchestrator: Orchestrator): Promise<number> {
+  const times: number[] = [];
+  for (let round = 0; round < 41; round++) {
+    const start = performance.now();
+    for await (const { type } of orchestrator.conversation().send("plain")) {
+      if (type === "content.delta") times[round] ??= performance.now() - start;
+    }
+    await setTimeout(50);
+  }
+  return times.sort((a, b) => a - b)[20] as number;
+}
+
+async function firstDelta(): Promise<void> {
+  const embedded = new Orchestrator({
+    providers: [openaiCompatible({ id: "local", baseURL: model.baseURL, model: "m1" })],
+  });
+  const added = (await medianFirstDeltaMs(app)) - (await medianFirstDeltaMs(embedded));
+  await embedded.close();
+  report("delay added to the first delta, p50, ms", added, "< 150");
+}
+
+async function writesPerTurn(): Promise<void> {
+  const counters = async (): Promise<Record<string, number>> => {
+    // Each connection reports its statistics at most once a second.
+    await setTimeout(1500);
+    const [row] = await sql<Record<string, number>>(
+      postgres.address,
+      `SELECT pg_snapshot_xmax(pg_current_snapshot())::text::float8 AS "Postgres transactions that write or notify",
+         pg_wal_lsn_diff(pg_current_wal_insert_lsn(), '0/0')::float8 / 1000 AS "kB of WAL",
+         (SELECT count(*) FROM turnwise.events)::float8 AS "events kept",
+         pg_total_relation_size('turnwise.events')::float8 / 1000 AS "kB kept"`,
+    );
+    return row ?? {};
+  };
+  const before = await counters();
+  for (let turn = 0; turn < 50; turn++) await app.chat("quick");
+  for (const [name, value] of Object.entries(await counters()))
+    report(`${name}, per turn with one tool`, (value - (before[name] ?? 0)) / 50);
+}
+
+async function underKills(count: number): Promise<void> {
+  let kills = 0;
+  let interrupted = 0;
+  const done = new AbortController();
+  const killing = (async () => {
+    while (await setTimeout(KILL_EVERY_MS, true, { signal: done.signal }).catch(() => false)) {
+      await end([...workers][0] as ChildProcess, "SIGKILL");
+      kills++;
+      await cluster.startWorker();
+    }
+  })();
+
+  const start = performance.now();
+  const outcomes = new Map<string, string | undefined>();
+  await inParallel(count, 30, async (index) => {
+    const id = `killed-${index}`;
+    const turn = app.conversation({ id }).send("quick");
+    const shown: TurnwiseEvent[] = [];
+    for await (const event of turn) if (!isDelta(event)) shown.push(event);
+    assert.deepEqual(await store.read(id), shown);
+    const { text, activities } = await turn.result;
+    assert.deepEqual([text, activities.filter(({ input }) => input).length > 0], ["Done", true]);
+    outcomes.set(id, activities.at(-1)?.status);
+  });
+  const seconds = (performance.now() - start) / 1000;
+  done.abort();
+  await killing;
+
+  const runs = Map.groupBy(cluster.runs(), ({ conversationId }) => conversationId);
+  for (const [id, status] of outcomes) {
+    assert.equal((await store.read(id)).filter(isTurnEnd).length, 1, `${id} ended once`);
+    const ran = runs.get(id)?.length ?? 0;
+    assert.ok(status === "completed" ? ran === 1 : ran <= 1, `${id} ran its tool ${ran} times, and it is ${status}`);
+    if (status !== "completed") interrupted++;
+  }
+  report("turns that ended once, with no event lost and no tool doubled", outcomes.size, `= ${count}`);
+  report("workers killed meanwhile", kills);
+  report("tool calls that a kill interrupted", interrupted);
+  report("turns a second, 30 at once", count / seconds);
+}
+
+async function workerMemory(): Promise<{ heapUsed: number; rss: number }> {
+  const total = { heapUsed: 0, rss: 0 };
+  for (const worker of workers) {
+    worker.send("memory");
+    const [{ heapUsed, rss }] = await once(worker, "message");
+    total.heapUsed += heapUsed / 2 ** 20 / workers.size;
+    total.rss += rss / 2 ** 20 / workers.size;
+  }
+  return total;
+}
+
+async function parked(count: number): Promise<void> {
+  const park = (turns: number): Promise<void> =>
+    inParallel(turns, 30, async () => {
+      const chat = app.conversation();
+      await chat.send("guarded").queued;
+      for await (const { type } of chat.watch()) if (type === "request.opened") break;
+    });
+  // Enough to fill each worker's bounded caches first.
+  const warmUp = 400;
+  await park(warmUp);
+  const before = await workerMemory();
+  await park(count);
+  const leased = "SELECT FROM turnwise.conversations WHERE status = 'waiting' AND lease_token IS NOT NULL";
+  await until("the last lease to be released", async () => (await sql(postgres.address, leased)).length === 0);
+  assert.equal(
+    (await sql(postgres.address, "SELECT FROM turnwise.conversations WHERE status = 'waiting'")).length,
+    warmUp + count,
+  );
+  const after = await workerMemory();
+  report(`growth of a worker's heap for ${count} parked turns, MB`, after.heapUsed - before.heapUsed, "< 1");
+  report("growth of its resident memory, MB", after.rss - before.rss);
+}
+
+try {
+  await Promise.all([cluster.startWorker(), cluster.startWorker(), cluster.startWorker()]);
+  await firstDelta();
+  await writesPerTurn();
+  await underKills(2000 * scale);
+  await parked(10_000 * scale);
+} finally {
+  console.table(rows);
+  await cluster.close();
+  await model.close();
+}

@@ -1,0 +1,326 @@
+import { type ChildProcess, spawn } from "node:child_process";
+import { once } from "node:events";
+import { mkdirSync, writeFileSync } from "node:fs";
+import { join } from "node:path";
+import { Client, Connection } from "@temporalio/client";
+import type { SendOptions } from "@turnwise/core";
+import { type ScriptedServer, type ScriptRequest, scriptedServer } from "@turnwise/testing";
+import { isDelta, isTurnEnd, type TurnwiseEvent } from "@turnwise/transcript";
+import { afterAll, beforeAll, beforeEach, expect, onTestFinished, test } from "vitest";
+import { type Cluster, startCluster } from "./support/cluster.ts";
+import { end, sql, until } from "./support/servers.ts";
+
+let model: ScriptedServer;
+let cluster: Cluster;
+let temporal: Client;
+let count = 0;
+const held = new Set<string>();
+
+/** A prompt is a conversation's id and then its steps: each a tool, or `hold`, which streams and stalls the first time. */
+function script({ prompt, messages }: ScriptRequest) {
+  const results = messages.filter(({ role }) => role === "tool").length;
+  const step = prompt.split(" ")[results + 1];
+  if (step && step !== "hold") return { calls: [{ name: step, input: {} }] };
+  if (!step || held.has(prompt)) return "Confidential answer";
+  held.add(prompt);
+  return { text: "Confidential answer", hold: true as const };
+}
+
+beforeAll(async () => {
+  model = await scriptedServer(script);
+  cluster = await startCluster({ modelURL: model.baseURL, leaseMs: 4000 });
+  temporal = new Client({ connection: Connection.lazy({ address: cluster.temporal.address }) });
+});
+
+afterAll(async () => {
+  await temporal.connection.close();
+  await cluster.close();
+  await model.close();
+});
+
+beforeEach(async () => {
+  await Promise.all(Array.from({ length: 2 - cluster.workers.size }, () => cluster.startWorker()));
+}, 120_000);
+
+/** Sends a turn, and keeps every event that a consumer is shown. */
+function send(steps: string, options: SendOptions & { cwd?: string } = {}) {
+  const id = `chat-${++count}`;
+  const chat = cluster.app.conversation({ id, cwd: options.cwd });
+  const turn = chat.send(`${id} ${steps}`, options);
+  const shown: TurnwiseEvent[] = [];
+  const watching = (async () => {
+    for await (const event of turn) shown.push(event);
+  })();
+  const runs = () => cluster.runs().filter(({ conversationId }) => conversationId === id);
+  const requests = () => model.requests.filter(({ prompt }) => prompt.startsWith(`${id} `));
+  return {
+    id,
+    turn,
+    shown,
+    runs,
+    requests,
+    workflow: temporal.workflow.getHandle(`turnwise/${id}`),
+    sees: (type: string) => until(type, () => shown.find((event) => event.type === type)),
+    releaseTool: () => writeFileSync(join(cluster.folder, `release-${id}`), ""),
+    /** The worker that made the latest request to the model. */
+    worker: () =>
+      [...cluster.workers].find(
+        ({ pid }) => String(pid) === requests().at(-1)?.raw.headers["x-worker"],
+      ) as ChildProcess,
+    /** Checks the three promises: one ending, nothing shown is lost, and exactly these tools ran. */
+    async ends(status: string, tools: string[]) {
+      await watching;
+      const log = await chat.events();
+      expect(log.filter(isTurnEnd)).toMatchObject([{ type: `turn.${status}` }]);
+      expect(shown.filter((event) => !isDelta(event))).toEqual(log);
+      expect(runs().map(({ tool }) => tool)).toEqual(tools);
+      return turn.result;
+    },
+  };
+}
+
+type Sent = ReturnType<typeof send>;
+
+async function approve({ id }: Sent) {
+  const request = await until("the request", async () => (await cluster.app.requests.list({ conversationId: id }))[0]);
+  expect(await cluster.app.requests.answer(request.id, { decision: "allow" })).toBe(true);
+}
+
+function workflowEnds({ workflow }: Sent) {
+  return until("the workflow to end", async () => (await workflow.describe()).status.name !== "RUNNING");
+}
+
+test("runs a turn on a worker, holds nothing at an approval, and keeps content out of Temporal", async () => {
+  const sent = send("quick guarded");
+  await sent.sees("request.opened");
+  await workflowEnds(sent);
+  expect(
+    await sql(cluster.postgres.address, "SELECT id FROM turnwise.conversations WHERE lease_token IS NOT NULL"),
+  ).toEqual([]);
+  const histories = [await sent.workflow.fetchHistory()];
+  await approve(sent);
+  expect(await sent.ends("completed", ["quick", "guarded"])).toMatchObject({ text: "Confidential answer" });
+  await workflowEnds(sent);
+  histories.push(await sent.workflow.fetchHistory());
+
+  const payloads: string[] = [];
+  const collect = (value: unknown): void => {
+    if (value instanceof Uint8Array) payloads.push(Buffer.from(value).toString());
+    else if (typeof value === "object" && value) Object.values(value).forEach(collect);
+  };
+  collect(histories);
+  expect(payloads.join()).toContain(sent.id);
+  expect(payloads.join()).not.toMatch(/Confidential|guarded/);
+});
+
+test("a worker killed in mid-stream: another asks the model again", async () => {
+  const sent = send("quick hold");
+  await sent.sees("content.delta");
+  await end(sent.worker(), "SIGKILL");
+  expect(await sent.ends("completed", ["quick"])).toMatchObject({ text: "Confidential answer" });
+  expect(sent.shown.map(({ type }) => type)).toContain("item.discarded");
+});
+
+test("a worker killed in mid-tool: the call is reported as interrupted, not repeated", async () => {
+  const sent = send("slow quick");
+  await until("the tool to start", () => sent.runs()[0]);
+  await end(sent.worker(), "SIGKILL");
+  const { activities } = await sent.ends("completed", ["slow", "quick"]);
+  expect(activities.map(({ status }) => status)).toEqual(["interrupted", "completed"]);
+});
+
+test("a worker killed at an approval: the request can still be answered", async () => {
+  const sent = send("guarded");
+  await sent.sees("request.opened");
+  await end(sent.worker(), "SIGKILL");
+  await approve(sent);
+  await sent.ends("completed", ["guarded"]);
+});
+
+test("a worker paused past its lease is fenced out when it resumes", async () => {
+  const sent = send("slow guarded");
+  await until("the tool to start", () => sent.runs()[0]);
+  const paused = sent.worker();
+  paused.kill("SIGSTOP");
+  await sent.sees("request.opened");
+  sent.releaseTool();
+  paused.kill("SIGCONT");
+  // It drains before it exits, so by then it has tried all that it was going to.
+  await end(paused, "SIGTERM");
+  expect(paused.exitCode).toBe(0);
+  await approve(sent);
+  const { activities } = await sent.ends("completed", ["slow", "guarded"]);
+  expect(activities.map(({ status }) => status)).toEqual(["interrupted", "completed"]);
+});
+
+test("a worker that is shut down finishes its tool and hands the turn on", async () => {
+  const sent = send("slow quick");
+  await until("the tool to start", () => sent.runs()[0]);
+  const leaving = sent.worker();
+  const exited = end(leaving, "SIGTERM");
+  leaving.send("when draining");
+  await once(leaving, "message");
+  sent.releaseTool();
+  const { activities } = await sent.ends("completed", ["slow", "quick"]);
+  expect(activities.map(({ status }) => status)).toEqual(["completed", "completed"]);
+  expect(sent.runs()[1]?.pid).not.toBe(leaving.pid);
+  await exited;
+  expect(leaving.exitCode).toBe(0);
+});
+
+test.each<[string, (sent: Sent) => Promise<unknown>]>([
+  ["the turn", ({ turn }) => turn.cancel()],
+  ["its workflow", ({ workflow }) => workflow.cancel()],
+])("cancelling %s stops it on the worker", async (_what, cancel) => {
+  const sent = send("hold");
+  await sent.sees("content.delta");
+  await cancel(sent);
+  await sent.ends("cancelled", []);
+});
+
+test("an agent's turn goes to the host that has its folder", async () => {
+  const folderOf = (name: string) => join(cluster.folder, name);
+  const names = ["north", "south"];
+  for (const name of names) mkdirSync(join(folderOf(name), "app"), { recursive: true });
+  const hosts = await Promise.all(names.map((name) => cluster.startWorker({ name, folders: [folderOf(name)] })));
+  onTestFinished(async () => void (await Promise.all(hosts.map((host) => end(host, "SIGKILL")))));
+  for (const name of [...names, ...names]) {
+    const sent = send("", { model: "fake-agent", cwd: join(folderOf(name), "app") });
+    expect(await sent.ends("completed", [])).toMatchObject({ text: `Agent on ${name}` });
+  }
+  expect(await send("", { model: "nobody-has-this" }).ends("failed", [])).toMatchObject({
+    error: { code: "unknown-model" },
+  });
+});
+
+test("a turn whose gateway died before it could wake a worker still runs", async () => {
+  await cluster.store.create({ id: "orphan" });
+  const event = { type: "turn.queued" as const, input: [{ type: "text" as const, text: "orphan" }], options: {} };
+  await cluster.store.post("orphan", { type: "send", id: "turn", event });
+  await sql(cluster.postgres.address, "UPDATE turnwise.conversations SET due_since = due_since - interval '1 minute'");
+  await until("the turn to end", async () =>
+    (await cluster.store.read("orphan")).some(({ type }) => type === "turn.completed"),
+  );
+});
+
+test("a workflow that is woken without end continues as new", async () => {
+  await cluster.store.create({ id: "busy" });
+  const lease = await cluster.store.acquire("busy", 600_000);
+  const args = [{ conversationId: "busy", leaseMs: 4000 }];
+  const start = { workflowId: "turnwise/busy", taskQueue: "turnwise", args, signal: "wake" };
+  const workflow = await temporal.workflow.signalWithStart("turnwiseConversation", start);
+  const first = temporal.workflow.getHandle(workflow.workflowId, workflow.signaledRunId);
+  await until("a new run", async () => {
+    await workflow.signal("wake");
+    return (await first.describe()).status.name === "CONTINUED_AS_NEW";
+  });
+  if (lease) await cluster.store.release(lease);
+  await workflow.result();
+});
+
+test("Postgres restarted: turns in a stream, in a tool and at an approval all end once", async () => {
+  const [streaming, inTool, parked] = [send("quick hold"), send("slow"), send("guarded")];
+  await Promise.all([
+    streaming.sees("content.delta"),
+    until("the tool", () => inTool.runs()[0]),
+    parked.sees("request.opened"),
+  ]);
+  await cluster.postgres.crash();
+  model.release();
+  inTool.releaseTool();
+  // This takes as long as the store keeps trying, so the workers' writes fail too.
+  const refused = cluster.app.conversation({ id: "refused" }).send("refused quick");
+  expect(await refused.result).toMatchObject({ status: "failed", error: { code: "store-unavailable" } });
+  await cluster.postgres.start();
+  await approve(parked);
+  await Promise.all([
+    streaming.ends("completed", ["quick"]),
+    inTool.ends("completed", ["slow"]),
+    parked.ends("completed", ["guarded"]),
+  ]);
+  expect(await cluster.store.get("refused")).toBeUndefined();
+});
+
+test("Temporal restarted: running turns are not disturbed, and a send meanwhile fails clearly", async () => {
+  const [inTool, parked] = [send("slow quick"), send("guarded")];
+  await Promise.all([until("the tool", () => inTool.runs()[0]), parked.sees("request.opened")]);
+  await cluster.temporal.crash();
+  const chat = cluster.app.conversation({ id: "unscheduled" });
+  expect(await chat.send("unscheduled quick").result).toMatchObject({ error: { code: "scheduler-unavailable" } });
+  await cluster.temporal.start();
+  await approve(parked);
+  await parked.ends("completed", ["guarded"]);
+  inTool.releaseTool();
+  const { activities } = await inTool.ends("completed", ["slow", "quick"]);
+  expect(activities.map(({ status }) => status)).toEqual(["completed", "completed"]);
+  expect(await until("the refused turn to end", async () => (await chat.events()).find(isTurnEnd))).toHaveProperty(
+    "type",
+    "turn.cancelled",
+  );
+  expect(cluster.runs().map(({ conversationId }) => conversationId)).not.toContain("unscheduled");
+});
+
+test("the example: a gateway is killed under a watcher, who resumes on the other", async () => {
+  await Promise.all([...cluster.workers].map((worker) => end(worker, "SIGKILL")));
+  const env = {
+    DATABASE_URL: cluster.postgres.address,
+    TEMPORAL_ADDRESS: cluster.temporal.address,
+    MODEL_URL: model.baseURL,
+    TOKEN: "a-long-test-token-0123456789",
+  };
+  const args = ["--conditions=@turnwise/source", join(import.meta.dirname, "../../examples/cluster/start.ts")];
+  const example = spawn(process.execPath, args, { env, detached: true });
+  onTestFinished(() => void (example.exitCode === null && process.kill(-Number(example.pid), "SIGKILL")));
+  let output = "";
+  for (const stream of [example.stdout, example.stderr]) {
+    stream.on("data", (text) => {
+      output += text;
+    });
+  }
+  await until("four processes", () => {
+    expect(output).not.toContain("Error");
+    return output.match(/^(gateway|worker) \d+ is/gm)?.length === 4;
+  });
+  const [doomed, survivor] = [...output.matchAll(/gateway (\d+) is at (\S+)/g)].map(([, pid, url]) => ({
+    pid: Number(pid),
+    url,
+  }));
+  const headers = { authorization: `Bearer ${env.TOKEN}`, "content-type": "application/json" };
+
+  const events: TurnwiseEvent[] = [];
+  let lastId = "";
+  async function watch(url: string | undefined, stopAt: string) {
+    const resume = lastId ? { "last-event-id": lastId } : undefined;
+    const { body } = await fetch(`${url}/api/acp/session/stream?conversationId=example`, {
+      headers: { ...headers, ...resume },
+    });
+    let rest = "";
+    for await (const text of (body as ReadableStream)
+      .pipeThrough(new TextDecoderStream())
+      .values({ preventCancel: stopAt === "content.delta" })) {
+      const frames = (rest + text).split("\n\n");
+      rest = frames.pop() ?? "";
+      for (const frame of frames) {
+        lastId = /^id: (.*)/m.exec(frame)?.[1] ?? lastId;
+        if (frame.includes("event: native_event"))
+          events.push(JSON.parse(frame.slice(frame.indexOf("data: ") + 6)).event);
+      }
+      if (events.some(({ type }) => type === stopAt)) return;
+    }
+  }
+
+  await cluster.store.create({ id: "example" });
+  const watching = watch(doomed?.url, "content.delta");
+  await until("the snapshot", () => lastId);
+  const body = JSON.stringify({ conversationId: "example", input: "example hold" });
+  const response = await fetch(`${doomed?.url}/api/acp/session/prompt`, { method: "POST", headers, body });
+  expect([response.ok, await response.text()]).toEqual([true, expect.any(String)]);
+  await watching;
+  process.kill(Number(doomed?.pid), "SIGKILL");
+  model.release();
+  await watch(survivor?.url, "turn.completed");
+  expect(events.filter((event) => !isDelta(event))).toEqual(await cluster.store.read("example"));
+
+  await end(example, "SIGTERM");
+  expect(example.exitCode).toBe(0);
+});
