@@ -1,5 +1,5 @@
 // What Turnwise adds to an agent: a warm turn's first delta against driving the same CLI by hand, and the time to
-// seed 200 messages. It needs the pinned agents (`npm run test:real` installs them). TURNS sets the sample size.
+// seed 200 messages. It needs the pinned agents (`npm run test:real` installs them). Its argument is the sample size.
 import assert from "node:assert/strict";
 import { spawn } from "node:child_process";
 import { EventEmitter, once } from "node:events";
@@ -11,7 +11,7 @@ import { type OfflineAgent, scriptedServer } from "@turnwise/testing";
 import type { AgentHost, AgentProvider, Message } from "@turnwise/transcript/provider";
 import { realAgent } from "../tests/real/support/agents.ts";
 
-const turns = Number(process.env.TURNS ?? 60);
+const turns = Number(process.argv[2] ?? 60);
 const warmUp = 3;
 const answer = "Hello.";
 

@@ -31,7 +31,9 @@ export const responses: Wire = {
 };
 
 const isCall = ({ type }: Json): boolean => type === "function_call" || type === "custom_tool_call";
-const isResult = ({ type }: Json): boolean => type === "function_call_output" || type === "custom_tool_call_output";
+/** Codex also sends context, such as its goal, as an output that has a name in place of a call. */
+const isResult = ({ type, name, call_id }: Json): boolean =>
+  (type === "function_call_output" || type === "custom_tool_call_output") && (call_id !== undefined || !name);
 
 function itemsOf({ input }: Json): Json[] {
   return typeof input === "string" ? [{ role: "user", content: input }] : input;
