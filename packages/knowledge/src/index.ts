@@ -1,0 +1,1 @@
+export type { IndexChunk, IndexEntry, IndexFilter, IndexHit, KnowledgeIndex } from "./contract.ts";
