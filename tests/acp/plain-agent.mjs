@@ -60,8 +60,8 @@ const deeds = {
 
 const methods = {
   initialize: () => ({
-    protocolVersion: Number(process.env.VERSION ?? 1),
-    agentCapabilities: { loadSession: !process.env.FORGETFUL, sessionCapabilities: { list: {} } },
+    protocolVersion: process.argv.includes("--from-the-future") ? 2 : 1,
+    agentCapabilities: { loadSession: !process.argv.includes("--forgetful"), sessionCapabilities: { list: {} } },
   }),
   "session/new"({ mcpServers }) {
     const sessionId = `s${servers.size}`;

@@ -7,9 +7,9 @@ import { expect, onTestFinished, test, vi } from "vitest";
 type Options = Partial<ConstructorParameters<typeof Orchestrator>[0]>;
 const greet = defineTool({ name: "greet", description: "Greet", input: { type: "object" }, execute: () => "Hello." });
 
-function start(options: Options = {}, env = {}) {
-  const args = [join(import.meta.dirname, "plain-agent.mjs")];
-  const provider = acp({ id: "plain", command: process.execPath, args, env, inheritEnv: false });
+function start(options: Options = {}, ...flags: string[]) {
+  const args = [join(import.meta.dirname, "plain-agent.mjs"), ...flags];
+  const provider = acp({ id: "plain", command: process.execPath, args, inheritEnv: false });
   const app = new Orchestrator({ ...options, providers: [provider] });
   onTestFinished(() => app.close());
   const chat = (id = "a") => app.conversation({ id, model: "plain", cwd: import.meta.dirname });
@@ -78,10 +78,10 @@ test("gives instructions once, and does not take a resumed session's replay for 
 
 test("an agent that keeps no sessions gets the history in its prompt", async () => {
   const store = memoryStore();
-  const first = start({ store }, { FORGETFUL: "1" });
+  const first = start({ store }, "--forgetful");
   await first.ask("spend");
   await first.app.close();
-  expect((await start({ store }, { FORGETFUL: "1" }).ask("echo"))[0]).toContain("spent");
+  expect((await start({ store }, "--forgetful").ask("echo"))[0]).toContain("spent");
 });
 
 test("lists sessions past a cursor that never moves, and loads one", async () => {
@@ -96,7 +96,7 @@ test("lists sessions past a cursor that never moves, and loads one", async () =>
 });
 
 test("names a protocol version, a model or a program that it cannot use", async () => {
-  expect((await start({}, { VERSION: "2" }).chat().send("pid").result).error?.code).toBe("unsupported");
+  expect((await start({}, "--from-the-future").chat().send("pid").result).error?.code).toBe("unsupported");
   expect((await start().chat().send("pid", { model: "plain/other" }).result).error?.code).toBe("unknown-model");
   const missing = acp({ id: "missing", command: join(import.meta.dirname, "missing"), inheritEnv: false });
   expect(await missing.status()).toMatchObject({ available: false, installed: false });

@@ -65,6 +65,15 @@ export function actionsOf(call: JsonObject, cwd: string): Action[] {
   }
 }
 
+/** Gemini's kinds say less than its tools' names. */
+export function geminiActionsOf(call: JsonObject, cwd: string): Action[] {
+  if (call.name === "write_todos" || call.name === "update_topic") return [];
+  if (call.name === "google_web_search") return [{ effect: "network" }];
+  // It does not say where it searches, but itself refuses to look outside its workspace.
+  const searches = ["grep_search", "glob", "list_directory", "read_many_files"].includes(textOf(call.name));
+  return searches && pathsOf(call).length === 0 ? [{ effect: "read", target: cwd }] : actionsOf(call, cwd);
+}
+
 function pathsOf({ locations, content }: JsonObject): string[] {
   const paths = [...listOf(locations), ...listOf(content)].map((entry) => textOf(objectOf(entry).path));
   return [...new Set(paths.filter(Boolean))];

@@ -40,6 +40,8 @@ export class Connection {
   readonly preparation: Preparation;
   /** What the agent said that it can do. */
   capabilities: JsonObject = {};
+  /** Whether any session has reported usage, so that its absence means something. */
+  reportsUsage = false;
   readonly #program: Program;
   readonly #peer: ClientConnection;
   readonly #ended: Promise<void>;

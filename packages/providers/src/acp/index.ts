@@ -1,4 +1,4 @@
-import { mkdtemp, rm } from "node:fs/promises";
+import { mkdtemp, realpath, rm } from "node:fs/promises";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { isTurnwiseError, messageOf, TurnwiseError } from "@turnwise/transcript";
@@ -59,10 +59,12 @@ export function acp(options: AcpOptions): AgentProvider {
     models: async () => (models ??= await askForModels(connections)),
     async open(opening, host) {
       await checkDirectory(opening.cwd);
+      // So that the agent and the policy take `../x` for the same file.
+      const cwd = await realpath(opening.cwd);
       const alone = opening.tools.length > 0 && !dialect.isolatesTools;
-      const { value, release } = await connections.acquire({ key: opening.cwd, alone, signal: opening.signal });
+      const { value, release } = await connections.acquire({ key: cwd, alone, signal: opening.signal });
       const forget = (): Promise<void> => release().finally(() => sessions.delete(session));
-      const session: Session = new Session(agent, { value, release: forget }, opening, host);
+      const session: Session = new Session(agent, { value, release: forget }, { ...opening, cwd }, host);
       sessions.add(session);
       try {
         const offer = await session.open();
@@ -102,5 +104,7 @@ async function askForModels(connections: Pool<Connection>): Promise<ModelInfo[]>
     if (connection.offers("delete")) await connection.request("session/delete", { sessionId: offer.sessionId });
     return modelsIn(offer);
   };
-  return connections.use(ask, { key: cwd }).finally(() => rm(cwd, { recursive: true, force: true, maxRetries: 3 }));
+  return connections
+    .use(ask, { key: cwd, alone: true })
+    .finally(() => rm(cwd, { recursive: true, force: true, maxRetries: 3 }));
 }

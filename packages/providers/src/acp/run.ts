@@ -4,7 +4,7 @@ import type { AgentEvent, AgentHost } from "@turnwise/transcript/provider";
 import { defined, listOf, objectOf, textOf } from "../model/json.ts";
 import { authorizeCall, type Decision, eventually, type GateCall, outsideTurn } from "../opencode/gate.ts";
 import { harmlessTools } from "../opencode/tools.ts";
-import { actionsOf, diffsIn, inputOf, isHostCall, kindOf } from "./calls.ts";
+import { actionsOf, diffsIn, geminiActionsOf, inputOf, isHostCall, kindOf } from "./calls.ts";
 import type { DialectName } from "./dialects.ts";
 import { formOf } from "./questions.ts";
 import { Translator } from "./translate.ts";
@@ -16,9 +16,6 @@ export interface RunContext {
   hostTools: ReadonlySet<string>;
   redact(text: string): string;
 }
-
-/** Gemini's tools that touch nothing outside the session. */
-const geminiBookkeeping = new Set(["write_todos", "update_topic"]);
 
 /** The host's side of one prompt: it shows the agent's updates and answers its requests. */
 export class Run {
@@ -91,9 +88,9 @@ export class Run {
     const [id, name, kind] = [textOf(call.toolCallId), textOf(call.name), kindOf(call)];
     // A host tool meets the gate when it is called.
     if (isHostCall(call, hostTools)) return true;
-    const harmless = dialect === "gemini" && kind === "tool" && geminiBookkeeping.has(name);
+
     const intent = defined({
-      actions: harmless ? [] : actionsOf(call, cwd),
+      actions: dialect === "gemini" ? geminiActionsOf(call, cwd) : actionsOf(call, cwd),
       title: textOf(call.title),
       diffs: diffsIn(call),
     });

@@ -11,7 +11,7 @@ import type { AgentHost, AgentSession, OpenOptions, PromptOptions } from "@turnw
 import { blockOf, type HostTools, serveHostTools } from "../loopback/host-tools.ts";
 import { defined, numberOf, objectOf, textOf } from "../model/json.ts";
 import { checkMode, ignoredSettings } from "../subprocess/agent-events.ts";
-import { within } from "../subprocess/index.ts";
+import { agentError, within } from "../subprocess/index.ts";
 import type { Lease } from "../subprocess/pool.ts";
 import { type Category, choicesIn } from "./choices.ts";
 import type { Agent, Connection } from "./connection.ts";
@@ -204,6 +204,11 @@ export class Session implements AgentSession {
         remedy: "Continue the conversation.",
       });
     }
+    // Gemini ends the turn as usual when its model's stream stops short.
+    const cut = this.#agent.dialect.name === "gemini" && this.#connection.reportsUsage && run.translator.unreported;
+    if (cut && result.stopReason === "end_turn") {
+      throw agentError(this.#agent.program, { message: "its model's answer ended early", code: "stream-cut" });
+    }
     return { reason: reasons[textOf(result.stopReason)] ?? "done" };
   }
 
@@ -223,6 +228,7 @@ export class Session implements AgentSession {
   }
 
   #update(update: JsonObject): void {
+    if (update.sessionUpdate === "usage_update") this.#connection.reportsUsage = true;
     if (update.sessionUpdate === "config_option_update") Object.assign(this.#choices, choicesIn(update));
     if (update.sessionUpdate === "current_mode_update" && this.#choices.mode)
       this.#choices.mode.current = textOf(update.currentModeId);
@@ -230,7 +236,9 @@ export class Session implements AgentSession {
   }
 
   #blocksOf(part: Part): object[] {
-    if (part.type === "text") return [{ type: "text", text: part.text.toWellFormed() }];
+    // An agent would run "/extensions install …" as a command of its own, past the gate. A zero-width space keeps it text.
+    if (part.type === "text")
+      return [{ type: "text", text: part.text.toWellFormed().replace(/^(?=\s*[/$])/, "\u200b") }];
     const { image, embeddedContext } = objectOf(this.#connection.capabilities.promptCapabilities);
     if (part.type === "image" ? image : embeddedContext) return [blockOf(part)];
     this.#warn("media-dropped", `${this.#agent.program.name} does not take ${part.type}s, so one was left out.`);

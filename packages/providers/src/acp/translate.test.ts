@@ -28,7 +28,7 @@ const upsert = (activity: object) => ({ type: "activity.upsert", activity });
 const said = (text: string) => ({ type: "content.delta", text });
 const ended = { type: "item.completed" };
 const changed = (text: string) => upsert({ diffs: [{ path: "/project/a.txt", patch: expect.stringContaining(text) }] });
-const greeting = [
+const greeting: object[] = [
   { type: "reasoning.delta", text: "Hm" },
   { type: "reasoning.delta", text: "m." },
   ...[ended, said("Hel"), said("lo.")],
@@ -36,7 +36,7 @@ const greeting = [
 ];
 
 test.each<[keyof typeof files, string, object[]]>([
-  ["gemini", "text", greeting],
+  ["gemini", "text", greeting.toSpliced(1, 0, ended)],
   ["opencode", "text", greeting],
   [
     "gemini",
@@ -72,6 +72,9 @@ test("Gemini's mode echo and retry notes are not its words", () => {
     [],
     [{ code: "retry" }],
   ]);
+  chunk("message", "Half of an");
+  const again = { sessionUpdate: "agent_thought_chunk", content: { text: "Retrying" }, _meta: { retry: true } };
+  expect(translator.translate(again)).toMatchObject([{ type: "item.discarded" }, { code: "retry" }]);
 });
 
 test.each<[object, boolean]>([

@@ -11,6 +11,8 @@ export class Translator {
   totalCostUsd: number | undefined;
   /** Set it on cancel: agents report a command that they killed as completed. */
   cancelled = false;
+  /** Whether text has come since the last report of usage, which Gemini sends when a model call finishes. */
+  unreported = false;
   readonly #dialect: DialectName;
   readonly #hostTools: ReadonlySet<string>;
   readonly #calls = new Map<string, JsonObject>();
@@ -37,6 +39,7 @@ export class Translator {
       case "plan":
         return [{ type: "plan.updated", entries: planOf(update.entries) }];
       case "usage_update": {
+        this.unreported = false;
         const { amount, currency } = objectOf(update.cost);
         if (currency === "USD") this.totalCostUsd = numberOf(amount);
         return [];
@@ -92,21 +95,24 @@ export class Translator {
     });
   }
 
-  #chunk(kind: "content" | "reasoning", { content, messageId }: JsonObject): AgentEvent[] {
+  #chunk(kind: "content" | "reasoning", { content, messageId, _meta }: JsonObject): AgentEvent[] {
     let text = textOf(objectOf(content).text);
     if (text === "") return [];
     if (this.#dialect === "gemini") {
       // The heading of a thought that has none.
       if (kind === "reasoning") text = text.replace(/^\*{4}\n/, "");
       if (kind === "content" && /^\[MODE_UPDATE\] \w+$/.test(text)) return [];
-      if (kind === "reasoning" && /^\[Retry \d+\/\d+\]/.test(text)) {
+      if (kind === "reasoning" && (objectOf(_meta).retry || /^\[Retry \d+\/\d+\]/.test(text))) {
         const cut = this.#item;
         this.#item = undefined;
         const notice: AgentEvent = { type: "notice", code: "retry", level: "warning", message: text.trim() };
         return cut ? [{ type: "item.discarded", itemId: cut.itemId }, notice] : [notice];
       }
     }
-    const ended = this.#item?.kind === kind && this.#item.messageId === messageId ? [] : this.endItem();
+    this.unreported = true;
+    // Gemini sends whole thoughts, trimmed, which would run together.
+    const whole = this.#dialect === "gemini" && kind === "reasoning";
+    const ended = !whole && this.#item?.kind === kind && this.#item.messageId === messageId ? [] : this.endItem();
     this.#item ??= { itemId: `item-${++this.#items}`, kind, messageId };
     return [...ended, { type: `${kind}.delta`, itemId: this.#item.itemId, text }];
   }

@@ -17,7 +17,7 @@ export interface OpenCodeOptions extends AgentOptions {
 
 /**
  * OpenCode, with the user's own logins and config. Models are named `opencode/<provider>/<model>`.
- * All sessions share one password-protected server on 127.0.0.1, which ends with the last of them.
+ * All sessions share one password-protected server on 127.0.0.1, which ends after the last of them.
  */
 export function opencode(options: OpenCodeOptions = {}): AgentProvider {
   const servers = new Pool((signal) => Server.start(options, signal));
@@ -40,8 +40,10 @@ export function opencode(options: OpenCodeOptions = {}): AgentProvider {
     models: () => servers.use((server) => listModels(server, options.cwd)),
     async open(opening, host) {
       await checkDirectory(opening.cwd);
+      // So that OpenCode and the policy take `../x` for the same file.
+      const cwd = await realpath(opening.cwd);
       const { value: server, release } = await servers.acquire({ signal: opening.signal });
-      return Session.open(server, opening, host, release).catch(async (error) => {
+      return Session.open(server, { ...opening, cwd }, host, release).catch(async (error) => {
         await release();
         throw error;
       });

@@ -23,6 +23,7 @@ test.each<[string, unknown]>([
   ["bash", "ls"],
   ["bash", { command: ["ls"] }],
   ["edit", {}],
+  ["write", { filePath: `${cwd}/link/../x`, content: "" }],
   ["apply_patch", { patchText: "nothing" }],
   ["webfetch", { url: "not a url" }],
 ])("refuses %s %j, which does not say what it touches", (tool, input) => {

@@ -1,5 +1,5 @@
 /** What OpenCode's own tools do, in the policy's terms. */
-import { resolve } from "node:path";
+import { isAbsolute, resolve } from "node:path";
 import type { Action, Activity, Diff, JsonObject, PlanEntry } from "@turnwise/transcript";
 import type { AuthorizeRequest } from "@turnwise/transcript/provider";
 import { createPatch } from "diff";
@@ -35,35 +35,40 @@ export function intentOf(tool: string, input: unknown, cwd: string, contentOf: (
     if (typeof input[key] === "string" && input[key] !== "") return input[key];
     throw new Error(`The input of ${tool} needs "${key}".`);
   };
+  const locate = (path: string): string => {
+    // OpenCode leaves an absolute path to the system, for which `link/..` is not the folder that holds the link.
+    if (isAbsolute(path) && path.split(/[\\/]/).includes("..")) throw new Error(`Give ${path} without "..".`);
+    return resolve(cwd, path);
+  };
   switch (tool) {
     case "bash": {
       const actions: Action[] = [{ effect: "command", target: required("command") }];
       // An allowed `ls` or `git status` is not thereby allowed in any folder.
-      const folder = resolve(cwd, textOf(input.workdir));
+      const folder = locate(textOf(input.workdir));
       if (folder !== resolve(cwd)) actions.push({ effect: "read", target: folder });
       return { actions, title: required("command") };
     }
     case "edit":
     case "write": {
-      const path = resolve(cwd, required("filePath"));
+      const path = locate(required("filePath"));
       const [before, after] = tool === "edit" ? [input.oldString, input.newString] : [contentOf(path), input.content];
       const diffs = diffsOf(path, textOf(before), textOf(after));
       return { actions: [{ effect: "write", target: path }], title: path, diffs };
     }
     case "apply_patch": {
       const patch = required("patchText");
-      const paths = pathsInPatch(patch).map((path) => resolve(cwd, path));
+      const paths = pathsInPatch(patch).map(locate);
       if (paths.length === 0) throw new Error("The patch names no file.");
       return { actions: paths.map((target) => ({ effect: "write", target })), title: paths.join(", ") };
     }
     case "read":
     case "lsp": {
-      const target = resolve(cwd, required("filePath"));
+      const target = locate(required("filePath"));
       return { actions: [{ effect: "read", target }], title: target };
     }
     case "glob":
     case "grep":
-      return { actions: [{ effect: "read", target: resolve(cwd, textOf(input.path)) }], title: required("pattern") };
+      return { actions: [{ effect: "read", target: locate(textOf(input.path)) }], title: required("pattern") };
     case "webfetch":
       return { actions: [{ effect: "network", target: new URL(required("url")).hostname }], title: required("url") };
     case "websearch":

@@ -1,4 +1,4 @@
-import { expect, test } from "vitest";
+import { expect, test, vi } from "vitest";
 import { Pool } from "./pool.ts";
 
 function fakeProcess() {
@@ -14,6 +14,9 @@ test("shares by key, and ends a process with its last user", async () => {
   await leases[0]?.release();
   expect(closed()).toEqual([false, false, false, false]);
   await leases[1]?.release();
+  // A user who comes straight after gets the same one.
+  expect(await pool.use(async (process) => process)).toBe(leases[0]?.value);
+  await vi.waitUntil(() => leases[0]?.value.closed, 30_000);
   expect(closed()).toEqual([true, true, false, false]);
   await pool.close();
   expect(closed()).toEqual([true, true, true, true]);

@@ -5,7 +5,7 @@ interface Closable {
 
 export interface Lease<Value> {
   value: Value;
-  /** Ends the process if nobody else holds it. Calling it again does nothing. */
+  /** Ends the process, a moment later, if nobody else holds it. Calling it again does nothing. */
   release(): Promise<void>;
 }
 
@@ -14,6 +14,7 @@ interface Entry<Value> {
   starting: Promise<Value>;
   value?: Value;
   holders: number;
+  lingering?: NodeJS.Timeout;
 }
 
 interface Wish {
@@ -24,6 +25,9 @@ interface Wish {
   /** Gives up waiting for the start. */
   signal?: AbortSignal;
 }
+
+/** Core replaces a session by closing it and opening the next. That should not cost the seconds of a new start. */
+const lingerMs = 1000;
 
 /** Starts a process for its first user, shares it, and ends it with its last. One that has died is replaced. */
 export class Pool<Value extends Closable> {
@@ -42,8 +46,9 @@ export class Pool<Value extends Closable> {
     const entry = shared && !shared.value?.closed ? shared : this.#add(key);
     if (!alone) this.#shared.set(key, entry);
     entry.holders++;
+    clearTimeout(entry.lingering);
     let released: Promise<void> | undefined;
-    const release = (): Promise<void> => (released ??= --entry.holders === 0 ? this.#end(entry) : Promise.resolve());
+    const release = (): Promise<void> => (released ??= this.#leave(entry));
     signal?.addEventListener("abort", release);
     try {
       entry.value = await entry.starting;
@@ -74,7 +79,14 @@ export class Pool<Value extends Closable> {
     return entry;
   }
 
+  async #leave(entry: Entry<Value>): Promise<void> {
+    if (--entry.holders > 0) return;
+    if (!entry.value || entry.value.closed || this.#shared.get(entry.key) !== entry) return this.#end(entry);
+    entry.lingering = setTimeout(() => void this.#end(entry), lingerMs);
+  }
+
   async #end(entry: Entry<Value>): Promise<void> {
+    clearTimeout(entry.lingering);
     if (this.#shared.get(entry.key) === entry) this.#shared.delete(entry.key);
     this.#entries.get(entry)?.abort();
     await (await entry.starting.catch(() => undefined))?.close();

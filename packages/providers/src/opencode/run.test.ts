@@ -1,0 +1,50 @@
+import { expect, test, vi } from "vitest";
+import { Run, type RunContext } from "./run.ts";
+
+/** A prompt that OpenCode has begun on. Races like these cannot be staged on the real server. */
+function begun(reply: (path: string) => unknown = () => ({})) {
+  const request = vi.fn(async (_method: string, path: string, _options: object) => reply(path));
+  const server = { request, listeners: new Set(), process: { redact: String } };
+  const run = new Run(
+    { server, host: { emit() {} }, sessionId: "s", cwd: "/", toolPrefix: "t_" } as unknown as RunContext,
+    {},
+  );
+  const status = (type: string) => run.hear("session.status", { sessionID: "s", status: { type } });
+  const answer = (parentID: string) => {
+    status("busy");
+    for (const time of [{}, { completed: 1 }]) {
+      run.hear("message.updated", {
+        sessionID: "s",
+        info: { id: `${parentID}-answer`, role: "assistant", parentID, time },
+      });
+    }
+    status("idle");
+  };
+  const outcome = run.run([]);
+  status("busy");
+  return { run, request, answer, outcome, paths: () => request.mock.calls.map(([, path]) => path.split("/").at(-1)) };
+}
+
+test("a steering message that is stored just after the loop ended is still answered in this turn", async () => {
+  const stored = Promise.withResolvers<object>();
+  const { run, answer, outcome, paths } = begun((path) => (path.endsWith("message") ? stored.promise : {}));
+  const steered = run.steer([]);
+  await vi.waitUntil(() => paths().includes("message"));
+  answer("msg_1");
+  stored.resolve({ info: { id: "msg_2" } });
+  expect(await steered).toBe(true);
+  await vi.waitUntil(() => paths().length === 3);
+  answer("msg_2");
+  expect(await outcome).toEqual({ reason: "done" });
+  expect(paths()).toEqual(["prompt_async", "message", "prompt_async"]);
+  expect(await run.steer([])).toBe(false);
+});
+
+test("OpenCode's own request about a call that the gate never saw is rejected, with a message", async () => {
+  const { run, request, answer, outcome } = begun();
+  run.hear("permission.asked", { sessionID: "s", id: "p", permission: "bash", tool: { callID: "c" } });
+  answer("msg_1");
+  await outcome;
+  const body = { reply: "reject", message: expect.any(String) };
+  expect(request).toHaveBeenLastCalledWith("POST", "/permission/p/reply", { cwd: "/", body });
+});
