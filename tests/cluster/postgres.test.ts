@@ -1,3 +1,4 @@
+import { spawnSync } from "node:child_process";
 import { mkdtempSync, rmSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
@@ -171,4 +172,19 @@ test("a copy of a SQLite store is verified, can be repeated, and goes on where t
     picture: expect.stringContaining("running a turn"),
     parked: expect.stringContaining("holds something else"),
   });
+});
+
+test("turnwise migrate reports a verified copy, and refuses a file that is not there", async () => {
+  const path = await filledFile();
+  const migrate = (store: string) => {
+    const bin = join(import.meta.dirname, "../../packages/cli/src/bin.ts");
+    const args = ["--conditions=@turnwise/source", bin, "migrate", "--store", store, "--schema", schema];
+    return spawnSync(process.execPath, args, { env: { DATABASE_URL: postgres.address }, encoding: "utf8" });
+  };
+  expect(migrate(path)).toMatchObject({
+    status: 0,
+    stdout: expect.stringMatching(/conversations 12, events \d+, attachments 1/),
+  });
+  expect((await open().list()).items).toHaveLength(12);
+  expect(migrate(`${path}x`)).toMatchObject({ status: 1, stderr: expect.stringContaining("not-found") });
 });

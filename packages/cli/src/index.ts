@@ -3,6 +3,7 @@ import { Command } from "commander";
 import manifest from "../package.json" with { type: "json" };
 import { addAcp } from "./commands/acp.ts";
 import { addDoctor, addModels } from "./commands/inspect.ts";
+import { addMigrate } from "./commands/migrate.ts";
 import { addContinue, addRun } from "./commands/run.ts";
 import { printable } from "./terminal/text.ts";
 
@@ -10,7 +11,7 @@ import { printable } from "./terminal/text.ts";
 export async function main(args: readonly string[]): Promise<void> {
   const program = new Command("turnwise").description("One conversation, any agent.").version(manifest.version);
   program.enablePositionalOptions().showHelpAfterError("(Add --help for usage.)");
-  for (const add of [addRun, addContinue, addModels, addDoctor, addAcp]) add(program);
+  for (const add of [addRun, addContinue, addModels, addDoctor, addAcp, addMigrate]) add(program);
   try {
     await program.parseAsync(args, { from: "user" });
   } catch (error) {
