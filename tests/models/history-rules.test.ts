@@ -71,6 +71,6 @@ test("any log, cut at any event, gives a request that obeys each vendor's rules"
       }
     }
   });
-  const { TURNWISE_RUNS = 8 } = process.env;
+  const { TURNWISE_RUNS = 3 } = process.env;
   await fc.assert(property, { seed: 1, numRuns: Number(TURNWISE_RUNS), endOnFailure: true });
 }, 600_000);

@@ -89,6 +89,12 @@ test.each<[number, unknown, string]>([
   [400, [{ error: { message: "API key not valid. Please pass a valid API key." } }], "not-signed-in"],
   [429, { error: { code: "insufficient_quota", message: "You exceeded your current quota" } }, "quota-exceeded"],
   [400, { error: { message: "Your credit balance is too low" } }, "quota-exceeded"],
+  [429, { error: { code: "project_spend_limit_exceeded", message: "No" } }, "quota-exceeded"],
+  [
+    429,
+    { error: { type: "rate_limit_error", details: { error_code: "enforced_spend_limit_reached" } } },
+    "quota-exceeded",
+  ],
   [429, { error: { message: "Too many tokens, please wait" } }, "rate-limited"],
   [400, { error: { code: "context_length_exceeded", message: "Too long" } }, "context-overflow"],
   [400, { error: { message: "prompt is too long: 210000 tokens > 200000 maximum" } }, "context-overflow"],

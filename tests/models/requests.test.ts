@@ -8,7 +8,7 @@ const names = Object.keys(wires) as Name[];
 const call = { id: "abc123XYZ", name: "get_weather", input: { city: "Oslo" } };
 const result: Message = { role: "tool", callId: call.id, name: call.name, text: "Mild", isError: false };
 const output = { type: "object", properties: { a: { type: "string" } }, required: ["a"], additionalProperties: false };
-const loose = { type: "object", properties: { a: { type: "number", minimum: 1 } } };
+const loose = { type: "object", additionalProperties: { type: "number" } };
 const file = (mediaType: string, text: string): Part => ({ type: "file", name: "a", mediaType, data: btoa(text) });
 const inWords = expect.stringContaining("JSON that fits this schema");
 const cached = { cache_control: { type: "ephemeral" } };
@@ -303,6 +303,19 @@ describe("reasoning goes back", () => {
     const vendor = { provider: "chat", model: adapters[name].model, data: { version: 1, echo: true } };
     await step({ tools, messages: [user("Hi"), { role: "assistant", text: "", calls: [call], vendor }, result] });
     expect(body().messages[1].reasoning_content).toBe(sent);
+  });
+
+  test("to Mistral as the blocks that it came in", async () => {
+    const thinking = { type: "thinking", thinking: [{ type: "text", text: "Hm." }] };
+    const first = await step(
+      wires.chat.create(nowhere, { fetch: replying([delta({ content: [thinking] }), finish()]) }),
+    );
+    const second = await scripted("chat", ["B"]);
+    const vendor = { provider: "chat", model: "m1", data: first.vendor };
+    await second.step({
+      messages: [user("Hi"), { role: "assistant", text: "A", reasoning: "Hm.", calls: [], vendor }, user("And?")],
+    });
+    expect(second.body().messages[1].content).toEqual([thinking, { type: "text", text: "A" }]);
   });
 
   test("to OpenRouter and Gemini's compatible route in their own fields", async () => {

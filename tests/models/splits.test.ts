@@ -25,6 +25,12 @@ const replies = fc.record({
   calls: fc.array(fc.record({ name: fc.constant("get_weather"), input: fc.record({ city: words }) }), { maxLength: 2 }),
 });
 
+const everything = {
+  reasoning: ["ø"],
+  text: ["😀\u2028", "data: \n"],
+  calls: [{ name: "get_weather", input: { city: "Tromsø" } }],
+};
+
 test.each(Object.keys(wires) as (keyof typeof wires)[])(
   "%s gives the same step wherever its bytes are split",
   async (name) => {
@@ -36,6 +42,7 @@ test.each(Object.keys(wires) as (keyof typeof wires)[])(
     };
     const { server, step: record } = await scripted(name, [], { fetch: recording, prices: false });
 
+    let runs = 0;
     const sizes = fc.array(fc.integer({ min: 1, max: 60 }), { minLength: 1, maxLength: 9 });
     const property = fc.asyncProperty(replies, sizes, fc.constantFrom("\n", "\r\n"), async (reply, steps, newline) => {
       server.script([reply]);
@@ -51,7 +58,8 @@ test.each(Object.keys(wires) as (keyof typeof wires)[])(
       });
 
       const stream = Buffer.from(bytes.toString().replaceAll("\n", newline));
-      for (const pattern of [steps, [1]]) {
+      // Single bytes try every split there is, which is slow, so only the first reply gets them.
+      for (const pattern of runs++ === 0 ? [steps, [1]] : [steps]) {
         const reads: Buffer[] = [];
         for (let start = 0; start < stream.length; start += reads.at(-1)?.length ?? 0) {
           reads.push(stream.subarray(start, start + (pattern[reads.length % pattern.length] ?? 1)));
@@ -60,6 +68,6 @@ test.each(Object.keys(wires) as (keyof typeof wires)[])(
         expect(await step(provider, { model: wires[name].model, tools })).toEqual(whole);
       }
     });
-    await fc.assert(property, { seed: 1, numRuns: 12 });
+    await fc.assert(property, { seed: 1, numRuns: 10, examples: [[everything, [7], "\r\n"]] });
   },
 );

@@ -3,7 +3,7 @@ import type { ModelRequest } from "@turnwise/transcript/provider";
 import type { Emit } from "../model/answer.ts";
 import { hasText, withOutputInWords } from "../model/history.ts";
 import { ignored } from "../model/notices.ts";
-import { isStrict, parametersOf } from "../model/schema.ts";
+import { parametersOf, strictForm } from "../model/schema.ts";
 import { continuesWithoutThinking, isThinking, wireMessages } from "./messages.ts";
 import { type Traits, traitsOf } from "./traits.ts";
 
@@ -48,8 +48,8 @@ export function messagesRequest(request: ModelRequest, target: Target, emit: Emi
     for (const message of messages) message.content = message.content.filter((block) => !isThinking(block));
   }
 
-  const format =
-    output && traits.takesOutputFormat && isStrict(output) ? { type: "json_schema", schema: output } : undefined;
+  const schema = output && traits.takesOutputFormat ? strictForm(output, "anthropic") : undefined;
+  const format = schema && { type: "json_schema", schema };
   const instructions = output && !format ? withOutputInWords(request) : request.instructions;
   const system: JsonObject[] = hasText(instructions) ? [{ type: "text", text: instructions }] : [];
   const tools: JsonObject[] = request.tools.map(({ name, description, inputSchema }) => ({

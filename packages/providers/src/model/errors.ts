@@ -22,7 +22,8 @@ export interface Origin {
 
 const overflow =
   /context[_ ](length|window|size|limit)|prompt is too long|input is too long|too many (input )?tokens|token count.*exceeds|maximum (prompt|model) length|max_model_len|reduce the length|request_too_large|exceeded model token limit/i;
-const noCredit = /insufficient[_ ](quota|balance|credit|funds)|credit balance|billing_error|usage limits|spend limit/i;
+const noCredit =
+  /insufficient[_ ](quota|balance|credit|funds)|credit[_ ]balance|billing_error|usage[_ ]limit|spend[_ ]limit/i;
 const badKey =
   /API_KEY_INVALID|api key (not valid|expired)|invalid[_ ]api[_ ]key|authentication_error|permission_error/i;
 const noModel = /model_not_found|model.{0,120}(not found|not exist|decommissioned)|(invalid|unknown|valid) model/i;
@@ -49,7 +50,8 @@ export function refusalError(
   const error = outer.error ?? body;
   const fields = objectOf(error);
   const said = wordsOf(error);
-  const clues = `${textOf(fields.code)} ${textOf(fields.type)} ${textOf(fields.status)} ${said}`.slice(0, 2_000);
+  const labels = [fields.code, fields.type, fields.status, objectOf(fields.details).error_code];
+  const clues = `${labels.map(textOf).join(" ")} ${said}`.slice(0, 2_000);
   const ownStatus = Number(fields.code ?? fields.status);
   const code = classify(status ?? (ownStatus >= 400 && ownStatus < 600 ? ownStatus : undefined), clues);
   // Redact first: a cut in the middle of a key would leave its start behind.

@@ -1,5 +1,6 @@
 import type { ToolSchema } from "@turnwise/transcript/plugin";
 import { type PastedCall, parseBareCalls, parseTaggedCalls, tags } from "./call-formats.ts";
+import { maxUndecidedChars } from "./think-tags.ts";
 
 const bareStarts = ["{", "[", "```"];
 const fences = ["```", "~~~"];
@@ -46,17 +47,18 @@ export class TextCalls {
 
   #judgeLine(): void {
     const line = this.#held.trimStart();
+    const mayWait = this.#held.length < maxUndecidedChars;
     const begins = (start: string): boolean => line.startsWith(start);
     if ((!this.#isFenced && tags.some(begins)) || (this.#isFirst && bareStarts.some(begins))) {
       // A fence that names another language is code, and should stream.
       const isCode = /^```(?!json|tool)\w*\n/.test(line) && !line.startsWith("```\n");
-      if (line.startsWith("```") && !line.includes("\n")) return;
+      if (mayWait && line.startsWith("```") && !line.includes("\n")) return;
       if (!isCode) {
         this.#state = "suspect";
         return;
       }
     }
-    if (lineStarts.some((start) => start.length > line.length && start.startsWith(line))) return;
+    if (mayWait && lineStarts.some((start) => start.length > line.length && start.startsWith(line))) return;
     if (fences.some(begins)) this.#isFenced = !this.#isFenced;
     const held = this.#held;
     this.#held = "";

@@ -1,5 +1,8 @@
 type Write = (text: string) => void;
 
+/** A model can loop on white space, which must not be held back, or looked through, without end. */
+export const maxUndecidedChars = 256;
+
 const opening = "<think>";
 const closing = "</think>";
 
@@ -34,7 +37,7 @@ export class ThinkTags {
     if (trimmed.startsWith(opening)) {
       this.#state = "thinking";
       this.#think(trimmed.slice(opening.length));
-    } else if (opening.startsWith(trimmed)) this.#held = text;
+    } else if (opening.startsWith(trimmed) && text.length < maxUndecidedChars) this.#held = text;
     else this.#answer(text);
   }
 

@@ -9,6 +9,8 @@ interface Call {
   index: number | undefined;
   name: string;
   arguments: string;
+  /** Whether the arguments end in a brace. Asking them would copy them, for each piece. */
+  isClosed?: boolean;
   /** Gemini's thought signature. */
   extra?: unknown;
 }
@@ -41,6 +43,8 @@ export class ChatCalls {
     if (text.startsWith("{") && call.arguments === "{}") call.arguments = "";
     else if (text.length === call.arguments.length && isRepeat(call, text)) return;
     call.arguments += text;
+    const tail = text.trimEnd();
+    if (tail !== "") call.isClosed = tail.endsWith("}");
 
     const isNewlyNamed = call.name === "" && name !== "";
     if (isNewlyNamed) call.name = name;
@@ -84,7 +88,7 @@ export class ChatCalls {
 }
 
 function isWhole(call: Call): boolean {
-  return call.arguments.trimEnd().endsWith("}") && parseJson(call.arguments) !== undefined;
+  return call.isClosed === true && parseJson(call.arguments) !== undefined;
 }
 
 function isRepeat(call: Call, text: string): boolean {

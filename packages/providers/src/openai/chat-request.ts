@@ -16,7 +16,7 @@ import {
   withOutputInWords,
 } from "../model/history.ts";
 import { merge, toJson } from "../model/json.ts";
-import { isStrict, parametersOf } from "../model/schema.ts";
+import { answerFormat, parametersOf } from "../model/schema.ts";
 import type { ChatData } from "./chat-stream.ts";
 import type { Dialect } from "./dialects.ts";
 
@@ -50,10 +50,7 @@ export class ChatRequests {
       temperature: settings.temperature,
       [this.#dialect.limitField ?? "max_tokens"]: settings.maxOutputTokens,
       tool_choice: tools.length === 0 ? undefined : typeof choice === "object" ? "required" : choice,
-      response_format:
-        output && !inWords
-          ? { type: "json_schema", json_schema: { name: "answer", schema: output, strict: isStrict(output) } }
-          : undefined,
+      response_format: output && !inWords ? { type: "json_schema", json_schema: answerFormat(output) } : undefined,
       ...(settings.effort && (this.#dialect.effort?.(settings.effort) ?? { reasoning_effort: settings.effort })),
     };
 
@@ -113,7 +110,7 @@ export class ChatRequests {
   }
 }
 
-export function functionTool({ name, description, inputSchema }: ToolSchema): { type: string; function: JsonObject } {
+function functionTool({ name, description, inputSchema }: ToolSchema): { type: string; function: JsonObject } {
   return { type: "function", function: { name, description, parameters: parametersOf(inputSchema) } };
 }
 
@@ -139,10 +136,15 @@ function wireAssistant(
     function: { name: call.name, arguments: toJson(inputOf(call)) },
     extra_content: data?.extras?.[index] ?? undefined,
   }));
+  // Many chat templates fail on null.
+  let content: string | JsonObject[] = hasText(text) ? text : "";
+  if (data?.blocks && reasoning) {
+    const thinking = { type: "thinking", thinking: [{ type: "text", text: reasoning }] };
+    content = content === "" ? [thinking] : [thinking, { type: "text", text }];
+  }
   return {
     role: "assistant",
-    // Many chat templates fail on null.
-    content: hasText(text) ? text : "",
+    content,
     reasoning_content: echoes ? (reasoning ?? "") : undefined,
     reasoning_details: data?.details,
     tool_calls: calls.length > 0 ? toolCalls : undefined,

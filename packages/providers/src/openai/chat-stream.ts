@@ -12,6 +12,8 @@ export interface ChatData {
   version: 1;
   /** The server gave its reasoning as `reasoning_content`, and takes it back there. */
   echo?: true;
+  /** The server gave its reasoning as blocks of the content, as Mistral does. */
+  blocks?: true;
   /** OpenRouter's `reasoning_details`. */
   details?: JsonObject[];
   /** Each call's `extra_content`. */
@@ -35,6 +37,7 @@ export class ChatStream implements Translator {
   #isChat = false;
   #refused = false;
   #echo = false;
+  #thoughtInBlocks = false;
 
   constructor(emit: Emit, recoverableTools: readonly ToolSchema[] = []) {
     this.#text = new AnswerText(emit, recoverableTools);
@@ -64,6 +67,7 @@ export class ChatStream implements Translator {
     const calls = this.#calls.end();
     const data = defined<Omit<ChatData, "version">>({
       echo: this.#echo && calls.length > 0 ? true : undefined,
+      blocks: this.#thoughtInBlocks || undefined,
       details: this.#details.length > 0 ? this.#details : undefined,
       extras: this.#calls.extras(),
     });
@@ -88,6 +92,7 @@ export class ChatStream implements Translator {
   /** Mistral's reasoning models send a list of blocks for content. */
   #blocks(content: unknown): void {
     for (const block of listOf(content).map(objectOf)) {
+      if (block.thinking) this.#thoughtInBlocks = true;
       for (const thought of listOf(block.thinking)) this.#text.reasoning(textOf(objectOf(thought).text));
       this.#text.content(textOf(block.text));
     }

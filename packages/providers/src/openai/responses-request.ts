@@ -4,7 +4,7 @@ import type { Emit } from "../model/answer.ts";
 import { dataUrl, hasText, inputOf, isFilled, ownData, readable, resultText, sendable } from "../model/history.ts";
 import { toJson } from "../model/json.ts";
 import { ignored } from "../model/notices.ts";
-import { isStrict, parametersOf } from "../model/schema.ts";
+import { answerFormat, parametersOf } from "../model/schema.ts";
 import { piecesOf } from "../model/signed-turn.ts";
 
 const neverReasons = /^(ft:)?(gpt-[34]|chatgpt)|-chat\b/;
@@ -45,7 +45,7 @@ export function responsesRequest(request: ModelRequest, provider: string, model:
     reasoning: effort && { effort, summary: effort === "none" ? undefined : "auto" },
     temperature,
     max_output_tokens: settings.maxOutputTokens && Math.max(16, settings.maxOutputTokens),
-    text: output && { format: { type: "json_schema", name: "answer", schema: output, strict: isStrict(output) } },
+    text: output && { format: { type: "json_schema", ...answerFormat(output) } },
   };
 }
 
