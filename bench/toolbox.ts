@@ -8,7 +8,8 @@ import { fileTools } from "@turnwise/tools/fs";
 import { terminalTools } from "@turnwise/tools/terminal";
 import { call } from "../tests/toolbox/support/call.ts";
 
-const MEGABYTES = Math.round(1000 * Number(process.env.SCALE ?? 1));
+const { SCALE = "1" } = process.env;
+const MEGABYTES = Math.round(1000 * Number(SCALE));
 const FILES = MEGABYTES * 100;
 const MAX_GROWTH_MB = 32;
 const MAX_SEARCH_RATIO = 1.5;

@@ -6,7 +6,7 @@ import { call, folder } from "./support/harness.ts";
 import { PNG, SAVED_FORMS } from "./support/samples.ts";
 import { searchCases } from "./support/search-cases.ts";
 
-const read = (cwd: string, input: object) => call(fileTools(), "fs_read", input, { cwd });
+const read = (root: string, input: object) => call(fileTools({ root }), "fs_read", input);
 
 searchCases(false);
 

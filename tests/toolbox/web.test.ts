@@ -208,3 +208,22 @@ test("a key switches web_search on", () => {
   }
   expect(() => webTools({ env: {}, search: { engine: "exa" } })).toThrow("EXA_API_KEY");
 });
+
+test.each([
+  [
+    "<table><caption>Tides</caption><tr><th colspan=2>Port<tr><td>a|b<td><tr><td><p>c<p>d<td>e</table>",
+    "Tides\n| Port | |\n| --- | --- |\n| a\\|b |  |\n| c d | e |",
+  ],
+  ["<table><tr><td><h1>Title</h1><td>Text</table>", "# Title\n\nText"],
+])("converts the table %s", async (html, text) => {
+  expect(await htmlToMarkdown(html)).toEqual({ text });
+});
+
+test("a page of many equal parts keeps them all", async () => {
+  const post = (index: number) =>
+    `${"<div>".repeat(8)}<p>Post ${index}: ${"words, and more words. ".repeat(40)}</p>${"</div>".repeat(8)}`;
+  const { text } = await htmlToMarkdown(Array.from({ length: 10 }, (_, index) => post(index)).join(""), {
+    article: true,
+  });
+  expect(text.match(/Post \d/g)).toHaveLength(10);
+});

@@ -4,7 +4,8 @@ import { MCPHost } from "@turnwise/tools/mcp";
 import { call } from "../../toolbox/support/call.ts";
 
 const url = process.argv.at(-1) ?? "";
-const given = JSON.parse(process.env.MCP_CONFORMANCE_CONTEXT ?? "{}");
+const { MCP_CONFORMANCE_SCENARIO: scenario, MCP_CONFORMANCE_CONTEXT: context = "{}" } = process.env;
+const given = JSON.parse(context);
 const { client_id: clientId, client_secret: clientSecret } = given;
 const providers = {
   "auth/client-credentials-basic": () => new ClientCredentialsProvider({ clientId, clientSecret }),
@@ -24,7 +25,7 @@ const host = new MCPHost({
   },
 });
 try {
-  const authProvider = providers[process.env.MCP_CONFORMANCE_SCENARIO as keyof typeof providers]?.();
+  const authProvider = providers[scenario as keyof typeof providers]?.();
   await host.connect({ url, authProvider }, "suite");
   for (const { name } of host.getTools()) {
     const input = name === "suite__add_numbers" ? { a: 2, b: 3 } : {};

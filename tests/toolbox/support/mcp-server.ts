@@ -6,6 +6,7 @@ import { PNG } from "./samples.ts";
 // biome-ignore lint/suspicious/noExplicitAny: messages are read as loosely as they are written
 export type Message = Record<string, any>;
 
+const { TOKEN } = process.env;
 const tool = (name: string, inputSchema: unknown = { type: "object" }) => ({ name, description: name, inputSchema });
 const text = (value: unknown) => ({ content: [{ type: "text", text: String(value) }] });
 
@@ -38,7 +39,7 @@ export function scriptedMCP() {
       case "spawn":
         return text(spawn(process.execPath, ["-e", "setTimeout(() => {}, 300_000)"], { stdio: "ignore" }).pid);
       case "die":
-        console.error(`Bad token ${process.env.TOKEN}`);
+        console.error(`Bad token ${TOKEN}`);
         return process.exit(7);
       default:
         return { content: [{ type: "image", mimeType: "image/jpeg", data: PNG.toString("base64") }] };

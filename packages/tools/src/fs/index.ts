@@ -8,8 +8,8 @@ import type { FileToolsOptions } from "./workspace.ts";
 export type { FileToolsOptions };
 
 /**
- * `fs_read`, `fs_list`, `fs_search`, `fs_write` and `fs_patch`. With no rule in the policy, reads inside the
- * conversation's `cwd` run and writes ask, showing a diff.
+ * `fs_read`, `fs_list`, `fs_search`, `fs_write` and `fs_patch`. With no rule in the policy, reads run, since they
+ * cannot leave `root`, and writes ask, showing a diff.
  */
 export function fileTools(options: FileToolsOptions = {}): Tool[] {
   return [readTool, listTool, searchTool, writeTool, patchTool].map((make) => make(options));

@@ -20,6 +20,7 @@ export function listTool(options: FileToolsOptions): Tool {
       glob: z.string().max(1000).optional().describe("Such as *.test.ts or src/**/*.css"),
     }),
     kind: "read",
+    needsApproval: false,
     idempotent: true,
     async describe({ path = "." }, { cwd }) {
       const { target } = await (await Workspace.open(options, cwd)).locate(path);

@@ -33,6 +33,7 @@ export function readTool(options: FileToolsOptions): Tool {
       "or look at a PNG, JPEG, GIF or WebP image. Paths start at the project's root.",
     input: z.object({ path: z.string().min(1), ...rangeFields }),
     kind: "read",
+    needsApproval: false,
     idempotent: true,
     async describe({ path }, { cwd }) {
       const { target } = await (await Workspace.open(options, cwd)).locate(path);

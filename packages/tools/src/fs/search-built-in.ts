@@ -1,8 +1,8 @@
 import { readFileSync, statSync } from "node:fs";
 import { join } from "node:path";
 import { setImmediate as nextTurn } from "node:timers/promises";
-import { createContext, Script } from "node:vm";
 import { messageOf } from "@turnwise/transcript";
+import { timeLimited } from "../process/time-limit.ts";
 import { decode } from "./encoding.ts";
 import { readLines } from "./lines.ts";
 import { refusal } from "./refusal.ts";
@@ -67,18 +67,14 @@ function linesOf(text: string): string[] {
   return text === "" ? [] : text.replace(/\r?\n$/, "").split(/\r?\n/);
 }
 
-/** A pattern such as `(a+)+$` can run for ever, and only a script's timeout can interrupt it. */
+/** A pattern such as `(a+)+$` can run for ever. */
 function selectorFor(query: Query): (lines: Match[]) => Match[] {
   const expression = compile(query);
-  const script = new Script("run()");
-  const context = createContext();
+  const attempt = timeLimited(BATCH_TIMEOUT_MS);
   return (lines) => {
-    context.run = (): Match[] => lines.filter(({ text }) => expression.test(text));
-    try {
-      return script.runInContext(context, { timeout: BATCH_TIMEOUT_MS });
-    } catch {
-      throw refusal("The pattern takes too long to match.", "Simplify it: avoid a repeat inside a repeat.");
-    }
+    const matches = attempt(() => lines.filter(({ text }) => expression.test(text)));
+    if (matches) return matches;
+    throw refusal("The pattern takes too long to match.", "Simplify it: avoid a repeat inside a repeat.");
   };
 }
 

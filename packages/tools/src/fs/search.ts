@@ -42,6 +42,7 @@ export function searchTool(options: FileToolsOptions): Tool {
       "Binary files and what .gitignore names are left out.",
     input,
     kind: "search",
+    needsApproval: false,
     idempotent: true,
     async describe({ path = ".", pattern }, { cwd }) {
       const { target } = await (await Workspace.open(options, cwd)).locate(path);

@@ -113,10 +113,14 @@ function signalProcess(pid: number, signal: NodeJS.Signals): void {
   }
 }
 
-/** Waits for the program, and stops it if `signal` aborts first. */
-export async function finish(running: Running, signal: AbortSignal): Promise<Exit> {
+/** Waits for the program, and stops it if `signal` aborts or its time runs out first. */
+export async function finish(running: Running, signal: AbortSignal, timeoutMs?: number): Promise<Exit> {
   const stop = (): void => void running.stop();
   if (signal.aborted) stop();
   signal.addEventListener("abort", stop);
-  return running.exited.finally(() => signal.removeEventListener("abort", stop));
+  const timer = timeoutMs === undefined ? undefined : setTimeout(stop, timeoutMs);
+  const exit = await running.exited;
+  clearTimeout(timer);
+  signal.removeEventListener("abort", stop);
+  return exit;
 }

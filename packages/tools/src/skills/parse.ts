@@ -12,7 +12,10 @@ const MAX_DESCRIPTION_CHARACTERS = 1024;
 
 /** What it throws is a clause that says what is wrong. A skill that gives no name takes its folder's. */
 export async function parseSkill(text: string, folderName: string): Promise<SkillFile> {
-  const lines = text.trimStart().split(/\r\n?|\n/);
+  const lines = text
+    .replaceAll("\0", "")
+    .trimStart()
+    .split(/\r\n?|\n/);
   if (lines[0]?.trim() !== "---") throw new Error("it does not start with front matter between two --- lines");
   const end = lines.findIndex((line, index) => index > 0 && /^(---|\.\.\.)\s*$/.test(line));
   if (end < 0) throw new Error("its front matter has no closing --- line");

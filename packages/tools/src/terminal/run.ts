@@ -26,8 +26,7 @@ export async function run(
       if (room <= 0) progress("\n[No more is streamed. The result will show how the output ends.]\n");
     });
   }
-  const deadline = AbortSignal.timeout(timeoutMs);
-  const exit = await finish(running, AbortSignal.any([signal, deadline]));
+  const exit = await finish(running, signal, timeoutMs);
   signal.throwIfAborted();
 
   const notes: string[] = [];

@@ -1,5 +1,7 @@
 /** Documents to text. Each library loads on first use. */
 import { messageOf, TurnwiseError } from "@turnwise/transcript";
+import { timeLimited } from "../process/time-limit.ts";
+import { tables } from "./tables.ts";
 
 export interface HtmlOptions {
   /** The page's address, to make its links absolute. */
@@ -13,6 +15,9 @@ export interface HtmlOptions {
 /** Past these, the libraries take more than linear time or overflow the stack, so the page is read as plain text. */
 const MAX_DEPTH = 100;
 const MAX_ELEMENTS = 30_000;
+/** For each of parsing and converting, whatever the page. */
+const TIME_LIMIT_MS = 10_000;
+const MIN_ARTICLE_SHARE = 0.25;
 const UNSEEN = "script, style, noscript, template, svg, iframe, head, title";
 
 export async function htmlToMarkdown(
@@ -21,18 +26,36 @@ export async function htmlToMarkdown(
 ): Promise<{ title?: string; text: string }> {
   const { parseHTML } = await import("linkedom");
   const source = typeof html === "string" ? html : await decodePage(html, options.charset);
-  // The parser does not supply the tags that a page may leave out.
-  const whole = /<body[\s>]/i.test(source) && /<html[\s>]/i.test(source);
-  const { document } = parseHTML(
-    whole ? source : `<html><body>${source.replace(/<\/?(html|body|!doctype)\b[^<>]*>/gi, "")}</body></html>`,
-  );
+  const attempt = timeLimited(TIME_LIMIT_MS);
+  const document = attempt(() => parseHTML(withBody(source)).document);
+  if (!document) {
+    throw new TurnwiseError({
+      code: "invalid-input",
+      problem: "The HTML takes too long to parse.",
+      remedy: "Use a simpler page.",
+    });
+  }
   const title = document.querySelector("title")?.textContent?.trim().replace(/\s+/g, " ");
   const base = URL.parse(document.querySelector("base")?.getAttribute("href") ?? "", options.url)?.href;
   for (const element of document.body.querySelectorAll(UNSEEN)) element.remove();
-  const text = isTractable(document.body)
-    ? await toMarkdown(document, base, options.article)
-    : plainText(document.body);
-  return { ...(title && { title }), text: text.trim() };
+  if (!isTractable(document.body)) return { ...(title && { title }), text: plainText(document.body).trim() };
+  const [{ default: Turndown }, { Readability, isProbablyReaderable }] = await Promise.all([
+    import("turndown"),
+    import("@mozilla/readability"),
+  ]);
+  resolveLinks(document.body, base);
+  // Readability takes the document apart, so what it may fail to replace is made first.
+  const whole = document.body.innerHTML;
+  const fallback = plainText(document.body);
+  const markdown = attempt(() => {
+    const isArticle = options.article && isProbablyReaderable(document);
+    const found = isArticle ? new Readability(document, { keepClasses: true }).parse() : null;
+    // On a page of many equal parts, such as a thread, it picks one and drops the rest.
+    const main = (found?.length ?? 0) >= fallback.length * MIN_ARTICLE_SHARE && found?.content;
+    const service = new Turndown({ headingStyle: "atx", codeBlockStyle: "fenced", bulletListMarker: "-" });
+    return service.use(tables).turndown(main || whole);
+  });
+  return { ...(title && { title }), text: (markdown ?? fallback).trim() };
 }
 
 /** One string for each page. A scanned page has no text, and gives an empty one. */
@@ -54,25 +77,19 @@ export async function decodePage(bytes: Uint8Array, charset: string | undefined,
   return new TextDecoder(sniff(bytes, options)).decode(bytes);
 }
 
-async function toMarkdown(document: Document, base: string | undefined, article = false): Promise<string> {
-  const [{ default: Turndown }, { gfm }] = await Promise.all([
-    import("turndown"),
-    import("@joplin/turndown-plugin-gfm"),
-  ]);
-  for (const element of document.body.querySelectorAll("a[href], img[src]")) {
+/** The parser does not supply the tags that a page may leave out. */
+function withBody(source: string): string {
+  if (/<body[\s>]/i.test(source) && /<html[\s>]/i.test(source)) return source;
+  return `<html><body>${source.replace(/<\/?(html|body|!doctype)\b[^<>]*>/gi, "")}</body></html>`;
+}
+
+function resolveLinks(body: Element, base: string | undefined): void {
+  for (const element of body.querySelectorAll("a[href], img[src]")) {
     const attribute = element.tagName === "A" ? "href" : "src";
     const address = element.getAttribute(attribute) ?? "";
     if (/^\s*(data|javascript):/i.test(address)) element.removeAttribute(attribute);
     else element.setAttribute(attribute, URL.parse(address, base)?.href ?? address);
   }
-  // Readability takes the document apart, so the whole is kept for a page with no main text.
-  const whole = document.body.innerHTML;
-  const { Readability, isProbablyReaderable } = await import("@mozilla/readability");
-  const main =
-    article && isProbablyReaderable(document) && new Readability(document, { keepClasses: true }).parse()?.content;
-  return new Turndown({ headingStyle: "atx", codeBlockStyle: "fenced", bulletListMarker: "-" })
-    .use(gfm)
-    .turndown(main || whole);
 }
 
 function isTractable(body: Element): boolean {
@@ -87,7 +104,12 @@ function isTractable(body: Element): boolean {
 }
 
 function plainText(body: Element): string {
-  for (const cell of body.querySelectorAll("td, th")) cell.before(" ");
-  for (const block of body.querySelectorAll("p, div, li, tr, br, pre, h1, h2, h3, h4, h5, h6")) block.before("\n");
-  return (body.textContent ?? "").replace(/\s+/g, (space) => (space.includes("\n") ? "\n" : " "));
+  const walker = body.ownerDocument.createTreeWalker(body);
+  let text = "";
+  for (let node = walker.nextNode(); node; node = walker.nextNode()) {
+    if (node.nodeName === "#text") text += node.textContent;
+    else if (/^(P|DIV|LI|TR|BR|PRE|H\d)$/.test(node.nodeName)) text += "\n";
+    else if (/^T[DH]$/.test(node.nodeName)) text += " ";
+  }
+  return text.replace(/\s+/g, (space) => (space.includes("\n") ? "\n" : " "));
 }

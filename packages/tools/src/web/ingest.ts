@@ -73,7 +73,7 @@ async function crawl(
     if (printed.length > MAX_REPORT_CHARACTERS) running.stdout.destroy();
     else printed += text;
   });
-  const { stopped } = await finish(running, AbortSignal.any([signal, AbortSignal.timeout(TIMEOUT_MS)]));
+  const { stopped } = await finish(running, signal, TIMEOUT_MS);
   if (stopped) throw refusal(`${url} took over ${TIMEOUT_MS / 1000} s to load.`, "Try web_fetch.");
   if (printed.length > MAX_REPORT_CHARACTERS) throw refusal(`${url} is too large.`, "Look for a smaller page.");
   try {
