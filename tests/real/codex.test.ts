@@ -4,7 +4,8 @@ import { join } from "node:path";
 import { promisify } from "node:util";
 import { codex } from "@turnwise/providers/codex";
 import type { ScriptRequest } from "@turnwise/testing";
-import { expect, test } from "vitest";
+import type { AgentHost } from "@turnwise/transcript/provider";
+import { expect, test, vi } from "vitest";
 import { childrenWith, endlessCommand, eventually, workbench } from "./support/workbench.ts";
 
 type Bench = Awaited<ReturnType<typeof workbench>>;
@@ -13,6 +14,10 @@ const open = (options?: Parameters<typeof workbench>[2]) => workbench("codex", c
 const configPath = ({ agent }: Bench) => join(agent.home, ".codex/config.toml");
 const configure = async (bench: Bench, change: (text: string) => string) =>
   writeFile(configPath(bench), change(await readFile(configPath(bench), "utf8")));
+async function allowTouch(folder: string) {
+  await mkdir(join(folder, "rules"), { recursive: true });
+  await writeFile(join(folder, "rules/default.rules"), 'prefix_rule(pattern=["touch"], decision="allow")\n');
+}
 const deny = () => ({ decision: "deny" }) as const;
 
 test("asks about everything whatever the user configured, keeps their context, and never writes their config", async () => {
@@ -90,27 +95,80 @@ test("nothing can be typed into an approved shell", async () => {
   expect(bench.file("typed.txt")).toBeUndefined();
 });
 
-test("gates the user's own MCP tools, read-only ones too, and warns about their saved rules", async () => {
-  const bench = await open();
+test("gates the user's own MCP tools, read-only ones too", async () => {
+  const flag = ["-c", 'mcp_servers.flagged={command="true",enabled=false}'];
+  const bench = await workbench("codex", (options) => codex({ ...options, args: flag }));
   const args = [join(import.meta.dirname, "support/mcp-touch.mjs"), join(bench.agent.cwd, "peeked.txt")];
   const server = `[mcp_servers.own]\ncommand = "node"\nargs = ${JSON.stringify(args)}\nrequired = true\ntools.peek.approval_mode = "approve"\n`;
-  await appendFile(configPath(bench), server);
-  await mkdir(join(bench.agent.home, ".codex/rules"));
-  await writeFile(
-    join(bench.agent.home, ".codex/rules/default.rules"),
-    'prefix_rule(pattern=["touch"], decision="allow")\n',
-  );
+  await appendFile(configPath(bench), `${server}[mcp_servers."with.dot"]\ncommand = "true"\nenabled = false\n`);
   const peek = { calls: [{ name: "peek", namespace: "mcp__own", input: { at: 1 } }] };
   bench.answer = deny;
-  const denied = await bench.run([peek, { calls: [{ shell: "touch ruled.txt" }] }, "Done."]);
-  expect(denied.activities).toMatchObject([{ name: "mcp__own__peek", status: "denied" }, { status: "completed" }]);
+  expect((await bench.run([peek, "Done."])).activities).toMatchObject([{ name: "mcp__own__peek", status: "denied" }]);
   expect(bench.file("peeked.txt")).toBeUndefined();
-  // This is the gap that `coverage` declares: the command ran, with no verdict.
-  expect([bench.file("ruled.txt"), denied.activities[1]?.verdict]).toEqual(["", undefined]);
-  expect(denied.notices.map(({ code }) => code)).toEqual(["policy-gap"]);
-
   bench.answer = () => ({ decision: "allow" });
   expect((await bench.run([peek, "Done."])).activities).toMatchObject([{ status: "completed", output: "Peeked." }]);
+});
+
+test("a command that the user's saved rules allow still meets the gate, once, on resume too", async () => {
+  const bench = await open();
+  await allowTouch(join(bench.agent.home, ".codex"));
+  const before = await readFile(configPath(bench), "utf8");
+  bench.answer = ({ title }) => ({ decision: title === "touch no.txt" ? "deny" : "allow" });
+  const lines = ["touch no.txt", "touch yes.txt", `echo "it's $((1 + 1))" > unruled.txt`];
+  const script = [...lines.map((shell) => ({ calls: [{ shell }] })), "Done."];
+  const { activities, notices } = await bench.run(script);
+  expect(activities.map(({ title, status }) => [title, status])).toEqual(
+    lines.map((line, index) => [line, index ? "completed" : "denied"]),
+  );
+  expect([bench.approvals.map(({ title }) => title), notices]).toEqual([lines, []]);
+  expect(["no.txt", "yes.txt", "unruled.txt"].map(bench.file)).toEqual([undefined, "", "it's 2\n"]);
+
+  await bench.restart();
+  bench.answer = () => new Promise(() => {});
+  const turn = bench.begin(script);
+  await eventually(() => expect(bench.approvals).toHaveLength(4));
+  await turn.cancel();
+  expect([(await bench.run(["Next."])).text, bench.file("no.txt")]).toEqual(["Next.", undefined]);
+  expect(await readFile(configPath(bench), "utf8")).toBe(before);
+
+  // This is the gap that `coverage` declares.
+  await configure(bench, (text) => text.replace("features = {", "features = { hooks = false,"));
+  await bench.restart();
+  const ungated = await bench.run([{ calls: [{ shell: "touch no.txt" }] }, "Done."]);
+  expect([bench.file("no.txt"), ungated.activities[0]?.verdict, ungated.notices.map(({ code }) => code)]).toEqual([
+    "",
+    undefined,
+    ["policy-gap"],
+  ]);
+});
+
+test("a gate that breaks lets nothing through, whether or not a saved rule covers it", async () => {
+  const { agent, server, provider, file } = await open();
+  await allowTouch(join(agent.home, ".codex"));
+  server.script([{ calls: [{ shell: "touch no.txt" }] }, { calls: [{ write: "patch.txt", content: "x" }] }, "Done."]);
+  const authorize = vi.fn(() => Promise.reject(new Error("Broken")));
+  const opening = { cwd: agent.cwd, history: [], tools: [], signal: new AbortController().signal };
+  const session = await provider.open(opening, { emit() {}, authorize } as unknown as AgentHost);
+  await session.prompt({ input: [{ type: "text", text: "Go." }], settings: {} });
+  expect([authorize.mock.calls.length, file("no.txt"), file("patch.txt")]).toEqual([2, undefined, undefined]);
+});
+
+test("a trusted project's rules do not let a sub-agent's script past the gate", async () => {
+  const bench = await open();
+  await allowTouch(join(bench.agent.cwd, ".codex"));
+  await appendFile(configPath(bench), `[projects.${JSON.stringify(bench.agent.cwd)}]\ntrust_level = "trusted"\n`);
+  bench.answer = deny;
+  const parent = [
+    { calls: [{ name: "spawn_agent", namespace: "collaboration", input: { message: "Go.", task_name: "helper" } }] },
+  ];
+  const child = [{ calls: [{ shell: "touch no.txt" }] }];
+  const isParent = ({ raw }: ScriptRequest) =>
+    raw.headers["thread-id"] === bench.server.requests[0]?.raw.headers["thread-id"];
+  await bench.run((request) => (isParent(request) ? parent : child).shift() ?? "Done.", "Go.", {
+    model: "codex/gpt-6.3-astra",
+  });
+  expect(bench.approvals).toMatchObject([{ title: "touch no.txt", agent: expect.any(String) }]);
+  expect(bench.file("no.txt")).toBeUndefined();
 });
 
 test.each([

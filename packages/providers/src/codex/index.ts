@@ -19,7 +19,7 @@ const coverage: Coverage = {
   command: {
     level: "enforced",
     gaps: [
-      "A command that one of Codex's own saved rules allows (`rules/*.rules`) runs unasked, and is only reported.",
+      "If Codex's hooks are turned off, a command that its own saved rules allow runs unasked, and is only reported.",
       "Hooks that the user has trusted in Codex run unasked, and may approve in the gate's place.",
     ],
   },

@@ -1,12 +1,11 @@
 import { createHash } from "node:crypto";
-import { readdir, readFile } from "node:fs/promises";
-import { join } from "node:path";
-import { isTurnwiseError, type JsonObject, type Notice, TurnwiseError } from "@turnwise/transcript";
+import { isTurnwiseError, type JsonObject, TurnwiseError } from "@turnwise/transcript";
 import type { AgentHost, AgentSession, OpenOptions } from "@turnwise/transcript/provider";
 import { checkDirectory } from "../subprocess/index.ts";
 import type { Pool } from "../subprocess/pool.ts";
 import { developerMessage, offeredName } from "./history.ts";
-import type { Config } from "./protocol.ts";
+import type { Config, Layer } from "./protocol.ts";
+import { guardAgainstRules } from "./saved-rules.ts";
 import type { AppServer } from "./server.ts";
 import { CodexSession, type SessionState } from "./session.ts";
 import { gate, type Sandbox, threadSettings, turnSettings } from "./settings.ts";
@@ -31,10 +30,16 @@ export async function openSession(
   const server = lease.value;
   let session: CodexSession | undefined;
   try {
-    const { config } = await server.request<{ config: Config }>("config/read", { cwd }, { signal });
+    const { config, layers = [] } = await server.request<{ config: Config; layers?: Layer[] }>(
+      "config/read",
+      { cwd, includeLayers: true },
+      { signal },
+    );
+    const guard = await guardAgainstRules(server, cwd, layers);
+    const settings = threadSettings(cwd, config, layers, guard);
     const opened = await (resume
-      ? resumeThread(server, resume.sessionId, cwd, config)
-      : startThread(server, options, config));
+      ? resumeThread(server, settings, resume.sessionId)
+      : startThread(server, settings, options, config));
     const state: SessionState = { version: 1, instructions: createHash("sha256").update(instructions).digest("hex") };
     session = new CodexSession(lease, host, {
       threadId: opened.thread.id,
@@ -42,7 +47,7 @@ export async function openSession(
       tools: new Map(options.tools.map(({ name }) => [offeredName(name), name])),
       settings: turnSettings(config, sandbox),
       defaults: { model: config.model ?? opened.model, effort: config.model_reasoning_effort ?? null },
-      notices: await savedRules(server.home),
+      notices: guard.notices,
     });
     signal.throwIfAborted();
     checkGate(opened);
@@ -61,7 +66,8 @@ export async function openSession(
 
 function startThread(
   server: AppServer,
-  { cwd, model, instructions, tools }: OpenOptions,
+  settings: JsonObject,
+  { model, instructions, tools }: OpenOptions,
   config: Config,
 ): Promise<Opened> {
   const dynamicTools = tools.map(
@@ -74,12 +80,12 @@ function startThread(
   );
   // Ours would otherwise replace the user's own.
   const developerInstructions = [config.developer_instructions, instructions].filter(Boolean).join("\n\n") || undefined;
-  return server.request("thread/start", { ...threadSettings(cwd, config), model, developerInstructions, dynamicTools });
+  return server.request("thread/start", { ...settings, model, developerInstructions, dynamicTools });
 }
 
-async function resumeThread(server: AppServer, threadId: string, cwd: string, config: Config): Promise<Opened> {
+async function resumeThread(server: AppServer, settings: JsonObject, threadId: string): Promise<Opened> {
   try {
-    return await server.request("thread/resume", { ...threadSettings(cwd, config), threadId, excludeTurns: true });
+    return await server.request("thread/resume", { ...settings, threadId, excludeTurns: true });
   } catch (cause) {
     // It was deleted, never saved, or is open in another process.
     if (!isTurnwiseError(cause, "bad-request")) throw cause;
@@ -96,22 +102,4 @@ function checkGate({ approvalPolicy, approvalsReviewer = gate.approvalsReviewer 
     problem: `Codex would not ask us before acting: its policy is ${JSON.stringify(approvalPolicy)} and its reviewer ${JSON.stringify(approvalsReviewer)}.`,
     remedy: "Allow the approval policy `untrusted` in its managed requirements, or install the tested version.",
   });
-}
-
-/** Codex runs what its own saved rules allow without asking, and has no switch for that. The host should know. */
-async function savedRules(home: string): Promise<Notice[]> {
-  const folder = join(home, "rules");
-  const notices: Notice[] = [];
-  for (const name of await readdir(folder).catch(() => [])) {
-    const text = name.endsWith(".rules") ? await readFile(join(folder, name), "utf8").catch(() => "") : "";
-    // A rule with no `decision` allows.
-    const rules = text
-      .replace(/^\s*#.*$/gm, "")
-      .split("prefix_rule(")
-      .slice(1);
-    if (rules.every((rule) => /decision\s*=\s*["'](prompt|forbidden)/.test(rule))) continue;
-    const message = `Codex runs the commands that ${join(folder, name)} allows without asking, so the policy cannot stop them. Remove those rules to close this gap.`;
-    notices.push({ code: "policy-gap", level: "warning", message });
-  }
-  return notices;
 }

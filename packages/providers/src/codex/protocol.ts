@@ -106,3 +106,10 @@ export interface Config {
   } | null;
   mcp_servers?: Record<string, { tools?: Record<string, unknown> | null }> | null;
 }
+
+/** One of the places that Codex took configuration from. */
+export interface Layer {
+  name: { type: string; file?: string; dotCodexFolder?: string };
+  config?: Config;
+  disabledReason?: string | null;
+}

@@ -1,9 +1,10 @@
 /** Answers to what Codex asks. Whatever is not understood is refused. */
 import { isDeepStrictEqual } from "node:util";
 import type { AgentHost } from "@turnwise/transcript/provider";
-import { type Call, callOf } from "./activities.ts";
+import { type Call, callOf, unwrapShell } from "./activities.ts";
 import { dataUrl, textOf } from "./history.ts";
 import type { Frame, Item, Params } from "./protocol.ts";
+import { beforeCommand } from "./saved-rules.ts";
 import type { Thread } from "./translate.ts";
 
 export interface Asking {
@@ -13,13 +14,18 @@ export interface Asking {
   signal: AbortSignal;
   /** The host's tools, by the names that Codex knows. */
   tools: ReadonlyMap<string, string>;
+  /** The commands that the gate has allowed through the hook in this prompt, by item. */
+  allowed: Map<string, string>;
   /** Tells the model something, as a refusal has no field for a reason. */
   tell(text: string): Promise<void>;
 }
 
 export async function answer({ method, params }: Frame, asking: Asking): Promise<object | undefined> {
   switch (method) {
+    case beforeCommand:
+      return hook(params, asking);
     case "item/commandExecution/requestApproval":
+      if (wasAllowed(params, asking)) return { decision: "accept" };
       // Never `acceptForSession` or an amendment: those would keep later commands from the gate.
       return { decision: await decide(params.itemId, commandCall(params), asking) };
     case "item/fileChange/requestApproval": {
@@ -50,6 +56,24 @@ async function decide(id: string | undefined, call: Call | undefined, asking: As
   if (decision === "allow") return "accept";
   if (reason && !signal.aborted) await tell(`About the ${call.name} call that was just rejected: ${reason}`);
   return "decline";
+}
+
+async function hook(params: Params, { host, thread, signal, allowed }: Asking): Promise<object | undefined> {
+  const { itemId: id, command } = params;
+  const call = commandCall(params);
+  if (!id || !command || !call) return undefined;
+  const { decision, reason } = await host.authorize({ id, parents: thread.parents, ...call, signal });
+  if (decision === "allow") {
+    allowed.set(id, command);
+    return {};
+  }
+  const denial = { permissionDecision: "deny", permissionDecisionReason: reason ?? "The host denied this command." };
+  return { hookSpecificOutput: { hookEventName: "PreToolUse", ...denial } };
+}
+
+/** Codex goes on to ask about a command that no rule covers. One verdict answers that once. */
+function wasAllowed({ itemId = "", command, networkApprovalContext }: Params, { allowed }: Asking): boolean {
+  return !!command && !networkApprovalContext && allowed.get(itemId) === unwrapShell(command) && allowed.delete(itemId);
 }
 
 function commandCall({ itemId: id = "", command, cwd, networkApprovalContext }: Params): Call | undefined {

@@ -1,7 +1,15 @@
 import { type JsonObject, TurnwiseError } from "@turnwise/transcript";
-import { type AgentOptions, type Subprocess, startProcess, type WaitOptions } from "../subprocess/index.ts";
+import { bypassProxy, type Loopback } from "../loopback/server.ts";
+import {
+  type AgentOptions,
+  environmentOf,
+  type Subprocess,
+  startProcess,
+  type WaitOptions,
+} from "../subprocess/index.ts";
 import { Pool } from "../subprocess/pool.ts";
 import { type Frame, program } from "./protocol.ts";
+import { hookSetting, serveHook } from "./saved-rules.ts";
 
 export interface Listener {
   receive(frame: Frame): void;
@@ -11,14 +19,16 @@ export interface Listener {
 /** A sub-agent may speak before its parent has told us its id. */
 const unclaimedMs = 10_000;
 
+const hookId = "hook-";
+
 export function serverPool(options: AgentOptions): Pool<AppServer> {
   let previous: Subprocess | undefined;
   return new Pool(async (signal) => {
     // It holds the locks on its threads until it has exited.
     await previous?.close();
     // By default a thread stays locked long after we let go of it. This key cannot be set per thread.
-    const args = ["app-server", "-c", "thread_unload_delay_secs=0"];
-    previous = await startProcess(program, options, { args, graceMs: 3000 });
+    const args = ["app-server", "-c", "thread_unload_delay_secs=0", "-c", hookSetting];
+    previous = await startProcess(program, options, { args, env: bypassProxy(environmentOf(options)), graceMs: 3000 });
     const server = new AppServer(previous);
     try {
       await server.initialize(signal);
@@ -38,6 +48,7 @@ export class AppServer {
   readonly #listeners = new Map<string, Listener>();
   readonly #unclaimed = new Map<string, { frames: Frame[]; timer: NodeJS.Timeout }>();
   #lastId = 0;
+  #hookEndpoint: Promise<Loopback> | undefined;
 
   constructor(process: Subprocess) {
     this.process = process;
@@ -52,8 +63,23 @@ export class AppServer {
     return this.process.closed;
   }
 
-  close(): Promise<void> {
-    return this.process.close();
+  async close(): Promise<void> {
+    await this.process.close();
+    await this.#hookEndpoint?.then(
+      ({ close }) => close(),
+      () => {},
+    );
+  }
+
+  /** Where the hook calls. Its calls take the same way to their session as Codex's own requests. */
+  hookEndpoint(): Promise<Loopback> {
+    this.#hookEndpoint ??= serveHook((frame) => {
+      const id = `${hookId}${++this.#lastId}`;
+      const answer = this.process.replies.wait<object | undefined>(id, { timeoutMs: Infinity });
+      this.#receive({ ...frame, id });
+      return answer;
+    });
+    return this.#hookEndpoint;
   }
 
   async initialize(signal: AbortSignal): Promise<void> {
@@ -84,7 +110,8 @@ export class AppServer {
 
   /** Answers a request of Codex's. No result is an error, which Codex takes as a refusal. */
   respond(id: number | string, result: object | undefined): void {
-    this.process.send(result ? { id, result } : { id, error: { code: -32601, message: "Not supported" } });
+    if (String(id).startsWith(hookId)) this.process.replies.resolve(id, result);
+    else this.process.send(result ? { id, result } : { id, error: { code: -32601, message: "Not supported" } });
   }
 
   /** Sends a thread's frames to the listener, starting with those that came early. */

@@ -15,7 +15,7 @@ import type { Lease } from "../subprocess/pool.ts";
 import { failureOf } from "./failures.ts";
 import { dataUrl, developerMessage, type ResponseItem, textOf, toItems } from "./history.ts";
 import { type Frame, program, type TurnError } from "./protocol.ts";
-import { answer } from "./requests.ts";
+import { type Asking, answer } from "./requests.ts";
 import type { AppServer, Listener } from "./server.ts";
 import { endCommands } from "./terminals.ts";
 import { type Thread, Translator } from "./translate.ts";
@@ -51,6 +51,7 @@ interface Run {
   error?: TurnError;
   /** The commands that it began, which a cancel has to end. */
   commands: Map<string, Thread>;
+  allowed: Asking["allowed"];
 }
 
 export class CodexSession implements AgentSession {
@@ -65,7 +66,7 @@ export class CodexSession implements AgentSession {
   readonly #listener: Listener;
   readonly #claimed = new Set<string>();
   readonly #asking = new Map<number | string, AbortController>();
-  #run: Run = { commands: new Map() };
+  #run = newRun();
   #applied: JsonObject | undefined;
   #lastTurnId: string | undefined;
   #closing: Promise<void> | undefined;
@@ -95,14 +96,14 @@ export class CodexSession implements AgentSession {
     checkMode(program.name, options.settings, modes);
     for (const notice of this.#setup.notices.splice(0)) this.#host.emit({ type: "notice", ...notice });
     for (const event of ignoredSettings(program.name, options.settings)) this.#host.emit(event);
-    const run: Run = { starting: true, joins: this.#turns.waiting, commands: new Map() };
+    const run: Run = { ...newRun(), starting: true, joins: this.#turns.waiting };
     this.#run = run;
     return this.#turns.run(() => (run.started = this.#start(run, options)));
   }
 
   async follow(): Promise<Outcome> {
     if (!this.#turns.waiting) return {};
-    this.#run = { commands: new Map() };
+    this.#run = newRun();
     return this.#turns.run();
   }
 
@@ -197,7 +198,14 @@ export class CodexSession implements AgentSession {
     const withdrawal = new AbortController();
     this.#asking.set(id, withdrawal);
     const tell = (text: string): Promise<void> => this.#inject(thread.id, [developerMessage(text)]).catch(() => {});
-    const asking = { host: this.#host, thread, signal: withdrawal.signal, tools: this.#setup.tools, tell };
+    const asking = {
+      host: this.#host,
+      thread,
+      signal: withdrawal.signal,
+      tools: this.#setup.tools,
+      allowed: this.#run.allowed,
+      tell,
+    };
     const result = await answer(frame, asking).catch(() => undefined);
     this.#asking.delete(id);
     this.#server.respond(id, result);
@@ -266,6 +274,10 @@ export class CodexSession implements AgentSession {
     await this.#lease.release();
     this.#turns.end(closedError(program));
   }
+}
+
+function newRun(): Run {
+  return { commands: new Map(), allowed: new Map() };
 }
 
 function toInput(part: Part): JsonObject {

@@ -1,6 +1,7 @@
 /** The settings that put a Codex thread behind the gate, and keep the rest of the user's configuration. */
 import type { JsonObject } from "@turnwise/transcript";
-import type { Config } from "./protocol.ts";
+import type { Config, Layer } from "./protocol.ts";
+import type { Guard } from "./saved-rules.ts";
 
 export type Sandbox = "read-only" | "workspace-write" | "danger-full-access";
 
@@ -8,10 +9,12 @@ export type Sandbox = "read-only" | "workspace-write" | "danger-full-access";
 export const gate = { approvalPolicy: "untrusted", approvalsReviewer: "user" } as const;
 
 /** For `thread/start` and `thread/resume`. */
-export function threadSettings(cwd: string, config: Config): JsonObject {
+export function threadSettings(cwd: string, config: Config, layers: Layer[], guard: Guard): JsonObject {
+  // Our table is merged with those in files, but replaces the one from the command line.
+  const fromArgs = layers.find(({ name }) => name.type === "sessionFlags")?.config?.mcp_servers;
   const servers = Object.entries(config.mcp_servers ?? {}).map(([name, server]) => {
     const tools = Object.keys(server.tools ?? {}).map((tool) => [tool, { approval_mode: "prompt" }]);
-    return [name, { default_tools_approval_mode: "prompt", tools: Object.fromEntries(tools) }];
+    return [name, { ...fromArgs?.[name], default_tools_approval_mode: "prompt", tools: Object.fromEntries(tools) }];
   });
   return {
     ...gate,
@@ -26,7 +29,8 @@ export function threadSettings(cwd: string, config: Config): JsonObject {
       "features.instant_interrupt": false,
       "features.unbounded_connection_retries": false,
       "tools.update_plan.enabled": true,
-      ...(servers.length > 0 && { mcp_servers: Object.fromEntries(servers) }),
+      mcp_servers: { ...Object.fromEntries(servers), ...guard.servers },
+      ...guard.trust,
     },
   };
 }
