@@ -88,6 +88,7 @@ async function underKills(count: number): Promise<void> {
   })();
 
   const start = performance.now();
+  let seconds = 0;
   const outcomes = new Map<string, string | undefined>();
   await inParallel(count, 30, async (index) => {
     const id = `killed-${index}`;
@@ -95,13 +96,14 @@ async function underKills(count: number): Promise<void> {
     const shown: TurnwiseEvent[] = [];
     for await (const event of turn) if (!isDelta(event)) shown.push(event);
     assert.deepEqual(await store.read(id), shown);
-    const { text, activities } = await turn.result;
-    assert.deepEqual([text, activities.filter(({ input }) => input).length > 0], ["Done", true]);
+    const { text, error, activities } = await turn.result;
+    assert.deepEqual({ text, error }, { text: "Done", error: undefined });
     outcomes.set(id, activities.at(-1)?.status);
+    seconds = (performance.now() - start) / 1000;
+  }).finally(() => {
+    done.abort();
+    return killing;
   });
-  const seconds = (performance.now() - start) / 1000;
-  done.abort();
-  await killing;
 
   const runs = Map.groupBy(cluster.runs(), ({ conversationId }) => conversationId);
   for (const [id, status] of outcomes) {

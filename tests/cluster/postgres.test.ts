@@ -2,7 +2,7 @@ import { spawnSync } from "node:child_process";
 import { mkdtempSync, rmSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
-import { copyStore, postgresStore } from "@turnwise/cluster";
+import { copyStore, pgvectorIndex, postgresStore } from "@turnwise/cluster";
 import { Orchestrator } from "@turnwise/core";
 import { sqliteStore } from "@turnwise/core/sqlite";
 import { fakeModel, type Script, storeConformance } from "@turnwise/testing";
@@ -10,6 +10,7 @@ import { defineTool } from "@turnwise/tools";
 import type { Store } from "@turnwise/transcript/store";
 import { afterAll, beforeAll, beforeEach, expect, onTestFinished, test, vi } from "vitest";
 import { z } from "zod";
+import { indexSuite } from "../knowledge/index-suite.ts";
 import { type Server, sql, startPostgres, until } from "./support/servers.ts";
 
 let postgres: Server;
@@ -50,6 +51,27 @@ storeConformance({
   test,
   name: "postgresStore",
   setup: () => ({ store: () => postgresStore(postgres.address, { schema }) }),
+});
+
+indexSuite("pgvector", () => pgvectorIndex(postgres.address, { schema }));
+indexSuite("pgvector with HNSW", () => pgvectorIndex(postgres.address, { schema, hnswDimensions: 3 }));
+
+test("pgvector searches a large space through its HNSW index, and ranks rare words first", async () => {
+  const index = pgvectorIndex(postgres.address, { schema, hnswDimensions: 2 });
+  const at = (angle: number) => Float32Array.of(Math.cos(angle), Math.sin(angle));
+  const chunks = Array.from({ length: 3000 }, (_, n) => ({
+    text: n === 7 ? "rare.Otters" : "common common",
+    keywords: "",
+    vector: at(n / 1000),
+  }));
+  await index.put([{ entry: { space: "a", id: "1", tags: [], embedder: "m", data: {} }, chunks }]);
+  await sql(postgres.address, `ANALYZE ${schema}.chunks`);
+  const hits = await index.nearest({ spaces: ["a"], embedder: "m", vector: at(1.5), limit: 100 });
+  expect(hits.filter(({ position }) => Math.abs(position - 1500) < 100)).toHaveLength(100);
+  expect(await index.keyword({ spaces: ["a"], terms: ["common", "otter"], limit: 1 })).toMatchObject([{ position: 7 }]);
+  await index.close();
+  const used = `SELECT FROM pg_stat_user_indexes WHERE schemaname = '${schema}' AND indexrelname = 'chunks_hnsw_2' AND idx_scan > 0`;
+  await until("the index to be counted as used", async () => (await sql(postgres.address, used)).length, 20_000);
 });
 
 test("migrates once when many connections start together", async () => {

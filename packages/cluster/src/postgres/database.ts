@@ -21,13 +21,17 @@ const INT8 = 20;
 export class Database {
   readonly schema: string;
   readonly #config: PoolConfig;
-  readonly #component: Component;
+  readonly #components: Component[];
   readonly #outageMs: number;
   #pool: Promise<Pool> | undefined;
   #migrated: Promise<void> | undefined;
   #closing: Promise<void> | undefined;
 
-  constructor(url: string, { schema = "turnwise", outageMs = 5000, pool }: PostgresOptions, component: Component) {
+  constructor(
+    url: string,
+    { schema = "turnwise", outageMs = 5000, pool }: PostgresOptions,
+    ...components: Component[]
+  ) {
     // The URL holds a password, so no message repeats it.
     if (!/^postgres(ql)?:\/\//i.test(String(url).trim())) {
       throw misconfigured("That is not a Postgres URL.", "Write it as postgres://user:password@host:5432/database.");
@@ -36,7 +40,7 @@ export class Database {
       throw misconfigured(`"${schema}" cannot name a schema.`, "Use lower-case letters, digits and underscores.");
     }
     this.schema = schema;
-    this.#component = component;
+    this.#components = components;
     this.#outageMs = outageMs;
     this.#config = {
       connectionString: url.trim(),
@@ -85,7 +89,7 @@ export class Database {
     for (let pauseMs = 25; ; pauseMs = Math.min(pauseMs * 2, 500)) {
       let sent = false;
       try {
-        this.#migrated ??= this.#borrow((client) => migrate(client, this.schema, this.#component)).catch((error) => {
+        this.#migrated ??= this.#migrate().catch((error) => {
           this.#migrated = undefined;
           throw error;
         });
@@ -99,6 +103,12 @@ export class Database {
       }
       await setTimeout(pauseMs);
     }
+  }
+
+  #migrate(): Promise<void> {
+    return this.#borrow(async (client) => {
+      for (const component of this.#components) await migrate(client, this.schema, component);
+    });
   }
 
   async #borrow<Result>(work: (client: PoolClient) => Promise<Result>): Promise<Result> {
@@ -129,6 +139,6 @@ export class Database {
   }
 }
 
-function misconfigured(problem: string, remedy: string): TurnwiseError {
+export function misconfigured(problem: string, remedy: string): TurnwiseError {
   return new TurnwiseError({ code: "invalid-config", problem, remedy });
 }

@@ -24,6 +24,10 @@ export function storeError(cause: unknown): TurnwiseError {
     const remedy = "The schema holds another program's tables: set `schema` to one of Turnwise's own.";
     return new TurnwiseError({ code: "store-incompatible", problem, remedy, cause });
   }
+  if (/extension "vector"|vector\.control/.test(problem)) {
+    const remedy = "Install pgvector on the server, and have its administrator run `CREATE EXTENSION vector`.";
+    return new TurnwiseError({ code: "store-incompatible", problem, remedy, cause });
+  }
   const remedy = isOutage(cause)
     ? "Check that the server is running and reachable, then try again."
     : "Check the URL's user, password and database, and what that user may do there.";

@@ -1,5 +1,5 @@
 import { TurnwiseError } from "@turnwise/transcript";
-import type { ClientBase } from "pg";
+import type { ClientBase, QueryConfig } from "pg";
 
 /** In every statement, `@.` stands for the schema. */
 export const STORE_MIGRATIONS = [
@@ -96,7 +96,8 @@ export async function migrate(client: ClientBase, schema: string, component: Com
      ON CONFLICT (component) DO UPDATE SET version = excluded.version`,
     "COMMIT",
   ];
-  await client.query(inSchema(statements.join(";\n"), schema));
+  // Building an index may take far longer than the pool allows an ordinary statement.
+  await client.query({ text: inSchema(statements.join(";\n"), schema), query_timeout: 3_600_000 } as QueryConfig);
   await client.query("SELECT pg_advisory_unlock_all()");
 }
 

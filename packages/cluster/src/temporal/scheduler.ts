@@ -19,7 +19,7 @@ export interface TemporalOptions {
 }
 
 export const DEFAULT_TASK_QUEUE = "turnwise";
-const WAKE_TIMEOUT_MS = 5000;
+const WAKE_TIMEOUT_MS = 10_000;
 
 /** The orchestrator's `scheduler`: turns sent from this process run on whichever `temporalWorker` is free. */
 export function temporalScheduler(options: TemporalOptions): Required<Scheduler> {

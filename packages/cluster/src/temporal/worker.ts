@@ -35,7 +35,7 @@ export interface TemporalWorker {
 
 const UPKEEP_MS = 2000;
 /** How long a posted command may go unattended before a worker repeats its wake-up. */
-const OVERDUE_MS = 10_000;
+const OVERDUE_MS = 15_000;
 /** How long a silent host's turns wait for it to come back. */
 const HOST_TTL_MS = 60_000;
 
