@@ -50,7 +50,8 @@ async function runServer(folder: string): Promise<void> {
   const gateway = createGateway(app, { token, limits: { streams: 100_000, requestsPerMinute: 100_000 } });
   serve({ fetch: gateway.fetch, hostname: "127.0.0.1", port: 0 }, ({ port }) => process.send?.(port));
   process.on("disconnect", () => process.exit());
-  process.on("message", async () => {
+  process.on("message", async (figure) => {
+    if (figure === "cpu") return process.send?.(process.cpuUsage().user + process.cpuUsage().system);
     globalThis.gc?.();
     await sleep(200);
     globalThis.gc?.();
@@ -75,8 +76,8 @@ async function runClients(turns = 100, watchersPerTurn = 10, seconds = 20): Prom
     const result = await (await fetch(`${url}/api/chat/completions`, { method: "POST", headers, body })).json();
     assert.equal(result.status, "completed", JSON.stringify(result.error));
   }
-  async function memory(): Promise<number> {
-    server.send("memory");
+  async function measure(figure: "memory" | "cpu"): Promise<number> {
+    server.send(figure);
     return (await once(server, "message"))[0];
   }
 
@@ -115,6 +116,7 @@ async function runClients(turns = 100, watchersPerTurn = 10, seconds = 20): Prom
     await run(id, "paced/1");
     watchers.push(...(await Promise.all(Array.from({ length: watchersPerTurn }, () => connect(id)))).map(watch));
   }
+  const cpuBefore = await measure("cpu");
   await Promise.all([...ids.map((id) => run(id, `paced/${deltas}`)), ...watchers]);
   const [p50, p99] = [50, 99].map((percent) => delays.percentile(percent) / 1000) as [number, number];
   console.log(
@@ -123,6 +125,8 @@ async function runClients(turns = 100, watchersPerTurn = 10, seconds = 20): Prom
   console.log(
     `Delay from model to watcher: p50 ${p50.toFixed(1)} ms, p99 ${p99.toFixed(1)} ms (target: under 50) ${p99 < 50 ? "ok" : "MISSED"}`,
   );
+  const cpu = (await measure("cpu")) - cpuBefore;
+  console.log(`Server CPU: ${(cpu / delays.count).toFixed(1)} µs for each delta delivered, model and store included`);
 
   // What such a client costs is what the server gets back when it goes.
   for (const mebibytes of [16, 64]) {
@@ -132,10 +136,10 @@ async function runClients(turns = 100, watchersPerTurn = 10, seconds = 20): Prom
     await run(id, `flood/${mebibytes}`);
     // The gateway gives such a client five seconds.
     await sleep(5000);
-    const before = await memory();
+    const before = await measure("memory");
     stalled.destroy();
     await sleep(200);
-    const held = Math.max(0, before - (await memory())) / 2 ** 20;
+    const held = Math.max(0, before - (await measure("memory"))) / 2 ** 20;
     console.log(
       `A client that never reads ${mebibytes} MiB holds ${held.toFixed(1)} MiB (target: under 4) ${held < 4 ? "ok" : "MISSED"}`,
     );

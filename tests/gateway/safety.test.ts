@@ -2,7 +2,7 @@ import { mkdirSync, symlinkSync } from "node:fs";
 import { join } from "node:path";
 import { createGateway, openApiDocument } from "@turnwise/server";
 import { TurnwiseError } from "@turnwise/transcript";
-import { expect, test } from "vitest";
+import { expect, onTestFinished, test } from "vitest";
 import { eventually, following, orchestrator, refundCall, start, temporaryFolder, token } from "./setup.ts";
 
 const operations = Object.entries(openApiDocument().paths).flatMap(([path, methods]) =>
@@ -109,6 +109,21 @@ test("owners cannot see or touch each other's conversations and requests", async
   expect((await lists(bob)).flatMap(({ items }) => items)).toEqual([]);
   expect((await bob.request("/api/conversations?owner=ann")).items).toEqual([]);
   expect((await ann.conversations.fork("c")).owner).toBe("ann");
+});
+
+test("a follower sees nothing of a conversation that another owner makes under a deleted one's id", async () => {
+  const { app, clientOf, ended } = await start(() => "Hi", { owners: true });
+  await clientOf("ann").send("c", "Mine");
+  await ended("c");
+  const live = clientOf("ann").follow("c");
+  const seen = [];
+  onTestFinished(live.subscribe(() => seen.push(JSON.stringify(live.getSnapshot()))));
+  await eventually(() => expect(seen.join()).toContain("Mine"));
+  await app.conversation({ id: "c" }).delete();
+  const messages = Array.from({ length: 10 }, () => ({ role: "user", content: "Private" }));
+  await app.conversations.import({ messages }, { id: "c", owner: "bob" });
+  await eventually(() => expect(live.getSnapshot().connection).toBe("refused"));
+  expect(seen.join()).not.toContain("Private");
 });
 
 test("a request that is not the caller's to answer is neither listed nor answered", async () => {

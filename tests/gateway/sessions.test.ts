@@ -134,6 +134,7 @@ test("a config sticks, and a turn may override it", async () => {
   await client.send("c", "3");
   await ended("c", 3);
   expect(model.requests.map(({ prompt }) => prompt)).toEqual(["2", "3"]);
+  expect((await client.conversations.get("c")).title).toBe("1");
   await expect(client.configure("c", { model: "nobody" })).rejects.toMatchObject({ code: "unknown-model" });
   await expect(client.send("new", "Hi", { model: "nobody" })).rejects.toMatchObject({ code: "unknown-model" });
   await expect(client.conversations.get("new")).rejects.toMatchObject({ code: "not-found" });

@@ -1,5 +1,6 @@
 import { emptyState, isTurnEnd, type TurnwiseEvent } from "@turnwise/transcript";
 import type { Frame } from "@turnwise/transcript/gateway";
+import type { ConversationInfo } from "@turnwise/transcript/store";
 import type { Access } from "./access.ts";
 import { summarize } from "./notes.ts";
 
@@ -60,7 +61,7 @@ export async function* follow(
         cursor = { revision, seq: state?.cursor ?? cursor?.seq ?? 0 };
         yield frame({ type: "snapshot", conversation: summarize(info), state }, `${revision}:${cursor.seq}`);
         for await (const event of chat.watch({ after: cursor.seq, signal: round.signal })) {
-          const now = event.seq > info.lastSeq && changesSummary(event) ? await access.find(id) : info;
+          const now = event.seq > info.lastSeq && changesSummary(event) ? await infoAfter(event, access) : info;
           if (now?.revision !== revision) again();
           if (!now || round.signal.aborted) break;
           cursor.seq = event.seq;
@@ -75,6 +76,15 @@ export async function* follow(
       signal.removeEventListener("abort", again);
     }
   }
+}
+
+const infos = new WeakMap<TurnwiseEvent, Promise<ConversationInfo | undefined>>();
+
+/** One read for all of an event's watchers. A watcher that finds the revision it began with has the same owner too. */
+function infoAfter(event: TurnwiseEvent, { app }: Access): Promise<ConversationInfo | undefined> {
+  const info = infos.get(event) ?? app.conversations.get(event.conversationId);
+  infos.set(event, info);
+  return info;
 }
 
 function changesSummary(event: TurnwiseEvent): boolean {
