@@ -29,6 +29,13 @@ export const logCases: Cases = {
     assert.deepEqual(await store.read("chat"), events);
   },
 
+  async "keeps events of several turns, and of none, in one append"(store) {
+    const { turnId: _turnId, ...outside } = eventAt(2, note("outside"));
+    const events = [...notes(1), outside, eventAt(3, note("other"), { turnId: "other" }), ...notes(4)];
+    await store.append(await leased(store), { after: 0, events });
+    assert.deepEqual(await store.read("chat"), events);
+  },
+
   async "replaces the summary whole, and keeps it when none is given"(store, other) {
     const lease = await leased(store);
     const running: Summary = { status: "running", model: ["a"], startedAt: 1, requests: [] };

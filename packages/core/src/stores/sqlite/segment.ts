@@ -2,7 +2,7 @@ import { promisify } from "node:util";
 import { brotliCompress, brotliCompressSync, brotliDecompress, brotliDecompressSync, constants } from "node:zlib";
 import type { TurnwiseEvent } from "@turnwise/transcript";
 
-/** Consecutive events, less the deltas, as JSON joined by commas. It is text while open and Brotli once sealed. */
+/** Consecutive events, less the deltas, as `encode` makes them, joined by commas. Text while open, Brotli once sealed. */
 export interface Segment {
   last_seq: number;
   /** The length of the text. */
@@ -30,16 +30,41 @@ export async function textOf({ body, size }: Segment, offThread = size > 4 * INL
   ).toString();
 }
 
-export async function eventsOf(segment: Segment): Promise<TurnwiseEvent[]> {
-  return JSON.parse(`[${await textOf(segment)}]`);
+/**
+ * An event as three JSON values: `seq`, `at` and its body. Before them comes `[conversationId, turnId]`, unless it is
+ * that of `previous`. Those ids would be a third of a short turn's text, and parsing is most of the cost of a read.
+ */
+export function encode(event: TurnwiseEvent, previous: TurnwiseEvent | undefined): string {
+  const { conversationId, turnId, seq, at, ...body } = event;
+  const same = previous?.conversationId === conversationId && previous.turnId === turnId;
+  return `${same ? "" : `${JSON.stringify([conversationId, turnId])},`}${JSON.stringify([seq, at, body]).slice(1, -1)}`;
 }
 
-/** Decodes segments in order. With `readAhead`, the thread pool decompresses the later ones while one is parsed. */
+export async function eventsOf(segment: Segment): Promise<TurnwiseEvent[]> {
+  const values = JSON.parse(`[${await textOf(segment)}]`);
+  const events: TurnwiseEvent[] = [];
+  let ids: [conversationId: string, turnId: string | null] = ["", null];
+  for (let index = 0; index < values.length; index += 3) {
+    if (Array.isArray(values[index])) ids = values[index++];
+    const event: TurnwiseEvent = values[index + 2];
+    event.conversationId = ids[0];
+    if (ids[1] !== null) event.turnId = ids[1];
+    event.seq = values[index];
+    event.at = values[index + 1];
+    events.push(event);
+  }
+  return events;
+}
+
+/** Decodes segments in order. With `readAhead`, the thread pool decompresses the next while one is parsed. */
 export async function* decodeAll(segments: Segment[], readAhead: boolean): AsyncGenerator<TurnwiseEvent[]> {
-  const ahead = readAhead ? segments.slice(1).map((segment) => textOf(segment, true)) : [];
-  // A failure is reported when its turn comes, or never if the reader stops first.
-  for (const text of ahead) text.catch(() => {});
+  let ahead: Promise<string> | undefined;
   for (const [index, segment] of segments.entries()) {
-    yield await eventsOf({ ...segment, body: (await ahead[index - 1]) ?? segment.body });
+    const body = (await ahead) ?? segment.body;
+    const next = segments[index + 1];
+    ahead = readAhead && next ? textOf(next, true) : undefined;
+    // A failure is reported when its turn comes, or never if the reader stops first.
+    ahead?.catch(() => {});
+    yield await eventsOf({ ...segment, body });
   }
 }

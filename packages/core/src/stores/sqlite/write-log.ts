@@ -5,7 +5,7 @@ import type { Database } from "./database.ts";
 import { pacer } from "./pace.ts";
 import { segmentAfter } from "./read-log.ts";
 import { tagOf } from "./scan.ts";
-import { compress, eventsOf, type Segment, textOf } from "./segment.ts";
+import { compress, encode, eventsOf, type Segment, textOf } from "./segment.ts";
 
 const SEGMENT_SIZE = 64 * 1024;
 const LARGEST_SEGMENT_SIZE = 8 * 2 ** 20;
@@ -14,13 +14,12 @@ const LARGEST_SEGMENT_SIZE = 8 * 2 ** 20;
 export async function writeEvents(database: Database, head: Head, events: TurnwiseEvent[]): Promise<void> {
   const pace = pacer();
   let texts: string[] = [];
-  let lastSeq = 0;
+  let last: TurnwiseEvent | undefined;
   let turnEnded = false;
   for (const event of events) {
-    const text = JSON.stringify(event);
     const { seq, turnId = "" } = event;
     if (isDelta(event)) {
-      database.run("INSERT INTO deltas VALUES (?, ?, ?, ?)", head.key, seq, escaped(turnId), text);
+      database.run("INSERT INTO deltas VALUES (?, ?, ?, ?)", head.key, seq, escaped(turnId), JSON.stringify(event));
     } else {
       database.run(
         "INSERT INTO marks VALUES (?, ?, ?, ?, ?)",
@@ -30,8 +29,9 @@ export async function writeEvents(database: Database, head: Head, events: Turnwi
         tagOf(event.type),
         tagOf(turnId),
       );
+      const text = encode(event, texts.length > 0 ? last : undefined);
       texts.push(text);
-      lastSeq = seq;
+      last = event;
       head.openSize += text.length;
       head.openLargest = Math.max(head.openLargest, text.length);
     }
@@ -39,17 +39,17 @@ export async function writeEvents(database: Database, head: Head, events: Turnwi
       await pruneDeltas(database, head.key, turnId);
       turnEnded = true;
     }
-    if (isFull(head)) {
-      await seal(database, head, texts, lastSeq);
+    if (last && isFull(head)) {
+      await seal(database, head, texts, last.seq);
       texts = [];
     }
     const pause = pace();
     if (pause) await pause;
   }
-  if (texts.length === 0) return;
-  if (turnEnded) return seal(database, head, texts, lastSeq);
+  if (!last || texts.length === 0) return;
+  if (turnEnded) return seal(database, head, texts, last.seq);
   const body = texts.join(",");
-  database.run("INSERT INTO segments VALUES (?, ?, ?, ?)", head.key, lastSeq, body.length, body);
+  database.run("INSERT INTO segments VALUES (?, ?, ?, ?)", head.key, last.seq, body.length, body);
 }
 
 /** Removes a whole log, inside a write. */
