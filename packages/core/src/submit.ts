@@ -55,6 +55,7 @@ export async function submit(
   if (continues) command.event.origin = "continue";
   try {
     const info = turnInfo(runtime, stored ?? conversation, turnId, { ...kept, context: command.context }, notices);
+    for (const plugin of call ? [] : runtime.plugins) await plugin.admit?.({ ...info, input: parts });
     command.event.input = await screened(runtime, parts, "input", info);
   } catch (error) {
     command.rejected = errorInfo(error);

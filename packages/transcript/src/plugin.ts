@@ -25,7 +25,7 @@ export interface TurnInfo extends CallContext {
 
 /** What a plugin may use of its orchestrator. */
 export interface PluginHost {
-  store: Pick<Store, "get" | "list" | "read" | "scan">;
+  store: Pick<Store, "create" | "get" | "list" | "read" | "scan">;
   models: {
     /** One stateless call. With `turn`, `beforeStep` hooks apply and the usage is logged against that turn. */
     chat(
@@ -55,6 +55,8 @@ export interface Plugin {
   name: string;
   /** Called once, by the orchestrator's constructor. */
   setup?(host: PluginHost): void;
+  /** Called before a new turn's input is stored, and before `content`. Throw to refuse the turn. */
+  admit?(turn: TurnInfo): Awaitable<void>;
   /**
    * Rewrites content before it is stored or sent, or rejects it by throwing. A tool result comes as a text part
    * and its attachments. While any plugin has this hook, tools' streamed output is not stored.
@@ -68,8 +70,8 @@ export interface Plugin {
   tools?(tools: Tool[], turn: TurnInfo): Awaitable<Tool[]>;
   /** Called before each model call and agent prompt: fallbacks, workers and summarizers too. Throw to refuse. */
   beforeStep?(model: string, turn: TurnInfo): Awaitable<void>;
-  /** Each event, once stored, in the process that stored it. */
-  event?(event: TurnwiseEvent): void;
+  /** Each event, once stored, in the process that stored it. The turn does not wait for this, but `close()` does. */
+  event?(event: TurnwiseEvent): unknown;
   /** `close()` waits for this. */
   afterTurn?(result: TurnResult, turn: TurnInfo): Awaitable<void>;
   /** Erase what was derived from these turns, or with no `turnIds`, from the whole conversation. */

@@ -1,7 +1,14 @@
 /** Every call into a plugin, and to the host's listeners. */
 import type { Tool, ToolResult } from "@turnwise/tools";
 import { outputText, untilAborted } from "@turnwise/tools/gate";
-import { messageOf, type Notice, type Part, type TurnResult, type TurnwiseEvent } from "@turnwise/transcript";
+import {
+  isTurnEnd,
+  messageOf,
+  type Notice,
+  type Part,
+  type TurnResult,
+  type TurnwiseEvent,
+} from "@turnwise/transcript";
 import type { Plugin, TurnInfo } from "@turnwise/transcript/plugin";
 import type { Runtime } from "../runtime.ts";
 import { listOf } from "../targets.ts";
@@ -80,22 +87,24 @@ export function afterTurn(turn: ActiveTurn, result: () => TurnResult): void {
 export function publish(runtime: Runtime, events: readonly TurnwiseEvent[]): void {
   const { emitter, plugins } = runtime;
   for (const event of events) {
-    for (const plugin of plugins) {
-      try {
-        plugin.event?.(event);
-      } catch (error) {
-        runtime.report(error);
-        // Once per turn, or a plugin that always throws would fail on its own notice for ever.
-        if (event.type === "turn.started")
-          runtime.record(event.conversationId, event.turnId, { type: "notice", ...failureOf(plugin, error) });
-      }
-    }
+    for (const plugin of plugins) if (plugin.event) runtime.inBackground(tell(runtime, plugin, event));
     for (const name of ["event", event.type] as const) {
       if (emitter.listenerCount(name) === 0) continue;
       for (const listener of emitter.listeners(name) as ((event: TurnwiseEvent) => unknown)[]) {
         new Promise((resolve) => resolve(listener(event))).catch((error) => runtime.report(error));
       }
     }
+  }
+}
+
+async function tell(runtime: Runtime, plugin: Plugin, event: TurnwiseEvent): Promise<void> {
+  try {
+    await plugin.event?.(event);
+  } catch (error) {
+    // Once per turn, or a plugin that always throws would fail on its own notice for ever.
+    if (isTurnEnd(event))
+      runtime.record(event.conversationId, event.turnId, { type: "notice", ...failureOf(plugin, error) });
+    throw error;
   }
 }
 

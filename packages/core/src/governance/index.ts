@@ -1,0 +1,111 @@
+import type { Plugin, TurnInfo } from "@turnwise/transcript/plugin";
+import { invalidConfig } from "../errors.ts";
+import { blocked } from "./blocked.ts";
+import { type ContentAction, type Rule, screenParts, screenText } from "./content.ts";
+import { checkLimits, identifyByDefault, type Limit } from "./limits.ts";
+import { type Identify, Meter } from "./meter.ts";
+import { PII, type PiiKind } from "./pii.ts";
+
+export type { Limit };
+
+export interface ContentRule {
+  name: string;
+  /** A string matches literally, in any case. */
+  pattern: string | RegExp;
+  action: ContentAction;
+}
+
+export interface GovernanceOptions {
+  /** The references that may be used, with `*` for any text; a bare provider allows all its models. `undefined` allows all. */
+  models?: readonly string[] | ((turn: TurnInfo) => readonly string[] | undefined);
+  /** Checked before a message is stored and before each step, so one step can go over. */
+  limits?: readonly Limit[];
+  /** Whom a turn counts against. Default: the user is its `actor` or `owner`, and the organization `metadata.organization`. */
+  identify?: Identify;
+  /** One action for every kind, or one for each kind that is named. */
+  pii?: ContentAction | Partial<Record<PiiKind, ContentAction>>;
+  content?: readonly ContentRule[];
+}
+
+const PLACES = { input: "the message", steering: "a steering message", "tool-result": "a tool's result" };
+
+/** Checks each turn before anything is stored or sent. List it after the plugins whose sections it should screen. */
+export function governance(options: GovernanceOptions): Plugin {
+  const { models, limits = [], identify = identifyByDefault } = options;
+  const rules = rulesOf(options);
+  check(options, rules);
+  let meter: Meter | undefined;
+
+  async function admit(reference: string | undefined, turn: TurnInfo): Promise<void> {
+    const allowed = typeof models === "function" ? models(turn) : models;
+    if (reference !== undefined && allowed && !allowed.some((pattern) => matches(pattern, reference))) {
+      throw blocked("models", `${reference} is not on the allowlist`, `Use one of: ${allowed.join(", ")}.`);
+    }
+    if (meter) await checkLimits(limits, meter, identify, turn);
+  }
+
+  return {
+    name: "governance",
+    setup({ store }) {
+      if (limits.length > 0) meter = new Meter(store, identify, Math.max(...limits.map(({ windowMs }) => windowMs)));
+    },
+    admit: (turn) => admit(turn.model[0], turn),
+    beforeStep: admit,
+    erase: ({ conversationId, turnIds }) => (turnIds ? undefined : meter?.carryOver(conversationId)),
+    ...(rules.length > 0 && {
+      content: (parts, source, turn) => screenParts(rules, parts, PLACES[source], turn),
+      sections: (sections, turn) =>
+        sections.map((section) => ({
+          ...section,
+          text: screenText(rules, section.text, `the ${section.name} section`, turn),
+        })),
+    }),
+  };
+}
+
+function matches(pattern: string, reference: string): boolean {
+  const whole = (text: string, rest: string): string => (text.includes("/") ? text : `${text}/${rest}`);
+  return new RegExp(`^${whole(pattern, "*").split("*").map(literally).join(".*")}$`, "s").test(whole(reference, ""));
+}
+
+function literally(text: string): string {
+  return text.replace(/[\\^$.*+?()[\]{}|]/g, "\\$&");
+}
+
+function rulesOf({ pii = {}, content = [] }: GovernanceOptions): Rule[] {
+  const builtIn = Object.entries(PII).flatMap(([name, detector]) => {
+    const action = typeof pii === "string" ? pii : pii[name as PiiKind];
+    return action ? { name, action, ...detector } : [];
+  });
+  const custom = content.map(({ name, action, pattern }) => {
+    if (!name || !pattern)
+      throw invalidConfig("A content rule lacks its name or pattern.", "Give it { name, pattern, action }.");
+    const flags = typeof pattern === "string" ? "i" : pattern.flags.replace(/[gy]/g, "");
+    return {
+      name,
+      action,
+      pattern: new RegExp(typeof pattern === "string" ? literally(pattern) : pattern, `${flags}g`),
+    };
+  });
+  return [...builtIn, ...custom];
+}
+
+/** A misspelt rule would otherwise protect nothing, and say nothing. */
+function check({ pii, limits = [], models }: GovernanceOptions, rules: Rule[]): void {
+  const unknown = typeof pii === "object" ? Object.keys(pii).find((kind) => !(kind in PII)) : undefined;
+  if (unknown) throw invalidConfig(`"${unknown}" is no kind of PII.`, `Use: ${Object.keys(PII).join(", ")}.`);
+  const odd = rules.find(({ action }) => !["warn", "redact", "block"].includes(action));
+  if (odd)
+    throw invalidConfig(`The rule "${odd.name}" has the action "${odd.action}".`, 'Use "warn", "redact" or "block".');
+  if (typeof models === "string") throw invalidConfig("`models` is not a list.", `Write ["${models}"].`);
+  const isSound = ({ per, windowMs, tokens, costUsd, requests }: Limit): boolean =>
+    ["user", "organization"].includes(per) &&
+    windowMs > 0 &&
+    [tokens, costUsd, requests].some((figure) => typeof figure === "number" && figure >= 0);
+  if (!Array.isArray(limits) || !limits.every(isSound)) {
+    throw invalidConfig(
+      "`limits` is malformed.",
+      'Pass a list of { per: "user" | "organization", windowMs } with tokens, costUsd or requests.',
+    );
+  }
+}

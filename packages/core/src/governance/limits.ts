@@ -1,0 +1,51 @@
+import type { TurnInfo } from "@turnwise/transcript/plugin";
+import { blocked } from "./blocked.ts";
+import type { Identify, Meter } from "./meter.ts";
+
+export interface Limit {
+  per: "user" | "organization";
+  /** The window slides: it is always the last this many milliseconds. */
+  windowMs: number;
+  /** Input and output together. */
+  tokens?: number;
+  /** A model with no known price adds nothing. */
+  costUsd?: number;
+  /** Turns. */
+  requests?: number;
+  /** For the error. Default: one that describes the limit. */
+  name?: string;
+}
+
+/** Those with no name are one user between them, so that leaving it out is no way round a limit. */
+export const identifyByDefault: Identify = ({ owner, actor, metadata: { organization } }) => ({
+  user: actor ?? owner ?? "",
+  organization: organization === undefined ? undefined : String(organization),
+});
+
+export async function checkLimits(
+  limits: readonly Limit[],
+  meter: Meter,
+  identify: Identify,
+  turn: TurnInfo,
+): Promise<void> {
+  await meter.refresh();
+  const subjects = identify(turn);
+  for (const limit of limits) {
+    const subject = subjects[limit.per];
+    if (subject === undefined) continue;
+    const { tokens, costUsd, turnIds } = meter.spent(limit.per, subject, Date.now() - limit.windowMs);
+    // A turn that has started is judged by those before it, so that later ones do not stop it half way.
+    const place = turnIds.indexOf(turn.turnId);
+    const used = { tokens, costUsd, requests: place < 0 ? turnIds.length : place };
+    const reached = (["requests", "tokens", "costUsd"] as const).find(
+      (figure) => used[figure] >= (limit[figure] ?? Infinity),
+    );
+    if (!reached) continue;
+    const problem = `this ${limit.per} has reached ${limit[reached]} ${reached === "costUsd" ? "US dollars" : reached} in ${limit.windowMs / 1000} seconds`;
+    throw blocked(
+      limit.name ?? `limits.${limit.per}.${reached}`,
+      problem,
+      "Try again later, or have the limit raised.",
+    );
+  }
+}

@@ -1,0 +1,94 @@
+/** Each pattern is bounded, so that time grows with the text alone, and is narrow enough to leave code and figures be. */
+
+export interface Detector {
+  pattern: RegExp;
+  /** How much of a match is real, from its start. 0 for a false alarm. */
+  extent?(match: string): number;
+}
+
+export type PiiKind = "email" | "phone" | "card" | "iban" | "api-key";
+
+/** Not inside a word or number, though it may follow an escape such as `\n` in JSON. */
+const START = String.raw`(?:(?<![\w+]|\d[.-])|(?<=\\[nrt]))`;
+const END = String.raw`(?!\w|[.-]\d)`;
+
+const PHONES = [
+  String.raw`\+[1-9]\d{0,2}(?:[ .-]?\(\d{1,4}\))?(?:[ .-]?\d{1,5}){2,6}`,
+  // North American, which needs its separators to be told from any other ten digits.
+  String.raw`(?:1[ .-])?(?:\([2-9]\d\d\) ?|[2-9]\d\d[.-])[2-9]\d\d[.-]\d{4}`,
+  // National forms with a trunk zero: 020 7946 0958, 07700 900123 and 01 23 45 67 89.
+  String.raw`(?<!\d )(?:0[1-9]\d{1,2}[ -]\d{3,4}[ -]\d{4}|0[1-9]\d{3} \d{6}|0[1-9](?:[ .]\d\d){4})(?! \d)`,
+];
+
+const KEYS = [
+  String.raw`sk-(?:ant-|proj-|or-|lf-|svcacct-)?[\w-]{20,300}`,
+  String.raw`[sr]k_(?:live|test)_\w{16,200}`,
+  String.raw`(?:gh[pousr]|gsk|hf|npm)_[A-Za-z\d]{30,200}|github_pat_\w{60,200}`,
+  String.raw`(?:glpat|tvly|xai|xox[abprs])-[\w-]{20,200}`,
+  String.raw`AIza[\w-]{35}`,
+  "(?:AKIA|ASIA)[A-Z0-9]{16}",
+  String.raw`eyJ[\w-]{10,2000}\.eyJ[\w-]{10,8000}\.[\w-]{20,2000}`,
+];
+const PRIVATE_KEY = String.raw`-----BEGIN [A-Z ]{0,20}PRIVATE KEY-----(?:[^-]|-(?!-)){40,10000}(?:-----END [A-Z ]{0,20}PRIVATE KEY-----)?`;
+
+/** Visa, Mastercard, American Express, Discover, JCB, Diners Club and UnionPay, each at its own lengths. */
+const ISSUED = /^(?:4\d{15}(?:\d{3})?|(?:5[1-5]|2[2-7]|35|6[0245])\d{14}|3[47]\d{13}|3[068]\d{12})$/;
+
+/** In the order that they are applied: a key or an IBAN may hold what looks like a card. */
+export const PII: Record<PiiKind, Detector> = {
+  "api-key": {
+    pattern: new RegExp(`${START}(?:${KEYS.join("|")})|${PRIVATE_KEY}`, "g"),
+    // Names such as sk-learn-model-selection-guide have neither digits nor capitals.
+    extent: (match) => (/[\dA-Z]/.test(match) ? match.length : 0),
+  },
+  email: {
+    pattern: /(?<![\p{L}\d_.%+-])[\p{L}\d_.%+-]{1,64}@(?:[\p{L}\d-]{1,63}\.){1,8}\p{L}{2,24}(?![\p{L}\d_(])/gu,
+    extent: (match) =>
+      /^git@|@\d+(?:\.\d+)?x\.|@v?\d+\.\d+\.|\.(?:png|jpe?g|svg|gif|webp|[cm]?js|tsx?|json|css|tgz)$/i.test(match)
+        ? 0
+        : match.length,
+  },
+  iban: {
+    pattern: new RegExp(String.raw`${START}[A-Z]{2}\d\d(?: ?[A-Z\d]{4}){2,7}(?: ?[A-Z\d]{1,3})?(?!\w)`, "g"),
+    extent: (match) => longestPrefix(match, isIban),
+  },
+  card: {
+    pattern: new RegExp(
+      String.raw`${START}(?:[2-6]\d{13,18}|[2-6]\d{3}([ -])(?:\d{4}\1\d{4}\1\d{4}|\d{6}\1\d{4,5}))${END}`,
+      "g",
+    ),
+    extent: (match) => (ISSUED.test(digitsOf(match)) && passesLuhn(digitsOf(match)) ? match.length : 0),
+  },
+  phone: {
+    pattern: new RegExp(`${START}(?:${PHONES.join("|")})${END}`, "g"),
+    // A signed decimal, such as +37.7749295, is no phone number.
+    extent: (match) =>
+      /^\+\d+\.\d+$/.test(match) ? 0 : longestPrefix(match, (text) => /^\d{9,15}$/.test(digitsOf(text))),
+  },
+};
+
+/** A pattern that allows spaces may run on into the next word, so drop groups from the end until the rest is valid. */
+function longestPrefix(match: string, isValid: (text: string) => boolean): number {
+  for (let end = match.length; end > 0; end = match.lastIndexOf(" ", end - 1))
+    if (isValid(match.slice(0, end))) return end;
+  return 0;
+}
+
+function digitsOf(text: string): string {
+  return text.replace(/\D/g, "");
+}
+
+function passesLuhn(digits: string): boolean {
+  const weighted = [...digits].reverse().map((digit, index) => Number(digit) * (1 + (index % 2)));
+  return weighted.reduce((sum, value) => sum + (value > 9 ? value - 9 : value), 0) % 10 === 0;
+}
+
+function isIban(text: string): boolean {
+  const compact = text.replaceAll(" ", "");
+  const digits = (compact.slice(4) + compact.slice(0, 4)).replace(/[A-Z]/g, (letter) =>
+    String(Number.parseInt(letter, 36)),
+  );
+  // Upper-case hexadecimal passes the checksum one time in 97.
+  const isHex = /^[\dA-F]+$/.test(text) && !/^(?:AD|AE|BA|BE|DE|EE)/.test(text);
+  return compact.length >= 15 && compact.length <= 33 && !isHex && BigInt(digits) % 97n === 1n;
+}
