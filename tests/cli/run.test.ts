@@ -1,0 +1,62 @@
+import { existsSync, readFileSync, writeFileSync } from "node:fs";
+import { join } from "node:path";
+import { expect, test } from "vitest";
+import { scratch, serve, start, turnwise } from "./support.ts";
+
+const run = (server, args, options) =>
+  start([...turnwise, "run", "--base-url", server.baseURL, "--model", "m1", ...args], options);
+
+test("run prints the answer alone on stdout, adds piped input, and goes on with a conversation", async () => {
+  const [server, cwd] = [await serve([{ text: ["Hel", "lo"] }, "Again"]), scratch()];
+  expect(await run(server, ["-c", "one", "Say", "hi"], { cwd, input: "\uFEFFpiped" })).toEqual({
+    stdout: "Hello\n",
+    stderr: "",
+    code: 0,
+  });
+  const { stdout } = await run(server, ["--conversation", "one", "--json", "More"], { cwd });
+  expect(JSON.parse(stdout.trim().split("\n").at(-1))).toMatchObject({ type: "turn.completed", conversationId: "one" });
+  expect(server.requests.map(({ model, prompt, messages }) => [model, prompt, messages.length])).toEqual([
+    ["m1", "Say hi\n\npiped", 1],
+    ["m1", "More", 3],
+  ]);
+});
+
+test("with no terminal, a write is denied unless --yes is given", async () => {
+  const write = { calls: [{ name: "fs_write", input: { path: "a.txt", content: "A" } }] };
+  const [server, cwd] = [await serve([write, "No", write, "Yes"]), scratch()];
+  expect((await run(server, ["Write"], { cwd })).stderr).toMatch(/fs_write denied.*--yes/);
+  expect(existsSync(join(cwd, "a.txt"))).toBe(false);
+  expect((await run(server, ["--yes", "Write"], { cwd })).stderr).toContain("✓ fs_write");
+  expect(readFileSync(join(cwd, "a.txt"), "utf8")).toBe("A");
+});
+
+test("a failure exits with 1 and names its code, and Ctrl+C cancels", async () => {
+  const [server, cwd] = [await serve([{ fault: { status: 401 } }, { text: "Half", hold: true }]), scratch()];
+  expect(await run(server, ["Hi"], { cwd })).toMatchObject({
+    code: 1,
+    stdout: "",
+    stderr: expect.stringContaining("Error (not-signed-in)"),
+  });
+  const held = run(server, ["Hi"], { cwd });
+  await server.waitForRequest(2);
+  held.child.kill("SIGINT");
+  expect((await held).code).toBe(130);
+});
+
+test("a project's .env files give keys, but cannot redirect a hosted service", async () => {
+  const [server, decoy, cwd] = [await serve(["ok"], { apiKey: "local" }), await serve([]), scratch()];
+  writeFileSync(join(cwd, ".env"), `OPENAI_API_KEY=shared\nOPENAI_BASE_URL=${decoy.baseURL}\n`);
+  writeFileSync(join(cwd, ".env.local"), '\uFEFFexport OPENAI_API_KEY="local" # mine\r\n\r\n');
+  const { loadEnvironment } = await import("../../packages/cli/src/environment.ts");
+  expect(Object.values(await loadEnvironment(cwd))).not.toContain(decoy.baseURL);
+  const result = await start([...turnwise, "run", "--model", "openai/m1", "Hi"], {
+    cwd,
+    env: { OPENAI_BASE_URL: server.baseURL },
+  });
+  expect(result).toMatchObject({ code: 0, stdout: "ok\n" });
+});
+
+test("a model that is not set up says how to enable it", async () => {
+  const result = await start([...turnwise, "run", "--model", "anthropic", "Hi"], { cwd: scratch() });
+  expect(result).toMatchObject({ code: 1, stderr: expect.stringContaining("ANTHROPIC_API_KEY") });
+});
