@@ -6,6 +6,8 @@ const CORRUPT = 11;
 const FULL = 13;
 const PROTOCOL = 15;
 const NOT_A_DATABASE = 26;
+/** An extended code: there was no room for the log's index, which is how a full disk shows on opening. */
+const IOERR_SHMSIZE = 4874;
 
 function resultCode(error: unknown): number {
   return ((error as { errcode?: number }).errcode ?? 0) & 0xff;
@@ -20,7 +22,8 @@ export function isBusy(error: unknown): boolean {
 export function storeError(cause: unknown, path: string): TurnwiseError {
   if (isTurnwiseError(cause)) return cause;
   if (resultCode(cause) === NOT_A_DATABASE) return notOurs(path);
-  if (resultCode(cause) === FULL || ["ENOSPC", "EDQUOT"].includes((cause as { code?: string }).code ?? "")) {
+  const { code, errcode } = cause as { code?: string; errcode?: number };
+  if (resultCode(cause) === FULL || errcode === IOERR_SHMSIZE || code === "ENOSPC" || code === "EDQUOT") {
     return new TurnwiseError({
       code: "store-full",
       problem: `The disk that holds ${path} is full.`,
