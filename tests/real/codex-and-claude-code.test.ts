@@ -151,8 +151,13 @@ describe.each(agents)("$name", ({ name, create, process: words, files, resume })
     expect(await provider.models()).toContainEqual(
       expect.objectContaining({ id: agent.model, efforts: expect.arrayContaining(["high"]) }),
     );
-    const stranger = create({ ...agent.options, env: { PATH: agent.options.env.PATH, HOME: agent.cwd } });
-    if (name === "claude-code") expect(await stranger.status()).toMatchObject({ available: false, signedIn: false });
+    await eventually(async () => expect(await childrenWith(words)).toEqual([]));
+
+    const args = name === "codex" ? ["-c", "model_providers.mock.requires_openai_auth=true"] : [];
+    const stranger = create({ ...agent.options, args, env: { ...agent.options.env, ANTHROPIC_API_KEY: undefined } });
+    const signedOut = await stranger.status();
+    await stranger.close?.();
+    expect(signedOut).toMatchObject({ available: false, signedIn: false, detail: expect.stringContaining("login") });
     expect(await childrenWith(words)).toEqual([]);
   });
 });

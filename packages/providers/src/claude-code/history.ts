@@ -86,7 +86,7 @@ export function fromApiMessage({ role, content, model }: ApiMessage): Message[] 
     const text = blocks.flatMap((block) => (block.type === "text" && block.text ? [block.text] : [])).join("\n\n");
     const calls = blocks
       .filter(({ type }) => type === "tool_use")
-      .map(({ id = "", name = "", input }) => ({ id, name: name.replace(hostPrefix, ""), input }));
+      .map(({ id = "", name, input }) => ({ id, name: name?.replace(hostPrefix, "") || "unknown", input }));
     return model === "<synthetic>" || (!text && calls.length === 0) ? [] : [{ role, text, calls }];
   }
   const results = blocks

@@ -1,14 +1,6 @@
 import type { Notice, Part, PlanEntry } from "@turnwise/transcript";
 import type { AgentHost, AgentSession, Message, OpenOptions, PromptOptions } from "@turnwise/transcript/provider";
-import {
-  agentError,
-  checkMode,
-  type Failure,
-  type Outcome,
-  type Subprocess,
-  Turns,
-  within,
-} from "../subprocess/index.ts";
+import { agentError, checkMode, type Failure, type Outcome, type Subprocess, Turns } from "../subprocess/index.ts";
 import { Calls } from "./calls.ts";
 import { Channel, isDelivered } from "./channel.ts";
 import { endingOf, hopelessRetry } from "./failures.ts";
@@ -136,13 +128,7 @@ export class ClaudeSession implements AgentSession {
   }
 
   async cancel(): Promise<void> {
-    const running = this.#turns.running;
-    if (!running) return;
-    this.#stop();
-    await within(running, 15_000);
-    if (this.#turns.running !== running) return;
-    this.#turns.finish({});
-    await this.close();
+    if (!(await this.#turns.cancel(() => this.#stop()))) await this.close();
   }
 
   close(): Promise<void> {

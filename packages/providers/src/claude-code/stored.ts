@@ -1,6 +1,7 @@
 /** Claude Code's own history. Its protocol has no request for it, so this reads its files. */
 import { readdir, realpath, stat } from "node:fs/promises";
 import { basename, join } from "node:path";
+import { TurnwiseError } from "@turnwise/transcript";
 import type { Message, SessionInfo } from "@turnwise/transcript/provider";
 import { pairCalls, readJsonLines, sessionNotFound } from "../subprocess/index.ts";
 import { blocksOf, fromApiMessage } from "./history.ts";
@@ -67,6 +68,10 @@ export async function loadSession(
   await readJsonLines(file.path, (entry: Entry) => {
     if (entry.uuid || entry.customTitle || entry.aiTitle) entries.push(entry);
   });
+  if (entries.length === 0) {
+    const problem = `${file.path} has no messages that can be read as JSON lines.`;
+    throw new TurnwiseError({ code: "invalid-input", problem, remedy: "Restore the file, or load another session." });
+  }
   return { info: infoOf(file, entries), messages: pairCalls(currentBranch(entries).flatMap(messagesOf)) };
 }
 
@@ -93,15 +98,18 @@ function currentBranch(all: Entry[]): Entry[] {
     all.filter(({ uuid, isSidechain }) => uuid && !isSidechain).map((entry) => [entry.uuid, entry]),
   );
   const branch = new Set<Entry>();
-  let entry = [...entries.values()].at(-1);
-  for (; entry && !branch.has(entry); entry = entries.get(entry.parentUuid ?? entry.logicalParentUuid))
+  const ordered = [...entries.values()];
+  const previous = new Map(ordered.map((entry, index) => [entry, ordered[index - 1]]));
+  for (let entry = ordered.at(-1); entry && !branch.has(entry); ) {
     branch.add(entry);
+    const parent: string | undefined = entry.parentUuid ?? entry.logicalParentUuid;
+    // A line that a crash cut must not take all that came before it along.
+    entry = parent ? (entries.get(parent) ?? previous.get(entry)) : undefined;
+  }
   // Parallel calls and their results hang off the chain sideways. Results with no call are dropped on pairing.
   const answers = new Set([...branch].flatMap(({ message }) => message?.id ?? []));
   const isResult = ({ message }: Entry): boolean => blocksOf(message?.content)[0]?.type === "tool_result";
-  return [...entries.values()].filter(
-    (each) => branch.has(each) || answers.has(each.message?.id ?? "") || isResult(each),
-  );
+  return ordered.filter((each) => branch.has(each) || answers.has(each.message?.id ?? "") || isResult(each));
 }
 
 function messagesOf({ message, attachment, isMeta, isCompactSummary }: Entry): Message[] {

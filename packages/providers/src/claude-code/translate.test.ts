@@ -150,7 +150,7 @@ test.each([
     said("4", "3", "user", "[Request interrupted by user]"),
     { uuid: "5", parentUuid: null, logicalParentUuid: "4" },
     said("6", "5", "user", "A summary", { isCompactSummary: true }),
-    said("7", "6", "user", "Last"),
+    said("7", "a line that was lost", "user", "Last"),
     said("8", null, "user", "A sub-agent's", { isSidechain: true }),
     { type: "custom-title", customTitle: "Named" },
   ];
@@ -163,4 +163,6 @@ test.each([
     await listSessions(config, { cwd: "/user/work" }),
     await listSessions(config, { cwd: "/user-work" }),
   ]).toEqual([[info], []]);
+  await writeFile(join(config, `projects/-user-work/${id}.jsonl`), JSON.stringify(entries));
+  await expect(loadSession(config, id)).rejects.toMatchObject({ code: "invalid-input" });
 });

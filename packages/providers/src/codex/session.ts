@@ -9,7 +9,6 @@ import {
   ignoredSettings,
   type Outcome,
   Turns,
-  within,
 } from "../subprocess/index.ts";
 import type { Lease } from "../subprocess/pool.ts";
 import { failureOf } from "./failures.ts";
@@ -124,13 +123,7 @@ export class CodexSession implements AgentSession {
   }
 
   async cancel(): Promise<void> {
-    const running = this.#turns.running;
-    if (!running) return;
-    this.#stop();
-    await within(running, 15_000);
-    if (this.#turns.running !== running) return;
-    this.#turns.finish({});
-    await this.close();
+    if (!(await this.#turns.cancel(() => this.#stop()))) await this.close();
   }
 
   close(): Promise<void> {
@@ -266,9 +259,7 @@ export class CodexSession implements AgentSession {
     if (!this.#server.closed) {
       // Codex does not unload a thread that is at work.
       if (this.#turns.waiting) this.follow().catch(() => {});
-      const running = this.#turns.running;
-      this.#stop();
-      if (running) await within(running, 5000);
+      await this.#turns.cancel(() => this.#stop(), 5000);
       await this.#server.release(this.#listener);
     }
     await this.#lease.release();

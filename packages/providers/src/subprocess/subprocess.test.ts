@@ -319,4 +319,7 @@ test("Turns holds each turn that the agent begins until it is taken up, and fail
   expect(await turns.run()).toEqual({ reason: "done" });
   expect(seen).toEqual(["idle", "wake", "begin", "end", "wake"]);
   await expect(turns.run()).rejects.toMatchObject({ code: "bad-response" });
+
+  const stubborn = turns.run();
+  expect([await turns.cancel(() => {}, 1), await stubborn]).toEqual([false, {}]);
 });

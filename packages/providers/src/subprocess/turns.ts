@@ -1,4 +1,5 @@
 import { type FinishReason, messageOf, TurnwiseError } from "@turnwise/transcript";
+import { within } from "./process.ts";
 
 export type Outcome = { reason?: FinishReason };
 
@@ -57,6 +58,17 @@ export class Turns<Frame> {
     if (outcome instanceof Error) this.#current?.reject(outcome);
     else this.#current?.resolve(outcome);
     this.#current = undefined;
+  }
+
+  /** Calls `stop` if a turn runs, and waits for its end. `false` means that the agent did not stop in time. */
+  async cancel(stop: () => void, timeoutMs = 15_000): Promise<boolean> {
+    const turn = this.#current;
+    if (!turn) return true;
+    stop();
+    await within(turn.promise, timeoutMs);
+    if (this.#current !== turn) return true;
+    this.finish({});
+    return false;
   }
 
   /** Fails the running turn, and every later one. */
