@@ -1,6 +1,7 @@
 /** Documents to text. Each library loads on first use. */
 import { messageOf, TurnwiseError } from "@turnwise/transcript";
 import { timeLimited } from "../process/time-limit.ts";
+import { decodePage } from "./charset.ts";
 import { tables } from "./tables.ts";
 
 export interface HtmlOptions {
@@ -69,12 +70,6 @@ export async function pdfToPages(bytes: Uint8Array): Promise<string[]> {
     const problem = `The PDF cannot be read (${messageOf(cause)}).`;
     throw new TurnwiseError({ code: "invalid-input", problem, remedy: "Use a whole copy with no password.", cause });
   }
-}
-
-export async function decodePage(bytes: Uint8Array, charset: string | undefined, isHtml = true): Promise<string> {
-  const { default: sniff } = await import("html-encoding-sniffer");
-  const options = { transportLayerEncodingLabel: charset, defaultEncoding: "UTF-8", ...(!isHtml && { xml: true }) };
-  return new TextDecoder(sniff(bytes, options)).decode(bytes);
 }
 
 /** The parser does not supply the tags that a page may leave out. */
