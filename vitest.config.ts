@@ -3,7 +3,7 @@ import { defineConfig } from "vitest/config";
 const conditions = ["@turnwise/source", "node"];
 
 /** Suites that need installed programs or keys. Each is a folder under `tests/`. */
-const outerSuites = ["real", "cluster", "live"];
+const outerSuites = ["real", "cluster", "install", "live"];
 
 export default defineConfig({
   resolve: { conditions },

@@ -33,7 +33,7 @@ export class Conversation {
   readonly #wanted: NewConversation;
   #firstModel: ModelReference | undefined;
 
-  /** Use `app.conversation()`. */
+  /** @internal */
   constructor(runtime: Runtime, { id = longId(), model, cwd, owner, metadata }: ConversationOptions) {
     this.id = checkId(id);
     this.#runtime = runtime;

@@ -13,6 +13,7 @@ type Sender = Pick<AuditEntry, "owner" | "actor">;
 export class Audit {
   readonly #runtime: Runtime;
 
+  /** @internal */
   constructor(runtime: Runtime) {
     this.#runtime = runtime;
   }

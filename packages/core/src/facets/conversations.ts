@@ -15,6 +15,7 @@ export type ImportSource = string | { messages: readonly ChatMessage[] } | { pro
 export class Conversations {
   readonly #runtime: Runtime;
 
+  /** @internal */
   constructor(runtime: Runtime) {
     this.#runtime = runtime;
   }

@@ -9,6 +9,7 @@ import { allPages } from "./pages.ts";
 export class Inbox {
   readonly #runtime: Runtime;
 
+  /** @internal */
   constructor(runtime: Runtime) {
     this.#runtime = runtime;
   }

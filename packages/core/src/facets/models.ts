@@ -30,6 +30,7 @@ type ChatOptions<S extends Schema> = Pick<
 export class Models {
   readonly #runtime: Runtime;
 
+  /** @internal */
   constructor(runtime: Runtime) {
     this.#runtime = runtime;
   }

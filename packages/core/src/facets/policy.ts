@@ -15,6 +15,7 @@ export const FULL_COVERAGE: Coverage = {
 export class PolicyView {
   readonly #runtime: Runtime;
 
+  /** @internal */
   constructor(runtime: Runtime) {
     this.#runtime = runtime;
   }

@@ -13,6 +13,7 @@ export type { Task };
 export class Tasks {
   readonly #runtime: Runtime;
 
+  /** @internal */
   constructor(runtime: Runtime) {
     this.#runtime = runtime;
   }

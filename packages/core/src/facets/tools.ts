@@ -13,6 +13,7 @@ import { TurnHandle } from "../turn.ts";
 export class Tools {
   readonly #runtime: Runtime;
 
+  /** @internal */
   constructor(runtime: Runtime) {
     this.#runtime = runtime;
   }

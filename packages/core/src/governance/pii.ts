@@ -29,7 +29,8 @@ const KEYS = [
   "(?:AKIA|ASIA)[A-Z0-9]{16}",
   String.raw`eyJ[\w-]{10,2000}\.eyJ[\w-]{10,8000}\.[\w-]{20,2000}`,
 ];
-const PRIVATE_KEY = String.raw`-----BEGIN [A-Z ]{0,20}PRIVATE KEY-----(?:[^-]|-(?!-)){40,10000}(?:-----END [A-Z ]{0,20}PRIVATE KEY-----)?`;
+const PRIVATE_KEY =
+  "-----BEGIN [A-Z ]{0,20}PRIVATE KEY-----(?:[^-]|-(?!-)){40,10000}(?:-----END [A-Z ]{0,20}PRIVATE KEY-----)?";
 
 /** Visa, Mastercard, American Express, Discover, JCB, Diners Club and UnionPay, each at its own lengths. */
 const ISSUED = /^(?:4\d{15}(?:\d{3})?|(?:5[1-5]|2[2-7]|35|6[0245])\d{14}|3[47]\d{13}|3[068]\d{12})$/;

@@ -1,0 +1,41 @@
+// Imports point only down the table in docs/architecture.md.
+import { globSync, readFileSync } from "node:fs";
+import { dirname, join, relative, resolve, sep } from "node:path";
+import { root, workspaces } from "./workspaces.mjs";
+
+const spine = ["core", "providers", "tools", "transcript"];
+const allowed = {
+  cli: workspaces.map(({ name }) => name),
+  testing: spine,
+  cluster: spine,
+  server: spine,
+  knowledge: spine,
+  react: ["transcript"],
+  core: ["tools", "transcript"],
+  providers: ["transcript"],
+  tools: ["transcript"],
+  transcript: [],
+};
+/** The pgvector index implements an interface of the knowledge package, and loads none of its code. */
+const typesOnly = { cluster: ["knowledge"] };
+const inBrowser = ["transcript", "react"];
+
+for (const { name, folder } of workspaces) {
+  for (const file of globSync(join(folder, "src/**/*.{ts,tsx}"))) {
+    const statements = readFileSync(file, "utf8").matchAll(
+      /^(?:import|export) (type )?(?:[^;"=]*? from )?"([^"]+)"|\bimport\("([^"]+)"\)/gm,
+    );
+    for (const [, isType, stated, loaded] of statements) {
+      const specifier = stated ?? loaded;
+      const sibling = /^@turnwise\/([^/]+)/.exec(specifier)?.[1];
+      const wrong = sibling
+        ? ![name, ...allowed[name], ...((isType && typesOnly[name]) || [])].includes(sibling)
+        : specifier.startsWith(".")
+          ? !resolve(dirname(file), specifier).startsWith(folder + sep)
+          : specifier.startsWith("node:") && inBrowser.includes(name) && !file.includes(".test.");
+      if (!wrong) continue;
+      console.error(`${relative(root, file)} may not import ${specifier}.`);
+      process.exitCode = 1;
+    }
+  }
+}

@@ -1,0 +1,19 @@
+// Every static check. All of them run, so that one pass shows all that is wrong.
+import { spawnSync } from "node:child_process";
+import { root } from "./workspaces.mjs";
+
+const checks = [
+  "biome ci --error-on-warnings .",
+  "tsc -p .",
+  "node scripts/check-imports.mjs",
+  "node scripts/root-package.mjs --check",
+  "node scripts/api-report.mjs",
+  "knip --no-progress",
+];
+
+const failed = checks.filter((check) => {
+  console.log(`> ${check}`);
+  return spawnSync(check, { cwd: root, shell: true, stdio: "inherit" }).status !== 0;
+});
+for (const check of failed) console.error(`Failed: ${check}`);
+process.exitCode = failed.length > 0 ? 1 : 0;

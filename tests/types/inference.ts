@@ -1,0 +1,38 @@
+// Compiled by the docs test, and never run.
+import type { Conversation, TurnwiseEvent } from "@turnwise/core";
+import { defineTool, type Tool } from "@turnwise/tools";
+import { expectTypeOf } from "vitest";
+import { z } from "zod";
+
+declare const chat: Conversation;
+declare const event: TurnwiseEvent;
+
+const typed = defineTool({
+  name: "typed",
+  description: "",
+  input: z.object({ amount: z.number(), note: z.string().default("") }),
+  execute: (input) => expectTypeOf(input).toEqualTypeOf<{ amount: number; note: string }>(),
+});
+const fromJsonSchema = defineTool({
+  name: "plain",
+  description: "",
+  input: { type: "object" },
+  execute: (input) => expectTypeOf(input).toEqualTypeOf<Record<string, unknown>>(),
+});
+export const tools: Tool[] = [typed, fromJsonSchema];
+
+// @ts-expect-error The input has no such field.
+defineTool({ name: "wrong", description: "", input: z.object({ a: z.number() }), execute: ({ b }) => b });
+
+const result = await chat.send("", { output: z.object({ day: z.string().transform((day) => new Date(day)) }) }).result;
+if (result.status === "completed") expectTypeOf(result.output).toEqualTypeOf<{ day: Date } | undefined>();
+if (result.status === "failed") expectTypeOf(result.error.message).toEqualTypeOf<string>();
+if (result.status === "cancelled") expectTypeOf(result.error).toEqualTypeOf<undefined>();
+expectTypeOf((await chat.send("").result).output).toEqualTypeOf<unknown>();
+
+if (event.type === "content.delta") expectTypeOf(event.text).toEqualTypeOf<string>();
+if (event.type === "activity.upsert") expectTypeOf(event.activity.exitCode).toEqualTypeOf<number | undefined>();
+if (event.type === "request.opened" && event.request.kind === "approval")
+  expectTypeOf(event.request.tool).toEqualTypeOf<string>();
+// @ts-expect-error Only some events have text.
+event.text;
