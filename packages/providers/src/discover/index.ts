@@ -4,6 +4,7 @@ import { type Environment, variable } from "../model/options.ts";
 import { type AgentDiscovery, agentProviders } from "./agents.ts";
 import { type KnownProvider, knownModels } from "./models.ts";
 
+export { agentProviders } from "./agents.ts";
 export { getModel, type ModelProviderId } from "./models.ts";
 
 export interface DiscoverOptions {
