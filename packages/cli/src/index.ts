@@ -5,6 +5,7 @@ import { addAcp } from "./commands/acp.ts";
 import { addDoctor, addModels } from "./commands/inspect.ts";
 import { addMigrate } from "./commands/migrate.ts";
 import { addContinue, addRun } from "./commands/run.ts";
+import { addWorkspace } from "./commands/workspace.ts";
 import { printable } from "./terminal/text.ts";
 
 /** Runs the `turnwise` command with these arguments. It reports through the terminal and `process.exitCode`. */
@@ -12,6 +13,8 @@ export async function main(args: readonly string[]): Promise<void> {
   const program = new Command("turnwise").description("One conversation, any agent.").version(manifest.version);
   program.enablePositionalOptions().showHelpAfterError("(Add --help for usage.)");
   for (const add of [addRun, addContinue, addModels, addDoctor, addAcp, addMigrate]) add(program);
+  // Last, since a subcommand copies the settings that its parent has when it is added.
+  addWorkspace(program);
   try {
     await program.parseAsync(args, { from: "user" });
   } catch (error) {

@@ -1,7 +1,7 @@
 import { type Discovery, discover } from "@turnwise/providers/discover";
 import type { Environment } from "./environment.ts";
 
-const MODEL_APIS = ["openai", "anthropic", "google", "ollama", "lmstudio"];
+export const MODEL_APIS = ["anthropic", "openai", "google", "ollama", "lmstudio"];
 
 export function providerOf(reference: string): string {
   return reference.replace(/\/.*/s, "");

@@ -1,0 +1,40 @@
+/** What the workspace's own routes send to its page. Types only, since the page imports them. */
+
+export interface Project {
+  name?: string;
+  path: string;
+}
+
+/** Where a hosted service's key comes from. The key itself never leaves the server. */
+export interface KeyStatus {
+  id: string;
+  variable: string;
+  source?: "environment" | "keyring";
+}
+
+export interface WorkspaceInfo {
+  /** The first is the folder in which the command was started. */
+  projects: Project[];
+  /** The model of a new conversation, if the config names one. */
+  model?: string;
+  tour: { id: string; label: string; prompt: string; folder: string };
+  files: { config: string; ignoredConfig?: string; store: string };
+  mcp: { name: string; status: string; tools: number; problem?: string }[];
+}
+
+export interface KeysInfo {
+  hasKeyring: boolean;
+  keys: KeyStatus[];
+}
+
+export interface SkillChip {
+  name: string;
+  description: string;
+  enabled: boolean;
+}
+
+export interface FolderInfo {
+  path: string;
+  /** The paths of the folders in it. */
+  children: string[];
+}

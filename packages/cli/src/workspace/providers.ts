@@ -1,0 +1,65 @@
+import { codingTeam, team } from "@turnwise/core/team";
+import { acp } from "@turnwise/providers/acp";
+import { agentProviders, getModel } from "@turnwise/providers/discover";
+import { openaiCompatible } from "@turnwise/providers/openai";
+import { TurnwiseError } from "@turnwise/transcript";
+import type { Provider } from "@turnwise/transcript/provider";
+import type { Environment } from "../environment.ts";
+import { findProviders, MODEL_APIS, providerOf } from "../providers.ts";
+import { tourModel } from "../tour.ts";
+import type { Config } from "./config-schema.ts";
+import { Keys } from "./keys.ts";
+
+/**
+ * Every provider, usable or not: the page explains those that are not, and one that is installed or given a key
+ * works without a restart. A configured one takes the place of a built-in one with its id.
+ */
+export function allProviders(config: Config, env: Environment, keys: Keys): Provider[] {
+  const configured = [
+    ...config.endpoints.map(({ base_url, api_key, context_tokens, ...rest }) =>
+      openaiCompatible({ ...rest, baseURL: base_url, apiKey: api_key, contextTokens: context_tokens }),
+    ),
+    ...config.acp.agents.map((agent) => acp(agent)),
+    ...config.teams.map(teamOf),
+  ];
+  // Agents get the process's own variables. A project's API key would take them off the user's subscription.
+  const builtIn = [...agentProviders(), ...MODEL_APIS.map((id) => modelApi(id, env, keys)), tourModel()];
+  const providers = [...configured, ...builtIn.filter(({ id }) => !configured.some((own) => own.id === id))];
+  checkReferences(config, providers);
+  return providers;
+}
+
+function modelApi(id: string, env: Environment, keys: Keys): Provider {
+  const isHosted = Keys.isHosted(id);
+  const provider = getModel(id, { env, ...(isHosted && { apiKey: () => keys.get(id) }) });
+  return {
+    ...provider,
+    async status() {
+      if (isHosted && (await keys.get(id))) return provider.status();
+      // Discovery says how a user enables it, where the adapter's own status speaks of options in code.
+      const found = (await findProviders(env, [id])).report.find((entry) => entry.id === id);
+      return { available: found?.available ?? false, detail: found?.detail };
+    },
+  };
+}
+
+function teamOf({ roles, ...options }: Config["teams"][number]): Provider {
+  if (!roles) return codingTeam(options);
+  const entries = Object.entries(roles).map(([name, { read_only, ...role }]) => [
+    name,
+    { ...role, readOnly: read_only },
+  ]);
+  return team({ ...options, roles: Object.fromEntries(entries) });
+}
+
+function checkReferences({ model, teams }: Config, providers: Provider[]): void {
+  const ids = providers.map(({ id }) => id);
+  const members = teams.flatMap(({ planner, roles = {} }) => [
+    planner,
+    ...Object.values(roles).map((role) => role.model),
+  ]);
+  const unknown = [model ?? [], ...members].flat().find((reference) => !ids.includes(providerOf(reference)));
+  if (unknown === undefined) return;
+  const problem = `turnwise.toml names the model "${unknown}", which no provider serves.`;
+  throw new TurnwiseError({ code: "invalid-config", problem, remedy: `Start it with one of: ${ids.join(", ")}.` });
+}

@@ -1,0 +1,112 @@
+import { mkdir, realpath } from "node:fs/promises";
+import type { AddressInfo } from "node:net";
+import { homedir } from "node:os";
+import { join, parse, resolve } from "node:path";
+import { getRequestListener } from "@hono/node-server";
+import { Orchestrator } from "@turnwise/core";
+import { sqliteStore } from "@turnwise/core/sqlite";
+import { createGateway } from "@turnwise/server";
+import { askUser } from "@turnwise/tools";
+import { MCPHost } from "@turnwise/tools/mcp";
+import { skills as skillsPlugin } from "@turnwise/tools/skills";
+import { dataFolder, defaultStorePath, loadEnvironment } from "../environment.ts";
+import { providerOf } from "../providers.ts";
+import { toolbox } from "../toolbox.ts";
+import { TOUR_ID, TOUR_LABEL, TOUR_PROMPT } from "../tour.ts";
+import type { WorkspaceInfo } from "./api.ts";
+import { loadConfig } from "./config.ts";
+import { Keys } from "./keys.ts";
+import { listen, namesOf } from "./listen.ts";
+import { allProviders } from "./providers.ts";
+import { workspaceRoutes } from "./routes.ts";
+import { createSite, secret } from "./site.ts";
+
+export interface WorkspaceOptions {
+  host: string;
+  port: number;
+  config?: string;
+  store?: string;
+  /** The folder of the built page. */
+  pages: string;
+  onError(error: unknown): void;
+}
+
+export interface Workspace {
+  origin: string;
+  ignoredConfig?: string;
+  /** An address that signs one browser in. */
+  newLink(): string;
+  close(): Promise<void>;
+}
+
+export async function startWorkspace(options: WorkspaceOptions): Promise<Workspace> {
+  const token = process.env.TURNWISE_TOKEN?.trim() || secret();
+  // An agent that inherited it could answer its own approvals.
+  delete process.env.TURNWISE_TOKEN;
+  const [cwd, env] = [process.cwd(), await loadEnvironment()];
+  const { config, path: configPath, ignored } = await loadConfig(options.config, env, cwd);
+  const store = resolve(options.store ?? defaultStorePath());
+  const tourFolder = await ensureFolder(join(dataFolder(), "tour"));
+  const projects = [{ path: cwd }, ...config.projects];
+
+  const keys = new Keys(env);
+  const providers = allProviders(config, env, keys);
+  // A team is an agent too, but its members may be models, which need the toolbox.
+  const bringsOwnTools = (reference: string): boolean =>
+    providers.some((each) => each.id === providerOf(reference) && each.kind === "agent" && !each.roles);
+  const [mcp, skills] = [new MCPHost(), skillsPlugin()];
+  const app = new Orchestrator({
+    providers,
+    plugins: [toolbox(env, bringsOwnTools), skills, mcp],
+    tools: [askUser()],
+    store: sqliteStore(store),
+    approve: "inbox",
+    policy: config.policy,
+    allowUnenforced: config.allow_unenforced,
+    instructions: config.instructions,
+    maxSteps: config.max_steps,
+  });
+
+  const info = (): WorkspaceInfo => ({
+    projects,
+    model: config.model,
+    tour: { id: TOUR_ID, label: TOUR_LABEL, prompt: TOUR_PROMPT, folder: tourFolder },
+    files: { config: configPath, ignoredConfig: ignored, store },
+    mcp: mcp
+      .servers()
+      .map(({ name, status, tools, error }) => ({ name, status, tools: tools.length, problem: error?.message })),
+  });
+  const hosts = namesOf(options.host);
+  // The token's holder is the machine's user, who may work in any folder.
+  const drives = [...projects.map(({ path }) => path), homedir(), tourFolder].map((path) => parse(path).root);
+  const gateway = createGateway(app, {
+    token,
+    hosts,
+    roots: [...new Set([cwd, ...drives])],
+    model: config.model,
+    routes: workspaceRoutes({ app, keys, skills, info }),
+    onError: options.onError,
+  });
+  const site = createSite({ gateway, token, pages: options.pages });
+
+  // The port comes first, so that a second workspace fails before it starts servers or takes turns over.
+  const server = await listen(options.host, options.port).catch((error) =>
+    app.close().then(() => Promise.reject(error)),
+  );
+  server.on("request", getRequestListener(site.fetch, { overrideGlobalObjects: false }));
+  async function close(): Promise<void> {
+    gateway.close();
+    server.close().closeAllConnections();
+    await app.close();
+  }
+  void mcp.connectAll(config.mcp.servers);
+  await app.recover().catch((error) => close().then(() => Promise.reject(error)));
+
+  const origin = `http://${hosts[0]}:${(server.address() as AddressInfo).port}`;
+  return { origin, ignoredConfig: ignored, newLink: () => `${origin}/#code=${site.newCode()}`, close };
+}
+
+async function ensureFolder(path: string): Promise<string> {
+  await mkdir(path, { recursive: true, mode: 0o700 });
+  return realpath(path);
+}

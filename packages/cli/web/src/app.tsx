@@ -1,0 +1,66 @@
+import { Theme } from "@radix-ui/themes";
+import type { ReactNode } from "react";
+import { Route, Switch } from "wouter";
+import { OpenedChat } from "./chat/chat.tsx";
+import { NewChat } from "./chat/new-chat.tsx";
+import { useAppearance } from "./preferences.ts";
+import { Empty, Page } from "./shell/page.tsx";
+import { Sidebar } from "./shell/sidebar.tsx";
+import { Audit } from "./views/audit.tsx";
+import { Inbox } from "./views/inbox.tsx";
+import { Settings } from "./views/settings.tsx";
+import { Tasks } from "./views/tasks.tsx";
+import { useInfo, WorkspaceProvider } from "./workspace.tsx";
+
+export function App(): ReactNode {
+  return (
+    <Theme appearance={useAppearance()} accentColor="indigo" grayColor="slate" radius="large" panelBackground="solid">
+      <Shell />
+    </Theme>
+  );
+}
+
+function Shell(): ReactNode {
+  const { data: info, error } = useInfo();
+  if (error?.code === "unauthorized") {
+    return (
+      <main className="shell">
+        <Empty title="Sign in from your terminal">
+          Follow the link that <code>turnwise</code> printed. Each link works once: press Enter there for another.
+        </Empty>
+      </main>
+    );
+  }
+  if (!info)
+    return <main className="shell">{error && <Empty title="Turnwise is not answering">{error.message}</Empty>}</main>;
+  return (
+    <WorkspaceProvider info={info}>
+      <div className="shell">
+        <a className="skip" href="#content">
+          Skip to content
+        </a>
+        <Sidebar />
+        <Switch>
+          <Route path="/" component={NewChat} />
+          <Route path="/chat/:agentId/:sessionId">
+            {({ agentId, sessionId }) => <OpenedChat key={sessionId} agentId={agentId} sessionId={sessionId} />}
+          </Route>
+          <Route path="/inbox" component={Inbox} />
+          <Route path="/tasks" component={Tasks} />
+          <Route path="/audit" component={Audit} />
+          <Route path="/settings" component={Settings} />
+          <Route>
+            <Page title="Not found">
+              <Empty title="There is nothing at this address" />
+            </Page>
+          </Route>
+        </Switch>
+        {error && (
+          <p className="toast" role="alert">
+            Turnwise is not answering. This page reconnects when it is back.
+          </p>
+        )}
+      </div>
+    </WorkspaceProvider>
+  );
+}

@@ -1,0 +1,63 @@
+import { useResource } from "@turnwise/react";
+import type { ConversationState } from "@turnwise/transcript";
+import { RotateCw, X } from "lucide-react";
+import { type ReactNode, useCallback, useEffect, useState } from "react";
+import { Action } from "../shell/controls.tsx";
+import { Empty } from "../shell/page.tsx";
+import { useChat } from "../transcript/context.ts";
+import { isPage, type Written, writtenIn } from "../transcript/written.ts";
+
+/** A quick turn can end before the page has opened its conversation. */
+const RECENT_MS = 3000;
+
+/** Opens by itself when a page is written while the conversation is on show. */
+export function usePreview(
+  state: ConversationState,
+  cwd: string | undefined,
+): { file?: Written; open(file: Written): void; close(): void } {
+  const [file, setFile] = useState<Written>();
+  const [since] = useState(() => Date.now() - RECENT_MS);
+  const turn = state.turns.findLast(({ status }) => status !== "queued");
+  const isFresh = turn !== undefined && (turn.endedAt ?? Number.POSITIVE_INFINITY) > since;
+  const { path, seq } = (isFresh && writtenIn(turn.entries, cwd).findLast(isPage)) || {};
+  useEffect(() => {
+    // On a narrow screen it would cover the conversation, so there it waits to be asked.
+    if (path !== undefined && seq !== undefined && matchMedia("(min-width: 900px)").matches) setFile({ path, seq });
+  }, [path, seq]);
+  return { file, open: setFile, close: useCallback(() => setFile(undefined), []) };
+}
+
+export function Preview({ path, seq, onClose }: Written & { onClose(): void }): ReactNode {
+  const { id } = useChat();
+  const [reloads, setReloads] = useState(0);
+  const version = `${seq} ${reloads}`;
+  const { data, error } = useResource(version, async (client) => ({
+    version,
+    html: await (await client.artifact(id, path)).text(),
+  }));
+  return (
+    <aside className="preview" aria-label="Preview">
+      <header className="bar">
+        <h2 title={path}>{path}</h2>
+        <span className="bar-detail">Sandboxed, with no network</span>
+        <Action label="Reload" onClick={() => setReloads(reloads + 1)}>
+          <RotateCw />
+        </Action>
+        <Action label="Close" onClick={onClose}>
+          <X />
+        </Action>
+      </header>
+      {error && <Empty title="This file cannot be shown">{error.message}</Empty>}
+      {data && !error && (
+        <iframe
+          key={data.version}
+          title={`Preview of ${path}`}
+          src="/preview"
+          sandbox="allow-scripts allow-forms"
+          // A sandboxed frame's origin has no name to address it by.
+          onLoad={({ currentTarget }) => currentTarget.contentWindow?.postMessage(data.html, "*")}
+        />
+      )}
+    </aside>
+  );
+}

@@ -1,0 +1,22 @@
+import "@fontsource-variable/inter";
+import "@radix-ui/themes/styles.css";
+import "./styles/shell.css";
+import "./styles/composer.css";
+import "./styles/transcript.css";
+import "./styles/prose.css";
+import { createClient, TurnwiseProvider } from "@turnwise/react";
+import { StrictMode } from "react";
+import { createRoot } from "react-dom/client";
+import { App } from "./app.tsx";
+import { signIn, storedToken } from "./sign-in.ts";
+
+await signIn();
+const client = createClient({ token: storedToken });
+
+createRoot(document.getElementById("root") as HTMLElement).render(
+  <StrictMode>
+    <TurnwiseProvider client={client}>
+      <App />
+    </TurnwiseProvider>
+  </StrictMode>,
+);

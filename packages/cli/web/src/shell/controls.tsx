@@ -1,0 +1,70 @@
+import { IconButton, type IconButtonProps, Tooltip } from "@radix-ui/themes";
+import { Check, ChevronRight, Copy } from "lucide-react";
+import { type ReactNode, useEffect, useState } from "react";
+import { formatDuration } from "../format.ts";
+import { useWorkspace } from "../workspace.tsx";
+
+/** A quiet icon button, named for screen readers and in a tooltip. */
+export function Action({ label, ...props }: IconButtonProps & { label: string }): ReactNode {
+  return (
+    <Tooltip content={label}>
+      <IconButton type="button" variant="ghost" color="gray" className="quiet" aria-label={label} {...props} />
+    </Tooltip>
+  );
+}
+
+export function CopyAction({
+  label,
+  text,
+  icon = <Copy />,
+}: {
+  label: string;
+  text(): string;
+  icon?: ReactNode;
+}): ReactNode {
+  const { attempt } = useWorkspace();
+  const [copied, setCopied] = useState(false);
+  async function copy(): Promise<void> {
+    if (!navigator.clipboard) throw new Error("The browser allows copying only on localhost or over HTTPS.");
+    await navigator.clipboard.writeText(text());
+    setCopied(true);
+    setTimeout(setCopied, 1500, false);
+  }
+  return (
+    <Action label={copied ? "Copied" : label} onClick={() => attempt(copy())}>
+      {copied ? <Check /> : icon}
+    </Action>
+  );
+}
+
+export function Elapsed({ since }: { since: number }): ReactNode {
+  const [now, setNow] = useState(Date.now);
+  useEffect(() => {
+    const timer = setInterval(() => setNow(Date.now()), 1000);
+    return () => clearInterval(timer);
+  }, []);
+  return <span className="elapsed">{formatDuration(now - since)}</span>;
+}
+
+interface DisclosureProps {
+  summary: ReactNode;
+  className?: string;
+  /** Holds until the user opens or closes it. */
+  suggestOpen?: boolean;
+  children: ReactNode;
+}
+
+/** Its content is rendered only while it is open. */
+export function Disclosure({ summary, className = "", suggestOpen = false, children }: DisclosureProps): ReactNode {
+  const [chosen, setChosen] = useState<boolean>();
+  const open = chosen ?? suggestOpen;
+  return (
+    <div className={`disclosure ${className}`}>
+      <button type="button" aria-expanded={open} onClick={() => setChosen(!open)}>
+        {summary}
+        <ChevronRight className="chevron" />
+      </button>
+      {open && <div className="disclosed">{children}</div>}
+    </div>
+  );
+}

@@ -1,0 +1,88 @@
+import { Button, Dialog, DropdownMenu, Flex, IconButton, Spinner, TextField } from "@radix-ui/themes";
+import { type ConversationSummary, useClient } from "@turnwise/react";
+import { Ellipsis, Hand } from "lucide-react";
+import { type ReactNode, useRef, useState } from "react";
+import { Link, useLocation } from "wouter";
+import { chatPath } from "../format.ts";
+import { useWorkspace } from "../workspace.tsx";
+import { Elapsed } from "./controls.tsx";
+
+export function ConversationItem({ conversation }: { conversation: ConversationSummary }): ReactNode {
+  const { id, model, status, startedAt, title = "Untitled" } = conversation;
+  const client = useClient();
+  const { attempt } = useWorkspace();
+  const [path, navigate] = useLocation();
+  const [dialog, setDialog] = useState<"rename" | "delete">();
+  const menu = useRef<HTMLButtonElement>(null);
+  const isOpen = path.endsWith(`/${id}`);
+
+  async function confirm(form: FormData): Promise<void> {
+    if (dialog === "delete" && isOpen) navigate("/");
+    const { conversations } = client;
+    const work =
+      dialog === "delete" ? conversations.delete(id) : conversations.rename(id, String(form.get("title")).trim());
+    if (await attempt(work)) setDialog(undefined);
+  }
+
+  return (
+    <li className="conversation">
+      <Link href={chatPath(model, id)} className="item" aria-current={isOpen ? "page" : undefined}>
+        <span>{title}</span>
+        {status === "running" && startedAt !== undefined && <Elapsed since={startedAt} />}
+        {status === "running" && <Spinner size="1" role="img" aria-label="Running" />}
+        {status === "waiting" && <Hand className="waiting" role="img" aria-label="Waiting for you" />}
+      </Link>
+      <DropdownMenu.Root modal={false}>
+        <DropdownMenu.Trigger>
+          <IconButton
+            ref={menu}
+            size="1"
+            variant="ghost"
+            color="gray"
+            className="quiet"
+            aria-label={`Options for ${title}`}
+          >
+            <Ellipsis />
+          </IconButton>
+        </DropdownMenu.Trigger>
+        <DropdownMenu.Content variant="soft">
+          <DropdownMenu.Item onSelect={() => setDialog("rename")}>Rename</DropdownMenu.Item>
+          <DropdownMenu.Item color="red" onSelect={() => setDialog("delete")}>
+            Delete
+          </DropdownMenu.Item>
+        </DropdownMenu.Content>
+      </DropdownMenu.Root>
+      {dialog && (
+        <Dialog.Root open onOpenChange={() => setDialog(undefined)}>
+          <Dialog.Content maxWidth="420px" onCloseAutoFocus={() => menu.current?.focus()}>
+            <form action={confirm}>
+              <Dialog.Title size="4">{dialog === "delete" ? "Delete" : "Rename"} this conversation</Dialog.Title>
+              <Dialog.Description size="2" color="gray" mb="3">
+                {dialog === "delete"
+                  ? `“${title}” is erased for good. Files that it wrote, and the agents’ own copies, stay.`
+                  : "Search finds conversations by their titles."}
+              </Dialog.Description>
+              {dialog === "rename" && (
+                <TextField.Root name="title" aria-label="Title" defaultValue={title} required pattern=".*\S.*" />
+              )}
+              <Flex gap="2" mt="4" justify="end">
+                <Dialog.Close>
+                  <Button type="button" variant="soft" color="gray">
+                    Cancel
+                  </Button>
+                </Dialog.Close>
+                {dialog === "delete" ? (
+                  <Button color="red" highContrast>
+                    Delete
+                  </Button>
+                ) : (
+                  <Button>Save</Button>
+                )}
+              </Flex>
+            </form>
+          </Dialog.Content>
+        </Dialog.Root>
+      )}
+    </li>
+  );
+}

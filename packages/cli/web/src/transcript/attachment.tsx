@@ -1,0 +1,70 @@
+import { type Client, useClient } from "@turnwise/react";
+import type { MediaPart } from "@turnwise/transcript";
+import { Download, Eye, FileCode, FileText, Paperclip } from "lucide-react";
+import { type ReactNode, useEffect, useState } from "react";
+import { baseName } from "../format.ts";
+import { Action } from "../shell/controls.tsx";
+import { useWorkspace } from "../workspace.tsx";
+import { useChat } from "./context.ts";
+import { isPage, type Written } from "./written.ts";
+
+/** The bytes stay untyped: an SVG or a page at a typed blob's address would run with this page's rights. */
+async function bytesOf(client: Client, conversationId: string, { blob, data = "" }: MediaPart): Promise<Blob> {
+  if (blob) return client.blob(conversationId, blob);
+  const bytes = Uint8Array.from(atob(data), (character) => character.charCodeAt(0));
+  return new Blob([bytes], { type: "application/octet-stream" });
+}
+
+function saveAs(name: string, bytes: Blob): void {
+  const href = URL.createObjectURL(bytes);
+  Object.assign(document.createElement("a"), { href, download: name }).click();
+  setTimeout(() => URL.revokeObjectURL(href), 60_000);
+}
+
+export function Attachment({ part }: { part: MediaPart }): ReactNode {
+  const client = useClient();
+  const { id } = useChat();
+  const { attempt } = useWorkspace();
+  const [source, setSource] = useState<string>();
+  const name = part.name || part.mediaType;
+  useEffect(() => {
+    if (part.type !== "image") return;
+    const address = bytesOf(client, id, part).then(URL.createObjectURL, () => undefined);
+    void address.then(setSource);
+    return () => void address.then((href) => href && URL.revokeObjectURL(href));
+  }, [client, id, part]);
+  if (source) return <img className="attachment" src={source} alt={name} onError={() => setSource(undefined)} />;
+  return (
+    <button
+      type="button"
+      className="chip"
+      onClick={() => attempt(bytesOf(client, id, part).then((bytes) => saveAs(name, bytes)))}
+    >
+      <Paperclip /> {name}
+    </button>
+  );
+}
+
+export function FileCard({ file }: { file: Written }): ReactNode {
+  const client = useClient();
+  const { id, preview } = useChat();
+  const { attempt } = useWorkspace();
+  const name = baseName(file.path);
+  return (
+    <div className="file-card" title={file.path}>
+      {isPage(file) ? <FileCode /> : <FileText />}
+      <span>{name}</span>
+      {isPage(file) && (
+        <Action label={`Preview ${name}`} onClick={() => preview(file)}>
+          <Eye />
+        </Action>
+      )}
+      <Action
+        label={`Download ${name}`}
+        onClick={() => attempt(client.artifact(id, file.path).then((bytes) => saveAs(name, bytes)))}
+      >
+        <Download />
+      </Action>
+    </div>
+  );
+}

@@ -1,0 +1,96 @@
+import { Button, Flex, TextField } from "@radix-ui/themes";
+import { useClient } from "@turnwise/react";
+import { Questions } from "@turnwise/react/components";
+import type { Answer, ApprovalRequest, OpenRequest } from "@turnwise/transcript";
+import { Hand, MessageCircleQuestionMark } from "lucide-react";
+import { type ReactNode, useState } from "react";
+import { asText, joined, revealed, within } from "../format.ts";
+import { Disclosure } from "../shell/controls.tsx";
+import { useWorkspace } from "../workspace.tsx";
+import { Diffs } from "./diff.tsx";
+import { Verbatim } from "./prose.tsx";
+
+const ASKS: Record<string, string> = {
+  command: "Run this command?",
+  write: "Make this change?",
+  read: "Allow reading this?",
+  network: "Connect to this host?",
+};
+
+export function RequestCard({ request, cwd }: { request: OpenRequest; cwd?: string }): ReactNode {
+  if (request.kind === "approval") return <Approval request={request} cwd={cwd} />;
+  return (
+    <section className="request" aria-label="Question">
+      <header>
+        <MessageCircleQuestionMark /> <b>A question for you</b> <span className="hint">{request.agent}</span>
+      </header>
+      <Questions request={request} />
+    </section>
+  );
+}
+
+function Approval({ request, cwd }: { request: ApprovalRequest; cwd?: string }): ReactNode {
+  const { id, tool, actions, diffs = [], input, agent, rule } = request;
+  const client = useClient();
+  const { attempt } = useWorkspace();
+  const [busy, setBusy] = useState(false);
+  const [reason, setReason] = useState("");
+  const main =
+    actions.find(({ effect }) => effect === "command") ??
+    actions.find(({ effect }) => effect === "write") ??
+    actions[0];
+  const inDiffs = new Set(diffs.map(({ path }) => within(cwd, path)));
+  const targets = actions.filter(
+    ({ effect, target }) => target && !(effect === "write" && inDiffs.has(within(cwd, target))),
+  );
+
+  async function answer(given: Answer): Promise<void> {
+    setBusy(true);
+    if (!(await attempt(client.requests.answer(id, given)))) setBusy(false);
+  }
+
+  return (
+    <section className="request" aria-label="Approval">
+      <header>
+        <Hand /> <b>{ASKS[main?.effect ?? ""] ?? "Use this tool?"}</b>
+        <span className="hint">{joined([agent, tool, rule && `rule: ${rule}`])}</span>
+      </header>
+      {targets.map(({ effect, target = "" }) => (
+        <Verbatim key={effect + target} whole label={actions.length > 1 ? effect : undefined} text={revealed(target)} />
+      ))}
+      <Diffs diffs={diffs} cwd={cwd} />
+      <Disclosure
+        className="step"
+        summary={<span>Full input</span>}
+        suggestOpen={diffs.length === 0 && main?.effect !== "command"}
+      >
+        <Verbatim whole text={revealed(asText(input) ?? "")} />
+      </Disclosure>
+      <Flex gap="2" wrap="wrap">
+        <Button disabled={busy} onClick={() => answer({ decision: "allow" })}>
+          Allow once
+        </Button>
+        <Button
+          disabled={busy}
+          variant="soft"
+          title="For the rest of this conversation"
+          onClick={() => answer({ decision: "allow", remember: true })}
+        >
+          Always allow
+        </Button>
+        <form className="deny" action={() => answer({ decision: "deny", reason: reason.trim() || undefined })}>
+          <TextField.Root
+            className="grow"
+            aria-label="Reason for denying"
+            placeholder="Reason (optional)"
+            value={reason}
+            onChange={({ target }) => setReason(target.value)}
+          />
+          <Button disabled={busy} variant="soft" color="gray" highContrast>
+            Deny
+          </Button>
+        </form>
+      </Flex>
+    </section>
+  );
+}

@@ -1,0 +1,89 @@
+import { IconButton } from "@radix-ui/themes";
+import type { ConversationState } from "@turnwise/transcript";
+import { ArrowDown } from "lucide-react";
+import { type ReactNode, useLayoutEffect, useMemo, useRef, useState } from "react";
+import { Virtualizer } from "virtua";
+import { useChat } from "./context.ts";
+import { EntryView } from "./entry.tsx";
+import { RequestCard } from "./request-card.tsx";
+import { rowsOf } from "./rows.ts";
+import { TurnEnd } from "./turn-end.tsx";
+import { TurnInput } from "./user-message.tsx";
+
+const NEAR_END_PIXELS = 48;
+
+/** Only the rows in view are in the document. It follows the end until the user scrolls up. */
+export function Transcript({ state }: { state: ConversationState }): ReactNode {
+  const { cwd } = useChat();
+  const rows = useMemo(() => state.turns.flatMap(rowsOf), [state.turns]);
+  const scroller = useRef<HTMLDivElement>(null);
+  const position = useRef({ following: true, top: 0 });
+  const [isAway, setAway] = useState(false);
+  const last = state.turns.at(-1);
+
+  // Whoever sends a message wants to see the answer.
+  // biome-ignore lint/correctness/useExhaustiveDependencies: it runs again for each new turn
+  useLayoutEffect(() => {
+    const element = scroller.current as HTMLDivElement;
+    position.current.following = true;
+    const observer = new ResizeObserver(() => position.current.following && toEnd());
+    for (const each of [element, ...element.children]) observer.observe(each);
+    return () => observer.disconnect();
+  }, [last?.id]);
+
+  function toEnd(): void {
+    const element = scroller.current as HTMLDivElement;
+    element.scrollTop = element.scrollHeight;
+    position.current = { following: true, top: element.scrollTop };
+  }
+
+  function onScroll(): void {
+    const { scrollTop: top, scrollHeight, clientHeight } = scroller.current as HTMLDivElement;
+    const gap = scrollHeight - top - clientHeight;
+    const movedUp = top < position.current.top && gap > 1;
+    position.current = { top, following: !movedUp && (position.current.following || gap < NEAR_END_PIXELS) };
+    setAway(!position.current.following && gap > NEAR_END_PIXELS);
+  }
+
+  return (
+    <div className="transcript">
+      {/* biome-ignore lint/a11y/noNoninteractiveTabindex: the keyboard must be able to scroll it */}
+      <section className="scroller" ref={scroller} onScroll={onScroll} tabIndex={0} aria-label="Transcript">
+        <div className="column">
+          <Virtualizer scrollRef={scroller} data={rows}>
+            {(row) => (
+              <div className="row" key={row.key}>
+                {row.type === "input" && <TurnInput turn={row.turn} />}
+                {row.type === "entry" && <EntryView entry={row.entry} />}
+                {row.type === "end" && (
+                  <TurnEnd
+                    turn={row.turn}
+                    isLast={row.turn === last}
+                    isWaiting={state.requests.some(({ turnId }) => turnId === row.turn.id)}
+                  />
+                )}
+              </div>
+            )}
+          </Virtualizer>
+          <div className="requests" aria-live="polite">
+            {state.requests.map((request) => (
+              <RequestCard key={request.id} request={request} cwd={cwd} />
+            ))}
+          </div>
+        </div>
+      </section>
+      {isAway && (
+        <IconButton
+          className="to-end"
+          variant="surface"
+          color="gray"
+          radius="full"
+          aria-label="Go to the end"
+          onClick={toEnd}
+        >
+          <ArrowDown />
+        </IconButton>
+      )}
+    </div>
+  );
+}

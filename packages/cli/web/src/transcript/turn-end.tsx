@@ -1,0 +1,124 @@
+import { Button, Spinner } from "@radix-ui/themes";
+import { useClient } from "@turnwise/react";
+import { type ErrorInfo, resultOf, type TurnState } from "@turnwise/transcript";
+import { BookOpen, CircleAlert, RefreshCw } from "lucide-react";
+import { memo, type ReactNode } from "react";
+import { counted, formatDuration, formatUsage, joined } from "../format.ts";
+import { Action, CopyAction, Disclosure, Elapsed } from "../shell/controls.tsx";
+import { useWorkspace } from "../workspace.tsx";
+import { FileCard } from "./attachment.tsx";
+import { useChat } from "./context.ts";
+import { Plan } from "./plan.tsx";
+import { writtenIn } from "./written.ts";
+
+const CUT_SHORT: Record<string, string> = {
+  "step-limit": "It reached the step limit.",
+  length: "It reached the model’s limit on length.",
+  refusal: "The model declined to answer.",
+};
+
+interface TurnEndProps {
+  turn: TurnState;
+  isLast: boolean;
+  isWaiting: boolean;
+}
+
+/** What a turn has to show beside its entries: its plan, files and sources, and how it stands or ended. */
+export const TurnEnd = memo(function TurnEnd({ turn, isLast, isWaiting }: TurnEndProps): ReactNode {
+  const { id, cwd, resend } = useChat();
+  const client = useClient();
+  const { attempt, nameOf } = useWorkspace();
+  const { status, startedAt, endedAt, error, model, reason = "done" } = turn;
+  const files = writtenIn(turn.entries, cwd);
+  const note = status === "cancelled" ? "Stopped." : CUT_SHORT[reason];
+  const canContinue = isLast && (reason === "step-limit" || reason === "length" || error?.code === "interrupted");
+  const answer = endedAt === undefined ? "" : resultOf(turn).text;
+  return (
+    <div className="turn-end">
+      {turn.plan && <Plan entries={turn.plan} />}
+      {files.length > 0 && (
+        <div className="chips">
+          {files.map((file) => (
+            <FileCard key={file.path} file={file} />
+          ))}
+        </div>
+      )}
+      <Sources turn={turn} />
+      {error && <Failure error={error} />}
+      {(note || canContinue) && (
+        <div className="notice centered">
+          {note}
+          {canContinue && (
+            <Button variant="soft" onClick={() => attempt(client.continue(id))}>
+              Continue
+            </Button>
+          )}
+        </div>
+      )}
+      {endedAt === undefined ? (
+        !isWaiting && (
+          <div className="turn-facts">
+            <Spinner size="2" />
+            <span>{status === "queued" ? "Queued" : `${model ? nameOf(model) : "It"} is working`}</span>
+            {startedAt !== undefined && <Elapsed since={startedAt} />}
+          </div>
+        )
+      ) : (
+        <div className="turn-facts">
+          {answer && <CopyAction label="Copy answer" text={() => answer} />}
+          {!turn.origin && turn.input.length > 0 && (
+            <Action label="Regenerate" onClick={() => attempt(resend(turn))}>
+              <RefreshCw />
+            </Action>
+          )}
+          <span title={model}>
+            {joined([
+              model && nameOf(model),
+              startedAt !== undefined && endedAt - startedAt >= 1000 && formatDuration(endedAt - startedAt),
+              formatUsage(turn.usage),
+            ])}
+          </span>
+        </div>
+      )}
+    </div>
+  );
+});
+
+function Failure({ error: { code, message, remedy } }: { error: ErrorInfo }): ReactNode {
+  return (
+    <div className="notice" data-level="error">
+      <CircleAlert role="img" aria-label="Error" />
+      <div>
+        <b>{message.replace(remedy, "").trim()}</b>
+        <p>
+          {remedy} <code>{code}</code>
+        </p>
+      </div>
+    </div>
+  );
+}
+
+function Sources({ turn }: { turn: TurnState }): ReactNode {
+  const sources = turn.entries.flatMap((entry) =>
+    entry.type === "marker" && entry.event.type === "context.added"
+      ? entry.event.sections.flatMap((section) => section.sources ?? [])
+      : [],
+  );
+  if (sources.length === 0) return null;
+  const summary = (
+    <>
+      <BookOpen /> <span>{counted(sources.length, "source")}</span>
+    </>
+  );
+  return (
+    <Disclosure className="step" summary={summary} suggestOpen={sources.length <= 5}>
+      <ul className="sources">
+        {sources.map(({ id, title, location }) => (
+          <li key={id + title}>
+            <code>[{id}]</code> {title} <span className="hint">{location}</span>
+          </li>
+        ))}
+      </ul>
+    </Disclosure>
+  );
+}

@@ -1,0 +1,118 @@
+import { Badge, Button, Flex, Heading, TextField } from "@radix-ui/themes";
+import { useClient, useResource } from "@turnwise/react";
+import { RefreshCw } from "lucide-react";
+import { type ReactNode, useTransition } from "react";
+import type { KeyStatus, KeysInfo } from "../../../src/workspace/api.ts";
+import { counted, joined } from "../format.ts";
+import { useWorkspace } from "../workspace.tsx";
+
+/** Each provider, with how to connect it if it is not. */
+export function Providers(): ReactNode {
+  const { providers, info, checkProviders } = useWorkspace();
+  const keys = useResource("keys", (client) => client.request<KeysInfo>("/api/workspace/keys"));
+  const [checking, startChecking] = useTransition();
+  function check(): void {
+    keys.refresh();
+    startChecking(checkProviders);
+  }
+  return (
+    <section>
+      <Flex justify="between" align="center" mb="2">
+        <Heading as="h2" size="3">
+          Agents and models
+        </Heading>
+        <Button
+          size="1"
+          variant="soft"
+          color="gray"
+          loading={checking || !providers}
+          aria-label="Check again"
+          onClick={check}
+        >
+          <RefreshCw /> Check again
+        </Button>
+      </Flex>
+      {keys.data?.hasKeyring === false && (
+        <p className="hint lead">
+          No keyring can be reached on this machine, so keys cannot be saved here. Set them in the environment or in{" "}
+          <code>.env.local</code>, and start again.
+        </p>
+      )}
+      <ul className="list">
+        {!providers && <li className="hint">Looking…</li>}
+        {providers
+          ?.filter(({ id }) => id !== info.tour.id)
+          .toSorted((a, b) => Number(b.available) - Number(a.available))
+          .map(({ id, name, available, version, models, detail }) => {
+            const key = keys.data?.keys.find((each) => each.id === id);
+            return (
+              <li key={id}>
+                <Line name={name} isReady={available}>
+                  {joined([
+                    version,
+                    models.length > 0 && counted(models.length, "model"),
+                    key?.source && `Key from the ${key.source}`,
+                    detail,
+                  ])}
+                </Line>
+                {key && keys.data?.hasKeyring && key.source !== "environment" && (
+                  <KeyForm name={name} status={key} onSaved={check} />
+                )}
+              </li>
+            );
+          })}
+        <li>
+          <Line name="Another endpoint or ACP agent">
+            Add it to <code>{info.files.config}</code>
+          </Line>
+        </li>
+      </ul>
+    </section>
+  );
+}
+
+export function Line({ name, isReady, children }: { name: string; isReady?: boolean; children: ReactNode }): ReactNode {
+  return (
+    <Flex gap="3" align="start">
+      <div className="grow">
+        <b>{name}</b>
+        <p className="hint">{children}</p>
+      </div>
+      {isReady !== undefined && (
+        <Badge color={isReady ? "green" : "gray"} highContrast={isReady}>
+          {isReady ? "Ready" : "Not connected"}
+        </Badge>
+      )}
+    </Flex>
+  );
+}
+
+function KeyForm({ name, status, onSaved }: { name: string; status: KeyStatus; onSaved(): void }): ReactNode {
+  const client = useClient();
+  const { attempt } = useWorkspace();
+  async function save(key: string | undefined): Promise<void> {
+    const saving = client.request("/api/workspace/keys", { body: { id: status.id, key } });
+    if (await attempt(saving, key ? "Saved to the keyring." : "Removed from the keyring.")) onSaved();
+  }
+  return (
+    <Flex asChild gap="2" mt="2">
+      <form action={(form) => save(String(form.get("key")))} aria-label={`${name} key`}>
+        <TextField.Root
+          className="grow"
+          name="key"
+          type="password"
+          autoComplete="off"
+          required
+          aria-label={`${name} API key`}
+          placeholder={status.source ? "Replace the saved key" : "Paste an API key"}
+        />
+        <Button variant="soft">Save</Button>
+        {status.source && (
+          <Button type="button" variant="soft" color="gray" onClick={() => save(undefined)}>
+            Remove
+          </Button>
+        )}
+      </form>
+    </Flex>
+  );
+}

@@ -1,0 +1,60 @@
+import { Table } from "@radix-ui/themes";
+import type { Task } from "@turnwise/react";
+import type { ReactNode } from "react";
+import { Link } from "wouter";
+import { chatPath, formatDuration, formatMoment, formatUsage, joined } from "../format.ts";
+import { Elapsed } from "../shell/controls.tsx";
+import { Empty, Page } from "../shell/page.tsx";
+import { usePages } from "../shell/use-pages.ts";
+import { useWorkspace } from "../workspace.tsx";
+import { Report, Status } from "./report.tsx";
+
+export function Tasks(): ReactNode {
+  const list = usePages("tasks", (client, page) => client.tasks(page));
+  return (
+    <Page title="Tasks">
+      <Report
+        list={list}
+        columns={["Request", "Status", "Agent", "Sent", "Took", "Usage"]}
+        empty={<Empty title="No tasks yet">Each message that you send is one.</Empty>}
+      >
+        {(task) => <TaskRow key={task.conversationId + task.id} task={task} />}
+      </Report>
+    </Page>
+  );
+}
+
+function TaskRow({ task }: { task: Task }): ReactNode {
+  const { nameOf } = useWorkspace();
+  const { model, startedAt, endedAt, plan } = task;
+  const done = plan.filter(({ status }) => status === "completed").length;
+  return (
+    <Table.Row>
+      <Table.Cell>
+        <Link href={chatPath(model, task.conversationId)}>{task.text || "Continued"}</Link>
+        <p className="hint">
+          {joined([plan.length > 0 && `${done} of ${plan.length} steps done`, task.error?.message])}
+        </p>
+        <Workers workers={task.children} />
+      </Table.Cell>
+      <Table.Cell>
+        <Status status={task.status} />
+      </Table.Cell>
+      <Table.Cell title={model}>{model && nameOf(model)}</Table.Cell>
+      <Table.Cell>{formatMoment(task.queuedAt)}</Table.Cell>
+      <Table.Cell>
+        {startedAt && (endedAt ? formatDuration(endedAt - startedAt) : <Elapsed since={startedAt} />)}
+      </Table.Cell>
+      <Table.Cell>{formatUsage(task.usage)}</Table.Cell>
+    </Table.Row>
+  );
+}
+
+function Workers({ workers }: { workers: Task["children"] }): ReactNode {
+  return workers.map(({ id, name, text, status, children }) => (
+    <div className="trail hint" key={id}>
+      {joined([name, status, text])}
+      <Workers workers={children} />
+    </div>
+  ));
+}
