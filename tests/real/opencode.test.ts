@@ -149,6 +149,9 @@ test("shares one process, in which a conversation has neither another's tools no
   expect(bench.lastRequest.tools).not.toContain(theirs);
   expect(existsSync(join(bench.cwd, "refund-7"))).toBe(false);
   expect(await bench.agentPid(other)).toBe(pid);
+  // Both have tools by now, and the first has not been told of the second's.
+  await bench.run(["Hi."]);
+  expect(bench.lastRequest.tools.filter((name) => name.endsWith("_refund"))).toEqual([theirs]);
 });
 
 test("protects its API with a password that commands do not get", async () => {

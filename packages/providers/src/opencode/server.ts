@@ -40,7 +40,8 @@ export class Server {
   /** Each session's host tools, by the name that OpenCode knows them under. */
   readonly toolServers = new Map<string, Loopback>();
   // Not `fetch`, which a host may have pointed at a proxy, and whose sockets would outlive `close`.
-  readonly #agent = new Agent({ keepAlive: true });
+  // No socket is reused: OpenCode may drop an idle one just as a prompt goes out, which could not safely be resent.
+  readonly #agent = new Agent({ keepAlive: false });
   readonly #ended: Promise<void>;
   #url = "";
 

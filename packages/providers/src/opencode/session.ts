@@ -23,6 +23,8 @@ export class Session implements AgentSession {
   #tools: HostTools | undefined;
   #models: ModelInfo[] | undefined;
   #modes: string[] | undefined;
+  /** OpenCode keeps the rules that hide other sessions' tools, and storing them again delays a turn. */
+  #hasToolRules = false;
   #run: Promise<Run | undefined> | undefined;
   #closing: Promise<void> | undefined;
 
@@ -60,9 +62,13 @@ export class Session implements AgentSession {
     const prepared = this.#bodyOf(options).then((body) => new Run(this.#context, body));
     const running = prepared.then((run) => run.run(partsOf(options.input)));
     this.#run = prepared.catch(() => undefined);
-    return running.finally(() => {
+    try {
+      const outcome = await running;
+      this.#hasToolRules = true;
+      return outcome;
+    } finally {
       this.#run = undefined;
-    });
+    }
   }
 
   async steer(input: Part[]): Promise<boolean> {
@@ -118,10 +124,8 @@ export class Session implements AgentSession {
   async #bodyOf({ model, settings }: PromptOptions): Promise<JsonObject> {
     const { server, host, cwd, toolPrefix } = this.#context;
     const { mode, effort } = settings;
-    const body: JsonObject = {
-      system: this.#instructions,
-      tools: { "turnwise??????_*": false, [`${toolPrefix}*`]: true },
-    };
+    const body: JsonObject = { system: this.#instructions };
+    if (!this.#hasToolRules) body.tools = { "turnwise??????_*": false, [`${toolPrefix}*`]: true };
 
     if (model || effort) this.#models ??= await listModels(server, cwd);
     const known = this.#models?.find(({ id, isDefault }) => (model ? id === model : isDefault));
