@@ -10,7 +10,7 @@ const optional = <Shape extends z.ZodRawShape>(shape: Shape) => object(shape).pa
 const media = object({
   type: literal(["image", "file"]),
   mediaType: string(),
-  ...optional({ name: string(), data: string(), blob: string() }),
+  ...optional({ name: string(), data: string(), blob: string(), quoted: literal(true) }),
 });
 const parts = array(z.discriminatedUnion("type", [object({ type: literal("text"), text: string() }), media]));
 const usage = object({

@@ -19,6 +19,8 @@ export interface MediaPart {
   data?: string;
   /** The key for `chat.blob()`. */
   blob?: string;
+  /** Set by a plugin's `content` hook if it puts this file in a section. Providers then get only its name. */
+  quoted?: true;
 }
 
 export type Part = TextPart | MediaPart;

@@ -22,6 +22,7 @@ export async function messagesFor(
   const adapt = async (parts: readonly Part[]): Promise<Part[]> =>
     (await loadBlobs(runtime.store, info.conversationId, parts)).map((part) => {
       if (part.type === "text") return part;
+      if (part.quoted) return { type: "text", text: `[Attached file ${JSON.stringify(part.name ?? "")}]` };
       if (isText(part))
         return { type: "text", text: `Attached file ${JSON.stringify(part.name ?? "")}:\n${decode(part)}` };
       if (provider.capabilities[`${part.type}s`]) return part;

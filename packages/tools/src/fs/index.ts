@@ -5,6 +5,7 @@ import { readTool } from "./read.ts";
 import { searchTool } from "./search.ts";
 import type { FileToolsOptions } from "./workspace.ts";
 
+export { walkFolder } from "./walk.ts";
 export type { FileToolsOptions };
 
 /**

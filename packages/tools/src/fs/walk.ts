@@ -3,7 +3,7 @@ import { join, posix } from "node:path";
 import ignore, { type Ignore } from "ignore";
 import picomatch from "picomatch";
 import { decode } from "./encoding.ts";
-import { nameWithin, type Workspace } from "./workspace.ts";
+import { nameWithin, Workspace } from "./workspace.ts";
 
 export interface Entry {
   /** From the root, with forward slashes. */
@@ -88,4 +88,13 @@ export function globTest(glob: string | undefined, start: string): (name: string
   const matches = picomatch(glob, { dot: true });
   if (!glob.includes("/")) return (name) => matches(posix.basename(name));
   return (name) => matches(name) || matches(posix.relative(start, name));
+}
+
+/** Everything under `root` that the file tools would list: no secrets, and nothing that a `.gitignore` leaves out. */
+export async function* walkFolder(
+  root: string,
+  { hidden, signal }: { hidden?: readonly string[]; signal: AbortSignal },
+): AsyncGenerator<Entry> {
+  const workspace = await Workspace.open({ hidden }, root);
+  yield* (await Tree.open(workspace, workspace.root, "")).walk(Infinity, signal);
 }

@@ -4,6 +4,8 @@ import { timeLimited } from "../process/time-limit.ts";
 import { decodePage } from "./charset.ts";
 import { tables } from "./tables.ts";
 
+export { decodePage };
+
 export interface HtmlOptions {
   /** The page's address, to make its links absolute. */
   url?: string;
