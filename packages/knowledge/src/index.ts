@@ -1,1 +1,11 @@
 export type { IndexChunk, IndexEntry, IndexFilter, IndexHit, KnowledgeIndex } from "./contract.ts";
+export type { Passage, SearchOptions, StoredDocument } from "./documents.ts";
+export type { Embedder } from "./embedder.ts";
+export type { Relation } from "./graph.ts";
+export type { IngestedFile, IngestOptions } from "./ingest.ts";
+export { type Knowledge, type KnowledgeOptions, knowledge } from "./knowledge.ts";
+export type { Memory } from "./memories.ts";
+export type { DocumentFile } from "./read/extract.ts";
+export type { Scope } from "./scope.ts";
+export { citations, type Source } from "./sections.ts";
+export { sqliteIndex } from "./sqlite/index.ts";

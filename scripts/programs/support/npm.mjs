@@ -1,0 +1,21 @@
+import { spawnSync } from "node:child_process";
+import { existsSync, mkdirSync, writeFileSync } from "node:fs";
+import { join } from "node:path";
+
+const toolchain = join(import.meta.dirname, "..", "..", "..", ".toolchain");
+
+/** Installs npm packages into `.toolchain/<name>` without their install scripts, and returns that folder. */
+export function installFromNpm({ name, dependencies }) {
+  const folder = join(toolchain, name);
+  if (existsSync(join(folder, "node_modules", ".package-lock.json"))) return folder;
+  console.error(`Installing ${Object.keys(dependencies).join(", ")} into .toolchain/${name}…`);
+  mkdirSync(folder, { recursive: true });
+  writeFileSync(join(folder, "package.json"), JSON.stringify({ dependencies }));
+  const { status } = spawnSync("npm", ["install", "--ignore-scripts", "--no-audit", "--no-fund"], {
+    cwd: folder,
+    stdio: "inherit",
+    shell: process.platform === "win32",
+  });
+  if (status !== 0) process.exit(status ?? 1);
+  return folder;
+}
