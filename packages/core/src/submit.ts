@@ -105,7 +105,7 @@ export async function submitSteering(
   const steering = await storeBlobs(runtime.store, stored.id, await screened(runtime, parts, "steering", info));
   if (notices.length > 0)
     runtime.record(stored.id, turnId, ...notices.map((notice) => ({ type: "notice" as const, ...notice })));
-  await runtime.post(stored.id, { type: "steer", id: longId(), turnId, input: steering });
+  await runtime.post(stored.id, { type: "steer", id: longId(), turnId, input: steering, context: send.context });
 }
 
 /** The stored conversation, which must agree with what the handle says of it. */

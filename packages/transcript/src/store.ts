@@ -45,7 +45,8 @@ export type Command = { id: string } & (
       /** Set when a plugin refused the input, which is then left out. */
       rejected?: ErrorInfo;
     }
-  | { type: "steer"; turnId: string; input: Part[] }
+  /** `context` is the turn's, for a message that comes too late and becomes a turn of its own. */
+  | { type: "steer"; turnId: string; input: Part[]; context?: JsonObject }
   | { type: "answer"; requestId: string; answer: Answer }
   | { type: "cancel"; turnId: string }
   /** Events from outside a running turn: a plugin's notice, the end of a background activity. */

@@ -36,6 +36,11 @@ async function runWithFailover(run: Run): Promise<CompletionReason> {
       if (!run.turn.runtime.targets.rest(target, error) || !next) throw error;
       run.scope.endItems("discard");
       run.scope.close("interrupted");
+      // It failed before its own turn at the work was logged.
+      if (run.switching?.error) {
+        const nothing = { carried: 0, summarized: 0, dropped: 0 };
+        run.scope.write({ type: "provider.switched", ...run.switching, to: target.reference, ...nothing });
+      }
       run.targets = [next, ...rest];
       run.switching = { from: target.reference, error: errorInfo(error) };
     }

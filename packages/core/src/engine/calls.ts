@@ -51,6 +51,7 @@ export function portFor(site: CallSite, callId: string, idempotent = false): Cal
     context: { conversationId, turnId, cwd, owner, actor, context },
     policy: policyFor(site),
     grants: turn.driver.ledger.grants,
+    asked: turn.requests.unclaimed(callId, "approval") !== undefined,
     commit: () => turn.commit(),
     record(changes, artifacts = []) {
       scope.upsert(callId, changes);

@@ -72,7 +72,7 @@ export class Driver {
     const stop = (): void => this.current?.stop(suspended());
     this.#options.signal?.addEventListener("abort", stop);
     const unsubscribe = this.runtime.store.subscribe(this.conversation.id, (change) => {
-      if (change.type !== "events") this.#readInbox().catch((error) => this.fail(error));
+      if (change.type !== "events") void this.catchUp();
     });
     try {
       await this.#readInbox();
@@ -83,6 +83,17 @@ export class Driver {
       this.#options.signal?.removeEventListener("abort", stop);
       await this.journal.commit();
     }
+  }
+
+  /** Carries out what is in the inbox now. Never rejects. */
+  catchUp(): Promise<void> {
+    return this.#readInbox().catch((error) => this.fail(error));
+  }
+
+  /** Whether the command is in the inbox on purpose, until its turn has used it. */
+  keeps(command: Command): boolean {
+    if (command.type === "cancel") return this.#cancels.has(command.turnId);
+    return this.#sends.has(command.id) || this.steering.some(({ id }) => id === command.id);
   }
 
   /** The store has failed or the lease is lost: nothing more may happen under it. */
@@ -221,9 +232,9 @@ export class Driver {
   }
 
   /** A message that crossed with the end of its turn becomes a turn of its own, so that it is not lost. */
-  async #resend({ id, input }: CommandOf<"steer">): Promise<void> {
+  async #resend({ id, input, context }: CommandOf<"steer">): Promise<void> {
     const event = { type: "turn.queued", input, options: { ...this.#lastOptions(), key: id } } as const;
-    await this.runtime.store.post(this.conversation.id, { type: "send", id: `${id}-late`, event });
+    await this.runtime.store.post(this.conversation.id, { type: "send", id: `${id}-late`, event, context });
   }
 
   #steer(command: CommandOf<"steer">): void {
@@ -258,6 +269,10 @@ export class Driver {
 
   /** Ends a turn and takes its commands out of the inbox, in one transaction. */
   end(turnId: string, ending: EventBody): void {
+    for (const { id, input } of this.steering.filter((command) => command.turnId === turnId)) {
+      this.journal.write(turnId, { type: "input.added", input });
+      this.journal.consume(id);
+    }
     this.journal.write(turnId, ending);
     this.#sends.delete(turnId);
     this.journal.consume(turnId);
@@ -268,7 +283,6 @@ export class Driver {
         () => {},
       );
     if (this.#cancels.delete(turnId)) this.journal.consume(`cancel:${turnId}`);
-    for (const { id } of this.steering.filter((command) => command.turnId === turnId)) this.journal.consume(id);
     this.steering = this.steering.filter((command) => command.turnId !== turnId);
   }
 }

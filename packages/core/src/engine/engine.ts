@@ -122,12 +122,12 @@ export class Engine {
         const lease = await store.acquire(conversationId, options.leaseMs ?? DEFAULT_LEASE_MS);
         options.onTaken?.();
         if (!lease) return { status: "busy" };
-        const { outcome, handled } = await this.#drive(lease, options);
+        const { outcome, driver } = await this.#drive(lease, options);
         if (options.signal?.aborted || options.drain?.aborted) return outcome;
         // Another process may have posted after the last look, and found the lease still held.
         state.again = false;
         const commands = await store.commands(conversationId);
-        if (!state.again && commands.every(({ id }) => handled.has(id))) return outcome;
+        if (!state.again && commands.every((command) => driver.keeps(command))) return outcome;
       }
     } finally {
       options.onTaken?.();
@@ -135,7 +135,7 @@ export class Engine {
     }
   }
 
-  async #drive(lease: Lease, options: AdvanceOptions): Promise<{ outcome: Advanced; handled: ReadonlySet<string> }> {
+  async #drive(lease: Lease, options: AdvanceOptions): Promise<{ outcome: Advanced; driver: Driver }> {
     const { store } = this.#runtime;
     const { id, revision } = lease.conversation;
     const leaseMs = options.leaseMs ?? DEFAULT_LEASE_MS;
@@ -150,7 +150,7 @@ export class Engine {
       const outcome = await driver.drive();
       this.#ledgers.set(id, { ledger, revision });
       if (this.#ledgers.size > MAX_CACHED_LEDGERS) this.#ledgers.delete(this.#ledgers.keys().next().value as string);
-      return { outcome, handled: driver.handled };
+      return { outcome, driver };
     } finally {
       clearInterval(renewal);
       this.drivers.delete(id);

@@ -19,21 +19,12 @@ export async function messagesFor(
   prepared.set(run, cache);
   const { runtime, info } = run.turn;
 
+  const warn = (message: string): void => {
+    if (!cache.warned) run.scope.write({ type: "notice", code: "media-unsupported", level: "warning", message });
+    cache.warned = true;
+  };
   const adapt = async (parts: readonly Part[]): Promise<Part[]> =>
-    (await loadBlobs(runtime.store, info.conversationId, parts)).map((part) => {
-      if (part.type === "text") return part;
-      if (part.quoted) return { type: "text", text: `[Attached file ${JSON.stringify(part.name ?? "")}]` };
-      if (isText(part))
-        return { type: "text", text: `Attached file ${JSON.stringify(part.name ?? "")}:\n${decode(part)}` };
-      if (provider.capabilities[`${part.type}s`]) return part;
-      const message = `${provider.id} cannot take ${part.type}s, so ${part.name ?? `one (${part.mediaType})`} was left out.`;
-      if (!cache.warned) run.scope.write({ type: "notice", code: "media-unsupported", level: "warning", message });
-      cache.warned = true;
-      return {
-        type: "text",
-        text: `[An attachment (${part.name ?? part.mediaType}) that you cannot see was left out.]`,
-      };
-    });
+    (await loadBlobs(runtime.store, info.conversationId, parts)).map((part) => adaptPart(part, provider, warn));
 
   const result: Message[] = [];
   for (const message of messages) {
@@ -42,6 +33,21 @@ export async function messagesFor(
     result.push(ready);
   }
   return result;
+}
+
+/** The same for messages that are in no conversation, and so hold their own bytes. */
+export function adaptMessages(provider: Provider, messages: readonly Message[]): Promise<Message[]> {
+  const adapt = async (parts: readonly Part[]): Promise<Part[]> => parts.map((part) => adaptPart(part, provider));
+  return Promise.all(messages.map((message) => adaptMessage(message, adapt)));
+}
+
+function adaptPart(part: Part, provider: Provider, warn?: (message: string) => void): Part {
+  if (part.type === "text") return part;
+  if (part.quoted) return { type: "text", text: `[Attached file ${JSON.stringify(part.name ?? "")}]` };
+  if (isText(part)) return { type: "text", text: `Attached file ${JSON.stringify(part.name ?? "")}:\n${decode(part)}` };
+  if (provider.capabilities[`${part.type}s`]) return part;
+  warn?.(`${provider.id} cannot take ${part.type}s, so ${part.name ?? `one (${part.mediaType})`} was left out.`);
+  return { type: "text", text: `[An attachment (${part.name ?? part.mediaType}) that you cannot see was left out.]` };
 }
 
 async function adaptMessage(message: Message, adapt: (parts: readonly Part[]) => Promise<Part[]>): Promise<Message> {

@@ -39,8 +39,9 @@ export class Requests {
   async ask(asking: Asking): Promise<Resolution> {
     const turn = this.#turn;
     turn.signal.throwIfAborted();
-    const record = this.#claim(asking) ?? this.#open(asking);
+    const record = this.unclaimed(asking.activityId, asking.draft.kind) ?? this.#open(asking);
     const { id, expiresAt, activityId } = record.request;
+    this.#claimed.add(id);
     if (expiresAt !== undefined && expiresAt <= Date.now()) this.#resolve(record, { by: "timeout" });
     if (asking.signal.aborted) this.#resolve(record, { by: "withdrawn" });
     // The approver saw the diffs of the stored request, which a call that started over may no longer give.
@@ -79,6 +80,15 @@ export class Requests {
     }
   }
 
+  /** A call that starts over finds the request that it made before, with any answer. */
+  unclaimed(activityId: string | undefined, kind: OpenRequest["kind"]): RequestRecord | undefined {
+    for (const record of this.#turn.record.requests.values()) {
+      const { request } = record;
+      if (request.activityId === activityId && request.kind === kind && !this.#claimed.has(request.id)) return record;
+    }
+    return undefined;
+  }
+
   /** Wakes whoever waits for a request whose resolution is in the log. */
   settled(requestId: string): void {
     this.#waiters.get(requestId)?.();
@@ -101,17 +111,6 @@ export class Requests {
     if (this.#turn.resumable && blocked > 0 && blocked === this.#callsInFlight) this.#turn.stop(suspended());
   }
 
-  /** A call that starts over finds the request that it made before, with any answer. */
-  #claim({ activityId, draft }: Asking): RequestRecord | undefined {
-    for (const record of this.#turn.record.requests.values()) {
-      const { request } = record;
-      if (this.#claimed.has(request.id) || request.activityId !== activityId || request.kind !== draft.kind) continue;
-      this.#claimed.add(request.id);
-      return record;
-    }
-    return undefined;
-  }
-
   #open({ draft, activityId, agent, grants, onOpen }: Asking): RequestRecord {
     const { info, runtime, record } = this.#turn;
     const timeoutMs =
@@ -128,7 +127,6 @@ export class Requests {
     if (timeoutMs < Infinity) request.expiresAt = Date.now() + timeoutMs;
     onOpen?.();
     this.#turn.write({ type: "request.opened", request, grants });
-    this.#claimed.add(request.id);
     return record.requests.get(request.id) as RequestRecord;
   }
 

@@ -16,15 +16,16 @@ import { type Run, toolsFor } from "./run.ts";
 /** Never rejects. Afterwards the turn has ended in the log, or has been set aside to be run again. */
 export async function runTurn(turn: ActiveTurn): Promise<void> {
   try {
-    const ending = turn.options.call ? await callDirectly(turn, turn.options.call) : await converse(turn);
-    end(turn, "interrupted", (usage) => ({ type: "turn.completed", ...ending, usage }));
+    await (turn.options.call ? callDirectly(turn, turn.options.call) : converse(turn));
   } catch (thrown) {
     const error = turn.signal.aborted ? turn.signal.reason : thrown;
     const setAside = isTurnwiseError(error, "suspended");
     if (setAside && turn.resumable) turn.finish();
-    else if (isTurnwiseError(error, "cancelled"))
+    else if (isTurnwiseError(error, "cancelled")) {
+      // A cancel from this process overtakes the inbox, where earlier steering and cancels may wait.
+      await turn.driver.catchUp();
       end(turn, "cancelled", (usage) => ({ type: "turn.cancelled", usage }));
-    else
+    } else
       end(turn, "interrupted", (usage) => ({
         type: "turn.failed",
         error: errorInfo(setAside ? interrupted() : error),
@@ -33,11 +34,12 @@ export async function runTurn(turn: ActiveTurn): Promise<void> {
   }
 }
 
-async function converse(turn: ActiveTurn): Promise<Ending> {
+async function converse(turn: ActiveTurn): Promise<void> {
   const run = turn.record.started ? await resume(turn) : await start(turn);
   for (;;) {
     const ending = await answer(run);
-    if (ending.reason !== "done" || turn.steering().length === 0) return ending;
+    // In one tick with this check, so that no steering message slips in unanswered.
+    if (ending.reason !== "done" || turn.steering().length === 0) return complete(turn, ending);
   }
 }
 
@@ -97,7 +99,7 @@ async function resume(turn: ActiveTurn): Promise<Run> {
 }
 
 /** `app.tools.execute()`: the same gate, log and recovery, with no model. */
-async function callDirectly(turn: ActiveTurn, call: { name: string; input: unknown }): Promise<Ending> {
+async function callDirectly(turn: ActiveTurn, call: { name: string; input: unknown }): Promise<void> {
   const { scope, record } = turn;
   if (record.started) scope.restore(stateOf(record));
   turn.signal.throwIfAborted();
@@ -107,7 +109,7 @@ async function callDirectly(turn: ActiveTurn, call: { name: string; input: unkno
   }
   const run = newRun(turn, [] as never, 0);
   await runCalls(run, scope.unsettled(), await toolsFor(run));
-  return { reason: "done" };
+  complete(turn, { reason: "done" });
 }
 
 function newRun(turn: ActiveTurn, targets: [Target, ...Target[]], startSeq: number): Run {
@@ -139,6 +141,10 @@ async function loadInput({ runtime, info }: ActiveTurn): Promise<void> {
   if (runtime.plugins.length > 0) info.input = await loadBlobs(runtime.store, info.conversationId, info.input);
 }
 
+function complete(turn: ActiveTurn, ending: Ending): void {
+  end(turn, "interrupted", (usage) => ({ type: "turn.completed", ...ending, usage }));
+}
+
 function end(
   turn: ActiveTurn,
   leftovers: "cancelled" | "interrupted",
@@ -146,7 +152,6 @@ function end(
 ): void {
   turn.requests.withdraw();
   turn.scope.close(leftovers);
-  if (turn.record.started) turn.takeSteering();
   turn.finish(ending(turn.record.usage));
   if (turn.record.started && !turn.options.call) afterTurn(turn, () => resultOf(stateOf(turn.record)));
 }

@@ -7,6 +7,7 @@ import type { ModelReference } from "../options.ts";
 import type { Runtime } from "../runtime.ts";
 import { listOf, type Target } from "../targets.ts";
 import { beforeStep } from "./hooks.ts";
+import { adaptMessages } from "./media.ts";
 import { checkOutput, invalidOutput, repairRequest, withOutputRequest } from "./output.ts";
 import { withRetries } from "./retry.ts";
 
@@ -63,7 +64,7 @@ export function embed(
 
 async function step(
   { provider, model }: Target<ModelProvider>,
-  messages: Message[],
+  given: Message[],
   options: ChatOptions,
   signal: AbortSignal,
 ): Promise<{ text: string; usage?: Usage }> {
@@ -71,6 +72,7 @@ async function step(
   const native = provider.capabilities.output;
   const instructions = output && !native ? withOutputRequest(options.instructions, output) : options.instructions;
   const context = options.context ?? options.turn?.context;
+  const messages = await adaptMessages(provider, given);
   let text = "";
   const { usage } = await provider.step(
     { model, instructions, messages, tools: [], settings, output: native ? output : undefined, context, signal },

@@ -32,6 +32,8 @@ export class History {
   #draft: Draft | undefined;
   /** Activities that were still in the background when their message was closed. */
   readonly #outlasting = new Set<string>();
+  /** The `seq` of the last thing that a provider said or did. */
+  #producedAt = 0;
 
   /** Reading closes the assistant message in progress, so read only between steps. */
   read(): { messages: readonly Message[]; seqs: readonly number[]; tokens: number; hasMedia: boolean } {
@@ -53,6 +55,7 @@ export class History {
   }
 
   apply(event: EventBody, seq: number): void {
+    if (event.type === "item.completed" || event.type === "activity.upsert") this.#producedAt = seq;
     switch (event.type) {
       case "input.added":
         this.addInput(event.input, seq);
@@ -91,12 +94,13 @@ export class History {
     }
   }
 
-  /** The provider at work has stopped. An agent that was cut off in a prompt knows all up to here. */
+  /** The provider at work has stopped. An agent cut off in a prompt knows all up to here, if it showed that it got it. */
   endRun(seq: number): void {
     this.#closeDraft();
     for (const binding of this.bindings.values()) {
-      if (binding.status === "prompting")
-        this.bindings.set(binding.provider, { ...binding, status: "idle", seen: seq });
+      if (binding.status !== "prompting") continue;
+      const status = this.#producedAt > binding.seen ? "idle" : "stale";
+      this.bindings.set(binding.provider, { ...binding, status, seen: seq });
     }
   }
 

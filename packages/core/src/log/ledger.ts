@@ -65,7 +65,7 @@ export class Ledger {
     if (!turn) return;
     turn.events.push(event);
     turn.usage = addUsage(turn.usage, usageIn(event));
-    this.history.apply(event, event.seq);
+    if (turn.started) this.history.apply(event, event.seq);
 
     if (isTurnEnd(event)) {
       if (turn.started) this.history.endRun(event.seq);

@@ -30,6 +30,8 @@ export interface CallPort extends Pick<ToolContext, "callId" | "signal" | "progr
   context: CallContext;
   policy: Policy;
   grants: ReadonlySet<string>;
+  /** Whether an earlier run of this call asked for approval. That answer counts, whatever was granted since. */
+  asked?: boolean;
   record(changes: Partial<Activity>, artifacts?: Artifact[]): void;
   /** Resolves once the store has all that was recorded. */
   commit(): Promise<void>;
@@ -69,7 +71,9 @@ export async function runCall(tool: Tool, input: unknown, port: CallPort): Promi
 export async function admit(candidate: Candidate, port: CallPort): Promise<Admission> {
   const first = await judge(candidate, candidate.input, port);
   if ("problem" in first) return refuse(port, "failed", first.problem);
-  if (first.ruling.decision !== "ask") return conclude(port, first, verdictOf(first.ruling));
+  const { decision } = first.ruling;
+  if (decision === "deny" || (decision === "allow" && !port.asked))
+    return conclude(port, first, verdictOf(first.ruling));
 
   const { name: tool, input, editable } = candidate;
   const { rule, grants } = first.ruling;

@@ -1,0 +1,3 @@
+export function timesIn(value: unknown, text: string): number {
+  return JSON.stringify(value).split(text).length - 1;
+}
