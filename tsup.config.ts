@@ -4,6 +4,7 @@ import { defineConfig } from "tsup";
 interface Manifest {
   exports: Record<string, { "@turnwise/source": string }>;
   bin?: Record<string, string>;
+  optionalDependencies?: Record<string, string>;
 }
 
 // Runs in each package's folder. A package's entry points are whatever its manifest exports.
@@ -17,6 +18,7 @@ export default defineConfig({
   target: "node22",
   splitting: true,
   clean: true,
+  external: Object.keys(manifest.optionalDependencies ?? {}),
   // `node:sqlite` exists only under its prefix.
   removeNodeProtocol: false,
 });
