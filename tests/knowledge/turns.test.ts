@@ -1,3 +1,4 @@
+import { createHash } from "node:crypto";
 import { join } from "node:path";
 import { memoryStore, type OrchestratorOptions } from "@turnwise/core";
 import { governance } from "@turnwise/core/governance";
@@ -261,4 +262,24 @@ test("an unreadable attachment is a notice, and a tool's document becomes text",
   await chat.send([file("a.pdf", "cut")]).text();
   expect(await notices(chat)).toContainEqual(expect.objectContaining({ code: "attachment-unreadable" }));
   expect(model.requests[1].results[0].text).toContain("Sales rose");
+});
+
+test("an attachment reaches the model even if the index hangs", async () => {
+  const { ask } = setUp({ attachments: true, index: { ...sqliteIndex(":memory:"), keyword: never }, timeoutMs: 20 });
+  expect(await ask([text("Read this"), file("a.txt", "Otters swim.")])).toContain("Otters swim.");
+});
+
+test("spaces and tags have the names of the stored format", async () => {
+  const hash = (...values: string[]) => createHash("sha256").update(JSON.stringify(values)).digest("hex").slice(0, 32);
+  const index = sqliteIndex(":memory:");
+  const { app, library } = setUp({ ...noting, index, embedder: topicEmbedder() });
+  await library.documents.ingest({ name: "a", data: "b" }, { collection: "acme" });
+  const turn = app.conversation({ id: "c", owner: "ada" }).send("I > like > Tea");
+  await until(async () => (await index.list({})).length === 3);
+  const tags = [`conversation:${hash("c")}`, `turn:${hash("c", turn.id)}`];
+  expect((await index.list({})).sort((a, b) => a.space.localeCompare(b.space))).toMatchObject([
+    { space: `documents:collection:${hash("acme")}`, id: hash("name", "a"), embedder: "topics#5" },
+    { space: `memories:owner:${hash("ada")}`, tags },
+    { space: `relations:owner:${hash("ada")}`, tags: [...tags, `entity:${hash("i")}`, `entity:${hash("tea")}`] },
+  ]);
 });

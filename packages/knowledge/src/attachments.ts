@@ -1,5 +1,6 @@
-import { isTurnwiseError, type MediaPart, messageOf, type Part } from "@turnwise/transcript";
+import { isTurnwiseError, type MediaPart, messageOf, type Part, type Section } from "@turnwise/transcript";
 import type { TurnInfo } from "@turnwise/transcript/plugin";
+import type { IndexHit } from "./contract.ts";
 import { titleOf } from "./files.ts";
 import type { Query } from "./query.ts";
 import { type Extracted, extract, mediaTypeOf } from "./read/extract.ts";
@@ -41,13 +42,13 @@ function leaveUnread({ name }: MediaPart, error: unknown, turn: TurnInfo): undef
   turn.notice({ code: "attachment-unreadable", level: "warning", message });
 }
 
-/** A failure of the index goes to `onError`, and leaves the start of each file. */
+/** The index is used through `attempt`, so that if it fails, the model still gets the start of each file. */
 export async function attachmentSection(
   shelf: Shelf,
   query: Query,
   turn: TurnInfo,
-  onError: (error: unknown) => never[],
-): Promise<ReturnType<typeof dataSection>> {
+  attempt: (work: Promise<IndexHit[]>) => Promise<IndexHit[]>,
+): Promise<Section[]> {
   const space = attachmentSpace(turn.conversationId, turn.owner);
   const files = turn.input.filter((part): part is MediaPart => part.type === "file" && part.quoted === true);
   const items = await Promise.all(files.map((file, number) => toItem(file, number, space, turn)));
@@ -62,8 +63,9 @@ export async function attachmentSection(
   }
 
   // Embedding waits until after the turn. A preview has no turn, and stores nothing.
-  if (long.length > 0 && turn.turnId !== "") await shelf.index.put(long).catch(onError);
-  const found = await query.search([space], FOUND_PASSAGES, long.length > 0 ? "keyword" : "hybrid").catch(onError);
+  const stored = long.length > 0 && turn.turnId !== "" ? shelf.index.put(long) : Promise.resolve();
+  const mode = long.length > 0 ? "keyword" : "hybrid";
+  const found = await attempt(stored.then(() => query.search([space], FOUND_PASSAGES, mode)));
   room -= found.reduce((sum, { text }) => sum + text.length, 0);
   const excerpts = [...found.map(quoteOf), ...long.flatMap((item) => opening(item, room / long.length))];
   const quotes = [

@@ -93,23 +93,19 @@ export function knowledge(options: KnowledgeOptions = {}): Knowledge {
 async function recall(shelf: Shelf, options: KnowledgeOptions, turn: TurnInfo): Promise<Section[]> {
   const signal = AbortSignal.any([turn.signal, AbortSignal.timeout(2 * shelf.timeoutMs)]);
   const query = new Query(shelf, messageOf(turn), { turn, signal });
-  const noteFailure =
-    (what: string) =>
-    (error: unknown): never[] => {
+  const attempt = <Item>(what: string, work: Promise<Item[]>): Promise<Item[]> =>
+    untilAborted(signal, work).catch((error) => {
       turn.signal.throwIfAborted();
       turn.notice(failure(what, error));
       return [];
-    };
-  const attempt = <Item>(what: string, work: Promise<Item[]>): Promise<Item[]> =>
-    untilAborted(signal, work).catch(noteFailure(what));
-  const withAttachments = "Searching the attachments";
+    });
 
   const [passages, memories, relations, attachments] = await Promise.all([
     attempt("Searching the documents", findPassages(options, query, turn)),
     attempt("Recalling memories", recallMemories(shelf, query, turn.owner)),
     options.graph ? attempt("Searching the graph", recallRelations(shelf, query, turn.owner)) : [],
     options.attachments
-      ? attempt(withAttachments, attachmentSection(shelf, query, turn, noteFailure(withAttachments)))
+      ? attachmentSection(shelf, query, turn, (work) => attempt("Searching the attachments", work))
       : [],
   ]);
   for (const notice of query.notices) turn.notice(notice);

@@ -109,7 +109,7 @@ export class Database {
         code: errcode === SQLITE_FULL ? "store-full" : "store-unavailable",
         problem: `The knowledge index at ${this.#path} failed (${messageOf(cause)}).`,
         remedy: messageOf(cause).includes("fts5")
-          ? "Use a newer Node, whose SQLite has FTS5."
+          ? "Use Node 22.16 or later, whose SQLite has FTS5."
           : "Check the file's permissions and the free space, then try again.",
         cause,
       });

@@ -1,0 +1,57 @@
+/**
+ * Questions about the READMEs of this project's dependencies, as installed. They are model-written and model-labelled,
+ * and were written before any search was run. A passage answers one if it is from that README and has the phrase.
+ * The `named` ones use a name from the documentation; the `described` ones were worded to avoid its terms.
+ */
+type Question = [question: string, dependency: string, phrase: string];
+
+export const questions: Record<"named" | "described", Question[]> = {
+  named: [
+    ["What does ignoreEmptyParagraphs do?", "mammoth", "ignoreEmptyParagraphs"],
+    ["How do I use extractRawText?", "mammoth", "extractRawText"],
+    ["What is embedStyleMap for?", "mammoth", "embedStyleMap"],
+    ["What does the noglobstar option do?", "picomatch", "noglobstar"],
+    ["Which POSIX brackets are supported, such as alnum?", "picomatch", "[:alnum:]"],
+    ["When should I set allowRelativePaths?", "ignore", "allowRelativePaths"],
+    ["What values can headingStyle have?", "turndown", "headingStyle"],
+    ["How does addRule work?", "turndown", "addRule"],
+    ["What is fuzzFactor in applyPatch?", "diff", "fuzzFactor"],
+    ["What does maxEditLength limit?", "diff", "maxEditLength"],
+    ["How do I call parseCIDR?", "ipaddr.js", "parseCIDR"],
+    ["What does isIPv4MappedAddress return?", "ipaddr.js", "isIPv4MappedAddress"],
+    ["What are the arguments of findNodeAtLocation?", "jsonc-parser", "findNodeAtLocation"],
+    ["Show an example of unzipSync", "fflate", "unzipSync"],
+    ["What does setGlobalDispatcher do?", "undici", "setGlobalDispatcher"],
+    ["How do I use renderPageAsImage?", "unpdf", "renderPageAsImage"],
+    ["What is charThreshold?", "@mozilla/readability", "charThreshold"],
+    ["What does keep_alive mean in a chat request?", "ollama", "keep_alive"],
+    ["What is the default of maxRetries?", "openai", "maxRetries"],
+    ["What does skipHtml do?", "react-markdown", "skipHtml"],
+    ["How is NO_PROXY interpreted?", "proxy-from-env", "NO_PROXY"],
+    ["Why would I set maxUses on a pool?", "pg-pool", "maxUses"],
+  ],
+  described: [
+    ["Is it safe to convert a Word file that a stranger uploaded?", "mammoth", "sanitisation"],
+    ["How do I change what happens to the pictures in a Word file?", "mammoth", "convertImage"],
+    ["Why does underlined text lose its formatting when I convert it?", "mammoth", "underlining"],
+    ["How can a wildcard pattern disregard capital letters?", "picomatch", "nocase"],
+    ["Why do my globs skip hidden files?", "picomatch", "dotfiles"],
+    ["How do I tell git-style exclusion rules that a path is a folder?", "ignore", "directory"],
+    ["How do I leave certain HTML tags as they are in the Markdown output?", "turndown", "keep("],
+    ["Why do backslashes appear in Markdown converted from a web page?", "turndown", "escap"],
+    ["How do I undo a set of changes from a patch?", "diff", "reversePatch"],
+    ["Comparing two large texts freezes my app. Can it give up after a while?", "diff", "timeout"],
+    ["How can I tell whether a network address is private or loopback?", "ipaddr.js", "range()"],
+    ["How do I change one value in a settings file without losing its comments?", "jsonc-parser", "modify"],
+    ["Can I compress data without blocking the main thread?", "fflate", "asynchronous"],
+    ["Why do connections leak when I never read the response?", "undici", "garbage collect"],
+    ["How do I get the pictures out of a PDF?", "unpdf", "extractImages"],
+    ["How do I list all descendants of a running program?", "pidtree", "children"],
+    ["How can I check cheaply whether a page is an article?", "@mozilla/readability", "isProbablyReaderable"],
+    ["How do I stop a local model in the middle of its answer?", "ollama", "abort"],
+    ["How do I go through a list that the API returns a few items at a time?", "openai", "paginat"],
+    ["How do I check that a callback really came from OpenAI?", "openai", "signature"],
+    ["How do I show formulas in rendered Markdown?", "react-markdown", "katex"],
+    ["Why does my script hang for a while after its last database query?", "pg-pool", "pool.end"],
+  ],
+};

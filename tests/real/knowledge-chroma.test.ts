@@ -1,0 +1,60 @@
+import { mkdtempSync, rmSync } from "node:fs";
+import { tmpdir } from "node:os";
+import { join } from "node:path";
+import { chromaIndex } from "@turnwise/knowledge/chroma";
+import { afterAll, beforeAll, expect, test } from "vitest";
+import { indexSuite } from "../knowledge/index-suite.ts";
+import { library } from "../knowledge/support.ts";
+import { type LocalServer, startLocalServer, toolchain } from "./support/local-server.ts";
+
+let server: LocalServer;
+let data: string;
+let count = 0;
+
+beforeAll(async () => {
+  data = mkdtempSync(join(tmpdir(), "turnwise-chroma-"));
+  const program = "import sys, chromadb_rust_bindings as chroma; chroma.cli(sys.argv)";
+  server = await startLocalServer(join(toolchain, "chroma", "bin", "python"), "/api/v2/heartbeat", (port) => ({
+    args: ["-c", program, "run", "--path", data, "--host", "127.0.0.1", "--port", `${port}`],
+    env: { ANONYMIZED_TELEMETRY: "False" },
+  }));
+});
+
+afterAll(async () => {
+  await server?.close();
+  rmSync(data, { recursive: true, force: true });
+});
+
+indexSuite("Chroma", () => chromaIndex({ url: server.url, name: `suite${count++}` }));
+
+test("documents are shared between processes, embedded again by a new model, and removed", async () => {
+  // Line n gets the angle n / 200, and a query that of line 321.
+  const embed = async (texts: string[]) =>
+    texts.map((text) => Number(/\d+/.exec(text)?.[0] ?? 321) / 200).map((angle) => [Math.cos(angle), Math.sin(angle)]);
+  const open = (id: string) => library({ index: chromaIndex({ url: `${server.url}/` }), embedder: { id, embed } });
+  const lines = Array.from({ length: 321 }, (_, n) => `${n + 1} ${"-".repeat(600)}`);
+  const long = { name: "log.txt", data: `${lines.join("\n")} The dog barked.` };
+  await open("first").documents.ingest(long, { owner: "ada" });
+
+  const { documents, reindex } = open("second");
+  expect(await documents.search("barked", { owner: "ada" })).toMatchObject({
+    passages: [{ location: "line 321" }],
+    notices: [{ code: "embedder-changed" }],
+  });
+  expect(await reindex()).toBe(1);
+  expect(await documents.search("puppy", { owner: "ada", limit: 1 })).toMatchObject({
+    passages: [{ location: "line 321" }],
+    notices: [],
+  });
+  expect((await documents.search("dog", { owner: "eve" })).passages).toEqual([]);
+  expect(await documents.remove("all", { owner: "ada" })).toBe(1);
+  expect((await documents.search("dog", { owner: "ada" })).passages).toEqual([]);
+});
+
+test("a server's refusal is a coded error without the token", async () => {
+  const index = chromaIndex({ url: server.url, database: "absent", headers: { "x-chroma-token": "absent" } });
+  await expect(index.list({})).rejects.toMatchObject({
+    code: "store-unavailable",
+    message: expect.not.stringContaining("absent"),
+  });
+});
