@@ -166,3 +166,22 @@ test("app.models.chat() gives a model text files as text, and no media that it c
   await open({ providers: [blind] }).models.chat("fake", [{ role: "user", parts }]);
   expect(outline(blind.requests[0].messages)[0]).toMatch(/cannot see was left out.*"a.txt":\nhello/);
 });
+
+test("a lease that could not be released is released before the next turn", async () => {
+  const store = memoryStore();
+  const released = [];
+  async function release(lease) {
+    if (released.push(lease.token) === 1)
+      throw new TurnwiseError({ code: "store-full", problem: "Full.", remedy: "Make room." });
+    await store.release(lease);
+  }
+  const { chat } = setUp(["A", "B"], { store: except(store, { release }) });
+  await chat.send("One").result;
+  await until(() => released.length === 1);
+  expect(await chat.send("Two").text()).toBe("B");
+  expect(released[1]).toBe(released[0]);
+});
+
+test("an empty import is refused as that", async () => {
+  await expect(open({ providers: [] }).conversations.import("\r\n")).rejects.toThrow("line 1: the file is empty");
+});

@@ -2,7 +2,7 @@
 import { setImmediate as tick } from "node:timers/promises";
 import { memoryStore, Orchestrator } from "@turnwise/core";
 import { fakeAgent, fakeModel } from "@turnwise/testing";
-import { isTurnEnd } from "@turnwise/transcript";
+import { isTurnEnd, TurnwiseError } from "@turnwise/transcript";
 import * as fc from "fast-check";
 import { expect, test, vi } from "vitest";
 import { tool } from "../core/support.ts";
@@ -10,7 +10,20 @@ import { timesIn } from "./support/count.ts";
 import { expectKept, expectWellFormed } from "./support/invariants.ts";
 
 const { TURNWISE_RUNS = "40" } = process.env;
-const kinds = ["send", "send", "send", "again", "steer", "cancel", "cancel all", "allow", "allow", "deny", "close"];
+const kinds = [
+  "send",
+  "send",
+  "send",
+  "again",
+  "steer",
+  "cancel",
+  "cancel all",
+  "allow",
+  "allow",
+  "deny",
+  "close",
+  "outage",
+];
 const models = [["fake"], ["fake-agent"], ["fake", "fake-agent"], ["fake-agent", "fake"]];
 const move = fc.record({
   kind: fc.constantFrom(...kinds),
@@ -24,6 +37,8 @@ const plan = fc.record({
 });
 const seeds = Array.from({ length: Number(TURNWISE_RUNS) }, (_, seed) => seed);
 
+const outage = new TurnwiseError({ code: "store-unavailable", problem: "The store is away.", remedy: "Wait." });
+
 async function pause(ticks: number) {
   for (let left = ticks; left > 0; left--) await tick();
 }
@@ -32,11 +47,13 @@ function world(dice: number[]) {
   let throws = 0;
   const roll = (sides: number) => dice[throws++ % dice.length] % sides;
   const store = memoryStore();
+  const outages = [];
   // As over a network, a call takes effect, and is heard of, some time after it is made.
   const slow = Object.create(null);
   for (const name of ["create", "get", "list", "read", "scan", "acquire", "release", "append", "post", "commands"]) {
     slow[name] = async (...args) => {
       await pause(roll(3));
+      if (name === "append" && outages.splice(0, 1).length > 0) throw outage;
       return store[name](...args).finally(() => pause(roll(3)));
     };
   }
@@ -72,12 +89,12 @@ function world(dice: number[]) {
     app.on("event", (event) => seen.shown.push(structuredClone(event)));
     return app;
   }
-  return { store, seen, open };
+  return { store, seen, open, failNextAppend: () => outages.push(outage) };
 }
 
 test.concurrent.for(seeds)("the invariants hold with seed %i", async (seed) => {
   const [{ moves, dice }] = await fc.sample(fc.noBias(plan), { seed, numRuns: 1 });
-  const { store, seen, open } = world(dice);
+  const { store, seen, open, failNextAppend } = world(dice);
   const apps = [open(), open()];
   const [turns, steered, pending] = [[], [], []];
   const refused = (error) => expect(["turn-ended", "closed"]).toContain(error.code);
@@ -93,6 +110,7 @@ test.concurrent.for(seeds)("the invariants hold with seed %i", async (seed) => {
     } else if (kind === "steer") pending.push(chat.steer(text).then(() => steered.push(text), refused));
     else if (kind === "cancel") pending.push(earlier?.turn.cancel());
     else if (kind === "cancel all") pending.push(chat.cancel().catch(refused));
+    else if (kind === "outage") failNextAppend();
     else if (kind === "close") {
       pending.push(app.close());
       apps[side] = open();
@@ -104,25 +122,27 @@ test.concurrent.for(seeds)("the invariants hold with seed %i", async (seed) => {
   }
   await Promise.all([...pending, ...turns.map(({ turn }) => turn.queued)]);
 
-  // Only what a closed orchestrator left needs recovering: all else must get there by itself.
+  // Only what a close or an outage left needs recovering: all else must get there by itself.
   if (moves.some(({ kind }) => kind === "close")) await apps[0].recover();
+  let outagesMet = 0;
   await vi.waitFor(
     async () => {
+      for (; outagesMet < seen.errors.length; outagesMet++) await apps[0].recover();
       for (const { id } of await apps[1].requests.list()) await apps[1].requests.answer(id, { decision: "allow" });
       expect(await store.commands("c")).toEqual([]);
     },
-    { timeout: 30_000, interval: 5 },
+    { timeout: 20_000, interval: 5 },
   );
   const results = await Promise.all(turns.map(({ turn }) => turn.result));
   await Promise.all(apps.map((app) => app.close()));
 
   const log = await store.read("c");
-  expect(seen.errors).toEqual([]);
+  expect(seen.errors.filter((error) => error !== outage)).toEqual([]);
   expectWellFormed(log);
   expectKept(seen.shown, log);
   for (const [index, { status, error }] of results.entries()) {
     const ending = log.find((event) => isTurnEnd(event) && event.turnId === turns[index].turn.id);
-    expect(ending?.type).toEqual(error?.code === "closed" ? expect.any(String) : `turn.${status}`);
+    expect(ending?.type).toEqual(["closed", outage.code].includes(error?.code) ? expect.any(String) : `turn.${status}`);
   }
   expectGated(log, seen.ran);
   for (const text of steered) expectHeard(text, log, seen.requests);

@@ -32,7 +32,7 @@ export function expectKept(shown: TurnwiseEvent[], log: TurnwiseEvent[]) {
   for (const event of shown) {
     if (!isDelta(event)) expect(bySeq.get(event.seq)).toEqual(event);
     if (event.type !== "content.delta") continue;
-    const end = log.findLast(({ itemId }) => itemId === event.itemId);
-    if (end.type !== "item.discarded") expect(end.text).toContain(event.text);
+    const item = log.filter(({ itemId }) => itemId === event.itemId);
+    if (item.at(-1)?.type !== "item.discarded") expect(item.map(({ text }) => text).join("")).toContain(event.text);
   }
 }

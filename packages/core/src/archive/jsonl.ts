@@ -45,7 +45,8 @@ export async function fromJsonLines(text: string): Promise<Archive> {
     "@turnwise/transcript/schemas"
   );
 
-  const [first = { json: "", number: 1 }, ...rest] = lines;
+  const [first, ...rest] = lines;
+  if (!first) throw damaged(1, "the file is empty");
   const header = parse(first);
   if (header.format !== FORMAT) throw damaged(first.number, "it is not the header of a Turnwise export");
   if (Number(header.version) > VERSION) {

@@ -137,10 +137,12 @@ export class Driver {
   #leave(record: OpenTurn): Advanced {
     this.#done = true;
     const requests = openRequests(record);
-    const wakeAt = Math.min(...requests.map(({ expiresAt }) => expiresAt ?? Infinity));
+    const expiry = Math.min(...requests.map(({ expiresAt }) => expiresAt ?? Infinity));
+    // One that has already run out is still due, but a process that cannot take the turn must not spin on it.
+    const wakeAt = expiry > Date.now() ? expiry : Date.now() + 1000;
     return {
       status: requests.length > 0 ? "waiting" : "busy",
-      ...(wakeAt > Date.now() && wakeAt < Infinity && { wakeAt }),
+      ...(wakeAt < Infinity && { wakeAt }),
     };
   }
 
@@ -233,6 +235,8 @@ export class Driver {
 
   /** A message that crossed with the end of its turn becomes a turn of its own, so that it is not lost. */
   async #resend({ id, input, context }: CommandOf<"steer">): Promise<void> {
+    // Should that end fail to be stored, the turn goes on and takes the message itself.
+    await this.journal.commit();
     const event = { type: "turn.queued", input, options: { ...this.#lastOptions(), key: id } } as const;
     await this.runtime.store.post(this.conversation.id, { type: "send", id: `${id}-late`, event, context });
   }

@@ -7,6 +7,7 @@ import { type Advanced, type AdvanceOptions, Driver } from "./driver.ts";
 const DEFAULT_LEASE_MS = 30_000;
 /** How often a caller's turn is tried again while another process has the conversation, in case that one dies. */
 const RETRY_BUSY_MS = 500;
+const RETRY_OUTAGE_MS = 2000;
 const MAX_CACHED_LEDGERS = 100;
 const READ_PAGE = 5000;
 
@@ -24,6 +25,8 @@ export class Engine {
   readonly #runtime: Runtime;
   readonly #advancing = new Map<string, Advancing>();
   readonly #timers = new Map<string, NodeJS.Timeout>();
+  /** Leases that the store could not take back, as on a full disk. They would lock this process out too. */
+  readonly #unreleased = new Map<string, Lease>();
   /** Saves reading a log again for its next turn. Least recently used first. */
   readonly #ledgers = new Map<string, { ledger: Ledger; revision: string }>();
 
@@ -95,6 +98,9 @@ export class Engine {
           () => false,
         ));
       if (!ended) this.#failCallers(conversationId, error);
+      // Nothing else would take up a turn that was answered or recovered here, once the store is back.
+      if (!ended && isTurnwiseError(error, "store-unavailable"))
+        this.#wakeLater(conversationId, RETRY_OUTAGE_MS, options);
       throw error;
     }
   }
@@ -119,6 +125,9 @@ export class Engine {
     try {
       for (;;) {
         state.again = false;
+        const kept = this.#unreleased.get(conversationId);
+        if (kept) await store.release(kept);
+        this.#unreleased.delete(conversationId);
         const lease = await store.acquire(conversationId, options.leaseMs ?? DEFAULT_LEASE_MS);
         options.onTaken?.();
         if (!lease) return { status: "busy" };
@@ -154,8 +163,10 @@ export class Engine {
     } finally {
       clearInterval(renewal);
       this.drivers.delete(id);
-      // A lease that cannot be released runs out by itself.
-      await store.release(lease).catch((error) => this.#runtime.report(error));
+      await store.release(lease).catch((error) => {
+        this.#unreleased.set(id, lease);
+        this.#runtime.report(error);
+      });
     }
   }
 

@@ -1,0 +1,100 @@
+// What reaches the model after a handoff. TURNWISE_MATRIX=full covers every ordered pair of providers.
+import { Orchestrator } from "@turnwise/core";
+import { scriptedServer } from "@turnwise/testing";
+import { defineTool } from "@turnwise/tools";
+import { afterAll, describe, expect, test } from "vitest";
+import { timesIn } from "../continuity/support/count.ts";
+import { agentNames, agentOn } from "../continuity/support/providers.ts";
+import { wires } from "../models/support.ts";
+
+const { TURNWISE_MATRIX } = process.env;
+const full = TURNWISE_MATRIX === "full";
+const pixel = "iVBORw0KGgoAAAANSUhEUgAAAAEAAAABCAYAAAAfFcSJAAAADUlEQVR42mP8z8BQDwAEhQGAhKmMIQAAAABJRU5ErkJggg==";
+
+const server = await scriptedServer();
+const agents = await Promise.all(agentNames.map((name) => agentOn(name, server)));
+const models = Object.values(wires).map(({ create, model }) => ({ provider: create(server.url), model }));
+const references = [
+  ...models.map(({ provider, model }) => `${provider.id}/${model}`),
+  ...agents.map(({ reference }) => reference),
+];
+
+let lookups = 0;
+const factOf = (number: number) => `fact-${number}-kiwi`;
+const app = new Orchestrator({
+  providers: [...models.map(({ provider }) => provider), ...agents.map(({ create }) => create())],
+  tools: [defineTool({ name: "lookup", description: "Look a fact up", execute: () => factOf(++lookups) })],
+  instructions: "Mind the walrus.",
+  approve: () => ({ decision: "allow" }),
+});
+afterAll(async () => {
+  await app.close();
+  await Promise.all([server, ...agents].map((part) => part.close()));
+});
+
+const newThread = () => ({ chat: app.conversation({ cwd: agents[0].cwd }), earlier: [] });
+
+/** A turn that looks a new fact up. Its first request must hold each earlier turn once. */
+async function visit({ chat, earlier }, model: string) {
+  const number = lookups + 1;
+  const [question, answer] = [`question-${number}-asked`, `answer-${number}-given`];
+  server.script([{ reasoning: "I should look.", calls: [{ tool: "lookup" }] }, answer]);
+  const picture = earlier.length === 0 ? [{ type: "image", mediaType: "image/png", data: pixel }] : [];
+  const result = await chat.send([{ type: "text", text: question }, ...picture], { model }).result;
+  const known = [...earlier];
+  if (lookups >= number) earlier.push({ model, question, answer, fact: factOf(number) });
+
+  expect(server.rejections.splice(0)).toEqual([]);
+  expect({ error: result.error, text: result.text, lookups }).toEqual({ text: answer, lookups: number });
+  const [{ raw, messages, images, prompt }] = server.requests;
+  const texts = [...known.flatMap((turn) => [turn.question, turn.fact, turn.answer]), question, "Mind the walrus."];
+  const counts = texts.map((text) => [text, timesIn(raw.body, text)]);
+  expect(counts.filter(([, times]) => times !== 1)).toEqual([]);
+  expect(prompt).toContain(question);
+  expect(images).toBe(1);
+
+  const results = messages.filter(({ role }) => role === "tool");
+  const said = messages.filter(({ role }) => role === "user");
+  const transcript = JSON.stringify(said).match(/<conversation_history>.*?<\/conversation_history>/g);
+  for (const turn of known) {
+    const inTranscript = model.startsWith("gemini/") && turn.model !== model;
+    expect(timesIn(inTranscript ? transcript : results, turn.fact), `${turn.fact} of ${turn.model}`).toBe(1);
+  }
+}
+
+// There are eleven providers, a prime, so each stride visits all, and the ten strides take each ordered pair once.
+describe("one conversation goes round, and comes back to each agent", () => {
+  const strides = full ? [1, 2, 3, 4, 5, 6, 7, 8, 9, 10] : [1, 10];
+  const stops = strides.flatMap((stride) => references.map((_, index) => references[(index * stride) % 11]));
+  const moves = stops.map((from, index) => [from, stops[index + 1] ?? stops[0]]);
+  const thread = newThread();
+
+  test("over distinct pairs", async () => {
+    expect(new Set(moves.map(String)).size).toBe(strides.length * references.length);
+    await visit(thread, stops[0]);
+  });
+
+  test.each(moves)("from %s to %s", async (from, to) => {
+    await visit(thread, to);
+    const switched = (await thread.chat.events()).findLast(({ type }) => type === "provider.switched");
+    expect(switched).toMatchObject({ from, to, summarized: 0, dropped: 0 });
+  });
+
+  test("in the same session, for the agents that can be caught up", async () => {
+    const bound = (await thread.chat.events()).filter(({ type }) => type === "session.bound");
+    const sessions = (name) =>
+      new Set(bound.filter(({ provider }) => provider === name).map((event) => event.sessionId));
+    const counts = Object.fromEntries(agentNames.map((name) => [name, sessions(name).size]));
+    expect(counts).toEqual({ codex: 1, "claude-code": 1, pi: 1, omp: 1, opencode: strides.length, gemini: 1 });
+  });
+});
+
+describe.runIf(full).each(references)("a conversation begun on %s", (from) => {
+  const thread = newThread();
+  test("has a fact", () => visit(thread, from));
+
+  test.each(references.filter((to) => to !== from))("reaches a new session of %s", async (to) => {
+    const chat = await thread.chat.fork();
+    await visit({ chat, earlier: [...thread.earlier] }, to).finally(() => chat.delete());
+  });
+});
