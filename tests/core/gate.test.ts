@@ -1,7 +1,7 @@
-import { memoryStore, Orchestrator } from "@turnwise/core";
+import { memoryStore, Orchestrator, TurnwiseError } from "@turnwise/core";
 import { fakeModel } from "@turnwise/testing";
 import { askUser, defineTool, toolResult } from "@turnwise/tools";
-import { describe, expect, test } from "vitest";
+import { describe, expect, test, vi } from "vitest";
 import { call, never, nextRequest, open, refund, refundTool, setUp, tool, until } from "./support.ts";
 
 const allow = () => ({ decision: "allow" });
@@ -248,4 +248,21 @@ describe("app.tools and app.audit", () => {
       1, 2, 5000, 9,
     ]);
   });
+});
+
+test("a turn that was answered during an outage of the store goes on once it is back", async () => {
+  const store = memoryStore();
+  const { tool, runs } = refundTool();
+  const options = { store, tools: [tool], approve: "inbox" };
+  const first = open({ ...options, providers: [fakeModel([refund()])] });
+  first.conversation({ id: "c" }).send("Go");
+  const { id } = await nextRequest(first);
+  await first.close();
+
+  vi.spyOn(store, "acquire").mockRejectedValueOnce(
+    new TurnwiseError({ code: "store-unavailable", problem: "Down.", remedy: "Wait." }),
+  );
+  await open({ ...options, providers: [fakeModel(["Done"])] }).requests.answer(id, { decision: "allow" });
+  await until(async () => (await store.get("c")).status === "idle");
+  expect(runs).toEqual([5]);
 });
