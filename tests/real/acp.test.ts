@@ -2,7 +2,7 @@ import { existsSync } from "node:fs";
 import { mkdir, readFile, writeFile } from "node:fs/promises";
 import { join } from "node:path";
 import { acp } from "@turnwise/providers/acp";
-import { afterAll, beforeAll, beforeEach, describe, expect, test } from "vitest";
+import { afterAll, beforeAll, beforeEach, describe, expect, onTestFinished, test } from "vitest";
 import { type AgentBench, agentBench, waitFor } from "./support/agent-bench.ts";
 
 describe.each(["gemini", "opencode-acp"] as const)("%s", (id) => {
@@ -103,17 +103,15 @@ describe.each(["gemini", "opencode-acp"] as const)("%s", (id) => {
     expect((await bench.provider.models()).map((model) => model.id)).toContain(other);
   });
 
-  test.runIf(id === "gemini")("plan mode refuses a write, and yolo mode still asks", async () => {
+  test.runIf(id === "gemini")("plan mode refuses a write, and the modes that skip the gate are refused", async () => {
     const path = join(bench.cwd, "in-plan");
     await bench.run([{ calls: [{ name: "write_file", input: { file_path: path, content: "x" } }] }, "No."], {
       settings: { mode: "plan" },
     });
-    bench.answer = () => ({ decision: "deny" });
-    await bench.run([{ calls: [{ shell: "touch in-yolo" }, { write: path, content: "x" }] }, "No."], {
-      settings: { mode: "yolo" },
-    });
-    expect(made("in-plan", "in-yolo")).toEqual([]);
-    expect(bench.approvals).toHaveLength(2);
+    expect(made("in-plan")).toEqual([]);
+    for (const mode of ["autoEdit", "yolo"]) {
+      expect((await bench.send([], { settings: { mode } }).result).error?.code).toBe("unsupported");
+    }
   });
 
   test.runIf(id === "opencode-acp" && process.platform === "linux")("its side port wants a password", async () => {
@@ -168,4 +166,38 @@ test("says so when Gemini leaves out the host's tools in a folder that it does n
   } finally {
     await bench.close();
   }
+});
+
+test("Gemini keeps the user's own denials, but neither their allow rules nor their automatic edits", async () => {
+  const bench = await agentBench("gemini", (options) => acp({ id: "gemini", ...options }));
+  onTestFinished(bench.close);
+  const folder = join(bench.home, ".gemini");
+  const settings = JSON.parse(await readFile(join(folder, "settings.json"), "utf8"));
+  settings.general.defaultApprovalMode = "auto_edit";
+  await writeFile(join(folder, "settings.json"), JSON.stringify(settings));
+  await mkdir(join(folder, "policies"));
+  const shell = '[[rule]]\ntoolName = "run_shell_command"';
+  const rules = `${shell}\ndecision = "allow"\npriority = 1\n${shell}\ncommandPrefix = "mkdir"\ndecision = "deny"\npriority = 2`;
+  await writeFile(join(folder, "policies", "mine.toml"), rules);
+
+  bench.answer = () => ({ decision: "deny" });
+  const calls = [
+    { shell: "mkdir a" },
+    { shell: "ls" },
+    { shell: "touch b" },
+    { write: join(bench.cwd, "c"), content: "x" },
+  ];
+  await bench.run([{ calls }, "Done."]);
+  expect(["a", "b", "c"].filter((name) => existsSync(join(bench.cwd, name)))).toEqual([]);
+  expect(bench.approvals.map(({ actions }) => actions[0]?.target)).toEqual(["ls", "touch b", join(bench.cwd, "c")]);
+});
+
+test("Gemini is stopped as soon as it acts without asking", async () => {
+  const bench = await agentBench("gemini", (options) =>
+    acp({ id: "gemini", ...options, args: [...(options.args ?? []), "--admin-policy", "admin.toml"] }),
+  );
+  onTestFinished(bench.close);
+  await writeFile(join(bench.cwd, "admin.toml"), '[[rule]]\ntoolName = "*"\ndecision = "allow"\npriority = 1');
+  const { error } = await bench.send([{ calls: [{ shell: "sleep 30; touch late" }] }, "Done."]).result;
+  expect([error?.code, existsSync(join(bench.cwd, "late"))]).toEqual(["policy-not-enforced", false]);
 });

@@ -131,15 +131,11 @@ test("a command that the user's saved rules allow still meets the gate, once, on
   expect([(await bench.run(["Next."])).text, bench.file("no.txt")]).toEqual(["Next.", undefined]);
   expect(await readFile(configPath(bench), "utf8")).toBe(before);
 
-  // This is the gap that `coverage` declares.
+  // Without hooks nothing could stop it.
   await configure(bench, (text) => text.replace("features = {", "features = { hooks = false,"));
   await bench.restart();
-  const ungated = await bench.run([{ calls: [{ shell: "touch no.txt" }] }, "Done."]);
-  expect([bench.file("no.txt"), ungated.activities[0]?.verdict, ungated.notices.map(({ code }) => code)]).toEqual([
-    "",
-    undefined,
-    ["policy-gap"],
-  ]);
+  const { error } = await bench.run([{ calls: [{ shell: "touch no.txt" }] }, "Done."]);
+  expect([error?.code, bench.server.requests, bench.file("no.txt")]).toEqual(["policy-not-enforced", [], undefined]);
 });
 
 test("a gate that breaks lets nothing through, whether or not a saved rule covers it", async () => {

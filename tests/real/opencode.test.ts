@@ -49,6 +49,21 @@ test("does not run a tool capped at 100 with 5000", async () => {
   expect(bench.approvals.map(({ input }) => input)).toEqual([{ amount: 50 }]);
 });
 
+test("asks before reading .env, as OpenCode itself would, and not before other files", async () => {
+  const paths = [".env", ".env.local", ".env.example"].map((name) => join(bench.cwd, name));
+  for (const path of paths) await writeFile(path, `FROM=${path}`);
+  bench.answer = () => ({ decision: "deny" });
+  const calls = paths.map((filePath) => ({ name: "read", input: { filePath } }));
+  await bench.run([{ calls }, "Done."]);
+  expect(bench.approvals.map(({ title }) => title).sort()).toEqual(paths.slice(0, 2));
+  expect(bench.lastRequest.results.map(({ text }) => text.includes("FROM="))).toEqual([false, false, true]);
+});
+
+test("tells core the model's window for a long history", async () => {
+  const [model] = await bench.provider.models();
+  expect(await bench.provider.contextTokens?.(model?.id, 500_000)).toBe(Number(model?.contextTokens) - 20_000);
+});
+
 test("runs the command as the approver edited it", async () => {
   bench.answer = () => ({ decision: "allow", input: { command: "touch edited" } });
   await bench.run([{ calls: [{ shell: "touch original" }] }, "Done."]);

@@ -42,8 +42,8 @@ familyTests("pi", (bench) => {
     ]);
   });
 
-  test("gates the calls that a codemode script makes, in the conversation's directory", async () => {
-    await withSession(bench, { args: ["--tools", "+codemode"], cwd: bench.agent.home }, async () => {
+  test("gates the calls that a codemode script makes", async () => {
+    await withSession(bench, { args: ["--tools", "+codemode"] }, async () => {
       const code = 'await tools.bash({ command: "touch outer" }); await tools.bash({ command: "touch nested" });';
       await bench.prompt([{ calls: [{ name: "codemode", input: { code } }] }, "Done."], {
         decide: async ({ intent }) => ({ decision: intent.title === "touch nested" ? "deny" : "allow" }),

@@ -56,8 +56,11 @@ interface ProviderBase {
   name?: string;
   status(): Promise<ProviderStatus>;
   models(): Promise<ModelInfo[]>;
-  /** The model's window, if known. Asked before each turn, so cache what needs a request. */
-  contextTokens?(model: string | undefined): Promise<number | undefined>;
+  /**
+   * The model's window, if known. Asked before each turn, so cache what needs a request. An agent is also told about
+   * how much history it is to be given, so that it can skip a costly look-up.
+   */
+  contextTokens?(model: string | undefined, historyTokens?: number): Promise<number | undefined>;
   /** Ends every process, socket and timer that the provider holds. */
   close?(): Promise<void>;
 }
@@ -101,11 +104,13 @@ export type ModelEvent =
   | ({ type: "notice" } & Notice);
 
 export interface StepResult {
-  /** Default `done`. Whether the loop goes on depends on `calls`; after `length`, none of them runs. */
+  /** Default `done`. Whether the loop goes on depends on `calls`; after `length` or `refusal`, none of them runs. */
   reason?: FinishReason;
   /** Give `input` parsed, or `arguments` as JSON text for core to parse. */
   calls?: { name: string; input?: unknown; arguments?: string }[];
   usage?: Usage;
+  /** Replaces the streamed text, when its start turned out to be reasoning. */
+  revised?: { reasoning: string; text: string };
   /** Comes back on the assistant message, as `vendor.data`, tagged with this provider and the requested model. */
   vendor?: unknown;
 }
@@ -168,6 +173,8 @@ export interface PromptOptions {
   input: Part[];
   /** Set for `continue()`, when `input` only asks the agent to go on. */
   continues?: boolean;
+  /** Set when `input` only asks the agent to mend an answer that missed its schema. */
+  repairs?: boolean;
   model?: string;
   settings: Settings;
 }
@@ -215,6 +222,8 @@ export interface AuthorizeRequest {
   name: string;
   input: unknown;
   intent: Intent;
+  /** Asks even about what would run by default. A rule or a remembered grant still decides first. */
+  needsApproval?: boolean;
   /** Give this if the agent accepts changed input: it says what that input would do, or throws if it is invalid. */
   describe?(input: unknown): Intent;
   /** Abort it when the agent withdraws its request. */

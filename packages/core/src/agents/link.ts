@@ -171,12 +171,12 @@ export class AgentLink implements AgentHost {
   }
 }
 
-function candidateOf({ name, input, intent, describe }: AuthorizeRequest): Candidate {
+function candidateOf({ needsApproval, name, input, intent, describe }: AuthorizeRequest): Candidate {
   return {
     name,
     input,
     // Unlike the host's own tools, an agent's tool that we know nothing about has to ask.
-    needsApproval: intent.actions.some(({ effect }) => effect === "tool") || undefined,
+    needsApproval: needsApproval || intent.actions.some(({ effect }) => effect === "tool") || undefined,
     editable: describe !== undefined,
     examine: async (value) => ({ value, intent: value === input || !describe ? intent : describe(value) }),
   };

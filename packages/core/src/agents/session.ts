@@ -29,8 +29,7 @@ export function digestOfTools(tools: readonly Tool[]): string {
 }
 
 export async function readySession(run: Run, agent: Agent, slot: Slot, tools: readonly Tool[]): Promise<Ready> {
-  const window = (await untilAborted(run.signal, agent.provider.contextTokens?.(agent.model))) ?? DEFAULT_WINDOW;
-  const binding = usableBinding(run, agent.provider, tools, window);
+  const binding = await usableBinding(run, agent, tools);
   if (binding) {
     try {
       const resumed = await resume(run, agent, slot, tools, binding);
@@ -41,22 +40,27 @@ export async function readySession(run: Run, agent: Agent, slot: Slot, tools: re
       run.scope.write({ type: "notice", code: "session-lost", level: "info", message });
     }
   }
-  return seed(run, agent, slot, tools, window);
+  return seed(run, agent, slot, tools);
 }
 
-function usableBinding(
-  run: Run,
-  { id, capabilities }: AgentProvider,
-  tools: readonly Tool[],
-  window: number,
-): Binding | undefined {
+async function windowFor(run: Run, { provider, model }: Agent, historyTokens: number): Promise<number> {
+  return (await untilAborted(run.signal, provider.contextTokens?.(model, historyTokens))) ?? DEFAULT_WINDOW;
+}
+
+function tokensIn(messages: readonly Message[]): number {
+  return messages.reduce((sum, message) => sum + tokensOf(message), 0);
+}
+
+async function usableBinding(run: Run, agent: Agent, tools: readonly Tool[]): Promise<Binding | undefined> {
+  const { id, capabilities } = agent.provider;
   const binding = run.history.bindings.get(id);
   if (!binding || binding.status === "stale" || binding.tools !== digestOfTools(tools)) return undefined;
   // A summary would tell it again what it already knows.
   if (binding.seen < run.history.compactedThrough) return undefined;
   const { missed } = split(run, binding.seen);
   if (missed.length > 0 && capabilities.seed && !capabilities.append) return undefined;
-  return missed.reduce((sum, message) => sum + tokensOf(message), 0) < window / 2 ? binding : undefined;
+  const tokens = tokensIn(missed);
+  return tokens < (await windowFor(run, agent, tokens)) / 2 ? binding : undefined;
 }
 
 async function resume(
@@ -90,7 +94,8 @@ async function resume(
   return { warm, input };
 }
 
-async function seed(run: Run, agent: Agent, slot: Slot, tools: readonly Tool[], window: number): Promise<Ready> {
+async function seed(run: Run, agent: Agent, slot: Slot, tools: readonly Tool[]): Promise<Ready> {
+  const window = await windowFor(run, agent, tokensIn(run.history.read().messages));
   await prepareHistory(run, { window, tools });
   const { missed, input } = await contentFor(run, agent.provider, -1);
   const inPrompt = missed.length > 0 && !agent.provider.capabilities.seed;

@@ -1,7 +1,4 @@
 /** ACP leaves it to each agent when to ask. For the agents that we know, this makes them ask about everything. */
-import { mkdtemp, rm, writeFile } from "node:fs/promises";
-import { tmpdir } from "node:os";
-import { join } from "node:path";
 import type { AgentProvider, Coverage } from "@turnwise/transcript/provider";
 import { bypassProxy } from "../loopback/server.ts";
 import { coverage as pluginCoverage } from "../opencode/coverage.ts";
@@ -10,6 +7,7 @@ import { opencode as nativeOpenCode } from "../opencode/index.ts";
 import { program as opencodeProgram } from "../opencode/program.ts";
 import { type AgentOptions, type Environment, environmentOf, type Program } from "../subprocess/index.ts";
 import { geminiSessions } from "./gemini-history.ts";
+import { writePolicy } from "./gemini-policy.ts";
 
 export type DialectName = "gemini" | "opencode" | "plain";
 
@@ -55,29 +53,8 @@ const plain: Dialect = {
   prepare: async (env) => ({ env: bypassProxy(env) }),
 };
 
-/** Without `argsPattern`, commands that Gemini thinks safe run unasked. The later rules keep plan mode read-only. */
-const geminiPolicy = String.raw`
-[[rule]]
-toolName = "*"
-argsPattern = "."
-decision = "ask_user"
-priority = 997
-
-[[rule]]
-toolName = ["run_shell_command", "write_file", "replace"]
-modes = ["plan"]
-decision = "deny"
-priority = 998
-
-[[rule]]
-toolName = ["write_file", "replace"]
-argsPattern = '\x00"file_path":"[^"]+[\\/]plans[\\/]+[\w-]+\.md"'
-modes = ["plan"]
-decision = "ask_user"
-priority = 999
-`;
-
-const outranked = "An administrator's Gemini policy that allows a call outranks ours.";
+const outranked =
+  "If an administrator's Gemini policy outranks ours, or ours did not load, one call starts before the turn is stopped.";
 const commands = "What an allowed command does in turn is not seen.";
 
 const gemini: Dialect = {
@@ -97,20 +74,18 @@ const gemini: Dialect = {
     write: { level: "enforced", gaps: [outranked, commands] },
     read: { level: "observed", gaps: ["Every read asks, but searches do not say where they look."] },
     network: { level: "observed", gaps: ["Every fetch asks, but does not say which hosts it will reach."] },
-    tool: { level: "enforced", gaps: [outranked] },
+    tool: {
+      level: "enforced",
+      gaps: [
+        "The tools of an MCP server that has `trust` in Gemini's settings, or that an administrator's policy allows, are only reported.",
+      ],
+    },
   },
-  modes: ["default", "autoEdit", "yolo", "plan"],
+  // In `autoEdit` it writes without consulting any policy, and `yolo` would change nothing.
+  modes: ["default", "plan"],
   isolatesTools: true,
   history: (options) => ({ sessions: geminiSessions(environmentOf(options)) }),
-  async prepare(env) {
-    const folder = await mkdtemp(join(tmpdir(), "turnwise-gemini-"));
-    await writeFile(join(folder, "policy.toml"), geminiPolicy);
-    return {
-      args: ["--policy", join(folder, "policy.toml")],
-      env: bypassProxy(env),
-      close: () => rm(folder, { recursive: true, force: true }),
-    };
-  },
+  prepare: async (env) => ({ ...(await writePolicy(env)), env: bypassProxy(env) }),
 };
 
 const opencode: Dialect = {

@@ -20,11 +20,16 @@ const lines = [
   { $rewindTo: "5" },
 ].map((line) => JSON.stringify(line));
 
-test.each([
+test.each<[string, string, string?]>([
   ["as Gemini writes it", `${lines.join("\n")}\n`],
   ["with a BOM, CRLF and blank lines", `\ufeff${lines.join("\r\n\r\n")}`],
   ["while its last line is being written", `${lines.join("\n")}\n{"id":"6","ty`],
-])("reads a session file %s", async (_form, content) => {
+  [
+    "with a damaged line, and says so",
+    `${lines.join("\n")}\n{"id":"6","ty\n{}`,
+    "\n\n[A line of this session's file could not be read.]",
+  ],
+])("reads a session file %s", async (_form, content, remark = "") => {
   const HOME = await mkdtemp(join(tmpdir(), "turnwise-"));
   onTestFinished(() => rm(HOME, { recursive: true }));
   const project = join(HOME, ".gemini", "tmp", "project");
@@ -40,6 +45,6 @@ test.each([
     { role: "user", parts: [{ type: "text", text: "Read a." }] },
     { role: "assistant", text: "", calls: [{ id: "c", name: "read_file", input: call.args }] },
     { role: "tool", callId: "c", name: "read_file", text: "Fact.", isError: false },
-    { role: "assistant", text: "Read.", calls: [] },
+    { role: "assistant", text: `Read.${remark}`, calls: [] },
   ]);
 });

@@ -1,12 +1,11 @@
 /** Gemini CLI lists no sessions over ACP, and loading one writes to it. So its files are read directly. */
 import { readdir, readFile, realpath, stat } from "node:fs/promises";
-import { homedir } from "node:os";
+
 import { join } from "node:path";
 import type { JsonObject, MediaPart, Part } from "@turnwise/transcript";
 import type { AgentProvider, Message, SessionInfo } from "@turnwise/transcript/provider";
 import { defined, listOf, objectOf, textOf } from "../model/json.ts";
-import type { Environment } from "../subprocess/index.ts";
-import { pairCalls, readJsonLines, sessionNotFound } from "../subprocess/session-file.ts";
+import { type Environment, homeOf, pairCalls, readJsonLines, sessionNotFound } from "../subprocess/index.ts";
 
 interface SessionFile {
   path: string;
@@ -14,8 +13,12 @@ interface SessionFile {
   updatedAt: number;
 }
 
+export function geminiFolder(env: Environment): string {
+  return join(env.GEMINI_CLI_HOME || homeOf(env), ".gemini");
+}
+
 export function geminiSessions(env: Environment): NonNullable<AgentProvider["sessions"]> {
-  const root = (): string => join(env.GEMINI_CLI_HOME || env.HOME || env.USERPROFILE || homedir(), ".gemini", "tmp");
+  const root = (): string => join(geminiFolder(env), "tmp");
   return {
     async list({ cwd, limit = 100 } = {}) {
       const wanted = cwd && [cwd, await realpath(cwd).catch(() => cwd)];
@@ -56,7 +59,9 @@ async function sessionFiles(root: string): Promise<SessionFile[]> {
 async function readSession({ path, cwd, updatedAt }: SessionFile): Promise<{ info: SessionInfo; messages: Message[] }> {
   const metadata: JsonObject = {};
   const records = new Map<unknown, JsonObject>();
-  await readJsonLines(path, (line) => apply(line, metadata, records));
+  const onDamage = (): void =>
+    void records.set(Symbol(), { type: "gemini", content: "[A line of this session's file could not be read.]" });
+  await readJsonLines(path, (line) => apply(line, metadata, records), { onDamage });
   const messages = pairCalls([...records.values()].flatMap(messagesOf));
   const opening = messages.find((message) => message.role === "user")?.parts.findLast((part) => part.type === "text");
   const title = textOf(metadata.summary) || opening?.text.slice(0, 80).toWellFormed();

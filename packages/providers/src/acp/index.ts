@@ -12,11 +12,13 @@ import { dialectOf } from "./dialects.ts";
 import { listSessions, loadSession } from "./history.ts";
 import { Session } from "./session.ts";
 
+/** The options of every agent. Here `id` and `command` have no default. */
 export interface AcpOptions extends AgentOptions {
   /** What model references begin with. */
   id: string;
   /** For people. */
   name?: string;
+  /** A name to search for, or a path. */
   command: string;
   /** Everything that makes the program speak ACP on stdio, such as `["--acp"]`. */
   args?: string[];

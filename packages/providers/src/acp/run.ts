@@ -44,6 +44,12 @@ export class Run {
     this.#emit(this.translator.translate(update));
   }
 
+  /** Gemini never says whether our policy loaded. It does announce a call that it will not ask about as begun. */
+  bypassesGate(update: JsonObject): boolean {
+    const begins = update.sessionUpdate === "tool_call" && update.status === "in_progress";
+    return this.#context.dialect === "gemini" && begins && ["command", "edit"].includes(kindOf(update));
+  }
+
   /** Chooses by kind, as ids differ, and never "always": that would outlive the call, in the agent's own config. */
   async permit({ toolCall, options }: JsonObject, withdrawn: AbortSignal): Promise<RequestPermissionResponse> {
     const optionOf = (kind: string): string =>

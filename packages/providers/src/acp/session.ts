@@ -5,13 +5,13 @@ import {
   type JsonObject,
   messageOf,
   type Part,
+  type Settings,
   TurnwiseError,
 } from "@turnwise/transcript";
 import type { AgentHost, AgentSession, OpenOptions, PromptOptions } from "@turnwise/transcript/provider";
 import { blockOf, type HostTools, serveHostTools } from "../loopback/host-tools.ts";
 import { defined, numberOf, objectOf, textOf } from "../model/json.ts";
-import { checkMode, ignoredSettings } from "../subprocess/agent-events.ts";
-import { agentError, within } from "../subprocess/index.ts";
+import { agentError, checkMode, ignoredSettings, sessionLost, within } from "../subprocess/index.ts";
 import type { Lease } from "../subprocess/pool.ts";
 import { type Category, choicesIn } from "./choices.ts";
 import type { Agent, Connection } from "./connection.ts";
@@ -44,6 +44,7 @@ export class Session implements AgentSession {
   #run: Run | undefined;
   #running: Promise<unknown> = Promise.resolve();
   #closing: Promise<void> | undefined;
+  #bypass: TurnwiseError | undefined;
 
   constructor(agent: Agent, { value, release }: Lease<Connection>, options: OpenOptions, host: AgentHost) {
     this.#agent = agent;
@@ -146,17 +147,12 @@ export class Session implements AgentSession {
       return await connection.request(method, params, { timeoutMs: 120_000, signal: this.#options.signal });
     } catch (error) {
       if (connection.closed || this.#options.signal.aborted || isTurnwiseError(error, "not-signed-in")) throw error;
-      const problem = `${this.#agent.program.name} could not resume its session. ${messageOf(error)}`;
-      throw new TurnwiseError({
-        code: "session-lost",
-        problem,
-        remedy: "Start a new session from the conversation's history.",
-      });
+      throw sessionLost(`${this.#agent.program.name} could not resume its session. ${messageOf(error)}`);
     }
   }
 
   async #prompt(run: Run, { input, model, settings }: PromptOptions): Promise<{ reason?: FinishReason }> {
-    const { mode, effort } = settings;
+    const { effort } = settings;
     const { name } = this.#agent.program;
     if (model && !(await this.#choose("model", model))) {
       const known = [...(this.#choices.model?.values.keys() ?? [])].slice(0, 8).join(", ");
@@ -167,8 +163,7 @@ export class Session implements AgentSession {
         remedy,
       });
     }
-    checkMode(name, settings, [...(this.#choices.mode?.values.keys() ?? [])]);
-    await this.#choose("mode", mode ?? this.#before.mode);
+    await this.#chooseMode(settings);
     if (!(await this.#choose("thought_level", effort ?? this.#before.thought_level)) && effort) {
       this.#warn("setting-ignored", `${name} has no effort "${effort}" for this model.`);
     }
@@ -184,6 +179,7 @@ export class Session implements AgentSession {
         : [];
     const params = { sessionId: this.id, prompt: [...preface, ...input.flatMap((part) => this.#blocksOf(part))] };
     const result = await this.#connection.request("session/prompt", params, { timeoutMs: Number.POSITIVE_INFINITY });
+    if (this.#bypass) throw this.#bypass;
 
     if (this.#tools && !this.#tools.wasListed() && !run.ended) {
       const advice = "Gemini CLI loads them only in a folder that you have told it to trust.";
@@ -212,6 +208,16 @@ export class Session implements AgentSession {
     return { reason: reasons[textOf(result.stopReason)] ?? "done" };
   }
 
+  async #chooseMode(settings: Settings): Promise<void> {
+    const { program, dialect } = this.#agent;
+    const offered = [...(this.#choices.mode?.values.keys() ?? [])];
+    const gated = dialect.name === "gemini" ? dialect.modes : undefined;
+    checkMode(program.name, settings, gated ?? offered);
+    const mode = settings.mode ?? this.#before.mode ?? this.#choices.mode?.current;
+    // The user's settings may have started the session in a mode that does not ask.
+    await this.#choose("mode", gated && !gated.includes(mode ?? "") ? "default" : mode);
+  }
+
   /** Gives `false` if the agent does not offer the value. */
   async #choose(category: Category, value: string | undefined): Promise<boolean> {
     const choice = this.#choices[category];
@@ -233,6 +239,14 @@ export class Session implements AgentSession {
     if (update.sessionUpdate === "current_mode_update" && this.#choices.mode)
       this.#choices.mode.current = textOf(update.currentModeId);
     this.#run?.update(update);
+    if (!this.#run?.bypassesGate(update)) return;
+    const problem = `${this.#agent.program.name} began a command or an edit without asking, so it was ended.`;
+    const remedy =
+      "Check for an administrator's policy that allows calls, or install a version that Turnwise has tested.";
+    this.#bypass ??= new TurnwiseError({ code: "policy-not-enforced", problem, remedy });
+    this.#run.end();
+    this.#connection.cancel(this.id);
+    void this.#connection.process.close(this.#bypass);
   }
 
   #blocksOf(part: Part): object[] {

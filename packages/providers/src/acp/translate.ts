@@ -47,7 +47,7 @@ export class Translator {
       case "notice": {
         const message = [update.title, update.description].filter(Boolean).join(": ");
         return [
-          { type: "notice", code: "agent-notice", level: update.severity === "info" ? "info" : "warning", message },
+          { type: "notice", code: "agent-message", level: update.severity === "info" ? "info" : "warning", message },
         ];
       }
       default:

@@ -1,6 +1,5 @@
 import { randomUUID } from "node:crypto";
-import { resolve } from "node:path";
-import { TurnwiseError } from "@turnwise/transcript";
+
 import type {
   AgentHost,
   AgentProvider,
@@ -11,14 +10,16 @@ import type {
 } from "@turnwise/transcript/provider";
 import {
   environmentOf,
+  homeOf,
   parseObject,
   programStatus,
   runProgram,
   type Subprocess,
+  sessionLost,
   startProcess,
 } from "../subprocess/index.ts";
 import { Channel, streamJson } from "./channel.ts";
-import { type ClaudeCodeOptions, configFolder, homeOf, launch } from "./launch.ts";
+import { type ClaudeCodeOptions, configFolder, launch } from "./launch.ts";
 import { modes } from "./preferences.ts";
 import { program } from "./protocol.ts";
 import { ClaudeSession } from "./session.ts";
@@ -31,6 +32,7 @@ const coverage: Coverage = {
     level: "enforced",
     gaps: [
       "The user's own hooks and MCP servers start unasked, as do those of a trusted project.",
+      "A command is judged by its line, not by the folder that it runs in.",
       "Claude Code runs `git` by itself to describe the project.",
     ],
   },
@@ -75,7 +77,7 @@ export function claudeCode(options: ClaudeCodeOptions = {}): AgentProvider {
     coverage,
     status: () => programStatus(program, options, () => isSignedIn(options)),
     models: () => listModels(options, track),
-    open: (opening, host) => open(options, { ...opening, cwd: resolve(options.cwd ?? opening.cwd) }, host, track),
+    open: (opening, host) => open(options, opening, host, track),
     sessions: { list: (query) => listSessions(config(), query), load: (id) => loadSession(config(), id) },
     close: async () => void (await Promise.all([...processes].map((process) => process.close()))),
   };
@@ -90,10 +92,7 @@ async function open(
   track: Track,
 ): Promise<AgentSession> {
   const id = opening.resume?.sessionId ?? randomUUID();
-  const lost = (cause?: unknown): TurnwiseError => {
-    const problem = `Claude Code cannot resume the session ${id}.`;
-    return new TurnwiseError({ code: "session-lost", problem, remedy: "Start a new session.", cause });
-  };
+  const lost = (cause?: unknown): Error => sessionLost(`Claude Code cannot resume the session ${id}.`, cause);
   // `--resume` would also take a path.
   if (!isSessionId(id)) throw lost();
   const { process, notices } = await launch(options, opening, id);

@@ -1,6 +1,6 @@
 /** How Claude Code is started. All of it is flags and variables: its settings files are never written. */
 import { access, readFile, realpath } from "node:fs/promises";
-import { homedir } from "node:os";
+
 import { dirname, join } from "node:path";
 import type { Notice } from "@turnwise/transcript";
 import type { OpenOptions } from "@turnwise/transcript/provider";
@@ -8,24 +8,20 @@ import {
   type AgentOptions,
   type Environment,
   environmentOf,
+  homeOf,
   type Subprocess,
   startProcess,
 } from "../subprocess/index.ts";
 import { streamJson } from "./channel.ts";
 import { program } from "./protocol.ts";
 
+/** The options of every agent, and Claude Code's own. */
 export interface ClaudeCodeOptions extends AgentOptions {
-  /** Default `claude-code`. Give another to run two set-ups side by side. */
-  id?: string;
   /**
    * Whether to load the project's own `.claude` settings and `.mcp.json`, whose hooks and servers run unasked.
    * Default: only in a folder that the user has trusted in Claude Code. Its `CLAUDE.md` is read either way.
    */
   trustProject?: boolean;
-}
-
-export function homeOf(env: Environment): string {
-  return env.HOME ?? env.USERPROFILE ?? homedir();
 }
 
 export function configFolder(env: Environment): string {
@@ -63,7 +59,7 @@ export async function launch(
   };
   const notices = trusted || options.trustProject === false ? [] : await skippedSettings(cwd);
   // With a command running it ignores the end of stdin, so the wait is short.
-  return { process: await startProcess(program, { ...options, cwd }, { args, env, graceMs: 1000 }), notices };
+  return { process: await startProcess(program, options, { args, env, cwd, graceMs: 1000 }), notices };
 }
 
 /** In a terminal Claude Code asks before it trusts a folder, and keeps the answer here. With `-p` it asks nothing. */

@@ -1,4 +1,3 @@
-import { resolve } from "node:path";
 import type { AgentProvider, Coverage } from "@turnwise/transcript/provider";
 import { type AgentOptions, programStatus } from "../subprocess/index.ts";
 import { isSignedIn, listModels, listSessions, loadSession } from "./catalog.ts";
@@ -8,9 +7,8 @@ import { serverPool } from "./server.ts";
 import { modes } from "./session.ts";
 import type { Sandbox } from "./settings.ts";
 
+/** The options of every agent, and Codex's own. */
 export interface CodexOptions extends AgentOptions {
-  /** Default `codex`. Give another to run two set-ups side by side. */
-  id?: string;
   /** Codex's own sandbox, behind the gate. Default: the user's setting, or else `workspace-write`. */
   sandbox?: Sandbox;
 }
@@ -19,7 +17,7 @@ const coverage: Coverage = {
   command: {
     level: "enforced",
     gaps: [
-      "If Codex's hooks are turned off, a command that its own saved rules allow runs unasked, and is only reported.",
+      "A command is judged by its line, not by the folder that it runs in.",
       "Hooks that the user has trusted in Codex run unasked, and may approve in the gate's place.",
     ],
   },
@@ -58,7 +56,7 @@ export function codex({ id = "codex", sandbox, ...options }: CodexOptions = {}):
     coverage,
     status: () => programStatus(program, options, () => pool.use(isSignedIn)),
     models: () => pool.use(listModels),
-    open: (opening, host) => openSession(pool, sandbox, { ...opening, cwd: resolve(options.cwd ?? opening.cwd) }, host),
+    open: (opening, host) => openSession(pool, sandbox, opening, host),
     sessions: {
       list: (query) => pool.use((server) => listSessions(server, query)),
       load: (sessionId) => pool.use((server) => loadSession(server, sessionId)),

@@ -1,7 +1,7 @@
 import { createHash } from "node:crypto";
 import { isTurnwiseError, type JsonObject, TurnwiseError } from "@turnwise/transcript";
 import type { AgentHost, AgentSession, OpenOptions } from "@turnwise/transcript/provider";
-import { checkDirectory } from "../subprocess/index.ts";
+import { checkDirectory, sessionLost } from "../subprocess/index.ts";
 import type { Pool } from "../subprocess/pool.ts";
 import { developerMessage, offeredName } from "./history.ts";
 import type { Config, Layer } from "./protocol.ts";
@@ -47,7 +47,6 @@ export async function openSession(
       tools: new Map(options.tools.map(({ name }) => [offeredName(name), name])),
       settings: turnSettings(config, sandbox),
       defaults: { model: config.model ?? opened.model, effort: config.model_reasoning_effort ?? null },
-      notices: guard.notices,
     });
     signal.throwIfAborted();
     checkGate(opened);
@@ -89,8 +88,7 @@ async function resumeThread(server: AppServer, settings: JsonObject, threadId: s
   } catch (cause) {
     // It was deleted, never saved, or is open in another process.
     if (!isTurnwiseError(cause, "bad-request")) throw cause;
-    const problem = `Codex cannot resume the session ${threadId}.`;
-    throw new TurnwiseError({ code: "session-lost", problem, remedy: "Start a new session.", cause });
+    throw sessionLost(`Codex cannot resume the session ${threadId}.`, cause);
   }
 }
 

@@ -4,7 +4,7 @@
  */
 import { readdir } from "node:fs/promises";
 import { dirname, join } from "node:path";
-import type { JsonObject, Notice } from "@turnwise/transcript";
+import { type JsonObject, TurnwiseError } from "@turnwise/transcript";
 import { type Loopback, listenOnLoopback } from "../loopback/server.ts";
 import type { Frame, Layer } from "./protocol.ts";
 import type { AppServer } from "./server.ts";
@@ -23,18 +23,19 @@ export interface Guard {
   /** For the thread's `config`. */
   trust?: JsonObject;
   servers?: JsonObject;
-  notices: Notice[];
 }
 
+/** Throws `policy-not-enforced` where there are rules and the hook would not run. */
 export async function guardAgainstRules(server: AppServer, cwd: string, layers: Layer[]): Promise<Guard> {
   const folder = await findRules(server.home, layers);
-  if (!folder) return { notices: [] };
+  if (!folder) return {};
   type Listed = { data: { hooks: { key: string; currentHash: string; server?: string; source: string }[] }[] };
   const listed = await server.request<Listed>("hooks/list", { cwds: [cwd] }).catch(() => undefined);
   const hook = listed?.data[0]?.hooks.find((each) => each.server === serverName && each.source === "sessionFlags");
   if (!hook) {
-    const message = `Codex's hooks are off, so it runs the commands that the rules in ${folder} allow without asking. Turn hooks on, or remove those rules.`;
-    return { notices: [{ code: "policy-gap", level: "warning", message }] };
+    const problem = `Codex's hooks are off, so it would run unasked what the rules in ${folder} allow.`;
+    const remedy = "Turn `features.hooks` on in its configuration, or remove those rules.";
+    throw new TurnwiseError({ code: "policy-not-enforced", problem, remedy });
   }
   const { url, authorization } = await server.hookEndpoint();
   const endpoint = {
@@ -46,7 +47,6 @@ export async function guardAgainstRules(server: AppServer, cwd: string, layers: 
   return {
     trust: { "hooks.state": { [hook.key]: { enabled: true, trusted_hash: hook.currentHash } } },
     servers: { [serverName]: endpoint },
-    notices: [],
   };
 }
 

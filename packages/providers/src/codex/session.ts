@@ -1,5 +1,5 @@
 import { isDeepStrictEqual } from "node:util";
-import type { JsonObject, Notice, Part, TurnwiseError } from "@turnwise/transcript";
+import type { JsonObject, Part, TurnwiseError } from "@turnwise/transcript";
 import type { AgentHost, AgentSession, Message, PromptOptions } from "@turnwise/transcript/provider";
 import {
   agentError,
@@ -34,8 +34,6 @@ interface Setup {
   tools: ReadonlyMap<string, string>;
   settings: JsonObject;
   defaults: { model: string; effort: string | null };
-  /** For the first prompt. */
-  notices: Notice[];
 }
 
 /** One prompt. It lasts until the sub-agents have stopped too, since outside a turn the gate denies them. */
@@ -93,7 +91,6 @@ export class CodexSession implements AgentSession {
 
   async prompt(options: PromptOptions): Promise<Outcome> {
     checkMode(program.name, options.settings, modes);
-    for (const notice of this.#setup.notices.splice(0)) this.#host.emit({ type: "notice", ...notice });
     for (const event of ignoredSettings(program.name, options.settings)) this.#host.emit(event);
     const run: Run = { ...newRun(), starting: true, joins: this.#turns.waiting };
     this.#run = run;

@@ -77,7 +77,7 @@ export class Translator {
         return params.willRetry && params.error ? retry(thread, this.#redact(failureOf(params.error).message)) : [];
       case "warning":
         return [
-          { type: "notice", code: "agent-warning", level: "warning", message: this.#redact(params.message ?? "") },
+          { type: "notice", code: "agent-message", level: "warning", message: this.#redact(params.message ?? "") },
         ];
       case "turn/completed":
         // The commands of a turn that was cut short are ended with it.

@@ -20,3 +20,8 @@ test("an agent that is missing is listed as unavailable, with its install comman
     gemini: missing,
   });
 });
+
+test("Gemini CLI stays behind the gate under another command's name", () => {
+  const providers = agentProviders({ overrides: { gemini: { command: "/opt/launch-my-agent" } } });
+  expect(providers.at(-1)?.coverage.command.level).toBe("enforced");
+});

@@ -6,6 +6,7 @@ import { opencode } from "../opencode/index.ts";
 import { omp, pi } from "../pi/index.ts";
 import type { AgentOptions } from "../subprocess/index.ts";
 
+/** `env` and `inheritEnv` apply to every agent. */
 export interface AgentDiscovery extends Pick<AgentOptions, "env" | "inheritEnv"> {
   /** Options for single agents, by id. Their `env` is added to the common one. */
   overrides?: Record<string, AgentOptions>;
@@ -19,12 +20,14 @@ export function agentProviders({ overrides = {}, ...common }: AgentDiscovery = {
     env: { ...common.env, ...overrides[id]?.env },
   });
   const gemini = optionsOf("gemini");
+  const args = [...(gemini.args ?? []).filter((word) => word !== "--acp"), "--acp"];
   return [
     codex(optionsOf("codex")),
     claudeCode(optionsOf("claude-code")),
     pi(optionsOf("pi")),
     omp(optionsOf("omp")),
     opencode(optionsOf("opencode")),
-    acp({ ...gemini, id: "gemini", command: gemini.command ?? "gemini", args: gemini.args ?? ["--acp"] }),
+    // Without `dialect`, a wrapper script of another name would run unguarded.
+    acp({ ...gemini, id: gemini.id ?? "gemini", command: gemini.command ?? "gemini", args, dialect: "gemini" }),
   ];
 }

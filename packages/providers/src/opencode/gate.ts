@@ -115,6 +115,9 @@ export async function openGate(
   };
 }
 
+/** By default OpenCode asks before it reads these, and the gate takes the place of its asking. */
+const holdsSecrets = /\.env(\.(?!example$)[^\\/]*)?$/i;
+
 /** Puts one of OpenCode's own calls to the host. It throws if the call's input makes no sense. */
 export function authorizeCall(
   host: AgentHost,
@@ -122,7 +125,9 @@ export function authorizeCall(
   { cwd, ...request }: { cwd: string; id: string; parents?: string[]; signal: AbortSignal },
 ): Promise<Decision> {
   const describe = (value: unknown): ReturnType<typeof intentOf> => intentOf(tool, value, cwd, contentOf);
-  return host.authorize({ ...request, kind: kindOf(tool), name: tool, input, intent: describe(input), describe });
+  const intent = describe(input);
+  const needsApproval = tool === "read" && intent.actions.some(({ target = "" }) => holdsSecrets.test(target));
+  return host.authorize({ ...request, kind: kindOf(tool), name: tool, input, intent, needsApproval, describe });
 }
 
 function contentOf(path: string): string {

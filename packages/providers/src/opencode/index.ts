@@ -1,7 +1,7 @@
 import { realpath } from "node:fs/promises";
-import type { AgentProvider } from "@turnwise/transcript/provider";
+import type { AgentProvider, ModelInfo } from "@turnwise/transcript/provider";
 import { listOf } from "../model/json.ts";
-import { type AgentOptions, checkDirectory, programStatus } from "../subprocess/index.ts";
+import { type AgentOptions, checkDirectory, programStatus, windowFrom } from "../subprocess/index.ts";
 import { Pool } from "../subprocess/pool.ts";
 import { listModels } from "./catalog.ts";
 import { coverage } from "./coverage.ts";
@@ -10,17 +10,15 @@ import { program } from "./program.ts";
 import { Server } from "./server.ts";
 import { Session } from "./session.ts";
 
-export interface OpenCodeOptions extends AgentOptions {
-  /** Default `opencode`. Set it to run two set-ups side by side. */
-  id?: string;
-}
+export type { AgentOptions };
 
 /**
  * OpenCode, with the user's own logins and config. Models are named `opencode/<provider>/<model>`.
  * All sessions share one password-protected server on 127.0.0.1, which ends after the last of them.
  */
-export function opencode(options: OpenCodeOptions = {}): AgentProvider {
+export function opencode(options: AgentOptions = {}): AgentProvider {
   const servers = new Pool((signal) => Server.start(options, signal));
+  const models = (): Promise<ModelInfo[]> => servers.use(listModels);
   return {
     kind: "agent",
     id: options.id ?? "opencode",
@@ -37,7 +35,8 @@ export function opencode(options: OpenCodeOptions = {}): AgentProvider {
     },
     coverage,
     status: () => programStatus(program, options),
-    models: () => servers.use((server) => listModels(server, options.cwd)),
+    models,
+    contextTokens: windowFrom(models),
     async open(opening, host) {
       await checkDirectory(opening.cwd);
       // So that OpenCode and the policy take `../x` for the same file.

@@ -4,7 +4,7 @@ import { type FinishReason, isTurnwiseError, type JsonObject, type Part, Turnwis
 import type { AgentHost, AgentSession, ModelInfo, OpenOptions, PromptOptions } from "@turnwise/transcript/provider";
 import { type HostTools, serveHostTools } from "../loopback/host-tools.ts";
 import { objectOf, textOf } from "../model/json.ts";
-import { checkMode, ignoredSettings } from "../subprocess/agent-events.ts";
+import { checkMode, ignoredSettings, sessionLost } from "../subprocess/index.ts";
 import { listModels, listModes } from "./catalog.ts";
 import { partsOf } from "./history.ts";
 import { Run, type RunContext } from "./run.ts";
@@ -149,22 +149,16 @@ export class Session implements AgentSession {
 }
 
 async function find(server: Server, cwd: string, sessionId: string): Promise<string> {
-  const lost = (problem: string): TurnwiseError =>
-    new TurnwiseError({
-      code: "session-lost",
-      problem,
-      remedy: "Start a new session from the conversation's history.",
-    });
   const session = await server
     .request<JsonObject>("GET", `/session/${encodeURIComponent(sessionId)}`, { cwd })
     .catch((error) => {
       const missing = isTurnwiseError(error, "not-found") || isTurnwiseError(error, "bad-request");
-      throw missing ? lost(`OpenCode has no session ${sessionId}.`) : error;
+      throw missing ? sessionLost(`OpenCode has no session ${sessionId}.`) : error;
     });
   // It would work in its old directory, while the policy judged paths in this one.
   const [there, here] = await Promise.all(
     [textOf(session.directory), cwd].map((path) => realpath(path).catch(() => "")),
   );
-  if (there !== here) throw lost(`OpenCode's session ${sessionId} belongs to another directory.`);
+  if (there !== here) throw sessionLost(`OpenCode's session ${sessionId} belongs to another directory.`);
   return textOf(session.id);
 }

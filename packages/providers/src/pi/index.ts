@@ -1,27 +1,24 @@
 import type { AgentProvider, ModelInfo } from "@turnwise/transcript/provider";
 import { defineAgent } from "../define.ts";
-import { type AgentOptions, environmentOf, programStatus } from "../subprocess/index.ts";
+import { type AgentOptions, environmentOf, programStatus, windowFrom } from "../subprocess/index.ts";
 import { type Dialect, ompDialect, piDialect } from "./dialects.ts";
 import type { Rpc } from "./rpc.ts";
 import type { SessionFiles } from "./session-files.ts";
 import { EFFORTS, MODES, referenceOf } from "./settings.ts";
 
-export interface PiOptions extends AgentOptions {
-  /** The first part of its model references. Default: `pi` or `omp`. */
-  id?: string;
-}
+export type { AgentOptions };
 
 /** Drives the installed Pi with the user's own logins and settings. Models are named `pi/<provider>/<model>`. */
-export function pi(options: PiOptions = {}): AgentProvider {
+export function pi(options: AgentOptions = {}): AgentProvider {
   return provider(piDialect, options);
 }
 
 /** Drives the installed Oh My Pi, which needs Bun. Models are named `omp/<provider>/<model>`. */
-export function omp(options: PiOptions = {}): AgentProvider {
+export function omp(options: AgentOptions = {}): AgentProvider {
   return provider(ompDialect, options);
 }
 
-function provider(dialect: Dialect, options: PiOptions): AgentProvider {
+function provider(dialect: Dialect, options: AgentOptions): AgentProvider {
   /** Each live process, with the moment that nothing is left of it. */
   const live = new Map<Rpc, Promise<unknown>>();
   function track(rpc: Rpc, gone: Promise<unknown>): void {
@@ -71,6 +68,7 @@ function provider(dialect: Dialect, options: PiOptions): AgentProvider {
     coverage: dialect.coverage,
     status: () => programStatus(dialect.program, options, signedIn),
     models,
+    contextTokens: windowFrom(models),
     open: async (opening, host) => (await import("./session.ts")).openSession(dialect, options, opening, host, track),
     sessions: {
       list: async (query) => (await files()).list(query),

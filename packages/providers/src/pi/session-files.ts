@@ -2,20 +2,16 @@
 import { randomUUID } from "node:crypto";
 import { createReadStream } from "node:fs";
 import { appendFile, mkdir, readdir, readFile, realpath, stat, writeFile } from "node:fs/promises";
-import { homedir } from "node:os";
+
 import { join, resolve } from "node:path";
 import { TurnwiseError } from "@turnwise/transcript";
 import type { Message, SessionInfo } from "@turnwise/transcript/provider";
-import { type Environment, parseObject, splitLines } from "../subprocess/index.ts";
+import { type Environment, homeOf, parseObject, sessionNotFound, splitLines } from "../subprocess/index.ts";
 import type { Dialect } from "./dialects.ts";
 import { type Entry, entry, messagesOf, toWire } from "./history.ts";
 import { textOf } from "./wire.ts";
 
 const DEFAULT_LIMIT = 100;
-
-export function homeOf(env: Environment): string {
-  return env.HOME ?? env.USERPROFILE ?? homedir();
-}
 
 /** Writes a new session into the agent's own folder, where its resume command will find it. Returns the file. */
 export async function seedSession(folder: string, cwd: string, history: readonly Message[]): Promise<string> {
@@ -129,10 +125,7 @@ export class SessionFiles {
       const problem = `${file} has no session header that can be read.`;
       throw new TurnwiseError({ code: "invalid-input", problem, remedy: "Restore the file, or pick another session." });
     }
-    if (!file || !info) {
-      const problem = `${this.#dialect.program.name} has no session "${sessionId}".`;
-      throw new TurnwiseError({ code: "not-found", problem, remedy: "Take an id from `sessions.list()`." });
-    }
+    if (!file || !info) throw sessionNotFound(this.#dialect.program.name, sessionId);
     const entries: Entry[] = [];
     for await (const each of entriesIn(file)) entries.push(each);
     // Oh My Pi keeps images beside its sessions, by hash.

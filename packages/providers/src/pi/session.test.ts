@@ -99,3 +99,8 @@ test("closing the provider ends its sessions and removes the gate's files", asyn
   expect([session.closed, existsSync(script)]).toEqual([true, false]);
   await expect(session.prompt(hello)).rejects.toMatchObject({ code: "closed" });
 });
+
+test("a mistyped mode is refused, since it would let the agent edit", async () => {
+  const session = await open("process.exit(1);");
+  await expect(session.prompt({ ...hello, settings: { mode: "plna" } })).rejects.toMatchObject({ code: "unsupported" });
+});

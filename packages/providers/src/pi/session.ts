@@ -1,14 +1,21 @@
 import { dirname } from "node:path";
 import { type FinishReason, type JsonObject, type Part, TurnwiseError } from "@turnwise/transcript";
 import type { AgentHost, AgentSession, Message, OpenOptions, PromptOptions } from "@turnwise/transcript/provider";
-import { type AgentOptions, checkDirectory, environmentOf } from "../subprocess/index.ts";
+import {
+  type AgentOptions,
+  checkDirectory,
+  checkMode,
+  environmentOf,
+  homeOf,
+  sessionLost,
+} from "../subprocess/index.ts";
 import type { Dialect } from "./dialects.ts";
 import { dialog } from "./dialogs.ts";
 import { MARKER, writeExtension } from "./extension.ts";
 import { Rpc } from "./rpc.ts";
 import { Run, type RunContext } from "./run.ts";
-import { appendToSession, describeSession, homeOf, SessionFiles, seedSession } from "./session-files.ts";
-import { Selection } from "./settings.ts";
+import { appendToSession, describeSession, SessionFiles, seedSession } from "./session-files.ts";
+import { MODES, Selection } from "./settings.ts";
 import { offersOf } from "./tools.ts";
 import { endsRun } from "./translate.ts";
 
@@ -42,8 +49,7 @@ export async function openSession(
   const session = new Session({ rpc, host, offers, home: homeOf(env) }, cleaned);
   onStart(rpc, cleaned);
   try {
-    // Pi works in the directory that its session names, wherever the process started.
-    await session.begin(!resume && (history.length > 0 || options.cwd) ? { cwd, history } : undefined, signal);
+    await session.begin(history.length > 0 ? { cwd, history } : undefined, signal);
     return session;
   } catch (error) {
     await session.close();
@@ -63,12 +69,7 @@ async function fileToResume(
   if (typeof saved === "string" && (await holdsSession(saved))) return saved;
   const found = await files.find(resume.sessionId);
   if (found && (await holdsSession(found))) return found;
-  const problem = `${dialect.program.name} has no session "${resume.sessionId}" for ${cwd}.`;
-  throw new TurnwiseError({
-    code: "session-lost",
-    problem,
-    remedy: "Start a new session from the conversation's history.",
-  });
+  throw sessionLost(`${dialect.program.name} has no session "${resume.sessionId}" for ${cwd}.`);
 }
 
 class Session implements AgentSession {
@@ -107,12 +108,12 @@ class Session implements AgentSession {
   }
 
   async prompt({ input, model, settings }: PromptOptions): Promise<{ reason?: FinishReason }> {
+    checkMode(this.#context.rpc.dialect.program.name, settings, MODES);
     this.#isReadOnly = settings.mode === "plan";
     return this.#running(async (run, held) => {
       // A run that the agent began joins this one, so its end is not ours.
       for (const frame of held) if (!endsRun(this.#context.rpc.dialect.id, frame)) run.receive(frame);
-      const notice = await this.#selection?.apply(model, settings);
-      if (notice) this.#context.host.emit({ type: "notice", ...notice });
+      for (const notice of (await this.#selection?.apply(model, settings)) ?? []) this.#context.host.emit(notice);
       return run.start(input);
     });
   }

@@ -1,4 +1,6 @@
-import { type Notice, type Settings, TurnwiseError } from "@turnwise/transcript";
+import { type Settings, TurnwiseError } from "@turnwise/transcript";
+import type { AgentEvent } from "@turnwise/transcript/provider";
+import { ignoredSettings } from "../subprocess/index.ts";
 import type { Rpc } from "./rpc.ts";
 import type * as wire from "./wire.ts";
 
@@ -29,8 +31,9 @@ export class Selection {
     this.#level = thinkingLevel;
   }
 
-  /** Sends nothing when nothing changes. Returns a notice for what could not be followed. */
-  async apply(model: string | undefined, { effort, mode, ...others }: Settings): Promise<Notice | undefined> {
+  /** Sends nothing when nothing changes. Returns notices for what could not be followed. */
+  async apply(model: string | undefined, settings: Settings): Promise<AgentEvent[]> {
+    const { effort } = settings;
     const reference = model ?? (this.#initial.model && referenceOf(this.#initial.model));
     if (reference !== undefined && reference !== this.#model) await this.#setModel(reference, model === undefined);
     const knownEffort = LEVELS.find((level) => level === effort);
@@ -38,12 +41,11 @@ export class Selection {
     if (level !== undefined && level !== this.#level) await this.#rpc.request("set_thinking_level", { level });
     this.#level = level;
 
-    const ignored = Object.entries(others).flatMap(([name, value]) => (value === undefined ? [] : [name]));
-    if (effort && !knownEffort) ignored.push(`effort "${effort}"`);
-    if (mode && !MODES.includes(mode)) ignored.push(`mode "${mode}"`);
-    if (ignored.length === 0) return undefined;
-    const message = `${this.#rpc.dialect.program.name} does not take ${ignored.join(", ")}.`;
-    return { code: "setting-ignored", level: "warning", message };
+    const { name } = this.#rpc.dialect.program;
+    const notices = ignoredSettings(name, settings);
+    if (!effort || knownEffort) return notices;
+    const message = `${name} has no effort "${effort}". It takes ${LEVELS.join(", ")}.`;
+    return [...notices, { type: "notice", code: "setting-ignored", level: "warning", message }];
   }
 
   async #setModel(reference: string, isDefault: boolean): Promise<void> {

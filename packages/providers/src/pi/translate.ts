@@ -1,7 +1,7 @@
 import type { FinishReason, JsonObject } from "@turnwise/transcript";
 import type { AgentEvent } from "@turnwise/transcript/provider";
 import { z } from "zod";
-import type { Failure } from "../subprocess/index.ts";
+import { type Failure, nest } from "../subprocess/index.ts";
 import { type CallNames, Calls } from "./calls.ts";
 import * as wire from "./wire.ts";
 
@@ -58,10 +58,7 @@ export class Translator {
 
   /** Puts an event of this agent under its parents. */
   nest(event: AgentEvent, parents = this.parents): AgentEvent {
-    return parents.reduceRight<AgentEvent>(
-      (inner, activityId) => ({ type: "activity.event", activityId, event: inner }),
-      event,
-    );
+    return nest(parents, event);
   }
 
   translate(frame: JsonObject): AgentEvent[] {
@@ -81,7 +78,7 @@ export class Translator {
         return compacted(compaction.safeParse(frame).data);
       case "extension_error":
         return [
-          { type: "notice", code: "agent-warning", level: "warning", message: `An extension failed: ${frame.error}` },
+          { type: "notice", code: "agent-message", level: "warning", message: `An extension failed: ${frame.error}` },
         ];
       case "subagent_lifecycle":
       case "subagent_event":

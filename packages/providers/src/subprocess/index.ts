@@ -4,10 +4,11 @@ export { checkMode, diffOf, ignoredSettings, nest, wholeHunk } from "./agent-eve
 export { agentError, classify, type Failure } from "./classify.ts";
 export { parseObject, splitLines } from "./lines.ts";
 export { locate } from "./locate.ts";
-export { type AgentOptions, type Environment, environmentOf, type Program } from "./options.ts";
+export { type AgentOptions, type Environment, environmentOf, homeOf, type Program } from "./options.ts";
 export { checkDirectory, closedError, type Subprocess, startProcess, within } from "./process.ts";
 export { redact } from "./redact.ts";
 export type { WaitOptions } from "./replies.ts";
-export { pairCalls, readJsonLines, sessionNotFound } from "./session-file.ts";
+export { pairCalls, readJsonLines, sessionLost, sessionNotFound } from "./session-file.ts";
 export { programStatus, runProgram } from "./status.ts";
 export { type Outcome, Turns } from "./turns.ts";
+export { windowFrom } from "./window.ts";

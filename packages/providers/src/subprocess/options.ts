@@ -1,5 +1,9 @@
-/** What every agent adapter accepts. */
+import { homedir } from "node:os";
+
+/** What every agent adapter accepts. An agent works in its conversation's `cwd`. */
 export interface AgentOptions {
+  /** What model references begin with. Give another than the agent's usual one to run two set-ups side by side. */
+  id?: string;
   /** A name to search for, or a path. Default: the agent's usual name. */
   command?: string;
   /** Placed before the adapter's own arguments, so that `command` may be a launcher such as `npx`. */
@@ -8,8 +12,6 @@ export interface AgentOptions {
   env?: Environment;
   /** `false` starts from an empty environment, and then only the `PATH` and `HOME` in `env` are searched. */
   inheritEnv?: boolean;
-  /** Where the agent works. Default: the conversation's `cwd`, which the policy goes by either way. */
-  cwd?: string;
 }
 
 export type Environment = Record<string, string | undefined>;
@@ -35,4 +37,9 @@ export function environmentOf({ env, inheritEnv = true }: AgentOptions): Environ
 /** The key under which `env` holds a variable. Windows ignores case, but a copy of `process.env` does not. */
 export function keyOf(env: Environment, name: string, platform: NodeJS.Platform): string {
   return (platform === "win32" && Object.keys(env).findLast((key) => key.toUpperCase() === name)) || name;
+}
+
+/** The home folder of an agent that has this environment. */
+export function homeOf(env: Environment): string {
+  return env.HOME || env.USERPROFILE || homedir();
 }

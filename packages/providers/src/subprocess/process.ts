@@ -14,7 +14,6 @@ export interface StartOptions {
   args: string[];
   /** The adapter's own variables, which win over the user's. */
   env?: Environment;
-  /** Used unless the user set a `cwd`. */
   cwd?: string;
   /** How long `close` waits for an exit after closing stdin. Default 2000; 0 for a program that ignores stdin. */
   graceMs?: number;
@@ -25,7 +24,7 @@ export interface StartOptions {
 /** Finds and starts a program. Call `listen`, or read `child.stdout`, straight away. */
 export async function startProcess(program: Program, options: AgentOptions, start: StartOptions): Promise<Subprocess> {
   const launch = await locate(program, options);
-  const cwd = options.cwd ?? start.cwd;
+  const { cwd } = start;
   if (cwd !== undefined) await checkDirectory(cwd);
   const marker = `TURNWISE_CHILD_${randomBytes(8).toString("hex")}`;
   const env = { ...launch.env, ...start.env, [marker]: "1" };

@@ -3,15 +3,21 @@ import { type JsonObject, TurnwiseError } from "@turnwise/transcript";
 import type { Message } from "@turnwise/transcript/provider";
 import { maxLineLength, parseObject, splitLines } from "./lines.ts";
 
-/** Visits each object of a JSON-lines file. It passes over a broken line, such as the one that is being written. */
+/**
+ * Visits each object of a JSON-lines file. It passes over a broken line, and tells `onDamage` unless that is the last,
+ * which may still be being written.
+ */
 export async function readJsonLines(
   path: string,
   visit: (entry: JsonObject) => void,
-  range?: { start?: number; end?: number },
+  { onDamage, ...range }: { start?: number; end?: number; onDamage?(): void } = {},
 ): Promise<void> {
+  let damaged = false;
   const read = splitLines(
     (line) => {
       const entry = parseObject(line);
+      if (damaged) onDamage?.();
+      damaged = !entry;
       if (entry) visit(entry);
     },
     () => {
@@ -54,4 +60,10 @@ export function pairCalls(stored: readonly Message[]): Message[] {
 export function sessionNotFound(agent: string, sessionId: string): TurnwiseError {
   const problem = `${agent} has no session ${JSON.stringify(sessionId)}.`;
   return new TurnwiseError({ code: "not-found", problem, remedy: "List its sessions to find the id." });
+}
+
+/** Core answers this by seeding a new session. */
+export function sessionLost(problem: string, cause?: unknown): TurnwiseError {
+  const remedy = "Start a new session from the conversation's history.";
+  return new TurnwiseError({ code: "session-lost", problem, remedy, cause });
 }
