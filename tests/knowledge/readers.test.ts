@@ -70,6 +70,16 @@ test("repeats a table's header in each chunk", async () => {
   ]);
 });
 
+test("finds the header below notes and group labels", async () => {
+  const data = `Exported,May\nWhat,,Cost,\nname,size,net,gross\n${"Tea,S,3,4\n".repeat(100)}`;
+  const chunks = (await read("a.csv", data)) as string[][];
+  expect(chunks.map(([, text]) => text.split("\n")[2])).toEqual(Array(2).fill("name | size | net | gross"));
+});
+
+test("an empty table is skipped", async () => {
+  expect(await read("a.csv", ",,\n")).toEqual([]);
+});
+
 test("keeps the rows of a table in a DOCX", async () => {
   const [[, text]] = await read("a.docx", docx(table(["Tea", "3"], ["Milk", "1"])));
   expect(text).toBe("| Tea | 3 |\n| --- | --- |\n| Milk | 1 |");

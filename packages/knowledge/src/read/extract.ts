@@ -54,7 +54,7 @@ async function decode(bytes: Uint8Array): Promise<string> {
   const text = await decodePage(bytes, undefined, false);
   if (text.includes("\0")) {
     const remedy = "Save it as UTF-8 text, Markdown, HTML, CSV, PDF or DOCX.";
-    throw new TurnwiseError({ code: "unsupported", problem: "The file is not text.", remedy });
+    throw new TurnwiseError({ code: "unsupported", problem: "The file has NUL bytes, so it is not text.", remedy });
   }
   if (text.includes("\uFFFD") && !isUtf8(bytes)) throw notUtf8();
   return text;

@@ -24,10 +24,9 @@ export async function readTable(source: string): Promise<{ head: Line[]; rows: L
   const rows = data
     .map((cells, index) => ({ cells: cells.map((cell) => cell.replace(/\s+/g, " ").trim()), number: index + 1 }))
     .filter(({ cells }) => cells.some(Boolean));
-  const header = Math.max(
-    0,
-    rows.slice(0, SAMPLE_ROWS).findIndex(({ cells }) => cells.filter(Boolean).length > 1),
-  );
+  // Titles, notes such as "Exported, May" and labels over groups of columns fill half of the cells at most.
+  const filled = rows.slice(0, SAMPLE_ROWS).map(({ cells }) => cells.filter(Boolean).length);
+  const header = filled.findIndex((count) => count > Math.max(...filled) / 2);
   const lines = rows.map(({ cells, number }) => ({
     text: cells
       .slice(0, cells.findLastIndex(Boolean) + 1)
