@@ -2,6 +2,7 @@
 import { readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { sqliteStore } from "@turnwise/core/sqlite";
+import { build } from "esbuild";
 import * as fc from "fast-check";
 import { afterAll, expect, test } from "vitest";
 import { scratch, start } from "../continuity/support/child.ts";
@@ -13,12 +14,25 @@ const points = await fc.sample(fc.noBias(fc.nat(9999)), { seed: 9, numRuns: Numb
 const actions = join(scratch, "actions");
 writeFileSync(actions, "");
 
+// Bundled, it starts in half the time.
+await build({
+  entryPoints: [join(import.meta.dirname, "../continuity/support/victim.ts")],
+  conditions: ["@turnwise/source"],
+  bundle: true,
+  splitting: true,
+  platform: "node",
+  format: "esm",
+  outdir: scratch,
+  outExtension: { ".js": ".mjs" },
+});
+const program = join(scratch, "victim.mjs");
+
 let ticks = 0;
 const met = { "an interrupted call": 0, "a pending approval": 0, "a half-written step": 0 };
 afterAll(() => console.info(`${points.length} kills over ${ticks} ticks met`, met));
 
 test("the turn runs to its end when left alone", async () => {
-  const victim = start("victim.ts", { database: join(scratch, "spared.db"), actions, id: "spared" });
+  const victim = start(program, { database: join(scratch, "spared.db"), actions, id: "spared" });
   expect(await victim.ended).toBe(0);
   ({ ticks } = victim.lines.at(-1));
   expect(ticks).toBeGreaterThan(50);
@@ -34,7 +48,7 @@ test.concurrent.each(points.map((point, index) => [index, point]))("kill %i, at 
     dieAt: 1 + Math.floor((point * ticks) / 10_000),
     byParent: index % 2 === 1,
   };
-  const victim = start("victim.ts", argument, { onLine: ({ armed }) => armed && victim.kill() });
+  const victim = start(program, argument, { onLine: ({ armed }) => armed && victim.kill() });
   expect(await victim.ended).toBe("SIGKILL");
   const shown = victim.lines.flatMap(({ event }) => event ?? []);
   const answered = victim.lines.flatMap(({ answered }) => answered ?? []);

@@ -2,7 +2,7 @@ import { spawn } from "node:child_process";
 import { once } from "node:events";
 import { mkdtempSync, rmSync } from "node:fs";
 import { tmpdir } from "node:os";
-import { join } from "node:path";
+import { join, resolve } from "node:path";
 import { createInterface } from "node:readline";
 import { afterAll } from "vitest";
 
@@ -16,7 +16,7 @@ afterAll(() => {
 
 /** Starts a program of this folder, which prints lines of JSON. `under` is a command to run it with. */
 export function start(program: string, argument: object, { onLine = (_line) => {}, under = [] as string[] } = {}) {
-  const node = [process.execPath, "--conditions=@turnwise/source", join(import.meta.dirname, program)];
+  const node = [process.execPath, "--conditions=@turnwise/source", resolve(import.meta.dirname, program)];
   const [command, ...args] = [...under, ...node, JSON.stringify(argument)];
   const env = { PATH: process.env.PATH, NODE_COMPILE_CACHE: join(scratch, "cache") };
   const child = spawn(command as string, args, { env, stdio: ["ignore", "pipe", "inherit"] });
