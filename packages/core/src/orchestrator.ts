@@ -29,6 +29,7 @@ export class Orchestrator {
   readonly #runtime: Runtime;
 
   constructor(options: OrchestratorOptions) {
+    checkNode();
     checkOptions(options);
     const runtime = new Runtime(options);
     this.#runtime = runtime;
@@ -93,6 +94,16 @@ export class Orchestrator {
   close(): Promise<void> {
     return this.#runtime.close();
   }
+}
+
+/** npm only warns of `engines`, and an older Node would fail later, somewhere obscure. */
+function checkNode(): void {
+  const [major = 0, minor = 0] = process.versions.node.split(".").map(Number);
+  if (major > 22 || (major === 22 && minor >= 13)) return;
+  throw invalidConfig(
+    `Turnwise needs Node 22.13 or later, and this is Node ${process.versions.node}.`,
+    "Get one from https://nodejs.org.",
+  );
 }
 
 function checkOptions(options: OrchestratorOptions): void {
