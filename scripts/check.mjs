@@ -5,6 +5,7 @@ import { root } from "./workspaces.mjs";
 const checks = [
   "biome ci --error-on-warnings .",
   "tsc -p .",
+  "tsc -p packages/cli/web",
   "node scripts/check-imports.mjs",
   "node scripts/root-package.mjs --check",
   "node scripts/api-report.mjs",

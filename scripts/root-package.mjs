@@ -35,6 +35,7 @@ function derived() {
     bin: { turnwise: "bundle/cli/dist/bin.js" },
     exports: { ".": exports["./core"], ...exports },
     dependencies: Object.fromEntries(outside("dependencies")),
+    optionalDependencies: Object.fromEntries(outside("optionalDependencies")),
     peerDependencies: Object.fromEntries(outside("peerDependencies")),
     peerDependenciesMeta: Object.fromEntries(outside("peerDependencies").map(([name]) => [name, { optional: true }])),
   };

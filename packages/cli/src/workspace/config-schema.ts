@@ -2,9 +2,12 @@
 import { homedir } from "node:os";
 import { resolve } from "node:path";
 import { Orchestrator } from "@turnwise/core";
+import { agentProviders } from "@turnwise/providers/discover";
 import { messageOf } from "@turnwise/transcript";
 import { z } from "zod";
 import type { Environment } from "../environment.ts";
+import { MODEL_APIS, providerOf } from "../providers.ts";
+import { TOUR_ID } from "../tour.ts";
 
 export function fold(key: PropertyKey): string {
   return String(key).toLowerCase().replace(/[-_ ]/g, "");
@@ -69,6 +72,47 @@ const team = table({
   roles: z.record(z.string(), role).optional(),
 });
 
+const action = oneOf("warn", "redact", "block");
+
+const expression = text.transform((source, context) => {
+  try {
+    return new RegExp(source, "i");
+  } catch {
+    context.addIssue({ code: "custom", message: "it is not a regular expression" });
+    return z.NEVER;
+  }
+});
+
+const contentRule = table({ name: text, text: text.optional(), regex: expression.optional(), action }).transform(
+  ({ text, regex, ...rest }, context) => {
+    const pattern = text ?? regex;
+    if (pattern && !(text && regex)) return { ...rest, pattern };
+    context.addIssue({ code: "custom", message: "it needs either a text or a regex" });
+    return z.NEVER;
+  },
+);
+
+const limit = table({
+  hours: z.number().positive(),
+  tokens: count.optional(),
+  cost_usd: z.number().positive().optional(),
+  requests: count.optional(),
+})
+  .refine(({ tokens, cost_usd, requests }) => tokens ?? cost_usd ?? requests, "it needs tokens, cost_usd or requests")
+  .transform(({ hours, cost_usd, ...rest }) => ({
+    ...rest,
+    per: "user" as const,
+    windowMs: hours * 3_600_000,
+    costUsd: cost_usd,
+  }));
+
+const governance = table({
+  models: z.array(text).optional(),
+  pii: action.optional(),
+  content: z.array(contentRule).optional(),
+  limits: z.array(limit).optional(),
+});
+
 /** Relative paths start at `folder`, and `${NAME}` is looked up in `env`. */
 export function configSchema(folder: string, env: Environment) {
   const expanded = z.string().transform((value, context) =>
@@ -115,17 +159,43 @@ export function configSchema(folder: string, env: Environment) {
     mcp: table({ servers: z.record(z.string(), server).default({}) }).prefault({}),
     policy: z.array(rule).default([]),
     teams: z.array(team).default([]),
+    governance: governance.optional(),
     projects: z.array(table({ name: text.optional(), path })).default([]),
-  }).superRefine(({ acp, endpoints, teams }, context) => {
-    const taken = new Set<string>();
-    for (const [key, entries] of Object.entries({ "acp.agents": acp.agents, endpoints, teams })) {
-      for (const [index, entry] of entries.entries()) {
-        const path = [...key.split("."), index, "id"];
-        if (taken.has(entry.id)) context.addIssue({ code: "custom", path, message: "another entry has this id" });
-        taken.add(entry.id);
-      }
+  }).superRefine(checkIds);
+}
+
+type Reference = z.output<typeof reference>;
+
+interface Named {
+  model?: string;
+  acp: { agents: { id: string }[] };
+  endpoints: { id: string }[];
+  teams: { id: string; planner: Reference; roles?: Record<string, { model: Reference }> }[];
+}
+
+/** Each id is given once, and each model reference starts with one that exists. */
+function checkIds({ model, acp, endpoints, teams }: Named, context: z.RefinementCtx): void {
+  const refuse = (path: PropertyKey[], message: string): void => context.addIssue({ code: "custom", path, message });
+  const taken = new Set<string>();
+  for (const [key, entries] of Object.entries({ "acp.agents": acp.agents, endpoints, teams })) {
+    for (const [index, { id }] of entries.entries()) {
+      if (taken.has(id)) refuse([...key.split("."), index, "id"], "another entry has this id");
+      taken.add(id);
     }
-  });
+  }
+  const ids = new Set([...taken, ...agentProviders().map(({ id }) => id), ...MODEL_APIS, TOUR_ID]);
+  function check(path: PropertyKey[], references: Reference = []): void {
+    const unknown = [references]
+      .flat()
+      .map(providerOf)
+      .find((id) => !ids.has(id));
+    if (unknown !== undefined) refuse(path, `no provider has the id "${unknown}". There are ${[...ids].join(", ")}`);
+  }
+  check(["model"], model);
+  for (const [index, { planner, roles = {} }] of teams.entries()) {
+    check(["teams", index, "planner"], planner);
+    for (const [name, role] of Object.entries(roles)) check(["teams", index, "roles", name, "model"], role.model);
+  }
 }
 
 export type Config = z.output<ReturnType<typeof configSchema>>;

@@ -2,10 +2,9 @@ import { codingTeam, team } from "@turnwise/core/team";
 import { acp } from "@turnwise/providers/acp";
 import { agentProviders, getModel } from "@turnwise/providers/discover";
 import { openaiCompatible } from "@turnwise/providers/openai";
-import { TurnwiseError } from "@turnwise/transcript";
 import type { Provider } from "@turnwise/transcript/provider";
 import type { Environment } from "../environment.ts";
-import { findProviders, MODEL_APIS, providerOf } from "../providers.ts";
+import { findProviders, MODEL_APIS } from "../providers.ts";
 import { tourModel } from "../tour.ts";
 import type { Config } from "./config-schema.ts";
 import { Keys } from "./keys.ts";
@@ -24,9 +23,7 @@ export function allProviders(config: Config, env: Environment, keys: Keys): Prov
   ];
   // Agents get the process's own variables. A project's API key would take them off the user's subscription.
   const builtIn = [...agentProviders(), ...MODEL_APIS.map((id) => modelApi(id, env, keys)), tourModel()];
-  const providers = [...configured, ...builtIn.filter(({ id }) => !configured.some((own) => own.id === id))];
-  checkReferences(config, providers);
-  return providers;
+  return [...configured, ...builtIn.filter(({ id }) => !configured.some((own) => own.id === id))];
 }
 
 function modelApi(id: string, env: Environment, keys: Keys): Provider {
@@ -50,16 +47,4 @@ function teamOf({ roles, ...options }: Config["teams"][number]): Provider {
     { ...role, readOnly: read_only },
   ]);
   return team({ ...options, roles: Object.fromEntries(entries) });
-}
-
-function checkReferences({ model, teams }: Config, providers: Provider[]): void {
-  const ids = providers.map(({ id }) => id);
-  const members = teams.flatMap(({ planner, roles = {} }) => [
-    planner,
-    ...Object.values(roles).map((role) => role.model),
-  ]);
-  const unknown = [model ?? [], ...members].flat().find((reference) => !ids.includes(providerOf(reference)));
-  if (unknown === undefined) return;
-  const problem = `turnwise.toml names the model "${unknown}", which no provider serves.`;
-  throw new TurnwiseError({ code: "invalid-config", problem, remedy: `Start it with one of: ${ids.join(", ")}.` });
 }

@@ -4,6 +4,7 @@ import { homedir } from "node:os";
 import { join, parse, resolve } from "node:path";
 import { getRequestListener } from "@hono/node-server";
 import { Orchestrator } from "@turnwise/core";
+import { governance } from "@turnwise/core/governance";
 import { sqliteStore } from "@turnwise/core/sqlite";
 import { createGateway } from "@turnwise/server";
 import { askUser } from "@turnwise/tools";
@@ -57,7 +58,7 @@ export async function startWorkspace(options: WorkspaceOptions): Promise<Workspa
   const [mcp, skills] = [new MCPHost(), skillsPlugin()];
   const app = new Orchestrator({
     providers,
-    plugins: [toolbox(env, bringsOwnTools), skills, mcp],
+    plugins: [toolbox(env, bringsOwnTools), skills, mcp, ...(config.governance ? [governance(config.governance)] : [])],
     tools: [askUser()],
     store: sqliteStore(store),
     approve: "inbox",

@@ -1,3 +1,4 @@
+import type { ProviderSummary } from "@turnwise/react";
 import type { Usage } from "@turnwise/transcript";
 
 const compact = new Intl.NumberFormat("en", { notation: "compact", maximumFractionDigits: 1 });
@@ -10,6 +11,13 @@ const moment = new Intl.DateTimeFormat(undefined, {
 
 export function providerOf(reference: string): string {
   return reference.replace(/\/.*/s, "");
+}
+
+/** A missing program's message lists every folder that was searched, which would bury how to install it. */
+export function detailOf({ installed, detail }: Pick<ProviderSummary, "installed" | "detail">): string | undefined {
+  return installed === false
+    ? detail?.replace(/^.*?\. (?=Install)/s, "").replace(/,? or set `command`.*/s, ".")
+    : detail;
 }
 
 export function chatPath(model: string | string[] | undefined, id: string): string {

@@ -13,7 +13,7 @@ interface Workspace {
   /** Open approvals and questions, in any conversation. */
   requests: OpenRequest[];
   checkProviders(): Promise<void>;
-  /** What people call the provider of a reference. */
+  /** What people call a reference: an agent goes by its own name, and a model API by its model's. */
   nameOf(reference: string): string;
   /** Shows the failure of `work`, if it fails, and says whether it succeeded. */
   attempt(work: Promise<unknown>, done?: string): Promise<boolean>;
@@ -62,7 +62,9 @@ export function WorkspaceProvider({ info, children }: { info: WorkspaceInfo; chi
       checkProviders: () => attempt(client.providers({ refresh: true })).then(refresh),
       nameOf(reference) {
         const id = providerOf(reference);
-        return id === info.tour.id ? "Offline tour" : (providers?.find((each) => each.id === id)?.name ?? id);
+        if (id === info.tour.id) return "Offline tour";
+        const { kind, name = id } = providers?.find((each) => each.id === id) ?? {};
+        return (kind === "model" && reference.slice(id.length + 1)) || name;
       },
     }),
     [client, info, providers, requests, attempt, refresh],

@@ -1,7 +1,7 @@
 import { Button, DropdownMenu } from "@radix-ui/themes";
 import { ChevronDown } from "lucide-react";
 import type { ReactNode } from "react";
-import { providerOf } from "../format.ts";
+import { detailOf, providerOf } from "../format.ts";
 import { useWorkspace } from "../workspace.tsx";
 import { type Choice, defaultReference } from "./choice.ts";
 
@@ -39,10 +39,10 @@ export function Pickers({ choice, onChange }: { choice: Choice; onChange(choice:
         name="Agent"
         value={id}
         fallback={id ? nameOf(id) : providers ? "Choose an agent" : "Looking for agents…"}
-        options={agents.map(({ id, name, available, detail = "Unavailable." }) => ({
-          value: id,
-          label: name,
-          obstacle: available ? undefined : detail,
+        options={agents.map((agent) => ({
+          value: agent.id,
+          label: agent.name,
+          obstacle: agent.available ? undefined : (detailOf(agent)?.replaceAll("`", "") ?? "Unavailable."),
         }))}
         onChange={chooseAgent}
       />

@@ -43,7 +43,7 @@ export const TurnEnd = memo(function TurnEnd({ turn, isLast, isWaiting }: TurnEn
           ))}
         </div>
       )}
-      <Sources turn={turn} />
+      <Sources turn={turn} answer={answer} />
       {error && <Failure error={error} />}
       {(note || canContinue) && (
         <div className="notice centered">
@@ -98,22 +98,25 @@ function Failure({ error: { code, message, remedy } }: { error: ErrorInfo }): Re
   );
 }
 
-function Sources({ turn }: { turn: TurnState }): ReactNode {
+/** What the model was given to quote, with those that its answer cites first. */
+function Sources({ turn, answer }: { turn: TurnState; answer: string }): ReactNode {
   const sources = turn.entries.flatMap((entry) =>
     entry.type === "marker" && entry.event.type === "context.added"
       ? entry.event.sections.flatMap((section) => section.sources ?? [])
       : [],
   );
   if (sources.length === 0) return null;
+  const cited = sources.filter(({ id }) => answer.includes(id));
   const summary = (
     <>
-      <BookOpen /> <span>{counted(sources.length, "source")}</span>
+      <BookOpen />{" "}
+      <span>{joined([counted(sources.length, "source"), cited.length > 0 && `${cited.length} cited`])}</span>
     </>
   );
   return (
-    <Disclosure className="step" summary={summary} suggestOpen={sources.length <= 5}>
+    <Disclosure className="step" summary={summary} suggestOpen={cited.length > 0}>
       <ul className="sources">
-        {sources.map(({ id, title, location }) => (
+        {[...new Set([...cited, ...sources])].map(({ id, title, location }) => (
           <li key={id + title}>
             <code>[{id}]</code> {title} <span className="hint">{location}</span>
           </li>

@@ -3,7 +3,7 @@ import { useClient, useResource } from "@turnwise/react";
 import { RefreshCw } from "lucide-react";
 import { type ReactNode, useTransition } from "react";
 import type { KeyStatus, KeysInfo } from "../../../src/workspace/api.ts";
-import { counted, joined } from "../format.ts";
+import { counted, detailOf, joined } from "../format.ts";
 import { useWorkspace } from "../workspace.tsx";
 
 /** Each provider, with how to connect it if it is not. */
@@ -43,17 +43,19 @@ export function Providers(): ReactNode {
         {providers
           ?.filter(({ id }) => id !== info.tour.id)
           .toSorted((a, b) => Number(b.available) - Number(a.available))
-          .map(({ id, name, available, version, models, detail }) => {
+          .map(({ id, name, available, version, models, ...status }) => {
             const key = keys.data?.keys.find((each) => each.id === id);
             return (
               <li key={id}>
                 <Line name={name} isReady={available}>
-                  {joined([
-                    version,
-                    models.length > 0 && counted(models.length, "model"),
-                    key?.source && `Key from the ${key.source}`,
-                    detail,
-                  ])}
+                  {withCode(
+                    joined([
+                      version,
+                      models.length > 0 && counted(models.length, "model"),
+                      key?.source && `Key from the ${key.source}`,
+                      detailOf(status),
+                    ]),
+                  )}
                 </Line>
                 {key && keys.data?.hasKeyring && key.source !== "environment" && (
                   <KeyForm name={name} status={key} onSaved={check} />
@@ -69,6 +71,11 @@ export function Providers(): ReactNode {
       </ul>
     </section>
   );
+}
+
+/** Messages mark commands with backticks. */
+function withCode(text: string): ReactNode {
+  return text.split("`").map((piece, index) => (index % 2 === 0 ? piece : <code key={piece}>{piece}</code>));
 }
 
 export function Line({ name, isReady, children }: { name: string; isReady?: boolean; children: ReactNode }): ReactNode {

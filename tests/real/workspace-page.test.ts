@@ -1,0 +1,223 @@
+import { existsSync, mkdirSync } from "node:fs";
+import { join } from "node:path";
+import { Orchestrator } from "@turnwise/core";
+import { sqliteStore } from "@turnwise/core/sqlite";
+import { fakeModel, scriptedServer } from "@turnwise/testing";
+import { afterAll, beforeAll, beforeEach, expect, test } from "vitest";
+import { built, endpoint, machine } from "../workspace/support.ts";
+import { controls, launch, patience, profile } from "./support/workspace.ts";
+
+const PIXEL = "iVBORw0KGgoAAAANSUhEUgAAAAEAAAABCAYAAAAfFcSJAAAADUlEQVR42mP8z8BQDwAEhQGAhKmMIQAAAABJRU5ErkJggg==";
+const server = await scriptedServer([], { models: ["qwen3", "gemma"] });
+const [host, browser] = [machine(built), await launch()];
+const { context, errors } = await profile(browser);
+const page = await context.newPage();
+const { button, see, send, pick, idle, inspect } = controls(page);
+const go = (name: string | RegExp) => page.getByRole("link", { name }).click();
+let origin: string;
+
+beforeAll(async () => {
+  const team = '[[teams]]\nid = "crew"\nplanner = "local/qwen3"\nstrategy = "plan"';
+  host.write(
+    join(host.data, "turnwise.toml"),
+    `model = "local/qwen3"\nmax_steps = 3\n${endpoint(server)}${team}\n[governance]\npii = "warn"`,
+  );
+  host.write(
+    join(host.project, ".agents/skills/proofread/SKILL.md"),
+    "---\nname: proofread\ndescription: Checks spelling\n---\nRead twice.",
+  );
+  const { link } = await host.start();
+  origin = link.origin;
+  await page.goto(link.href);
+  await button("Agent: local").waitFor();
+  expect(page.url()).toBe(`${origin}/`);
+});
+
+beforeEach(async () => {
+  await page.setViewportSize({ width: 1280, height: 800 });
+  await page.goto(origin);
+  await button("Model: qwen3").waitFor();
+  return () => expect(errors.splice(0)).toEqual([]);
+});
+
+afterAll(() => Promise.all([browser.close(), host.close(), server.close()]));
+
+test("with nothing found, it offers the labelled tour; a browser without the link is told how to sign in", async () => {
+  const bare = machine(built);
+  try {
+    const { link } = await bare.start();
+    await page.goto(link.origin);
+    await see("Sign in from your terminal");
+    await page.goto(link.href);
+    await see("Set ANTHROPIC_API_KEY");
+    await see("No keyring");
+    await inspect("nothing-found");
+    await button("Take the offline tour").click();
+    await button("Allow once").click();
+    await see("replies are scripted. The tools");
+    await page.frameLocator("iframe").getByText("You approved this file").waitFor();
+    bare.write(join(bare.data, "tour", "tour.html"), "Changed on disk");
+    await button("Reload").click();
+    await page.frameLocator("iframe").getByText("Changed on disk").waitFor();
+    await button("Close").click();
+    expect(await page.locator("iframe").count()).toBe(0);
+  } finally {
+    await bare.close();
+  }
+});
+
+test("the composer's choices reach the model, and a message can be edited in a branch", async () => {
+  await button("Agent: local").click();
+  await page.getByRole("menuitemradio", { name: /Anthropic.*ANTHROPIC_API_KEY/, disabled: true }).waitFor();
+  await inspect("agents");
+  await page.keyboard.press("Escape");
+  await pick("Model", "gemma");
+  await button("proofread").click();
+  await page.getByLabel("Message", { exact: true }).evaluate((field, pixel) => {
+    const clipboardData = new DataTransfer();
+    clipboardData.items.add(new File([Uint8Array.fromBase64(pixel)], "crumb.png", { type: "image/png" }));
+    field.dispatchEvent(new ClipboardEvent("paste", { clipboardData, bubbles: true }));
+  }, PIXEL);
+  await inspect("new");
+  const answer =
+    '## Crumb\n\nIt is <b>dense</b>. Try:\n\n| Step | Hours |\n|---|---|\n| Bulk | 5 |\n\n```js\n// by weight\nconst water = Math.round(flour * 0.78, "g");\n```';
+  server.script([{ reasoning: "The holes are small.", text: answer }, "No tools here.", "A fine crust."]);
+  await send("Judge this crumb for ada@example.com");
+  await see("It is <b>dense</b>");
+  await idle();
+  expect(server.requests[0]).toMatchObject({ model: "gemma", images: 1, tools: expect.arrayContaining(["fs_read"]) });
+  expect(server.requests[0].instructions).not.toContain("proofread");
+  expect(await page.locator(".hljs-keyword").textContent()).toBe("const");
+  await page.getByRole("img", { name: "Warning" }).waitFor();
+  await button("Reasoning").click();
+  await see("The holes are small.");
+  await inspect("answer");
+
+  await button("Workspace tools").click();
+  await send("And now?");
+  await see("No tools here.");
+  expect(server.requests[1].tools).toEqual([]);
+
+  await button("Edit").last().click();
+  await page.getByLabel("Edited message").fill("And the crust?");
+  await button("Send edit").click();
+  await see("A fine crust.");
+  expect(JSON.stringify(server.requests[2].messages)).not.toContain("And now?");
+  await page.goBack();
+  await see("No tools here.");
+  await page.goForward();
+  await see("A fine crust.");
+});
+
+test("requests are answered from anywhere, and the step limit offers to continue", async () => {
+  const question = { question: "Which oven?", options: ["Deck", "Fan"] };
+  const echo = { calls: [{ , input: { command: "echo $((6 * 7)) loaves" } }] };
+  server.script([{ calls: [{ , input: { command: "touch denied" } }] }, { calls: [{ name: "ask_user", input: question }] }, echo, "All baked."]);
+  await send("Count the loaves");
+  await page.getByRole("region", { name: "Approval" }).getByText("touch denied").waitFor();
+  await go("Tasks");
+  await go("1 waiting");
+  await page.getByLabel("Reason for denying").fill("Not that file");
+  await inspect("inbox");
+  await page.keyboard.press("Enter");
+  await page.getByLabel("Deck").check();
+  expect(server.requests[1].results[0].text).toContain("Not that file");
+  expect(existsSync(join(host.project, "denied"))).toBe(false);
+  await inspect("question");
+  await button("Answer").click();
+  await page.getByRole("navigation").getByRole("link", { name: "Count the loaves" }).click();
+  await page.setViewportSize({ width: 390, height: 780 });
+  await button("Always allow").waitFor();
+  await inspect("phone");
+  expect(await page.evaluate(() => document.documentElement.scrollWidth)).toBe(390);
+  await button("Always allow").click();
+  await button("Continue").click();
+  await see("All baked.");
+  expect(server.requests[2].results[0].text).toContain("Deck");
+  await button("Menu").click();
+  await inspect("phone-menu");
+  await go("Audit log");
+  await page.setViewportSize({ width: 1280, height: 800 });
+  await page.getByRole("row", { name: /touch denied.*Denied by user/ }).waitFor();
+  await inspect("audit");
+  await page.goBack();
+  await button(/echo .* loaves/).click();
+  await see("42 loaves");
+  await inspect("calls");
+});
+
+test("a turn is steered and stopped, a failure names its remedy, and a conversation is renamed and deleted", async () => {
+  mkdirSync(join(host.home, "mill"));
+  await button(/^Project folder/).click();
+  await page.getByLabel("Path of a folder").fill("~/mill");
+  await inspect("folder");
+  await button("Use").click();
+  await button("Project folder: mill").waitFor();
+  server.script([
+    { text: "Grinding", hold: true },
+    { text: "Finer, then", hold: true },
+    { fault: { status: 401 } },
+    "Ground.",
+  ]);
+  await send("Grind the rye");
+  await see("Grinding");
+  await page.getByRole("navigation").getByRole("img", { name: "Running" }).waitFor();
+  await page.getByRole("heading", { name: "mill" }).waitFor();
+  await send("Make it finer");
+  await expect.poll(() => page.getByLabel("Message", { exact: true }).inputValue(), patience).toBe("");
+  server.release();
+  await see("Finer, then");
+  expect(server.requests[1].prompt).toContain("Make it finer");
+  await inspect("running");
+  await button("Stop").click();
+  await see("Stopped.");
+  await send("Again");
+  await see("not-signed-in");
+  await inspect("failure");
+  await button("Regenerate").last().click();
+  await see("Ground.");
+
+  await button(/^Options for/)
+    .first()
+    .click();
+  await page.getByRole("menuitem", { name: "Rename" }).click();
+  await page.getByLabel("Title").fill("Flour notes");
+  await page.keyboard.press("Enter");
+  await page.getByRole("heading", { name: "Flour notes" }).waitFor();
+  await page.getByLabel("Search conversations").fill("flour");
+  await expect.poll(() => button(/^Options for/).count(), patience).toBe(1);
+  await button("Options for Flour notes").click();
+  await page.getByRole("menuitem", { name: "Delete" }).click();
+  await button("Delete").click();
+  await see("No title matches.");
+  await go("Settings");
+  await see("turnwise.toml");
+  await inspect("settings");
+});
+
+test("another program's conversation shows its citations, and a team's plan and trail", async () => {
+  const sources = [{ id: "a1b2c3d", title: "Recipes.pdf", location: "page 4" }];
+  const other = new Orchestrator({
+    providers: [fakeModel(["Rye takes five hours [a1b2c3d]."])],
+    plugins: [{ name: "notes", sections: () => [{ name: "notes", text: "Five hours.", placement: "turn", sources }] }],
+    store: sqliteStore(join(host.data, "conversations.db")),
+  });
+  await other.conversation({ id: "cited", cwd: host.project }).send("How long does rye take?").text();
+  await other.close();
+  await page.goto(`${origin}/chat/fake/cited`);
+  await see(/Recipes.pdf.*page 4/);
+
+  const tasks = [{ id: "a", role: "architect", task: "Lay out the schedule" }];
+  server.script([JSON.stringify({ tasks }), "Mix at two.", "Start at two in the morning."]);
+  await pick("Agent", "crew");
+  await send("Plan the night");
+  await see("Start at two in the morning.");
+  await page.getByRole("list", { name: "Plan" }).getByRole("img", { name: "completed" }).waitFor();
+  expect(await page.getByText("Mix at two.").count()).toBe(0);
+  await button(/^architect/).click();
+  await see("Mix at two.");
+  await inspect("team");
+  await go("Tasks");
+  await page.getByRole("row", { name: /Plan the night.*architect/ }).waitFor();
+  await inspect("tasks");
+});
