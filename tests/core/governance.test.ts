@@ -1,10 +1,14 @@
+import { mkdtempSync, readFileSync, rmSync, writeFileSync } from "node:fs";
+import { tmpdir } from "node:os";
+import { join } from "node:path";
 import { memoryStore } from "@turnwise/core";
 import { governance } from "@turnwise/core/governance";
 import { team } from "@turnwise/core/team";
 import { telemetry } from "@turnwise/core/telemetry";
 import { fakeAgent, fakeModel } from "@turnwise/testing";
+import { fileTools } from "@turnwise/tools/fs";
 import { describe, expect, onTestFinished, test, vi } from "vitest";
-import { call, open, setUp, tool } from "./support.ts";
+import { call, nextRequest, open, setUp, tool } from "./support.ts";
 
 const CARD = "4111 1111 1111 1111";
 const redact = async (text) =>
@@ -24,6 +28,29 @@ describe("personal data", () => {
     ["+14155550132, 020 7946 0958", "[redacted phone], [redacted phone]"],
     [`key=sk-ant-${"aB3".repeat(12)};`, "key=[redacted api-key];"],
     [`ghp_${"aB3".repeat(12)} AKIA${"A1".repeat(8)}`, "[redacted api-key] [redacted api-key]"],
+    ["4111\u00a01111\u00a01111\u00a01111 or 4111.1111.1111.1111", "[redacted card] or [redacted card]"],
+    ["4111 - 1111 - 1111 - 1111, 3782 822463 10005", "[redacted card], [redacted card]"],
+    ["@@\n-4111111111111111\n+5555555555554444", "@@\n-[redacted card]\n+[redacted card]"],
+    ["de89 3704 0044 0532 0130 00 and then", "[redacted iban] and then"],
+    ["DE89\u202f3704\u202f0044\u202f0532\u202f0130\u202f00", "[redacted iban]"],
+    ["GB82-WEST-1234-5698-7654-32", "[redacted iban]"],
+    [
+      "(415) 555 0132, 415\u2011555\u20110132, +49 (0)30/1234567",
+      "[redacted phone], [redacted phone], [redacted phone]",
+    ],
+    [
+      '{"phoneNumber": "4155550132"} Tel.: 0049 171 1234567',
+      '{"phoneNumber": "[redacted phone]"} Tel.: [redacted phone]',
+    ],
+    ["My phone number is 415 555 0132.", "My phone number is [redacted phone]."],
+    [
+      "o'brien@example.ie, 'ada@example.com'(x), ada@example.com(work)",
+      "[redacted email], '[redacted email]'(x), [redacted email](work)",
+    ],
+    ["_ada@example.de_ /reset?to=ada%40example.com&x", "[redacted email]_ /reset?to=[redacted email]&x"],
+    [`请联系ada@example.com${"获取".repeat(20)}`, `请联系[redacted email]${"获取".repeat(20)}`],
+    [`aws_secret_access_key = ${"aB3/".repeat(10)}`, "aws_secret_access_key = [redacted api-key]"],
+    [`whsec_${"aB3".repeat(12)} SG.${"a1".repeat(11)}.${"B".repeat(43)}`, "[redacted api-key] [redacted api-key]"],
   ])("is redacted in %s", async (text, expected) => expect(await redact(text)).toBe(expected));
 
   test.each([
@@ -32,6 +59,7 @@ describe("personal data", () => {
     "0.4111111111111111 and +37.7749295 and 192.168.100.200 and v1.2.3+20260102",
     "npm i zod@4.1.0 @scope/name; git@example.com:a/b.git; logo@2x.png; a@b.matmul(c)",
     "123e4567-e89b-12d3-a456-426614174000 and sk-learn-model-selection-tutorial",
+    "hotel: 123456789, mobile 2024 2025, 200 300 4000, at12 then more words, ./zod%404.1.0.tgz",
   ])("is not found in %s", async (text) => expect(await redact(text)).toBe(text));
 
   test("reaches neither model, log nor trace, from input, steering, attachments or results", async () => {
@@ -56,6 +84,76 @@ describe("personal data", () => {
     expect(JSON.stringify([everything, lines])).not.toMatch(/4111 /);
     expect(JSON.stringify(agent.requests[1].messages).match(/redacted card/g)).toHaveLength(4);
     expect(lines.join()).toContain("redacted card");
+  });
+
+  test("is kept out of a tool's title, diffs and errors, while the edit is made as it was approved", async () => {
+    const cwd = mkdtempSync(join(tmpdir(), "turnwise-governance-"));
+    onTestFinished(() => rmSync(cwd, { recursive: true }));
+    writeFileSync(join(cwd, "a.txt"), `${CARD}\n`);
+    const lookup = (describe) => ({ describe });
+    const tools = [
+      ...fileTools(),
+      tool(
+        "titled",
+        () => "ok",
+        lookup(() => ({ actions: [{ effect: "tool" }], title: `Charge ${CARD}` })),
+      ),
+      tool(
+        "broken",
+        () => "ok",
+        lookup(() => Promise.reject(new Error(`${CARD} has expired`))),
+      ),
+    ];
+    const script = [call("titled"), call("broken"), call("fs_write", { path: "a.txt", content: "gone\n" }), "ok"];
+    const { app, model } = setUp(script, { tools, approve: "inbox", plugins: [governance({ pii: "redact" })] });
+    const chat = app.conversation({ cwd });
+    const turn = chat.send("Go");
+    const request = await nextRequest(app);
+    expect(request.diffs[0].patch).toContain("-[redacted card]");
+    await app.requests.answer(request.id, { decision: "allow" });
+    expect((await turn.result).activities).toMatchObject([
+      { title: "Charge [redacted card]" },
+      { output: "[redacted card] has expired" },
+      { status: "completed" },
+    ]);
+    expect(readFileSync(join(cwd, "a.txt"), "utf8")).toBe("gone\n");
+    expect((await chat.export()) + JSON.stringify(model.requests)).not.toContain(CARD);
+  });
+
+  test.each(["inbox", "hook"])("is kept out of answers and denials that come by the %s", async (way) => {
+    const denial = { decision: "deny", reason: `Use ${CARD}` };
+    const answers = [["help@example.com", CARD]];
+    const tools = [
+      tool("pay", () => "ok", { needsApproval: true }),
+      tool(
+        "which",
+        async (_, { ask }) =>
+          (await ask([{ text: "?", options: [{ label: "help@example.com" }] }]))[0][0] === answers[0][0],
+      ),
+    ];
+    const hooks = way === "hook" ? { approve: () => denial, ask: () => answers } : { approve: "inbox" };
+    const plugins = [governance({ pii: "redact" })];
+    const { app, chat, model } = setUp([call("pay"), call("which"), "ok"], { tools, plugins, ...hooks });
+    const turn = chat.send("Go");
+    for (const answer of way === "inbox" ? [denial, { decision: "allow", answers }] : [])
+      await app.requests.answer((await nextRequest(app)).id, answer);
+    expect((await turn.result).activities.map(({ output }) => output)).toEqual([
+      expect.stringContaining("Use [redacted card]"),
+      true,
+    ]);
+    expect((await chat.export()) + JSON.stringify(model.requests)).not.toContain(CARD);
+  });
+
+  test.each([
+    ["redact", "completed"],
+    ["block", "failed"],
+  ])("is kept out of a turn's instructions and of text that calls itself an image, under %s", async (pii, status) => {
+    const { chat, model } = setUp(() => "ok", { plugins: [governance({ pii })] });
+    const drawing = { type: "image", mediaType: "image/svg+xml", data: btoa(`<text>${CARD}</text>`) };
+    const turns = [chat.send("Hi", { instructions: `Their card is ${CARD}` }), chat.send([drawing])];
+    for (const turn of turns) expect((await turn.result).status).toBe(status);
+    const seen = (await chat.export()) + JSON.stringify(model.requests);
+    expect([seen.includes(CARD), seen.includes(drawing.data)]).toEqual([false, false]);
   });
 
   test("can warn, block by a custom rule, and refuse a file that it cannot read", async () => {

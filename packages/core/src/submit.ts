@@ -2,12 +2,20 @@
 import { resolve } from "node:path";
 import { isDeepStrictEqual } from "node:util";
 import { toJsonSchema } from "@turnwise/tools/gate";
-import { errorInfo, type Notice, type Part, type TurnOptions, TurnwiseError } from "@turnwise/transcript";
+import {
+  type Answer,
+  errorInfo,
+  type Notice,
+  type OpenRequest,
+  type Part,
+  type TurnOptions,
+  TurnwiseError,
+} from "@turnwise/transcript";
 import type { TurnInfo } from "@turnwise/transcript/plugin";
 import type { Command, ConversationInfo, NewConversation } from "@turnwise/transcript/store";
 import { loadBlobs, storeBlobs } from "./blobs.ts";
 import { DEFAULT_MAX_STEPS } from "./engine/active-turn.ts";
-import { screen } from "./engine/hooks.ts";
+import { screen, screenAnswer, screenText } from "./engine/hooks.ts";
 import { invalidInput, notFound } from "./errors.ts";
 import { longId } from "./ids.ts";
 import { checkCount, toJson, toParts } from "./input.ts";
@@ -56,8 +64,10 @@ export async function submit(
   try {
     const info = turnInfo(runtime, stored ?? conversation, turnId, { ...kept, context: command.context }, notices);
     for (const plugin of call ? [] : runtime.plugins) await plugin.admit?.({ ...info, input: parts });
+    if (kept.instructions) kept.instructions = await screenText(runtime, kept.instructions, "instructions", info);
     command.event.input = await screened(runtime, parts, "input", info);
   } catch (error) {
+    delete kept.instructions;
     command.rejected = errorInfo(error);
   }
 
@@ -103,9 +113,29 @@ export async function submitSteering(
   const notices: Notice[] = [];
   const info = turnInfo(runtime, stored, turnId, { ...send.event.options, context: send.context }, notices);
   const steering = await storeBlobs(runtime.store, stored.id, await screened(runtime, parts, "steering", info));
-  if (notices.length > 0)
-    runtime.record(stored.id, turnId, ...notices.map((notice) => ({ type: "notice" as const, ...notice })));
+  recordNotices(runtime, info, notices);
   await runtime.post(stored.id, { type: "steer", id: longId(), turnId, input: steering, context: send.context });
+}
+
+/** Resolves to whether this answer was the first. It throws what a plugin throws, and the request stays open. */
+export async function submitAnswer(runtime: Runtime, request: OpenRequest, given: Answer): Promise<boolean> {
+  const { id: requestId, conversationId, turnId } = request;
+  let answer = given;
+  if (runtime.plugins.some(({ content }) => content)) {
+    const stored = await runtime.store.get(conversationId);
+    const send = (await runtime.store.commands(conversationId)).find(({ id }) => id === turnId);
+    const options = send?.type === "send" ? { ...send.event.options, context: send.context } : {};
+    const notices: Notice[] = [];
+    const info = turnInfo(runtime, stored ?? { id: conversationId }, turnId, options, notices);
+    answer = await screenAnswer(runtime, given, request, info);
+    recordNotices(runtime, info, notices);
+  }
+  return runtime.post(conversationId, { type: "answer", id: `answer:${requestId}`, requestId, answer });
+}
+
+function recordNotices(runtime: Runtime, { conversationId, turnId }: TurnInfo, notices: Notice[]): void {
+  if (notices.length > 0)
+    runtime.record(conversationId, turnId, ...notices.map((notice) => ({ type: "notice" as const, ...notice })));
 }
 
 /** The stored conversation, which must agree with what the handle says of it. */

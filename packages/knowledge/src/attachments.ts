@@ -1,5 +1,5 @@
 import { isTurnwiseError, type MediaPart, messageOf, type Part, type Section } from "@turnwise/transcript";
-import type { TurnInfo } from "@turnwise/transcript/plugin";
+import type { ContentSource, TurnInfo } from "@turnwise/transcript/plugin";
 import type { IndexHit } from "./contract.ts";
 import { titleOf } from "./files.ts";
 import type { Query } from "./query.ts";
@@ -17,11 +17,7 @@ const FOUND_PASSAGES = 8;
  * Replaces each document with its text, so that later plugins can screen it and any provider can take it.
  * Sections are made once a turn, so a file that comes later, with steering or from a tool, stays in its message.
  */
-export async function filesToText(
-  parts: Part[],
-  source: "input" | "steering" | "tool-result",
-  turn: TurnInfo,
-): Promise<Part[]> {
+export async function filesToText(parts: Part[], source: ContentSource, turn: TurnInfo): Promise<Part[]> {
   const converted: Part[] = [];
   for (const part of parts) {
     const read = part.type === "file" && (await readPart(part).catch((error) => leaveUnread(part, error, turn)));

@@ -9,6 +9,12 @@ export type { CallContext, Intent, Tool, ToolContext, ToolResult, ToolSchema, Va
 
 type Awaitable<Value> = Value | Promise<Value>;
 
+/**
+ * Where content comes from. `instructions` are those of one `send`, `history` is a message that is being imported,
+ * `answer` is a person's reply to a question or reason for a denial, and `tool-result` includes a call's title and diffs.
+ */
+export type ContentSource = "input" | "steering" | "instructions" | "history" | "answer" | "tool-result";
+
 /** The turn that a hook is called for. */
 export interface TurnInfo extends CallContext {
   /** The conversation's. */
@@ -61,7 +67,7 @@ export interface Plugin {
    * Rewrites content before it is stored or sent, or rejects it by throwing. A tool result comes as a text part
    * and its attachments. While any plugin has this hook, tools' streamed output is not stored.
    */
-  content?(parts: Part[], source: "input" | "steering" | "tool-result", turn: TurnInfo): Awaitable<Part[] | undefined>;
+  content?(parts: Part[], source: ContentSource, turn: TurnInfo): Awaitable<Part[] | undefined>;
   /** Chooses the model for this turn only. The first plugin to answer wins. */
   route?(turn: TurnInfo): Awaitable<{ model: string | string[]; reason: string } | undefined>;
   /** Gets the sections so far, and returns them with its own added, or some cut. Called once per turn. */

@@ -77,7 +77,7 @@ const asked = {
   id: string(),
   conversationId: string(),
   turnId: string(),
-  ...optional({ activityId: string(), agent: string(), expiresAt: number() }),
+  ...optional({ activityId: string(), agent: string(), expiresAt: number(), byHook: literal(true) }),
 };
 const action = object({
   effect: literal(["read", "write", "command", "network", "tool"]),

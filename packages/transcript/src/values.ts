@@ -115,6 +115,8 @@ interface RequestBase {
   agent?: string;
   /** When it is denied for want of an answer, in milliseconds since 1970. */
   expiresAt?: number;
+  /** Set when it went to the host's hook and not to the inbox. A gateway then lets no client answer it, by default. */
+  byHook?: true;
 }
 
 export interface ApprovalRequest extends RequestBase {

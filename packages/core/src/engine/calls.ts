@@ -4,7 +4,7 @@ import { type CallPort, Policy, runCall } from "@turnwise/tools/gate";
 import type { Activity, Question } from "@turnwise/transcript";
 import { storeBlobs } from "../blobs.ts";
 import type { Scope } from "../log/scope.ts";
-import { screenResult } from "./hooks.ts";
+import { screenResult, screenText } from "./hooks.ts";
 import type { Run } from "./run.ts";
 
 /** The key under which a call keeps arguments that were not a JSON object. */
@@ -63,6 +63,7 @@ export function portFor(site: CallSite, callId: string, idempotent = false): Cal
       return turn.requests.ask({ draft, activityId: callId, agent, grants, signal, repeatable: true, onOpen });
     },
     ask: (questions) => ask(site, questions, callId, idempotent),
+    screenText: streams ? undefined : (text) => screenText(runtime, text, "tool-result", info),
     async screen(result) {
       const screened = streams ? result : await screenResult(runtime, result, info);
       if (!screened.attachments) return screened;

@@ -2,27 +2,53 @@
 import type { Tool, ToolResult } from "@turnwise/tools";
 import { outputText, untilAborted } from "@turnwise/tools/gate";
 import {
+  type Answer,
   isTurnEnd,
   messageOf,
   type Notice,
+  type OpenRequest,
   type Part,
   type TurnResult,
   type TurnwiseEvent,
 } from "@turnwise/transcript";
-import type { Plugin, TurnInfo } from "@turnwise/transcript/plugin";
+import type { ContentSource, Plugin, TurnInfo } from "@turnwise/transcript/plugin";
 import type { Runtime } from "../runtime.ts";
 import { listOf } from "../targets.ts";
 import type { ActiveTurn } from "./active-turn.ts";
 
-export async function screen(
-  runtime: Runtime,
-  parts: Part[],
-  source: "input" | "steering" | "tool-result",
-  turn: TurnInfo,
-): Promise<Part[]> {
+export async function screen(runtime: Runtime, parts: Part[], source: ContentSource, turn: TurnInfo): Promise<Part[]> {
   let screened = parts;
   for (const plugin of runtime.plugins) screened = (await plugin.content?.(screened, source, turn)) ?? screened;
   return screened;
+}
+
+export async function screenText(
+  runtime: Runtime,
+  text: string,
+  source: ContentSource,
+  turn: TurnInfo,
+): Promise<string> {
+  if (text === "") return text;
+  const parts = await screen(runtime, [{ type: "text", text }], source, turn);
+  return parts.flatMap((part) => (part.type === "text" ? part.text : [])).join("\n");
+}
+
+/** Screens what a person typed. An option that they only picked is the asker's own text, and has to match it. */
+export async function screenAnswer(
+  runtime: Runtime,
+  answer: Answer,
+  request: OpenRequest,
+  turn: TurnInfo,
+): Promise<Answer> {
+  const offered = request.kind === "question" ? request.questions.flatMap(({ options = [] }) => options) : [];
+  const typed = async (text: string): Promise<string> =>
+    offered.some(({ label }) => label === text) ? text : screenText(runtime, text, "answer", turn);
+  const { reason, answers } = answer;
+  return {
+    ...answer,
+    ...(reason && { reason: await typed(reason) }),
+    ...(answers && { answers: await Promise.all(answers.map((texts) => Promise.all(texts.map(typed)))) }),
+  };
 }
 
 export async function screenResult(runtime: Runtime, result: ToolResult, turn: TurnInfo): Promise<ToolResult> {

@@ -5,6 +5,7 @@ import { newRequestId } from "../ids.ts";
 import { checkAnswer } from "../input.ts";
 import { openRequests, type RequestRecord } from "../log/ledger.ts";
 import type { ActiveTurn } from "./active-turn.ts";
+import { screenAnswer } from "./hooks.ts";
 
 const HOOK_TIMEOUT_MS = 600_000;
 
@@ -124,6 +125,7 @@ export class Requests {
       activityId,
       agent,
     };
+    if (this.#answerer(draft.kind) === "hook") request.byHook = true;
     if (timeoutMs < Infinity) request.expiresAt = Date.now() + timeoutMs;
     onOpen?.();
     this.#turn.write({ type: "request.opened", request, grants });
@@ -141,8 +143,9 @@ export class Requests {
     try {
       await this.#turn.commit();
       if (signal.aborted) return;
-      const answer = await this.#callHook(request, signal);
-      if (!signal.aborted) this.#resolve(record, { by: "hook", answer: checkAnswer(answer) });
+      const given = checkAnswer(await this.#callHook(request, signal));
+      const answer = await screenAnswer(this.#turn.runtime, given, request, this.#turn.info);
+      if (!signal.aborted) this.#resolve(record, { by: "hook", answer });
     } catch (error) {
       if (signal.aborted) return;
       const what = request.kind === "approval" ? `${request.tool} was denied` : "A question went unanswered";

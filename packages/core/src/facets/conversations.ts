@@ -1,11 +1,16 @@
 import { TurnwiseError } from "@turnwise/transcript";
+import type { TurnInfo } from "@turnwise/transcript/plugin";
+import type { Message } from "@turnwise/transcript/provider";
 import type { ConversationInfo, ListQuery, NewConversation, Page } from "@turnwise/transcript/store";
 import { copyInto } from "../archive/copy.ts";
 import { eventsFromMessages } from "../archive/from-messages.ts";
 import { fromJsonLines } from "../archive/jsonl.ts";
 import { Conversation } from "../conversation.ts";
+import { screen, screenText } from "../engine/hooks.ts";
+import { longId } from "../ids.ts";
 import { checkCount } from "../input.ts";
 import type { Runtime } from "../runtime.ts";
+import { turnInfo } from "../submit.ts";
 import { type ChatMessage, toNeutral } from "./models.ts";
 
 /** The text of an export, messages from elsewhere, or one of an agent's own sessions. */
@@ -53,22 +58,38 @@ export class Conversations {
   /**
    * Stores a new conversation, under a new id unless one is given. A damaged export is refused whole. An agent's
    * session is only read: going on with it starts a new one. Remembered approvals are never taken over.
+   * `messages` pass the plugins' `content` hooks first.
    */
   async import(source: ImportSource, options: Partial<Omit<NewConversation, "hidden">> = {}): Promise<Conversation> {
     this.#runtime.assertOpen();
-    const { conversation, events, blobs } = await this.#read(source);
-    const given = Object.fromEntries(Object.entries(options).filter(([, value]) => value !== undefined));
+    const given = {
+      id: longId(),
+      ...Object.fromEntries(Object.entries(options).filter(([, value]) => value !== undefined)),
+    };
+    const { conversation, events, blobs } = await this.#read(source, given);
     const { id, owner } = await copyInto(this.#runtime, { ...conversation, ...given }, events, (key) =>
       blobs?.get(key),
     );
     return new Conversation(this.#runtime, { id, owner });
   }
 
+  async #screened(message: Message, turn: TurnInfo): Promise<Message> {
+    return message.role === "user"
+      ? { ...message, parts: await screen(this.#runtime, message.parts, "history", turn) }
+      : { ...message, text: await screenText(this.#runtime, message.text, "history", turn) };
+  }
+
   async #read(
     source: ImportSource,
+    wanted: NewConversation,
   ): Promise<Partial<Awaited<ReturnType<typeof fromJsonLines>>> & { events: ReturnType<typeof eventsFromMessages> }> {
     if (typeof source === "string") return fromJsonLines(source);
-    if ("messages" in source) return { events: eventsFromMessages(toNeutral(source.messages).history) };
+    if ("messages" in source) {
+      const turn = turnInfo(this.#runtime, wanted, "", {}, []);
+      const messages: Message[] = [];
+      for (const message of toNeutral(source.messages).history) messages.push(await this.#screened(message, turn));
+      return { events: eventsFromMessages(messages) };
+    }
 
     const { provider } = this.#runtime.targets.get(source.provider);
     if (provider.kind !== "agent" || !provider.sessions) {

@@ -3,6 +3,7 @@ import type { ConversationInfo } from "@turnwise/transcript/store";
 import { conversationOfRequest } from "../ids.ts";
 import { checkAnswer } from "../input.ts";
 import type { Runtime } from "../runtime.ts";
+import { submitAnswer } from "../submit.ts";
 import { allPages } from "./pages.ts";
 
 /** `app.requests`: the open approvals and questions of every process on the store. */
@@ -37,10 +38,7 @@ export class Inbox {
     const conversationId = conversationOfRequest(String(id));
     return this.#runtime.inLine(conversationId, async () => {
       const request = (await this.list({ conversationId })).find((open) => open.id === id);
-      return (
-        request !== undefined &&
-        this.#runtime.post(conversationId, { type: "answer", id: `answer:${id}`, requestId: id, answer: checked })
-      );
+      return request !== undefined && submitAnswer(this.#runtime, request, checked);
     });
   }
 

@@ -56,13 +56,17 @@ export async function screenParts(
 async function screenMedia(rules: readonly Rule[], given: MediaPart, turn: TurnInfo): Promise<MediaPart> {
   const part =
     given.name === undefined ? given : { ...given, name: screenText(rules, given.name, "an attachment's name", turn) };
-  const text = part.type === "file" ? await textOf(part).catch(() => undefined) : undefined;
+  // Whatever a part calls itself, only a picture has no text to read.
+  const isFile = part.type === "file" || !/^image\/(?!svg)/i.test(part.mediaType);
+  const text = isFile ? await textOf(part).catch(() => undefined) : undefined;
   if (text !== undefined) {
     const screened = screenText(rules, text, "an attachment", turn);
     const mediaType = part.mediaType.startsWith("text/") ? part.mediaType : "text/plain";
-    return screened === text ? part : { ...part, mediaType, data: Buffer.from(screened).toString("base64") };
+    return screened === text
+      ? part
+      : { ...part, type: "file", mediaType, data: Buffer.from(screened).toString("base64") };
   }
-  const strict = part.type === "file" && rules.find(({ action }) => action !== "warn");
+  const strict = isFile && rules.find(({ action }) => action !== "warn");
   if (strict) {
     const remedy = "Send it as UTF-8 text or PDF, or list a plugin that turns attachments into text before governance.";
     throw blocked(strict.name, `an attachment of type ${part.mediaType} cannot be checked`, remedy);

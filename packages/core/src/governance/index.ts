@@ -1,4 +1,4 @@
-import type { Plugin, TurnInfo } from "@turnwise/transcript/plugin";
+import type { ContentSource, Plugin, TurnInfo } from "@turnwise/transcript/plugin";
 import { invalidConfig } from "../errors.ts";
 import { blocked } from "./blocked.ts";
 import { type ContentAction, type Rule, screenParts, screenText } from "./content.ts";
@@ -8,13 +8,16 @@ import { PII, type PiiKind } from "./pii.ts";
 
 export type { Limit };
 
+/** Text of your own choosing to look for, wherever `pii` looks. */
 export interface ContentRule {
+  /** Notices and errors give this, and never the text that matched. */
   name: string;
   /** A string matches literally, in any case. */
   pattern: string | RegExp;
   action: ContentAction;
 }
 
+/** Each part is optional. A malformed one throws `invalid-config`, so that a typo cannot switch a rule off. */
 export interface GovernanceOptions {
   /** The references that may be used, with `*` for any text; a bare provider allows all its models. `undefined` allows all. */
   models?: readonly string[] | ((turn: TurnInfo) => readonly string[] | undefined);
@@ -24,10 +27,18 @@ export interface GovernanceOptions {
   identify?: Identify;
   /** One action for every kind, or one for each kind that is named. */
   pii?: ContentAction | Partial<Record<PiiKind, ContentAction>>;
+  /** Applied after `pii`, in order. */
   content?: readonly ContentRule[];
 }
 
-const PLACES = { input: "the message", steering: "a steering message", "tool-result": "a tool's result" };
+const PLACES: Record<ContentSource, string> = {
+  input: "the message",
+  steering: "a steering message",
+  instructions: "the turn's instructions",
+  history: "an earlier message",
+  answer: "an answer",
+  "tool-result": "a tool's result",
+};
 
 /** Checks each turn before anything is stored or sent. List it after the plugins whose sections it should screen. */
 export function governance(options: GovernanceOptions): Plugin {

@@ -2,6 +2,7 @@ import type { TurnInfo } from "@turnwise/transcript/plugin";
 import { blocked } from "./blocked.ts";
 import type { Identify, Meter } from "./meter.ts";
 
+/** The most that one user or organization may spend in a window. Give at least one figure. */
 export interface Limit {
   per: "user" | "organization";
   /** The window slides: it is always the last this many milliseconds. */

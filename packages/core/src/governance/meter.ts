@@ -72,7 +72,7 @@ export class Meter {
 
   /** Copies the figures, and no content, out of a conversation that is being deleted. Deleting must not reset a limit. */
   async carryOver(conversationId: string): Promise<void> {
-    const since = Date.now() - this.#windowMs;
+    const since = Math.max(Date.now() - this.#windowMs, 0);
     const found = await allPages((cursor) =>
       this.#store.scan({ types: [...TYPES], conversationId, since, cursor, limit: 1000 }),
     );

@@ -16,7 +16,11 @@ export function Approval({ request }: { request: ApprovalRequest }): ReactNode {
       {request.diffs?.map((diff) => (
         <DiffView key={diff.path} diff={diff} />
       ))}
-      {!request.diffs?.length && <pre data-part="input">{asText(request.input)}</pre>}
+      {/* A diff may have been redacted, so the input is always within reach. */}
+      <details open={!request.diffs?.length}>
+        <summary>Input</summary>
+        <pre data-part="input">{asText(request.input)}</pre>
+      </details>
       <button type="button" onClick={() => answer({ decision: "allow" })}>
         Allow once
       </button>
@@ -82,7 +86,11 @@ function useAnswer(requestId: string): { answer(answer: Answer): void; busy: boo
   const [progress, setProgress] = useState<{ busy: boolean; problem?: string }>({ busy: false });
   function answer(given: Answer): void {
     setProgress({ busy: true });
-    client.requests.answer(requestId, given).catch((error) => setProgress({ busy: false, problem: messageOf(error) }));
+    client.requests.answer(requestId, given).then(
+      (answered) =>
+        answered || setProgress({ busy: true, problem: "This was answered already, or is not yours to answer." }),
+      (error) => setProgress({ busy: false, problem: messageOf(error) }),
+    );
   }
   return { answer, ...progress };
 }

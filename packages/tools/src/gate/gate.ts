@@ -1,4 +1,5 @@
 /** The one path that every action takes: validate, decide, ask, run, record. */
+import { isDeepStrictEqual } from "node:util";
 import {
   type Activity,
   type Answer,
@@ -11,6 +12,7 @@ import type { CallContext, Intent, Tool, ToolContext, ToolResult } from "@turnwi
 import type { Policy, Ruling } from "../policy/policy.ts";
 import { normalizeResult } from "../tool-result.ts";
 import { untilAborted } from "./abort.ts";
+import { screenDiffs, screenIntent } from "./screen.ts";
 
 export interface Resolution {
   /** Absent when the request was withdrawn or nobody could answer. */
@@ -39,6 +41,8 @@ export interface CallPort extends Pick<ToolContext, "callId" | "signal" | "progr
   approve(request: ApprovalDraft, grants: string[]): Promise<Resolution>;
   /** Lets plugins rewrite a result before it is recorded. */
   screen(result: ToolResult): Promise<ToolResult>;
+  /** The same for whatever else a host tool has to say: an error from `describe`, a title, a diff. */
+  screenText?(text: string): Promise<string>;
 }
 
 /** An action that wants to run: a host tool's call, or one of an agent's own. */
@@ -50,6 +54,8 @@ export interface Candidate {
   editable: boolean;
   /** Validates an input and says what it would do. What it throws is the call's result. */
   examine(input: unknown): Promise<{ value: unknown; intent: Intent }>;
+  /** Rewrites what `examine` says before anyone is shown it. */
+  screenText?: CallPort["screenText"];
 }
 
 export type Admission =
@@ -57,14 +63,15 @@ export type Admission =
 
 /** Runs a host tool's call and records how it ended. It rejects only when the turn itself has to stop. */
 export async function runCall(tool: Tool, input: unknown, port: CallPort): Promise<void> {
-  const admission = await admit(candidateOf(tool, input, port.context), port);
+  const admission = await admit({ ...candidateOf(tool, input, port.context), screenText: port.screenText }, port);
   if (!admission.allowed) return;
 
   const { isError, artifacts, output, attachments, diffs, exitCode } = await port.screen(
     await execute(tool, admission, port),
   );
+  const shown = port.screenText ? await screenDiffs(diffs, port.screenText) : diffs;
   port.signal.throwIfAborted();
-  port.record({ status: isError ? "failed" : "completed", output, attachments, diffs, exitCode }, artifacts);
+  port.record({ status: isError ? "failed" : "completed", output, attachments, diffs: shown, exitCode }, artifacts);
 }
 
 /** Decides whether an action may start. When it may, `running` is in the store by the time this resolves. */
@@ -108,7 +115,10 @@ export async function admit(candidate: Candidate, port: CallPort): Promise<Admis
 
 interface Judged {
   value: unknown;
+  /** As it is shown and recorded. */
   intent: Intent;
+  /** The diffs that the tool gave, and what plugins made of them. */
+  screened?: { from: Intent["diffs"]; to: Intent["diffs"] };
   ruling: Ruling;
 }
 
@@ -117,15 +127,18 @@ async function judge(candidate: Candidate, input: unknown, port: CallPort): Prom
     port.signal,
     candidate.examine(input).catch((error) => ({ problem: messageOf(error) })),
   );
-  if ("problem" in examined) return examined;
-  const { name: tool, needsApproval } = candidate;
+  const { name: tool, needsApproval, screenText } = candidate;
+  if ("problem" in examined) return screenText ? { problem: await screenText(examined.problem) } : examined;
   const call = { ...port.context, tool, input: examined.value, actions: examined.intent.actions, needsApproval };
-  return { ...examined, ruling: await untilAborted(port.signal, port.policy.decide(call, port.grants)) };
+  const ruling = await untilAborted(port.signal, port.policy.decide(call, port.grants));
+  if (!screenText) return { ...examined, ruling };
+  const intent = await screenIntent(examined.intent, screenText);
+  return { ...examined, intent, screened: { from: examined.intent.diffs, to: intent.diffs }, ruling };
 }
 
 async function conclude(
   port: CallPort,
-  { value, intent }: Judged,
+  { value, intent, screened }: Judged,
   verdict: Verdict,
   edit?: { input: unknown },
 ): Promise<Admission> {
@@ -135,7 +148,9 @@ async function conclude(
   port.record({ ...known, status: "running" });
   await port.commit();
   port.signal.throwIfAborted();
-  return { allowed: true, value, edited: edit !== undefined, diffs: intent.diffs };
+  // A tool compares the approved diffs with its own, so it must not take a redaction for a change to the file.
+  const diffs = screened && isDeepStrictEqual(screened.to, intent.diffs) ? screened.from : intent.diffs;
+  return { allowed: true, value, edited: edit !== undefined, diffs };
 }
 
 function refuse(port: CallPort, status: "failed" | "denied", reason: string, known?: Partial<Activity>): Admission {
