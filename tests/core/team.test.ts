@@ -109,6 +109,22 @@ describe("delegation", () => {
     expect(await chat.send("Go").text()).toBe("**writer**\n\nThe report");
   });
 
+  test("mends an answer's shape without doing the work again", async () => {
+    const script = [delegate(["writer", "a"]), { fault: { status: 401 } }, '{"done":true}'];
+    const { chat, planner, worker } = crew(script, ["The report"]);
+    expect((await chat.send("Go", { output: { type: "object" } }).result).output).toEqual({ done: true });
+    expect([planner.requests[2].tools, worker.requests.length]).toEqual([[], 1]);
+  });
+
+  test("hands a steering message to the planner, and not to a worker", async () => {
+    const { chat, planner, worker } = crew([delegate(["writer", "a"]), "Done"], [{ text: "ok", hold: true }]);
+    const turn = chat.send("Go");
+    await worker.waitForRequest();
+    await turn.steer("Be brief");
+    worker.release();
+    expect([await turn.text(), planner.requests[1].prompt, worker.requests.length]).toEqual(["Done", "Be brief", 1]);
+  });
+
   test("works with an agent as the planner, over several turns", async () => {
     const boss = fakeAgent(lead(["writer", "a"]), { id: "boss" });
     const roles = { writer: { model: "fake", description: "Writes" } };
@@ -152,6 +168,11 @@ describe("planning first", () => {
     expect(outline(planner.requests[0].messages)[0]).toBe("user: Go");
     expect(outline(planner.requests[1].messages)).toContain("tool: did c");
     expect((await chat.state()).plan.map(({ status }) => status)).toEqual(["completed", "completed", "completed"]);
+  });
+
+  test("takes a plan with fields that nobody asked for", async () => {
+    const { chat, worker } = crew([plan(["a"]).replace("{", '{"status":"ok",'), "Team"], ["ok"], planned);
+    expect([await chat.send("Go").text(), worker.requests.length]).toEqual(["Team", 1]);
   });
 
   test("gives a worker three rounds of tools, then asks what it has", async () => {
@@ -221,6 +242,13 @@ test("the preset's planner and architect cannot write, and its vision role gets 
   expect([planner.requests[0].tools, writer.performed.length]).toEqual([["fs_read", "delegate"], 1]);
 });
 
+test.each([{ strategy: "plan-first" }, { limits: { cost: 1 } }, { limits: { tokens: Number.NaN } }])(
+  "a team refuses %o",
+  (options) => {
+    expect(() => crew([], [], options)).toThrow(expect.objectContaining({ code: "invalid-config" }));
+  },
+);
+
 describe("the router", () => {
   const unsure = "I would like to understand what our options are for the launch next spring, given the budget";
   test.each([
@@ -228,6 +256,7 @@ describe("the router", () => {
     ["Compare Postgres and SQLite", [], "crew", /independent parts/],
     ["Hello", [], "hand", /short/],
     [unsure, ['{"team":true,"reason":"Broad."}'], "crew", /classifier said: Broad/],
+    ["请比较这些方案".repeat(30), ['{"team":true,"reason":"Broad."}'], "crew", /classifier said/],
     [unsure, ["?", "?"], "hand", /classifier failed/],
   ])("sends %j to the right place, and logs why", async (text, verdicts, using, reason) => {
     const judge = fakeModel(verdicts, { id: "judge" });

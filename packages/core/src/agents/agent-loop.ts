@@ -32,6 +32,7 @@ export async function runAgent(run: Run, agent: Agent): Promise<CompletionReason
       await mayStep(run, agent.reference);
       const tools = await offeredTools(run, agent.provider);
       const reason = follows ? await follow(run, agent, slot, tools) : await prompt(run, agent, slot, tools);
+      Object.assign(run, { prompted: true, repairing: false });
       if (run.worker || reason !== "done" || turn.steering().length === 0) return reason;
     }
   } finally {
@@ -73,7 +74,8 @@ async function prompt(run: Run, agent: Agent, slot: Slot, tools: readonly Tool[]
       input: [...input, ...request],
       model: agent.model,
       settings: run.settings,
-      continues: run.turn.record.queued.origin === "continue",
+      continues: run.turn.record.queued.origin === "continue" && !run.worker && !run.prompted,
+      repairs: run.repairing,
     }),
   );
 }

@@ -21,7 +21,7 @@ export async function answer(run: Run): Promise<Ending> {
     if (checked.ok) return { reason, output: checked.value };
     if (run.repaired) throw invalidOutput(checked.problem);
     run.scope.write({ type: "input.added", origin: "repair", input: repairRequest(checked.problem) });
-    Object.assign(run, { repaired: true, finished: undefined });
+    Object.assign(run, { repaired: true, repairing: true, finished: undefined });
   }
 }
 

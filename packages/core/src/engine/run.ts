@@ -47,6 +47,10 @@ export interface Run {
   /** Set once a model has answered without calls, until something is added for it to answer. */
   finished?: FinishReason;
   repaired?: boolean;
+  /** Whether the next prompt is the request for that repair. */
+  repairing?: boolean;
+  /** Set once an agent has answered a prompt, so that a further one is a steering message or a repair. */
+  prompted?: boolean;
   /** A change of provider that is not yet in the log. */
   switching?: { from: string; error?: ErrorInfo };
 }

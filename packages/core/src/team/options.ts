@@ -1,6 +1,7 @@
 import type { Tool } from "@turnwise/tools";
 import type { ModelReference } from "../options.ts";
 
+/** A specialist. It sees its task and the turn's instructions, and nothing else of the conversation. */
 export interface Role {
   /** Any model or agent. */
   model: ModelReference;
@@ -11,15 +12,17 @@ export interface Role {
   tools?: readonly (string | Tool)[];
   /** Rounds of tool calls, for a model. Default: 3 in a plan, and the turn's `maxSteps` otherwise. */
   maxSteps?: number;
-  /** Denies its writes and commands, an agent's own too, whatever the policy says. */
+  /** Denies its writes and commands, an agent's own too, whatever the policy says. Use `tools` to keep others from it. */
   readOnly?: boolean;
   /** Gives it the images of the user's message with each task. */
   images?: boolean;
 }
 
+/** `team()` throws `invalid-config` if these are malformed. Model references are resolved when a turn needs them. */
 export interface TeamOptions {
   /** `model: "<id>"` selects the team. */
   id: string;
+  /** It has the conversation, and its words are the answer. To `delegate`, it must be able to call tools. */
   planner: ModelReference | Omit<Role, "description" | "images">;
   roles: Record<string, Role>;
   /** `delegate` (the default) lets the planner hand out tasks as it goes. `plan` asks it for all of them first. */

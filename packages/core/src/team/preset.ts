@@ -3,6 +3,7 @@ import type { ModelReference } from "../options.ts";
 import type { TeamOptions } from "./options.ts";
 import { team } from "./team.ts";
 
+/** A team's options, with a model in place of each role. */
 export interface CodingTeamOptions extends Omit<TeamOptions, "planner" | "roles" | "solo"> {
   planner: ModelReference;
   /** Each of these defaults to the planner's model. */

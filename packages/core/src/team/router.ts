@@ -3,6 +3,7 @@ import type { Plugin, PluginHost, TurnInfo } from "@turnwise/transcript/plugin";
 import type { ModelReference } from "../options.ts";
 import { listOf } from "../targets.ts";
 
+/** The rules read English. Other languages go to the classifier, unless the message is short or a list. */
 export interface RouterOptions {
   /** The team's id. Only the turns that are sent to it are routed. */
   team: string;
@@ -85,5 +86,7 @@ function byRule(text: string, hasImages: boolean): Choice | undefined {
   if (hasImages) return { team: true, reason: "It has images." };
   if (BREADTH.test(text) || (text.match(LIST_ITEM)?.length ?? 0) >= 3)
     return { team: true, reason: "It has several independent parts." };
-  return text.trim().split(/\s+/).length <= SHORT_WORDS ? { team: false, reason: "It is short." } : undefined;
+  // Some languages put no spaces between words.
+  const isShort = text.length <= SHORT_WORDS * 10 && text.trim().split(/\s+/).length <= SHORT_WORDS;
+  return isShort ? { team: false, reason: "It is short." } : undefined;
 }

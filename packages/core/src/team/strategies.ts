@@ -52,7 +52,7 @@ export function byDelegation({ team, planner, host, crew }: Job): Promise<TurnRe
 export async function byPlan(job: Job): Promise<TurnResult> {
   const { team, planner, host, crew, signal } = job;
   const planned = (await earlierPlan(job)) ?? (await makePlan(job));
-  if ("status" in planned) {
+  if (!("tasks" in planned)) {
     if (planned.status === "cancelled" || (planned.error && planned.error.code !== "invalid-output")) return planned;
     host.emit({
       type: "notice",

@@ -47,7 +47,7 @@ class TeamSession implements AgentSession {
     setMaxListeners(0, this.#controller.signal);
   }
 
-  async prompt({ input, continues, model }: PromptOptions): Promise<{ reason?: CompletionReason }> {
+  async prompt({ input, continues, repairs, model }: PromptOptions): Promise<{ reason?: CompletionReason }> {
     const [team, host, { signal }] = [this.#team, this.#host, this.#controller];
     const earlier = continues ? progressIn(this.#history) : { input, reports: [] };
     this.closed = true;
@@ -60,6 +60,8 @@ class TeamSession implements AgentSession {
     );
     if (model !== undefined) return this.#conclude(await host.spawn(spawnOptions(roleOf(team, model))));
     const job = { team, host, crew, signal, planner: spawnOptions(plannerOf(team)) };
+    // The work is done, and only the answer's shape is wrong.
+    if (repairs) return this.#conclude(await host.spawn({ ...job.planner, tools: [], readOnly: true }));
     return this.#conclude(await (team.strategy === "plan" ? byPlan(job) : byDelegation(job)), crew);
   }
 
@@ -100,11 +102,17 @@ function roleOf(options: TeamOptions, name: string): Omit<Role, "description"> {
   });
 }
 
-function check({ id, planner, roles = {}, solo }: TeamOptions): void {
+function check({ id, planner, roles = {}, solo, strategy = "delegate", limits = {} }: TeamOptions): void {
   const refuse = (problem: string, remedy: string): never => {
     throw invalidConfig(`The team "${id}" ${problem}.`, remedy);
   };
   if (!planner) refuse("has no planner", "Give it a model reference as `planner`.");
+  if (!["delegate", "plan"].includes(strategy)) refuse(`has the strategy "${strategy}"`, 'Use "delegate" or "plan".');
+  for (const [name, value] of Object.entries(limits)) {
+    const isSound = ["workers", "tokens", "costUsd"].includes(name) && (value === undefined || value >= 0);
+    if (!isSound)
+      refuse(`has a malformed limit "${name}"`, "Give `workers`, `tokens` or `costUsd` a number, 0 or more.");
+  }
   if (Object.keys(roles).length === 0) refuse("has no roles", "Give it at least one, as { model, description }.");
   if (PLANNER in roles) refuse(`has a role named "${PLANNER}"`, "That name is the planner's own: choose another.");
   if (solo !== undefined && !Object.hasOwn(roles, solo))
