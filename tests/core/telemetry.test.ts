@@ -32,6 +32,7 @@ test("a turn is one trace of its model calls and tools, with no content", async 
     "gen_ai.provider.name": "fake",
     "gen_ai.usage.input_tokens": 10,
     "gen_ai.conversation.id": "c",
+    "gen_ai.response.finish_reasons": ["tool_call"],
     "user.id": "ada",
   });
   expect(JSON.stringify(spans.map(({ attributes }) => attributes))).not.toContain("private");
@@ -72,4 +73,25 @@ test("without keys, the same spans are log lines", async () => {
     "turnwise.turn.input_tokens": 20,
     durationMs: expect.any(Number),
   });
+});
+
+test("content is in the conventions' form for messages", async () => {
+  const lines = [];
+  await traced({ content: true, log: (line) => lines.push(JSON.parse(line)) });
+  expect(JSON.parse(lines[2]["gen_ai.output.messages"])).toEqual([
+    { role: "assistant", parts: [{ type: "text", content: "private answer" }], finish_reason: "stop" },
+  ]);
+});
+
+test("a Langfuse that refuses the keys fails no turn, and close() still ends", async () => {
+  const server = createServer((_, response) => response.writeHead(401).end()).listen(0, "127.0.0.1");
+  await once(server, "listening");
+  onTestFinished(() => server.close());
+  const LANGFUSE_BASE_URL = `http://127.0.0.1:${server.address().port}`;
+  const env = { LANGFUSE_PUBLIC_KEY: "pk", LANGFUSE_SECRET_KEY: "sk", LANGFUSE_BASE_URL };
+  const lines = [];
+  const { app, chat } = setUp(["ok"], { plugins: [telemetry({ env, log: (line) => lines.push(JSON.parse(line)) })] });
+  expect(await chat.send("Hi").text()).toBe("ok");
+  await app.close();
+  expect(lines).toMatchObject([{ name: "export failed", message: expect.stringContaining("Unauthorized") }]);
 });

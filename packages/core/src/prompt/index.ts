@@ -6,7 +6,8 @@ import { fit, tokensInAll } from "./budget.ts";
 /** Text, or a function that gives it for a turn. */
 type Source = string | ((turn: TurnInfo) => string | undefined | Promise<string | undefined>);
 
-export interface PromptOptions {
+/** A function among these is called once per turn, and one that throws fails the turn. */
+export interface PromptAssemblyOptions {
   /** For all sections together, those of earlier plugins included. Default 12,000. */
   maxTokens?: number;
   /** The project's instructions. `AGENTS.md` follows them. */
@@ -37,7 +38,7 @@ const ASKS_FOR_DOCUMENT =
   /\b(write|draft|create|make|generate|produce|prepare|build)\b[^.?!\n]{0,60}\b(document|report|spreadsheet|csv|slides|presentation|web ?page|landing page|html page|readme|proposal|memo|whitepaper)\b/i;
 
 /** Adds the standard sections, then orders all of them and cuts them to a budget. List it after the plugins that add their own. */
-export function promptAssembly(options: PromptOptions = {}): Plugin {
+export function promptAssembly(options: PromptAssemblyOptions = {}): Plugin {
   const { maxTokens = 12_000 } = options;
   return {
     name: "prompt",
@@ -70,7 +71,7 @@ export function promptAssembly(options: PromptOptions = {}): Plugin {
 }
 
 async function standardSections(
-  { project, user, live, without = [] }: PromptOptions,
+  { project, user, live, without = [] }: PromptAssemblyOptions,
   turn: TurnInfo,
 ): Promise<Section[]> {
   const warn = (message: string): void => turn.notice({ code: "agents-file", level: "warning", message });

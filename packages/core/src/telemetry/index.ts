@@ -4,6 +4,7 @@ import type { Plugin, PluginHost } from "@turnwise/transcript/plugin";
 import { langfuseSink, logSink, type Sink, tracerSink } from "./sinks.ts";
 import { spanOfTurn } from "./spans.ts";
 
+/** Spans go to one place: `tracer`, or else Langfuse if both of its keys are set, or else `log`. */
 export interface TelemetryOptions {
   /** Your own OpenTelemetry tracer. It takes the place of Langfuse and of log lines. */
   tracer?: Tracer;
@@ -11,7 +12,7 @@ export interface TelemetryOptions {
   content?: boolean;
   /** Where `LANGFUSE_PUBLIC_KEY`, `LANGFUSE_SECRET_KEY` and `LANGFUSE_BASE_URL` are read. Default `process.env`. */
   env?: Record<string, string | undefined>;
-  /** Gets one line of JSON per span when there is neither tracer nor Langfuse. Default: writes to stderr. */
+  /** Gets one line of JSON per span when there is neither tracer nor Langfuse, and one when Langfuse refuses spans. Default: writes to stderr. */
   log?(line: string): void;
 }
 
@@ -52,5 +53,5 @@ async function openSink({
   const { LANGFUSE_PUBLIC_KEY: publicKey, LANGFUSE_SECRET_KEY: secretKey } = env;
   const baseURL = env.LANGFUSE_BASE_URL || env.LANGFUSE_HOST || "https://cloud.langfuse.com";
   if (tracer) return tracerSink(tracer);
-  return publicKey && secretKey ? langfuseSink({ baseURL, publicKey, secretKey }) : logSink(log);
+  return publicKey && secretKey ? langfuseSink({ baseURL, publicKey, secretKey, log }) : logSink(log);
 }

@@ -1,4 +1,5 @@
 import type { Context, Tracer } from "@opentelemetry/api";
+import type { SpanExporter } from "@opentelemetry/sdk-trace-base";
 import type { SpanData } from "./spans.ts";
 
 export interface Sink {
@@ -44,10 +45,12 @@ export async function langfuseSink({
   baseURL,
   publicKey,
   secretKey,
+  log,
 }: {
   baseURL: string;
   publicKey: string;
   secretKey: string;
+  log(line: string): void;
 }): Promise<Sink> {
   const [{ BasicTracerProvider, BatchSpanProcessor }, { OTLPTraceExporter }, { resourceFromAttributes }] =
     await Promise.all([
@@ -63,9 +66,19 @@ export async function langfuseSink({
     },
     keepAlive: false,
   });
+  // The SDK tells only its global logger of a failure, so a wrong key would lose every trace in silence.
+  const reporting: SpanExporter = {
+    export: (spans, done) =>
+      exporter.export(spans, ({ error }) => {
+        done({ code: 0 });
+        const message = `Langfuse did not take ${spans.length} spans: ${error?.message}. Check the LANGFUSE_ variables.`;
+        if (error) log(JSON.stringify({ time: new Date().toISOString(), name: "export failed", message }));
+      }),
+    shutdown: () => exporter.shutdown(),
+  };
   const provider = new BasicTracerProvider({
     resource: resourceFromAttributes({ "service.name": "turnwise" }),
-    spanProcessors: [new BatchSpanProcessor(exporter)],
+    spanProcessors: [new BatchSpanProcessor(reporting)],
   });
   return { ...(await tracerSink(provider.getTracer("turnwise"))), close: () => provider.shutdown() };
 }

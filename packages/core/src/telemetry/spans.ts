@@ -13,6 +13,12 @@ export interface SpanData {
 type Timed = EventBody & { at: number };
 
 const PROVIDER_NAMES: Record<string, string> = { google: "gcp.gemini" };
+const FINISH_REASONS: Record<string, string> = {
+  done: "stop",
+  calls: "tool_call",
+  refusal: "content_filter",
+  "step-limit": "length",
+};
 
 /** `events` runs from the turn's `turn.queued` to its end. */
 export function spanOfTurn(
@@ -49,7 +55,11 @@ export function spanOfTurn(
       "error.type": last.type === "turn.failed" ? last.error.code : undefined,
       ...(content && {
         "gen_ai.input.messages": messages("user", input),
-        "gen_ai.output.messages": messages("assistant", output),
+        "gen_ai.output.messages": messages(
+          "assistant",
+          output,
+          finishReason(last.type === "turn.completed" ? last.reason : "error"),
+        ),
       }),
     },
     children: spansOf(events, shared, content),
@@ -73,9 +83,9 @@ function spansOf(events: readonly Timed[], shared: SpanData["attributes"], conte
         "gen_ai.operation.name": "chat",
         ...modelOf(event.model),
         ...usageOf(event.usage),
-        "gen_ai.response.finish_reasons": event.reason && [event.reason],
+        "gen_ai.response.finish_reasons": event.reason && [finishReason(event.reason)],
       };
-      const output = content && { "gen_ai.output.messages": messages("assistant", said) };
+      const output = content && { "gen_ai.output.messages": messages("assistant", said, finishReason(event.reason)) };
       spans.push({
         name: `chat ${modelOf(event.model)["gen_ai.request.model"]}`,
         start: idleSince,
@@ -137,6 +147,10 @@ function usageOf(usage: Usage = {}): SpanData["attributes"] {
   };
 }
 
-function messages(role: string, text: string | undefined): string | undefined {
-  return text ? JSON.stringify([{ role, parts: [{ type: "text", content: text }] }]) : undefined;
+function finishReason(reason = "done"): string {
+  return FINISH_REASONS[reason] ?? reason;
+}
+
+function messages(role: string, text: string | undefined, finish_reason?: string): string | undefined {
+  return text ? JSON.stringify([{ role, parts: [{ type: "text", content: text }], finish_reason }]) : undefined;
 }
