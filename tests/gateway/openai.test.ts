@@ -1,3 +1,4 @@
+import { governance } from "@turnwise/core/governance";
 import OpenAI from "openai";
 import { expect, test } from "vitest";
 import { linesOf, refundCall, start, token } from "./setup.ts";
@@ -84,6 +85,29 @@ test("leaving is this protocol's Stop", async () => {
     .withResponse();
   for await (const _ of data) break;
   expect((await ended(response.headers.get("x-turnwise-conversation"))).status).toBe("cancelled");
+});
+
+test("closing the gateway is no Stop", async () => {
+  const { openai, gateway, model, ended } = await open([{ text: "Half", hold: true }]);
+  const { data, response } = await openai.chat.completions
+    .create({ model: "fake", messages: [user("Hi")], stream: true })
+    .withResponse();
+  for await (const _ of data) gateway.close();
+  model.release();
+  expect((await ended(response.headers.get("x-turnwise-conversation"))).status).toBe("completed");
+});
+
+test("governance sees a client's system message and the history that it brings", async () => {
+  const email = "ada@example.com";
+  const messages = [{ role: "system", content: email }, user(email), assistant(email), user("Go on")];
+  const { say, app, model } = await open(["ok"], { app: { plugins: [governance({ pii: "redact" })] } });
+  const { id } = await say(messages);
+  expect(linesOf(model.requests[0])).toEqual(["user: [redacted email]", "assistant: [redacted email]", "user: Go on"]);
+  expect(model.requests[0].instructions + (await app.conversation({ id }).export())).not.toContain(email);
+
+  const strict = await open([], { app: { plugins: [governance({ pii: "block" })] } });
+  await expect(strict.say(messages.slice(1))).rejects.toMatchObject({ status: 403, code: "blocked" });
+  expect((await strict.app.conversations.list()).items).toEqual([]);
 });
 
 test("a failed turn is an error that the client does not retry", async () => {

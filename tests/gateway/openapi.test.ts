@@ -1,6 +1,6 @@
-import { openApiDocument } from "@turnwise/server";
 import { expect, test } from "vitest";
 import { z } from "zod";
+import { openApiDocument } from "../../packages/server/src/gateway.ts";
 import { refundCall, start } from "./setup.ts";
 
 test("api/openapi.json is what the schemas generate (vitest -u rewrites it)", async () => {

@@ -1,8 +1,10 @@
 import { mkdirSync, symlinkSync } from "node:fs";
 import { join } from "node:path";
-import { createGateway, openApiDocument } from "@turnwise/server";
+import { governance } from "@turnwise/core/governance";
+import { createGateway } from "@turnwise/server";
 import { TurnwiseError } from "@turnwise/transcript";
 import { expect, onTestFinished, test } from "vitest";
+import { openApiDocument } from "../../packages/server/src/gateway.ts";
 import { eventually, following, orchestrator, refundCall, start, temporaryFolder, token } from "./setup.ts";
 
 const operations = Object.entries(openApiDocument().paths).flatMap(([path, methods]) =>
@@ -18,6 +20,8 @@ test.each([
   [{ token: " \n" }],
   [{ token, authenticate: () => "a" }],
   [{ token, origins: ["*"] }],
+  [{ token, limits: { bodyBytes: "1mb" } }],
+  [{ token, limits: { bodySize: 1000 } }],
 ])("a gateway refuses the options %j", (options) => {
   expect(() => createGateway(orchestrator([]).app, options)).toThrow(
     expect.objectContaining({ code: "invalid-config" }),
@@ -137,6 +141,75 @@ test("a request that is not the caller's to answer is neither listed nor answere
     false,
     [],
   ]);
+});
+
+test("a request that the host's hook is deciding is not the owner's to answer", async () => {
+  const decision = Promise.withResolvers();
+  const app = { approve: () => decision.promise };
+  const { clientOf, asked, ended, refunds } = await start([{ calls: [refundCall()] }, "Done"], { owners: true, app });
+  const { requests, send } = clientOf("ann");
+  await send("c", "Refund it");
+  const { id } = await asked();
+  expect([await requests.list(), await requests.answer(id, { decision: "allow" })]).toEqual([[], false]);
+  decision.resolve({ decision: "deny" });
+  expect([(await ended("c")).entries[0].activity.verdict.by, refunds]).toEqual(["hook", []]);
+});
+
+test("mayAnswer judges the edited input, and the answer itself", async () => {
+  const mayAnswer = ({ input }, _caller, answer) => input.amount <= 10 && !answer?.remember;
+  const { client, asked, ended, refunds } = await start([{ calls: [refundCall(5)] }, "Done"], { mayAnswer });
+  await client.send("c", "Refund it");
+  const { id } = await asked();
+  for (const extra of [{ input: { amount: 500 } }, { remember: true }])
+    await expect(client.requests.answer(id, { decision: "allow", ...extra })).rejects.toMatchObject({
+      code: "forbidden",
+    });
+  await client.requests.answer(id, { decision: "allow", input: { amount: 7 } });
+  await ended("c");
+  expect(refunds).toEqual([7]);
+});
+
+test("the host's metadata makes an organization's limit hold, however a conversation starts", async () => {
+  const plugins = [governance({ limits: [{ per: "organization", windowMs: 600_000, requests: 1 }] })];
+  const metadata = () => ({ organization: "acme" });
+  const { clientOf, ended } = await start(() => "Hi", { owners: true, metadata, app: { plugins } });
+  await clientOf("ann").send("a", "Hi");
+  expect((await ended("a")).status).toBe("completed");
+  await clientOf("bob").configure("b", { tools: [] });
+  await clientOf("bob").send("b", "Hi");
+  expect((await ended("b")).error.message).toContain("limits.organization.requests");
+});
+
+test("changes to metadata at the same moment all last", async () => {
+  const { app, client, gateway } = await start();
+  await client.configure("c", {});
+  const body = JSON.stringify({ conversationId: "c", tools: ["clock"] });
+  const configured = gateway.fetch(
+    new Request("http://localhost/api/acp/session/config", { method: "POST", headers: { authorization }, body }),
+  );
+  const count = ({ n = 0, ...rest }) => ({ ...rest, n: n + 1 });
+  await Promise.all([
+    configured,
+    ...Array.from({ length: 200 }, () => app.conversation({ id: "c" }).update({ metadata: count })),
+  ]);
+  expect((await app.conversations.get("c")).metadata).toMatchObject({
+    n: 200,
+    turnwiseGateway: { config: { tools: ["clock"] } },
+  });
+});
+
+test("a caller with no roots does not get the server's own folder", async () => {
+  const { client } = await start([], { roots: () => [] });
+  await expect(client.send("c", "Hi")).rejects.toMatchObject({ code: "forbidden" });
+});
+
+test("continuing keeps the settings of the turn before", async () => {
+  const { app, client, ended } = await start(() => "Hi");
+  await client.send("c", "Hi", { model: "agent", settings: { mode: "plan" } });
+  await ended("c");
+  await client.continue("c");
+  await ended("c", 2);
+  expect((await app.conversation({ id: "c" }).state()).turns[1].options.settings).toEqual({ mode: "plan" });
 });
 
 test("a conversation's folder must be inside a root", async () => {

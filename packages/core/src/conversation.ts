@@ -90,7 +90,7 @@ export class Conversation {
   } = {}): AsyncGenerator<TurnwiseEvent, void> {
     checkCount("after", after, 0);
     const revision = (await this.info())?.revision;
-    const feed = new Feed(this.#runtime, this.id, after, revision);
+    const feed = new Feed(this.#runtime, this.id, after, { revision });
     const missingBefore = restoreDeltas(after);
     const detach = (): void => feed.close();
     signal?.addEventListener("abort", detach);
@@ -128,13 +128,23 @@ export class Conversation {
     return findConversation(this.#runtime, this.#wanted);
   }
 
-  /** Does not move the conversation in lists. */
-  async update(changes: { title?: string; metadata?: JsonObject }): Promise<void> {
-    await this.#stored();
-    await this.#runtime.store.update(
-      this.id,
-      toJson({ title: changes.title, metadata: changes.metadata }, "`metadata`"),
-    );
+  /**
+   * Does not move the conversation in lists. `metadata` replaces what is stored. To change a part of it, give a
+   * function of the current value: an orchestrator runs those one at a time, so that none undoes another.
+   */
+  async update({
+    title,
+    metadata,
+  }: {
+    title?: string;
+    metadata?: JsonObject | ((current: JsonObject) => JsonObject);
+  }): Promise<void> {
+    // A line of its own, since a plugin may call this while the conversation's is held.
+    await this.#runtime.inLine(`${this.id}\nupdate`, async () => {
+      const { metadata: current = {} } = await this.#stored();
+      const changes = { title, metadata: typeof metadata === "function" ? metadata(current) : metadata };
+      await this.#runtime.store.update(this.id, toJson(changes, "`metadata`"));
+    });
   }
 
   /** The bytes of a part that has `blob` in place of `data`. */

@@ -15,6 +15,8 @@ export interface Shared {
   options: GatewayOptions;
   catalog: Catalog;
   changes: Changes;
+  /** Aborts on the gateway's `close()`. */
+  closed: AbortSignal;
 }
 
 export interface StartedTurn {
@@ -38,14 +40,16 @@ export class Access {
   readonly app: Orchestrator;
   readonly catalog: Catalog;
   readonly changes: Changes;
+  readonly closed: AbortSignal;
   readonly owner: string | undefined;
   readonly #options: GatewayOptions;
   readonly #caller: Caller;
 
-  constructor({ app, catalog, changes, options }: Shared, caller: Caller) {
+  constructor({ app, catalog, changes, closed, options }: Shared, caller: Caller) {
     this.app = app;
     this.catalog = catalog;
     this.changes = changes;
+    this.closed = closed;
     this.owner = caller.owner;
     this.#options = options;
     this.#caller = caller;
@@ -78,7 +82,10 @@ export class Access {
   async folder(wanted: string | undefined): Promise<string | undefined> {
     const roots = await this.roots();
     const path = wanted ?? roots[0];
-    if (path === undefined) return undefined;
+    // The server's own folder is the default only for a host that has not said where each caller may work.
+    if (path === undefined && typeof this.#options.roots !== "function") return undefined;
+    if (path === undefined)
+      throw refusal("forbidden", "You have no folder to work in.", "Have one added to the gateway's `roots`.");
     const real = await folderWithin(roots, path);
     if (real) return real;
     throw refusal(
@@ -92,16 +99,18 @@ export class Access {
     const info = await this.find(id);
     const cwd = info && (wanted ?? info.cwd) === info.cwd ? undefined : await this.folder(wanted);
     const options = await this.#turnOptions(id, info, sending);
-    if (!info && history.length > 0) await this.#create(id, cwd, history);
-    const chat = this.app.conversation({ id, cwd, owner: this.owner });
+    if (!info && history.length > 0) await this.create(id, cwd, { messages: history });
+    const metadata = info ? undefined : await this.#options.metadata?.(this.#caller);
+    const chat = this.app.conversation({ id, cwd, owner: this.owner, metadata });
     // A key may name a turn that is in the log already.
     const started = await whenStored(
       chat,
       chat.send(input, { ...options, key }),
       key === undefined ? info?.lastSeq : 0,
     );
-    const config = info && notesOf(info).config;
-    if (config?.model && sending.model) await this.note(id, { config: { ...config, model: sending.model } });
+    const { model } = sending;
+    if (model && info && notesOf(info).config?.model)
+      await this.note(id, ({ config }) => ({ config: { ...config, model } }));
     return started;
   }
 
@@ -113,8 +122,8 @@ export class Access {
   async configure(id: string, config: SessionConfig, cwd: string | undefined): Promise<void> {
     const info = await this.find(id);
     this.catalog.check(config.model ?? info?.model ?? this.#options.model, config.settings?.mode);
-    if (!info) await this.#create(id, await this.folder(cwd), []);
-    await this.note(id, { config });
+    if (!info) await this.create(id, await this.folder(cwd), { messages: [] });
+    await this.note(id, () => ({ config }));
   }
 
   async fork(id: string, before: string | undefined): Promise<ConversationInfo> {
@@ -123,17 +132,22 @@ export class Access {
     return (await this.open(fork.id)).info;
   }
 
-  async note(id: string, notes: Notes): Promise<void> {
-    const { chat, info } = await this.open(id);
-    await chat.update({ metadata: withNotes(info, { ...notesOf(info), ...notes }) });
+  /** `change` gets the notes as they stand when its turn comes, and gives those to replace. */
+  async note(id: string, change: (notes: Notes) => Notes): Promise<void> {
+    const { chat } = await this.open(id);
+    await chat.update({
+      metadata(metadata) {
+        const notes = notesOf({ metadata });
+        return withNotes({ metadata }, { ...notes, ...change(notes) });
+      },
+    });
     this.changes.emit(id);
   }
 
   /** The open requests that this caller may answer. */
   async requests(conversationId?: string): Promise<OpenRequest[]> {
     const open = await this.app.requests.list({ owner: this.owner, conversationId });
-    const { mayAnswer = () => true } = this.#options;
-    const allowed = await Promise.all(open.map((request) => mayAnswer(request, this.#caller)));
+    const allowed = await Promise.all(open.map((request) => this.#mayAnswer(request)));
     return open.filter((_, index) => allowed[index]);
   }
 
@@ -142,13 +156,30 @@ export class Access {
   }
 
   async answer(id: string, answer: Answer, conversationId?: string): Promise<boolean> {
-    return (
-      (await this.isOpen({ id, conversationId })) && this.app.requests.answer(id, { ...answer, actor: this.owner })
-    );
+    const request = (await this.requests(conversationId)).find((open) => open.id === id);
+    if (!request) return false;
+    // A host that judges by the input has to judge the one that would run.
+    const edited = answer.input === undefined ? request : { ...request, input: answer.input };
+    if (!(await this.#mayAnswer(edited, answer)))
+      throw refusal("forbidden", "You may not give this answer.", "Answer without changing or remembering the call.");
+    return this.app.requests.answer(id, { ...answer, actor: this.owner });
   }
 
-  async #create(id: string, cwd: string | undefined, messages: Message[]): Promise<void> {
-    await this.app.conversations.import({ messages }, { id, cwd, owner: this.owner }).catch(unlessTaken);
+  async #mayAnswer(request: OpenRequest, answer?: Answer): Promise<boolean> {
+    const { mayAnswer } = this.#options;
+    return mayAnswer ? mayAnswer(request, this.#caller, answer) : !request.byHook;
+  }
+
+  /** Two requests may race to create one conversation. What follows checks whose it is. */
+  async create(
+    id: string,
+    cwd: string | undefined,
+    source: Parameters<Orchestrator["conversations"]["import"]>[0],
+  ): Promise<void> {
+    const metadata = await this.#options.metadata?.(this.#caller);
+    await this.app.conversations.import(source, { id, cwd, owner: this.owner, metadata }).catch((error) => {
+      if (!isTurnwiseError(error, "conflict")) throw error;
+    });
   }
 
   /** The client's choices, over the conversation's config, within what the host allows. */
@@ -167,7 +198,8 @@ export class Access {
     const chosen = sending.tools ?? config.tools;
     return {
       model,
-      settings,
+      // Left out, so that `continue` keeps those of the turn that it goes on from.
+      settings: Object.values(settings).some((value) => value !== undefined) ? settings : undefined,
       tools: chosen?.filter((name) => host.tools?.includes(name) ?? true) ?? host.tools,
       instructions: [host.instructions, sending.instructions].filter(Boolean).join("\n\n") || undefined,
       output: sending.output,
@@ -181,9 +213,4 @@ export class Access {
 async function whenStored(chat: Conversation, turn: Turn, after = 0): Promise<StartedTurn> {
   await turn.queued;
   return { chat, turnId: turn.id, after };
-}
-
-/** Two requests may race to create one conversation. What follows checks whose it is. */
-export function unlessTaken(error: unknown): void {
-  if (!isTurnwiseError(error, "conflict")) throw error;
 }

@@ -13,7 +13,7 @@ import { createQuota } from "./http/quota.ts";
 import { data, eventStream } from "./http/sse.ts";
 import { Changes } from "./notes.ts";
 import { describeRoutes } from "./openapi.ts";
-import { type Caller, defaultLimits, type GatewayOptions } from "./options.ts";
+import { type Caller, type GatewayOptions, limitsOf } from "./options.ts";
 import { catalogRoutes } from "./routes/catalog.ts";
 import { chatRoutes } from "./routes/chat.ts";
 import { conversationRoutes } from "./routes/conversations.ts";
@@ -21,10 +21,11 @@ import { foreign } from "./routes/responses.ts";
 import { type Call, type Route, route } from "./routes/route.ts";
 import { sessionRoutes } from "./routes/sessions.ts";
 
+/** A web-standard handler, to mount in any server. */
 export interface Gateway {
   /** Never rejects, and needs no `this`. */
   fetch(request: Request): Promise<Response>;
-  /** Ends the open streams, which would keep an HTTP server from closing. The orchestrator is left alone. */
+  /** Ends the open streams, which would keep an HTTP server from closing. Their turns and the orchestrator go on. */
   close(): void;
 }
 
@@ -50,9 +51,16 @@ export function openApiDocument(): JsonObject {
 /** Throws `invalid-config` unless it is given exactly one of `token` and `authenticate`. */
 export function createGateway(app: Orchestrator, options: GatewayOptions): Gateway {
   const guard = createGuard(options);
-  const limits = { ...defaultLimits, ...options.limits };
+  const limits = limitsOf(options);
   const quota = createQuota(limits);
-  const shared: Shared = { app, options, catalog: new Catalog(app.providers), changes: new Changes() };
+  const closing = new AbortController();
+  const shared: Shared = {
+    app,
+    options,
+    catalog: new Catalog(app.providers),
+    changes: new Changes(),
+    closed: closing.signal,
+  };
   const streams = new Set<AbortController>();
   const base = (options.basePath ?? "").replace(/^\/*/, "/").replace(/\/$/, "");
 
@@ -151,6 +159,7 @@ export function createGateway(app: Orchestrator, options: GatewayOptions): Gatew
       return secured(response, origin);
     },
     close() {
+      closing.abort();
       for (const stream of streams) stream.abort();
     },
   };

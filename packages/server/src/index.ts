@@ -1,3 +1,3 @@
-export { createGateway, type Gateway, openApiDocument } from "./gateway.ts";
-export type { Caller, GatewayOptions, HostTurnOptions, Limits } from "./options.ts";
+export { createGateway, type Gateway } from "./gateway.ts";
+export type { Caller, GatewayOptions, HostTurnOptions } from "./options.ts";
 export { type ServerPort, servePort } from "./port.ts";

@@ -13,12 +13,12 @@ export interface Notes {
 
 const version = 1;
 
-export function notesOf({ metadata }: ConversationInfo): Notes {
+export function notesOf({ metadata }: Pick<ConversationInfo, "metadata">): Notes {
   const notes = metadata?.turnwiseGateway as (Notes & { version?: number }) | undefined;
   return notes?.version === version ? notes : {};
 }
 
-export function withNotes({ metadata }: ConversationInfo, notes: Notes): JsonObject {
+export function withNotes({ metadata }: Pick<ConversationInfo, "metadata">, notes: Notes): JsonObject {
   return { ...metadata, turnwiseGateway: { ...notes, version } };
 }
 

@@ -1,4 +1,5 @@
-import type { JsonObject, OpenRequest } from "@turnwise/transcript";
+import type { Answer, JsonObject, OpenRequest } from "@turnwise/transcript";
+import { refusal } from "./http/errors.ts";
 
 type Awaitable<Value> = Value | Promise<Value>;
 
@@ -19,6 +20,7 @@ export interface HostTurnOptions {
   maxSteps?: number;
 }
 
+/** Each is counted in this process alone. */
 export interface Limits {
   /** Attachments included, as base64. Default 32 MiB. */
   bodyBytes: number;
@@ -35,7 +37,7 @@ interface CommonOptions {
   hosts?: string[];
   /** Pages on other origins that may call the gateway, such as `https://app.example.com`. */
   origins?: string[];
-  /** The folders in which a client may put a conversation; the first is the default. With none, it cannot choose. */
+  /** The folders in which a client may put a conversation; the first is the default. With none, it cannot choose. A caller for whom the function gives none cannot start one. */
   roots?: string[] | ((caller: Caller) => Awaitable<string[]>);
   /** The model of a conversation whose client names none. */
   model?: string | string[];
@@ -43,8 +45,13 @@ interface CommonOptions {
   basePath?: string;
   /** Called before each turn. Throw a `TurnwiseError` with the code `forbidden` to refuse it. */
   turn?(turn: Caller & { conversationId: string; model?: string | string[] }): Awaitable<HostTurnOptions | undefined>;
-  /** Whether a caller may answer a request in a conversation of theirs. Default: yes, even while a hook is deciding. */
-  mayAnswer?(request: OpenRequest, caller: Caller): Awaitable<boolean>;
+  /** Stored with each conversation that a caller starts, such as the `organization` that governance counts against. */
+  metadata?(caller: Caller): Awaitable<JsonObject | undefined>;
+  /**
+   * Whether a caller may answer a request in a conversation of theirs. Default: unless a hook is deciding it. It is asked
+   * again with each `answer`, and `request.input` is then the edited one, if there is one.
+   */
+  mayAnswer?(request: OpenRequest, caller: Caller, answer?: Answer): Awaitable<boolean>;
   /** Your own routes, behind the same checks. It gets what the gateway has no route for. */
   routes?(request: Request, caller: Caller): Awaitable<Response | undefined>;
   /** Hears of the failures that a client is told only are `internal`. */
@@ -52,6 +59,7 @@ interface CommonOptions {
   limits?: Partial<Limits>;
 }
 
+/** A gateway can run commands, so it takes exactly one of `token` and `authenticate`. */
 export type GatewayOptions = CommonOptions &
   (
     | {
@@ -66,4 +74,13 @@ export type GatewayOptions = CommonOptions &
       }
   );
 
-export const defaultLimits: Limits = { bodyBytes: 32 * 2 ** 20, depth: 64, requestsPerMinute: 6000, streams: 2000 };
+const defaultLimits: Limits = { bodyBytes: 32 * 2 ** 20, depth: 64, requestsPerMinute: 6000, streams: 2000 };
+
+/** A limit that is not a number would never be reached. */
+export function limitsOf(options: GatewayOptions): Limits {
+  const given = Object.entries(options.limits ?? {}).filter(([, value]) => value !== undefined);
+  const [odd] = given.find(([name, value]) => !(name in defaultLimits && value > 0)) ?? [];
+  if (odd === undefined) return { ...defaultLimits, ...Object.fromEntries(given) };
+  const remedy = `Give a number above 0 for any of: ${Object.keys(defaultLimits).join(", ")}.`;
+  throw refusal("invalid-config", `\`limits.${odd}\` is not usable.`, remedy);
+}

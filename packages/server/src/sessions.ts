@@ -2,7 +2,7 @@ import { createHash } from "node:crypto";
 import type { SessionSummary } from "@turnwise/transcript/gateway";
 import type { AgentProvider, SessionInfo } from "@turnwise/transcript/provider";
 import type { ConversationInfo } from "@turnwise/transcript/store";
-import { type Access, unlessTaken } from "./access.ts";
+import type { Access } from "./access.ts";
 import { folderWithin } from "./folders.ts";
 import { notFound } from "./http/errors.ts";
 
@@ -53,7 +53,7 @@ export async function openSession(access: Access, agentId: string, sessionId: st
   const sessions = sessionsOf(access, agentId);
   if (!sessions) throw notFound("session");
   const cwd = await access.folder((await sessions.load(sessionId)).info.cwd);
-  await access.app.conversations.import({ provider: agentId, sessionId }, { id, cwd }).catch(unlessTaken);
+  await access.create(id, cwd, { provider: agentId, sessionId });
   return (await access.open(id)).info;
 }
 

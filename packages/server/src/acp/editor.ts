@@ -95,7 +95,7 @@ export class Editor {
       for (const update of updatesOf(event)) {
         const translated = toSessionUpdate(update, cwd);
         if (translated) await client.notify("session/update", { sessionId, update: translated });
-        if (update.type === "request") this.#ask(update, client).catch(() => turn.cancel());
+        if (update.type === "request" && !update.request.byHook) this.#ask(update, client).catch(() => turn.cancel());
       }
     }
     const result = await turn.result;

@@ -50,6 +50,6 @@ export async function recognize(access: Access, mark: string): Promise<string> {
 }
 
 export async function leaveMark(access: Access, { chat, turnId }: StartedTurn, hash: string): Promise<void> {
-  const info = await access.find(chat.id);
-  if (info) await access.note(chat.id, { marks: [...(notesOf(info).marks ?? []), { hash, turnId }].slice(-marksKept) });
+  if (await access.find(chat.id))
+    await access.note(chat.id, ({ marks = [] }) => ({ marks: [...marks, { hash, turnId }].slice(-marksKept) }));
 }

@@ -49,6 +49,7 @@ export async function* relay(
       }
     }
   } finally {
-    if (!delivered && !detach) await turn.chat.turn(turn.turnId).cancel();
+    // A server that shuts down has not been told to stop anything.
+    if (!delivered && !detach && !access.closed.aborted) await turn.chat.turn(turn.turnId).cancel();
   }
 }

@@ -34,7 +34,7 @@ export async function sendToThread(
     const replaced = turns[indexOf(last.id)] ?? (previous === -1 ? undefined : turns[previous + 1]);
     if (replaced) {
       conversationId = (await access.fork(conversationId, replaced.id)).id;
-      await access.note(threadId, { head: conversationId });
+      await access.note(threadId, () => ({ head: conversationId }));
     }
   }
   const key = last.id && keyPrefix + last.id;
