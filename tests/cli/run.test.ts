@@ -56,6 +56,11 @@ test("a project's .env files give keys, but cannot redirect a hosted service", a
   expect(result).toMatchObject({ code: 0, stdout: "ok\n" });
 });
 
+test("piped input that is not text is refused", async () => {
+  const result = await run(await serve([]), ["Hi"], { cwd: scratch(), input: "a\0b" });
+  expect(result).toMatchObject({ code: 1, stderr: expect.stringContaining("not UTF-8 text") });
+});
+
 test("a model that is not set up says how to enable it", async () => {
   const result = await start([...turnwise, "run", "--model", "anthropic", "Hi"], { cwd: scratch() });
   expect(result).toMatchObject({ code: 1, stderr: expect.stringContaining("ANTHROPIC_API_KEY") });

@@ -1,15 +1,18 @@
 import { readFile } from "node:fs/promises";
 import { join } from "node:path";
 import { parseEnv } from "node:util";
+import { TurnwiseError } from "@turnwise/transcript";
 import envPaths from "env-paths";
 
 export type Environment = Record<string, string | undefined>;
 
 /**
  * What a project's files may set: keys, and where local servers are. A hosted service's address is not among them,
- * since a repository could then have your own key sent elsewhere.
+ * since a repository could then have your own key, or your prompts and files, sent elsewhere.
  */
 const FROM_FILES = /_API_KEY$|^(OLLAMA_HOST|LMSTUDIO_BASE_URL)$/;
+const THIS_MACHINE =
+  /^(?:https?:\/\/)?(?:localhost|127(?:\.\d{1,3}){3}|0\.0\.0\.0|\[::1?\]|(?=:))(?::\d+)?(?:\/[\w/-]*)?$/i;
 
 /** The process's variables, over those of `.env.local`, over those of `.env`. */
 export async function loadEnvironment(folder = process.cwd()): Promise<Environment> {
@@ -22,10 +25,25 @@ async function readVariables(path: string): Promise<Environment> {
   const bytes = await readFile(path).catch((error) =>
     ["ENOENT", "EISDIR"].includes(error.code) ? undefined : Promise.reject(error),
   );
+  if (bytes?.includes(0))
+    throw new TurnwiseError({
+      code: "invalid-config",
+      problem: `${path} is not UTF-8 text.`,
+      remedy: "Save it as UTF-8.",
+    });
   const entries = Object.entries(parseEnv(new TextDecoder().decode(bytes))).map(
     ([name, value]) => [name.toUpperCase(), value] as const,
   );
-  return Object.fromEntries(entries.filter(([name, value]) => value && FROM_FILES.test(name)));
+  const usable = entries.filter(([name, value]) => {
+    if (!value || !FROM_FILES.test(name)) return false;
+    if (name.endsWith("_API_KEY") || THIS_MACHINE.test(value)) return true;
+    if (!process.env[name])
+      process.stderr.write(
+        `! ${name} in ${path} names another machine, and is ignored. Set it in your shell instead.\n`,
+      );
+    return false;
+  });
+  return Object.fromEntries(usable);
 }
 
 /** Where conversations are kept: `TURNWISE_HOME`, or the system's folder for an application's data. */

@@ -27,5 +27,11 @@ export async function pipedInput({ required }: { required: boolean }): Promise<s
       });
     chunks.push(chunk);
   }
-  return new TextDecoder().decode(Buffer.concat(chunks));
+  const bytes = Buffer.concat(chunks);
+  if (!bytes.includes(0)) return new TextDecoder().decode(bytes);
+  throw new TurnwiseError({
+    code: "invalid-input",
+    problem: "The piped input is not UTF-8 text.",
+    remedy: "Convert it, or name the file in the prompt instead.",
+  });
 }
