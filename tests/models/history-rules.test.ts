@@ -15,7 +15,8 @@ const act = defineTool({
   input: { type: "object", properties: { outcome: { type: "string" } }, additionalProperties: false },
   execute({ outcome }) {
     if (outcome === "error") throw new Error("");
-    return outcome === "image" ? toolResult({ output: "", attachments: [image] }) : outcome;
+    if (!outcome?.endsWith("image")) return outcome;
+    return toolResult({ output: "", attachments: [image], isError: outcome !== "image" });
   },
 });
 
@@ -24,7 +25,7 @@ const call = fc.oneof(
   {
     weight: 4,
     arbitrary: fc
-      .constantFrom("", "Fine.", "\ud83d", "error", "image")
+      .constantFrom("", "Fine.", "\ud83d", "error", "image", "error with image")
       .map((outcome) => ({ name: "act", input: { outcome } })),
   },
   fc.constant({ name: "no such.tool", input: {} }),
@@ -36,6 +37,10 @@ const ending = fc.oneof<fc.Arbitrary<Reply>[]>(
   calling.map((reply) => ({ ...reply, fault: "no-finish" as const })),
 );
 const turn = fc.record({ model: fc.constantFrom(...references), steps: fc.array(calling, { maxLength: 2 }), ending });
+
+/** A handoff or a team's worker may have the same tools, none or others, or be forbidden to call them. */
+const other = defineTool({ name: "other", description: "Does nothing", execute: () => "" });
+const offers = [{}, { tools: [] }, { tools: [other] }, { settings: { toolChoice: "none" as const } }];
 
 /** The export that a process would have left, had it died after this many events. */
 function cutAt(exported: string, count: number): string {
@@ -66,7 +71,7 @@ test("any log, cut at any event, gives a request that obeys each vendor's rules"
       for (const model of new Set([references[(count + offset) % references.length], turns.at(-1)?.model])) {
         server.script(["Fine."]);
         const copy = await app.conversations.import(cutAt(exported, count));
-        const { text, error } = await copy.send("And now?", { model }).result;
+        const { text, error } = await copy.send("And now?", { model, ...offers[count % offers.length] }).result;
         expect({ model, count, text, error }).toEqual({ model, count, text: "Fine.", error: undefined });
       }
     }

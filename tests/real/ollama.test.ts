@@ -47,6 +47,13 @@ test("is discovered, and says that its model cannot use tools", async () => {
   expect(await chat.events()).toContainEqual(expect.objectContaining({ type: "notice", code: "tools-unsupported" }));
 });
 
+test("embeds the end of a text that is longer than the model's window", async () => {
+  const start = "Interest rates rose again. ".repeat(120);
+  const texts = [start + "The cat is napping. ".repeat(120), start + start, "A kitten sleeps on the sofa."];
+  const { vectors } = await appOn(native()).models.embed(`ollama/${server.embedder}`, texts);
+  expect(similarity(vectors[0], vectors[2])).toBeGreaterThan(similarity(vectors[1], vectors[2]) + 0.1);
+});
+
 test("gets the window that we ask for, and refuses a prompt that does not fit", async () => {
   expect(await native().contextTokens?.(server.model)).toBe(8_192);
   const chat = appOn(native(512)).conversation({ model: `ollama/${server.model}` });

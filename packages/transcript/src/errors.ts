@@ -26,6 +26,8 @@ export type ErrorCode = Open<
   | "bad-request"
   | "bad-response"
   | "context-overflow"
+  | "history-refused"
+  | "media-refused"
   | "unsupported"
   | "session-lost"
   | "invalid-output"

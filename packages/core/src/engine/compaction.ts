@@ -1,5 +1,5 @@
 import { untilAborted } from "@turnwise/tools/gate";
-import type { EventBody } from "@turnwise/transcript";
+import { type EventBody, isTurnwiseError, type Settings } from "@turnwise/transcript";
 import type { Message } from "@turnwise/transcript/provider";
 import { cleared } from "../log/history.ts";
 import { renderMessage } from "../log/render.ts";
@@ -12,6 +12,7 @@ type Compacted = EventBody<"context.compacted">;
 /** Bounds the cost of one compaction. Messages older than these many summarizer calls can hold are dropped. */
 const MAX_SUMMARY_CALLS = 8;
 const MAX_RESULT_CHARACTERS = 2000;
+const MIN_BATCH_TOKENS = 500;
 
 const INSTRUCTIONS =
   "Summarize this conversation for the assistant that will carry it on. Keep the user's goals and constraints, " +
@@ -67,24 +68,40 @@ async function summarize(
   old: readonly Message[],
   budget: number,
 ): Promise<Pick<Compacted, "summary" | "summarized" | "dropped">> {
-  const { runtime, info } = run.turn;
+  const { runtime } = run.turn;
   const { provider, model, reference } = runtime.targets.get(runtime.options.summarizer ?? run.targets[0].reference);
   if (provider.kind === "agent") return { summarized: 0, dropped: old.length };
 
   const window = runtime.options.summarizer
     ? await untilAborted(run.signal, provider.contextTokens?.(model))
     : undefined;
-  const room = Math.max(window ? window / 2 : budget * 0.7, 500);
-  const batches = batchesOf(old, room);
-  const maxOutputTokens = Math.round(Math.min(Math.max(budget / 5, 200), 4000));
+  // A window that nobody told us of may be a small part of the history, so the summarizer can overflow as well.
+  for (let room = window ? window / 2 : budget * 0.7, maxTokens = budget / 5; ; room /= 3, maxTokens = room / 3) {
+    const batches = batchesOf(old, Math.max(room, MIN_BATCH_TOKENS));
+    try {
+      const summary = await summaryOf(run, reference, batches, Math.round(Math.min(Math.max(maxTokens, 200), 4000)));
+      const summarized = summary ? batches.flat().length : 0;
+      return { ...(summary && { summary }), summarized, dropped: old.length - summarized };
+    } catch (error) {
+      if (!isTurnwiseError(error, "context-overflow") || room <= MIN_BATCH_TOKENS) throw error;
+    }
+  }
+}
+
+async function summaryOf(run: Run, reference: string, batches: string[][], maxOutputTokens: number): Promise<string> {
+  const { runtime, info: turn } = run.turn;
+  const ask = async (prompt: string, settings: Settings): Promise<string> => {
+    const options = { instructions: INSTRUCTIONS, settings, signal: run.signal, turn };
+    return (await chatOnce(runtime, reference, prompt, options)).text.trim();
+  };
   let summary = "";
   for (const batch of batches) {
     const prompt = `${summary && `Summary of what came before:\n${summary}\n\n`}Transcript:\n${batch.join("\n")}`;
-    const options = { instructions: INSTRUCTIONS, settings: { maxOutputTokens }, signal: run.signal, turn: info };
-    summary = (await chatOnce(runtime, reference, prompt, options)).text.trim() || summary;
+    // A reasoning model can spend all of a limit before it writes a word.
+    const text = (await ask(prompt, { maxOutputTokens })) || (await ask(prompt, {}));
+    summary = text.slice(0, 2 * maxOutputTokens * BYTES_PER_TOKEN).toWellFormed() || summary;
   }
-  const summarized = summary ? batches.flat().length : 0;
-  return { ...(summary && { summary }), summarized, dropped: old.length - summarized };
+  return summary;
 }
 
 /** The newest messages as lines of text, in batches that the summarizer can read, oldest first. */

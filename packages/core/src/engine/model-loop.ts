@@ -2,13 +2,13 @@
 import type { Tool } from "@turnwise/tools";
 import { untilAborted } from "@turnwise/tools/gate";
 import { type Activity, type CompletionReason, isTurnwiseError, type Settings } from "@turnwise/transcript";
-import type { ModelProvider, ModelRequest, StepResult } from "@turnwise/transcript/provider";
+import type { ModelProvider, StepResult } from "@turnwise/transcript/provider";
 import type { Target } from "../targets.ts";
 import { runCalls } from "./calls.ts";
 import { compact } from "./compaction.ts";
 import { prepareHistory } from "./handoff.ts";
-
 import { messagesFor } from "./media.ts";
+import { Omissions } from "./omissions.ts";
 import { withOutputRequest } from "./output.ts";
 import { withRetries } from "./retry.ts";
 import { mayStep, type Run, toolsFor } from "./run.ts";
@@ -18,6 +18,7 @@ type Model = Target<ModelProvider>;
 
 export async function runModel(run: Run, target: Model): Promise<CompletionReason> {
   const { turn, signal } = run;
+  const omissions = new Omissions();
   let window: number | undefined;
   for (let first = true; ; first = false) {
     if (!run.worker && turn.takeSteering()) run.finished = undefined;
@@ -31,7 +32,7 @@ export async function runModel(run: Run, target: Model): Promise<CompletionReaso
     if (first) window = await untilAborted(signal, target.provider.contextTokens?.(target.model));
     await prepareHistory(run, { window, tools });
     await turn.commit();
-    await runCalls(run, await takeStep(run, target, tools), tools);
+    await runCalls(run, await takeStep(run, target, tools, omissions), tools);
   }
 }
 
@@ -49,14 +50,21 @@ async function offeredTools(run: Run, { provider, reference }: Model, first: boo
 }
 
 /** One model call, with its calls recorded as pending in the same commit as its end. */
-async function takeStep(run: Run, target: Model, tools: readonly Tool[]): Promise<Activity[]> {
+async function takeStep(run: Run, target: Model, tools: readonly Tool[], omissions: Omissions): Promise<Activity[]> {
   const { scope } = run;
   const stream = new StepStream(scope, tools);
-  const result = await request(run, target, tools, stream).finally(() => stream.close());
+  const result = await request(run, target, tools, stream, omissions).finally(() => stream.close());
+  if (result.revised) stream.revise(result.revised);
   scope.endItems("complete");
 
-  // At the output limit, the last call's arguments may be cut off in a way that still parses.
-  const mayCall = result.reason !== "length" && run.steps < run.maxSteps;
+  // The output limit or a content filter may cut a call's arguments off in a way that still parses.
+  const isWhole = result.reason !== "length" && result.reason !== "refusal";
+  // Not every server heeds `toolChoice`.
+  const mayCall = isWhole && settingsFor(run).toolChoice !== "none";
+  if (isWhole && !mayCall && result.calls?.length) {
+    const message = `${target.reference} made a tool call although it was told to make none. The call did not run.`;
+    scope.write({ type: "notice", code: "setting-ignored", level: "warning", message });
+  }
   const calls = stream.settle(mayCall ? (result.calls ?? []) : []);
   run.finished = calls.length > 0 ? undefined : (result.reason ?? "done");
   run.steps++;
@@ -78,11 +86,12 @@ async function request(
   { provider, model }: Model,
   tools: readonly Tool[],
   stream: StepStream,
+  omissions: Omissions,
 ): Promise<StepResult> {
   const { turn, signal, scope, output } = run;
   const native = provider.capabilities.output;
-  const attempt = async (): Promise<StepResult> => {
-    const modelRequest: ModelRequest = {
+  for (let overflows = 0; ; ) {
+    const modelRequest = omissions.apply({
       model,
       instructions: output && !native ? withOutputRequest(run.instructions, output.schema) : run.instructions,
       messages: await messagesFor(run, provider, run.history.read().messages),
@@ -91,12 +100,11 @@ async function request(
       output: native ? output?.schema : undefined,
       context: turn.info.context,
       signal,
+    });
+    const attempt = async (): Promise<StepResult> => {
+      signal.throwIfAborted();
+      return untilAborted(signal, provider.step(modelRequest, stream.emit));
     };
-    signal.throwIfAborted();
-    return untilAborted(signal, provider.step(modelRequest, stream.emit));
-  };
-
-  for (let overflows = 0; ; overflows++) {
     try {
       return await withRetries(attempt, {
         // With another provider to go to, waiting for this one is the slower way.
@@ -106,7 +114,13 @@ async function request(
         onRetry: (notice) => scope.write({ type: "notice", ...notice }),
       });
     } catch (error) {
-      if (!isTurnwiseError(error, "context-overflow") || stream.started || overflows === 3) throw error;
+      if (stream.started) throw error;
+      const notice = omissions.learn(error, modelRequest);
+      if (notice) {
+        scope.write({ type: "notice", ...notice });
+        continue;
+      }
+      if (!isTurnwiseError(error, "context-overflow") || overflows++ === 3) throw error;
       if (!(await compact(run, run.history.read().tokens / 2, { lastResort: true }))) throw error;
     }
   }

@@ -74,13 +74,13 @@ async function step(
   const context = options.context ?? options.turn?.context;
   const messages = await adaptMessages(provider, given);
   let text = "";
-  const { usage } = await provider.step(
+  const { usage, revised } = await provider.step(
     { model, instructions, messages, tools: [], settings, output: native ? output : undefined, context, signal },
     (event) => {
       if (event.type === "content.delta") text += event.text;
     },
   );
-  return { text, usage };
+  return { text: revised?.text ?? text, usage };
 }
 
 async function callModel<Result extends { usage?: Usage }>(

@@ -39,6 +39,12 @@ export class StepStream {
     this.#scope.delta(kind, kind, event.text);
   };
 
+  revise({ reasoning, text }: NonNullable<StepResult["revised"]>): void {
+    this.#scope.completeItem("reasoning", { kind: "reasoning", text: reasoning });
+    if (text === "") this.#scope.discardItem("content");
+    else this.#scope.completeItem("content", { kind: "content", text });
+  }
+
   close(): void {
     this.#closed = true;
   }

@@ -9,6 +9,7 @@ import { lookupTimeoutMs, statusOf, withDefault } from "../model/status.ts";
 import { messagesRequest } from "./request.ts";
 import { MessagesStream } from "./stream.ts";
 
+/** `baseURL` may be given with or without its `/v1`. */
 export interface AnthropicOptions extends VendorModelOptions {
   /** Prompt caching, for five minutes. Default: on. A write costs more than plain input, so turn it off for one-shots. */
   cache?: boolean;

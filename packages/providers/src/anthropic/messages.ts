@@ -36,7 +36,9 @@ function blocksOf(message: Message, data: unknown): JsonObject[] {
   if (message.role === "user") return contentOf(message.parts);
   if (message.role === "tool") {
     const content = contentOf([{ type: "text", text: resultText(message) }, ...(message.attachments ?? [])]);
-    return [{ type: "tool_result", tool_use_id: message.callId, content, is_error: message.isError || undefined }];
+    // The API takes only text in a result that is marked as an error.
+    const is_error = (message.isError && content.every(({ type }) => type === "text")) || undefined;
+    return [{ type: "tool_result", tool_use_id: message.callId, content, is_error }];
   }
   return piecesOf(message, data).map((piece) => {
     if (piece.type === "reasoning") return piece.block;

@@ -55,7 +55,7 @@ export function messagesRequest(request: ModelRequest, target: Target, emit: Emi
   const tools: JsonObject[] = request.tools.map(({ name, description, inputSchema }) => ({
     name,
     description,
-    input_schema: withoutRootUnion(parametersOf(inputSchema)),
+    input_schema: parametersOf(inputSchema),
   }));
   if (target.cache) markForCache(system.at(-1) ?? tools.at(-1), messages.at(-1)?.content.at(-1));
 
@@ -106,10 +106,4 @@ function byEffort(effort: string | undefined, traits: Traits, warn: (message: st
 /** One mark keeps what seldom changes; the other lets the next step read all of this one from the cache. */
 function markForCache(...blocks: (JsonObject | undefined)[]): void {
   for (const block of blocks) if (block) block.cache_control = { type: "ephemeral" };
-}
-
-/** The API refuses these at a tool's root, and with it the whole request. The gate still validates against them. */
-function withoutRootUnion({ anyOf, oneOf, allOf, ...schema }: JsonObject): JsonObject {
-  if (!anyOf && !oneOf && !allOf) return schema;
-  return { ...schema, description: `The input must also fit ${JSON.stringify({ anyOf, oneOf, allOf })}` };
 }

@@ -5,8 +5,9 @@ import { type AgentDiscovery, agentProviders } from "./agents.ts";
 import { type KnownProvider, knownModels } from "./models.ts";
 
 export { agentProviders } from "./agents.ts";
-export { getModel, type ModelProviderId } from "./models.ts";
+export { getModel } from "./models.ts";
 
+/** Where `discover` looks. Give `env` and both addresses to keep it away from this machine's own. */
 export interface DiscoverOptions {
   /** Takes the place of `process.env`: for keys and addresses, and as all that the agents' programs inherit. */
   env?: Environment;
@@ -27,6 +28,7 @@ export interface DiscoveredProvider extends ProviderStatus {
   kind: Provider["kind"];
 }
 
+/** What `discover` found. Pass `providers` to the orchestrator, and show `report` to people. */
 export interface Discovery {
   /** The usable ones: hosted models, then local models, then agents. They hold nothing open until they are used. */
   providers: Provider[];

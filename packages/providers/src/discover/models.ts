@@ -7,7 +7,7 @@ import { noModels } from "../model/status.ts";
 import { ollama } from "../ollama/index.ts";
 import { lmstudio, openai } from "../openai/index.ts";
 
-export type ModelProviderId = "anthropic" | "openai" | "google" | "ollama" | "lmstudio";
+type ModelProviderId = "anthropic" | "openai" | "google" | "ollama" | "lmstudio";
 
 export interface KnownProvider {
   name: string;

@@ -1,7 +1,7 @@
 import type { ToolSchema } from "@turnwise/transcript/plugin";
 import type { ModelEvent, ModelRequest, StepResult } from "@turnwise/transcript/provider";
 import { TextCalls } from "./text-calls.ts";
-import { ThinkTags } from "./think-tags.ts";
+import { ThinkTags, unopenedThought } from "./think-tags.ts";
 
 export type Emit = (event: ModelEvent) => void;
 
@@ -16,9 +16,13 @@ export class AnswerText {
   readonly #tags: ThinkTags;
   readonly #pasted: TextCalls | undefined;
   #reasoningSource: "field" | "tags" | undefined;
+  #written = "";
 
   constructor(emit: Emit, recoverableTools: readonly ToolSchema[]) {
-    const write = (text: string): void => emit({ type: "content.delta", text });
+    const write = (text: string): void => {
+      this.#written += text;
+      emit({ type: "content.delta", text });
+    };
     const pasted = recoverableTools.length > 0 ? new TextCalls(recoverableTools, write) : undefined;
     this.#emit = emit;
     this.#pasted = pasted;
@@ -34,9 +38,11 @@ export class AnswerText {
   }
 
   /** Passes on what was held back, and adds recovered calls to a step that ended well with none of its own. */
-  end(result: StepResult): StepResult {
+  end(given: StepResult): StepResult {
     this.#tags.end();
-    const calls = this.#pasted?.end(result.reason === "done" && !result.calls?.length);
+    const calls = this.#pasted?.end(given.reason === "done" && !given.calls?.length);
+    const revised = this.#reasoningSource ? undefined : unopenedThought(this.#written);
+    const result = revised ? { ...given, revised } : given;
     if (!calls?.length) return result;
     const message = `The model wrote its call to ${calls.map(({ name }) => name).join(", ")} as text, which was taken as a call.`;
     this.#emit({ type: "notice", code: "call-recovered", level: "info", message });

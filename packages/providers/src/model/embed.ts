@@ -1,4 +1,4 @@
-import { addUsage, type Usage } from "@turnwise/transcript";
+import { addUsage, isTurnwiseError, type Usage } from "@turnwise/transcript";
 import { badResponse } from "./errors.ts";
 import { listOf, numberOf, objectOf } from "./json.ts";
 
@@ -7,15 +7,16 @@ export interface Embeddings {
   usage?: Usage;
 }
 
+type Send = (batch: string[]) => Promise<{ vectors: readonly unknown[]; usage?: Usage }>;
+
+/** A text this short that does not fit has some other fault. */
+const minPieceChars = 64;
+
 /** The most characters in one request: under OpenAI's 300,000 tokens, even at a token for each. */
 const maxBatchChars = 250_000;
 
 /** Splits texts into requests that a service takes, and checks that each text got its vector. */
-export async function embedInBatches(
-  texts: readonly string[],
-  maxTexts: number,
-  send: (batch: string[]) => Promise<{ vectors: readonly unknown[]; usage?: Usage }>,
-): Promise<Embeddings> {
+export async function embedInBatches(texts: readonly string[], maxTexts: number, send: Send): Promise<Embeddings> {
   const result: Embeddings = { vectors: [] };
   for (const batch of batchesOf(texts, maxTexts)) {
     const { vectors, usage } = await send(batch);
@@ -26,6 +27,27 @@ export async function embedInBatches(
     if (usage) result.usage = addUsage(result.usage ?? {}, usage);
   }
   return result;
+}
+
+/** For models with small windows. A text that does not fit gets the mean of its halves' vectors, at unit length. */
+export function embedWhole(texts: readonly string[], maxTexts: number, send: Send): Promise<Embeddings> {
+  return embedInBatches(texts, maxTexts, async (batch) => {
+    try {
+      return await send(batch);
+    } catch (error) {
+      if (!isTurnwiseError(error, "context-overflow")) throw error;
+      if (batch.length > 1) return embedWhole(batch, Math.ceil(batch.length / 2), send);
+      const [text = ""] = batch;
+      if (text.length < minPieceChars) throw error;
+      const middle = Math.floor(text.length / 2);
+      const cut = middle + Math.max(0, text.slice(middle, middle + minPieceChars / 4).search(/\s/));
+      const { vectors, usage } = await embedWhole([text.slice(0, cut), text.slice(cut)], 1, send);
+      const [first = [], second = []] = vectors;
+      const sum = first.map((value, index) => value + (second[index] ?? 0));
+      const length = Math.hypot(...sum) || 1;
+      return { vectors: [sum.map((value) => value / length)], usage };
+    }
+  });
 }
 
 /** Reads a reply of `/v1/embeddings`, whose entries may come in any order. */

@@ -21,7 +21,12 @@ export interface Origin {
 }
 
 const overflow =
-  /context[_ ](length|window|size|limit)|prompt is too long|input is too long|too many (input )?tokens|token count.*exceeds|maximum (prompt|model) length|max_model_len|reduce the length|request_too_large|exceeded model token limit/i;
+  /context[_ ](length|window|size|limit)|(prompt|input) (is )?too long|maximum allowed input length|range of input length|prompt exceeds max|token limit exceeded|n_keep.{0,40}n_ctx|too many (input )?tokens|token count.*exceeds|maximum (prompt|model) length|max_model_len|reduce the length|request_too_large|exceeded model token limit/i;
+/** A signature that no longer holds, as after a change of account, or calls in a request that offers no tools. */
+const badHistory =
+  /invalid.{0,3}signature.{0,20}thinking|thinking.{0,80}cannot be modified|(corrupted|invalid) thought.signature|thought.signature is not valid|encrypted.content|toolConfig.{0,20}must be defined|without .?tools=?.? param|must define .?tools/i;
+const badMedia =
+  /(not support|n't support|unsupported|invalid|could not process|unable to process|failed to (load|decode)|too many|that support).{0,30}\b(images?|vision|pdf|mime type)|\b(image|pdf)s?(_url)?\b.{0,80}(not (supported|valid)|only supported|exceed|does not match|input should be)|not a multi-?modal|unknown variant .image_url|content must be a string/i;
 const noCredit =
   /insufficient[_ ](quota|balance|credit|funds)|credit[_ ]balance|billing_error|usage[_ ]limit|spend[_ ]limit/i;
 const badKey =
@@ -35,6 +40,8 @@ const remedies: Partial<Record<ErrorCode, string>> = {
   "server-error": "Try again, or look at the service's status or log.",
   timeout: "Try again, or send less at once.",
   "context-overflow": "Send less, or use a model with a larger window.",
+  "history-refused": "Use another model, or fork the conversation from before the refused message.",
+  "media-refused": "Use a model that reads such attachments, or a smaller PNG or JPEG.",
   "unknown-model": "Check the model's name against `app.models.list()`.",
   unsupported: "Use a model that can, or send the turn without it.",
   "bad-request": "Check the model's name, the settings and `baseURL`.",
@@ -52,8 +59,10 @@ export function refusalError(
   const said = wordsOf(error);
   const labels = [fields.code, fields.type, fields.status, objectOf(fields.details).error_code];
   const clues = `${labels.map(textOf).join(" ")} ${said}`.slice(0, 2_000);
-  const ownStatus = Number(fields.code ?? fields.status);
-  const code = classify(status ?? (ownStatus >= 400 && ownStatus < 600 ? ownStatus : undefined), clues);
+  const ownStatus = Number(fields.status_code ?? fields.code ?? fields.status);
+  const anyStatus = status ?? (ownStatus >= 400 && ownStatus < 600 ? ownStatus : undefined);
+  // OpenRouter's 402 names a wait when it is only the requests in flight that hold the credit.
+  const code = anyStatus === 402 && retryAfterMs !== undefined ? "rate-limited" : classify(anyStatus, clues);
   // Redact first: a cut in the middle of a key would leave its start behind.
   const quoted = origin.redact(said).replace(/\s+/g, " ").trim().slice(0, 600).toWellFormed();
   const lead = `${origin.label} ${status ? `answered ${status}` : "reported an error"}`;
@@ -67,9 +76,15 @@ export function refusalError(
 
 function classify(status: number | undefined, clues: string): ErrorCode {
   if (status === 402 || noCredit.test(clues)) return "quota-exceeded";
+  // The key is good: it is this input that was turned away.
+  if (status === 403 && /moderation|flagged|guardrail/i.test(clues)) return "bad-request";
   if (status === 401 || status === 403 || badKey.test(clues)) return "not-signed-in";
   if (status === 429) return "rate-limited";
   if (status === 413 || overflow.test(clues)) return "context-overflow";
+  // Groq answers 400 when its model writes a malformed call. Another try often works.
+  if (/\b(tool_use_failed|output_parse_failed)\b/.test(clues)) return "server-error";
+  if (badHistory.test(clues)) return "history-refused";
+  if (badMedia.test(clues)) return "media-refused";
   if (/rate[_ ]limit|RESOURCE_EXHAUSTED/i.test(clues)) return "rate-limited";
   if (status === 503 || status === 529 || status === 498 || /overloaded/i.test(clues)) return "overloaded";
   if (status === 408 || status === 504) return "timeout";
@@ -103,6 +118,13 @@ export function retryAfterIn(header: (name: string) => string | undefined): numb
 function retryDelayIn(details: unknown): number | undefined {
   const delay = listOf(details).find((detail) => objectOf(detail).retryDelay);
   return numberOf(Number.parseFloat(textOf(objectOf(delay).retryDelay)) * 1000);
+}
+
+/** The window that an overflow's message names, as those of vLLM, llama.cpp, LM Studio and OpenRouter do. */
+export function windowIn(error: unknown): number | undefined {
+  if (!isTurnwiseError(error, "context-overflow")) return undefined;
+  const named = /(?:maximum context length is|available context size \(|n_ctx:|context length of only) ?(\d+)/;
+  return Number(named.exec(error.message)?.[1]) || undefined;
 }
 
 export function badResponse(problem: string): TurnwiseError {

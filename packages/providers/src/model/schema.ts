@@ -1,9 +1,44 @@
 import type { JsonObject } from "@turnwise/transcript";
 import { defined, isObject, listOf, objectOf, textOf } from "./json.ts";
 
-/** Vendors want a tool's schema to say that it is an object, and some want `properties` even when there are none. */
-export function parametersOf({ $schema: _, ...schema }: JsonObject): JsonObject & { type: "object" } {
-  return { properties: {}, ...schema, type: "object" };
+type ToolParameters = JsonObject & { type: "object" };
+
+const sendable = new WeakMap<JsonObject, ToolParameters>();
+
+/**
+ * A tool's schema as every vendor takes it, since one that is refused fails the whole request: an object with
+ * `properties`, no union at its root, and `items` on each array. The gate still validates against the original.
+ */
+export function parametersOf(original: JsonObject): ToolParameters {
+  let parameters = sendable.get(original);
+  if (parameters) return parameters;
+  const { $schema: _, anyOf, oneOf, allOf, ...schema } = withItems(original) as JsonObject;
+  parameters = { properties: {}, ...schema, type: "object" };
+  if (anyOf || oneOf || allOf) {
+    const branches = [anyOf, oneOf, allOf].flatMap(listOf).map((branch) => objectOf(objectOf(branch).properties));
+    const names = new Set(branches.flatMap((properties) => Object.keys(properties)));
+    // Branches may disagree about a property, so it is only named here, and described in words.
+    parameters.properties = {
+      ...Object.fromEntries([...names].map((name) => [name, {}])),
+      ...objectOf(schema.properties),
+    };
+    const rule = `The input must also fit ${JSON.stringify({ anyOf, oneOf, allOf })}`;
+    parameters.description = `${textOf(schema.description)} ${rule}`.trim();
+  }
+  sendable.set(original, parameters);
+  return parameters;
+}
+
+function withItems(node: unknown): unknown {
+  if (Array.isArray(node)) return node.map(withItems);
+  if (!isObject(node)) return node;
+  const each = (value: JsonObject, change: (field: unknown, key: string) => unknown): JsonObject =>
+    Object.fromEntries(Object.entries(value).map(([key, field]) => [key, change(field, key)]));
+  const copy = each(node, (field, key) => {
+    if (/^(properties|patternProperties|\$defs|definitions)$/.test(key)) return each(objectOf(field), withItems);
+    return /^(items|prefixItems|additionalProperties|(any|one|all)Of)$/.test(key) ? withItems(field) : field;
+  });
+  return [node.type].flat().includes("array") ? { ...copy, items: copy.items ?? {} } : copy;
 }
 
 /** An answer's schema as OpenAI and its imitators take it: enforced if it has a strict form, and advisory if not. */

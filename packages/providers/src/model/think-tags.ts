@@ -59,3 +59,16 @@ export class ThinkTags {
     this.#content(text);
   }
 }
+
+/**
+ * Some chat templates put the opening tag in the prompt, so that only the closing one is seen. It counts after the end
+ * of a line or a sentence, outside code and JSON: prose that speaks of the tag stays as it is.
+ */
+export function unopenedThought(answer: string): { reasoning: string; text: string } | undefined {
+  const close = answer.indexOf(closing);
+  if (close === -1) return undefined;
+  const before = answer.slice(0, close);
+  const isQuoted = before.includes(opening) || before.split("```").length % 2 === 0 || /^\s*[{[]/.test(before);
+  if (isQuoted || !/^[\n.!?。]?$/.test(before.slice(-1))) return undefined;
+  return { reasoning: before.trim(), text: answer.slice(close + closing.length).trimStart() };
+}

@@ -2,7 +2,7 @@ import { isTurnwiseError, type JsonObject, TurnwiseError } from "@turnwise/trans
 import type { ModelInfo, ModelProvider } from "@turnwise/transcript/provider";
 import type { Ollama } from "ollama/browser";
 import { recoverable } from "../model/answer.ts";
-import { embedInBatches } from "../model/embed.ts";
+import { embedWhole } from "../model/embed.ts";
 import { type Call, Endpoint } from "../model/endpoint.ts";
 import { badResponse, streamCut } from "../model/errors.ts";
 import { defined, listOf, merge, numberOf, objectOf, textOf } from "../model/json.ts";
@@ -15,6 +15,7 @@ import { ollamaURL } from "./host.ts";
 import { chatRequest, offeredTools } from "./request.ts";
 import { OllamaStream } from "./stream.ts";
 
+/** `baseURL` takes every form that `OLLAMA_HOST` does, such as a bare host or port. */
 export interface OllamaOptions extends VendorModelOptions {
   /** Sent as `num_ctx`. Default: the Modelfile's, or else 32,768. It is never more than the model was trained for. */
   contextTokens?: number;
@@ -22,6 +23,7 @@ export interface OllamaOptions extends VendorModelOptions {
   recoverTextCalls?: boolean;
 }
 
+/** One line of a download. `status` is Ollama's own wording, and is `success` at the end. */
 export interface PullProgress {
   status: string;
   /** Of the layer that is being fetched, not of the whole model. */
@@ -29,6 +31,7 @@ export interface PullProgress {
   totalBytes?: number;
 }
 
+/** A model provider that can also download models. */
 export interface OllamaProvider extends ModelProvider {
   /** Has the server download a model. A pull that was stopped goes on where it left off. */
   pull(model: string, options?: { onProgress?(progress: PullProgress): void; signal?: AbortSignal }): Promise<void>;
@@ -108,8 +111,10 @@ export function ollama(options: OllamaOptions = {}): OllamaProvider {
           id,
           (await models({ signal })).filter((entry) => isEmbedder(entry.id)),
         );
-      const embeddings = await embedInBatches(texts, 64, async (input) => {
-        const reply = await sdk({ signal }, (client) => client.embed({ model, input })).catch(withPullAdvice(model));
+      const embeddings = await embedWhole(texts, 64, async (input) => {
+        // Left to itself, Ollama cuts a text to the model's window and says nothing.
+        const asked = sdk({ signal }, (client) => client.embed({ model, input, truncate: false }));
+        const reply = await asked.catch(withPullAdvice(model));
         return { vectors: listOf(reply.embeddings), usage: { inputTokens: numberOf(reply.prompt_eval_count) } };
       });
       return prices.add(model, embeddings);

@@ -145,7 +145,8 @@ function wireAssistant(
   return {
     role: "assistant",
     content,
-    reasoning_content: echoes ? (reasoning ?? "") : undefined,
+    reasoning_content: echoes === true ? (reasoning ?? "") : undefined,
+    reasoning: echoes === "reasoning" ? reasoning : undefined,
     reasoning_details: data?.details,
     tool_calls: calls.length > 0 ? toolCalls : undefined,
   };

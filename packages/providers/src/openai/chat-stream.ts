@@ -10,8 +10,8 @@ import { ChatCalls } from "./chat-calls.ts";
 /** Stored with a step, so that what its server demands back can be sent again. */
 export interface ChatData {
   version: 1;
-  /** The server gave its reasoning as `reasoning_content`, and takes it back there. */
-  echo?: true;
+  /** The server takes its reasoning back in the field that it came in: `true` stands for `reasoning_content`. */
+  echo?: true | "reasoning";
   /** The server gave its reasoning as blocks of the content, as Mistral does. */
   blocks?: true;
   /** OpenRouter's `reasoning_details`. */
@@ -36,7 +36,7 @@ export class ChatStream implements Translator {
   #usage: JsonObject | undefined;
   #isChat = false;
   #refused = false;
-  #echo = false;
+  #echo: ChatData["echo"];
   #thoughtInBlocks = false;
 
   constructor(emit: Emit, recoverableTools: readonly ToolSchema[] = []) {
@@ -66,7 +66,7 @@ export class ChatStream implements Translator {
     const reason = this.#refused ? "refusal" : (reasons[this.#finish] ?? "done");
     const calls = this.#calls.end();
     const data = defined<Omit<ChatData, "version">>({
-      echo: this.#echo && calls.length > 0 ? true : undefined,
+      echo: calls.length > 0 && (this.#echo === true || this.#details.length === 0) ? this.#echo : undefined,
       blocks: this.#thoughtInBlocks || undefined,
       details: this.#details.length > 0 ? this.#details : undefined,
       extras: this.#calls.extras(),
@@ -77,6 +77,7 @@ export class ChatStream implements Translator {
 
   #delta(delta: JsonObject): void {
     if (delta.reasoning_content) this.#echo = true;
+    else if (delta.reasoning) this.#echo ??= "reasoning";
     this.#text.reasoning(textOf(delta.reasoning_content) || textOf(delta.reasoning) || textOf(delta.reasoning_text));
     if (typeof delta.content === "string") this.#text.content(delta.content);
     else if (delta.content) this.#blocks(delta.content);

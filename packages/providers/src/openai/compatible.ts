@@ -3,7 +3,7 @@ import type { ModelInfo, ModelProvider } from "@turnwise/transcript/provider";
 import { recoverable } from "../model/answer.ts";
 import { embeddingsIn, embedInBatches } from "../model/embed.ts";
 import { type Call, Endpoint } from "../model/endpoint.ts";
-import { badResponse } from "../model/errors.ts";
+import { badResponse, windowIn } from "../model/errors.ts";
 import { defined, listOf, numberOf, objectOf, textOf, toJson } from "../model/json.ts";
 import { reportUnusable } from "../model/notices.ts";
 import type { HttpModelOptions } from "../model/options.ts";
@@ -13,6 +13,7 @@ import { ChatRequests } from "./chat-request.ts";
 import { ChatStream } from "./chat-stream.ts";
 import { type DialectName, dialectAt, dialects } from "./dialects.ts";
 
+/** `id` and `baseURL` have no defaults, since this may be any server. */
 export interface OpenAICompatibleOptions extends HttpModelOptions {
   id: string;
   /** The API's root, which usually ends in `/v1`. */
@@ -44,6 +45,8 @@ export function chatProvider(
   }
   const requests = new ChatRequests(id, dialect, options.vendorOptions);
   const prices = new Prices(options, listedAt(endpoint.url));
+  /** What overflows have taught us, by model. */
+  const windows = new Map<string | undefined, number | undefined>();
   let listed: ModelInfo[] = [];
   let defaultModel = options.model;
 
@@ -78,7 +81,12 @@ export function chatProvider(
       if (!model) model = defaultModel = await soleAmong({ context, signal }, false);
       const translator = new ChatStream(emit, recoverable(request, options.recoverTextCalls ?? false));
       reportUnusable(request, emit);
-      await endpoint.request("chat/completions", requests.body(request, model), { context, signal, translator });
+      try {
+        await endpoint.request("chat/completions", requests.body(request, model), { context, signal, translator });
+      } catch (error) {
+        if (windowIn(error)) windows.set(model, windowIn(error));
+        throw error;
+      }
       return prices.add(model, translator.end());
     },
 
@@ -86,6 +94,7 @@ export function chatProvider(
     async contextTokens(model = defaultModel) {
       return (
         options.contextTokens ??
+        windows.get(model) ??
         listed.find((known) => known.id === model)?.contextTokens ??
         prices.contextTokens(model)
       );

@@ -7,7 +7,7 @@ export type DialectName = "generic" | "openai" | "openrouter" | "deepseek" | "gr
 export interface Dialect {
   host?: RegExp;
   capabilities?: Partial<ModelProvider["capabilities"]>;
-  /** When `reasoning_content` goes back. Left out: to the model that sent it along with calls. */
+  /** When reasoning goes back. Left out: to the model that sent it along with calls. */
   echo?: "always" | "never";
   limitField?: "max_completion_tokens";
   /** It reports usage unasked. */

@@ -5,10 +5,8 @@ import { listOf, numberOf, objectOf, textOf } from "../model/json.ts";
 import { lookupTimeoutMs, noModels, statusOf } from "../model/status.ts";
 import { chatProvider, type OpenAICompatibleOptions } from "./compatible.ts";
 
-export type LMStudioOptions = Partial<Omit<OpenAICompatibleOptions, "dialect">>;
-
 /** LM Studio's server, by default on port 1234, with `recoverTextCalls` on. With no model named, the loaded one. */
-export function lmstudio(options: LMStudioOptions = {}): ModelProvider {
+export function lmstudio(options: Partial<Omit<OpenAICompatibleOptions, "dialect">> = {}): ModelProvider {
   const { id = "lmstudio", baseURL = "http://127.0.0.1:1234", recoverTextCalls = true } = options;
   // LM Studio shows its address without the /v1 that its routes have.
   const settled = { ...options, id, recoverTextCalls, baseURL: baseURL.replace(/^(https?:\/\/[^/]+)\/?$/, "$1/v1") };

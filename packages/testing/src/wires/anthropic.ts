@@ -114,6 +114,8 @@ function* blockViolations(block: Json): Iterable<string> {
     yield "Invalid `signature` in `thinking` block.";
   if (block.type === "tool_result" && block.is_error && !block.content?.length)
     yield "A tool_result's content cannot be empty if `is_error` is true.";
+  if (block.type === "tool_result" && block.is_error && blocksOf(block.content).some(({ type }) => type !== "text"))
+    yield "A tool_result's content must be all text if `is_error` is true.";
   if (block.type !== "tool_use") return;
   if (!/^[\w-]+$/.test(block.id)) yield `The tool_use id "${block.id}" may hold only letters, digits, "_" and "-".`;
   if (typeof block.input !== "object" || block.input === null || Array.isArray(block.input))
