@@ -142,16 +142,43 @@ test("a form becomes questions, is asked again if an answer does not fit, and st
   expect(ask.mock.calls[1][0][0].text).toContain("did not fit");
 });
 
-test("a question is never put to a conversation that it may not be for", async () => {
+const confirmation = (message: string) => ({ message, requestedSchema: { type: "object", properties: {} } });
+
+test("over HTTP, questions that are open at once each reach their own conversation", async () => {
+  const host = newHost();
+  await host.connect((await remote()).url, "s");
+  const asked: string[] = [];
+  const both = Promise.withResolvers<string[][]>();
+  const calls = ["ann", "bob"].map((conversationId) => {
+    const ask = ([question]) => {
+      if (asked.push(`${conversationId}: ${question.text}`) === 2) both.resolve([["Accept"]]);
+      return both.promise;
+    };
+    return use("ask", confirmation(`For ${conversationId}`), { conversationId, ask }, host);
+  });
+  await Promise.all(calls);
+  expect(asked.sort()).toEqual(["ann: s asks: For ann", "bob: s asks: For bob"]);
+});
+
+test.each([
+  ["ends", "accept"],
+  ["is cancelled, and so may have asked", "cancel"],
+])("on stdio, a question waits until another conversation's call %s", async (_, action) => {
   const controller = new AbortController();
   const started = Promise.withResolvers();
-  const ask = vi.fn();
-  const other = use("hang", {}, { conversationId: "other", signal: controller.signal, progress: started.resolve, ask });
+  const [ask, askOther] = [vi.fn(async () => [["Accept"]]), vi.fn()];
+  const options = { conversationId: "other", signal: controller.signal, progress: started.resolve, ask: askOther };
+  const other = use("hang", {}, options).catch(() => {});
   await started.promise;
-  expect((await use("ask", form, { ask })).output).toBe('{"action":"cancel"}');
+  const asking = use("ask", confirmation("Sure?"), { ask });
+  // The server answers in order, so after two round trips its question has arrived.
+  for (const _trip of [1, 2]) await use("reply");
   expect(ask).not.toHaveBeenCalled();
-  controller.abort();
-  await expect(other).rejects.toThrow();
+  if (action === "accept") await use("reply", { release: true });
+  else controller.abort();
+  expect(JSON.parse((await asking).output).action).toBe(action);
+  expect(askOther).not.toHaveBeenCalled();
+  await other;
 });
 
 test("a silent call times out", async () => {

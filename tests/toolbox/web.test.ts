@@ -1,7 +1,7 @@
 import { connect } from "node:net";
 import { text } from "node:stream/consumers";
 import { gzipSync } from "node:zlib";
-import { htmlToMarkdown } from "@turnwise/tools/convert";
+import { htmlToMarkdown, pdfToPages } from "@turnwise/tools/convert";
 import { webTools } from "@turnwise/tools/web";
 import { expect, onTestFinished, test } from "vitest";
 import { isPublic } from "../../packages/tools/src/web/guard.ts";
@@ -226,4 +226,24 @@ test("a page of many equal parts keeps them all", async () => {
     article: true,
   });
   expect(text.match(/Post \d/g)).toHaveLength(10);
+});
+
+test("reading a PDF ends at its time limit, or on cancel", async () => {
+  const long = pdfOf(`${"a) Tj (".repeat(500_000)}a`);
+  const tooSlow = { code: "invalid-input", message: expect.stringContaining("takes over 1 ms") };
+  await expect(pdfToPages(long, { timeoutMs: 1 })).rejects.toMatchObject(tooSlow);
+  const controller = new AbortController();
+  const reading = pdfToPages(long, { signal: controller.signal });
+  controller.abort(new Error("Cancelled"));
+  await expect(reading).rejects.toThrow("Cancelled");
+});
+
+test("the browser's proxy survives a reply that cannot be passed on", async () => {
+  const { port } = await serve(({ socket }) => socket.end("HTTP/1.1 099 Odd\r\ncontent-length: 0\r\n\r\n"));
+  const proxy = await startGuardProxy(guard, async () => false);
+  onTestFinished(proxy.close);
+  const client = connect(Number(new URL(proxy.url).port), "127.0.0.1");
+  client.write(`GET http://site.test:${port}/ HTTP/1.1\r\nhost: site.test\r\n\r\n`);
+  expect(await text(client).catch(() => "")).toBe("");
+  expect([...proxy.failures]).toEqual([expect.stringContaining("status code")]);
 });

@@ -18,6 +18,7 @@ export function scriptedMCP() {
   async function run({ name, arguments: input, _meta }: Message, send: (message: Message) => void) {
     switch (name) {
       case "reply":
+        if (input.release) waiting.get("hang")?.(text("released"));
         return input;
       case "grow":
         extra.push("grown");
@@ -28,10 +29,12 @@ export function scriptedMCP() {
           method: "notifications/progress",
           params: { progressToken: _meta.progressToken, progress: 1, total: 2 },
         });
-        return new Promise(() => {});
-      case "ask":
-        send({ id: "question", method: "elicitation/create", params: input });
-        return text(JSON.stringify(await new Promise((resolve) => waiting.set("question", resolve))));
+        return new Promise((resolve) => waiting.set("hang", resolve));
+      case "ask": {
+        const id = `question-${seen.length}`;
+        send({ id, method: "elicitation/create", params: input });
+        return text(JSON.stringify(await new Promise((resolve) => waiting.set(id, resolve))));
+      }
       case "seen":
         return text(seen.map(({ method }) => method));
       case "environment":

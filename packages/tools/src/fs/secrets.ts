@@ -9,7 +9,8 @@ export const SECRET_FILES: readonly string[] = [
   ...[".npmrc", ".pypirc", ".netrc", "_netrc", ".pgpass", ".htpasswd", ".git-credentials", "**/.git/config"],
   ...["credentials", "!credentials/", "*credentials.json", "credentials.toml", "client_secret*.json"],
   ...["secrets.json", "secrets.yml", "secrets.yaml", "secrets.toml", "*.tfstate", "*.tfstate.backup"],
-  "**/.codex/auth.json",
+  ...[".vault-token", ".s3cfg", ".my.cnf", "kubeconfig", "*.kubeconfig", "**/.git/modules/**/config"],
+  ...["**/.codex/auth.json", "**/opencode/auth.json", "**/.pi/agent/auth.json", "oauth_creds.json", ".claude.json"],
 ];
 
 /** The test takes a path from the root, with forward slashes. */

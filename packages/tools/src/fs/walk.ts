@@ -1,4 +1,4 @@
-import { readdir, readFile } from "node:fs/promises";
+import { lstat, readdir, readFile } from "node:fs/promises";
 import { join, posix } from "node:path";
 import ignore, { type Ignore } from "ignore";
 import picomatch from "picomatch";
@@ -67,15 +67,16 @@ export class Tree {
   }
 
   #rulesOf(folder: string): Promise<Ignore | undefined> {
-    const rules =
-      this.#rules.get(folder) ??
-      readFile(join(this.layer, folder, ".gitignore")).then(
-        (bytes) => ignore({ ignoreCase: false, allowRelativePaths: true }).add(decode(bytes)),
-        () => undefined,
-      );
+    const rules = this.#rules.get(folder) ?? readRules(join(this.layer, folder, ".gitignore")).catch(() => undefined);
     this.#rules.set(folder, rules);
     return rules;
   }
+}
+
+/** As in Git, only an ordinary file counts: a link could lead out of the root, or to a device that never ends. */
+async function readRules(path: string): Promise<Ignore | undefined> {
+  if (!(await lstat(path)).isFile()) return undefined;
+  return ignore({ ignoreCase: false, allowRelativePaths: true }).add(decode(await readFile(path)));
 }
 
 function parentOf(name: string): string {

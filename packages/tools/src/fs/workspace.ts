@@ -3,6 +3,7 @@ import { basename, dirname, isAbsolute, join, relative, resolve, sep } from "nod
 import { ifMissing, refusal } from "./refusal.ts";
 import { secretTest } from "./secrets.ts";
 
+/** `root` is the grant: any conversation that has these tools may read all of it unasked, whatever its `cwd`. */
 export interface FileToolsOptions {
   /** Nothing outside this folder is read or written. By default, the conversation's `cwd`. */
   root?: string;

@@ -6,6 +6,7 @@ import { z } from "zod";
 import { decode } from "../fs/encoding.ts";
 import type { MCPCommand, MCPRemote } from "./targets.ts";
 
+/** What the variables in a config file stand for. */
 export interface MCPConfigOptions {
   /** The project: where servers start, and `${workspaceFolder}`. By default the file's project, or the current folder. */
   cwd?: string;

@@ -7,6 +7,7 @@ import { decode } from "../fs/encoding.ts";
 import { type MCPConfigOptions, serverOf } from "./config-entry.ts";
 import type { MCPCommand, MCPRemote } from "./targets.ts";
 
+/** One config file, with its variables filled in. `servers` may therefore hold secrets. */
 export interface MCPConfig {
   /** For `host.connectAll()`. Servers that the file disables are left out. */
   servers: Record<string, MCPCommand | MCPRemote>;

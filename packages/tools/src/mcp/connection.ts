@@ -1,13 +1,14 @@
 import type { RequestOptions } from "@modelcontextprotocol/sdk/shared/protocol.js";
 import { type ErrorInfo, errorInfo, type JsonObject, TurnwiseError } from "@turnwise/transcript";
 import type { Tool, ToolContext } from "@turnwise/transcript/plugin";
-import { Calls } from "./calls.ts";
+import { type CallHooks, Calls } from "./calls.ts";
 import { explain } from "./failures.ts";
 import { BrowserSignIn, type MCPOAuthOptions } from "./oauth.ts";
 import type { Session } from "./session.ts";
 import type { Target } from "./targets.ts";
 import { toolsOf } from "./tools.ts";
 
+/** These hold for every server of the host. */
 export interface MCPHostOptions {
   /** For starting a server, and for each request that is not a tool call. 30 s by default. */
   connectTimeoutMs?: number;
@@ -17,6 +18,7 @@ export interface MCPHostOptions {
   oauth?: MCPOAuthOptions;
 }
 
+/** A snapshot: ask `servers()` again for a newer one. */
 export interface MCPServerStatus {
   name: string;
   /** A server that is `down` is started again when it is next needed. */
@@ -100,9 +102,10 @@ export class Connection {
   }
 
   call(method: string, params: JsonObject, context: ToolContext): Promise<JsonObject> {
-    return this.#calls.track(context, (signal, onProgress) =>
+    return this.#calls.track(context, ({ signal, onProgress, asOwn }) =>
       this.request(method, params, {
         signal,
+        asOwn,
         timeout: LONGEST_TIMER_MS,
         onprogress({ message, progress, total }) {
           onProgress();
@@ -112,11 +115,15 @@ export class Connection {
     );
   }
 
-  async request(method: string, params: JsonObject, options: RequestOptions = {}): Promise<JsonObject> {
+  async request(
+    method: string,
+    params: JsonObject,
+    { asOwn = (send) => send(), ...options }: RequestOptions & Partial<Pick<CallHooks, "asOwn">> = {},
+  ): Promise<JsonObject> {
     for (let isRetry = false; ; isRetry = true) {
       const session = await this.#live();
       try {
-        return await session.request(method, params, { timeout: this.#timeoutMs, ...options });
+        return await asOwn(() => session.request(method, params, { timeout: this.#timeoutMs, ...options }));
       } catch (error) {
         // Only a request that the server is known not to have read is sent twice.
         if (isRetry || !session.isExpired(error)) throw this.#explain(error, session, "request");
@@ -195,9 +202,10 @@ export class Connection {
       connectTimeoutMs: this.#timeoutMs,
       signIn: this.#signIn,
       signal: this.#closing.signal,
-      ask: (questions) =>
+      ask: (questions, signal) =>
         this.#calls.ask(
           questions.map((one, index) => (index > 0 ? one : { ...one, text: `${this.name} asks: ${one.text}` })),
+          signal,
         ),
       onToolsChanged: () => {
         this.#isStale = true;

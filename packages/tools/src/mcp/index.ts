@@ -3,4 +3,4 @@ export type { MCPConfigOptions } from "./config-entry.ts";
 export type { MCPEntry, MCPHostOptions, MCPServerStatus } from "./connection.ts";
 export { MCPHost } from "./host.ts";
 export type { MCPOAuthOptions } from "./oauth.ts";
-export type { MCPClient, MCPCommand, MCPRemote, MCPTarget } from "./targets.ts";
+export type { MCPCommand, MCPRemote, MCPTarget } from "./targets.ts";

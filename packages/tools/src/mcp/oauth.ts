@@ -11,6 +11,7 @@ import type {
 import { TurnwiseError } from "@turnwise/transcript";
 import { untilAborted } from "../gate/abort.ts";
 
+/** A sign-in through the browser. There is one for each server, which all conversations share. */
 export interface MCPOAuthOptions {
   /** Shows the sign-in page to the user, on this machine: its answer comes back to a port on loopback. */
   open(url: URL, server: string): void | Promise<void>;

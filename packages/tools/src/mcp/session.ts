@@ -6,10 +6,10 @@ import { StreamableHTTPClientTransport, StreamableHTTPError } from "@modelcontex
 import type { RequestOptions } from "@modelcontextprotocol/sdk/shared/protocol.js";
 import { ElicitRequestSchema, ErrorCode, McpError } from "@modelcontextprotocol/sdk/types.js";
 import type { JsonObject } from "@turnwise/transcript";
-import type { ToolContext } from "@turnwise/transcript/plugin";
 import { z } from "zod";
 import { untilAborted } from "../gate/abort.ts";
 import { settlesWithin } from "../process/start.ts";
+import type { Calls } from "./calls.ts";
 import { elicit } from "./elicitation.ts";
 import type { BrowserSignIn } from "./oauth.ts";
 import { ProcessTransport } from "./stdio.ts";
@@ -20,7 +20,7 @@ export interface SessionOptions {
   signIn: BrowserSignIn | undefined;
   /** Aborts when the host disconnects the server. */
   signal: AbortSignal;
-  ask: ToolContext["ask"];
+  ask: Calls["ask"];
   onToolsChanged(): void;
 }
 
@@ -108,7 +108,9 @@ export class Session {
     signal.throwIfAborted();
     const capabilities = { elicitation: { form: {}, url: {} } };
     const client = new Client({ name: "turnwise", version: "0.1.0" }, { capabilities });
-    client.setRequestHandler(ElicitRequestSchema, ({ params }) => elicit(params, ask));
+    client.setRequestHandler(ElicitRequestSchema, ({ params }, extra) =>
+      elicit(params, (questions) => ask(questions, extra.signal)),
+    );
     client.fallbackNotificationHandler = async ({ method }) => {
       if (method === "notifications/tools/list_changed") onToolsChanged();
     };

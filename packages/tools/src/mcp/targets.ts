@@ -12,6 +12,7 @@ export interface MCPCommand {
   cwd?: string;
 }
 
+/** A server on HTTP. Credentials go in `headers` or `oauth`, never in the URL's user part. */
 export interface MCPRemote {
   url: string | URL;
   headers?: Record<string, string>;

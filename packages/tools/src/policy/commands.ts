@@ -117,7 +117,8 @@ function parseLine(parser: Parser, text: string, depth: number, budget: { charac
       return;
     }
     const inner = parseLine(parser, script, depth + 1, budget);
-    line.isPlain &&= inner.isPlain;
+    // The outer shell would replace a glob with a file's name, and the inner one would run that name as its script.
+    line.isPlain &&= inner.isPlain && !command.args.some(({ text }) => hasBareGlob(text));
     const [shell = "", ...rest] = words;
     inner.commands[0]?.readings.push(script, words.join(" "), [programName(shell), ...rest].join(" "));
     for (const each of inner.commands) line.commands.push(each);
@@ -138,6 +139,10 @@ function parseLine(parser: Parser, text: string, depth: number, budget: { charac
     commands: [...line.commands, { words: [], readings: pieces.flatMap((words) => readingsOf(words, [])) }],
     isPlain: false,
   };
+}
+
+function hasBareGlob(word: string): boolean {
+  return /[*?[]/.test(word.replace(/\\.|'[^']*'|"[^"\\]*(?:\\.[^"\\]*)*"/gs, ""));
 }
 
 function standardInput({ redirects }: Command): string[] {

@@ -9,6 +9,7 @@ import { isSelected, readSelections, type SkillSelection } from "./selection.ts"
 
 export type { SkillSelection };
 
+/** Folders are read again before each model step, so a new skill needs no restart. */
 export interface SkillsOptions {
   /**
    * Where to look; earlier folders win. A relative one starts at the conversation's `cwd`, and `~` is the home folder.
@@ -21,6 +22,7 @@ export interface SkillsOptions {
   tools?: Record<string, readonly Tool[]>;
 }
 
+/** A skill as `list` reports it. Its body is read only by `skill_load`. */
 export interface Skill {
   name: string;
   description: string;
@@ -29,12 +31,13 @@ export interface Skill {
 }
 
 /** What decides which skills there are, and which are on. A plugin's `turn` is one. */
-export interface SkillScope {
+interface SkillScope {
   cwd?: string;
   metadata?: JsonObject;
   context?: JsonObject;
 }
 
+/** Goes in the orchestrator's `plugins`. */
 export interface SkillsPlugin extends Plugin {
   /** For a UI: every skill, on or off, and a notice for each one that is malformed. */
   list(scope?: SkillScope): Promise<{ skills: Skill[]; problems: Notice[] }>;

@@ -10,6 +10,7 @@ import { findShells } from "./shells.ts";
 
 export type { SandboxOptions };
 
+/** Only `sandbox` confines a command. The rest says how it starts. */
 export interface TerminalToolsOptions {
   /** Where commands start. It does not confine them. By default, the conversation's `cwd`. */
   root?: string;

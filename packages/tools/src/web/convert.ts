@@ -1,12 +1,13 @@
 /** Documents to text. Each library loads on first use. */
-import { messageOf, TurnwiseError } from "@turnwise/transcript";
+import { TurnwiseError } from "@turnwise/transcript";
 import { timeLimited } from "../process/time-limit.ts";
 import { decodePage } from "./charset.ts";
 import { tables } from "./tables.ts";
 
+export { pdfToPages } from "./pdf.ts";
 export { decodePage };
 
-export interface HtmlOptions {
+interface HtmlOptions {
   /** The page's address, to make its links absolute. */
   url?: string;
   /** From the Content-Type header. For bytes, a byte-order mark comes before it and a `<meta>` tag after. */
@@ -23,6 +24,7 @@ const TIME_LIMIT_MS = 10_000;
 const MIN_ARTICLE_SHARE = 0.25;
 const UNSEEN = "script, style, noscript, template, svg, iframe, head, title";
 
+/** Scripts and styles are dropped. A page too large or too deep to convert comes back as plain text. */
 export async function htmlToMarkdown(
   html: Uint8Array | string,
   options: HtmlOptions = {},
@@ -59,19 +61,6 @@ export async function htmlToMarkdown(
     return service.use(tables).turndown(main || whole);
   });
   return { ...(title && { title }), text: (markdown ?? fallback).trim() };
-}
-
-/** One string for each page. A scanned page has no text, and gives an empty one. */
-export async function pdfToPages(bytes: Uint8Array): Promise<string[]> {
-  const { extractText, getDocumentProxy } = await import("unpdf");
-  try {
-    // The library takes over the buffer that it is given, and by default prints warnings.
-    const document = await getDocumentProxy(new Uint8Array(bytes), { verbosity: 0 });
-    return (await extractText(document).finally(() => document.loadingTask.destroy())).text;
-  } catch (cause) {
-    const problem = `The PDF cannot be read (${messageOf(cause)}).`;
-    throw new TurnwiseError({ code: "invalid-input", problem, remedy: "Use a whole copy with no password.", cause });
-  }
 }
 
 /** The parser does not supply the tags that a page may leave out. */

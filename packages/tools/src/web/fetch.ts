@@ -27,17 +27,20 @@ export function fetchTool(options: GuardOptions & { timeoutMs: number }): Tool {
         const image = { type: "image", mediaType, data: page.bytes.toString("base64") } as const;
         return toolResult({ output: `URL: ${page.url}`, attachments: [image] });
       }
-      const { title, text } = await textOf(page);
+      const { title, text } = await textOf(page, { signal: context.signal, timeoutMs: options.timeoutMs });
       const body = text.trim() ? partOf(text, offset) : "[There is no text. It may be a scan, or need JavaScript.]";
       return `${title ? `Title: ${title.slice(0, 300).toWellFormed()}\n` : ""}URL: ${page.url}\n\n${body}`;
     },
   });
 }
 
-async function textOf({ url, contentType, bytes }: Download): Promise<{ title?: string; text: string }> {
+async function textOf(
+  { url, contentType, bytes }: Download,
+  limits: Parameters<typeof pdfToPages>[1],
+): Promise<{ title?: string; text: string }> {
   const start = bytes.toString("latin1", 0, 512);
   if (start.startsWith("%PDF-")) {
-    const pages = await pdfToPages(bytes);
+    const pages = await pdfToPages(bytes, limits);
     return { text: pages.map((text, index) => (text.trim() ? `## Page ${index + 1}\n\n${text}\n\n` : "")).join("") };
   }
   const type = mediaTypeOf(contentType);

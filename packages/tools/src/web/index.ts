@@ -7,6 +7,7 @@ import { type SearchOptions, searchTool } from "./search.ts";
 
 export type { SearchResult } from "./engines.ts";
 
+/** Keys and programs are looked for once, when the tools are made. */
 export interface WebToolsOptions extends GuardOptions {
   /** By default, the first engine with a key: `TAVILY_API_KEY`, `BRAVE_SEARCH_API_KEY`, then `EXA_API_KEY`. */
   search?: SearchOptions | false;

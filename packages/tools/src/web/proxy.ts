@@ -40,8 +40,13 @@ export async function startGuardProxy(
       .then((url) => {
         const { method, headers } = request;
         const upstream = httpRequest(url, { method, headers, lookup, agent: false }, (answer) => {
-          response.writeHead(answer.statusCode ?? 502, answer.headers);
-          pipeline(answer, response, () => {});
+          try {
+            response.writeHead(answer.statusCode ?? 502, answer.headers);
+            pipeline(answer, response, () => {});
+          } catch (error) {
+            // Node reads some replies that it will not write, such as one with a status under 100.
+            refuse(response, error);
+          }
         });
         request.pipe(upstream.on("socket", track).on("error", (error) => refuse(response, error)));
       })
