@@ -1,0 +1,70 @@
+/** What is compared, and with what targets. */
+export type Wire = "chat" | "anthropic" | "responses";
+
+export interface Workload {
+  name: string;
+  detail: string;
+  /** A key of `scripts.mjs`. */
+  script: string;
+  wire?: Wire;
+  turns?: number;
+  /** Counts the import and the first turn, in place of warming up. */
+  cold?: boolean;
+  /** So quick that the peers run it in every round. */
+  quick?: boolean;
+  /** The most CPU that the memory store may take, as a ratio to the floor. SQLite must then beat every peer. */
+  target?: number;
+  memoryTarget?: number;
+}
+
+export interface Subject {
+  name: string;
+  kind: "floor" | "memory" | "sqlite" | "peer";
+  /** Relative to this folder. */
+  client: string;
+  lacks?: Wire;
+}
+
+export const workloads: Workload[] = [
+  { name: "Burst", detail: "100,000 deltas of 4 characters", script: "burst", target: 1.5 },
+  { name: "Burst, Anthropic wire", detail: "the same", script: "burst", wire: "anthropic", target: 1.5 },
+  { name: "Burst, Responses wire", detail: "the same", script: "burst", wire: "responses", target: 1.5 },
+  { name: "Arguments", detail: "1 MB in 20-byte pieces", script: "arguments", target: 1.5 },
+  { name: "Paced", detail: "2,000 deltas, 1 ms apart", script: "paced", target: 1.2 },
+  { name: "Loop", detail: "50 tool steps, 1 KB results", script: "loop", quick: true },
+  { name: "Long loop", detail: "500 such steps", script: "long-loop", target: 1.2 },
+  {
+    name: "Crowd",
+    detail: "1,000 turns at once, each of 200 deltas 20 ms apart",
+    script: "crowd",
+    turns: 1000,
+    target: 1.2,
+    memoryTarget: 1.2,
+  },
+  { name: "Cold", detail: "import and first turn", script: "short", cold: true, quick: true, target: 2.5 },
+  {
+    name: "Cold, Anthropic wire",
+    detail: "the same, with the vendor's SDK",
+    script: "short",
+    wire: "anthropic",
+    cold: true,
+  },
+  {
+    name: "Cold, Responses wire",
+    detail: "the same, with the vendor's SDK",
+    script: "short",
+    wire: "responses",
+    cold: true,
+  },
+];
+
+export const subjects: Subject[] = [
+  { name: "Floor", kind: "floor", client: "./floor.mjs" },
+  { name: "Turnwise, memory", kind: "memory", client: "./turnwise.mjs" },
+  { name: "Turnwise, SQLite", kind: "sqlite", client: "./turnwise.mjs" },
+  { name: "AI SDK", kind: "peer", client: "../peers/ai-sdk.mjs" },
+  { name: "pi", kind: "peer", client: "../peers/pi.mjs" },
+  { name: "OpenAI Agents", kind: "peer", client: "../peers/openai-agents.mjs", lacks: "anthropic" },
+  // Its Anthropic adapter does not accept this version of its core.
+  { name: "TanStack AI", kind: "peer", client: "../peers/tanstack.mjs", lacks: "anthropic" },
+];
