@@ -114,6 +114,15 @@ describe.each(["gemini", "opencode-acp"] as const)("%s", (id) => {
     }
   });
 
+  test.runIf(id === "gemini")("a call that Gemini itself refuses, unasked, fails alone", async () => {
+    const input = { file_path: join(bench.cwd, "absent"), old_string: "a", new_string: "b", instruction: "Change it." };
+    const { activities, text } = await bench.run([
+      { calls: [{ name: "replace", input }, { shell: "gemini" }] },
+      "Sorry.",
+    ]);
+    expect([activities.map(({ status }) => status), text]).toEqual([["failed", "failed"], "Sorry."]);
+  });
+
   test.runIf(id === "opencode-acp" && process.platform === "linux")("its side port wants a password", async () => {
     expect(await bench.statusWithoutPassword()).toBe(401);
   });

@@ -44,10 +44,14 @@ export class Run {
     this.#emit(this.translator.translate(update));
   }
 
-  /** Gemini never says whether our policy loaded. It does announce a call that it will not ask about as begun. */
+  /** Gemini never says whether our policy loaded, so a call that it did not ask about is the only sign. */
   bypassesGate(update: JsonObject): boolean {
-    const begins = update.sessionUpdate === "tool_call" && update.status === "in_progress";
-    return this.#context.dialect === "gemini" && begins && ["command", "edit"].includes(kindOf(update));
+    const kind = kindOf(update);
+    if (this.#context.dialect !== "gemini" || (kind !== "command" && kind !== "edit")) return false;
+    if (this.translator.wasGated(textOf(update.toolCallId))) return false;
+    // It also begins, unasked, what it is about to refuse: an edit that does not apply, or another Gemini.
+    const mayBeRefused = kind === "edit" || /gemini/i.test(textOf(update.title));
+    return update.status === "completed" || (update.status === "in_progress" && !mayBeRefused);
   }
 
   /** Chooses by kind, as ids differ, and never "always": that would outlive the call, in the agent's own config. */

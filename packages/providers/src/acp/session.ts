@@ -240,7 +240,7 @@ export class Session implements AgentSession {
       this.#choices.mode.current = textOf(update.currentModeId);
     this.#run?.update(update);
     if (!this.#run?.bypassesGate(update)) return;
-    const problem = `${this.#agent.program.name} began a command or an edit without asking, so it was ended.`;
+    const problem = `${this.#agent.program.name} ran a command or an edit without asking, so it was ended.`;
     const remedy =
       "Check for an administrator's policy that allows calls, or install a version that Turnwise has tested.";
     this.#bypass ??= new TurnwiseError({ code: "policy-not-enforced", problem, remedy });

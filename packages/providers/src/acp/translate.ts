@@ -59,6 +59,10 @@ export class Translator {
     return this.#calls.has(callId);
   }
 
+  wasGated(callId: string): boolean {
+    return this.#gated.has(callId);
+  }
+
   /** Notes that a call goes to the gate, and gives all that is known of it. Its updates may come before or after. */
   gate(update: JsonObject): JsonObject {
     this.#gated.add(textOf(update.toolCallId));
