@@ -6,26 +6,32 @@ import type { Runtime } from "./runtime.ts";
 /** Events held for one reader. One that falls further behind reads from the store instead. */
 const MAX_HELD = 500;
 
+export interface FeedOptions {
+  /** The feed ends once this log is redacted, or deleted and perhaps made anew by someone else. */
+  revision?: string;
+  /** Other events are neither held for the reader nor wake it. */
+  only?(event: TurnwiseEvent): boolean;
+}
+
 /** One reader's view of a log: what is stored after a cursor, then what arrives, with nothing missed or repeated. */
 export class Feed {
   readonly #runtime: Runtime;
   readonly #conversationId: string;
-  readonly #revision: string | undefined;
+  readonly #options: FeedOptions;
   readonly #unsubscribe: () => void;
   #held: TurnwiseEvent[] = [];
-  /** The last `seq` that was handed out. */
-  #cursor: number;
+  /** The last `seq` that was taken in. */
+  #tail: number;
   #behind = true;
   #reading: Promise<void> | undefined;
   #wake: (() => void) | undefined;
   #end: { error: unknown } | undefined;
 
-  /** With `revision`, the feed ends once that log is redacted, or deleted and perhaps made anew by someone else. */
-  constructor(runtime: Runtime, conversationId: string, after: number, revision?: string) {
-    this.#revision = revision;
+  constructor(runtime: Runtime, conversationId: string, after: number, options: FeedOptions = {}) {
+    this.#options = options;
     this.#runtime = runtime;
     this.#conversationId = conversationId;
-    this.#cursor = after;
+    this.#tail = after;
     this.#unsubscribe = runtime.store.subscribe(conversationId, (change) => this.#notice(change));
     runtime.feeds.add(this);
   }
@@ -38,7 +44,6 @@ export class Feed {
       else await new Promise<void>((resolve) => (this.#wake = resolve));
     }
     const events = this.#held;
-    this.#cursor = this.#tail;
     this.#held = [];
     return events;
   }
@@ -58,16 +63,19 @@ export class Feed {
     this.#wake?.();
   }
 
-  get #tail(): number {
-    return this.#held.at(-1)?.seq ?? this.#cursor;
+  #take(events: readonly TurnwiseEvent[]): void {
+    for (const event of events) {
+      if (this.#options.only?.(event) ?? true) this.#held.push(event);
+      this.#tail = event.seq;
+    }
   }
 
   #notice(change: Change): void {
     if (change.type === "commands") return;
     const follows = change.type === "events" && change.after === this.#tail && !this.#reading;
-    if (follows && this.#held.length < MAX_HELD) for (const event of change.events) this.#held.push(event);
+    if (follows && this.#held.length < MAX_HELD) this.#take(change.events);
     else this.#behind = true;
-    this.#wake?.();
+    if (this.#behind || this.#held.length > 0) this.#wake?.();
   }
 
   #catchUp(limit = MAX_HELD): Promise<void> {
@@ -77,14 +85,15 @@ export class Feed {
 
   async #read(limit: number): Promise<void> {
     const { store } = this.#runtime;
+    const { revision } = this.#options;
     this.#behind = false;
     const page = await store.read(this.#conversationId, { after: this.#tail, limit });
-    if (this.#revision !== undefined && (await store.get(this.#conversationId))?.revision !== this.#revision) {
+    if (revision !== undefined && (await store.get(this.#conversationId))?.revision !== revision) {
       return this.close(notFound("conversation", this.#conversationId));
     }
-    this.#held = this.#held.concat(page);
+    this.#take(page);
     if (page.length === limit) this.#behind = true;
-    if (page.length === 0 && this.#cursor > 0 && !(await store.get(this.#conversationId))) {
+    if (page.length === 0 && this.#tail > 0 && !(await store.get(this.#conversationId))) {
       this.close(notFound("conversation", this.#conversationId));
     }
   }

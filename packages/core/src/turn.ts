@@ -14,7 +14,7 @@ import {
 import type { NewConversation } from "@turnwise/transcript/store";
 import { invalidOutput } from "./engine/output.ts";
 import { cancelled } from "./errors.ts";
-import { Feed, restoreDeltas } from "./feed.ts";
+import { Feed, type FeedOptions, restoreDeltas } from "./feed.ts";
 import type { Input, SendOptions } from "./options.ts";
 import type { Caller, Runtime } from "./runtime.ts";
 import { type Accepted, submitSteering } from "./submit.ts";
@@ -158,9 +158,9 @@ export class TurnHandle<Output> implements Turn<Output> {
     let state = emptyState();
     let feed: Feed | undefined;
     try {
-      feed = this.#follow((await this.#accepted).after);
+      feed = this.#follow((await this.#accepted).after, { only: (event) => !isDelta(event) });
       while (state.turns[0]?.endedAt === undefined) {
-        const events = (await feed.next()).filter((event) => !isDelta(event));
+        const events = await feed.next();
         state = reduce(
           state,
           events.filter(({ turnId }) => turnId === this.id),
@@ -194,8 +194,8 @@ export class TurnHandle<Output> implements Turn<Output> {
     return (validation ? { ...result, output: validation.value } : result) as TurnResult<Output>;
   }
 
-  #follow(after: number): Feed {
-    const feed = new Feed(this.#runtime, this.#conversation.id, after);
+  #follow(after: number, options?: FeedOptions): Feed {
+    const feed = new Feed(this.#runtime, this.#conversation.id, after, options);
     this.#feeds.add(feed);
     if (this.#failure) feed.close(this.#failure.error);
     return feed;
