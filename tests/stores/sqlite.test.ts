@@ -269,3 +269,19 @@ test("reads back any mix of appends as the memory store does", async () => {
   );
   await fc.assert(property, { seed: 1, numRuns: 15 });
 });
+
+test("among many watched conversations, another connection's write is told only to its own", async () => {
+  const [watching, writing] = [sqliteStore(path), sqliteStore(path)];
+  onTestFinished(async () => void (await Promise.all([watching.close(), writing.close()])));
+  const ids = Array.from({ length: 600 }, (_, index) => `"chat\0${index}`);
+  await Promise.all(ids.map((id) => writing.create({ id })));
+  const told: string[] = [];
+  for (const id of ids) watching.subscribe(id, () => told.push(id));
+  // The first look has nothing to compare with, so it tells everyone.
+  await vi.waitFor(() => expect(told).toEqual(ids), { timeout: 20_000 });
+
+  told.length = 0;
+  await writing.update(ids[7], { title: "Changed" });
+  await writing.delete(ids[555]);
+  await vi.waitFor(() => expect(told).toEqual([ids[7], ids[555]]), { timeout: 20_000 });
+});

@@ -24,6 +24,14 @@ export function findHead(database: Database, id: string): Head | undefined {
   return database.get(`SELECT ${HEAD} FROM conversations WHERE id = ?`, escaped(id));
 }
 
+/** Each conversation's count of changes, in the order of `ids`. */
+export function changesOf(database: Database, ids: string[]): (number | undefined)[] {
+  const sql = `SELECT changes FROM json_each(?) AS wanted
+    LEFT JOIN conversations ON conversations.id = wanted.value ORDER BY wanted.key`;
+  const rows = database.all<{ changes: number | null }>(sql, JSON.stringify(ids.map(escaped)));
+  return rows.map(({ changes }) => changes ?? undefined);
+}
+
 export function existingHead(database: Database, id: string): Head {
   const head = findHead(database, id);
   if (!head) throw notFound(id);

@@ -1,11 +1,12 @@
 import { clearInterval, setInterval } from "node:timers";
 import type { Change } from "@turnwise/transcript/store";
 import { Listeners } from "../listeners.ts";
-import { findHead } from "./conversations.ts";
+import { changesOf } from "./conversations.ts";
 import type { Database } from "./database.ts";
 import { pacer } from "./pace.ts";
 
 const POLL_MS = 20;
+const IDS_PER_READ = 500;
 
 /** Tells subscribers of changes: this store's at once, and other connections' by polling while anyone listens. */
 export class Watcher {
@@ -45,21 +46,30 @@ export class Watcher {
     clearInterval(this.#timer);
   }
 
+  /** Records a conversation's count of changes, and says whether it is news to its listeners. */
+  #learn(id: string, changes: number | undefined): boolean {
+    if (!this.#listeners.has(id) || (this.#told.has(id) && this.#told.get(id) === changes)) return false;
+    this.#told.set(id, changes);
+    return true;
+  }
+
   async #poll(): Promise<void> {
     if (this.#polling) return;
     this.#polling = true;
     const database = this.#database;
     try {
-      // This number moves only when another connection commits, so a process on its own does no more than ask for it.
+      // This number moves only when another connection commits. In a process on its own, that is the janitor's.
       const row = await database.read(() => database.get<{ data_version: number }>("PRAGMA data_version"));
       if (row?.data_version === this.#dataVersion) return;
       const pace = pacer();
-      for (const id of [...this.#listeners.conversationIds()]) {
-        const changes = (await database.read(() => findHead(database, id)))?.changes;
-        const known = this.#told.has(id) && this.#told.get(id) === changes;
-        if (!known && this.#listeners.has(id)) {
-          this.#told.set(id, changes);
+      const watched = [...this.#listeners.conversationIds()];
+      for (let first = 0; first < watched.length; first += IDS_PER_READ) {
+        const ids = watched.slice(first, first + IDS_PER_READ);
+        const counts = await database.read(() => changesOf(database, ids));
+        // All are compared in one tick, or this store's own later writes would look like another's.
+        for (const id of ids.filter((id, index) => this.#learn(id, counts[index]))) {
           this.#listeners.notify(id, { type: "unknown" });
+          await pace();
         }
         await pace();
       }
