@@ -1,8 +1,20 @@
-import { Orchestrator, type OrchestratorOptions } from "@turnwise/core";
+import { Orchestrator } from "@turnwise/core";
 import { defineTool } from "@turnwise/tools";
 import type { ModelProvider } from "@turnwise/transcript/provider";
 import { describe, expect, onTestFinished, test, vi } from "vitest";
-import { adapters, delta, finish, nowhere, rawServer, replying, scripted, step, user, wires } from "./support.ts";
+import {
+  adapters,
+  delta,
+  finish,
+  nowhere,
+  rawServer,
+  replying,
+  scripted,
+  step,
+  tools,
+  user,
+  wires,
+} from "./support.ts";
 
 type Name = keyof typeof adapters;
 const calling = { reasoning: "Hm.", calls: [{ name: "clock", input: {} }] };
@@ -14,10 +26,10 @@ async function setUp(name: Name, script: Parameters<typeof scripted>[1]) {
   return { ...rig, ...chatOn(rig.provider, adapters[name].model) };
 }
 
-function chatOn(provider: ModelProvider, model = "m1", options: Partial<OrchestratorOptions> = {}) {
+function chatOn(provider: ModelProvider, model = "m1") {
   const execute = vi.fn(() => "Noon");
-  const tools = [defineTool({ name: "clock", description: "The time", execute })];
-  const app = new Orchestrator({ providers: [provider], tools, maxRetries: 0, ...options });
+  const clock = defineTool({ name: "clock", description: "The time", execute });
+  const app = new Orchestrator({ providers: [provider], tools: [clock], maxRetries: 0 });
   onTestFinished(() => app.close());
   return { app, execute, chat: app.conversation({ model: `${provider.id}/${model}` }) };
 }
@@ -168,4 +180,12 @@ test("ollama embeds all of a text that is too long for its model", async () => {
     [half, half],
     [1, 0],
   ]);
+});
+
+test.each<[Name, string]>([
+  ["anthropic", "tools.1.custom.input_schema: JSON schema is invalid."],
+  ["google", "GenerateContentRequest.tools[0].function_declarations[1].parameters: not valid"],
+])("%s's refusal of a schema names the tool", async (name, message) => {
+  const { step } = await scripted(name, [refusing(message)]);
+  await expect(step({ tools })).rejects.toMatchObject({ remedy: expect.stringContaining('"get_time"') });
 });

@@ -38,7 +38,9 @@ export class Omissions {
   readonly #inForce: Omission[] = [];
 
   apply(request: ModelRequest): ModelRequest {
-    return this.#inForce.reduce((rest, omission) => ({ ...rest, messages: omission.apply(rest) }), request);
+    let { messages } = request;
+    for (const omission of this.#inForce) messages = omission.apply({ ...request, messages });
+    return { ...request, messages };
   }
 
   /** Leaves out more from now on, if that would change the request that failed. */

@@ -1,6 +1,7 @@
 import type { Anthropic } from "@anthropic-ai/sdk";
 import type { ModelInfo, ModelProvider } from "@turnwise/transcript/provider";
 import { type Call, Endpoint, quietSdk } from "../model/endpoint.ts";
+import { namingTool } from "../model/errors.ts";
 import { defined, merge, objectOf } from "../model/json.ts";
 import { reportUnusable } from "../model/notices.ts";
 import { type VendorModelOptions, variable } from "../model/options.ts";
@@ -69,7 +70,7 @@ export function anthropic(options: AnthropicOptions = {}): ModelProvider {
       // `messages.create` would write to the console about models that are being retired.
       await sdk({ context, signal, translator }, (client) =>
         client.post("/v1/messages", { body, headers, stream: true }).asResponse(),
-      );
+      ).catch(namingTool(request.tools));
       return prices.add(model, translator.end());
     },
   };

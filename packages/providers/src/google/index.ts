@@ -2,6 +2,7 @@ import type { Models } from "@google/genai/web";
 import type { ModelInfo, ModelProvider } from "@turnwise/transcript/provider";
 import { embedInBatches } from "../model/embed.ts";
 import { type Call, Endpoint } from "../model/endpoint.ts";
+import { namingTool } from "../model/errors.ts";
 import { defined } from "../model/json.ts";
 import { reportUnusable } from "../model/notices.ts";
 import { type VendorModelOptions, variable } from "../model/options.ts";
@@ -65,7 +66,9 @@ export function google(options: VendorModelOptions = {}): ModelProvider {
       const contents = contentsOf(request, id, model);
       const httpOptions = { extraBody: options.vendorOptions };
       const config = { ...configOf(request, model, emit), httpOptions, automaticContinuation: false };
-      await sdk({ context, signal, translator }, (client) => client.generateContentStream({ model, contents, config }));
+      await sdk({ context, signal, translator }, (client) =>
+        client.generateContentStream({ model, contents, config }),
+      ).catch(namingTool(request.tools));
       return prices.add(model, translator.end());
     },
 

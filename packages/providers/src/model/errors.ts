@@ -127,6 +127,18 @@ export function windowIn(error: unknown): number | undefined {
   return Number(named.exec(error.message)?.[1]) || undefined;
 }
 
+/** For `.catch()`. Anthropic and Google name a tool whose schema they refuse only by its place in the request. */
+export function namingTool(tools: readonly { name: string }[]): (error: unknown) => never {
+  return (error) => {
+    if (!isTurnwiseError(error, "bad-request")) throw error;
+    const tool = tools[Number(/(?:\btools\.|function_declarations\[)(\d+)/.exec(error.message)?.[1])];
+    if (!tool) throw error;
+    const problem = error.message.slice(0, -error.remedy.length).trimEnd();
+    const remedy = `Correct the schema of the tool "${tool.name}", or leave it out of \`tools\`.`;
+    throw new TurnwiseError({ code: "bad-request", problem, remedy });
+  };
+}
+
 export function badResponse(problem: string): TurnwiseError {
   return new TurnwiseError({
     code: "bad-response",
