@@ -111,8 +111,13 @@ test("the composer's choices reach the model, and a message can be edited in a b
 
 test("requests are answered from anywhere, and the step limit offers to continue", async () => {
   const question = { question: "Which oven?", options: ["Deck", "Fan"] };
-  const echo = { calls: [{ , input: { command: "echo $((6 * 7)) loaves" } }] };
-  server.script([{ calls: [{ , input: { command: "touch denied" } }] }, { calls: [{ name: "ask_user", input: question }] }, echo, "All baked."]);
+  const echo = { calls: [{ name: "terminal_run", input: { command: "echo $((6 * 7)) loaves" } }] };
+  server.script([
+    { calls: [{ name: "terminal_run", input: { command: "touch denied" } }] },
+    { calls: [{ name: "ask_user", input: question }] },
+    echo,
+    "All baked.",
+  ]);
   await send("Count the loaves");
   await page.getByRole("region", { name: "Approval" }).getByText("touch denied").waitFor();
   await go("Tasks");

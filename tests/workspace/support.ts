@@ -10,7 +10,7 @@ import { createClient } from "@turnwise/react/client";
 
 const cli = join(import.meta.dirname, "..", "..", "packages", "cli");
 export const fromSource = join(cli, "src", "bin.ts");
-export const built = process.env.TURNWISE_BIN ?? join(cli, "dist", "bin.js");
+export const { TURNWISE_BIN: built = join(cli, "dist", "bin.js") } = process.env;
 
 const absent = createServer((_, response) => response.writeHead(404).end())
   .listen(0, "127.0.0.1")

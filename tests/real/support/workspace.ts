@@ -3,6 +3,7 @@ import axe from "axe-core";
 import { type Browser, chromium, type Page } from "playwright-core";
 import { expect } from "vitest";
 
+const { SCREENSHOTS } = process.env;
 export const patience = { timeout: 90_000 };
 
 export function launch(): Promise<Browser> {
@@ -44,8 +45,7 @@ export function controls(page: Page) {
       for (const colorScheme of ["dark", "light"] as const) {
         await page.emulateMedia({ colorScheme });
         await page.locator(`.radix-themes.${colorScheme}`).first().waitFor();
-        if (process.env.SCREENSHOTS)
-          await page.screenshot({ path: join(process.env.SCREENSHOTS, `${name}-${colorScheme}.png`) });
+        if (SCREENSHOTS) await page.screenshot({ path: join(SCREENSHOTS, `${name}-${colorScheme}.png`) });
         if (await page.evaluate("window.axe === undefined")) await page.evaluate(axe.source);
         const { violations }: axe.AxeResults = await page.evaluate(
           "axe.run({ iframes: false, resultTypes: ['violations'] })",

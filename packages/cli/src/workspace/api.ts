@@ -15,6 +15,8 @@ export interface KeyStatus {
 export interface WorkspaceInfo {
   /** The first is the folder in which the command was started. */
   projects: Project[];
+  /** The folder that a new conversation with one of these agents starts in. */
+  agents: { id: string; cwd?: string }[];
   /** The model of a new conversation, if the config names one. */
   model?: string;
   tour: { id: string; label: string; prompt: string; folder: string };

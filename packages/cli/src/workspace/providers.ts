@@ -18,7 +18,7 @@ export function allProviders(config: Config, env: Environment, keys: Keys): Prov
     ...config.endpoints.map(({ base_url, api_key, context_tokens, ...rest }) =>
       openaiCompatible({ ...rest, baseURL: base_url, apiKey: api_key, contextTokens: context_tokens }),
     ),
-    ...config.acp.agents.map((agent) => acp(agent)),
+    ...config.acp.agents.map(({ cwd: _cwd, ...agent }) => acp(agent)),
     ...config.teams.map(teamOf),
   ];
   // Agents get the process's own variables. A project's API key would take them off the user's subscription.

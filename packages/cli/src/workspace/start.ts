@@ -70,6 +70,7 @@ export async function startWorkspace(options: WorkspaceOptions): Promise<Workspa
 
   const info = (): WorkspaceInfo => ({
     projects,
+    agents: config.acp.agents.map(({ id, cwd }) => ({ id, cwd })),
     model: config.model,
     tour: { id: TOUR_ID, label: TOUR_LABEL, prompt: TOUR_PROMPT, folder: tourFolder },
     files: { config: configPath, ignoredConfig: ignored, store },

@@ -71,6 +71,7 @@ function Chat({ opened }: { opened: ConversationSummary }): ReactNode {
   }
 
   const { model, mode, effort, tools } = choice;
+  const { title = "Untitled" } = conversation;
   const actions = useMemo(
     (): ChatActions => ({
       id,
@@ -79,9 +80,11 @@ function Chat({ opened }: { opened: ConversationSummary }): ReactNode {
       async resend(turn, text) {
         const { conversationId } = await client.resend(id, turn, { ...configOf({ model, mode, effort, tools }), text });
         navigate(chatPath(model, conversationId));
+        // The sidebar would otherwise show two of one name.
+        await client.conversations.rename(conversationId, `Branch: ${title.replace(/^Branch: /, "").slice(0, 150)}`);
       },
     }),
-    [id, cwd, preview.open, client, navigate, model, mode, effort, tools],
+    [id, cwd, title, preview.open, client, navigate, model, mode, effort, tools],
   );
 
   if (connection === "refused") {
@@ -94,7 +97,7 @@ function Chat({ opened }: { opened: ConversationSummary }): ReactNode {
   return (
     <ChatContext value={actions}>
       <Page
-        title={conversation.title ?? "Untitled"}
+        title={title}
         conversationId={id}
         detail={
           cwd && (

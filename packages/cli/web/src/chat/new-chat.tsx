@@ -3,7 +3,7 @@ import { type Input, useClient } from "@turnwise/react";
 import { Play } from "lucide-react";
 import { type ReactNode, useState } from "react";
 import { useLocation } from "wouter";
-import { chatPath } from "../format.ts";
+import { chatPath, providerOf } from "../format.ts";
 import { usePreference } from "../preferences.ts";
 import { Page, Sheet } from "../shell/page.tsx";
 import { Providers } from "../views/providers.tsx";
@@ -28,9 +28,11 @@ function Start({ model }: { model: string | undefined }): ReactNode {
   const [, navigate] = useLocation();
   const [, rememberModel] = usePreference("model");
   const [chosen, setChosen] = useState<Choice>({ tools: true });
-  const [cwd, setCwd] = useState(info.projects[0]?.path ?? "");
+  const [chosenFolder, setCwd] = useState<string>();
   const [skills, setSkills] = useState({});
   const choice = { ...chosen, model: chosen.model ?? model };
+  const agent = info.agents.find(({ id }) => id === providerOf(choice.model ?? ""));
+  const cwd = chosenFolder ?? agent?.cwd ?? info.projects[0]?.path ?? "";
 
   async function send(input: Input): Promise<void> {
     const config = { ...configOf(choice), cwd };

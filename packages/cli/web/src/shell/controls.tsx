@@ -68,3 +68,9 @@ export function Disclosure({ summary, className = "", suggestOpen = false, child
     </div>
   );
 }
+
+/** Messages mark commands and options with backticks. */
+export function withCode(text: string): ReactNode {
+  // biome-ignore lint/suspicious/noArrayIndexKey: the pieces of a text never move
+  return text.split("`").map((piece, index) => (index % 2 === 0 ? piece : <code key={index}>{piece}</code>));
+}

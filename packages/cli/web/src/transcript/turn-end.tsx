@@ -4,7 +4,7 @@ import { type ErrorInfo, resultOf, type TurnState } from "@turnwise/transcript";
 import { BookOpen, CircleAlert, RefreshCw } from "lucide-react";
 import { memo, type ReactNode } from "react";
 import { counted, formatDuration, formatUsage, joined } from "../format.ts";
-import { Action, CopyAction, Disclosure, Elapsed } from "../shell/controls.tsx";
+import { Action, CopyAction, Disclosure, Elapsed, withCode } from "../shell/controls.tsx";
 import { useWorkspace } from "../workspace.tsx";
 import { FileCard } from "./attachment.tsx";
 import { useChat } from "./context.ts";
@@ -88,12 +88,11 @@ function Failure({ error: { code, message, remedy } }: { error: ErrorInfo }): Re
   return (
     <div className="notice" data-level="error">
       <CircleAlert role="img" aria-label="Error" />
-      <div>
-        <b>{message.replace(remedy, "").trim()}</b>
-        <p>
-          {remedy} <code>{code}</code>
-        </p>
+      <div className="grow">
+        <b>{withCode(message.replace(remedy, "").trim())}</b>
+        <p>{withCode(remedy)}</p>
       </div>
+      <small>{code}</small>
     </div>
   );
 }

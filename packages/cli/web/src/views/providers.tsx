@@ -4,6 +4,7 @@ import { RefreshCw } from "lucide-react";
 import { type ReactNode, useTransition } from "react";
 import type { KeyStatus, KeysInfo } from "../../../src/workspace/api.ts";
 import { counted, detailOf, joined } from "../format.ts";
+import { withCode } from "../shell/controls.tsx";
 import { useWorkspace } from "../workspace.tsx";
 
 /** Each provider, with how to connect it if it is not. */
@@ -71,11 +72,6 @@ export function Providers(): ReactNode {
       </ul>
     </section>
   );
-}
-
-/** Messages mark commands with backticks. */
-function withCode(text: string): ReactNode {
-  return text.split("`").map((piece, index) => (index % 2 === 0 ? piece : <code key={piece}>{piece}</code>));
 }
 
 export function Line({ name, isReady, children }: { name: string; isReady?: boolean; children: ReactNode }): ReactNode {
