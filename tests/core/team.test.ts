@@ -109,6 +109,11 @@ describe("delegation", () => {
     expect(await chat.send("Go").text()).toBe("**writer**\n\nThe report");
   });
 
+  test("answers with the reports alone if the planner is cut off in mid-sentence", async () => {
+    const { chat } = crew([delegate(["writer", "a"]), { text: "In sum", fault: "cut" }], ["The report"]);
+    expect(await chat.send("Go").text()).toBe("**writer**\n\nThe report");
+  });
+
   test("mends an answer's shape without doing the work again", async () => {
     const script = [delegate(["writer", "a"]), { fault: { status: 401 } }, '{"done":true}'];
     const { chat, planner, worker } = crew(script, ["The report"]);

@@ -47,6 +47,17 @@ test.each(["fake", "agent"])("useChat streams %s through parallel calls, an appr
   expect([refunds, result.current.error]).toEqual([[1], undefined]);
 });
 
+test("an approval that the host's hook decides is not put to the client", async () => {
+  const decision = Promise.withResolvers();
+  const { url } = await start([{ calls: [refundCall()] }, "Done"], { app: { approve: () => decision.promise } });
+  const chat = new Chat(optionsFor(url));
+  const sent = chat.sendMessage({ text: "Refund" });
+  await eventually(() => expect(shown(chat)[1]).toEqual(["refund input-available"]));
+  decision.resolve({ decision: "allow" });
+  await sent;
+  expect(shown(chat)[1]).toEqual(["refund output-available", "Done"]);
+});
+
 test("a question is answered in an approval's reason", async () => {
   const { url, model } = await start([{ calls: [{ name: "ask_user", input: { question: "Colour?" } }] }, "Blue it is"]);
   const chat = new Chat(optionsFor(url));

@@ -32,3 +32,7 @@ test.each([
 test("a .env in UTF-16 is named, not passed over", async () => {
   await expect(load(Buffer.from("\uFEFFACME_API_KEY=a", "utf16le"))).rejects.toThrow(/\.env is not UTF-8/);
 });
+
+test.each(["\n", "\r\n", "\r"])("lines may end in %j", async (ending) => {
+  expect((await load(["# Keys", "ACME_API_KEY=a", "B=b"].join(ending))).ACME_API_KEY).toBe("a");
+});

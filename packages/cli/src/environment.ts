@@ -31,7 +31,7 @@ async function readVariables(path: string): Promise<Environment> {
       problem: `${path} is not UTF-8 text.`,
       remedy: "Save it as UTF-8.",
     });
-  const entries = Object.entries(parseEnv(new TextDecoder().decode(bytes))).map(
+  const entries = Object.entries(parseEnv(new TextDecoder().decode(bytes).replace(/\r\n?/g, "\n"))).map(
     ([name, value]) => [name.toUpperCase(), value] as const,
   );
   const usable = entries.filter(([name, value]) => {

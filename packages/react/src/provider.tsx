@@ -9,6 +9,7 @@ export function TurnwiseProvider({ client, children }: { client: Client; childre
   return <ClientContext.Provider value={client}>{children}</ClientContext.Provider>;
 }
 
+/** The nearest provider's client. Throws if there is none. */
 export function useClient(): Client {
   const client = useContext(ClientContext);
   if (client) return client;

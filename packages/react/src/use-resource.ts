@@ -5,6 +5,7 @@ import { useCallback, useEffect, useRef, useState } from "react";
 import type { Client, ConversationQuery } from "./client/index.ts";
 import { useClient } from "./provider.tsx";
 
+/** Something that is loaded from the gateway. */
 export interface Resource<Data> {
   /** The last that loaded, also after an error and while a new `key` loads. It keeps its identity while it is equal. */
   data?: Data;

@@ -9,6 +9,7 @@ import { createRequester, type RequestOptions, type Token, type Transport, unrea
 import { type Input, toParts } from "./input.ts";
 import { type Port, portTransport, randomId } from "./port.ts";
 
+/** With none, the client calls the page's own origin, and relies on its cookies. */
 export interface ClientOptions {
   /** Where the gateway is mounted. Default: the root of the page's own origin. */
   url?: string;
@@ -20,6 +21,7 @@ export interface ClientOptions {
   fetch?: (url: string, init: RequestInit) => Promise<Response>;
 }
 
+/** For this turn, over the conversation's config. The model sticks. */
 export interface SendOptions extends SessionConfig {
   /** The folder of a new conversation. It must be in one of the gateway's roots. */
   cwd?: string;
@@ -27,6 +29,7 @@ export interface SendOptions extends SessionConfig {
   key?: string;
 }
 
+/** `search` looks in titles. `cursor` is that of the page before. */
 export type ConversationQuery = Pick<ListQuery, "search" | "cwd" | "status" | "limit" | "cursor">;
 type Sent = { conversationId: string; turnId: string };
 

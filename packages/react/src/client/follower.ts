@@ -13,6 +13,7 @@ import type { Cache } from "./cache.ts";
 import { readFrames } from "./frames.ts";
 import { type Requester, unreachable } from "./http.ts";
 
+/** What a page needs to show one conversation. Parts that have not changed keep their identity. */
 export interface ConversationView {
   state: ConversationState;
   /** Absent until it has loaded, and while nothing has been sent to it. */

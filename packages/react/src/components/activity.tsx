@@ -44,6 +44,7 @@ export function DiffView({ diff }: { diff: Diff }): ReactNode {
   );
 }
 
+/** Each entry has its status in `data-status`. */
 export function Plan({ entries }: { entries: PlanEntry[] }): ReactNode {
   return (
     <ol data-part="plan" aria-label="Plan">
@@ -63,6 +64,7 @@ export interface FileCardProps {
   onOpen?(artifact: Artifact): void;
 }
 
+/** A file that a turn made. Its bytes come from `client.artifact()`. */
 export function FileCard({ artifact, onOpen }: FileCardProps): ReactNode {
   return (
     <div data-part="file-card" title={artifact.path}>

@@ -160,7 +160,13 @@ test("an answer that did not arrive says so and can be given again", async () =>
   answering(<Approval request={approval} />, () => new Response("Bad gateway", { status: 502 }));
   fireEvent.click(screen.getByText("Deny"));
   expect((await screen.findByRole("alert")).textContent).toContain("HTTP 502");
-  expect(screen.getByRole("group").disabled).toBe(false);
+  expect(screen.getByRole("group", { name: /bash/ }).disabled).toBe(false);
+});
+
+test("an answer that did not count says so", async () => {
+  answering(<Approval request={approval} />, () => Response.json({ answered: false }));
+  fireEvent.click(screen.getByText("Allow once"));
+  expect((await screen.findByRole("alert")).textContent).toContain("not yours to answer");
 });
 
 test("questions take options and free text", async () => {

@@ -2,6 +2,7 @@ import type { ModelReference, Orchestrator } from "@turnwise/core";
 import { errorInfo, messageOf } from "@turnwise/transcript";
 import { Editor } from "./editor.ts";
 
+/** Nothing else may write to `output`, so send logs to stderr. */
 export interface AcpOptions {
   /** Bytes of JSON lines, such as the process's own input and output. */
   input: ReadableStream<Uint8Array>;
