@@ -219,7 +219,7 @@ test("another program's conversation shows its citations, and a team's plan and 
   await see("Start at two in the morning.");
   await page.getByRole("list", { name: "Plan" }).getByRole("img", { name: "completed" }).waitFor();
   expect(await page.getByText("Mix at two.").count()).toBe(0);
-  await button(/^architect/).click();
+  await button(/^delegate architect/).click();
   await see("Mix at two.");
   await inspect("team");
   await go("Tasks");

@@ -43,7 +43,7 @@ test("one conversation goes from a model to Claude Code to Codex", { timeout: 40
   const { button, see, send, pick, idle, inspect } = controls(page);
 
   await page.goto(workspace.link.href);
-  server.script(["Keep it to one page: the **name**, three breads with prices, and the opening hours."]);
+  server.script(["One page: the **name**, three breads with prices, and opening hours."]);
   await send("Plan a landing page for my bakery, Rye & Co.");
   await see("three breads with prices");
   expect(page.url()).toMatch(/\/chat\/local\/[\w-]+$/);

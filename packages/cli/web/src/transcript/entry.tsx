@@ -62,6 +62,8 @@ function ActivityView({
   const Icon = ICONS[kind] ?? Wrench;
   const input = asText(activity.input ?? streamed?.input);
   const output = asText(activity.output ?? streamed?.output);
+  const calls = trail?.entries.filter(({ type }) => type === "activity").length ?? 0;
+  const isInTrail = trail?.entries.some((entry) => entry.type === "content" && entry.text === output);
   const isBusy = status === "running" || status === "pending";
   const summary = (
     <>
@@ -73,7 +75,7 @@ function ActivityView({
         {joined([
           status !== "completed" && status,
           Boolean(exitCode) && `exit ${exitCode}`,
-          trail && counted(trail.entries.filter(({ type }) => type === "activity").length, "call"),
+          calls > 0 && counted(calls, "call"),
           durationMs >= 1000 && formatDuration(durationMs),
         ])}
       </span>
@@ -83,7 +85,7 @@ function ActivityView({
     <Disclosure className="step" summary={summary} suggestOpen={status === "running" && Boolean(streamed?.output)}>
       {diffs?.length ? <Diffs diffs={diffs} cwd={cwd} /> : input && <Verbatim label="Input" text={input} />}
       {trail && <AgentTrail trail={trail} />}
-      {output && <Verbatim label={kind === "command" ? "Output" : "Result"} text={output} />}
+      {output && !isInTrail && <Verbatim label={kind === "command" ? "Output" : "Result"} text={output} />}
       {attachments?.map((part) => (
         <Attachment key={part.blob ?? part.data} part={part} />
       ))}

@@ -1,7 +1,7 @@
 import { IconButton } from "@radix-ui/themes";
 import type { ConversationState } from "@turnwise/transcript";
 import { ArrowDown } from "lucide-react";
-import { type ReactNode, useLayoutEffect, useMemo, useRef, useState } from "react";
+import { type MouseEvent, type ReactNode, useLayoutEffect, useMemo, useRef, useState } from "react";
 import { Virtualizer } from "virtua";
 import { useChat } from "./context.ts";
 import { EntryView } from "./entry.tsx";
@@ -26,7 +26,7 @@ export function Transcript({ state }: { state: ConversationState }): ReactNode {
   useLayoutEffect(() => {
     const element = scroller.current as HTMLDivElement;
     position.current.following = true;
-    const observer = new ResizeObserver(() => position.current.following && toEnd());
+    const observer = new ResizeObserver(() => (position.current.following ? toEnd() : onScroll()));
     for (const each of [element, ...element.children]) observer.observe(each);
     return () => observer.disconnect();
   }, [last?.id]);
@@ -35,6 +35,11 @@ export function Transcript({ state }: { state: ConversationState }): ReactNode {
     const element = scroller.current as HTMLDivElement;
     element.scrollTop = element.scrollHeight;
     position.current = { following: true, top: element.scrollTop };
+  }
+
+  /** What the user opens must not be scrolled away as it grows. */
+  function holdStill({ target }: MouseEvent): void {
+    if ((target as Element).closest('.row [aria-expanded="false"]')) position.current.following = false;
   }
 
   function onScroll(): void {
@@ -49,7 +54,7 @@ export function Transcript({ state }: { state: ConversationState }): ReactNode {
     <div className="transcript">
       {/* biome-ignore lint/a11y/noNoninteractiveTabindex: the keyboard must be able to scroll it */}
       <section className="scroller" ref={scroller} onScroll={onScroll} tabIndex={0} aria-label="Transcript">
-        <div className="column">
+        <div className="column" onClickCapture={holdStill}>
           <Virtualizer scrollRef={scroller} data={rows}>
             {(row) => (
               <div className="row" key={row.key}>
