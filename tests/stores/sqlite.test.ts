@@ -285,3 +285,21 @@ test("among many watched conversations, another connection's write is told only 
   await writing.delete(ids[555]);
   await vi.waitFor(() => expect(told).toEqual([ids[7], ids[555]]), { timeout: 20_000 });
 });
+
+test("deltas move `updatedAt` once a second, and any other event moves it at once", async () => {
+  const store = sqliteStore(":memory:");
+  onTestFinished(() => store.close());
+  const { createdAt } = (await store.create({ id: "chat" })).conversation;
+  const lease = (await store.acquire("chat", 600_000)) as Lease;
+  const steps = [
+    ["content.delta", 999, 0],
+    ["content.delta", 1000, 1000],
+    ["content.delta", 1001, 1000],
+    ["notice", 1002, 1002],
+  ] as const;
+  for (const [after, [type, at, updatedAt]] of steps.entries()) {
+    const event = { ...noteAt(after + 1, "x"), type, at: createdAt + at } as TurnwiseEvent;
+    await store.append(lease, { after, events: [event] });
+    expect(await store.get("chat")).toMatchObject({ lastSeq: after + 1, updatedAt: createdAt + updatedAt });
+  }
+});

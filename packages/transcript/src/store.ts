@@ -26,7 +26,7 @@ export interface NewConversation {
 
 export interface ConversationInfo extends NewConversation, Summary {
   createdAt: number;
-  /** The time of the last event, or `createdAt`. Nothing else moves it. */
+  /** The time of the last event, or `createdAt`. Nothing else moves it. While only deltas come, it may lag a second. */
   updatedAt: number;
   /** The highest `seq` so far, or 0. */
   lastSeq: number;

@@ -8,13 +8,15 @@ import type { Database } from "./database.ts";
 export interface Head {
   key: number;
   lastSeq: number;
+  updatedAt: number;
   changes: number;
   /** The total and the largest size of the events that are not yet compressed. */
   openSize: number;
   openLargest: number;
 }
 
-const HEAD = "key, last_seq AS lastSeq, changes, open_size AS openSize, open_largest AS openLargest";
+const HEAD = `key, last_seq AS lastSeq, updated_at AS updatedAt, changes,
+  open_size AS openSize, open_largest AS openLargest`;
 
 export function findRow(database: Database, id: string): ConversationRow | undefined {
   return database.get("SELECT * FROM conversations WHERE id = ?", escaped(id));

@@ -1,5 +1,5 @@
 import { resolve } from "node:path";
-import { TurnwiseError } from "@turnwise/transcript";
+import { isDelta, TurnwiseError } from "@turnwise/transcript";
 import type { Store } from "@turnwise/transcript/store";
 import { type ConversationRow, escaped, infoOf } from "../columns.ts";
 import { leaseLost, notFound } from "../errors.ts";
@@ -22,6 +22,9 @@ import { scanEvents } from "./scan.ts";
 import { Watcher } from "./watcher.ts";
 import { clearEvents, writeEvents } from "./write-log.ts";
 
+/** Moving `updated_at` rewrites up to four indexes, which costs more than storing a delta does. */
+const STREAMING_LAG_MS = 1000;
+
 /**
  * Keeps conversations in one SQLite file, which several processes on one machine may share. The file and its folders
  * are made on first use, so a bad path fails the first call and not this one. It must be on a local disk.
@@ -39,9 +42,9 @@ export function sqliteStore(path: string): Store {
   const watcher = new Watcher(database);
 
   /** Stores `head` and counts one change, which is how other processes learn of it. Returns the count. */
-  function save({ key, openSize, openLargest, changes }: Head): number {
-    const sql = "UPDATE conversations SET open_size = ?, open_largest = ?, changes = ? WHERE key = ?";
-    database.run(sql, openSize, openLargest, changes + 1, key);
+  function save({ key, lastSeq, openSize, openLargest, changes }: Head): number {
+    const sql = "UPDATE conversations SET last_seq = ?, open_size = ?, open_largest = ?, changes = ? WHERE key = ?";
+    database.run(sql, lastSeq, openSize, openLargest, changes + 1, key);
     return changes + 1;
   }
 
@@ -122,13 +125,9 @@ export function sqliteStore(path: string): Store {
         if (head.lastSeq !== after) throw leaseLost(id);
         await writeEvents(database, head, events);
         const last = events.at(-1);
-        if (last) {
-          database.run(
-            "UPDATE conversations SET last_seq = ?, updated_at = ? WHERE key = ?",
-            last.seq,
-            last.at,
-            head.key,
-          );
+        if (last) head.lastSeq = last.seq;
+        if (last && !(events.every(isDelta) && last.at - head.updatedAt < STREAMING_LAG_MS)) {
+          database.run("UPDATE conversations SET updated_at = ? WHERE key = ?", last.at, head.key);
         }
         if (summary) setSummary(database, head.key, summary);
         for (const commandId of consumed) {
