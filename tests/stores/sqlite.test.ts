@@ -303,3 +303,12 @@ test("deltas move `updatedAt` once a second, and any other event moves it at onc
     expect(await store.get("chat")).toMatchObject({ lastSeq: after + 1, updatedAt: createdAt + updatedAt });
   }
 });
+
+test("a checkpoint cuts the write-ahead log back, so that later commits do not each wait for one", async () => {
+  const store = sqliteStore(path);
+  onTestFinished(() => store.close());
+  await store.create({ id: "chat" });
+  await store.putBlob("chat", "large", new Uint8Array(12 * 2 ** 20));
+  await store.update("chat", { title: "After the checkpoint" });
+  expect(statSync(`${path}-wal`).size).toBeLessThanOrEqual(8 * 2 ** 20);
+});

@@ -4,13 +4,12 @@ import type { DatabaseSync, StatementSync } from "node:sqlite";
 import { setImmediate, setTimeout } from "node:timers/promises";
 import { isTurnwiseError } from "@turnwise/transcript";
 import { closed, isBusy, storeError } from "./errors.ts";
-import { Janitor } from "./janitor.ts";
+import { Janitor, WAL_BYTES } from "./janitor.ts";
 import { SLICE_MS } from "./pace.ts";
 import { prepareFile } from "./schema.ts";
 
 const LOCK_WAIT_MS = 30_000;
 const CACHE_KB = 8 * 1024;
-const WAL_BYTES = 8 * 2 ** 20;
 /** Up to this size, erasing rebuilds the file. */
 const REBUILD_BYTES = 64 * 2 ** 20;
 

@@ -2,10 +2,15 @@ import { once } from "node:events";
 import type { Worker } from "node:worker_threads";
 import { APPLICATION_ID } from "./schema.ts";
 
+/** A write-ahead log past this size is due for a checkpoint, and is cut back to it afterwards. */
+export const WAL_BYTES = 8 * 2 ** 20;
+
 // Inline, so that a bundler has no second file to find.
 const SOURCE = `
 const { parentPort, workerData } = process.getBuiltinModule("node:worker_threads");
 const connection = new (process.getBuiltinModule("node:sqlite").DatabaseSync)(workerData);
+// Only the connection that restarts the log cuts it back. Left long, it would be checkpointed after every commit.
+connection.exec("PRAGMA journal_size_limit = ${WAL_BYTES}");
 parentPort.on("message", (sql) => {
   try {
     parentPort.postMessage({ row: connection.prepare(sql).get() });
