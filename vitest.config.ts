@@ -9,6 +9,8 @@ export default defineConfig({
   resolve: { conditions },
   ssr: { resolve: { conditions } },
   test: {
+    // Vitest's default leaves one core idle, and these tests mostly wait.
+    maxWorkers: "100%",
     projects: [
       {
         extends: true,
