@@ -84,3 +84,10 @@ test.each(workspaces.map(({ name }) => name))(
     );
   },
 );
+
+test("the workspace's browser test passes on the packed command", async () => {
+  const env = { ...process.env, TURNWISE_BIN: join(project.cwd, "node_modules/@turnwise/cli/dist/bin.js") };
+  const args = [join(root, "scripts/test-real.mjs"), "tests/real/workspace.test.ts"];
+  const { stdout } = await run(process.execPath, args, { env });
+  expect(stdout).toMatch(/Tests .*\d passed/);
+}, 900_000);

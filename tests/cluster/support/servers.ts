@@ -1,7 +1,7 @@
 import assert from "node:assert/strict";
 import { type ChildProcess, execFileSync, spawn } from "node:child_process";
 import { once } from "node:events";
-import { chownSync, mkdtempSync, rmSync } from "node:fs";
+import { mkdtempSync, rmSync } from "node:fs";
 import { type AddressInfo, createServer } from "node:net";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
@@ -56,18 +56,25 @@ export async function sql<Row>(url: string, statement: string): Promise<Row[]> {
   }
 }
 
+/**
+ * Postgres refuses to run as root, which is who a container's CI is. In a user namespace it sees another id, and
+ * unlike another real user it can still read a checkout that is private to root.
+ */
+function withoutRoot(program: string, args: string[]): [string, string[]] {
+  if (process.getuid?.() !== 0) return [program, args];
+  return ["unshare", ["--user", "--map-user=65534", "--map-group=65534", program, ...args]];
+}
+
 export async function startPostgres(): Promise<Server> {
   const bin = folderOf("postgres");
   const data = mkdtempSync(join(tmpdir(), "turnwise-postgres-"));
-  // Postgres refuses to run as root, which is who a container's CI is. 65534 is "nobody".
-  const user = process.getuid?.() === 0 ? { uid: 65534, gid: 65534 } : undefined;
-  if (user) chownSync(data, user.uid, user.gid);
-  const options = { ...user, cwd: data, env: { LC_ALL: "C" } };
-  execFileSync(join(bin, "initdb"), ["-D", data, "-U", "turnwise", "-A", "trust", "-E", "UTF8", "--no-sync"], options);
+  const options = { cwd: data, env: { LC_ALL: "C", PATH: process.env.PATH } };
+  const init = ["-D", data, "-U", "turnwise", "-A", "trust", "-E", "UTF8", "--no-sync"];
+  execFileSync(...withoutRoot(join(bin, "initdb"), init), options);
   const port = await freePort();
   const address = `postgres://turnwise@127.0.0.1:${port}/postgres`;
   const args = ["-D", data, "-h", "127.0.0.1", "-p", String(port), "-k", ""];
-  const launch = (): ChildProcess => spawn(join(bin, "postgres"), args, { ...options, stdio: "pipe" });
+  const launch = (): ChildProcess => spawn(...withoutRoot(join(bin, "postgres"), args), { ...options, stdio: "pipe" });
   // On SIGQUIT it ends all its processes at once, and recovers from its log at the next start.
   return supervise(address, data, "SIGQUIT", launch, () => sql(address, "SELECT 1"));
 }
