@@ -5,7 +5,7 @@ import { execFileSync } from "node:child_process";
 import { mkdtempSync, rmSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
-import { setImmediate } from "node:timers/promises";
+import { setImmediate, setTimeout as sleep } from "node:timers/promises";
 import { setFlagsFromString } from "node:v8";
 import { runInNewContext } from "node:vm";
 import { Orchestrator } from "@turnwise/core";
@@ -123,6 +123,9 @@ async function memory(turns: number, database: string): Promise<void> {
     );
     done += 1000;
     if (done < turns / 10 || (heaps.length > 0 && done < turns)) continue;
+    // Dead buffers are freed some time after the collection that finds them.
+    collect();
+    await sleep(200);
     collect();
     const { heapUsed, external } = process.memoryUsage();
     heaps.push((heapUsed + external) / 2 ** 20);
