@@ -30,5 +30,9 @@ function cut(section: Section, tokens: number): Section[] {
   let kept = text;
   const room = tokens - tokensIn(ending) - 1;
   while (tokensIn(kept) > room) kept = kept.slice(0, Math.floor((kept.length * room) / tokensIn(kept)));
-  return [{ ...section, text: kept.toWellFormed() + ending }];
+  // A passage is one line, and half of one would be cited as if it were whole. Prose may have no line to stop at.
+  const lineEnd = text.lastIndexOf("\n", kept.length);
+  if (lineEnd > (section.sources?.length ? 0 : kept.length / 2)) kept = kept.slice(0, lineEnd);
+  const sources = section.sources?.filter(({ id }) => kept.includes(id) || !text.includes(id));
+  return [{ ...section, text: kept.toWellFormed() + ending, ...(sources && { sources }) }];
 }
