@@ -10,7 +10,8 @@ async function read(name: string, data: string | Uint8Array) {
   const [file] = await library({ index }).documents.ingest({ name, data });
   const [entry] = await index.list({});
   const chunks = entry ? await index.chunks(entry.space, entry.id) : [];
-  return file.error?.message ?? chunks.map(({ location, text }) => [location, text]);
+  if (file.status === "failed") return file.error?.message;
+  return chunks.map(({ location, text }) => [location, text]);
 }
 
 const markdown = "# Café\n\n## Hours\n\nOpen at nine.\n\n```sh\n# no heading\n```\n\n## Prices\n\nTwo euros.\n";

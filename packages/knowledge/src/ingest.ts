@@ -4,7 +4,7 @@ import { type ErrorInfo, errorInfo, isTurnwiseError } from "@turnwise/transcript
 import type { IndexEntry } from "./contract.ts";
 import { isLabelOf } from "./embedder.ts";
 import { type Candidate, gather } from "./files.ts";
-import { type DocumentFile, extract } from "./read/extract.ts";
+import { type DocumentFile, extract, missingPages } from "./read/extract.ts";
 import { split, toChunk } from "./read/split.ts";
 import { digest, documentSpace, type Scope } from "./scope.ts";
 import type { Item, Shelf } from "./shelf.ts";
@@ -15,7 +15,7 @@ export interface IngestedFile {
   id: string;
   title: string;
   status: "added" | "updated" | "unchanged" | "removed" | "skipped" | "failed";
-  /** Why it failed, in which case its earlier version stays; or why it was stored without a summary. */
+  /** Why it failed, in which case its earlier version stays; or why it was stored without a summary or some pages. */
   error?: ErrorInfo;
 }
 
@@ -78,7 +78,8 @@ async function ingestOne(job: Job, candidate: Candidate): Promise<Pick<IngestedF
   if (!read) return { status: "unchanged" };
   if (read.chunks.length === 0) return { status: stored && (await shelf.index.remove(filter)) ? "removed" : "skipped" };
 
-  const error = await addSummary(job, read, stored).catch((cause) => errorInfo(cause));
+  const summaryError = await addSummary(job, read, stored).catch((cause) => errorInfo(cause));
+  const error = read.gap ? errorInfo(read.gap) : summaryError;
   try {
     const items = await shelf.embedded([read], { signal });
     signal.throwIfAborted();
@@ -95,7 +96,7 @@ async function readIfChanged(
   { shelf, space, summarizer }: Job,
   { id, title, path, folder, load }: Candidate,
   stored: IndexEntry | undefined,
-): Promise<(Item & { text: string }) | undefined> {
+): Promise<(Item & { text: string; gap: Error | undefined }) | undefined> {
   const file = await load();
   const hash = createHash("sha256")
     .update(`${READER_VERSION} ${file.mediaType ?? ""}\n`)
@@ -110,7 +111,7 @@ async function readIfChanged(
   if (isCurrent) return undefined;
   const extracted = await extract(file);
   const entry = { space, id, tags, data: { title, ...(path && { path }), hash, at: Date.now() } };
-  return { entry, chunks: await split(extracted, title), text: extracted.text };
+  return { entry, chunks: await split(extracted, title), text: extracted.text, gap: missingPages(extracted) };
 }
 
 /** The summary is also a chunk, so that a question about the document as a whole finds it. */

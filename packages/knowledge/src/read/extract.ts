@@ -8,6 +8,8 @@ import { clean } from "../words.ts";
 export const MAX_FILE_BYTES = 50 * 2 ** 20;
 const MAX_CHARACTERS = 10_000_000;
 const MAX_UNPACKED_BYTES = 20 * 2 ** 20;
+/** Deflate expands about a thousandfold at most, so a slice overshoots the limit by little. */
+const SLICE_BYTES = 8192;
 
 /** A document that is not read from a path. Its kind comes from its name or its media type. */
 export interface DocumentFile {
@@ -30,6 +32,17 @@ export async function extract(file: DocumentFile): Promise<Extracted> {
   const { layout, text } = await convert(bytes, file.name, file.mediaType ?? "");
   if (text.length > MAX_CHARACTERS) throw tooLarge(`${MAX_CHARACTERS} characters`);
   return { layout, text: clean(text.replace(/^\uFEFF/, "")) };
+}
+
+/** A page that is damaged, scanned or blank reads as empty, and the reader does not say which it was. */
+export function missingPages({ layout, text }: Extracted): TurnwiseError | undefined {
+  const pages = layout === "pages" ? text.split("\f").flatMap((page, index) => (page.trim() ? [] : index + 1)) : [];
+  if (pages.length === 0) return undefined;
+  const list = pages.slice(0, 20).join(", ") + (pages.length > 20 ? ` and ${pages.length - 20} more` : "");
+  return invalid(
+    `The PDF was read, but for pages that have no text: ${list}.`,
+    "Unless they are blank, use an undamaged copy or run text recognition on it.",
+  );
 }
 
 /** The media type of text that was extracted, by which it is read the same way again. */
@@ -73,24 +86,40 @@ async function fromPdf(bytes: Uint8Array): Promise<string> {
 }
 
 async function fromDocx(bytes: Uint8Array): Promise<string> {
-  const [{ default: mammoth }, { unzipSync }] = await Promise.all([import("mammoth"), import("fflate")]);
+  const { default: mammoth } = await import("mammoth");
   try {
-    let unpacked = 0;
-    // This only reads the archive's directory.
-    unzipSync(bytes, {
-      filter({ name, originalSize }) {
-        if (!name.includes("/media/") && !name.includes("/embeddings/")) unpacked += originalSize;
-        return false;
-      },
-    });
-    if (unpacked > MAX_UNPACKED_BYTES) throw tooLarge(`${MAX_UNPACKED_BYTES} bytes of XML`);
     const convertImage = mammoth.images.imgElement(async () => ({ src: "" }));
-    const { value } = await mammoth.convertToHtml({ buffer: Buffer.from(bytes) }, { convertImage });
+    const { value } = await mammoth.convertToHtml({ buffer: Buffer.from(await repack(bytes)) }, { convertImage });
     return (await htmlToMarkdown(value)).text;
   } catch (cause) {
     if (isTurnwiseError(cause)) throw cause;
     throw invalid(`The DOCX cannot be read (${messageOf(cause)}).`, "Use a whole copy with no password.", cause);
   }
+}
+
+/** The archive without its media. An archive can lie about its sizes, so what comes out of it is counted. */
+async function repack(bytes: Uint8Array): Promise<Uint8Array> {
+  const { Unzip, UnzipInflate, unzipSync, zipSync } = await import("fflate");
+  // This only reads the directory, which a file that was cut short has lost.
+  unzipSync(bytes, { filter: () => false });
+  const parts = new Map<string, Uint8Array>();
+  let unpacked = 0;
+  const archive = new Unzip((part) => {
+    if (/\/(media|embeddings|fonts)\/|\/$/.test(part.name)) return;
+    const pieces: Uint8Array[] = [];
+    part.ondata = (error, piece, isLast) => {
+      if (error) throw error;
+      unpacked += piece.length;
+      if (unpacked > MAX_UNPACKED_BYTES) throw tooLarge(`${MAX_UNPACKED_BYTES} bytes of XML`);
+      pieces.push(piece);
+      if (isLast && !parts.has(part.name)) parts.set(part.name, Buffer.concat(pieces));
+    };
+    part.start();
+  });
+  archive.register(UnzipInflate);
+  for (let start = 0; start < bytes.length; start += SLICE_BYTES)
+    archive.push(bytes.subarray(start, start + SLICE_BYTES), start + SLICE_BYTES >= bytes.length);
+  return zipSync(Object.fromEntries(parts), { level: 0 });
 }
 
 function notUtf8(): TurnwiseError {
