@@ -1,7 +1,7 @@
 import { knowledge } from "@turnwise/knowledge";
 import { strToU8, zipSync } from "fflate";
 import { expect, test } from "vitest";
-import { fit } from "../../packages/core/src/prompt/budget.ts";
+import { fit as fitSections } from "../../packages/core/src/prompt/budget.ts";
 import { extract } from "../../packages/knowledge/src/read/extract.ts";
 import { dataSection } from "../../packages/knowledge/src/sections.ts";
 import { pdf } from "./samples.ts";
@@ -30,7 +30,7 @@ test("a DOCX cannot have its text read from among its media, which are not count
 
 test.each([150, 300, 500])("a section cut to %i tokens has whole passages, and only their sources", (budget) => {
   const quotes = Array.from({ length: 9 }, (_, n) => ({ id: `id-${n}`, title: "Terms", text: "word ".repeat(50) }));
-  const [section] = fit(dataSection("documents", quotes), budget);
+  const [section] = fitSections(dataSection("documents", quotes), budget);
   const kept = (section?.text.match(/^\{.*/gm) ?? []).map((line) => JSON.parse(line).id);
   expect(kept.length).toBeGreaterThan(0);
   expect(kept.length).toBeLessThan(quotes.length);
