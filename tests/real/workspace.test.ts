@@ -103,6 +103,14 @@ test("one conversation goes from a model to Claude Code to Codex", { timeout: 40
   expect(JSON.stringify(server.requests[0].messages)).toMatch(/three breads with prices.*with no dependencies/s);
   await inspect("handover");
 
+  server.script(["Nothing else."]);
+  await pick("Effort", "high");
+  await pick("Mode", "plan");
+  await send("Look harder.");
+  await see("Nothing else.");
+  await idle();
+  expect(server.requests[0].raw.body.reasoning.effort).toBe("high");
+
   await button("Copy link").click();
   await button("Copied").waitFor();
   const link = await page.evaluate(() => navigator.clipboard.readText());
@@ -111,7 +119,7 @@ test("one conversation goes from a model to Claude Code to Codex", { timeout: 40
   await tab.goto(link);
   for (const text of ["three breads with prices", "with no dependencies", "It matches the plan"])
     await controls(tab).see(text);
-  await controls(tab).button("Agent: Codex").waitFor();
+  for (const name of ["Agent: Codex", "Effort: high", "Mode: plan"]) await controls(tab).button(name).waitFor();
   expect(await workspace.stop()).toMatchObject({ code: 0 });
 
   // With another store, the session is only Codex's own, as if it had been made in a terminal.
