@@ -1,46 +1,33 @@
-// A whole model provider, for a server that speaks Ollama's chat API.
-import { createInterface } from "node:readline";
-import { Readable } from "node:stream";
-import { defineModel, type Message, type ModelProvider, type StepResult } from "@turnwise/providers";
+// A whole model provider, on a vendor's own client: streaming, tools, usage and coded errors.
+import { defineModel, type Message, type ModelProvider } from "@turnwise/providers";
 import { TurnwiseError } from "@turnwise/transcript";
+import type { OpenAI } from "openai";
 
 const codes: Record<number, string> = { 400: "bad-request", 401: "not-signed-in", 429: "rate-limited" };
 
-export function acme(url: string): ModelProvider {
-  return defineModel({
+export const acme = (client: OpenAI): ModelProvider =>
+  defineModel({
     id: "acme",
-    async step({ model, instructions = "", messages, tools, signal }, emit) {
-      const offered = tools.map((tool) => ({ type: "function", function: { ...tool, parameters: tool.inputSchema } }));
-      const history = [{ role: "system", content: instructions }, ...messages.map(toWire)];
-      const body = JSON.stringify({ model, messages: history, tools: offered });
-      const calls: StepResult["calls"] = [];
-      let usage: StepResult["usage"];
-      let code = "unreachable";
-      try {
-        const response = await fetch(`${url}/api/chat`, { method: "POST", body, signal });
-        code = response.ok ? "stream-cut" : (codes[response.status] ?? "server-error");
-        if (!response.ok || !response.body) throw new Error(await response.text());
-        for await (const line of createInterface(Readable.from(response.body))) {
-          const { message, done, prompt_eval_count: inputTokens, eval_count: outputTokens } = JSON.parse(line);
-          if (message.thinking) emit({ type: "reasoning.delta", text: message.thinking });
-          if (message.content) emit({ type: "content.delta", text: message.content });
-          for (const call of message.tool_calls ?? [])
-            calls.push({ name: call.function.name, input: call.function.arguments });
-          if (done) usage = { inputTokens, outputTokens };
-        }
-        if (!usage) throw new Error("The answer has no end.");
-        return { calls, usage };
-      } catch (cause) {
-        throw new TurnwiseError({ code, problem: `Acme failed: ${cause}`, remedy: `Check ${url}.`, cause });
-      }
+    async step({ model = "m1", instructions = "", messages, tools, signal }, emit) {
+      const history = [{ role: "system" as const, content: instructions }, ...messages.map(toWire)];
+      const offered = tools.map(({ inputSchema, ...tool }) => wrap({ ...tool, parameters: inputSchema }));
+      const body = { model, messages: history, tools: orNone(offered), stream_options: { include_usage: true } };
+      const stream = client.chat.completions.stream(body, { signal, maxRetries: 0 }); // The orchestrator retries.
+      stream.on("content", (text) => emit({ type: "content.delta", text }));
+      const { choices, usage } = await stream.finalChatCompletion().catch((cause) => {
+        const code = cause.status ? (codes[cause.status] ?? "server-error") : "stream-cut";
+        throw new TurnwiseError({ code, problem: `Acme failed: ${cause}`, remedy: `Check ${client.baseURL}.`, cause });
+      });
+      const calls = choices[0]?.message.tool_calls?.flatMap((call) => ("function" in call ? call.function : []));
+      return { calls, usage: { inputTokens: usage?.prompt_tokens, outputTokens: usage?.completion_tokens } };
     },
   });
-}
 
-function toWire(message: Message): object {
-  const { role } = message;
-  if (role === "user")
-    return { role, content: message.parts.map((part) => ("text" in part ? part.text : "")).join("\n") };
-  const calls = role === "assistant" ? message.calls.map(({ name, input }) => ({ name, arguments: input })) : [];
-  return { role, content: message.text, tool_calls: calls.map((call) => ({ function: call })) };
+function toWire(from: Message): OpenAI.ChatCompletionMessageParam {
+  if (from.role === "user") return { role: "user", content: from.parts.filter((part) => part.type === "text") };
+  if (from.role === "tool") return { role: "tool", tool_call_id: from.callId, content: from.text };
+  const calls = from.calls.map(({ id, name, input }) => ({ id, ...wrap({ name, arguments: JSON.stringify(input) }) }));
+  return { role: "assistant", content: from.text, tool_calls: orNone(calls) };
 }
+const wrap = <Body>(body: Body) => ({ type: "function" as const, function: body });
+const orNone = <Item>(list: Item[]) => (list.length > 0 ? list : undefined);

@@ -1,4 +1,5 @@
 import { providerConformance } from "@turnwise/testing";
+import { OpenAI } from "openai";
 import { afterAll, test } from "vitest";
 import { acme } from "../../examples/custom-provider.ts";
 
@@ -6,5 +7,6 @@ providerConformance({
   name: "the custom provider example",
   test,
   afterAll,
-  setup: (server) => ({ provider: () => acme(server.url), model: "m1" }),
+  setup: ({ baseURL }) => ({ provider: () => acme(new OpenAI({ baseURL, apiKey: "dummy" })), model: "m1" }),
+  skip: { reasoning: "Chat completions have no standard field for it" },
 });
