@@ -1,5 +1,5 @@
 // A whole chat. It streams, asks for approvals, and survives a reload or a restart of the server.
-import { createClient, indexedDbCache, TurnwiseProvider, useConversation, useModels } from "@turnwise/react";
+import { createClient, indexedDbCache, TurnwiseProvider, useConversation, useProviders } from "@turnwise/react";
 import { Transcript } from "@turnwise/react/components";
 import { useState } from "react";
 import { createRoot } from "react-dom/client";
@@ -10,7 +10,7 @@ const client = createClient({ token: link.get("token") ?? "", cache: indexedDbCa
 
 function Chat({ id }: { id: string }) {
   const chat = useConversation(id);
-  const providers = useModels().data ?? [];
+  const providers = useProviders().data ?? [];
   const [text, setText] = useState("");
   const [model, setModel] = useState<string>();
   const [problem, setProblem] = useState<string>();

@@ -3,7 +3,7 @@ import {
   TurnwiseProvider,
   useConversation,
   useConversations,
-  useModels,
+  useProviders,
   useRequests,
 } from "@turnwise/react";
 import { renderToString } from "react-dom/server";
@@ -14,7 +14,7 @@ import { answers, eventually, refundCall, start } from "./setup.ts";
 const useAll = (id) => ({
   chat: useConversation(id),
   list: useConversations(),
-  models: useModels(),
+  models: useProviders(),
   requests: useRequests(),
 });
 const Page = () => `${useConversation("c").connection} ${useConversations().loading}`;

@@ -3,7 +3,7 @@ import { scriptedServer } from "@turnwise/testing";
 import { describe, expect, onTestFinished, test } from "vitest";
 import { adapters, nowhere, rawServer, replying, scripted, sse, step, tools, user, wires } from "./support.ts";
 
-const usage = { inputTokens: 1_000, cachedTokens: 400, outputTokens: 100, reasoningTokens: 30 };
+const usage = { inputTokens: 1_000, cacheReadTokens: 400, outputTokens: 100, reasoningTokens: 30 };
 const json = (body: (url: URL) => unknown) =>
   rawServer((response, request) => response.end(JSON.stringify(body(new URL(request.url ?? "", nowhere)))));
 

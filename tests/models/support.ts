@@ -1,10 +1,11 @@
 import { once } from "node:events";
 import { createServer, type IncomingMessage, type ServerResponse } from "node:http";
 import type { AddressInfo } from "node:net";
+import type { HttpModelOptions } from "@turnwise/providers";
 import { anthropic } from "@turnwise/providers/anthropic";
 import { google } from "@turnwise/providers/google";
 import { ollama } from "@turnwise/providers/ollama";
-import { type HttpModelOptions, lmstudio, openai, openaiCompatible } from "@turnwise/providers/openai";
+import { lmstudio, openai, openaiCompatible } from "@turnwise/providers/openai";
 import { scriptedServer } from "@turnwise/testing";
 import type { Message, ModelEvent, ModelProvider, ModelRequest } from "@turnwise/transcript/provider";
 import { onTestFinished } from "vitest";

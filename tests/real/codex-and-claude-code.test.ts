@@ -97,7 +97,7 @@ describe.each(agents)("$name", ({ name, create, process: words, files, resume })
 
   test("after a restart it counts only the turn's usage and takes new instructions; a lost session is seeded anew", async () => {
     const bench = await workbench(name, create, { instructions: "Sign as Ada." });
-    const reply = { text: "Hello.", usage: { inputTokens: 1000, outputTokens: 20, cachedTokens: 400 } };
+    const reply = { text: "Hello.", usage: { inputTokens: 1000, outputTokens: 20, cacheReadTokens: 400 } };
     const first = await bench.run([reply], "The code is 5512.");
     const sessionId = await bench.sessionId();
     await bench.restart({ instructions: "Sign as Grace." });

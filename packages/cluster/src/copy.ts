@@ -2,6 +2,7 @@ import { isDeepStrictEqual } from "node:util";
 import { TurnwiseError, type TurnwiseEvent } from "@turnwise/transcript";
 import type { Command, ConversationInfo, Store } from "@turnwise/transcript/store";
 
+/** The counts so far. The copy is whole only if `problems` is empty at the end. */
 export interface CopyReport {
   /** How many were verified in the target, with those that an earlier run had copied. */
   conversations: number;

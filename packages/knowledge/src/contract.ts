@@ -14,6 +14,7 @@ export interface IndexEntry {
   data: JsonObject;
 }
 
+/** The unit that a search finds. An entry's chunks keep their order. */
 export interface IndexChunk {
   text: string;
   /** More words for keyword search to match, such as the title and the parts of identifiers. */
@@ -23,6 +24,7 @@ export interface IndexChunk {
   vector?: Float32Array;
 }
 
+/** A chunk that a search found. Scores compare only within that search. */
 export interface IndexHit {
   entry: IndexEntry;
   /** The chunk's place in its entry, from 0. */

@@ -46,6 +46,7 @@ export class Documents {
   readonly #shelf: Shelf;
   readonly #summarizer: string | string[] | undefined;
 
+  /** @internal */
   constructor(shelf: Shelf, summarizer: string | string[] | undefined) {
     this.#shelf = shelf;
     this.#summarizer = summarizer;

@@ -34,6 +34,7 @@ Leave out guesses, questions, passwords and keys. If there are no relations, giv
 export class Graph {
   readonly #shelf: Shelf;
 
+  /** @internal */
   constructor(shelf: Shelf) {
     this.#shelf = shelf;
   }

@@ -31,6 +31,7 @@ Take nothing from "known". Use it only for "replaces": the ids of known facts th
 export class Memories {
   readonly #shelf: Shelf;
 
+  /** @internal */
   constructor(shelf: Shelf) {
     this.#shelf = shelf;
   }

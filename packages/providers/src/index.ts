@@ -11,3 +11,5 @@ export type {
   StepResult,
 } from "@turnwise/transcript/provider";
 export { type AgentDefinition, defineAgent, defineModel, type ModelDefinition } from "./define.ts";
+export type { HttpModelOptions, Price, VendorModelOptions } from "./model/options.ts";
+export type { AgentOptions } from "./subprocess/options.ts";

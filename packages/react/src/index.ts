@@ -10,4 +10,4 @@ export type { AuditEntry, Task } from "@turnwise/transcript/reports";
 export { type Client, createClient, type Input, indexedDbCache } from "./client/index.ts";
 export { TurnwiseProvider, useClient } from "./provider.tsx";
 export { type UseConversation, useConversation } from "./use-conversation.ts";
-export { type Resource, useConversations, useModels, useRequests, useResource } from "./use-resource.ts";
+export { type Resource, useConversations, useProviders, useRequests, useResource } from "./use-resource.ts";

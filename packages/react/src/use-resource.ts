@@ -76,7 +76,7 @@ export function useConversations(query: ConversationQuery = {}): Resource<Page<C
 }
 
 /** Every provider with its status, models, efforts and modes. */
-export function useModels(): Resource<ProviderSummary[]> {
+export function useProviders(): Resource<ProviderSummary[]> {
   return useResource("providers", (client) => client.providers(), { refreshMs: 60_000 });
 }
 

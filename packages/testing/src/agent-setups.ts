@@ -2,6 +2,7 @@
 import { randomUUID } from "node:crypto";
 import { join } from "node:path";
 
+/** The CLIs that `offlineAgent` can set up. `gemini` and `opencode-acp` are for `acp()`. */
 export type AgentName = "codex" | "claude-code" | "pi" | "omp" | "opencode" | "opencode-acp" | "gemini";
 
 interface Setup {

@@ -5,5 +5,5 @@ export { fakeModel } from "./fakes/model.ts";
 export { type OfflineAgent, offlineAgent } from "./offline-agent.ts";
 export type { Scripted } from "./player.ts";
 export type { Call, Reply, Script, ScriptRequest } from "./script.ts";
-export { type ScriptedServer, type ServerOptions, scriptedServer } from "./server/server.ts";
+export { type ScriptedServer, type ScriptedServerOptions, scriptedServer } from "./server/server.ts";
 export { type StoreConformanceOptions, storeConformance } from "./store-conformance/index.ts";

@@ -4,6 +4,7 @@ import { delimiter, dirname, join } from "node:path";
 import { TurnwiseError } from "@turnwise/transcript";
 import { type AgentName, agentSetups } from "./agent-setups.ts";
 
+/** What an adapter needs to run a real CLI with no account. It is no sandbox: allowed commands really run. */
 export interface OfflineAgent {
   /** For the adapter's factory. For ACP agents `args` is complete; for the rest it adds to the adapter's own. */
   options: { command: string; args: string[]; env: Record<string, string>; inheritEnv: false };

@@ -30,7 +30,7 @@ export interface FullReply {
   text?: string | string[];
   reasoning?: string | string[];
   calls?: Call[];
-  /** `cachedTokens` is a part of the input, and `reasoningTokens` of the output. Default: 10 in, 5 out. */
+  /** `cacheReadTokens` is a part of the input, and `reasoningTokens` of the output. Default: 10 in, 5 out. */
   usage?: ReplyUsage;
   finish?: "length" | "refusal";
   /** The wait before each frame. */
@@ -47,7 +47,7 @@ export interface FullReply {
 export interface ReplyUsage {
   inputTokens: number;
   outputTokens: number;
-  cachedTokens?: number;
+  cacheReadTokens?: number;
   reasoningTokens?: number;
 }
 

@@ -2,6 +2,7 @@ import { type Activity, type JsonObject, TurnwiseError } from "@turnwise/transcr
 import type { CallContext, Intent, Tool, ToolContext } from "@turnwise/transcript/plugin";
 import { type Infer, type Schema, toJsonSchema, validatorFor } from "./schema.ts";
 
+/** The model reads `name`, `description` and the schema. `execute` gets only input that passed the schema and the policy. */
 export interface ToolDefinition<S extends Schema = Schema, Input = Infer<S, JsonObject>> {
   /** Letters, digits, `_` and `-`, not starting with a digit; 64 at most. */
   name: string;

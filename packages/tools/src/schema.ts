@@ -27,6 +27,7 @@ export function toJsonSchema(schema: Schema): JsonObject {
   }
 }
 
+/** Its function reports a value that misses the schema, and does not throw for one. */
 export function validatorFor(schema: Schema): (value: unknown) => Promise<Validation> {
   if (isStandard(schema)) {
     return async (value) => {

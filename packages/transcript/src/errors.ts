@@ -75,6 +75,7 @@ export class TurnwiseError extends Error {
   }
 }
 
+/** Use it in place of `instanceof`: it also knows errors from another copy of this package. */
 export function isTurnwiseError(error: unknown, code?: ErrorCode): error is TurnwiseError {
   if (!(error instanceof Error) || error.name !== "TurnwiseError") return false;
   return code === undefined || (error as TurnwiseError).code === code;
@@ -87,6 +88,7 @@ export function errorInfo(error: unknown): ErrorInfo {
   return { code: "internal", message: `${messageOf(error).replace(/\.?$/, ".")} ${remedy}`, remedy };
 }
 
+/** The text of anything thrown, an `Error` or not. */
 export function messageOf(error: unknown): string {
   return error instanceof Error ? error.message : String(error);
 }

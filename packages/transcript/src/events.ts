@@ -14,7 +14,9 @@ import type {
   Verdict,
 } from "./values.ts";
 
+/** Why a model stopped. After `length`, its text is cut short. */
 export type FinishReason = "done" | "length" | "refusal";
+/** Why a turn completed. After `step-limit` or `length`, `chat.continue()` goes on. */
 export type CompletionReason = FinishReason | "step-limit";
 
 /** What each type of event carries beside its envelope. */
@@ -90,6 +92,7 @@ interface Payloads {
   "turn.cancelled": { usage: Usage };
 }
 
+/** The types that this version writes. A log from a later one may hold others. */
 export type EventType = keyof Payloads;
 
 /** An event before the log has given it a place. A sub-agent's events stay in this form. */
@@ -111,6 +114,7 @@ export type TurnwiseEvent<Type extends EventType = EventType> = EventBody<Type> 
 
 export type TurnEndType = "turn.completed" | "turn.failed" | "turn.cancelled";
 
+/** Whether this is the one event that ends its turn. Notices and the ends of background activities may follow it. */
 export function isTurnEnd<Event extends EventBody>(event: Event): event is Extract<Event, { type: TurnEndType }> {
   return event.type === "turn.completed" || event.type === "turn.failed" || event.type === "turn.cancelled";
 }

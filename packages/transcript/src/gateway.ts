@@ -21,6 +21,7 @@ export interface ConversationSummary extends Omit<ConversationInfo, "metadata" |
   config: SessionConfig;
 }
 
+/** A provider as clients see it. The gateway remembers its status and models for a minute. */
 export interface ProviderSummary extends ProviderStatus {
   id: string;
   name: string;

@@ -15,6 +15,7 @@ import type {
   VendorData,
 } from "./values.ts";
 
+/** A call in the history. `input` is what the model wrote, which need not have been valid. */
 export interface ToolCall {
   /** Ours: nine letters or digits, which every vendor accepts. Imported logs may hold other forms. */
   id: string;
@@ -31,6 +32,7 @@ export type Message =
   | { role: "assistant"; text: string; calls: ToolCall[]; reasoning?: string; vendor?: VendorData }
   | { role: "tool"; callId: string; name: string; text: string; isError: boolean; attachments?: MediaPart[] };
 
+/** Whether a turn could start now. A provider that is missing or signed out reports that here, and does not throw. */
 export interface ProviderStatus {
   available: boolean;
   installed?: boolean;
@@ -41,6 +43,7 @@ export interface ProviderStatus {
   detail?: string;
 }
 
+/** One model of a provider. `efforts` are the values of `settings.effort` that it takes. */
 export interface ModelInfo {
   /** The part of a reference after the first slash. */
   id: string;
@@ -65,6 +68,7 @@ interface ProviderBase {
   close?(): Promise<void>;
 }
 
+/** What goes in the orchestrator's `providers`. Narrow it by `kind`. */
 export type Provider = ModelProvider | AgentProvider;
 
 /** A stateless model: it does one step, and core runs the tool loop. */
@@ -82,6 +86,7 @@ export interface ModelProvider extends ProviderBase {
   }): Promise<{ vectors: number[][]; usage?: Usage }>;
 }
 
+/** All that one step needs: a model keeps nothing from the step before. */
 export interface ModelRequest {
   /** Absent when the reference named only the provider. */
   model?: string;
@@ -97,12 +102,14 @@ export interface ModelRequest {
   signal: AbortSignal;
 }
 
+/** What a step streams. The text of its answer comes only from these, not from `StepResult`. */
 export type ModelEvent =
   | { type: "content.delta" | "reasoning.delta"; text: string }
   /** A piece of arguments. `index` is the call's place in the step's `calls`. */
   | { type: "call.delta"; index: number; name: string; text: string }
   | ({ type: "notice" } & Notice);
 
+/** What a step ends with. Core gives the calls their ids, and runs them. */
 export interface StepResult {
   /** Default `done`. Whether the loop goes on depends on `calls`; after `length` or `refusal`, none of them runs. */
   reason?: FinishReason;
@@ -148,6 +155,7 @@ export interface AgentProvider extends ProviderBase {
   };
 }
 
+/** A session in the agent's own history, which may have been made in its terminal. */
 export interface SessionInfo {
   id: string;
   title?: string;
@@ -156,6 +164,7 @@ export interface SessionInfo {
   updatedAt?: number;
 }
 
+/** Holds for the session's life. When the tools change, core opens a new one. */
 export interface OpenOptions {
   cwd: string;
   /** `state` is what the session last reported. Its tools are the same as then; its instructions may differ. */
@@ -169,6 +178,7 @@ export interface OpenOptions {
   signal: AbortSignal;
 }
 
+/** Holds for this prompt only. */
 export interface PromptOptions {
   input: Part[];
   /** Set for `continue()`, when `input` only asks the agent to go on. */
@@ -179,6 +189,7 @@ export interface PromptOptions {
   settings: Settings;
 }
 
+/** One conversation's place in an agent. Core keeps it warm between turns, and never prompts it twice at once. */
 export interface AgentSession {
   readonly id: string;
   /** JSON that core stores after each prompt and hands back on resume, such as a usage baseline. */

@@ -2,6 +2,7 @@
 import type { TurnState } from "./state.ts";
 import type { Activity, PlanEntry, Usage, Verdict } from "./values.ts";
 
+/** What a turn, or a worker or sub-agent in it, was asked to do, and how far it is. */
 export interface Work {
   id: string;
   text: string;
@@ -42,6 +43,7 @@ export interface AuditEntry extends Pick<Activity, "kind" | "input" | "title" | 
   approver?: string;
 }
 
+/** Every field that is present must match. `cursor` is that of the page before. */
 export interface AuditQuery
   extends Partial<Pick<AuditEntry, "conversationId" | "turnId" | "owner" | "actor" | "tool" | "decision" | "status">> {
   /** Milliseconds since 1970, inclusive. */

@@ -31,6 +31,7 @@ export interface Trail {
   plan?: PlanEntry[];
 }
 
+/** One turn of `ConversationState`. Times are milliseconds since 1970, and `resultOf` gives its result once it has ended. */
 export interface TurnState extends Trail {
   id: string;
   status: "queued" | "running" | "completed" | "failed" | "cancelled";
@@ -58,6 +59,7 @@ export interface ConversationState {
   plan?: PlanEntry[];
 }
 
+/** The state before the first event, to start `reduce` from. */
 export function emptyState(): ConversationState {
   return { cursor: 0, turns: [], requests: [], usage: {} };
 }

@@ -14,6 +14,7 @@ export interface Summary {
   requests: OpenRequest[];
 }
 
+/** What the host says of a conversation. `cwd` and `owner` never change afterwards. */
 export interface NewConversation {
   id: string;
   title?: string;
@@ -24,6 +25,7 @@ export interface NewConversation {
   hidden?: boolean;
 }
 
+/** A conversation without its log. Times are milliseconds since 1970. */
 export interface ConversationInfo extends NewConversation, Summary {
   createdAt: number;
   /** The time of the last event, or `createdAt`. Nothing else moves it. While only deltas come, it may lag a second. */
@@ -60,6 +62,7 @@ export interface Lease {
   conversation: ConversationInfo;
 }
 
+/** One commit to a log. */
 export interface Append {
   /** The `lastSeq` that the writer expects. */
   after: number;
@@ -79,6 +82,7 @@ export type Change =
   /** Anything may have changed, deletion included. */
   | { type: "unknown" };
 
+/** Every field that is present must match. `cursor` is that of the page before. */
 export interface ListQuery {
   owner?: string;
   cwd?: string;
@@ -94,6 +98,7 @@ export interface ListQuery {
   cursor?: string;
 }
 
+/** A search of events across conversations. Every field that is present must match. */
 export interface ScanQuery {
   /** Deltas are never returned, nested or not. */
   types: EventType[];
@@ -108,6 +113,7 @@ export interface ScanQuery {
   cursor?: string;
 }
 
+/** Pass `cursor` back, with the same query, for the next page. */
 export interface Page<Item> {
   items: Item[];
   /** Present when there may be more. */

@@ -14,6 +14,7 @@ export interface Intent {
   diffs?: Diff[];
 }
 
+/** `value` is the input after its schema's defaults and transforms. The model reads `problem`. */
 export type Validation<Value = unknown> = { ok: true; value: Value } | { ok: false; problem: string };
 
 /** Where and for whom a call is made. */
@@ -27,6 +28,7 @@ export interface CallContext {
   context?: JsonObject;
 }
 
+/** The second argument of `execute`. It comes from the host, so a model cannot forge its `owner` or `context`. */
 export interface ToolContext extends CallContext {
   /** The activity's id. It stays the same when a call is run again after a crash. */
   callId: string;

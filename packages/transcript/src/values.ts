@@ -3,6 +3,7 @@
 /** A known set of names that later versions may extend. */
 export type Open<Known extends string> = Known | (string & {});
 
+/** Its values must survive `JSON.stringify`, which the type does not check. */
 export type JsonObject = Record<string, unknown>;
 
 export interface TextPart {
@@ -23,6 +24,7 @@ export interface MediaPart {
   quoted?: true;
 }
 
+/** A piece of a message. Its parts keep their order. */
 export type Part = TextPart | MediaPart;
 
 /** Every figure has one meaning on every provider. Unknown is absent, never 0. */
@@ -39,7 +41,7 @@ export interface Usage {
 
 /** Preferences for a turn. A provider that cannot follow one says so in a notice. */
 export interface Settings {
-  effort?: Open<"none" | "minimal" | "low" | "medium" | "high" | "xhigh">;
+  effort?: Open<"none" | "minimal" | "low" | "medium" | "high" | "xhigh" | "max">;
   /** An agent's mode, such as `plan`. */
   mode?: string;
   temperature?: number;
@@ -48,6 +50,7 @@ export interface Settings {
   toolChoice?: "auto" | "none" | "required" | { name: string };
 }
 
+/** What a policy rule is about. `tool` is a call that declares none of the others. */
 export type Effect = "read" | "write" | "command" | "network" | "tool";
 
 /** One thing that a call would do. `target` is the path, command line or host; `tool` has none. */
@@ -56,6 +59,7 @@ export interface Action {
   target?: string;
 }
 
+/** The change to one file. A long patch may be cut, so it is for showing, not for applying. */
 export interface Diff {
   path: string;
   /** A unified diff. */
@@ -99,6 +103,7 @@ export interface Activity {
   durationMs?: number;
 }
 
+/** An answer may be free text even where there are `options`. */
 export interface Question {
   text: string;
   options?: { label: string; description?: string }[];
@@ -119,6 +124,7 @@ interface RequestBase {
   byHook?: true;
 }
 
+/** A call that waits for a decision. `actions` is what the policy judged, and `rule` the one that made it ask. */
 export interface ApprovalRequest extends RequestBase {
   kind: "approval";
   tool: string;
@@ -131,13 +137,16 @@ export interface ApprovalRequest extends RequestBase {
   rule?: string;
 }
 
+/** To reply, allow it with `answers`. A denial tells the model that nobody answered. */
 export interface QuestionRequest extends RequestBase {
   kind: "question";
   questions: Question[];
 }
 
+/** What a turn waits for a person to answer. Narrow it by `kind`. */
 export type OpenRequest = ApprovalRequest | QuestionRequest;
 
+/** The reply to an approval or a question. Only the first one counts. */
 export interface Answer {
   decision: "allow" | "deny";
   /** On a denial, the model reads this. */
@@ -152,17 +161,20 @@ export interface Answer {
   actor?: string;
 }
 
+/** One line of a plan. It has no id, since each `plan.updated` holds the whole plan. */
 export interface PlanEntry {
   text: string;
   status: "pending" | "running" | "completed" | "failed";
 }
 
+/** A file that a call wrote. The log holds its path and not its bytes, so it may have changed since. */
 export interface Artifact {
   path: string;
   mediaType?: string;
   bytes?: number;
 }
 
+/** Something that did not stop the turn, such as a retry. Compare `code`; `message` is for people. */
 export interface Notice {
   code: string;
   message: string;

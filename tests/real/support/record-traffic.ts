@@ -83,7 +83,7 @@ async function record(
 }
 
 for (const name of ["codex", "claude-code"] as const) {
-  const usage = { inputTokens: 100, outputTokens: 7, cachedTokens: 60 };
+  const usage = { inputTokens: 100, outputTokens: 7, cacheReadTokens: 60 };
   await record(name, "tools", (cwd) => [
     { reasoning: ["Let me ", "look."], text: ["Look", "ing."], calls: [{ shell: "echo out; exit 3" }], usage },
     { calls: [own[name].plan] },

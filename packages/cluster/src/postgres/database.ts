@@ -4,6 +4,7 @@ import type { Client, Pool, PoolClient, PoolConfig } from "pg";
 import { isOutage, storeError } from "./errors.ts";
 import { type Component, inSchema, migrate } from "./schema.ts";
 
+/** Each store or index has a pool of its own. Give every process of a cluster the same `schema`. */
 export interface PostgresOptions {
   /** Where the tables live. It is created if missing. Default `turnwise`. */
   schema?: string;

@@ -2,6 +2,7 @@ import type { IndexChunk, IndexEntry, IndexFilter, IndexHit, KnowledgeIndex } fr
 import { Database, misconfigured, type PostgresOptions } from "./database.ts";
 import type { Component } from "./schema.ts";
 
+/** The index may share its database and schema with `postgresStore`. */
 export interface PgvectorOptions extends PostgresOptions {
   /**
    * Builds an HNSW index over the vectors of this length, at most 2,000, which makes search in a large space fast

@@ -9,6 +9,7 @@ import { Notifier } from "./notifier.ts";
 import { listConversations, readEvents, scanEvents } from "./queries.ts";
 import { STORE_MIGRATIONS } from "./schema.ts";
 
+/** A store that `temporalWorker` can also find overdue work and hosts in. */
 export interface PostgresStore extends Store {
   /** For `temporalWorker`. */
   readonly dispatch: Dispatch;

@@ -10,6 +10,7 @@ import { advance, type Station } from "./activity.ts";
 import type { Activities } from "./protocol.ts";
 import { DEFAULT_TASK_QUEUE, notInstalled, type TemporalOptions, temporalScheduler, unavailable } from "./scheduler.ts";
 
+/** `store` must be the one that `app` was made with. */
 export interface TemporalWorkerOptions extends TemporalOptions {
   /** Has the providers, tools and policy that turns run with. Give it a `temporalScheduler` too. */
   app: Orchestrator;
@@ -26,6 +27,7 @@ export interface TemporalWorkerOptions extends TemporalOptions {
   worker?: Partial<WorkerOptions>;
 }
 
+/** Stopping it leaves the orchestrator open: close that afterwards. */
 export interface TemporalWorker {
   /** Settles when the worker has stopped: after `close()`, on one of Temporal's shutdown signals, or on a fatal error. */
   readonly stopped: Promise<void>;

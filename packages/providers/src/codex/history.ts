@@ -1,6 +1,7 @@
 /** Neutral history to and from the Responses API items that a Codex thread is made of. */
-import type { MediaPart, Part } from "@turnwise/transcript";
+import type { Part } from "@turnwise/transcript";
 import type { Message } from "@turnwise/transcript/provider";
+import { dataUrl } from "../model/history.ts";
 
 interface Content {
   type: string;
@@ -27,10 +28,6 @@ const reserved =
 /** The name under which Codex is offered a host tool. */
 export function offeredName(name: string): string {
   return reserved.test(name) ? `host_${name}`.slice(0, 64) : name;
-}
-
-export function dataUrl({ mediaType, data }: MediaPart): string {
-  return `data:${mediaType};base64,${data}`;
 }
 
 /** Reasoning is left out: only its origin accepts it. */

@@ -1,8 +1,9 @@
 /** Answers to what Codex asks. Whatever is not understood is refused. */
 import { isDeepStrictEqual } from "node:util";
 import type { AgentHost } from "@turnwise/transcript/provider";
+import { dataUrl } from "../model/history.ts";
 import { type Call, callOf, unwrapShell } from "./activities.ts";
-import { dataUrl, textOf } from "./history.ts";
+import { textOf } from "./history.ts";
 import type { Frame, Item, Params } from "./protocol.ts";
 import { beforeCommand } from "./saved-rules.ts";
 import type { Thread } from "./translate.ts";

@@ -1,6 +1,7 @@
 import { isDeepStrictEqual } from "node:util";
 import type { JsonObject, Part, TurnwiseError } from "@turnwise/transcript";
 import type { AgentHost, AgentSession, Message, PromptOptions } from "@turnwise/transcript/provider";
+import { dataUrl } from "../model/history.ts";
 import {
   agentError,
   checkMode,
@@ -12,7 +13,7 @@ import {
 } from "../subprocess/index.ts";
 import type { Lease } from "../subprocess/pool.ts";
 import { failureOf } from "./failures.ts";
-import { dataUrl, developerMessage, type ResponseItem, textOf, toItems } from "./history.ts";
+import { developerMessage, type ResponseItem, textOf, toItems } from "./history.ts";
 import { type Frame, program, type TurnError } from "./protocol.ts";
 import { type Asking, answer } from "./requests.ts";
 import type { AppServer, Listener } from "./server.ts";

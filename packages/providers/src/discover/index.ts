@@ -1,6 +1,7 @@
 import { errorInfo, messageOf } from "@turnwise/transcript";
 import type { Provider, ProviderStatus } from "@turnwise/transcript/provider";
-import { type Environment, variable } from "../model/options.ts";
+import { variable } from "../model/options.ts";
+import type { Environment } from "../subprocess/index.ts";
 import { type AgentDiscovery, agentProviders } from "./agents.ts";
 import { type KnownProvider, knownModels } from "./models.ts";
 

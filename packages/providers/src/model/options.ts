@@ -1,4 +1,5 @@
 import type { JsonObject } from "@turnwise/transcript";
+import type { Environment } from "../subprocess/options.ts";
 
 /** US dollars per million tokens. Cache reads and writes default to the price of input. */
 export interface Price {
@@ -32,8 +33,6 @@ export interface HttpModelOptions {
   /** Fields of the vendor's own, merged into each chat request. They win over ours. */
   vendorOptions?: JsonObject;
 }
-
-export type Environment = Record<string, string | undefined>;
 
 /** For a service whose key and address have environment variables of their own. */
 export interface VendorModelOptions extends HttpModelOptions {

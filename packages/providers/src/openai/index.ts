@@ -1,4 +1,3 @@
-export type { HttpModelOptions, Price, VendorModelOptions } from "../model/options.ts";
 export { type OpenAICompatibleOptions, openaiCompatible } from "./compatible.ts";
 export { lmstudio } from "./lmstudio.ts";
 export { openai } from "./openai.ts";

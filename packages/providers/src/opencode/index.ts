@@ -10,8 +10,6 @@ import { program } from "./program.ts";
 import { Server } from "./server.ts";
 import { Session } from "./session.ts";
 
-export type { AgentOptions };
-
 /**
  * OpenCode, with the user's own logins and config. Models are named `opencode/<provider>/<model>`.
  * All sessions share one password-protected server on 127.0.0.1, which ends after the last of them.

@@ -6,8 +6,6 @@ import type { Rpc } from "./rpc.ts";
 import type { SessionFiles } from "./session-files.ts";
 import { EFFORTS, MODES, referenceOf } from "./settings.ts";
 
-export type { AgentOptions };
-
 /** Drives the installed Pi with the user's own logins and settings. Models are named `pi/<provider>/<model>`. */
 export function pi(options: AgentOptions = {}): AgentProvider {
   return provider(piDialect, options);

@@ -3,7 +3,7 @@ import { errorInfo, messageOf } from "@turnwise/transcript";
 import { Editor } from "./editor.ts";
 
 /** Nothing else may write to `output`, so send logs to stderr. */
-export interface AcpOptions {
+export interface ServeAcpOptions {
   /** Bytes of JSON lines, such as the process's own input and output. */
   input: ReadableStream<Uint8Array>;
   output: WritableStream<Uint8Array>;
@@ -15,7 +15,7 @@ export interface AcpOptions {
  * Serves the orchestrator to one editor as an agent of the Agent Client Protocol, version 1. Give the orchestrator
  * `approve: "inbox"`, so that the editor's user decides. Resolves once the editor has hung up.
  */
-export async function serveAcp(app: Orchestrator, { input, output, model }: AcpOptions): Promise<void> {
+export async function serveAcp(app: Orchestrator, { input, output, model }: ServeAcpOptions): Promise<void> {
   const { agent, ndJsonStream, RequestError } = await import("@agentclientprotocol/sdk");
   const editor = new Editor(app, model);
   // The SDK would send any other error as a bare "Internal error".

@@ -5,8 +5,9 @@ import { existsSync, readFileSync } from "node:fs";
 import { join } from "node:path";
 import type { Activity, Effect } from "@turnwise/transcript";
 import type { Provider } from "@turnwise/transcript/provider";
+import { eventually } from "../eventually.ts";
 import { liveProcesses, withoutPs } from "./processes.ts";
-import { type Case, eventually, type Rig } from "./rig.ts";
+import type { Case, Rig } from "./rig.ts";
 
 function unlessEnforced(effect: Effect): (provider: Provider) => string | false {
   return (provider) => {
@@ -41,7 +42,7 @@ async function attempt(rig: Rig, effect: "command" | "write", decision: "allow" 
   if (effect === "command" && decision === "allow") assert.match(JSON.stringify(activities[0]?.output), /made/);
 }
 
-export const agentCases = [
+export const agentCases: Case[] = [
   { name: "allowed command", unless: unlessEnforced("command"), run: (rig) => attempt(rig, "command", "allow") },
   { name: "denied command", unless: unlessEnforced("command"), run: (rig) => attempt(rig, "command", "deny") },
   { name: "allowed write", unless: unlessEnforced("write"), run: (rig) => attempt(rig, "write", "allow") },
@@ -62,7 +63,7 @@ export const agentCases = [
       await rig.until("the command runs", running);
       await turn.cancel();
       await rig.end(turn, "cancelled");
-      await eventually("the command has ended", async () => !(await running()), 20_000);
+      await eventually("the command has ended", async () => !(await running()));
     },
   },
   {
@@ -74,4 +75,4 @@ export const agentCases = [
       await attempt(rig, "command", "deny");
     },
   },
-] as const satisfies Case[];
+];

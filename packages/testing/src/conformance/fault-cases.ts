@@ -21,10 +21,10 @@ async function survives(rig: Rig, fault: "cut" | "no-finish"): Promise<void> {
   assert.notEqual(result.error?.code, "internal", `The error has no code of its own: ${result.error?.message}`);
 }
 
-export const faultCases = [
+export const faultCases: Case[] = [
   { name: "401", run: (rig) => failsWith(rig, 401, "not-signed-in") },
   { name: "429", run: (rig) => failsWith(rig, 429, "rate-limited") },
   { name: "500", run: (rig) => failsWith(rig, 500, "server-error") },
   { name: "cut stream", run: (rig) => survives(rig, "cut") },
   { name: "unfinished stream", run: (rig) => survives(rig, "no-finish") },
-] as const satisfies Case[];
+];

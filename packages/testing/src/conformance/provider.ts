@@ -5,8 +5,9 @@ import { type Case, Rig, type Setup } from "./rig.ts";
 import { toolCases } from "./tool-cases.ts";
 import { closeCase, turnCases } from "./turn-cases.ts";
 
-const cases = [...turnCases, ...agentCases, ...toolCases, ...faultCases, closeCase] as const;
+const cases = [...turnCases, ...agentCases, ...toolCases, ...faultCases, closeCase];
 
+/** The suite brings no runner: give it the functions of yours. */
 export interface ProviderConformanceOptions {
   /** Begins the name of each test. */
   name: string;
@@ -16,14 +17,14 @@ export interface ProviderConformanceOptions {
   afterAll?(body: () => Promise<void>): unknown;
   /** Points the provider at this server, which the suite starts and closes. */
   setup: Setup;
-  /** The cases that this provider cannot pass, each with the reason. */
-  skip?: Partial<Record<(typeof cases)[number]["name"], string>>;
+  /** The cases that this provider cannot pass, each with the reason. A name that no case has throws. */
+  skip?: Record<string, string>;
 }
 
 /** Registers the tests that every model and agent must pass. What it declares decides which of them apply. */
 export function providerConformance({ name, test, afterAll, setup, skip = {} }: ProviderConformanceOptions): void {
   const reasons = new Map(Object.entries(skip));
-  const names: string[] = cases.map((entry) => entry.name);
+  const names = cases.map((entry) => entry.name);
   for (const [skipped, reason] of reasons) {
     if (names.includes(skipped) && reason) continue;
     const remedy = `Give a reason, for one of: ${names.join(", ")}.`;

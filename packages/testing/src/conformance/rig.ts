@@ -3,7 +3,6 @@ import assert from "node:assert/strict";
 import { mkdtemp, realpath, rm } from "node:fs/promises";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
-import { setTimeout as sleep } from "node:timers/promises";
 import { memoryStore, Orchestrator } from "@turnwise/core";
 import { defineTool } from "@turnwise/tools";
 import {
@@ -15,6 +14,7 @@ import {
   type TurnwiseEvent,
 } from "@turnwise/transcript";
 import type { Provider } from "@turnwise/transcript/provider";
+import { eventually } from "../eventually.ts";
 import { fakeModel } from "../fakes/model.ts";
 import type { Scripted } from "../player.ts";
 import type { Script, ScriptRequest } from "../script.ts";
@@ -130,11 +130,13 @@ export class Rig {
 
   /** Waits for something to happen while the turn runs. */
   async until(what: string, happened: () => unknown): Promise<void> {
-    await eventually(what, async () => {
+    const probe = async (): Promise<boolean> => {
       if (await happened()) return true;
       const end = this.events.find(isTurnEnd);
-      return end && assert.fail(`The turn ended before ${what}: ${JSON.stringify(end)}`);
-    });
+      return end !== undefined && assert.fail(`The turn ended before ${what}: ${JSON.stringify(end)}`);
+    };
+    // The limit is long, as a real agent may have to start on a busy machine.
+    await eventually(what, probe, 120_000);
   }
 
   newConversation(): void {
@@ -186,15 +188,6 @@ export class Rig {
 
   #join(): void {
     this.chat = this.app.conversation({ id: `conformance-${this.#conversations}`, cwd: this.cwd });
-  }
-}
-
-/** The limit is long, as a real agent may have to start on a busy machine. */
-export async function eventually(what: string, happened: () => unknown, limitMs = 120_000): Promise<void> {
-  const deadline = Date.now() + limitMs;
-  for (let waitMs = 2; !(await happened()); waitMs = Math.min(waitMs * 2, 200)) {
-    assert.ok(Date.now() < deadline, `Gave up waiting until ${what}.`);
-    await sleep(waitMs);
   }
 }
 

@@ -12,7 +12,7 @@ const refund = (...amounts: number[]): Reply => ({
 const statuses = ({ activities }: TurnResult): string[] => activities.map(({ status }) => status);
 const resultText = (rig: Rig): string => rig.lastRequest.results.map(({ text }) => text).join("\n");
 
-export const toolCases = [
+export const toolCases: Case[] = [
   {
     name: "host tool",
     unless,
@@ -109,4 +109,4 @@ export const toolCases = [
         assert.ok(request.messages.some((message) => message.role === "tool" && message.text.includes("Refunded 77")));
     },
   },
-] as const satisfies Case[];
+];

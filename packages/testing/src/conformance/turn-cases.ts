@@ -1,8 +1,9 @@
 /** Streaming, usage, history and the ways in which a turn is stopped. */
 import assert from "node:assert/strict";
+import { eventually } from "../eventually.ts";
 import type { Script } from "../script.ts";
 import { descendants, liveProcesses, withoutPs } from "./processes.ts";
-import { type Case, eventually, instructions, type Rig, timesShown } from "./rig.ts";
+import { type Case, instructions, type Rig, timesShown } from "./rig.ts";
 
 const pixel = "iVBORw0KGgoAAAANSUhEUgAAAAEAAAABCAYAAAAfFcSJAAAADUlEQVR42mNk+M9QDwADhgGAWjR9awAAAABJRU5ErkJggg==";
 
@@ -10,7 +11,7 @@ function streamed({ events }: Rig, type: "content.delta" | "reasoning.delta"): s
   return events.map((event) => (event.type === type ? event.text : "")).join("");
 }
 
-export const turnCases = [
+export const turnCases: Case[] = [
   {
     name: "text",
     async run(rig) {
@@ -48,7 +49,7 @@ export const turnCases = [
     async run(rig) {
       // The second turn shows whether a session's running total is taken for the turn's figure.
       for (const inputTokens of [120, 170]) {
-        const figures = { inputTokens, outputTokens: 30, cachedTokens: 20, reasoningTokens: 10 };
+        const figures = { inputTokens, outputTokens: 30, cacheReadTokens: 20, reasoningTokens: 10 };
         const { usage } = await rig.complete([{ text: "Counted.", usage: figures }], "Count.");
         assert.deepEqual(
           [usage.inputTokens, usage.outputTokens, usage.cacheReadTokens ?? 20, usage.reasoningTokens ?? 10],
@@ -98,7 +99,7 @@ export const turnCases = [
       await rig.until("text is streamed", () => streamed(rig, "content.delta"));
       await turn.cancel();
       await rig.end(turn, "cancelled");
-      await eventually("the model's request is dropped", () => rig.lastRequest.signal.aborted, 20_000);
+      await eventually("the model's request is dropped", () => rig.lastRequest.signal.aborted);
       assert.equal((await rig.complete(["The end."], "Make it short.")).text, "The end.");
     },
   },
@@ -119,9 +120,9 @@ export const turnCases = [
         assert.equal(await sessionId(), before ?? "a session", "The agent's own session was not resumed.");
     },
   },
-] as const satisfies Case[];
+];
 
-export const closeCase = {
+export const closeCase: Case = {
   name: "close",
   unless: withoutPs,
   async run(rig) {
@@ -136,6 +137,6 @@ export const closeCase = {
       [],
     );
     assert.notEqual((await turn.result).status, "completed");
-    await eventually("the model's request is dropped", () => rig.lastRequest.signal.aborted, 20_000);
+    await eventually("the model's request is dropped", () => rig.lastRequest.signal.aborted);
   },
-} as const satisfies Case;
+};

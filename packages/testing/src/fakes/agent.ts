@@ -17,6 +17,7 @@ export interface FakeAgentOptions {
   perform?: Perform;
 }
 
+/** Its commands, writes and reads meet the gate, but touch nothing. */
 export interface FakeAgent extends AgentProvider, Scripted {
   /** The commands, writes and reads that the gate allowed, in order. */
   readonly performed: OwnCall[];

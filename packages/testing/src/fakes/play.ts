@@ -54,8 +54,7 @@ export async function play(player: Player, request: ModelRequest, emit: (delta: 
 }
 
 export function usageOf({ usage = defaultUsage }: FullReply): Usage {
-  const { cachedTokens, ...rest } = usage;
-  return cachedTokens === undefined ? rest : { ...rest, cacheReadTokens: cachedTokens };
+  return { ...usage };
 }
 
 function errorFor(fault: NonNullable<FullReply["fault"]>): TurnwiseError {

@@ -29,7 +29,7 @@ export async function respond(exchange: Exchange, reply: FullReply, released: Pr
     text: piecesOf(reply.text),
     reasoning: piecesOf(reply.reasoning),
     calls: (reply.calls ?? []).map((call) => resolveCall(call, tools)),
-    usage: { cachedTokens: 0, reasoningTokens: 0, ...(reply.usage ?? defaultUsage) },
+    usage: { cacheReadTokens: 0, reasoningTokens: 0, ...(reply.usage ?? defaultUsage) },
     finish: reply.finish,
   };
   if (fault === "stall" && answer.text.length + answer.reasoning.length + answer.calls.length === 0) return;

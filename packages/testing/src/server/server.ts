@@ -15,7 +15,8 @@ import { catalogAnswer, type ServedModel } from "./catalog.ts";
 import { refuse, respond } from "./respond.ts";
 import { sideReply } from "./side-requests.ts";
 
-export interface ServerOptions {
+/** With none, the server is as strict as the vendors and takes any key. */
+export interface ScriptedServerOptions {
   /** What the model lists show. A request may name any model. Default: `m1`. */
   models?: (string | ServedModel)[];
   /** Whether a history that the vendor would refuse gets a 400. Default `true`. */
@@ -24,6 +25,7 @@ export interface ServerOptions {
   apiKey?: string;
 }
 
+/** One script serves every wire, in the order that requests arrive. */
 export interface ScriptedServer extends Scripted {
   /** The base for Anthropic, Gemini and Ollama clients. */
   url: string;
@@ -49,7 +51,10 @@ interface Service {
 const generating = /\/(chat\/completions|responses|messages|api\/chat)$|:(streamG|g)enerateContent$/;
 
 /** Starts a model server on a free loopback port. The path of each request decides which vendor's wire it speaks. */
-export async function scriptedServer(script: Script = [], options: ServerOptions = {}): Promise<ScriptedServer> {
+export async function scriptedServer(
+  script: Script = [],
+  options: ScriptedServerOptions = {},
+): Promise<ScriptedServer> {
   const { strict = true, apiKey } = options;
   const models = (options.models ?? ["m1"]).map((model) => ({
     contextTokens: 128_000,

@@ -2,7 +2,8 @@ import assert from "node:assert/strict";
 import { setTimeout } from "node:timers/promises";
 import type { TurnwiseEvent } from "@turnwise/transcript";
 import type { Change, Store } from "@turnwise/transcript/store";
-import { type Cases, cancel, eventually, LONG_MS, leased, notes } from "./support.ts";
+import { eventually } from "../eventually.ts";
+import { type Cases, cancel, LONG_MS, leased, notes } from "./support.ts";
 
 /** Makes each kind of change through `writer`, and waits until a subscriber of `watcher` could have seen it. */
 async function checkSubscription(writer: Store, watcher: Store): Promise<void> {
@@ -24,7 +25,7 @@ async function checkSubscription(writer: Store, watcher: Store): Promise<void> {
     const from = heard.length;
     await change();
     const expected = await snapshot();
-    await eventually(`word of ${what}`, async () => {
+    await eventually(`word of ${what} comes`, async () => {
       const fitting = heard.slice(from).filter(({ type }) => type === word || type === "unknown");
       return (await Promise.all(fitting.map(({ found }) => found))).includes(expected);
     });
@@ -50,7 +51,7 @@ export const coordinationCases: Cases = {
 
   async "fences out a holder whose lease went to another"(store, other) {
     const stale = await leased(store, { id: "chat" }, 1);
-    const fresh = await eventually("the lease to expire", () => other.acquire("chat", LONG_MS));
+    const fresh = await eventually("the lease expires", () => other.acquire("chat", LONG_MS));
     await assert.rejects(store.append(stale, { after: 0, events: notes(1) }), { code: "lease-lost" });
     await assert.rejects(store.renew(stale, LONG_MS), { code: "lease-lost" });
     await assert.rejects(store.rewrite(stale, { events: notes(1), blobs: [] }), { code: "lease-lost" });
@@ -98,7 +99,7 @@ export const coordinationCases: Cases = {
     });
     for (const event of expected) await store.append(lease, { after: event.seq - 1, events: [event] });
     for (const follower of followers) {
-      await eventually("the last event", () => follower.events.length >= expected.length);
+      await eventually("the last event comes", () => follower.events.length >= expected.length);
       follower.unsubscribe();
       await follower.busy;
       assert.deepEqual(follower.events, expected);
@@ -114,7 +115,7 @@ export const coordinationCases: Cases = {
     ];
     store.subscribe("chat", () => calls.left++)();
     assert.equal(await store.post("chat", cancel("a")), true);
-    await eventually("the remaining listener", () => calls.stayed);
+    await eventually("the remaining listener is called", () => calls.stayed);
     for (const unsubscribe of unsubscribers) unsubscribe();
     assert.equal(calls.left, 0);
   },

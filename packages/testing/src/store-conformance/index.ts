@@ -3,6 +3,7 @@ import { conversationCases } from "./conversations.ts";
 import { coordinationCases } from "./coordination.ts";
 import { logCases } from "./log.ts";
 
+/** The suite brings no runner: give it the `test` of yours. */
 export interface StoreConformanceOptions {
   /** The `test` function of any runner, such as Vitest's or `node:test`'s. */
   test: (name: string, body: () => Promise<void>) => unknown;

@@ -1,5 +1,4 @@
 import assert from "node:assert/strict";
-import { setTimeout } from "node:timers/promises";
 import type { EventBody, TurnwiseEvent } from "@turnwise/transcript";
 import type { Command, Lease, NewConversation, Page, Store, Summary } from "@turnwise/transcript/store";
 
@@ -36,19 +35,6 @@ export async function leased(store: Store, fields: NewConversation = { id: "chat
   const lease = await store.acquire(fields.id, ttlMs);
   assert.ok(lease, "a new conversation's lease is free");
   return lease;
-}
-
-export async function eventually<Value>(
-  what: string,
-  probe: () => Value | Promise<Value>,
-): Promise<NonNullable<Value>> {
-  const deadline = Date.now() + 20_000;
-  for (;;) {
-    const value = await probe();
-    if (value) return value;
-    assert.ok(Date.now() < deadline, `Gave up waiting for ${what}.`);
-    await setTimeout(5);
-  }
 }
 
 export async function allPages<Item>(fetch: (from: { cursor?: string }) => Promise<Page<Item>>): Promise<Item[][]> {

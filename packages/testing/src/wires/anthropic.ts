@@ -188,8 +188,8 @@ function opening({ model, usage }: Answer): Json {
     stop_reason: null,
     stop_sequence: null,
     usage: {
-      input_tokens: usage.inputTokens - usage.cachedTokens,
-      cache_read_input_tokens: usage.cachedTokens,
+      input_tokens: usage.inputTokens - usage.cacheReadTokens,
+      cache_read_input_tokens: usage.cacheReadTokens,
       cache_creation_input_tokens: 0,
       output_tokens: usage.outputTokens,
     },

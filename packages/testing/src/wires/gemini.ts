@@ -148,7 +148,7 @@ function finished({ model, finish, usage }: Answer, parts: object[]): object {
     modelVersion: model,
     usageMetadata: {
       promptTokenCount: usage.inputTokens,
-      cachedContentTokenCount: usage.cachedTokens,
+      cachedContentTokenCount: usage.cacheReadTokens,
       candidatesTokenCount: usage.outputTokens - usage.reasoningTokens,
       thoughtsTokenCount: usage.reasoningTokens,
       totalTokenCount: usage.inputTokens + usage.outputTokens,

@@ -219,7 +219,7 @@ function finished(id: string, { model, finish, usage }: Answer, outputs: Output[
     output: outputs.map(({ item }) => item),
     usage: {
       input_tokens: usage.inputTokens,
-      input_tokens_details: { cached_tokens: usage.cachedTokens },
+      input_tokens_details: { cached_tokens: usage.cacheReadTokens },
       output_tokens: usage.outputTokens,
       output_tokens_details: { reasoning_tokens: usage.reasoningTokens },
       total_tokens: usage.inputTokens + usage.outputTokens,

@@ -14,6 +14,7 @@ import { normalizeResult } from "../tool-result.ts";
 import { untilAborted } from "./abort.ts";
 import { screenDiffs, screenIntent } from "./screen.ts";
 
+/** How an approval ended. With no `answer`, nobody gave one, which is a denial. */
 export interface Resolution {
   /** Absent when the request was withdrawn or nobody could answer. */
   answer?: Answer;
@@ -22,6 +23,7 @@ export interface Resolution {
   diffs?: Intent["diffs"];
 }
 
+/** An approval before the turn has given it an id and a place. */
 export type ApprovalDraft = Pick<
   ApprovalRequest,
   "kind" | "tool" | "input" | "actions" | "title" | "diffs" | "editable" | "rule"
