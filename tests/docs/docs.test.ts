@@ -5,7 +5,9 @@ import { expect, onTestFinished, test } from "vitest";
 
 const root = join(import.meta.dirname, "../..");
 const read = (path) => readFileSync(join(root, path), "utf8");
-const pages = globSync(["*.md", "docs/*.md", "packages/*/README.md", "examples/*/README.md"], { cwd: root });
+const pages = globSync(["*.md", "docs/*.md", "packages/*/README.md", "examples/README.md", "examples/*/README.md"], {
+  cwd: root,
+});
 const withoutCode = (page) => read(page).replace(/^ *```[\s\S]*?^ *```/gm, "");
 
 test("the code in the docs, and the type tests, compile", () => {
