@@ -107,7 +107,7 @@ export class Session {
     const { connectTimeoutMs, signal, ask, onToolsChanged } = this.#options;
     signal.throwIfAborted();
     const capabilities = { elicitation: { form: {}, url: {} } };
-    const client = new Client({ name: "turnwise", version: "0.1.0" }, { capabilities });
+    const client = new Client({ name: "turnwise", version: "1" }, { capabilities });
     client.setRequestHandler(ElicitRequestSchema, ({ params }, extra) =>
       elicit(params, (questions) => ask(questions, extra.signal)),
     );
