@@ -68,6 +68,14 @@ describe("a handoff", () => {
     expect(new Set((await eventsOf(chat, "session.bound")).map(({ sessionId }) => sessionId)).size).toBe(2);
   });
 
+  test("gives a call a name that every vendor takes", async () => {
+    const agent = fakeAgent(["ok"]);
+    const { chat } = setUp([call("functions.look up"), "Sorry"], { providers: [agent] });
+    await chat.send("one").result;
+    await chat.send("two", { model: "fake-agent" }).result;
+    expect(outline(agent.requests[0].messages)[1]).toBe("assistant: functions_look_up()");
+  });
+
   test("leaves out media that the target cannot take, with a notice", async () => {
     const blind = fakeModel(["ok"], { capabilities: { images: false } });
     const chat = open({ providers: [blind] }).conversation();

@@ -6,7 +6,11 @@ import { digest } from "./ids.ts";
 /** Media with more base64 than this is kept out of the log, which every client reads whole. */
 const MAX_INLINE_CHARACTERS = 16_384;
 
-export function storeBlobs<P extends Part>(store: Store, conversationId: string, parts: readonly P[]): Promise<P[]> {
+export function storeBlobs<P extends Part>(
+  store: Pick<Store, "putBlob">,
+  conversationId: string,
+  parts: readonly P[],
+): Promise<P[]> {
   return Promise.all(
     parts.map(async (part) => {
       if (part.type === "text" || (part.data?.length ?? 0) <= MAX_INLINE_CHARACTERS) return part;

@@ -16,13 +16,13 @@ import { toMarkdown } from "./archive/markdown.ts";
 import { deleteConversation, type Redaction, redact } from "./archive/redact.ts";
 import { screen } from "./engine/hooks.ts";
 import { joinInstructions, sectionsFor } from "./engine/prompt.ts";
-import { notFound } from "./errors.ts";
+import { invalidInput, notFound } from "./errors.ts";
 import { Feed, restoreDeltas } from "./feed.ts";
 import { digest, longId } from "./ids.ts";
 import { checkCount, checkId, toJson, toParts } from "./input.ts";
 import type { ConversationOptions, Input, ModelReference, SendOptions } from "./options.ts";
 import type { Runtime } from "./runtime.ts";
-import { findConversation, findQueued, submit, submitSteering, turnInfo } from "./submit.ts";
+import { type Accepted, findConversation, findQueued, submit, submitSteering, turnInfo } from "./submit.ts";
 import { listOf } from "./targets.ts";
 import { cancelTurn, type Turn, TurnHandle } from "./turn.ts";
 
@@ -32,6 +32,7 @@ export class Conversation {
   readonly #runtime: Runtime;
   readonly #wanted: NewConversation;
   #firstModel: ModelReference | undefined;
+  #sent = 0;
 
   /** @internal */
   constructor(runtime: Runtime, { id = longId(), model, cwd, owner, metadata }: ConversationOptions) {
@@ -89,14 +90,17 @@ export class Conversation {
     signal?: AbortSignal;
   } = {}): AsyncGenerator<TurnwiseEvent, void> {
     checkCount("after", after, 0);
-    const revision = (await this.info())?.revision;
-    const feed = new Feed(this.#runtime, this.id, after, { revision });
+    const pinned = { revision: (await this.info())?.revision };
+    const feed = new Feed(this.#runtime, this.id, after, pinned);
     const missingBefore = restoreDeltas(after);
     const detach = (): void => feed.close();
     signal?.addEventListener("abort", detach);
     try {
       while (!signal?.aborted) {
-        for (const event of await feed.next()) {
+        const events = await feed.next();
+        // It did not exist when the watch began, and whoever has made it since may be another owner.
+        pinned.revision ??= (await this.#stored()).revision;
+        for (const event of events) {
           const missing = missingBefore(event);
           if (missing) yield missing;
           yield event;
@@ -174,6 +178,8 @@ export class Conversation {
 
   /** JSON Lines, which `app.conversations.import()` reads back with its attachments, or Markdown for people. */
   async export(format: "jsonl" | "markdown" = "jsonl"): Promise<string> {
+    if (format !== "jsonl" && format !== "markdown")
+      throw invalidInput(`There is no export format ${JSON.stringify(format)}.`, 'Use "jsonl" or "markdown".');
     const stored = await this.#stored();
     return format === "markdown" ? toMarkdown(stored, await this.state()) : toJsonLines(this.#runtime.store, stored);
   }
@@ -193,13 +199,19 @@ export class Conversation {
   }
 
   #start<Output>(input: Input | undefined, given: SendOptions): Turn<Output> {
-    const options = { ...given, model: given.model ?? this.#firstModel };
+    const firstModel = this.#firstModel;
+    const options = { ...given, model: given?.model ?? firstModel };
     this.#firstModel = undefined;
+    const sent = ++this.#sent;
     const turnId = options.key === undefined ? longId() : digest(JSON.stringify([this.id, options.key]));
     const refusal = this.#runtime.closing;
-    return new TurnHandle(this.#runtime, this.#wanted, turnId, options, async () => {
+    const accept = async (): Promise<Accepted> => {
       if (refusal) this.#runtime.assertOpen();
       return submit(this.#runtime, { conversation: this.#wanted, turnId, input, options });
+    };
+    return new TurnHandle(this.#runtime, this.#wanted, turnId, options, accept, () => {
+      // Or the next message would go to the default provider, which the host did not choose.
+      if (this.#sent === sent) this.#firstModel = firstModel;
     });
   }
 

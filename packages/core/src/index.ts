@@ -5,8 +5,9 @@ export type { ConversationInfo } from "@turnwise/transcript/store";
 export type { Conversation } from "./conversation.ts";
 export type { AuditEntry, AuditQuery } from "./facets/audit.ts";
 export type { Health } from "./facets/health.ts";
-export type { ChatMessage, ModelListing } from "./facets/models.ts";
+export type { ModelListing } from "./facets/models.ts";
 export type { Task } from "./facets/tasks.ts";
+export type { ChatMessage } from "./messages.ts";
 export type {
   ConversationOptions,
   Input,

@@ -1,7 +1,7 @@
 /** Checks what a host hands in, before any of it is stored. */
 import type { Answer, Part } from "@turnwise/transcript";
 import { invalidInput } from "./errors.ts";
-import type { Input } from "./options.ts";
+import type { Input, SendOptions } from "./options.ts";
 
 /** Text and base64 together. Hosted APIs refuse requests of about this size. */
 const MAX_INPUT_CHARACTERS = 32_000_000;
@@ -25,7 +25,19 @@ export function toParts(input: Input): Part[] {
   return parts;
 }
 
-function checkPart(part: Part, index: number): Part {
+export function checkSendOptions({ instructions, actor, key, tools, output, signal, maxSteps }: SendOptions): void {
+  const check = (name: string, value: unknown, fits: boolean, kind: string): void => {
+    if (value !== undefined && !fits) throw invalidInput(`\`${name}\` is not ${kind}.`, "Pass one, or leave it out.");
+  };
+  for (const [name, value] of Object.entries({ instructions, actor, key }))
+    check(name, value, typeof value === "string", "a string");
+  check("tools", tools, Array.isArray(tools), "a list");
+  check("output", output, Object(output) === output, "a schema");
+  check("signal", signal, typeof signal?.addEventListener === "function", "an AbortSignal");
+  checkCount("maxSteps", maxSteps, 1);
+}
+
+export function checkPart(part: Part, index: number): Part {
   if (part?.type === "text" && typeof part.text === "string") return { type: "text", text: part.text };
   if ((part?.type === "image" || part?.type === "file") && typeof part.mediaType === "string") {
     const { type, mediaType, name, data, blob } = part;

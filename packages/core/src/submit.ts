@@ -4,12 +4,14 @@ import { isDeepStrictEqual } from "node:util";
 import { toJsonSchema } from "@turnwise/tools/gate";
 import {
   type Answer,
+  type EventBody,
   errorInfo,
   type Notice,
   type OpenRequest,
   type Part,
   type TurnOptions,
   TurnwiseError,
+  type TurnwiseEvent,
 } from "@turnwise/transcript";
 import type { TurnInfo } from "@turnwise/transcript/plugin";
 import type { Command, ConversationInfo, NewConversation } from "@turnwise/transcript/store";
@@ -18,7 +20,7 @@ import { DEFAULT_MAX_STEPS } from "./engine/active-turn.ts";
 import { screen, screenAnswer, screenText } from "./engine/hooks.ts";
 import { invalidInput, notFound } from "./errors.ts";
 import { longId } from "./ids.ts";
-import { checkCount, toJson, toParts } from "./input.ts";
+import { toJson, toParts } from "./input.ts";
 import type { Input, SendOptions } from "./options.ts";
 import type { Runtime } from "./runtime.ts";
 import { listOf } from "./targets.ts";
@@ -63,7 +65,11 @@ export async function submit(
   if (continues) command.event.origin = "continue";
   try {
     const info = turnInfo(runtime, stored ?? conversation, turnId, { ...kept, context: command.context }, notices);
-    for (const plugin of call ? [] : runtime.plugins) await plugin.admit?.({ ...info, input: parts });
+    // A repeat starts nothing, so no limit counts or refuses it.
+    const admitting = call ? [] : runtime.plugins.filter((plugin) => plugin.admit);
+    const repeats =
+      admitting.length > 0 && stored && kept.key !== undefined && (await findSent(runtime, stored.id, turnId));
+    for (const plugin of repeats ? [] : admitting) await plugin.admit?.({ ...info, input: parts });
     if (kept.instructions) kept.instructions = await screenText(runtime, kept.instructions, "instructions", info);
     command.event.input = await screened(runtime, parts, "input", info);
   } catch (error) {
@@ -81,16 +87,25 @@ export async function submit(
     return { after: lastSeq, joined: false };
   }
 
-  // The inbox is asked first: a send leaves it only when its turn is in the log.
-  const posted = (await store.commands(id)).find((other) => other.id === turnId);
-  const logged = await findQueued(runtime, id, turnId);
-  const earlier = logged ?? (posted?.type === "send" ? posted.event : undefined);
+  const earlier = await findSent(runtime, id, turnId);
   if (!earlier && (await store.post(id, command))) return { after: lastSeq, joined: false };
   if (!earlier) return submit(runtime, { conversation, turnId, input, call, options });
-  if (!isDeepStrictEqual(earlier.input, command.event.input)) {
+  // The input of a turn that a plugin refused was never stored.
+  const refused = earlier.input.length === 0 && !earlier.origin;
+  if (!refused && !isDeepStrictEqual(earlier.input, command.event.input)) {
     throw conflict(`The key "${options.key}" was already used with other input.`, "Use a new key for a new message.");
   }
-  return { after: logged ? logged.seq - 1 : lastSeq, joined: true };
+  return { after: earlier.seq === undefined ? lastSeq : earlier.seq - 1, joined: true };
+}
+
+/** The inbox is asked first: a send leaves it only when its turn is in the log. */
+async function findSent(
+  runtime: Runtime,
+  conversationId: string,
+  turnId: string,
+): Promise<(EventBody<"turn.queued"> & { seq?: number }) | undefined> {
+  const posted = (await runtime.store.commands(conversationId)).find(({ id }) => id === turnId);
+  return (await findQueued(runtime, conversationId, turnId)) ?? (posted?.type === "send" ? posted.event : undefined);
 }
 
 /** Resolves once the message is stored. It throws what a plugin throws, and the turn goes on without the message. */
@@ -152,7 +167,7 @@ export async function findQueued(
   { store }: Runtime,
   conversationId: string,
   turnId: string,
-): Promise<{ seq: number; input: Part[] } | undefined> {
+): Promise<TurnwiseEvent<"turn.queued"> | undefined> {
   const [event] = (await store.scan({ types: ["turn.queued"], conversationId, turnId, limit: 1 })).items;
   return event?.type === "turn.queued" ? event : undefined;
 }
@@ -225,7 +240,6 @@ function keptOptions(
   { model, instructions, tools, maxSteps, settings, output, actor, key }: SendOptions,
   call: TurnOptions["call"],
 ): TurnOptions {
-  checkCount("maxSteps", maxSteps, 1);
   const references = model === undefined ? undefined : listOf(model);
   if (references?.length === 0 || references?.some((reference) => typeof reference !== "string")) {
     throw invalidInput("`model` names no model.", 'Pass "provider", "provider/model" or a list of those.');

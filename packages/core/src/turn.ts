@@ -15,6 +15,7 @@ import type { NewConversation } from "@turnwise/transcript/store";
 import { invalidOutput } from "./engine/output.ts";
 import { cancelled } from "./errors.ts";
 import { Feed, type FeedOptions, restoreDeltas } from "./feed.ts";
+import { checkSendOptions } from "./input.ts";
 import type { Input, SendOptions } from "./options.ts";
 import type { Caller, Runtime } from "./runtime.ts";
 import { type Accepted, submitSteering } from "./submit.ts";
@@ -57,21 +58,17 @@ export class TurnHandle<Output> implements Turn<Output> {
     id: string,
     options: SendOptions,
     accept: () => Promise<Accepted>,
+    /** Called, before `result` resolves, if the turn ends without having made its model the conversation's. */
+    onModelUnused?: () => void,
   ) {
     this.id = id;
     this.#runtime = runtime;
     this.#conversation = conversation;
-    this.#caller = {
-      turnId: id,
-      sent: false,
-      tools: options.tools?.filter((tool) => typeof tool !== "string") ?? [],
-      validateOutput: options.output && validatorFor(options.output),
-      fail: (error) => this.#fail(error),
-    };
-    this.#accepted = runtime.inLine(conversation.id, () => this.#accept(accept, options.signal));
+    this.#caller = { turnId: id, sent: false, tools: [], fail: (error) => this.#fail(error) };
+    this.#accepted = runtime.inLine(conversation.id, () => this.#accept(accept, options));
     this.queued = this.#accepted.then(() => {});
     this.queued.catch(() => {});
-    this.result = this.#collect(options.signal);
+    this.result = this.#collect(options.signal, onModelUnused);
   }
 
   async *[Symbol.asyncIterator](): AsyncGenerator<TurnwiseEvent> {
@@ -126,7 +123,11 @@ export class TurnHandle<Output> implements Turn<Output> {
     });
   }
 
-  async #accept(accept: () => Promise<Accepted>, signal: AbortSignal | undefined): Promise<Accepted> {
+  async #accept(accept: () => Promise<Accepted>, options: SendOptions): Promise<Accepted> {
+    checkSendOptions(options);
+    const { signal, tools = [], output } = options;
+    this.#caller.tools = tools.filter((tool) => typeof tool !== "string");
+    this.#caller.validateOutput = output && validatorFor(output);
     const { callers, engine, store } = this.#runtime;
     const { id } = this.#conversation;
     // Registered first, because a driver that is already running takes the turn as soon as it is posted.
@@ -150,11 +151,12 @@ export class TurnHandle<Output> implements Turn<Output> {
     if (!this.#ended) await cancelTurn(this.#runtime, this.#conversation.id, this.id);
   }
 
-  async #collect(signal: AbortSignal | undefined): Promise<TurnResult<Output>> {
+  async #collect(signal: AbortSignal | undefined, onModelUnused?: () => void): Promise<TurnResult<Output>> {
     const { callers, engine } = this.#runtime;
     const { id } = this.#conversation;
     const onAbort = (): void => void (this.#caller.sent && this.cancel());
-    signal?.addEventListener("abort", onAbort);
+    // One that is no signal is refused where the turn is accepted.
+    signal?.addEventListener?.("abort", onAbort);
     let state = emptyState();
     let feed: Feed | undefined;
     try {
@@ -180,7 +182,8 @@ export class TurnHandle<Output> implements Turn<Output> {
       }) as TurnResult<Output>;
     } finally {
       this.#ended = true;
-      signal?.removeEventListener("abort", onAbort);
+      if (!state.model) onModelUnused?.();
+      signal?.removeEventListener?.("abort", onAbort);
       feed?.close();
       if (callers.get(id)?.delete(this.#caller) && callers.get(id)?.size === 0) callers.delete(id);
     }

@@ -9,6 +9,7 @@ import { longId, shortId } from "../ids.ts";
 import { resultOf } from "../log/history.ts";
 import type { Runtime } from "../runtime.ts";
 import { Attachment } from "./attachment.ts";
+import { type Outlasting, recordEnd } from "./background.ts";
 import { failedResult, spawn } from "./spawn.ts";
 
 const NO_TURN = "No turn is running, so nothing can be approved.";
@@ -22,7 +23,7 @@ export class AgentLink implements AgentHost {
   /** Aborts what the attached prompt still has at the gate when it ends. */
   #prompt = new AbortController();
   /** Activities that outlived their prompt, by the agent's id. */
-  #background: { agentId: string; turnId: string; activity: Activity; step: number }[] = [];
+  #background: (Outlasting & { agentId: string })[] = [];
   #severed = false;
 
   constructor(runtime: Runtime, conversationId: string, reference: string) {
@@ -45,13 +46,14 @@ export class AgentLink implements AgentHost {
   detach(): void {
     if (!this.#attachment) return;
     const { run, ids } = this.#attachment;
+    const { revision } = run.turn.driver.conversation;
     this.#attachment = undefined;
     this.#prompt.abort(new Error("The agent's turn is over."));
     for (const [agentId, id] of ids) {
       const activity = run.scope.activity(id);
       if (activity?.status !== "background") continue;
       if (run.worker || this.#severed) run.scope.upsert(id, { status: "interrupted" });
-      else this.#background.push({ agentId, turnId: run.turn.id, activity, step: run.scope.stepOf(id) });
+      else this.#background.push({ agentId, turnId: run.turn.id, revision, activity, step: run.scope.stepOf(id) });
     }
   }
 
@@ -136,8 +138,13 @@ export class AgentLink implements AgentHost {
       options: { model: [this.#reference] },
       origin: "agent" as const,
     };
-    this.#runtime.inBackground(this.#runtime.post(this.#conversationId, { type: "send", id: longId(), event }));
+    this.#inLine(() => this.#runtime.post(this.#conversationId, { type: "send", id: longId(), event }));
   };
+
+  /** What an agent does between turns is stored in order, and never in the middle of a redaction. */
+  #inLine(work: () => Promise<unknown>): void {
+    this.#runtime.inBackground(this.#runtime.inLine(this.#conversationId, work));
+  }
 
   #site({ parents, signal }: { parents?: string[]; signal?: AbortSignal }): CallSite | undefined {
     const attachment = this.#attachment;
@@ -158,15 +165,11 @@ export class AgentLink implements AgentHost {
   }
 
   #endInBackground({ id, ...changes }: Pick<Activity, "id"> & Partial<Activity>): void {
-    if (!changes.status || !isSettled({ status: changes.status })) return;
+    const { status } = changes;
+    if (!status || !isSettled({ status })) return;
     const defined = Object.fromEntries(Object.entries(changes).filter(([, value]) => value !== undefined));
-    for (const { turnId, activity, step } of this.#background.filter(({ agentId }) => agentId === id)) {
-      this.#runtime.record(this.#conversationId, turnId, {
-        type: "activity.upsert",
-        step,
-        activity: { ...activity, ...defined },
-      });
-    }
+    for (const earlier of this.#background.filter(({ agentId }) => agentId === id))
+      this.#inLine(() => recordEnd(this.#runtime, this.#conversationId, earlier, { ...defined, status }));
     this.#background = this.#background.filter(({ agentId }) => agentId !== id);
   }
 }

@@ -96,7 +96,7 @@ async function resume(
 
 async function seed(run: Run, agent: Agent, slot: Slot, tools: readonly Tool[]): Promise<Ready> {
   const window = await windowFor(run, agent, tokensIn(run.history.read().messages));
-  await prepareHistory(run, { window, tools });
+  await prepareHistory(run, { window, tools, newSession: true });
   const { missed, input } = await contentFor(run, agent.provider, -1);
   const inPrompt = missed.length > 0 && !agent.provider.capabilities.seed;
   const warm = await open(run, agent, slot, { history: inPrompt ? [] : missed, tools });

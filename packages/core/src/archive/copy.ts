@@ -1,6 +1,7 @@
 import { resolve } from "node:path";
 import { type EventBody, errorInfo, isDelta, type TurnwiseEvent } from "@turnwise/transcript";
 import type { ConversationInfo, NewConversation } from "@turnwise/transcript/store";
+import { storeBlobs } from "../blobs.ts";
 import { interrupted, notFound } from "../errors.ts";
 import { longId } from "../ids.ts";
 import { checkId, toJson } from "../input.ts";
@@ -8,19 +9,26 @@ import { Ledger, openRequests, stateOf } from "../log/ledger.ts";
 import { Scope } from "../log/scope.ts";
 import type { Runtime } from "../runtime.ts";
 import { conflict, titleOf } from "../submit.ts";
-import { blobKeys } from "./media.ts";
+import { blobKeys, mapParts } from "./media.ts";
 
-type BlobSource = (key: string) => Uint8Array | undefined | Promise<Uint8Array | undefined>;
+interface Source {
+  blobs?(key: string): Uint8Array | undefined | Promise<Uint8Array | undefined>;
+  /** The model to go on with, if the log names none. */
+  model?: string[];
+}
 
 /** Stores a log as a new conversation: all of it, or nothing. */
 export async function copyInto(
   { store }: Runtime,
   wanted: Partial<NewConversation>,
   log: readonly TurnwiseEvent[],
-  blobs?: BlobSource,
+  source: Source = {},
 ): Promise<ConversationInfo> {
   const id = checkId(wanted.id ?? longId());
-  const { events, model } = ended(log);
+  const { events: whole, model = source.model } = ended(log);
+  const moved = new Map<string, Uint8Array>();
+  const aside = { putBlob: async (_: string, key: string, bytes: Uint8Array) => void moved.set(key, bytes) };
+  const events = await Promise.all(whole.map((event) => mapParts(event, (parts) => storeBlobs(aside, id, parts))));
   const first = events.find((event) => event.type === "turn.queued");
   const { conversation, created } = await store.create(
     {
@@ -37,7 +45,7 @@ export async function copyInto(
   if (!created) throw conflict(`There is already a conversation "${id}".`, "Choose another id, or leave it out.");
   try {
     for (const key of await blobKeys(events)) {
-      const bytes = await blobs?.(key);
+      const bytes = moved.get(key) ?? (await source.blobs?.(key));
       if (!bytes) throw notFound("attachment", key);
       await store.putBlob(id, key, bytes);
     }

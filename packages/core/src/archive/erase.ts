@@ -30,6 +30,8 @@ export function erased<Event extends EventBody>(event: Event): Event | undefined
       return { ...event, output: undefined };
     case "turn.failed":
       return { ...event, error: { ...event.error, message: REDACTED } };
+    case "provider.switched":
+      return { ...event, error: event.error && { ...event.error, message: REDACTED } };
     case "step.completed":
     case "turn.cancelled":
       return event;
@@ -40,7 +42,7 @@ export function erased<Event extends EventBody>(event: Event): Event | undefined
 
 /** Fields that give the log its shape. No content is ever in them. */
 const STRUCTURAL =
-  /^(type|id|\w+Id|kind|status|decision|by|effect|code|model|using|from|to|provider|placement|origin|level|tools|mediaType|blob|data)$/;
+  /^(type|id|\w+Id|kind|status|decision|by|effect|code|model|using|from|to|provider|placement|origin|level|tools|toolChoice|mediaType|blob|data)$/;
 
 /** The event with `replace` applied to all of its text. */
 export function replaced<Event extends EventBody>(event: Event, replace: (text: string) => string): Event {
@@ -56,6 +58,7 @@ export function replaced<Event extends EventBody>(event: Event, replace: (text: 
       const isLabel = key === "reason" && (type === "turn.completed" || type === "step.completed");
       // A tool's input or output is any JSON, where even a field called `id` is content.
       const isFree = key === "output" || (key === "input" && type !== "turn.queued" && type !== "input.added");
+      if (key === "vendor" && inner) return [key, { ...inner, data: inValue(inner.data, true) }];
       return [key, isLabel || STRUCTURAL.test(key) ? inner : inValue(inner, isFree)];
     });
     return Object.fromEntries(entries);

@@ -2,6 +2,7 @@ import { isTurnEnd } from "@turnwise/transcript";
 import type { ConversationInfo, NewConversation } from "@turnwise/transcript/store";
 import { invalidInput, notFound } from "../errors.ts";
 import type { Runtime } from "../runtime.ts";
+import { titleOf } from "../submit.ts";
 import { copyInto } from "./copy.ts";
 
 /** What is left out is taken from the original. */
@@ -28,7 +29,16 @@ export async function fork(
   const chosen = new Set(mark === undefined ? order : order.slice(0, order.indexOf(mark) + Number(mark === through)));
   const kept = new Set(log.filter((event) => isTurnEnd(event) && chosen.has(event.turnId)).map(({ turnId }) => turnId));
   if (through !== undefined) kept.add(through);
-  const { id, title = source.title, cwd = source.cwd, owner = source.owner, metadata = source.metadata } = wanted;
   const events = log.filter(({ turnId }) => kept.has(turnId));
-  return copyInto(runtime, { id, title, cwd, owner, metadata }, events, (key) => store.getBlob(source.id, key));
+
+  const [first] = log.filter((event) => event.type === "turn.queued");
+  // A title that was cut from the first message goes where that message goes.
+  const inherited =
+    first && !kept.has(first.turnId) && source.title === titleOf(first.input) ? undefined : source.title;
+  const { id, title = inherited, cwd = source.cwd, owner = source.owner, metadata = source.metadata } = wanted;
+  const edited = log.findLast((event) => event.type === "turn.started" && event.turnId === before);
+  return copyInto(runtime, { id, title, cwd, owner, metadata }, events, {
+    blobs: (key) => store.getBlob(source.id, key),
+    model: edited?.type === "turn.started" && !edited.route && edited.model.length > 0 ? edited.model : source.model,
+  });
 }

@@ -34,8 +34,9 @@ export async function toJsonLines(
   return lines.map((line) => `${JSON.stringify(line)}\n`).join("");
 }
 
-export async function fromJsonLines(text: string): Promise<Archive> {
-  if (text.length > MAX_CHARACTERS) throw damaged(1, `the export has more than ${MAX_CHARACTERS} characters`);
+export async function fromJsonLines(file: string | Uint8Array): Promise<Archive> {
+  if (file.length > MAX_CHARACTERS) throw damaged(1, `the export has more than ${MAX_CHARACTERS} characters`);
+  const text = typeof file === "string" ? file : decode(file);
   // `trim` also takes off a byte order mark and a carriage return.
   const lines = text
     .split("\n")
@@ -63,25 +64,42 @@ export async function fromJsonLines(text: string): Promise<Archive> {
   const { title, cwd, owner, metadata } = header.conversation as NewConversation;
   const archive: Archive = { conversation: { title, cwd, owner, metadata }, events: [], blobs: new Map() };
   const checkOrder = orderChecker();
+  /** The first line that names each attachment. */
+  const named = new Map<string, number>();
 
-  for (const line of rest) {
+  for (const [index, line] of rest.entries()) {
     const value = parse(line);
     check(problemIn("type" in value ? eventSchema : archiveLineSchema, value), line.number);
     if ("type" in value) {
       check(checkOrder(value as unknown as TurnwiseEvent), line.number);
       archive.events.push(value as unknown as TurnwiseEvent);
+      for (const key of await blobKeys(archive.events.slice(-1))) if (!named.has(key)) named.set(key, line.number);
     } else if (typeof value.blob === "string") {
       const bytes = Buffer.from(value.data as string, "base64");
       if (digest(bytes) !== value.blob) throw damaged(line.number, "the attachment does not match its key");
       archive.blobs.set(value.blob, bytes);
     } else {
-      if (line !== rest.at(-1)) throw damaged(line.number, "there is more after the end of the export");
+      const extra = rest[index + 1];
+      if (extra) throw damaged(extra.number, "it comes after the end of the export");
       if (value.lines !== lines.length)
         throw damaged(line.number, `it counts ${value.lines} lines, and there are ${lines.length}`);
+      for (const [key, number] of named)
+        if (!archive.blobs.has(key)) throw damaged(number, "its attachment is not in the export");
       return archive;
     }
   }
   throw damaged(lines.at(-1)?.number ?? 1, "the export stops there, before its end");
+}
+
+/** Windows PowerShell saves a command's output as UTF-16, with a byte order mark. */
+function decode(bytes: Uint8Array): string {
+  const encoding = { 255: "UTF-16LE", 254: "UTF-16BE" }[bytes[0] ?? 0] ?? "UTF-8";
+  try {
+    return new TextDecoder(encoding, { fatal: true }).decode(bytes);
+  } catch {
+    const lines = new TextDecoder(encoding).decode(bytes).split("\n");
+    throw damaged(lines.findIndex((line) => line.includes("\uFFFD")) + 1, `it is not ${encoding} text`);
+  }
 }
 
 function orderChecker(): (event: TurnwiseEvent) => string | undefined {

@@ -1,4 +1,5 @@
 import { setTimeout as sleep } from "node:timers/promises";
+import { types } from "node:util";
 import { type EventBody, isDelta, type Part, type TurnwiseEvent } from "@turnwise/transcript";
 import type { ConversationInfo, Lease } from "@turnwise/transcript/store";
 import { loadBlobs, storeBlobs } from "../blobs.ts";
@@ -23,7 +24,9 @@ export async function redact(
   { id }: ConversationInfo,
   { turnIds = [], text }: Redaction = {},
 ): Promise<void> {
-  if (turnIds.length === 0 && !text) throw invalidInput("There is nothing to redact.", "Give `turnIds` or `text`.");
+  const wellFormed = Array.isArray(turnIds) && (text === undefined || typeof text === "string" || types.isRegExp(text));
+  if (!wellFormed || (turnIds.length === 0 && !text))
+    throw invalidInput("There is nothing to redact.", "Give `turnIds` as a list, or `text` as a string or RegExp.");
   const { store } = runtime;
   const replace = replacer(text);
   await quiet(runtime, id);
@@ -37,7 +40,7 @@ export async function redact(
     const touched = new Set(turnIds);
     const events: TurnwiseEvent[] = [];
     let tainted = false;
-    for (const event of log) {
+    for (const event of withoutEchoes(log, turnIds)) {
       const whole = turnIds.includes(event.turnId ?? "");
       const kept = whole
         ? erased(event)
@@ -89,6 +92,23 @@ async function acquire({ store }: Runtime, conversationId: string): Promise<Leas
   throw busy();
 }
 
+/**
+ * Later turns were given copies of what an erased turn left: its plan and memories of it in their prompts, and its
+ * instructions by `continue()`. A section does not say where it came from, so all later ones go.
+ */
+function* withoutEchoes(log: readonly TurnwiseEvent[], turnIds: readonly string[]): Generator<TurnwiseEvent> {
+  const instructions = new Set<string | undefined>();
+  let later = false;
+  for (const event of log) {
+    const isErased = turnIds.includes(event.turnId ?? "");
+    later ||= isErased && event.type === "turn.started";
+    if (event.type === "turn.queued" && isErased) instructions.add(event.options.instructions);
+    if (event.type === "turn.queued" && instructions.has(event.options.instructions))
+      yield { ...event, options: { ...event.options, instructions: undefined } };
+    else if (event.type !== "context.added" || !later) yield event;
+  }
+}
+
 /** Summaries, sessions and signed reasoning made after the erased content may all hold it. */
 function withoutDerived<Event extends EventBody>(
   event: Event,
@@ -99,7 +119,7 @@ function withoutDerived<Event extends EventBody>(
     const inner = withoutDerived(event.event, tainted, inTouchedTurn);
     return inner && { ...event, event: inner };
   }
-  if (event.type === "session.bound") return { ...event, status: "stale" };
+  if (event.type === "session.bound") return { ...event, status: "stale", state: undefined };
   if (event.type === "context.compacted" && tainted) return undefined;
   return event.type === "step.completed" && (tainted || inTouchedTurn) ? { ...event, vendor: undefined } : event;
 }

@@ -17,7 +17,13 @@ export interface CallSite extends Pick<Run, "turn" | "signal" | "worker" | "read
 
 /** Runs a step's calls side by side. Some may be left from a process that died. */
 export async function runCalls(site: CallSite, calls: readonly Activity[], tools: readonly Tool[]): Promise<void> {
-  await Promise.all(calls.map((call) => site.turn.requests.during(call.id, () => runOne(site, call, tools))));
+  try {
+    await Promise.all(calls.map((call) => site.turn.requests.during(call.id, () => runOne(site, call, tools))));
+  } catch (error) {
+    // A plugin has refused a result. The other calls must not stay at the gate while a fallback or a team goes on.
+    if (!site.signal.aborted) site.turn.stop(error);
+    throw error;
+  }
 }
 
 export async function runOne(

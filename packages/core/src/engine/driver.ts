@@ -1,9 +1,10 @@
-import { type EventBody, TurnwiseError, type TurnwiseEvent } from "@turnwise/transcript";
+import { type EventBody, type TurnOptions, TurnwiseError, type TurnwiseEvent } from "@turnwise/transcript";
 import type { Command, ConversationInfo, Lease } from "@turnwise/transcript/store";
-import { cancelled, suspended } from "../errors.ts";
+import { cancelled, notFound, suspended } from "../errors.ts";
 import { Journal } from "../log/journal.ts";
 import { type Ledger, type OpenTurn, openRequests, stateOf } from "../log/ledger.ts";
 import type { Runtime } from "../runtime.ts";
+import { findQueued } from "../submit.ts";
 import { ActiveTurn } from "./active-turn.ts";
 import { publish } from "./hooks.ts";
 import { runTurn } from "./run-turn.ts";
@@ -34,6 +35,13 @@ export type CommandOf<Type> = Extract<Command, { type: Type }>;
 
 /** How long `close()` lets a turn that it will not cancel reach the end of its step. */
 const DRAIN_MS = 5000;
+/** How long a turn that cannot run here may hold up one sent from here, before its own process is taken to be gone. */
+const PATIENCE_MS = 5000;
+
+/** A turn that goes on from another keeps its limits, such as its list of tools. */
+function inherited({ model: _model, key: _key, call: _call, ...limits }: TurnOptions): TurnOptions {
+  return limits;
+}
 
 /** One hold of a conversation's lease: it carries out the inbox and runs the queued turns, one after another. */
 export class Driver {
@@ -167,10 +175,20 @@ export class Driver {
     return started?.model ?? queued.options.model ?? this.ledger.model ?? [];
   }
 
-  /** A process that only watches or answers must not take a turn whose provider or tools it lacks. */
+  /** Taking a turn whose provider or tools are missing here fails it, so that is left to the last. */
   #canRun(record: OpenTurn): boolean {
+    return this.#options.takeOver || this.#sentHere(record) || this.#hasMeansFor(record) || this.#isInTheWay(record);
+  }
+
+  #isInTheWay(record: OpenTurn): boolean {
+    const now = Date.now();
+    if (openRequests(record).some(({ expiresAt = Infinity }) => expiresAt > now)) return false;
+    const readySince = Math.max(this.ledger.endedAt, record.events.at(-1)?.at ?? 0);
+    return now - readySince > PATIENCE_MS && [...this.ledger.open.values()].some((turn) => this.#sentHere(turn));
+  }
+
+  #hasMeansFor(record: OpenTurn): boolean {
     const { targets, registry, plugins } = this.runtime;
-    if (this.#options.takeOver || [...this.ledger.open.values()].some((turn) => this.#sentHere(turn))) return true;
     const { options } = record.queued;
     const references = this.#modelOf(record);
     if (!options.call && (targets.providers.length === 0 || !references.every((reference) => targets.find(reference))))
@@ -191,7 +209,12 @@ export class Driver {
     this.#readQueued = true;
     this.#reading = this.#reading.then(async () => {
       this.#readQueued = false;
-      for (const command of await this.runtime.store.commands(this.conversation.id)) {
+      const commands = await this.runtime.store.commands(this.conversation.id);
+      // Only a delete takes the send of an unfinished turn out of the inbox.
+      const running = this.#sends.get(this.current?.id ?? "");
+      if (running && !commands.some(({ id }) => id === running.id))
+        throw notFound("conversation", this.conversation.id);
+      for (const command of commands) {
         if (this.handled.has(command.id)) continue;
         const late = command.type === "steer" && !this.ledger.open.has(command.turnId);
         if (late) await this.#resend(command);
@@ -208,8 +231,7 @@ export class Driver {
   /** A send with a key can be posted again just after its turn has ended. */
   async #hasEnded({ id, event }: CommandOf<"send">): Promise<boolean> {
     if (event.options.key === undefined || this.ledger.open.has(id)) return false;
-    const query = { conversationId: this.conversation.id, turnId: id, limit: 1 };
-    return (await this.runtime.store.scan({ ...query, types: ["turn.queued"] })).items.length > 0;
+    return (await findQueued(this.runtime, this.conversation.id, id)) !== undefined;
   }
 
   #carryOut(command: Command): void {
@@ -228,16 +250,18 @@ export class Driver {
     const { id, event, notices = [], rejected } = command;
     this.#sends.set(id, command);
     if (this.ledger.open.has(id)) return;
-    this.journal.write(id, event.origin ? { ...event, options: { ...this.#lastOptions(), ...event.options } } : event);
+    const options = event.origin ? { ...inherited(this.#lastOptions()), ...event.options } : event.options;
+    this.journal.write(id, { ...event, options });
     for (const notice of notices) this.journal.write(id, { type: "notice", ...notice });
     if (rejected) this.end(id, { type: "turn.failed", error: rejected, usage: {} });
   }
 
   /** A message that crossed with the end of its turn becomes a turn of its own, so that it is not lost. */
-  async #resend({ id, input, context }: CommandOf<"steer">): Promise<void> {
+  async #resend({ id, turnId, input, context }: CommandOf<"steer">): Promise<void> {
     // Should that end fail to be stored, the turn goes on and takes the message itself.
     await this.journal.commit();
-    const event = { type: "turn.queued", input, options: { ...this.#lastOptions(), key: id } } as const;
+    const steered = await findQueued(this.runtime, this.conversation.id, turnId);
+    const event = { type: "turn.queued", input, options: { ...inherited(steered?.options ?? {}), key: id } } as const;
     await this.runtime.store.post(this.conversation.id, { type: "send", id: `${id}-late`, event, context });
   }
 
@@ -246,10 +270,10 @@ export class Driver {
     if (this.current?.id === command.turnId) this.current.onSteer?.();
   }
 
-  /** A turn that goes on from the last keeps its limits, such as its list of tools. */
-  #lastOptions(): OpenTurn["queued"]["options"] {
-    const { model: _model, key: _key, call: _call, ...inherited } = this.ledger.lastOptions;
-    return inherited;
+  /** Those of the last turn that a user sent, which may still be queued. */
+  #lastOptions(): TurnOptions {
+    const last = [...this.ledger.open.values()].findLast(({ queued }) => queued.origin !== "agent");
+    return last?.queued.options ?? this.ledger.lastOptions;
   }
 
   #cancel({ turnId }: CommandOf<"cancel">): void {

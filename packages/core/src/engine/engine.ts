@@ -170,7 +170,7 @@ export class Engine {
     }
   }
 
-  async #load({ conversation: { id, revision, lastSeq } }: Lease): Promise<Ledger> {
+  async #load({ conversation: { id, revision, lastSeq, model } }: Lease): Promise<Ledger> {
     const cached = this.#ledgers.get(id);
     this.#ledgers.delete(id);
     const ledger = cached?.revision === revision ? cached.ledger : new Ledger();
@@ -179,6 +179,8 @@ export class Engine {
       for (const event of page) ledger.apply(event);
       if (page.length < READ_PAGE) ledger.seq = lastSeq;
     }
+    // A fork from before the first turn has a model, and no event that names it.
+    ledger.model ??= model;
     return ledger;
   }
 }

@@ -9,7 +9,7 @@ const PROMPT_SHARE = 0.8;
 /** Makes the history fit the provider that is about to get it, and records a change of provider. */
 export async function prepareHistory(
   run: Run,
-  { window, tools }: { window: number | undefined; tools: readonly Tool[] },
+  { window, tools, newSession }: { window: number | undefined; tools: readonly Tool[]; newSession?: boolean },
 ): Promise<void> {
   const { history, scope, switching } = run;
   // Below a quarter of the window, there is no need to weigh the tools' schemas on every step.
@@ -19,14 +19,24 @@ export async function prepareHistory(
     : Infinity;
   const before = history.read().messages.length;
   const { summarized = 0, dropped = 0 } = (history.read().tokens > budget && (await compact(run, budget))) || {};
-  if (!switching) return;
+  if (switching) {
+    run.switching = undefined;
+    const carried = before - summarized - dropped;
+    scope.write({
+      type: "provider.switched",
+      ...switching,
+      to: run.targets[0].reference,
+      carried,
+      summarized,
+      dropped,
+    });
+  }
+  if (switching || (newSession && run.depth === 0)) carryPlan(run);
+}
 
-  run.switching = undefined;
-  const carried = before - summarized - dropped;
-  scope.write({ type: "provider.switched", ...switching, to: run.targets[0].reference, carried, summarized, dropped });
-
+function carryPlan(run: Run): void {
   const { plan } = run.turn.driver.ledger;
   if (run.worker || plan.every(({ status }) => status === "completed")) return;
   const text = `The plan so far:\n${plan.map((entry) => `- [${entry.status}] ${entry.text}`).join("\n")}`;
-  scope.write({ type: "context.added", sections: [{ name: "plan", placement: "turn", text }] });
+  run.scope.write({ type: "context.added", sections: [{ name: "plan", placement: "turn", text }] });
 }

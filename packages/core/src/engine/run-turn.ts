@@ -82,9 +82,12 @@ async function resume(turn: ActiveTurn): Promise<Run> {
   scope.endItems("discard");
   await loadInput(turn);
 
-  const fallbacks = info.model
-    .slice(info.model.indexOf(using.reference) + 1)
-    .map((reference) => runtime.targets.get(reference));
+  // One that was resting when the turn began comes earlier in the list, and has not been tried.
+  const failed = record.events.flatMap((event) =>
+    event.type === "provider.switched" && event.error ? event.from : [],
+  );
+  const untried = info.model.filter((reference) => reference !== using.reference && !failed.includes(reference));
+  const fallbacks = untried.length > 0 ? runtime.targets.inOrder(untried) : [];
   const run = newRun(turn, [using, ...fallbacks], record.started?.seq ?? 0);
   for (const event of record.events) {
     if (event.type === "input.added")

@@ -7,14 +7,16 @@ import { eventsFromMessages } from "../archive/from-messages.ts";
 import { fromJsonLines } from "../archive/jsonl.ts";
 import { Conversation } from "../conversation.ts";
 import { screen, screenText } from "../engine/hooks.ts";
+import { invalidInput } from "../errors.ts";
 import { longId } from "../ids.ts";
 import { checkCount } from "../input.ts";
+import { type ChatMessage, toNeutral } from "../messages.ts";
 import type { Runtime } from "../runtime.ts";
 import { turnInfo } from "../submit.ts";
-import { type ChatMessage, toNeutral } from "./models.ts";
 
-/** The text of an export, messages from elsewhere, or one of an agent's own sessions. */
-export type ImportSource = string | { messages: readonly ChatMessage[] } | { provider: string; sessionId: string };
+/** An export as text or bytes, messages from elsewhere, or one of an agent's own sessions. */
+export type ImportSource =
+  string | Uint8Array | { messages: readonly ChatMessage[] } | { provider: string; sessionId: string };
 
 /** `app.conversations`: those in the store. Reading never changes their order. */
 export class Conversations {
@@ -67,9 +69,9 @@ export class Conversations {
       ...Object.fromEntries(Object.entries(options).filter(([, value]) => value !== undefined)),
     };
     const { conversation, events, blobs } = await this.#read(source, given);
-    const { id, owner } = await copyInto(this.#runtime, { ...conversation, ...given }, events, (key) =>
-      blobs?.get(key),
-    );
+    const { id, owner } = await copyInto(this.#runtime, { ...conversation, ...given }, events, {
+      blobs: (key) => blobs?.get(key),
+    });
     return new Conversation(this.#runtime, { id, owner });
   }
 
@@ -83,14 +85,18 @@ export class Conversations {
     source: ImportSource,
     wanted: NewConversation,
   ): Promise<Partial<Awaited<ReturnType<typeof fromJsonLines>>> & { events: ReturnType<typeof eventsFromMessages> }> {
-    if (typeof source === "string") return fromJsonLines(source);
-    if ("messages" in source) {
+    if (typeof source === "string" || source instanceof Uint8Array) return fromJsonLines(source);
+    if (typeof source === "object" && source && "messages" in source) {
+      const { history } = toNeutral(source.messages, { system: false });
       const turn = turnInfo(this.#runtime, wanted, "", {}, []);
       const messages: Message[] = [];
-      for (const message of toNeutral(source.messages).history) messages.push(await this.#screened(message, turn));
+      for (const message of history) messages.push(await this.#screened(message, turn));
       return { events: eventsFromMessages(messages) };
     }
 
+    if (typeof source?.provider !== "string" || typeof source.sessionId !== "string") {
+      throw invalidInput("There is nothing to import.", "Pass an export, { messages } or { provider, sessionId }.");
+    }
     const { provider } = this.#runtime.targets.get(source.provider);
     if (provider.kind !== "agent" || !provider.sessions) {
       throw new TurnwiseError({

@@ -7,6 +7,7 @@ import { eventsFromMessages } from "../archive/from-messages.ts";
 import { Conversation } from "../conversation.ts";
 import { chatOnce, embed } from "../engine/stateless.ts";
 import { invalidInput } from "../errors.ts";
+import { type ChatMessage, toNeutral } from "../messages.ts";
 import type { ModelReference, SendOptions } from "../options.ts";
 import type { Runtime } from "../runtime.ts";
 import { listOf } from "../targets.ts";
@@ -17,9 +18,6 @@ export interface ModelListing extends ModelInfo {
   provider: string;
   kind: Provider["kind"] | "role";
 }
-
-/** Neutral messages, or the usual shorthand for those that are only text. */
-export type ChatMessage = Message | { role: "system" | "user" | "assistant"; content: string };
 
 type ChatOptions<S extends Schema> = Pick<
   SendOptions<S>,
@@ -121,18 +119,4 @@ export async function modelsOf(provider: Provider): Promise<ModelListing[]> {
     kind: "role" as const,
   }));
   return [...(listed.length > 0 ? listed : [{ id, name, reference: id, provider: id, kind }]), ...roles];
-}
-
-export function toNeutral(messages: readonly ChatMessage[]): { system: string[]; history: Message[] } {
-  const system: string[] = [];
-  const history: Message[] = [];
-  for (const message of messages) {
-    if (!("content" in message)) history.push(message);
-    else if (typeof message.content !== "string")
-      throw invalidInput("A message's `content` is not a string.", 'For media, use { role: "user", parts }.');
-    else if (message.role === "system") system.push(message.content);
-    else if (message.role === "user") history.push({ role: "user", parts: [{ type: "text", text: message.content }] });
-    else history.push({ role: "assistant", text: message.content, calls: [] });
-  }
-  return { system, history };
 }

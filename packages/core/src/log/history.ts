@@ -117,7 +117,7 @@ export class History {
     this.#draft = undefined;
     for (const activity of activities.values()) if (!isSettled(activity)) this.#outlasting.add(activity.id);
     // A call with no input was cut off while it streamed, and never was a call.
-    const made = [...activities.values()].filter(({ input }) => input !== undefined);
+    const made = [...activities.values()].filter(({ input }) => input !== undefined).map(withLegalName);
     if (said.text.trim() !== "" || made.length > 0) {
       this.#push({ role: "assistant", ...said, calls: made.map(({ id, name, input }) => ({ id, name, input })) }, seq);
     }
@@ -162,6 +162,12 @@ export class History {
     if (message.role === "user") this.#hasMedia ||= message.parts.some(({ type }) => type !== "text");
     if (message.role === "tool") this.#hasMedia ||= message.attachments !== undefined;
   }
+}
+
+/** An agent's own tool, a model's slip or a redaction may leave a name that the next vendor would refuse for good. */
+function withLegalName(activity: Activity): Activity {
+  const name = activity.name.replace(/[^\w-]/g, "_").slice(0, 64) || "unknown";
+  return name === activity.name ? activity : { ...activity, name };
 }
 
 function allEnded({ calls }: Draft): boolean {

@@ -40,6 +40,8 @@ export class Ledger {
   readonly open = new Map<string, OpenTurn>();
   readonly grants = new Set<string>();
   seq = 0;
+  /** When the last turn ended. */
+  endedAt = 0;
   /** The list that sticks. */
   model: string[] | undefined;
   /** The reference that works on the running turn, or worked on the last. */
@@ -70,6 +72,7 @@ export class Ledger {
     if (isTurnEnd(event)) {
       if (turn.started) this.history.endRun(event.seq);
       this.open.delete(turn.id);
+      this.endedAt = event.at;
       this.#summaryChanged = true;
     } else if (event.type === "turn.started") this.#start(turn, event);
     else if (event.type === "request.opened") {
