@@ -95,6 +95,23 @@ test.each([
   expect(await chat.events()).toContainEqual(expect.objectContaining({ type: "notice", code: "media-unsupported" }));
 });
 
+test.each([
+  [400, "library/smollm2:latest does not support tools"],
+  [404, "No endpoints found that support tool use."],
+  [400, "`tool calling` is not supported with this model"],
+  [400, '"auto" tool choice requires --enable-auto-tool-choice and --tool-call-parser to be set'],
+  [500, "tools param requires --jinja flag"],
+])("a model that refuses tools (%i %s) answers without them, unless a call is forced", async (status, message) => {
+  const refusal = refusing(message, status);
+  const { chat, body } = await setUp("chat", [{ calls: calling.calls }, "Noon.", refusal, "Yes.", refusal]);
+  await chat.send("Go").text();
+  expect(await chat.send("Sure?").text()).toBe("Yes.");
+  expect(body().tools).toBeUndefined();
+  expect(body().messages[0].content).toMatch(/You called clock with \{\}.*\nNoon$/);
+  expect(await chat.events()).toContainEqual(expect.objectContaining({ type: "notice", code: "tools-unsupported" }));
+  expect((await chat.send("Go", { settings: { toolChoice: "required" } }).result).error?.code).toBe("tools-refused");
+});
+
 test("a refusal that nothing left out can answer fails at once", async () => {
   const { chat, server } = await setUp("chat", () => refusing("Could not process image"));
   expect((await chat.send("Go").result).error?.code).toBe("media-refused");

@@ -28,6 +28,7 @@ export type ErrorCode = Open<
   | "context-overflow"
   | "history-refused"
   | "media-refused"
+  | "tools-refused"
   | "unsupported"
   | "session-lost"
   | "invalid-output"

@@ -5,8 +5,10 @@ import type { Message, ModelRequest } from "@turnwise/transcript/provider";
 interface Omission {
   after: ErrorCode;
   what: string;
-  /** Gives back each message that it leaves alone as the same object. */
-  apply(request: ModelRequest): readonly Message[];
+  /** The code of the notice. */
+  notice: Notice["code"];
+  /** Gives back the tools, and each message, that it leaves alone as the same object. */
+  apply(request: ModelRequest): Partial<Pick<ModelRequest, "messages" | "tools">>;
 }
 
 /** The least loss first. */
@@ -14,23 +16,40 @@ const OMISSIONS: readonly Omission[] = [
   {
     after: "history-refused",
     what: "without its earlier reasoning",
-    apply: ({ messages }) => messages.map(withoutVendorData),
+    notice: "retry",
+    apply: ({ messages }) => ({ messages: messages.map(withoutVendorData) }),
   },
   {
     after: "history-refused",
     what: "with earlier tool calls as text",
+    notice: "retry",
     // A model that has tools would copy the text, and stop making real calls.
-    apply: ({ messages, tools }) => (tools.length > 0 ? messages : withCallsAsText(messages)),
+    apply: ({ messages, tools }) => (tools.length > 0 ? {} : { messages: withCallsAsText(messages) }),
+  },
+  {
+    after: "tools-refused",
+    what: "without tools",
+    notice: "tools-unsupported",
+    apply({ messages, tools, settings: { toolChoice } }) {
+      const isForced = toolChoice === "required" || typeof toolChoice === "object";
+      return isForced || tools.length === 0 ? {} : { tools: [], messages: withCallsAsText(messages) };
+    },
   },
   {
     after: "media-refused",
     what: "without earlier attachments",
+    notice: "media-unsupported",
     apply({ messages }) {
       const newest = messages.findLastIndex(({ role }) => role === "user");
-      return messages.map((message, index) => (index < newest ? withoutMedia(message) : message));
+      return { messages: messages.map((message, index) => (index < newest ? withoutMedia(message) : message)) };
     },
   },
-  { after: "media-refused", what: "without attachments", apply: ({ messages }) => messages.map(withoutMedia) },
+  {
+    after: "media-refused",
+    what: "without attachments",
+    notice: "media-unsupported",
+    apply: ({ messages }) => ({ messages: messages.map(withoutMedia) }),
+  },
 ];
 
 /** What one model has refused in one run. The log keeps everything. */
@@ -38,25 +57,26 @@ export class Omissions {
   readonly #inForce: Omission[] = [];
 
   apply(request: ModelRequest): ModelRequest {
-    let { messages } = request;
-    for (const omission of this.#inForce) messages = omission.apply({ ...request, messages });
-    return { ...request, messages };
+    let reduced = request;
+    for (const omission of this.#inForce) reduced = { ...reduced, ...omission.apply(reduced) };
+    return reduced;
   }
 
   /** Leaves out more from now on, if that would change the request that failed. */
   learn(error: unknown, failed: ModelRequest): Notice | undefined {
     if (!isTurnwiseError(error)) return undefined;
     const next = OMISSIONS.find(
-      (omission) =>
-        omission.after === error.code &&
-        !this.#inForce.includes(omission) &&
-        omission.apply(failed).some((message, index) => message !== failed.messages[index]),
+      (omission) => omission.after === error.code && !this.#inForce.includes(omission) && changes(omission, failed),
     );
     if (!next) return undefined;
     this.#inForce.push(next);
-    const code = error.code === "media-refused" ? "media-unsupported" : "retry";
-    return { code, level: "warning", message: `Asking the model again ${next.what}: ${error.message}` };
+    return { code: next.notice, level: "warning", message: `Asking the model again ${next.what}: ${error.message}` };
   }
+}
+
+function changes(omission: Omission, request: ModelRequest): boolean {
+  const { messages, tools } = { ...request, ...omission.apply(request) };
+  return tools !== request.tools || messages.some((message, index) => message !== request.messages[index]);
 }
 
 function withoutVendorData(message: Message): Message {

@@ -27,6 +27,9 @@ const badHistory =
   /invalid.{0,3}signature.{0,20}thinking|thinking.{0,80}cannot be modified|(corrupted|invalid) thought.signature|thought.signature is not valid|encrypted.content|toolConfig.{0,20}must be defined|without .?tools=?.? param|must define .?tools/i;
 const badMedia =
   /(not support|n't support|unsupported|invalid|could not process|unable to process|failed to (load|decode)|too many|that support).{0,30}\b(images?|vision|pdf|mime type)|\b(image|pdf)s?(_url)?\b.{0,80}(not (supported|valid)|only supported|exceed|does not match|input should be)|not a multi-?modal|unknown variant .image_url|content must be a string/i;
+/** As Ollama, OpenRouter, Groq, vLLM and llama.cpp say it. */
+const noTools =
+  /does not support tools|that support tool use|tool calling.? is not supported|tool choice requires --|tools param requires --/i;
 const noCredit =
   /insufficient[_ ](quota|balance|credit|funds)|credit[_ ]balance|billing_error|usage[_ ]limit|spend[_ ]limit/i;
 const badKey =
@@ -42,6 +45,7 @@ const remedies: Partial<Record<ErrorCode, string>> = {
   "context-overflow": "Send less, or use a model with a larger window.",
   "history-refused": "Use another model, or fork the conversation from before the refused message.",
   "media-refused": "Use a model that reads such attachments, or a smaller PNG or JPEG.",
+  "tools-refused": "Use a model and server that take tools, or send the turn with `tools: []`.",
   "unknown-model": "Check the model's name against `app.models.list()`.",
   unsupported: "Use a model that can, or send the turn without it.",
   "bad-request": "Check the model's name, the settings and `baseURL`.",
@@ -84,6 +88,7 @@ function classify(status: number | undefined, clues: string): ErrorCode {
   // Groq answers 400 when its model writes a malformed call. Another try often works.
   if (/\b(tool_use_failed|output_parse_failed)\b/.test(clues)) return "server-error";
   if (badHistory.test(clues)) return "history-refused";
+  if (noTools.test(clues)) return "tools-refused";
   if (badMedia.test(clues)) return "media-refused";
   if (/rate[_ ]limit|RESOURCE_EXHAUSTED/i.test(clues)) return "rate-limited";
   if (status === 503 || status === 529 || status === 498 || /overloaded/i.test(clues)) return "overloaded";
