@@ -8,6 +8,7 @@ import { z } from "zod";
 import type { Environment } from "../environment.ts";
 import { MODEL_APIS, providerOf } from "../providers.ts";
 import { TOUR_ID } from "../tour.ts";
+import { teamOf } from "./team.ts";
 
 export function fold(key: PropertyKey): string {
   return String(key).toLowerCase().replace(/[-_ ]/g, "");
@@ -70,6 +71,12 @@ const team = table({
   strategy: oneOf("delegate", "plan").optional(),
   concurrency: count.optional(),
   roles: z.record(z.string(), role).optional(),
+}).superRefine((given, context) => {
+  try {
+    teamOf(given);
+  } catch (error) {
+    context.addIssue({ code: "custom", path: ["roles"], message: messageOf(error).replace(/^The team ".*?"/, "it") });
+  }
 });
 
 const action = oneOf("warn", "redact", "block");
@@ -122,7 +129,10 @@ export function configSchema(folder: string, env: Environment) {
       return found ?? "";
     }),
   );
-  const path = text.pipe(expanded).transform((value) => resolve(folder, value));
+  const path = text
+    .regex(/^\P{Cc}*$/u, "a backslash in double quotes starts an escape. Put a Windows path in single ones")
+    .pipe(expanded)
+    .transform((value) => resolve(folder, value));
   const variables = z.record(z.string(), expanded).optional();
   const command = text
     .pipe(expanded)
@@ -143,6 +153,10 @@ export function configSchema(folder: string, env: Environment) {
     url: expanded.pipe(webAddress).optional(),
     headers: variables,
   }).transform(({ command, url, headers, ...rest }, context) => {
+    const [unused] = Object.keys(url ? rest : { ...(headers && { headers }) });
+    if (unused && !command !== !url) {
+      context.addIssue({ code: "custom", path: [unused], message: `it does not go with a ${url ? "url" : "command"}` });
+    }
     if (command && !url) return { command, ...rest };
     if (url && !command) return { url, headers };
     context.addIssue({ code: "custom", message: "it needs either a command or a url" });
@@ -168,13 +182,14 @@ type Reference = z.output<typeof reference>;
 
 interface Named {
   model?: string;
+  allow_unenforced?: string[];
   acp: { agents: { id: string }[] };
   endpoints: { id: string }[];
   teams: { id: string; planner: Reference; roles?: Record<string, { model: Reference }> }[];
 }
 
 /** Each id is given once, and each model reference starts with one that exists. */
-function checkIds({ model, acp, endpoints, teams }: Named, context: z.RefinementCtx): void {
+function checkIds({ model, allow_unenforced, acp, endpoints, teams }: Named, context: z.RefinementCtx): void {
   const refuse = (path: PropertyKey[], message: string): void => context.addIssue({ code: "custom", path, message });
   const taken = new Set<string>();
   for (const [key, entries] of Object.entries({ "acp.agents": acp.agents, endpoints, teams })) {
@@ -192,6 +207,7 @@ function checkIds({ model, acp, endpoints, teams }: Named, context: z.Refinement
     if (unknown !== undefined) refuse(path, `no provider has the id "${unknown}". There are ${[...ids].join(", ")}`);
   }
   check(["model"], model);
+  check(["allow_unenforced"], allow_unenforced);
   for (const [index, { planner, roles = {} }] of teams.entries()) {
     check(["teams", index, "planner"], planner);
     for (const [name, role] of Object.entries(roles)) check(["teams", index, "roles", name, "model"], role.model);

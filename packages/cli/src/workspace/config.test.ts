@@ -60,6 +60,14 @@ test.each([
   ['[[governance.content]]\nname = "x"\naction = "warn"\nregex = "("', "line 4, governance.content.regex: it is not a"],
   ['\nmodel = "nobody/x"', "line 2, model: no provider has the id"],
   ['[[teams]]\nid = "t"\nplanner = ["codex", "nobody"]', "line 3, teams.planner: no provider has the id"],
+  ['allow_unenforced = ["codx"]', "line 1, allow_unenforced: no provider has the id"],
+  ['[mcp.servers.a]\nurl = "http://a"\nenv = { KEY = "k" }', "line 3, mcp.servers.a.env: it does not go with a url"],
+  ['[mcp.servers.a]\ncommand = "a"\nheaders = {}', "line 3, mcp.servers.a.headers: it does not go with a command"],
+  ['[[teams]]\nid = "t"\nplanner = "codex"\nroles = {}', "line 4, teams.roles: it has no roles"],
+  [clean.replace('"work"', '"C:\\temp"'), "line 5, acp.agents.cwd: a backslash"],
+  ["max_steps = 1\nmax_steps = 2", /line 2, max_steps: .* Give it once/],
+  ["max_steps\u00A0= 1", /line 1, max_steps: .* no-break space/],
+  [clean.replaceAll("\n", "\r"), "LF or CRLF"],
   ["max_steps = 1\nmaxSteps = 2", "maxSteps: it is given twice"],
 ])("names the key and line (%#)", (text, message) => {
   expect(() => parse(text)).toThrow(message);

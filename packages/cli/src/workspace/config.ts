@@ -56,11 +56,19 @@ function parseDocument(text: string, path: string): AST.TOMLProgram {
     return parseTOML(text);
   } catch (error) {
     const { lineNumber, message } = error as ParseError;
-    const key = /^\s*([\w.-]+)\s*=/.exec(text.split("\n")[lineNumber - 1] ?? "")?.[1];
+    const line = text.split("\n")[lineNumber - 1] ?? "";
+    const key = /^\s*([\w.-]+)\s*=/.exec(line)?.[1];
     const place = [path, lineNumber && `line ${lineNumber}`, key].filter(Boolean).join(", ");
-    const remedy = `Text goes in straight quotes, and a Windows path in single ones: 'C:\\work'.`;
-    throw invalid(`${place}: this is not valid TOML (${message}).`, remedy);
+    throw invalid(`${place}: this is not valid TOML (${message}).`, syntaxRemedy(line, message));
   }
+}
+
+function syntaxRemedy(line: string, message: string): string {
+  if (message.includes("multiple times")) return "Give it once, or write [[double brackets]] for a list of tables.";
+  if (/\r./.test(line)) return "Save the file with LF or CRLF line endings.";
+  if (line.startsWith("```")) return "Remove the Markdown fence.";
+  if (/[^\S \t\r]|\p{Cf}/u.test(line)) return "Type the line again: it holds a no-break space or a hidden character.";
+  return `Text goes in straight quotes, and a Windows path in single ones: 'C:\\work'.`;
 }
 
 const KINDS: Record<string, string> = {

@@ -1,4 +1,3 @@
-import { codingTeam, team } from "@turnwise/core/team";
 import { acp } from "@turnwise/providers/acp";
 import { agentProviders, getModel } from "@turnwise/providers/discover";
 import { openaiCompatible } from "@turnwise/providers/openai";
@@ -8,6 +7,7 @@ import { findProviders, MODEL_APIS } from "../providers.ts";
 import { tourModel } from "../tour.ts";
 import type { Config } from "./config-schema.ts";
 import { Keys } from "./keys.ts";
+import { teamOf } from "./team.ts";
 
 /**
  * Every provider, usable or not: the page explains those that are not, and one that is installed or given a key
@@ -38,13 +38,4 @@ function modelApi(id: string, env: Environment, keys: Keys): Provider {
       return { available: found?.available ?? false, detail: found?.detail };
     },
   };
-}
-
-function teamOf({ roles, ...options }: Config["teams"][number]): Provider {
-  if (!roles) return codingTeam(options);
-  const entries = Object.entries(roles).map(([name, { read_only, ...role }]) => [
-    name,
-    { ...role, readOnly: read_only },
-  ]);
-  return team({ ...options, roles: Object.fromEntries(entries) });
 }
