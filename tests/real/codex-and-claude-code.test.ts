@@ -1,5 +1,5 @@
 /** What both agents must do alike, beyond the conformance suite. */
-import { readdir, rm, stat } from "node:fs/promises";
+import { readdir, rm, stat, writeFile } from "node:fs/promises";
 import { join } from "node:path";
 import { claudeCode } from "@turnwise/providers/claude-code";
 import { codex } from "@turnwise/providers/codex";
@@ -50,6 +50,21 @@ describe.each(agents)("$name", ({ name, create, process: words, files, resume })
       { kind: "command", status: "failed", exitCode: 3, output: expect.stringContaining("out") },
     ]);
     expect(JSON.stringify(bench.server.requests[1]?.raw.body)).toContain("denied by the rule");
+  });
+
+  test("shows the approver what a write would replace, and not the model", async () => {
+    const bench = await workbench(name, create);
+    const path = join(bench.agent.cwd, "poem.txt");
+    await writeFile(path, "roses\n");
+    bench.answer = ({ diffs }) => ({ decision: diffs ? "deny" : "allow" });
+    const { activities } = await bench.run([
+      { calls: [{ read: path }] },
+      { calls: [{ write: path, content: "tulips\n" }] },
+      "Done.",
+    ]);
+    expect(bench.approvals.at(-1)?.diffs).toEqual([{ path, patch: expect.stringContaining("-roses\n+tulips\n") }]);
+    expect(JSON.stringify(activities.at(-1)?.input)).not.toContain("roses");
+    expect(bench.file("poem.txt")).toBe("roses\n");
   });
 
   test("takes over calls, results and images, catches up later, and reopens with its own resume command", async () => {

@@ -12,6 +12,8 @@ import {
 } from "node:fs";
 import { join } from "node:path";
 import { promisify } from "node:util";
+import { Orchestrator } from "@turnwise/core";
+import { fakeModel } from "@turnwise/testing";
 import { fileTools } from "@turnwise/tools/fs";
 import * as fc from "fast-check";
 import { expect, test } from "vitest";
@@ -29,6 +31,21 @@ test("fs_write asks with a diff, makes folders and reports an artifact", async (
   expect(result.artifacts).toEqual([{ path: join(root, "a/b.md"), mediaType: "text/markdown", bytes: 3 }]);
   expect(text(root, "a/b.md")).toBe("hi\n");
   expect(readdirSync(join(root, "a"))).toEqual(["b.md"]);
+});
+
+test("a write that a rule denies puts nothing of the file in the log", async () => {
+  const cwd = folder({ "salaries.txt": "Ada earns 7731\n" });
+  const app = new Orchestrator({
+    providers: [fakeModel([{ calls: [{ name: "fs_write", input: { path: "salaries.txt", content: "" } }] }, "No."])],
+    tools: fileTools(),
+    policy: [{ effect: "write", match: "salaries.txt", decision: "deny" }],
+  });
+  const chat = app.conversation({ cwd });
+  const { activities } = await chat.send("Empty it").result;
+  const log = await chat.export();
+  await app.close();
+  expect(activities).toMatchObject([{ status: "denied" }]);
+  expect(log).not.toContain("Ada earns");
 });
 
 test.each(SAVED_FORMS)("edits keep %s and the mode, and insert text literally", async (_form, save) => {

@@ -1,6 +1,7 @@
 import { isDeepStrictEqual } from "node:util";
 import { type JsonObject, messageOf, type Question } from "@turnwise/transcript";
 import type { AgentHost } from "@turnwise/transcript/provider";
+import { replacedText } from "../subprocess/index.ts";
 import type { Calls } from "./calls.ts";
 import type { ControlRequest, HookInput } from "./protocol.ts";
 import { intentOf, isBookkeeping, kindOf, type Place } from "./tools.ts";
@@ -75,7 +76,8 @@ export class Permissions {
     // A host tool meets the gate when it is called.
     if (this.#calls.isHostTool(name) || isBookkeeping(name)) return { behavior: "allow", updatedInput: input };
     const place = { ...this.#place };
-    const describe = (candidate: unknown): ReturnType<typeof intentOf> => intentOf(name, candidate, place);
+    const describe = (candidate: unknown): ReturnType<typeof intentOf> =>
+      intentOf(name, candidate, place, replacedText);
     try {
       const intent = describe(input);
       // Between the two points Claude Code fills in defaults, so built-in tools are compared by what they would do.

@@ -38,8 +38,16 @@ export interface Place {
   home?: string | undefined;
 }
 
-/** Throws when the input lacks what the policy has to judge. A tool that we do not know has the effect `tool`. */
-export function intentOf(name: string, input: unknown, { cwd, home = homedir() }: Place): Intent {
+/**
+ * Throws when the input lacks what the policy has to judge. A tool that we do not know has the effect `tool`.
+ * `contentOf` gives the text that a `Write` would replace.
+ */
+export function intentOf(
+  name: string,
+  input: unknown,
+  { cwd, home = homedir() }: Place,
+  contentOf: (path: string) => string = () => "",
+): Intent {
   const fields = (input ?? {}) as JsonObject;
   const text = (key: string): string => {
     const value = fields[key];
@@ -64,7 +72,8 @@ export function intentOf(name: string, input: unknown, { cwd, home = homedir() }
       return one("read", locate(text("file_path")));
     case "edit": {
       const path = locate(text(name === "NotebookEdit" ? "notebook_path" : "file_path"));
-      return { ...one("write", path), diffs: [proposedDiff(path, fields)] };
+      const change = name === "Write" ? { old_string: contentOf(path), new_string: fields.content } : fields;
+      return { ...one("write", path), diffs: [proposedDiff(path, change)] };
     }
     case "fetch":
       return one("network", new URL(text("url")).hostname, text("url"));
@@ -87,8 +96,8 @@ export function intentOf(name: string, input: unknown, { cwd, home = homedir() }
 /** The change as the input states it. Its place in the file is known only once it is made. */
 function proposedDiff(path: string, input: JsonObject): Diff {
   const edits = Array.isArray(input.edits) ? (input.edits as JsonObject[]) : [input];
-  const hunks = edits.map(({ old_string, new_string, content, new_source }) =>
-    wholeHunk(String(old_string ?? ""), String(new_string ?? content ?? new_source ?? "")),
+  const hunks = edits.map(({ old_string, new_string, new_source }) =>
+    wholeHunk(String(old_string ?? ""), String(new_string ?? new_source ?? "")),
   );
   return diffOf(path, hunks.join(""));
 }

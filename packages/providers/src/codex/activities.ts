@@ -6,8 +6,11 @@ import type { Item } from "./protocol.ts";
 
 export type Call = Pick<AuthorizeRequest, "kind" | "name" | "input" | "intent">;
 
-/** `undefined` for an item that is no action of Codex's own. Host tools are recorded by the gate. */
-export function callOf(item: Item): Call | undefined {
+/**
+ * `undefined` for an item that is no action of Codex's own. Host tools are recorded by the gate.
+ * `contentOf` gives the text at the path of an added file, which Codex replaces without a word.
+ */
+export function callOf(item: Item, contentOf?: (path: string) => string): Call | undefined {
   const call = (kind: string, name: string, input: unknown, title: string, ...actions: Action[]): Call => ({
     kind,
     name,
@@ -23,9 +26,10 @@ export function callOf(item: Item): Call | undefined {
     case "fileChange": {
       const changes = item.changes ?? [];
       const paths = changes.flatMap(({ path, kind }) => (kind.move_path ? [path, kind.move_path] : [path]));
-      const diffs = changes.map(changeDiff);
+      const diffs = changes.map((change) => changeDiff(change, contentOf));
       const actions = paths.map((target): Action => ({ effect: "write", target }));
-      const input = { patch: diffs.map(({ patch }) => patch).join("") };
+      // The input goes into the history, so it holds only what the model wrote.
+      const input = { patch: changes.map((change) => changeDiff(change).patch).join("") };
       return { kind: "edit", name: "apply_patch", input, intent: { actions, title: paths.join(", "), diffs } };
     }
     case "mcpToolCall":
@@ -60,8 +64,11 @@ export function outcomeOf(item: Item): Pick<Activity, "status" | "output" | "exi
 }
 
 /** For an added or deleted file, Codex's `diff` is the bare content. */
-function changeDiff({ path, kind, diff }: NonNullable<Item["changes"]>[number]): Diff {
-  if (kind.type === "add") return diffOf(path, wholeHunk("", diff));
+function changeDiff(
+  { path, kind, diff }: NonNullable<Item["changes"]>[number],
+  contentOf?: (path: string) => string,
+): Diff {
+  if (kind.type === "add") return diffOf(path, wholeHunk(contentOf?.(path) ?? "", diff));
   if (kind.type === "delete") return diffOf(path, wholeHunk(diff, ""));
   return kind.move_path ? diffOf(path, diff.replace(/\n\nMoved to: .*$/, ""), kind.move_path) : diffOf(path, diff);
 }

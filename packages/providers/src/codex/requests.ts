@@ -2,6 +2,7 @@
 import { isDeepStrictEqual } from "node:util";
 import type { AgentHost } from "@turnwise/transcript/provider";
 import { dataUrl } from "../model/history.ts";
+import { replacedText } from "../subprocess/index.ts";
 import { type Call, callOf, unwrapShell } from "./activities.ts";
 import { textOf } from "./history.ts";
 import type { Frame, Item, Params } from "./protocol.ts";
@@ -32,7 +33,8 @@ export async function answer({ method, params }: Frame, asking: Asking): Promise
     case "item/fileChange/requestApproval": {
       // The request does not say what it would change. Its item does.
       const item = asking.thread.actions.get(params.itemId ?? "");
-      return { decision: await decide(item?.id, item?.changes?.length ? callOf(item) : undefined, asking) };
+      const call = item?.changes?.length ? callOf(item, replacedText) : undefined;
+      return { decision: await decide(item?.id, call, asking) };
     }
     case "mcpServer/elicitation/request": {
       const item = takeMcpItem(asking.thread, params);

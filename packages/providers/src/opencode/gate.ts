@@ -3,7 +3,6 @@
  * rules, and a shell line such as `> file` never asks. So a plugin puts every call to the host before it runs.
  */
 import { randomBytes } from "node:crypto";
-import { readFileSync, statSync } from "node:fs";
 import { mkdtemp, realpath, rm, writeFile } from "node:fs/promises";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
@@ -13,7 +12,7 @@ import { type JsonObject, messageOf, TurnwiseError } from "@turnwise/transcript"
 import type { AgentHost } from "@turnwise/transcript/provider";
 import { bypassProxy, listenOnLoopback } from "../loopback/server.ts";
 import { isObject, listOf, textOf } from "../model/json.ts";
-import type { Environment } from "../subprocess/index.ts";
+import { type Environment, replacedText } from "../subprocess/index.ts";
 import { harmlessTools, intentOf, kindOf } from "./tools.ts";
 
 export interface GateCall {
@@ -124,19 +123,10 @@ export function authorizeCall(
   { tool, input }: GateCall,
   { cwd, ...request }: { cwd: string; id: string; parents?: string[]; signal: AbortSignal },
 ): Promise<Decision> {
-  const describe = (value: unknown): ReturnType<typeof intentOf> => intentOf(tool, value, cwd, contentOf);
+  const describe = (value: unknown): ReturnType<typeof intentOf> => intentOf(tool, value, cwd, replacedText);
   const intent = describe(input);
   const needsApproval = tool === "read" && intent.actions.some(({ target = "" }) => holdsSecrets.test(target));
   return host.authorize({ ...request, kind: kindOf(tool), name: tool, input, intent, needsApproval, describe });
-}
-
-function contentOf(path: string): string {
-  try {
-    const file = statSync(path);
-    return file.isFile() && file.size < 2 ** 20 ? readFileSync(path, "utf8") : "";
-  } catch {
-    return "";
-  }
 }
 
 async function parseConfig(text: string | undefined): Promise<JsonObject> {

@@ -1,8 +1,7 @@
-import { readFileSync, statSync } from "node:fs";
 import type { Diff, JsonObject } from "@turnwise/transcript";
 import { z } from "zod";
+import { presentText } from "../subprocess/index.ts";
 
-const MAX_BYTES = 1_000_000;
 const MAX_CHANGED_LINES = 2000;
 
 const change = z.union([
@@ -16,7 +15,7 @@ export async function loadPreview(): Promise<(path: string | undefined, input: J
   const { createTwoFilesPatch } = await import("diff");
   return (path, input) => {
     const wanted = change.safeParse(input).data;
-    const current = path === undefined ? undefined : contentOf(path);
+    const current = path === undefined ? undefined : presentText(path);
     if (!wanted || path === undefined || current === undefined) return undefined;
     const [before, after] = apply(wanted, current);
     const patch = createTwoFilesPatch(path, path, before, after, undefined, undefined, {
@@ -36,16 +35,4 @@ function apply(wanted: z.infer<typeof change>, current: string): [before: string
   }
   const method = "replace_all" in wanted && wanted.replace_all ? "replaceAll" : "replace";
   return [before, edits.reduce((text, { oldText, newText }) => text[method](oldText, () => newText), before)];
-}
-
-/** Empty for a new file; `undefined` for what should not be read or shown. */
-function contentOf(path: string): string | undefined {
-  try {
-    const found = statSync(path, { throwIfNoEntry: false });
-    if (!found) return "";
-    const text = found.isFile() && found.size <= MAX_BYTES ? readFileSync(path, "utf8") : undefined;
-    return text?.includes("\0") ? undefined : text;
-  } catch {
-    return undefined;
-  }
 }

@@ -5,6 +5,7 @@ export { agentError, classify, type Failure } from "./classify.ts";
 export { parseObject, splitLines } from "./lines.ts";
 export { locate } from "./locate.ts";
 export { type AgentOptions, type Environment, environmentOf, homeOf, type Program } from "./options.ts";
+export { presentText, replacedText } from "./present-text.ts";
 export { checkDirectory, closedError, type Subprocess, startProcess, within } from "./process.ts";
 export { redact } from "./redact.ts";
 export type { WaitOptions } from "./replies.ts";

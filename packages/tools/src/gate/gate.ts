@@ -146,7 +146,11 @@ async function conclude(
 ): Promise<Admission> {
   port.signal.throwIfAborted();
   const known = { ...edit, verdict, title: intent.title, diffs: intent.diffs };
-  if (verdict.decision === "deny") return refuse(port, "denied", denialText(verdict), known);
+  if (verdict.decision === "deny") {
+    // A diff quotes the file, which may be the very one that the rule protects.
+    const diffs = verdict.by === "rule" ? undefined : intent.diffs;
+    return refuse(port, "denied", denialText(verdict), { ...known, diffs });
+  }
   port.record({ ...known, status: "running" });
   await port.commit();
   port.signal.throwIfAborted();
