@@ -1,4 +1,4 @@
-import { existsSync } from "node:fs";
+import { existsSync, symlinkSync } from "node:fs";
 import { join } from "node:path";
 import { createClient } from "@turnwise/react/client";
 import { scriptedServer } from "@turnwise/testing";
@@ -43,7 +43,9 @@ test("signs in once per link, leaves a project's config unread, and stops cleanl
 
 test("applies a named config, keeps keys from the page, and takes up a turn that a crash cut off", async () => {
   const host = freshMachine();
-  const rules = '[governance]\npii = "redact"\n[[policy]]\neffect = "write"\ndecision = "deny"';
+  symlinkSync(host.home, join(host.project, "linked"));
+  const rules =
+    '[governance]\npii = "redact"\n[[policy]]\neffect = "write"\ndecision = "deny"\n[[projects]]\npath = "linked"';
   host.write(join(host.project, "turnwise.toml"), `\uFEFFmodel = "local"\n${endpoint(server)}${rules}`);
   const start = () =>
     host.start(["--config", "turnwise.toml", "--sidecar"], { TURNWISE_TOKEN: "fixed", OPENAI_API_KEY: "sk-private" });
@@ -52,6 +54,7 @@ test("applies a named config, keeps keys from the page, and takes up a turn that
   const keys = JSON.stringify(await before.request("/api/workspace/keys"));
   expect(keys).toContain('"source":"environment"');
   expect(keys).not.toContain("sk-private");
+  expect((await before.request("/api/workspace")).projects).toEqual([{ path: host.project }, { path: host.home }]);
 
   server.script([
     { text: "Thinking", hold: true },
@@ -76,7 +79,9 @@ test.each([
   [["rnu"], "unknown command 'rnu'"],
   [["--port", "http"], "a number from 0 to 65535"],
   [["--config", "absent.toml"], "absent.toml cannot be read"],
-])("refuses %j", async (args, message) => {
-  const { ended } = freshMachine().run(["--no-open", "--port", "0", ...args]);
+  [[], "Set TURNWISE_HOME", { TURNWISE_HOME: import.meta.filename }],
+  [[], "TURNWISE_TOKEN has characters", { TURNWISE_TOKEN: "€" }],
+])("refuses %j, saying %s", async (args, message, env = {}) => {
+  const { ended } = freshMachine().run(["--no-open", "--port", "0", ...args], env);
   expect(await ended).toEqual({ code: 1, stderr: expect.stringContaining(message) });
 });

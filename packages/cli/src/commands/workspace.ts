@@ -12,6 +12,9 @@ interface Flags {
   sidecar?: boolean;
 }
 
+/** Other users can read the browser's link in the process list, so it must not stay good if no browser takes it. */
+const OPENED_LINK_MS = 120_000;
+
 /** Makes the workspace what `turnwise` does with no subcommand. */
 export function addWorkspace(program: Command): void {
   program
@@ -37,7 +40,10 @@ function parsePort(text: string): number {
 
 /** Node takes an empty host to mean every address. */
 function parseHost(text: string): string {
-  const host = text.trim().replace(/^\[(.*)\]$/, "$1");
+  const host = text
+    .trim()
+    .toLowerCase()
+    .replace(/^\[(.*)\]$/, "$1");
   if (/^[\w.:-]+$/.test(host)) return host;
   throw new InvalidArgumentError("Give a name or an address, such as 127.0.0.1.");
 }
@@ -67,10 +73,11 @@ async function serve(flags: Flags): Promise<void> {
   }
   if (!/^(localhost|127\.[\d.]+|::1)$/.test(flags.host)) {
     warn("Other machines can reach this address, and HTTP is not encrypted. Prefer an SSH tunnel.");
+    if (!workspace.origin.includes(flags.host)) warn("There, put this machine's name or address into the link.");
   }
   if (flags.open) {
     const { default: open } = await import("open");
-    open(workspace.newLink()).catch(() => warn("No browser could be opened. Follow the link above."));
+    open(workspace.newLink(OPENED_LINK_MS)).catch(() => warn("No browser could be opened. Follow the link above."));
   }
 
   await stopped;

@@ -39,7 +39,9 @@ const text = z.string().trim().min(1, "it is empty");
 const count = z.int().positive();
 const id = text.regex(/^\w[\w.-]*$/, "an id has only letters, digits, dots, dashes and underscores");
 const reference = z.union([text, z.array(text).min(1)], 'it must be "provider", "provider/model" or a list of them');
-const webAddress = z.url({ protocol: /^https?$/, error: "it must be an address that starts with http:// or https://" });
+const webAddress = z
+  .url({ protocol: /^https?$/, error: "it must be an address that starts with http:// or https://" })
+  .refine((address) => !/^\w+:\/\/[^/?#]*@/.test(address), "a user name or password goes in headers, as authorization");
 
 const rule = table({
   effect: oneOf("read", "write", "command", "network", "tool").optional(),
@@ -144,6 +146,7 @@ export function configSchema(folder: string, env: Environment) {
     id,
     base_url: expanded.pipe(webAddress),
     api_key: expanded.optional(),
+    headers: variables,
     model: text.optional(),
     context_tokens: count.optional(),
   });

@@ -60,6 +60,7 @@ test.each([
   ['[[governance.content]]\nname = "x"\naction = "warn"\nregex = "("', "line 4, governance.content.regex: it is not a"],
   ['\nmodel = "nobody/x"', "line 2, model: no provider has the id"],
   ['[[teams]]\nid = "t"\nplanner = ["codex", "nobody"]', "line 3, teams.planner: no provider has the id"],
+  [clean.replace("http://", "http://me:pw@"), "line 9, endpoints.base_url: a user name or password"],
   ['allow_unenforced = ["codx"]', "line 1, allow_unenforced: no provider has the id"],
   ['[mcp.servers.a]\nurl = "http://a"\nenv = { KEY = "k" }', "line 3, mcp.servers.a.env: it does not go with a url"],
   ['[mcp.servers.a]\ncommand = "a"\nheaders = {}', "line 3, mcp.servers.a.headers: it does not go with a command"],

@@ -55,9 +55,9 @@ export function workspaceRoutes({
         "That is no choice of skills.",
         "Send { conversationId, skills }.",
       );
-      const { metadata = {} } = (await app.conversations.get(choice.conversationId)) ?? {};
-      const merged = { ...(metadata.skills as object | undefined), ...choice.skills };
-      await app.conversation({ id: choice.conversationId }).update({ metadata: { ...metadata, skills: merged } });
+      await app.conversation({ id: choice.conversationId }).update({
+        metadata: (now) => ({ ...now, skills: { ...(now.skills as object | undefined), ...choice.skills } }),
+      });
     },
     // The tour's script writes a new file, so the last tour's is cleared away.
     "POST /api/workspace/tour": () => rm(join(info().tour.folder, "tour.html"), { force: true }),

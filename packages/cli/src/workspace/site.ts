@@ -4,6 +4,12 @@ import { serveStatic } from "@hono/node-server/serve-static";
 import type { Gateway } from "@turnwise/server";
 import { Hono } from "hono";
 
+/** A frame may go wherever its parent's `frame-src` lets it, and `'self'` would include the gateway. */
+function pagePolicy(host: string): string {
+  // A policy has no way to write an IPv6 address.
+  return `${PAGE_POLICY}; frame-src ${/^[a-z\d.:-]+$/.test(host) ? `${host}/preview` : "'self'"}`;
+}
+
 const PAGE_POLICY = [
   "default-src 'self'",
   "style-src 'self' 'unsafe-inline'",
@@ -27,14 +33,32 @@ const PREVIEW_POLICY = [
   "frame-ancestors 'self'",
 ].join("; ");
 
-/** A `srcdoc` frame would inherit the page's policy, which forbids inline scripts. This one is sent its HTML. */
+/**
+ * A `srcdoc` frame would inherit the page's policy, which forbids inline scripts. This one is sent its HTML.
+ * With no origin it has no storage, and a page that reads some would stop there, so it gets stand-ins that forget.
+ */
 const PREVIEW = `<!doctype html><html lang="en"><title>Preview</title><script>
+for (const name of ["localStorage", "sessionStorage"]) {
+  const value = Object.create({
+    getItem: (key) => (Object.hasOwn(value, key) ? value[key] : null),
+    setItem: (key, item) => void (value[key] = String(item)),
+    removeItem: (key) => void delete value[key],
+    clear: () => Object.keys(value).forEach((key) => delete value[key]),
+    key: (index) => Object.keys(value)[index] ?? null,
+    get length() { return Object.keys(value).length; },
+  });
+  Object.defineProperty(window, name, { value });
+}
 onmessage = ({ source, data }) => {
   if (source !== parent) return;
   onmessage = null;
   document.open();
   document.write(data);
   document.close();
+  // Any other address is blocked, and would leave the browser's error page in the frame.
+  addEventListener("click", (event) => {
+    if (event.target.closest?.('a[href]:not([href^="#"], [href^="javascript:"])')) event.preventDefault();
+  });
 };
 </script></html>`;
 
@@ -45,32 +69,36 @@ export function secret(): string {
 export interface Site {
   fetch: Hono["fetch"];
   /** Good for one sign-in. A browser's history and a process list keep addresses, so the token is never in one. */
-  newCode(): string;
+  newCode(lifeMs?: number): string;
 }
 
 export function createSite({ gateway, token, pages }: { gateway: Gateway; token: string; pages: string }): Site {
-  const codes = new Set<string>();
+  const expiries = new Map<string, number>();
   const site = new Hono();
   for (const path of ["/api/*", "/v1/*", "/health"]) site.all(path, ({ req }) => gateway.fetch(req.raw));
   site.use(async (context, next) => {
-    context.header("content-security-policy", context.req.path === "/preview" ? PREVIEW_POLICY : PAGE_POLICY);
+    const { pathname, host } = new URL(context.req.url);
+    context.header("content-security-policy", pathname === "/preview" ? PREVIEW_POLICY : pagePolicy(host));
     context.header("referrer-policy", "no-referrer");
     context.header("x-content-type-options", "nosniff");
-    context.header("cache-control", context.req.path.startsWith("/assets/") ? "max-age=31536000" : "no-store");
+    context.header("cache-control", pathname.startsWith("/assets/") ? "max-age=31536000" : "no-store");
     await next();
   });
-  site.post("/sign-in", (context) =>
-    codes.delete(context.req.header("x-turnwise-code") ?? "") ? context.json({ token }) : context.body(null, 401),
-  );
+  site.post("/sign-in", (context) => {
+    const code = context.req.header("x-turnwise-code") ?? "";
+    const isGood = Date.now() < (expiries.get(code) ?? 0);
+    expiries.delete(code);
+    return isGood ? context.json({ token }) : context.body(null, 401);
+  });
   site.get("/preview", (context) => context.html(PREVIEW));
   site.get("/assets/*", serveStatic({ root: pages }), (context) => context.body(null, 404));
   site.get("*", serveStatic({ root: pages, path: "index.html" }));
   site.notFound((context) => context.text("The workspace's page is not built. Run `npm run build`.", 404));
   return {
     fetch: site.fetch,
-    newCode() {
+    newCode(lifeMs = Number.POSITIVE_INFINITY) {
       const code = secret();
-      codes.add(code);
+      expiries.set(code, Date.now() + lifeMs);
       return code;
     },
   };

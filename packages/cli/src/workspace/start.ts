@@ -10,6 +10,7 @@ import { createGateway } from "@turnwise/server";
 import { askUser } from "@turnwise/tools";
 import { MCPHost } from "@turnwise/tools/mcp";
 import { skills as skillsPlugin } from "@turnwise/tools/skills";
+import { messageOf, TurnwiseError } from "@turnwise/transcript";
 import { dataFolder, defaultStorePath, loadEnvironment } from "../environment.ts";
 import { providerOf } from "../providers.ts";
 import { toolbox } from "../toolbox.ts";
@@ -35,20 +36,24 @@ export interface WorkspaceOptions {
 export interface Workspace {
   origin: string;
   ignoredConfig?: string;
-  /** An address that signs one browser in. */
-  newLink(): string;
+  /** An address that signs one browser in, within `lifeMs` if that is given. */
+  newLink(lifeMs?: number): string;
   close(): Promise<void>;
 }
 
 export async function startWorkspace(options: WorkspaceOptions): Promise<Workspace> {
-  const token = process.env.TURNWISE_TOKEN?.trim() || secret();
-  // An agent that inherited it could answer its own approvals.
-  delete process.env.TURNWISE_TOKEN;
+  const token = takeToken();
   const [cwd, env] = [process.cwd(), await loadEnvironment()];
   const { config, path: configPath, ignored } = await loadConfig(options.config, env, cwd);
   const store = resolve(options.store ?? defaultStorePath());
   const tourFolder = await ensureFolder(join(dataFolder(), "tour"));
-  const projects = [{ path: cwd }, ...config.projects];
+  // A conversation's folder is stored as its real path, by which the page finds the project's name.
+  const projects = await Promise.all(
+    [{ path: cwd }, ...config.projects].map(async (project) => ({
+      ...project,
+      path: await realpath(project.path).catch(() => project.path),
+    })),
+  );
 
   const keys = new Keys(env);
   const providers = allProviders(config, env, keys);
@@ -105,10 +110,23 @@ export async function startWorkspace(options: WorkspaceOptions): Promise<Workspa
   await app.recover().catch((error) => close().then(() => Promise.reject(error)));
 
   const origin = `http://${hosts[0]}:${(server.address() as AddressInfo).port}`;
-  return { origin, ignoredConfig: ignored, newLink: () => `${origin}/#code=${site.newCode()}`, close };
+  return { origin, ignoredConfig: ignored, newLink: (lifeMs) => `${origin}/#code=${site.newCode(lifeMs)}`, close };
+}
+
+function takeToken(): string {
+  const token = process.env.TURNWISE_TOKEN?.trim() || secret();
+  // An agent that inherited it could answer its own approvals.
+  delete process.env.TURNWISE_TOKEN;
+  if (/^[ -~]+$/.test(token)) return token;
+  const problem = "TURNWISE_TOKEN has characters that a header cannot carry.";
+  throw new TurnwiseError({ code: "invalid-config", problem, remedy: "Use ASCII letters and digits, or unset it." });
 }
 
 async function ensureFolder(path: string): Promise<string> {
-  await mkdir(path, { recursive: true, mode: 0o700 });
+  await mkdir(path, { recursive: true, mode: 0o700 }).catch((cause) => {
+    const problem = `The data folder cannot be made (${messageOf(cause)}).`;
+    const remedy = "Set TURNWISE_HOME to a folder that you can write in.";
+    throw new TurnwiseError({ code: "store-unavailable", problem, remedy, cause });
+  });
   return realpath(path);
 }
