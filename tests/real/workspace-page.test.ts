@@ -177,7 +177,7 @@ test("a turn is steered and stopped, a failure names its remedy, and a conversat
   await button("Stop").click();
   await see("Stopped.");
   await send("Again");
-  await see("not-signed-in");
+  await see("Check its key in Settings");
   await inspect("failure");
   await button("Regenerate").last().click();
   await see("Ground.");
@@ -200,6 +200,30 @@ test("a turn is steered and stopped, a failure names its remedy, and a conversat
   await inspect("settings");
 });
 
+test("a preview has the files written beside it and storage of its own, and cannot go to the gateway", async () => {
+  const write = (path: string, content: string) => ({ name: "fs_write", input: { path: `site/${path}`, content } });
+  const html = '<!doctype html><link rel="stylesheet" href="a.css?v=1"><h1></h1><a href="more.html">More</a>';
+  const script = 'localStorage.setItem("a", "é"); document.querySelector("h1").append(JSON.stringify(localStorage))';
+  server.script([
+    { calls: [write("index.html", `${html}<script src="./a.js"></script>`)] },
+    { calls: [write("a.js", script), write("a.css", "h1 { color: rgb(1, 2, 3) }")] },
+    "Written.",
+  ]);
+  await send("Make a site");
+  for (const name of ["index.html", "a.js", "a.css"]) {
+    const approval = page.getByRole("region", { name: "Approval" }).filter({ hasText: `site/${name}` });
+    await approval.getByRole("button", { name: "Allow once" }).press("Enter");
+  }
+  await see("Written.");
+  await page.locator("textarea:focus").waitFor();
+  const heading = page.frameLocator("iframe").getByText('{"a":"é"}');
+  await expect.poll(() => heading.evaluate((each) => getComputedStyle(each).color), patience).toBe("rgb(1, 2, 3)");
+  await page.frameLocator("iframe").getByText("More").click();
+  const refusal = page.waitForEvent("console", (message) => /frame-src/.test(message.text()));
+  await heading.evaluate(() => location.assign("/health"));
+  await refusal;
+});
+
 test("another program's conversation shows its citations, and a team's plan and trail", async () => {
   const sources = [{ id: "a1b2c3d", title: "Recipes.pdf", location: "page 4" }];
   const other = new Orchestrator({
@@ -207,10 +231,11 @@ test("another program's conversation shows its citations, and a team's plan and 
     plugins: [{ name: "notes", sections: () => [{ name: "notes", text: "Five hours.", placement: "turn", sources }] }],
     store: sqliteStore(join(host.data, "conversations.db")),
   });
-  await other.conversation({ id: "cited", cwd: host.project }).send("How long does rye take?").text();
+  await other.conversation({ id: "notes/rye:1", cwd: host.project }).send("How long does rye take?").text();
   await other.close();
-  await page.goto(`${origin}/chat/fake/cited`);
+  await page.goto(`${origin}/chat/fake/notes%2Frye%3A1`);
   await see(/Recipes.pdf.*page 4/);
+  await page.locator("[aria-current]", { hasText: "How long does rye take?" }).waitFor();
 
   const tasks = [{ id: "a", role: "architect", task: "Lay out the schedule" }];
   server.script([JSON.stringify({ tasks }), "Mix at two.", "Start at two in the morning."]);

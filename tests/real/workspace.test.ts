@@ -81,7 +81,7 @@ test("one conversation goes from a model to Claude Code to Codex", { timeout: 40
   const reach = await page.frames()[1].evaluate(async (origin) => {
     const tries = [
       () => fetch(`${origin}/health`, { mode: "no-cors" }),
-      () => localStorage.length,
+      () => document.cookie,
       () => parent.document.title,
     ];
     return (await Promise.allSettled(tries.map(async (each) => each()))).map(({ status }) => status);

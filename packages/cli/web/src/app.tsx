@@ -1,10 +1,12 @@
 import { Theme } from "@radix-ui/themes";
 import type { ReactNode } from "react";
 import { Route, Switch } from "wouter";
+import { usePathname } from "wouter/use-browser-location";
 import { OpenedChat } from "./chat/chat.tsx";
 import { NewChat } from "./chat/new-chat.tsx";
+import { chatAt } from "./format.ts";
 import { useAppearance } from "./preferences.ts";
-import { Empty, Page } from "./shell/page.tsx";
+import { Empty, Page, SignInFirst } from "./shell/page.tsx";
 import { Sidebar } from "./shell/sidebar.tsx";
 import { Audit } from "./views/audit.tsx";
 import { Inbox } from "./views/inbox.tsx";
@@ -22,12 +24,11 @@ export function App(): ReactNode {
 
 function Shell(): ReactNode {
   const { data: info, error } = useInfo();
+  const chat = chatAt(usePathname());
   if (error?.code === "unauthorized") {
     return (
       <main className="shell">
-        <Empty title="Sign in from your terminal">
-          Follow the link that <code>turnwise</code> printed. Each link works once: press Enter there for another.
-        </Empty>
+        <SignInFirst />
       </main>
     );
   }
@@ -42,9 +43,11 @@ function Shell(): ReactNode {
         <Sidebar />
         <Switch>
           <Route path="/" component={NewChat} />
-          <Route path="/chat/:agentId/:sessionId">
-            {({ agentId, sessionId }) => <OpenedChat key={sessionId} agentId={agentId} sessionId={sessionId} />}
-          </Route>
+          {chat && (
+            <Route>
+              <OpenedChat key={chat.sessionId} {...chat} />
+            </Route>
+          )}
           <Route path="/inbox" component={Inbox} />
           <Route path="/tasks" component={Tasks} />
           <Route path="/audit" component={Audit} />
@@ -57,7 +60,7 @@ function Shell(): ReactNode {
         </Switch>
         {error && (
           <p className="toast" role="alert">
-            Turnwise is not answering. This page reconnects when it is back.
+            Turnwise is not answering. Start it again in your terminal.
           </p>
         )}
       </div>

@@ -1,5 +1,5 @@
 import { expect, test } from "vitest";
-import { formatUsage, revealed, within } from "./format.ts";
+import { chatAt, chatPath, formatUsage, forUser, revealed, within, withoutColours } from "./format.ts";
 import { writtenIn } from "./transcript/written.ts";
 
 test("an approval spells out what would hide or reorder its text", () => {
@@ -12,6 +12,22 @@ test("unknown usage is left out, and a tiny cost is not shown as none", () => {
     "0 out",
     "1.5K in · <$0.001",
   ]);
+});
+
+test.each(["order:42", "team/notes", "50% off?", "%3A", "résumé #2"])("the link to %s leads back to it", (id) => {
+  expect(chatAt(chatPath("local/qwen3", id))).toEqual({ agentId: "local", sessionId: id });
+});
+
+test("an error's remedy speaks of the workspace's settings", () => {
+  const missing = 'Pi was not found: there is no "pi" in /a/.b, /c. Install it with `x`, or set `command` to its path.';
+  expect(forUser(missing)).toBe('Pi was not found: there is no "pi" on PATH. Install it with `x`.');
+  expect(forUser('See app.policy.explain("pi"). Accept the gap with allowUnenforced: ["pi"].')).toBe(
+    'Accept the gap with `allow_unenforced = ["pi"]` in turnwise.toml.',
+  );
+});
+
+test("output loses a terminal's colours", () => {
+  expect(withoutColours("\u001B[1;32mok\u001B[0m [2]")).toBe("ok [2]");
 });
 
 test("a path is shortened only inside the folder", () => {

@@ -13,15 +13,35 @@ export function providerOf(reference: string): string {
   return reference.replace(/\/.*/s, "");
 }
 
-/** A missing program's message lists every folder that was searched, which would bury how to install it. */
+/** Beside a missing program's name, how to install it is all there is to say. */
 export function detailOf({ installed, detail }: Pick<ProviderSummary, "installed" | "detail">): string | undefined {
-  return installed === false
-    ? detail?.replace(/^.*?\. (?=Install)/s, "").replace(/,? or set `command`.*/s, ".")
-    : detail;
+  return detail && forUser(installed === false ? detail.replace(/^.*?\. (?=Install)/s, "") : detail);
+}
+
+/** Errors are worded for a program's author. Here the options that they name are set in other places. */
+export function forUser(message: string): string {
+  return message
+    .replace(/(?<=was not found: there is no ".*?") in .*?\.(?= [A-Z]|$)/s, " on PATH.")
+    .replace("`baseURL`", "`base_url`")
+    .replace(/,? or set `command` to its path/, "")
+    .replace("Pass a valid `apiKey`", "Check its key in Settings, or its `api_key` in turnwise.toml")
+    .replace(/See app\.policy\.explain\(.*?\)\. /, "")
+    .replace(/allowUnenforced: (\[.*?\])/, "`allow_unenforced = $1` in turnwise.toml");
 }
 
 export function chatPath(model: string | string[] | undefined, id: string): string {
   return `/chat/${encodeURIComponent(providerOf([model].flat()[0] ?? "-"))}/${encodeURIComponent(id)}`;
+}
+
+/** The reverse of `chatPath`. The router's own decoding leaves out characters that ids have, such as `:` and `/`. */
+export function chatAt(pathname: string): { agentId: string; sessionId: string } | undefined {
+  const [, agentId, sessionId] = /^\/chat\/([^/]+)\/([^/]+)\/?$/.exec(pathname) ?? [];
+  if (!agentId || !sessionId) return undefined;
+  try {
+    return { agentId: decodeURIComponent(agentId), sessionId: decodeURIComponent(sessionId) };
+  } catch {
+    return undefined;
+  }
 }
 
 export function baseName(path: string): string {
@@ -69,6 +89,12 @@ export function counted(count: number, noun: string): string {
 
 export function asText(value: unknown): string | undefined {
   return typeof value === "string" ? value : JSON.stringify(value, null, 2);
+}
+
+/** Agents pass their commands' output on as it came. */
+export function withoutColours(output: string): string {
+  // biome-ignore lint/suspicious/noControlCharactersInRegex: it is what a terminal's sequences start with
+  return output.replace(/\u001B\[[0-?]*[ -/]*[@-~]/g, "");
 }
 
 /** Spells out the characters that would hide or reorder part of what the user is asked to approve. */

@@ -21,6 +21,7 @@ interface Workspace {
 
 const Context = createContext<Workspace | undefined>(undefined);
 const TOAST_MS = 2500;
+const HIDDEN_POLL_MS = 5000;
 
 export function useWorkspace(): Workspace {
   return useContext(Context) as Workspace;
@@ -34,7 +35,12 @@ export function WorkspaceProvider({ info, children }: { info: WorkspaceInfo; chi
   const client = useClient();
   // Not polled: asking starts each agent's program.
   const { data: providers, refresh } = useResource("providers", () => client.providers());
-  const { data: requests } = useRequests();
+  const { data: requests, refresh: refreshRequests } = useRequests();
+  // A hidden tab stops polling, which is just when the count in its title is of use.
+  useEffect(() => {
+    const timer = setInterval(() => document.hidden && refreshRequests(), HIDDEN_POLL_MS);
+    return () => clearInterval(timer);
+  }, [refreshRequests]);
   const [toast, setToast] = useState<{ text: string; failed: boolean }>();
   useEffect(() => {
     if (!toast || toast.failed) return;

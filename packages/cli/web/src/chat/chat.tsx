@@ -4,9 +4,9 @@ import { isTurnwiseError } from "@turnwise/transcript";
 import { Folder, Link2 } from "lucide-react";
 import { type ReactNode, useEffect, useMemo, useRef, useState } from "react";
 import { useLocation } from "wouter";
-import { baseName, chatPath, formatUsage, providerOf } from "../format.ts";
-import { CopyAction } from "../shell/controls.tsx";
-import { Empty, Page } from "../shell/page.tsx";
+import { baseName, chatPath, formatUsage, forUser, providerOf } from "../format.ts";
+import { CopyAction, withCode } from "../shell/controls.tsx";
+import { Empty, Page, SignInFirst } from "../shell/page.tsx";
 import { type ChatActions, ChatContext } from "../transcript/context.ts";
 import { Transcript } from "../transcript/transcript.tsx";
 import { useWorkspace } from "../workspace.tsx";
@@ -26,7 +26,7 @@ export function OpenedChat({ agentId, sessionId }: { agentId: string; sessionId:
   if (data && !isAlias) return <Chat opened={data} />;
   return (
     <Page title="Conversation">
-      {error && <Empty title="This conversation cannot be opened">{error.message}</Empty>}
+      {error && <Empty title="This conversation cannot be opened">{withCode(forUser(error.message))}</Empty>}
     </Page>
   );
 }
@@ -90,7 +90,11 @@ function Chat({ opened }: { opened: ConversationSummary }): ReactNode {
   if (connection === "refused") {
     return (
       <Page title="Conversation">
-        <Empty title="This conversation is gone">{error?.message}</Empty>
+        {error?.code === "unauthorized" ? (
+          <SignInFirst />
+        ) : (
+          <Empty title="This conversation is gone">{error?.message}</Empty>
+        )}
       </Page>
     );
   }
@@ -129,6 +133,7 @@ function Chat({ opened }: { opened: ConversationSummary }): ReactNode {
           onChoose={choose}
           onSend={send}
           onStop={running ? chat.cancel : undefined}
+          openRequests={state.requests.length}
         >
           <SkillChips scope={{ conversationId: id }} chosen={skills} onChange={chooseSkills} />
         </Composer>

@@ -18,11 +18,20 @@ interface ComposerProps {
   onSend(input: Input): Promise<unknown>;
   /** Given while a turn runs, when a message steers it. */
   onStop?(): Promise<unknown>;
+  openRequests?: number;
   /** Shown above the box. */
   children?: ReactNode;
 }
 
-export function Composer({ draftId, choice, onChoose, onSend, onStop, children }: ComposerProps): ReactNode {
+export function Composer({
+  draftId,
+  choice,
+  onChoose,
+  onSend,
+  onStop,
+  openRequests,
+  children,
+}: ComposerProps): ReactNode {
   const { attempt, nameOf } = useWorkspace();
   const [text, setText] = useDraft(draftId);
   const [files, setFiles] = useState<{ id: number; file: File }[]>([]);
@@ -30,9 +39,29 @@ export function Composer({ draftId, choice, onChoose, onSend, onStop, children }
   const field = useRef<HTMLTextAreaElement>(null);
   const chooser = useRef<HTMLInputElement>(null);
   const canSend = !sending && choice.model !== undefined && (text.trim() !== "" || files.length > 0);
+  useEffect(focusField, []);
+  // Stop and an approval's buttons go away when they are used, which leaves the keyboard nowhere.
+  // biome-ignore lint/correctness/useExhaustiveDependencies: it runs again whenever they may have gone
   useEffect(() => {
+    if (document.activeElement === document.body) focusField();
+  }, [onStop, openRequests]);
+
+  /** Not on a phone, where it would bring up the keyboard. */
+  function focusField(): void {
     if (matchMedia("(pointer: fine)").matches) field.current?.focus();
-  }, []);
+  }
+
+  // Anywhere on the page, since a browser leaves it to show a file that nothing took.
+  useEffect(() => {
+    function take(event: DragEvent): void {
+      if (!event.dataTransfer?.types.includes("Files")) return;
+      event.preventDefault();
+      if (event.type === "drop") attach(event.dataTransfer.files);
+    }
+    const listening = new AbortController();
+    for (const type of ["dragover", "drop"] as const) addEventListener(type, take, { signal: listening.signal });
+    return () => listening.abort();
+  });
 
   function attach(added: FileList | null): void {
     const all = [...files, ...Array.from(added ?? [], (file) => ({ id: Math.random(), file }))];
@@ -71,7 +100,7 @@ export function Composer({ draftId, choice, onChoose, onSend, onStop, children }
                 aria-label={`Remove ${file.name}`}
                 onClick={() => setFiles(files.filter((each) => each.id !== id))}
               >
-                <Paperclip /> {file.name} <X />
+                <Paperclip /> <span>{file.name}</span> <X />
               </button>
             ))}
           </div>
@@ -89,10 +118,6 @@ export function Composer({ draftId, choice, onChoose, onSend, onStop, children }
           onKeyDown={onKeyDown}
           // A spreadsheet's cells come as both text and a picture of them.
           onPaste={({ clipboardData }) => clipboardData.getData("text/plain") === "" && attach(clipboardData.files)}
-          onDrop={(event) => {
-            if (event.dataTransfer.files.length > 0) event.preventDefault();
-            attach(event.dataTransfer.files);
-          }}
         />
         <div className="composer-tools">
           <div className="composer-pickers">

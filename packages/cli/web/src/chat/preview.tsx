@@ -6,6 +6,7 @@ import { Action } from "../shell/controls.tsx";
 import { Empty } from "../shell/page.tsx";
 import { useChat } from "../transcript/context.ts";
 import { isPage, type Written, writtenIn } from "../transcript/written.ts";
+import { pageWithAssets } from "./page-with-assets.ts";
 
 /** A quick turn can end before the page has opened its conversation. */
 const RECENT_MS = 3000;
@@ -19,11 +20,16 @@ export function usePreview(
   const [since] = useState(() => Date.now() - RECENT_MS);
   const turn = state.turns.findLast(({ status }) => status !== "queued");
   const isFresh = turn !== undefined && (turn.endedAt ?? Number.POSITIVE_INFINITY) > since;
-  const { path, seq } = (isFresh && writtenIn(turn.entries, cwd).findLast(isPage)) || {};
+  const written = isFresh ? writtenIn(turn.entries, cwd) : [];
+  const { path, seq } = written.findLast(isPage) ?? {};
+  const assetSeq = written.findLast((each) => /\.(css|m?js|svg)$/i.test(each.path))?.seq;
   useEffect(() => {
     // On a narrow screen it would cover the conversation, so there it waits to be asked.
     if (path !== undefined && seq !== undefined && matchMedia("(min-width: 900px)").matches) setFile({ path, seq });
   }, [path, seq]);
+  useEffect(() => {
+    if (assetSeq !== undefined) setFile((shown) => shown && { ...shown, seq: Math.max(shown.seq, assetSeq) });
+  }, [assetSeq]);
   return { file, open: setFile, close: useCallback(() => setFile(undefined), []) };
 }
 
@@ -33,13 +39,13 @@ export function Preview({ path, seq, onClose }: Written & { onClose(): void }): 
   const version = `${seq} ${reloads}`;
   const { data, error } = useResource(version, async (client) => ({
     version,
-    html: await (await client.artifact(id, path)).text(),
+    html: await pageWithAssets(path, (file) => client.artifact(id, file)),
   }));
   return (
     <aside className="preview" aria-label="Preview">
       <header className="bar">
         <h2 title={path}>{path}</h2>
-        <span className="bar-detail">Sandboxed, with no network</span>
+        <span className="bar-detail">Sandboxed</span>
         <Action label="Reload" onClick={() => setReloads(reloads + 1)}>
           <RotateCw />
         </Action>

@@ -3,7 +3,8 @@ import { type ConversationSummary, useClient } from "@turnwise/react";
 import { Ellipsis, Hand } from "lucide-react";
 import { type ReactNode, useRef, useState } from "react";
 import { Link, useLocation } from "wouter";
-import { chatPath } from "../format.ts";
+import { usePathname } from "wouter/use-browser-location";
+import { chatAt, chatPath } from "../format.ts";
 import { useWorkspace } from "../workspace.tsx";
 import { Elapsed } from "./controls.tsx";
 
@@ -11,10 +12,10 @@ export function ConversationItem({ conversation }: { conversation: ConversationS
   const { id, model, status, startedAt, title = "Untitled" } = conversation;
   const client = useClient();
   const { attempt } = useWorkspace();
-  const [path, navigate] = useLocation();
+  const [, navigate] = useLocation();
   const [dialog, setDialog] = useState<"rename" | "delete">();
   const menu = useRef<HTMLButtonElement>(null);
-  const isOpen = path.endsWith(`/${id}`);
+  const isOpen = chatAt(usePathname())?.sessionId === id;
 
   async function confirm(form: FormData): Promise<void> {
     if (dialog === "delete" && isOpen) navigate("/");

@@ -40,7 +40,7 @@ export function Attachment({ part }: { part: MediaPart }): ReactNode {
       className="chip"
       onClick={() => attempt(bytesOf(client, id, part).then((bytes) => saveAs(name, bytes)))}
     >
-      <Paperclip /> {name}
+      <Paperclip /> <span>{name}</span>
     </button>
   );
 }

@@ -16,7 +16,7 @@ import {
   Wrench,
 } from "lucide-react";
 import { memo, type ReactNode } from "react";
-import { asText, counted, formatDuration, formatUsage, joined, providerOf, within } from "../format.ts";
+import { asText, counted, formatDuration, formatUsage, joined, providerOf, within, withoutColours } from "../format.ts";
 import { Disclosure } from "../shell/controls.tsx";
 import { useWorkspace } from "../workspace.tsx";
 import { Attachment } from "./attachment.tsx";
@@ -60,7 +60,7 @@ function ActivityView({
   const { cwd } = useChat();
   const { kind, name, title, status, exitCode, durationMs = 0, diffs, verdict, attachments } = activity;
   const Icon = ICONS[kind] ?? Wrench;
-  const input = asText(activity.input ?? streamed?.input);
+  const input = activity.input ?? streamed?.input;
   const output = asText(activity.output ?? streamed?.output);
   const calls = trail?.entries.filter(({ type }) => type === "activity").length ?? 0;
   const isInTrail = trail?.entries.some((entry) => entry.type === "content" && entry.text === output);
@@ -83,9 +83,11 @@ function ActivityView({
   );
   return (
     <Disclosure className="step" summary={summary} suggestOpen={status === "running" && Boolean(streamed?.output)}>
-      {diffs?.length ? <Diffs diffs={diffs} cwd={cwd} /> : input && <Verbatim label="Input" text={input} />}
+      {diffs?.length ? <Diffs diffs={diffs} cwd={cwd} /> : <CallInput input={input} />}
       {trail && <AgentTrail trail={trail} />}
-      {output && !isInTrail && <Verbatim label={kind === "command" ? "Output" : "Result"} text={output} />}
+      {output && !isInTrail && (
+        <Verbatim label={kind === "command" ? "Output" : "Result"} text={withoutColours(output)} />
+      )}
       {attachments?.map((part) => (
         <Attachment key={part.blob ?? part.data} part={part} />
       ))}
@@ -100,6 +102,14 @@ function ActivityView({
       )}
     </Disclosure>
   );
+}
+
+/** A lone text, such as a command, reads better without JSON's escapes. */
+function CallInput({ input }: { input: unknown }): ReactNode {
+  const fields = typeof input === "object" && input ? Object.entries(input) : [];
+  const [name, value] = fields.length === 1 && typeof fields[0]?.[1] === "string" ? fields[0] : ["", input];
+  const text = asText(value);
+  return text && <Verbatim label={joined(["Input", name])} text={text} />;
 }
 
 function AgentTrail({ trail }: { trail: Trail }): ReactNode {

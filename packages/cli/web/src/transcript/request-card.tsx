@@ -39,6 +39,8 @@ function Approval({ request, cwd }: { request: ApprovalRequest; cwd?: string }):
     actions.find(({ effect }) => effect === "command") ??
     actions.find(({ effect }) => effect === "write") ??
     actions[0];
+  // Some agents choose where a command runs, which changes what it does.
+  const { workdir, cwd: folder = workdir } = (input ?? {}) as { workdir?: unknown; cwd?: unknown };
   const inDiffs = new Set(diffs.map(({ path }) => within(cwd, path)));
   const targets = actions.filter(
     ({ effect, target }) => target && !(effect === "write" && inDiffs.has(within(cwd, target))),
@@ -58,6 +60,7 @@ function Approval({ request, cwd }: { request: ApprovalRequest; cwd?: string }):
       {targets.map(({ effect, target = "" }) => (
         <Verbatim key={effect + target} whole label={actions.length > 1 ? effect : undefined} text={revealed(target)} />
       ))}
+      {typeof folder === "string" && folder !== cwd && <Verbatim whole label="In the folder" text={revealed(folder)} />}
       <Diffs diffs={diffs} cwd={cwd} />
       <Disclosure
         className="step"

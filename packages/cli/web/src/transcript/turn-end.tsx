@@ -3,7 +3,7 @@ import { useClient } from "@turnwise/react";
 import { type ErrorInfo, resultOf, type TurnState } from "@turnwise/transcript";
 import { BookOpen, CircleAlert, RefreshCw } from "lucide-react";
 import { memo, type ReactNode } from "react";
-import { counted, formatDuration, formatUsage, joined } from "../format.ts";
+import { counted, formatDuration, formatUsage, forUser, joined } from "../format.ts";
 import { Action, CopyAction, Disclosure, Elapsed, withCode } from "../shell/controls.tsx";
 import { useWorkspace } from "../workspace.tsx";
 import { FileCard } from "./attachment.tsx";
@@ -89,8 +89,8 @@ function Failure({ error: { code, message, remedy } }: { error: ErrorInfo }): Re
     <div className="notice" data-level="error">
       <CircleAlert role="img" aria-label="Error" />
       <div className="grow">
-        <b>{withCode(message.replace(remedy, "").trim())}</b>
-        <p>{withCode(remedy)}</p>
+        <b>{withCode(forUser(message.replace(remedy, "").trim()))}</b>
+        <p>{withCode(forUser(remedy))}</p>
       </div>
       <small>{code}</small>
     </div>

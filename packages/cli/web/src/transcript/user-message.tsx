@@ -48,6 +48,7 @@ export function TurnInput({ turn }: { turn: TurnState }): ReactNode {
         required
         value={draft}
         onChange={({ target }) => setDraft(target.value)}
+        onKeyDown={({ key }) => key === "Escape" && setDraft(undefined)}
       />
       <Flex gap="2" mt="2" align="center">
         <Text size="1" color="gray" className="grow">

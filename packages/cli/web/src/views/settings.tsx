@@ -12,7 +12,7 @@ export function Settings(): ReactNode {
   return (
     <Page title="Settings">
       <Sheet>
-        <Flex justify="between" align="center">
+        <Flex justify="between" align="center" gap="2" wrap="wrap">
           <Heading as="h2" size="3">
             Appearance
           </Heading>

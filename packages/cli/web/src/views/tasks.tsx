@@ -2,8 +2,8 @@ import { Table } from "@radix-ui/themes";
 import type { Task } from "@turnwise/react";
 import type { ReactNode } from "react";
 import { Link } from "wouter";
-import { chatPath, formatDuration, formatMoment, formatUsage, joined } from "../format.ts";
-import { Elapsed } from "../shell/controls.tsx";
+import { chatPath, counted, formatDuration, formatMoment, formatUsage, forUser, joined } from "../format.ts";
+import { Elapsed, withCode } from "../shell/controls.tsx";
 import { Empty, Page } from "../shell/page.tsx";
 import { usePages } from "../shell/use-pages.ts";
 import { useWorkspace } from "../workspace.tsx";
@@ -33,7 +33,12 @@ function TaskRow({ task }: { task: Task }): ReactNode {
       <Table.Cell>
         <Link href={chatPath(model, task.conversationId)}>{task.text || "Continued"}</Link>
         <p className="hint">
-          {joined([plan.length > 0 && `${done} of ${plan.length} steps done`, task.error?.message])}
+          {withCode(
+            joined([
+              plan.length > 0 && `${done} of ${counted(plan.length, "step")} done`,
+              task.error && forUser(task.error.message),
+            ]),
+          )}
         </p>
         <Workers workers={task.children} />
       </Table.Cell>
@@ -53,7 +58,7 @@ function TaskRow({ task }: { task: Task }): ReactNode {
 function Workers({ workers }: { workers: Task["children"] }): ReactNode {
   return workers.map(({ id, name, text, status, children }) => (
     <div className="trail hint" key={id}>
-      {joined([name, status, text])}
+      <p>{joined([name, status, text])}</p>
       <Workers workers={children} />
     </div>
   ));
