@@ -34,20 +34,22 @@ afterAll(async () => {
 
 const newThread = () => ({ chat: app.conversation({ cwd: agents[0].cwd }), earlier: [] });
 
-/** A turn that looks a new fact up. Its first request must hold each earlier turn once. */
+/** A turn that looks a new fact up, and on an agent another with its own shell. Its first request must hold each earlier turn once. */
 async function visit({ chat, earlier }, model: string) {
   const number = lookups + 1;
   const [question, answer] = [`question-${number}-asked`, `answer-${number}-given`];
-  server.script([{ reasoning: "I should look.", calls: [{ tool: "lookup" }] }, answer]);
+  const own = agents.some(({ reference }) => reference === model) ? [`own-${number}-plum`] : [];
+  const commands = own.map((fact) => ({ calls: [{ shell: `echo ${fact.toUpperCase()} | tr A-Z a-z` }] }));
+  server.script([{ reasoning: "I should look.", calls: [{ tool: "lookup" }] }, ...commands, answer]);
   const picture = earlier.length === 0 ? [{ type: "image", mediaType: "image/png", data: pixel }] : [];
   const result = await chat.send([{ type: "text", text: question }, ...picture], { model }).result;
   const known = [...earlier];
-  if (lookups >= number) earlier.push({ model, question, answer, fact: factOf(number) });
+  if (lookups >= number) earlier.push({ model, question, answer, facts: [factOf(number), ...own] });
 
   expect(server.rejections.splice(0)).toEqual([]);
   expect({ error: result.error, text: result.text, lookups }).toEqual({ text: answer, lookups: number });
   const [{ raw, messages, images, prompt }] = server.requests;
-  const texts = [...known.flatMap((turn) => [turn.question, turn.fact, turn.answer]), question, "Mind the walrus."];
+  const texts = [...known.flatMap((turn) => [turn.question, ...turn.facts, turn.answer]), question, "Mind the walrus."];
   const counts = texts.map((text) => [text, timesIn(raw.body, text)]);
   expect(counts.filter(([, times]) => times !== 1)).toEqual([]);
   expect(prompt).toContain(question);
@@ -58,7 +60,8 @@ async function visit({ chat, earlier }, model: string) {
   const transcript = JSON.stringify(said).match(/<conversation_history>.*?<\/conversation_history>/g);
   for (const turn of known) {
     const inTranscript = model.startsWith("gemini/") && turn.model !== model;
-    expect(timesIn(inTranscript ? transcript : results, turn.fact), `${turn.fact} of ${turn.model}`).toBe(1);
+    for (const fact of turn.facts)
+      expect(timesIn(inTranscript ? transcript : results, fact), `${fact} of ${turn.model}`).toBe(1);
   }
 }
 
@@ -86,6 +89,11 @@ describe("one conversation goes round, and comes back to each agent", () => {
       new Set(bound.filter(({ provider }) => provider === name).map((event) => event.sessionId));
     const counts = Object.fromEntries(agentNames.map((name) => [name, sessions(name).size]));
     expect(counts).toEqual({ codex: 1, "claude-code": 1, pi: 1, omp: 1, opencode: strides.length, gemini: 1 });
+  });
+
+  test("and goes on from its export", async () => {
+    const chat = await app.conversations.import(await thread.chat.export());
+    await visit({ chat, earlier: [...thread.earlier] }, stops[0]);
   });
 });
 
