@@ -8,6 +8,7 @@ import {
   reduce,
   resultOf,
   type TurnResult,
+  type TurnState,
   TurnwiseError,
   type TurnwiseEvent,
 } from "@turnwise/transcript";
@@ -157,32 +158,35 @@ export class TurnHandle<Output> implements Turn<Output> {
     const onAbort = (): void => void (this.#caller.sent && this.cancel());
     // One that is no signal is refused where the turn is accepted.
     signal?.addEventListener?.("abort", onAbort);
-    let state = emptyState();
+    // Folded once, at the end: each fold copies the turn's list of entries.
+    const own: TurnwiseEvent[] = [];
     let feed: Feed | undefined;
     try {
       feed = this.#follow((await this.#accepted).after, { only: (event) => !isDelta(event) });
-      while (state.turns[0]?.endedAt === undefined) {
+      for (let ended = false; !ended; ) {
         const events = await feed.next();
-        state = reduce(
-          state,
-          events.filter(({ turnId }) => turnId === this.id),
-        );
+        for (const event of events) {
+          if (event.turnId !== this.id) continue;
+          own.push(event);
+          ended ||= isTurnEnd(event);
+        }
         // A process that stored an answer may lack the means to go on with the turn.
         const answered = events.some(({ type }) => type === "request.resolved");
         if (answered && !this.#runtime.options.scheduler && !engine.drivers.has(id)) await engine.wake(id);
       }
-      return await this.#typed(resultOf(state.turns[0]));
+      return await this.#typed(resultOf(reduce(emptyState(), own).turns[0] as TurnState));
     } catch (error) {
       return resultOf({
         entries: [],
         usage: {},
-        ...state.turns[0],
+        ...reduce(emptyState(), own).turns[0],
         status: "failed",
         error: errorInfo(error),
       }) as TurnResult<Output>;
     } finally {
       this.#ended = true;
-      if (!state.model) onModelUnused?.();
+      if (!own.some((event) => event.type === "turn.started" && !event.route && event.model.length > 0))
+        onModelUnused?.();
       signal?.removeEventListener?.("abort", onAbort);
       feed?.close();
       if (callers.get(id)?.delete(this.#caller) && callers.get(id)?.size === 0) callers.delete(id);

@@ -66,3 +66,12 @@ test("a delta leaves the other entries as they were", () => {
   ]);
   expect(reduce(after, log[5])).toBe(after);
 });
+
+test("events folded one by one, or in batches of any size, give the same state", () => {
+  const oneByOne = log.reduce((state, event) => reduce(state, event), emptyState());
+  for (let size = 2; size <= log.length; size++) {
+    let state = emptyState();
+    for (let first = 0; first < log.length; first += size) state = reduce(state, log.slice(first, first + size));
+    expect(state).toEqual(oneByOne);
+  }
+});

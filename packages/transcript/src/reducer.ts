@@ -1,37 +1,29 @@
+import { Edits } from "./edits.ts";
 import { type EventBody, isSettled, type TurnwiseEvent } from "./events.ts";
 import type { ConversationState, Entry, Trail, TurnState } from "./state.ts";
 import { addUsage, usageIn } from "./usage.ts";
-
-/** Gives a value that may be written to: a copy, the first time that one `reduce` call meets it. */
-type Own = <Value extends object>(value: Value) => Value;
 
 /**
  * Applies one event, or many at the cost of one copy. It never changes `state`, and what an event did not touch
  * keeps its identity. An event at or below the cursor, or of an unknown type, changes nothing that is shown.
  */
 export function reduce(state: ConversationState, events: TurnwiseEvent | readonly TurnwiseEvent[]): ConversationState {
-  const owned = new Set<object>();
-  const own: Own = (value) => {
-    if (owned.has(value)) return value;
-    const copy = (Array.isArray(value) ? value.slice() : { ...value }) as typeof value;
-    owned.add(copy);
-    return copy;
-  };
+  const edits = new Edits();
   let next = state;
   for (const event of "type" in events ? [events] : events) {
     if (event.seq <= next.cursor) continue;
-    next = own(next);
+    next = edits.own(next);
     next.cursor = event.seq;
-    applyToConversation(next, event, own);
+    applyToConversation(next, event, edits);
   }
   return next;
 }
 
-function applyToConversation(state: ConversationState, event: TurnwiseEvent, own: Own): void {
+function applyToConversation(state: ConversationState, event: TurnwiseEvent, edits: Edits): void {
   if (event.turnId === undefined) return;
   if (event.type === "turn.queued") {
     const { turnId: id, input, options, origin, at: queuedAt } = event;
-    state.turns = own(state.turns);
+    state.turns = edits.own(state.turns);
     state.turns.push({
       id,
       status: "queued",
@@ -53,11 +45,11 @@ function applyToConversation(state: ConversationState, event: TurnwiseEvent, own
   const index = state.turns.findLastIndex(({ id }) => id === event.turnId);
   const turn = state.turns[index];
   if (!turn) return;
-  state.turns = own(state.turns);
-  state.turns[index] = applyToTurn(own(turn), event, own);
+  state.turns = edits.own(state.turns);
+  state.turns[index] = applyToTurn(edits.own(turn), event, edits);
 }
 
-function applyToTurn(turn: TurnState, event: TurnwiseEvent, own: Own): TurnState {
+function applyToTurn(turn: TurnState, event: TurnwiseEvent, edits: Edits): TurnState {
   switch (event.type) {
     case "turn.started":
       return Object.assign(turn, { status: "running", startedAt: event.at }, event.using && { model: event.using });
@@ -69,19 +61,19 @@ function applyToTurn(turn: TurnState, event: TurnwiseEvent, own: Own): TurnState
     case "turn.cancelled":
       return Object.assign(turn, { status: "cancelled", endedAt: event.at });
     default:
-      applyToTrail(turn, event, event.seq, own);
+      applyToTrail(turn, event, event.seq, edits);
       return turn;
   }
 }
 
-function applyToTrail(trail: Trail, event: EventBody, seq: number, own: Own): void {
-  const entries = (): Entry[] => (trail.entries = own(trail.entries));
+function applyToTrail(trail: Trail, event: EventBody, seq: number, edits: Edits): void {
+  const entries = (): Entry[] => (trail.entries = edits.own(trail.entries));
   trail.usage = addUsage(trail.usage, usageIn(event));
 
   switch (event.type) {
     case "content.delta":
     case "reasoning.delta": {
-      const item = edit(entries(), event.itemId, own);
+      const item = edits.find(entries(), event.itemId);
       const type = event.type === "content.delta" ? "content" : "reasoning";
       if (!item) entries().push({ type, id: event.itemId, seq, step: event.step, text: event.text, done: false });
       else if (item.type === type) item.text += event.text;
@@ -90,6 +82,7 @@ function applyToTrail(trail: Trail, event: EventBody, seq: number, own: Own): vo
     case "item.completed": {
       const { kind: type, itemId: id, startSeq, step, text } = event;
       const list = entries();
+      edits.note(list, id);
       const before = list.findLastIndex((entry) => entry.seq < startSeq) + 1;
       list.splice(before, list[before]?.id === id ? 1 : 0, { type, id, seq: startSeq, step, text, done: true });
       // A reader that joined in the middle of this item has its tail further down.
@@ -102,7 +95,7 @@ function applyToTrail(trail: Trail, event: EventBody, seq: number, own: Own): vo
       return;
     case "activity.upsert": {
       const { activity, step } = event;
-      const entry = edit(entries(), activity.id, own);
+      const entry = edits.find(entries(), activity.id);
       if (entry?.type !== "activity")
         return void entries().push({ type: "activity", id: activity.id, seq, step, activity });
       entry.activity = activity;
@@ -112,16 +105,16 @@ function applyToTrail(trail: Trail, event: EventBody, seq: number, own: Own): vo
       return;
     }
     case "activity.delta": {
-      const entry = edit(entries(), event.activityId, own);
+      const entry = edits.find(entries(), event.activityId);
       if (entry?.type !== "activity") return;
       entry.streamed = { ...entry.streamed, [event.field]: (entry.streamed?.[event.field] ?? "") + event.text };
       return;
     }
     case "activity.event": {
-      const entry = edit(entries(), event.activityId, own);
+      const entry = edits.find(entries(), event.activityId);
       if (entry?.type !== "activity") return;
-      entry.trail = own(entry.trail ?? { entries: [], usage: {} });
-      applyToTrail(entry.trail, event.event, seq, own);
+      entry.trail = edits.own(entry.trail ?? { entries: [], usage: {} });
+      applyToTrail(entry.trail, event.event, seq, edits);
       return;
     }
     case "plan.updated":
@@ -140,12 +133,4 @@ function applyToTrail(trail: Trail, event: EventBody, seq: number, own: Own): vo
       entries().push({ type: "marker", id: `marker-${seq}`, seq, event });
       return;
   }
-}
-
-/** Finds an entry and makes it writable. Recent entries are the ones that change, so it looks from the end. */
-function edit(entries: Entry[], id: string, own: Own): Entry | undefined {
-  const index = entries.findLastIndex((entry) => entry.id === id);
-  const entry = entries[index];
-  if (entry) entries[index] = own(entry);
-  return entries[index];
 }
