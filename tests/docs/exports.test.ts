@@ -28,9 +28,8 @@ const exported = entries.flatMap(([specifier, path]) =>
   })),
 );
 
-test("every export outside core has a doc comment", () => {
-  const bare = exported.filter(({ specifier, declaration }) => {
-    if (specifier.startsWith("@turnwise/core")) return false;
+test("every export has a doc comment", () => {
+  const bare = exported.filter(({ declaration }) => {
     const node = Node.isVariableDeclaration(declaration) ? declaration.getVariableStatement() : declaration;
     return node.getJsDocs().length === 0;
   });

@@ -7,6 +7,7 @@ import type { Store } from "@turnwise/transcript/store";
 /** `"provider"` or `"provider/model"`, or a list to fall back through. */
 export type ModelReference = string | readonly string[];
 
+/** A message. A string is short for one text part. */
 export type Input = string | readonly Part[];
 
 /** `signal` aborts when the request is settled some other way: by a cancel, the timeout or `app.requests.answer()`. */
@@ -21,6 +22,7 @@ export interface Scheduler {
   close?(): Promise<void>;
 }
 
+/** Only `providers` is required. With no `approve`, whatever the policy asks about is denied. */
 export interface OrchestratorOptions {
   /** The first is used when no model is named. */
   providers: readonly Provider[];
@@ -51,6 +53,7 @@ export interface OrchestratorOptions {
   scheduler?: Scheduler;
 }
 
+/** A `cwd` or `owner` other than the stored one is a `conflict`. */
 export interface ConversationOptions {
   /** Up to 256 characters. Left out, a new one is made. */
   id?: string;
@@ -63,6 +66,7 @@ export interface ConversationOptions {
   metadata?: JsonObject;
 }
 
+/** These hold for one turn, except `model`, which sticks. */
 export interface SendOptions<Output extends Schema = Schema> {
   /** Sticks for later turns. */
   model?: ModelReference;

@@ -8,6 +8,7 @@ import { TurnHandle } from "../turn.ts";
 import { modelsOf } from "./models.ts";
 import { Tools } from "./tools.ts";
 
+/** What `app.health()` found. A part that is down is reported here, not thrown. */
 export interface Health {
   /** The store answers, some provider is available, and any canary passed. */
   ok: boolean;

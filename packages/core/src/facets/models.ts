@@ -12,6 +12,7 @@ import type { ModelReference, SendOptions } from "../options.ts";
 import type { Runtime } from "../runtime.ts";
 import { listOf } from "../targets.ts";
 
+/** A model, agent or team's role. `reference` is what `model` takes. */
 export interface ModelListing extends ModelInfo {
   /** What to pass as `model`. */
   reference: string;

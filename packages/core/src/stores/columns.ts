@@ -21,6 +21,7 @@ export function escaped(text: string): string {
   return JSON.stringify(text).slice(1, -1);
 }
 
+/** Undoes `escaped`. */
 export function unescaped(column: string): string {
   return JSON.parse(`"${column}"`);
 }
@@ -30,6 +31,7 @@ export function folded(text: string): string {
   return text.toLowerCase().toWellFormed().replaceAll("\0", "\uFFFD");
 }
 
+/** Reads a row whose text columns were written with `escaped`. */
 export function infoOf(row: ConversationRow): ConversationInfo {
   return {
     id: unescaped(row.id),

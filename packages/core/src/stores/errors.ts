@@ -1,5 +1,6 @@
 import { TurnwiseError } from "@turnwise/transcript";
 
+/** What a store throws for a write to a conversation that it does not have. */
 export function notFound(conversationId: string): TurnwiseError {
   return new TurnwiseError({
     code: "not-found",
@@ -8,6 +9,7 @@ export function notFound(conversationId: string): TurnwiseError {
   });
 }
 
+/** What a store throws for a write under a lease that another has replaced. */
 export function leaseLost(conversationId: string): TurnwiseError {
   return new TurnwiseError({
     code: "lease-lost",
