@@ -80,13 +80,14 @@ test("the composer's choices reach the model, and a message can be edited in a b
   }, PIXEL);
   await inspect("new");
   const answer =
-    '## Crumb\n\nIt is <b>dense</b>. Try:\n\n| Step | Hours |\n|---|---|\n| Bulk | 5 |\n\n```js\n// by weight\nconst water = Math.round(flour * 0.78, "g");\n```';
+    '## Crumb\n\nIt is <b>dense</b> ([notes](src/notes.md), [run](javascript:void(0)), [guide](http://localhost/guide)). Try:\n\n| Step | Hours |\n|---|---|\n| Bulk | 5 |\n\n```js\n// by weight\nconst water = Math.round(flour * 0.78, "g");\n```';
   server.script([{ reasoning: "The holes are small.", text: answer }, "No tools here.", "A fine crust."]);
   await send("Judge this crumb for ada@example.com");
   await see("It is <b>dense</b>");
   await idle();
   expect(server.requests[0]).toMatchObject({ model: "gemma", images: 1, tools: expect.arrayContaining(["fs_read"]) });
   expect(server.requests[0].instructions).not.toContain("proofread");
+  expect(await page.getByRole("region", { name: "Transcript" }).getByRole("link").allTextContents()).toEqual(["guide"]);
   expect(await page.locator(".hljs-keyword").textContent()).toBe("const");
   await page.getByRole("img", { name: "Warning" }).waitFor();
   await button("Reasoning").click();

@@ -6,10 +6,20 @@ import { CopyAction } from "../shell/controls.tsx";
 /** Setting the highlighter up registers every language, so one is shared by all blocks. */
 const highlight = rehypeHighlight();
 const rehypePlugins = [() => highlight];
-const components = { pre: CodeBlock, input: Tick };
+const components = { a: Link, pre: CodeBlock, input: Tick };
 
 export function Prose({ text }: { text: string }): ReactNode {
   return <Markdown text={text} components={components} rehypePlugins={rehypePlugins} />;
+}
+
+/** Agents link to files by their paths, which lead nowhere from this page. */
+function Link({ href = "", id, children }: ComponentProps<"a">): ReactNode {
+  if (!/^(https?:|mailto:|#)/i.test(href)) return <span title={href}>{children}</span>;
+  return (
+    <a id={id} href={href} {...(!href.startsWith("#") && { target: "_blank", rel: "noreferrer" })}>
+      {children}
+    </a>
+  );
 }
 
 function CodeBlock({ children }: ComponentProps<"pre">): ReactNode {
