@@ -2,6 +2,7 @@
 use std::io::{BufRead, BufReader};
 use std::process::{Child, Command, Stdio};
 use std::{env, error::Error, thread};
+use tauri::webview::NewWindowResponse;
 use tauri::{Url, WebviewUrl, WebviewWindowBuilder};
 
 const IN_CHECKOUT: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/../../packages/cli/dist/bin.js");
@@ -30,6 +31,14 @@ fn main() -> Result<(), Box<dyn Error>> {
                 .title("Turnwise")
                 .inner_size(1280.0, 820.0)
                 .on_navigation(move |url| url.origin() == origin)
+                .on_new_window(|url, _| {
+                    if matches!(url.scheme(), "http" | "https" | "mailto") {
+                        let _ = open::that_detached(url.as_str());
+                    }
+                    NewWindowResponse::Deny
+                })
+                // The page takes dropped files itself.
+                .disable_drag_drop_handler()
                 .build()?;
             Ok(())
         })
