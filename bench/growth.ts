@@ -20,13 +20,16 @@ const collect = runInNewContext("gc") as () => void;
 const question = "Which of the orders from last week are still waiting to ship?";
 const answer = "Those that wait for parts. ".repeat(8);
 
+/** How many messages the `history` job was last sent. */
+let historySent = 0;
+
 /** Its reference is a job and a size, as in `deltas:1000`. */
 const model = defineModel({
   id: "bench",
   async step({ model = "", messages }, emit) {
     const [job, size] = [model.split(":")[0], Number(model.split(":")[1])];
     if (job === "steps" && messages.length < 2 * size) return { calls: [{ name: tool.name, input: {} }] };
-    if (job === "history") assert.equal(messages.length, size);
+    if (job === "history") historySent = messages.length;
     for (let index = 0; job === "deltas" && index < size; index++) {
       emit({ type: "content.delta", text: piece(index) });
       // About as many as one read of a socket brings.
@@ -60,7 +63,8 @@ const jobs: Record<string, [size: number, run: (app: Orchestrator, size: number)
 };
 
 async function converse(app: Orchestrator, turns: number): Promise<void> {
-  for (let turn = 0; turn < turns; turn++) await ask(app, `history:${2 * turn + 1}`, "chat");
+  for (let turn = 0; turn < turns; turn++) await ask(app, "history", "chat");
+  assert.equal(historySent, 2 * turns - 1);
 }
 
 async function scaling(scale: number, newFile: () => string): Promise<void> {
@@ -105,9 +109,10 @@ async function reopening(turns: number, database: string): Promise<void> {
 async function reopen(database: string, turns: number): Promise<void> {
   const start = performance.now();
   const app = open(database);
-  const turn = app.conversation({ id: "chat" }).send(question, { model: `bench/history:${2 * turns + 1}` });
+  const turn = app.conversation({ id: "chat" }).send(question);
   for await (const { type } of turn) if (type === "content.delta") console.log(performance.now() - start);
   assert.equal(await turn.text(), answer);
+  assert.equal(historySent, 2 * turns + 1);
   await app.close();
 }
 
