@@ -309,6 +309,6 @@ test("a checkpoint cuts the write-ahead log back, so that later commits do not e
   onTestFinished(() => store.close());
   await store.create({ id: "chat" });
   await store.putBlob("chat", "large", new Uint8Array(12 * 2 ** 20));
-  await store.update("chat", { title: "After the checkpoint" });
-  expect(statSync(`${path}-wal`).size).toBeLessThanOrEqual(8 * 2 ** 20);
+  await store.update("chat", { title: "During the checkpoint" });
+  await expect.poll(() => statSync(`${path}-wal`).size, { timeout: 30_000 }).toBeLessThanOrEqual(8 * 2 ** 20);
 });

@@ -52,7 +52,9 @@ export class Journal {
 
     const wasStreaming = this.#streaming;
     this.#streaming = isDelta(body);
-    const waitMs = wasStreaming && this.#streaming ? this.#committedAt + MERGE_WINDOW_MS - event.at : 0;
+    let waitMs = wasStreaming && this.#streaming ? this.#committedAt + MERGE_WINDOW_MS - event.at : 0;
+    // Its start mostly follows at once, and can share the commit. Until then the inbox has it.
+    if (body.type === "turn.queued") waitMs = MERGE_WINDOW_MS;
     if (waitMs <= 0) void this.commit();
     else this.#timer ??= setTimeout(() => void this.commit(), Math.min(waitMs, MERGE_WINDOW_MS));
     return seq;

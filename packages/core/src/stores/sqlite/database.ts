@@ -33,6 +33,9 @@ export class Database {
   #draining: Promise<void> | undefined;
   /** Set while a transaction is open, whose changes no read may see yet. */
   #transaction: Promise<void> | undefined;
+  /** The part of a checkpoint that runs beside the writes, and whether it has ended. */
+  #copying: Promise<void> | undefined;
+  #copied = false;
   #closed = false;
 
   constructor(path: string) {
@@ -89,7 +92,7 @@ export class Database {
   }
 
   async close(): Promise<void> {
-    while (this.#draining) await this.#draining;
+    while (this.#draining || this.#copying) await (this.#draining ?? this.#copying);
     this.#closed = true;
     this.#connection?.close();
     this.#connection = undefined;
@@ -103,7 +106,7 @@ export class Database {
       await setImmediate();
       if (this.#jobs.length > 0) await this.#commitSome(this.#jobs);
       await this.#tidy();
-    } while (this.#jobs.length > 0 || this.#erasures.length > 0);
+    } while (this.#jobs.length > 0 || this.#erasures.length > 0 || this.#copied);
     this.#draining = undefined;
   }
 
@@ -141,23 +144,36 @@ export class Database {
     for (const job of suspects) await this.#commitSome([job]);
   }
 
-  /** Runs between transactions. Writes wait for it, since the log restarts only after a checkpoint that caught up. */
+  /** Runs between transactions, and writes wait for it. */
   async #tidy(): Promise<void> {
     const erasures = this.#erasures.splice(0);
     const janitor = this.#janitor;
     try {
       if (janitor && erasures.length > 0) {
+        await this.#copying;
         // secure_delete zeroes a row where it lies, but not a copy that was left when its page was rebalanced.
         if (sizeOf(this.path) <= REBUILD_BYTES) await this.#patiently(() => janitor.run("VACUUM"));
         await this.#patiently(() => janitor.checkpoint("TRUNCATE"));
-      } else if (janitor && sizeOf(`${this.path}-wal`) > WAL_BYTES) {
+      } else if (janitor && this.#copied) {
+        // The log restarts only after a checkpoint that caught up with the writes.
+        this.#copied = false;
         await janitor.checkpoint("PASSIVE");
+      } else if (janitor && !this.#copying && sizeOf(`${this.path}-wal`) > WAL_BYTES) {
+        this.#copying = this.#copyLog(janitor);
       }
       for (const { resolve } of erasures) resolve();
     } catch (error) {
       // A routine checkpoint that fails loses nothing, and is tried again after the next commit.
       for (const { reject } of erasures) reject(error);
     }
+  }
+
+  /** Copies the bulk of the log while writes go on, so that they wait only for what they added meanwhile. */
+  async #copyLog(janitor: Janitor): Promise<void> {
+    await janitor.run("PRAGMA wal_checkpoint(PASSIVE)").catch(() => {});
+    this.#copying = undefined;
+    this.#copied = true;
+    this.#draining ??= this.#drain();
   }
 
   async #patiently<Result>(work: () => Result | Promise<Result>): Promise<Result> {

@@ -2,7 +2,7 @@ import type { TurnwiseEvent } from "@turnwise/transcript";
 import { escaped } from "../columns.ts";
 import type { Database } from "./database.ts";
 import { pacer } from "./pace.ts";
-import { decodeAll, type Segment } from "./segment.ts";
+import { eventsOf, type Segment } from "./segment.ts";
 
 const SEGMENTS_PER_BATCH = 16;
 const DELTAS_PER_BATCH = 500;
@@ -39,13 +39,13 @@ export async function readEvents(
         deltas.pop();
       }
     };
-    for await (const decoded of decodeAll(batch.segments, limit - events.length > 1000)) {
-      for (const event of decoded) {
+    for (const segment of batch.segments) {
+      for (const event of await eventsOf(segment)) {
         if (event.seq <= cursor || event.seq > batch.horizon) continue;
         takeDeltasUpTo(event.seq);
         events.push(event);
       }
-      if (events.length >= limit || (decoded.at(-1)?.seq ?? 0) >= batch.horizon) break;
+      if (events.length >= limit || segment.last_seq >= batch.horizon) break;
       await pace();
     }
     takeDeltasUpTo(batch.horizon);
@@ -63,9 +63,11 @@ export function segmentAfter(database: Database, key: number, seq: number): Segm
 }
 
 function batchAfter(database: Database, id: string, seq: number): Batch | undefined {
-  const sql = "SELECT key, rewrites FROM conversations WHERE id = ?";
-  const row = database.get<{ key: number; rewrites: number }>(sql, escaped(id));
+  const sql = "SELECT key, rewrites, last_seq FROM conversations WHERE id = ?";
+  const row = database.get<{ key: number; rewrites: number; last_seq: number }>(sql, escaped(id));
   if (!row) return undefined;
+  const revision = `${row.key}.${row.rewrites}`;
+  if (row.last_seq <= seq) return { revision, segments: [], deltas: [], horizon: Infinity };
   const segments = database.all<Segment>(
     "SELECT last_seq, size, body FROM segments WHERE conversation = ? AND last_seq > ? ORDER BY last_seq LIMIT ?",
     row.key,
@@ -81,5 +83,5 @@ function batchAfter(database: Database, id: string, seq: number): Batch | undefi
     DELTAS_PER_BATCH,
   );
   const horizon = deltas[DELTAS_PER_BATCH - 1]?.seq ?? segmentsEnd;
-  return { revision: `${row.key}.${row.rewrites}`, segments, deltas, horizon };
+  return { revision, segments, deltas, horizon };
 }

@@ -22,9 +22,10 @@ export async function compress(text: string): Promise<Uint8Array> {
   return text.length > INLINE_SIZE ? promisify(brotliCompress)(text, { params }) : brotliCompressSync(text, { params });
 }
 
-export async function textOf({ body, size }: Segment, offThread = size > 4 * INLINE_SIZE): Promise<string> {
+export async function textOf({ body, size }: Segment): Promise<string> {
   if (typeof body === "string") return body;
   const options = { chunkSize: size + 64 };
+  const offThread = size > 4 * INLINE_SIZE;
   return (
     offThread ? await promisify(brotliDecompress)(body, options) : brotliDecompressSync(body, options)
   ).toString();
@@ -54,17 +55,4 @@ export async function eventsOf(segment: Segment): Promise<TurnwiseEvent[]> {
     events.push(event);
   }
   return events;
-}
-
-/** Decodes segments in order. With `readAhead`, the thread pool decompresses the next while one is parsed. */
-export async function* decodeAll(segments: Segment[], readAhead: boolean): AsyncGenerator<TurnwiseEvent[]> {
-  let ahead: Promise<string> | undefined;
-  for (const [index, segment] of segments.entries()) {
-    const body = (await ahead) ?? segment.body;
-    const next = segments[index + 1];
-    ahead = readAhead && next ? textOf(next, true) : undefined;
-    // A failure is reported when its turn comes, or never if the reader stops first.
-    ahead?.catch(() => {});
-    yield await eventsOf({ ...segment, body });
-  }
 }
