@@ -10,6 +10,7 @@ import { scriptedServer } from "@turnwise/testing";
 import { isDelta, isTurnEnd, type TurnwiseEvent } from "@turnwise/transcript";
 import { startCluster } from "../tests/cluster/support/cluster.ts";
 import { end, sql, until } from "../tests/cluster/support/servers.ts";
+import { report } from "./report/figures.ts";
 
 const scale = process.argv[2] === "full" ? 1 : 0.1;
 const KILL_EVERY_MS = 4000;
@@ -21,11 +22,6 @@ const model = await scriptedServer(({ prompt, results }) => {
 });
 const cluster = await startCluster({ modelURL: model.baseURL, leaseMs: 4000, durable: false });
 const { app, store, postgres, workers } = cluster;
-const rows: { measure: string; result: number; target: string }[] = [];
-
-function report(measure: string, result: number, target = ""): void {
-  rows.push({ measure, result: Number(result.toFixed(1)), target });
-}
 
 async function inParallel(count: number, width: number, work: (index: number) => Promise<unknown>): Promise<void> {
   let next = 0;
@@ -53,7 +49,7 @@ async function firstDelta(): Promise<void> {
   });
   const added = (await medianFirstDeltaMs(app)) - (await medianFirstDeltaMs(embedded));
   await embedded.close();
-  report("delay added to the first delta, p50, ms", added, "< 150");
+  report("delay added to the first delta, p50", added, " ms", 150);
 }
 
 async function writesPerTurn(): Promise<void> {
@@ -72,7 +68,7 @@ async function writesPerTurn(): Promise<void> {
   const before = await counters();
   for (let turn = 0; turn < 50; turn++) await app.chat("quick");
   for (const [name, value] of Object.entries(await counters()))
-    report(`${name}, per turn with one tool`, (value - (before[name] ?? 0)) / 50);
+    report(`${name}, per turn with one tool`, (value - (before[name] ?? 0)) / 50, "");
 }
 
 async function underKills(count: number): Promise<void> {
@@ -112,10 +108,9 @@ async function underKills(count: number): Promise<void> {
     assert.ok(status === "completed" ? ran === 1 : ran <= 1, `${id} ran its tool ${ran} times, and it is ${status}`);
     if (status !== "completed") interrupted++;
   }
-  report("turns that ended once, with no event lost and no tool doubled", outcomes.size, `= ${count}`);
-  report("workers killed meanwhile", kills);
-  report("tool calls that a kill interrupted", interrupted);
-  report("turns a second, 30 at once", count / seconds);
+  console.log(`${outcomes.size} of ${count} turns ended once, with no event lost and no tool doubled`);
+  console.log(`workers killed meanwhile: ${kills}; tool calls that a kill interrupted: ${interrupted}`);
+  report("turns a second, 30 at once", count / seconds, "");
 }
 
 async function workerMemory(): Promise<{ heapUsed: number; rss: number }> {
@@ -148,8 +143,8 @@ async function parked(count: number): Promise<void> {
     warmUp + count,
   );
   const after = await workerMemory();
-  report(`growth of a worker's heap for ${count} parked turns, MB`, after.heapUsed - before.heapUsed, "< 1");
-  report("growth of its resident memory, MB", after.rss - before.rss);
+  report(`growth of a worker's heap for ${count} parked turns`, after.heapUsed - before.heapUsed, " MiB", 1);
+  report("growth of its resident memory", after.rss - before.rss, " MiB");
 }
 
 try {
@@ -159,7 +154,6 @@ try {
   await underKills(2000 * scale);
   await parked(10_000 * scale);
 } finally {
-  console.table(rows);
   await cluster.close();
   await model.close();
 }

@@ -11,18 +11,13 @@ import { runInNewContext } from "node:vm";
 import { sqliteStore } from "@turnwise/core/sqlite";
 import type { EventBody, TurnwiseEvent } from "@turnwise/transcript";
 import type { Store } from "@turnwise/transcript/store";
+import { report } from "./report/figures.ts";
 
 const scale = Number(process.argv[2] ?? 1);
 const folder = mkdtempSync(join(tmpdir(), "turnwise-bench-"));
-const rows: { measure: string; result: number; target: string; met: string }[] = [];
 const delay = monitorEventLoopDelay({ resolution: 1 });
 setFlagsFromString("--expose-gc");
 const collect = runInNewContext("gc") as () => void;
-
-function report(measure: string, result: number, target?: number): void {
-  const met = target === undefined ? "" : result <= target ? "yes" : "NO";
-  rows.push({ measure, result: Number(result.toFixed(2)), target: target === undefined ? "" : `<= ${target}`, met });
-}
 
 // Words drawn at random from the docs never repeat as phrases, so they compress worse than real prose.
 const docs = join(import.meta.dirname, "..", "docs");
@@ -99,7 +94,7 @@ async function withStore(name: string, work: (store: Store) => Promise<void>): P
   await work(store);
   await store.close();
   delay.disable();
-  report(`${name}: longest stall of the event loop, ms`, delay.max / 1e6, 20);
+  report(`${name}: longest stall of the event loop`, delay.max / 1e6, " ms", 20);
 }
 
 async function diskUse(name: string, turns: number, commits: () => EventBody[][]): Promise<void> {
@@ -108,7 +103,7 @@ async function diskUse(name: string, turns: number, commits: () => EventBody[][]
     await store.create({ id: "chat" });
     for (let turn = 0; turn < turns; turn++) await runTurn(store, "chat", commits());
   });
-  report(`${name}: file size over content`, statSync(join(folder, name)).size / contentBytes, 3);
+  report(`${name}: file size over content`, statSync(join(folder, name)).size / contentBytes, "x", 3);
 }
 
 const turns = 10_000 * scale;
@@ -121,7 +116,7 @@ const reopenMs = await fastestMs(async () => {
   assert.equal((await store.read("chat")).length, turns * 5);
   await store.close();
 });
-report(`open and read ${turns} turns, ms`, reopenMs, 200);
+report(`open and read ${turns} turns`, reopenMs, " ms", 200);
 
 await withStore("many conversations", async (store) => {
   const count = 100_000 * scale;
@@ -142,22 +137,22 @@ await withStore("many conversations", async (store) => {
       delay.enable();
     }
   }
-  report("turns a second, 100 at once", (count * 1000) / (performance.now() - start));
-  report(`heap growth over ${count} turns, MB`, ((heaps[1] ?? NaN) - (heaps[0] ?? NaN)) / 2 ** 20, 1);
+  report("turns a second, 100 at once", (count * 1000) / (performance.now() - start), "");
+  report(`heap growth over ${count} turns`, ((heaps[1] ?? NaN) - (heaps[0] ?? NaN)) / 2 ** 20, " MiB", 1);
 
   const { cursor = "" } = await store.list({ limit: 2000 });
   const queries = { first: {}, later: { cursor }, "one owner's": { owner: "user-7" } };
   for (const [name, query] of Object.entries(queries)) {
     const pageMs = await fastestMs(async () => assert.equal((await store.list(query)).items.length, 50));
-    report(`${name} page of ${count} conversations, ms`, pageMs, 10);
+    report(`${name} page of ${count} conversations`, pageMs, " ms", 10);
   }
-  report("title search that finds nothing, ms", await fastestMs(() => store.list({ search: "0" })));
-  report("page of a scan, ms", await fastestMs(() => store.scan({ types: ["turn.completed"] })));
+  report("title search that finds nothing", await fastestMs(() => store.list({ search: "0" })), " ms");
+  report("page of a scan", await fastestMs(() => store.scan({ types: ["turn.completed"] })), " ms");
   report(
-    "scan for a turn that is not there, ms",
+    "scan for a turn that is not there",
     await fastestMs(() => store.scan({ types: ["turn.queued"], turnId: "" })),
+    " ms",
   );
 });
 
 rmSync(folder, { recursive: true });
-console.table(rows);
