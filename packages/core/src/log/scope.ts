@@ -1,5 +1,6 @@
 import { type Activity, type EventBody, isSettled, type Trail } from "@turnwise/transcript";
 import { shortId } from "../ids.ts";
+import { GrowingText } from "./growing-text.ts";
 
 type ItemKind = "content" | "reasoning";
 type Write = (body: EventBody) => number;
@@ -7,7 +8,7 @@ type Write = (body: EventBody) => number;
 interface Item {
   id: string;
   kind: ItemKind;
-  text: string;
+  text: GrowingText;
   step: number;
   startSeq: number;
 }
@@ -53,10 +54,10 @@ export class Scope {
     if (text === "") return;
     let item = this.#items.get(key);
     if (!item) {
-      item = { id: shortId(), kind, text: "", step: this.step, startSeq: 0 };
+      item = { id: shortId(), kind, text: new GrowingText(), step: this.step, startSeq: 0 };
       this.#items.set(key, item);
     }
-    item.text += text;
+    item.text.add(text);
     const seq = this.write({
       type: kind === "content" ? "content.delta" : "reasoning.delta",
       itemId: item.id,
@@ -68,13 +69,13 @@ export class Scope {
 
   /** `final` is the whole text. What it adds to the streamed part goes out as a delta first. */
   completeItem(key: string, final?: { kind: ItemKind; text: string }): void {
-    const streamed = this.#items.get(key)?.text ?? "";
+    const streamed = this.#items.get(key)?.text.toString() ?? "";
     if (final?.text.startsWith(streamed)) this.delta(key, final.kind, final.text.slice(streamed.length));
     const item = this.#items.get(key);
     if (!item) return;
     this.#items.delete(key);
     const { id: itemId, step, kind, startSeq } = item;
-    this.write({ type: "item.completed", itemId, step, kind, text: final?.text ?? item.text, startSeq });
+    this.write({ type: "item.completed", itemId, step, kind, text: final?.text ?? item.text.toString(), startSeq });
   }
 
   discardItem(key: string): void {
@@ -167,7 +168,7 @@ export class Scope {
         this.#items.set(entry.id, {
           id: entry.id,
           kind: entry.type,
-          text: entry.text,
+          text: new GrowingText(entry.text),
           step: entry.step,
           startSeq: entry.seq,
         });
