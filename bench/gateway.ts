@@ -1,5 +1,5 @@
 // Many watchers of many turns, over real sockets and SQLite, and then a client that never reads.
-// Usage: node --conditions=@turnwise/source bench/gateway.ts [turns] [watchers per turn] [seconds]
+// Arguments: turns, watchers of each turn, seconds.
 import assert from "node:assert/strict";
 import { fork } from "node:child_process";
 import { once } from "node:events";

@@ -1,5 +1,5 @@
 // The built workspace with a long conversation, in Chromium: opening it, scrolling it, and streaming into it.
-// Usage: npm run build, then node --conditions=@turnwise/source bench/workspace.ts [messages]
+// An argument sets the number of messages.
 import assert from "node:assert/strict";
 import { join } from "node:path";
 import { Orchestrator } from "@turnwise/core";
