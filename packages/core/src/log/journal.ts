@@ -46,7 +46,7 @@ export class Journal {
 
     // The gap before an item's end is where a reader gets back the deltas that were pruned.
     const seq = this.#ledger.seq + (body.type === "item.completed" ? 2 : 1);
-    const event: TurnwiseEvent = { ...body, conversationId: this.#lease.conversation.id, turnId, seq, at: Date.now() };
+    const event = stamped(body, this.#lease.conversation.id, turnId, seq);
     this.#ledger.apply(event);
     if (this.#pending.push(event) === MAX_PENDING_EVENTS) this.#overflow();
 
@@ -78,13 +78,16 @@ export class Journal {
   }
 
   async #append(): Promise<void> {
-    const [events, consumed, after] = [this.#pending, this.#consumed, this.#storedSeq];
-    [this.#pending, this.#consumed, this.#storedSeq] = [[], [], this.#ledger.seq];
+    const summary = this.#ledger.takeSummary();
+    const batch = { after: this.#storedSeq, events: this.#pending, consumed: this.#consumed, summary };
+    this.#pending = [];
+    this.#consumed = [];
+    this.#storedSeq = this.#ledger.seq;
     this.#pendingCharacters = 0;
     this.#commitQueued = false;
     this.#committedAt = Date.now();
-    await this.#store.append(this.#lease, { after, events, consumed, summary: this.#ledger.takeSummary() });
-    this.#listener.stored(events);
+    await this.#store.append(this.#lease, batch);
+    this.#listener.stored(batch.events);
   }
 
   /** Adds a delta's text to the one before it, if that is of the same stream. */
@@ -114,4 +117,12 @@ export class Journal {
       new TurnwiseError({ code: "store-unavailable", problem, remedy: "Check its disk or database." }),
     );
   }
+}
+
+function stamped(body: EventBody, conversationId: string, turnId: string | undefined, seq: number): TurnwiseEvent {
+  const at = Date.now();
+  if (body.type !== "content.delta" && body.type !== "reasoning.delta")
+    return { ...body, conversationId, turnId, seq, at };
+  // Most events are these, and a literal is smaller and faster to make than a spread.
+  return { type: body.type, itemId: body.itemId, step: body.step, text: body.text, conversationId, turnId, seq, at };
 }
