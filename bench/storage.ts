@@ -16,6 +16,7 @@ import { report } from "./report/figures.ts";
 const scale = Number(process.argv[2] ?? 1);
 const folder = mkdtempSync(join(tmpdir(), "turnwise-bench-"));
 const delay = monitorEventLoopDelay({ resolution: 1 });
+let earlierStall = 0;
 setFlagsFromString("--expose-gc");
 const collect = runInNewContext("gc") as () => void;
 
@@ -89,12 +90,13 @@ async function fastestMs(work: () => Promise<unknown>): Promise<number> {
 async function withStore(name: string, work: (store: Store) => Promise<void>): Promise<void> {
   const store = sqliteStore(join(folder, name));
   await store.list();
+  earlierStall = 0;
   delay.reset();
   delay.enable();
   await work(store);
   await store.close();
   delay.disable();
-  report(`${name}: longest stall of the event loop`, delay.max / 1e6, " ms", 20);
+  report(`${name}: longest stall of the event loop`, Math.max(earlierStall, delay.max) / 1e6, " ms", 20);
 }
 
 async function diskUse(name: string, turns: number, commits: () => EventBody[][]): Promise<void> {
@@ -130,11 +132,11 @@ await withStore("many conversations", async (store) => {
     });
     await Promise.all(crowd);
     if (first === count / 10 || first === count - 100) {
-      delay.disable();
+      // This collection is ours, not the store's. Disabling the monitor would not hide it.
+      earlierStall = Math.max(earlierStall, delay.max);
       collect();
       heaps.push(process.memoryUsage().heapUsed);
-      await setImmediate();
-      delay.enable();
+      delay.reset();
     }
   }
   report("turns a second, 100 at once", (count * 1000) / (performance.now() - start), "");
