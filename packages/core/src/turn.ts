@@ -160,6 +160,7 @@ export class TurnHandle<Output> implements Turn<Output> {
     signal?.addEventListener?.("abort", onAbort);
     // Folded once, at the end: each fold copies the turn's list of entries.
     const own: TurnwiseEvent[] = [];
+    let state = emptyState();
     let feed: Feed | undefined;
     try {
       feed = this.#follow((await this.#accepted).after, { only: (event) => !isDelta(event) });
@@ -174,19 +175,20 @@ export class TurnHandle<Output> implements Turn<Output> {
         const answered = events.some(({ type }) => type === "request.resolved");
         if (answered && !this.#runtime.options.scheduler && !engine.drivers.has(id)) await engine.wake(id);
       }
-      return await this.#typed(resultOf(reduce(emptyState(), own).turns[0] as TurnState));
+      state = reduce(state, own);
+      return await this.#typed(resultOf(state.turns[0] as TurnState));
     } catch (error) {
+      state = reduce(state, own);
       return resultOf({
         entries: [],
         usage: {},
-        ...reduce(emptyState(), own).turns[0],
+        ...state.turns[0],
         status: "failed",
         error: errorInfo(error),
       }) as TurnResult<Output>;
     } finally {
       this.#ended = true;
-      if (!own.some((event) => event.type === "turn.started" && !event.route && event.model.length > 0))
-        onModelUnused?.();
+      if (!state.model) onModelUnused?.();
       signal?.removeEventListener?.("abort", onAbort);
       feed?.close();
       if (callers.get(id)?.delete(this.#caller) && callers.get(id)?.size === 0) callers.delete(id);
