@@ -2,12 +2,14 @@ export type { Answer, OpenRequest, Part, TurnResult, TurnwiseEvent } from "@turn
 export { isTurnwiseError, TurnwiseError } from "@turnwise/transcript";
 export type { Plugin } from "@turnwise/transcript/plugin";
 export type { ConversationInfo } from "@turnwise/transcript/store";
-export type { Conversation } from "./conversation.ts";
-export type { AuditEntry, AuditQuery } from "./facets/audit.ts";
-export type { Health } from "./facets/health.ts";
-export type { ModelListing } from "./facets/models.ts";
-export type { Task } from "./facets/tasks.ts";
-export type { ChatMessage } from "./messages.ts";
+export type { AuditEntry, AuditQuery } from "./api/audit.ts";
+export type { Conversation } from "./api/conversation.ts";
+export type { Health } from "./api/health.ts";
+export type { ChatMessage } from "./api/messages.ts";
+export type { ModelListing } from "./api/models.ts";
+export { Orchestrator } from "./api/orchestrator.ts";
+export type { Task } from "./api/tasks.ts";
+export type { Turn } from "./api/turn-handle.ts";
 export type {
   ConversationOptions,
   Input,
@@ -16,6 +18,4 @@ export type {
   Scheduler,
   SendOptions,
 } from "./options.ts";
-export { Orchestrator } from "./orchestrator.ts";
 export { memoryStore } from "./stores/memory.ts";
-export type { Turn } from "./turn.ts";

@@ -10,6 +10,6 @@ export type {
   Provider,
   StepResult,
 } from "@turnwise/transcript/provider";
+export type { AgentOptions } from "./agent/options.ts";
 export { type AgentDefinition, defineAgent, defineModel, type ModelDefinition } from "./define.ts";
-export type { HttpModelOptions, Price, VendorModelOptions } from "./model/options.ts";
-export type { AgentOptions } from "./subprocess/options.ts";
+export type { HttpModelOptions, Price, VendorModelOptions } from "./http/options.ts";

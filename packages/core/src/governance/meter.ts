@@ -1,7 +1,7 @@
 import { type JsonObject, type TurnwiseEvent, usageIn } from "@turnwise/transcript";
 import type { PluginHost } from "@turnwise/transcript/plugin";
-import { allPages, pagesOf } from "../facets/pages.ts";
 import { longId } from "../ids.ts";
+import { allPages, pagesOf } from "../pages.ts";
 
 export interface Subjects {
   user?: string;

@@ -3,7 +3,7 @@ import { defineTool, toolResult } from "@turnwise/tools";
 import { validatorFor } from "@turnwise/tools/gate";
 import type { PlanEntry, TurnResult } from "@turnwise/transcript";
 import type { AgentHost, SpawnOptions } from "@turnwise/transcript/provider";
-import { checkOutput } from "../engine/output.ts";
+import { checkOutput } from "../context/output.ts";
 import { type Crew, spawnOptions } from "./crew.ts";
 import type { TeamOptions } from "./options.ts";
 import { carryOut, type Plan, planSchema, problemInPlan } from "./plan.ts";

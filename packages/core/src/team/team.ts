@@ -1,8 +1,8 @@
 import { setMaxListeners } from "node:events";
 import { type CompletionReason, type TurnResult, TurnwiseError } from "@turnwise/transcript";
 import type { AgentHost, AgentProvider, AgentSession, Message, PromptOptions } from "@turnwise/transcript/provider";
+import { FULL_COVERAGE } from "../api/policy.ts";
 import { cancelled, invalidConfig } from "../errors.ts";
-import { FULL_COVERAGE } from "../facets/policy.ts";
 import { longId } from "../ids.ts";
 import { isOutOfReach, listOf } from "../targets.ts";
 import { Crew, spawnOptions } from "./crew.ts";

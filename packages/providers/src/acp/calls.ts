@@ -1,7 +1,7 @@
 /** What an ACP tool call means. A call is the merge of every update with its id. No I/O, clock or randomness. */
 import { resolve } from "node:path";
 import type { Action, Activity, Diff, JsonObject, MediaPart } from "@turnwise/transcript";
-import { defined, listOf, objectOf, textOf } from "../model/json.ts";
+import { defined, listOf, objectOf, textOf } from "../http/json.ts";
 import { diffsOf, reportedDiffs } from "../opencode/tools.ts";
 
 /** The MCP server under which a session gets the host's tools. */

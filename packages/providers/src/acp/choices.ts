@@ -1,7 +1,7 @@
 /** A session's models, modes and efforts, which agents offer as config options or in older fields of their own. */
 import type { JsonObject } from "@turnwise/transcript";
 import type { ModelInfo } from "@turnwise/transcript/provider";
-import { defined, listOf, objectOf, textOf } from "../model/json.ts";
+import { defined, listOf, objectOf, textOf } from "../http/json.ts";
 
 export type Category = "model" | "mode" | "thought_level";
 

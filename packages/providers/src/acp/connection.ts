@@ -6,8 +6,6 @@ import type {
   RequestPermissionResponse,
 } from "@agentclientprotocol/sdk";
 import { isTurnwiseError, type JsonObject, messageOf, TurnwiseError } from "@turnwise/transcript";
-import { numberOf, objectOf, textOf } from "../model/json.ts";
-import { type Decision, type GateCall, outsideTurn } from "../opencode/gate.ts";
 import {
   type AgentOptions,
   agentError,
@@ -16,7 +14,9 @@ import {
   type Subprocess,
   startProcess,
   type WaitOptions,
-} from "../subprocess/index.ts";
+} from "../agent/index.ts";
+import { numberOf, objectOf, textOf } from "../http/json.ts";
+import { type Decision, type GateCall, outsideTurn } from "../opencode/gate.ts";
 import type { Dialect, Preparation } from "./dialects.ts";
 
 /** Whoever hears a session. What it leaves out is refused. */

@@ -1,11 +1,11 @@
 /** ACP leaves it to each agent when to ask. For the agents that we know, this makes them ask about everything. */
 import type { AgentProvider, Coverage } from "@turnwise/transcript/provider";
-import { bypassProxy } from "../loopback/server.ts";
+import { type AgentOptions, type Environment, environmentOf, type Program } from "../agent/index.ts";
+import { bypassProxy } from "../agent/loopback/server.ts";
 import { coverage as pluginCoverage } from "../opencode/coverage.ts";
 import { openGate } from "../opencode/gate.ts";
 import { opencode as nativeOpenCode } from "../opencode/index.ts";
 import { program as opencodeProgram } from "../opencode/program.ts";
-import { type AgentOptions, type Environment, environmentOf, type Program } from "../subprocess/index.ts";
 import { geminiSessions } from "./gemini-history.ts";
 import { writePolicy } from "./gemini-policy.ts";
 

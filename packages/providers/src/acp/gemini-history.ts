@@ -4,8 +4,8 @@ import { readdir, readFile, realpath, stat } from "node:fs/promises";
 import { join } from "node:path";
 import type { JsonObject, MediaPart, Part } from "@turnwise/transcript";
 import type { AgentProvider, Message, SessionInfo } from "@turnwise/transcript/provider";
-import { defined, listOf, objectOf, textOf } from "../model/json.ts";
-import { type Environment, homeOf, pairCalls, readJsonLines, sessionNotFound } from "../subprocess/index.ts";
+import { type Environment, homeOf, pairCalls, readJsonLines, sessionNotFound } from "../agent/index.ts";
+import { defined, listOf, objectOf, textOf } from "../http/json.ts";
 
 interface SessionFile {
   path: string;

@@ -3,8 +3,8 @@ import { mkdtemp, readdir, readFile, rm, writeFile } from "node:fs/promises";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { type JsonObject, messageOf, TurnwiseError } from "@turnwise/transcript";
-import { listOf, objectOf } from "../model/json.ts";
-import type { Environment } from "../subprocess/index.ts";
+import type { Environment } from "../agent/index.ts";
+import { listOf, objectOf } from "../http/json.ts";
 import { geminiFolder } from "./gemini-history.ts";
 
 /** Above all that Gemini's settings can allow, and above 950, which it takes for a saved "always allow". */

@@ -1,7 +1,7 @@
 import { type JsonObject, type Part, TurnwiseError } from "@turnwise/transcript";
 import type { Message, SessionInfo } from "@turnwise/transcript/provider";
-import { defined, listOf, objectOf, textOf } from "../model/json.ts";
-import { sessionNotFound } from "../subprocess/session-file.ts";
+import { sessionNotFound } from "../agent/session-file.ts";
+import { defined, listOf, objectOf, textOf } from "../http/json.ts";
 import { attachmentsOf, imageOf, inputOf, mergeCall, outputOf } from "./calls.ts";
 import type { Connection } from "./connection.ts";
 

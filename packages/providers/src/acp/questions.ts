@@ -1,6 +1,6 @@
 import type { CreateElicitationResponse, ElicitationContentValue } from "@agentclientprotocol/sdk";
 import type { JsonObject, Question } from "@turnwise/transcript";
-import { listOf, objectOf, textOf } from "../model/json.ts";
+import { listOf, objectOf, textOf } from "../http/json.ts";
 
 /** A form as questions, one per field. A form with no fields asks for a yes or a no. */
 export function formOf({ message, requestedSchema }: JsonObject): {

@@ -1,7 +1,7 @@
 import type { CreateElicitationResponse, RequestPermissionResponse } from "@agentclientprotocol/sdk";
 import type { JsonObject } from "@turnwise/transcript";
 import type { AgentEvent, AgentHost } from "@turnwise/transcript/provider";
-import { defined, listOf, objectOf, textOf } from "../model/json.ts";
+import { defined, listOf, objectOf, textOf } from "../http/json.ts";
 import { authorizeCall, type Decision, eventually, type GateCall, outsideTurn } from "../opencode/gate.ts";
 import { harmlessTools } from "../opencode/tools.ts";
 import { actionsOf, diffsIn, geminiActionsOf, inputOf, isHostCall, kindOf } from "./calls.ts";

@@ -9,10 +9,10 @@ import {
   TurnwiseError,
 } from "@turnwise/transcript";
 import type { AgentHost, AgentSession, OpenOptions, PromptOptions } from "@turnwise/transcript/provider";
-import { blockOf, type HostTools, serveHostTools } from "../loopback/host-tools.ts";
-import { defined, numberOf, objectOf, textOf } from "../model/json.ts";
-import { agentError, checkMode, ignoredSettings, sessionLost, within } from "../subprocess/index.ts";
-import type { Lease } from "../subprocess/pool.ts";
+import { agentError, checkMode, ignoredSettings, sessionLost, within } from "../agent/index.ts";
+import { blockOf, type HostTools, serveHostTools } from "../agent/loopback/host-tools.ts";
+import type { Lease } from "../agent/pool.ts";
+import { defined, numberOf, objectOf, textOf } from "../http/json.ts";
 import { type Category, choicesIn } from "./choices.ts";
 import type { Agent, Connection } from "./connection.ts";
 import { Run } from "./run.ts";

@@ -1,6 +1,6 @@
 import type { JsonObject } from "@turnwise/transcript";
-import type { Loopback } from "../loopback/server.ts";
-import { objectOf } from "../model/json.ts";
+import type { Loopback } from "../agent/loopback/server.ts";
+import { objectOf } from "../http/json.ts";
 import { hostServer } from "./calls.ts";
 
 /** Every agent takes MCP servers on stdio. This one passes each line on to the host. */

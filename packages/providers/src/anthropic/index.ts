@@ -1,12 +1,12 @@
 import type { Anthropic } from "@anthropic-ai/sdk";
 import type { ModelInfo, ModelProvider } from "@turnwise/transcript/provider";
-import { type Call, Endpoint, quietSdk } from "../model/endpoint.ts";
-import { namingTool } from "../model/errors.ts";
-import { defined, merge, objectOf } from "../model/json.ts";
-import { reportUnusable } from "../model/notices.ts";
-import { type VendorModelOptions, variable } from "../model/options.ts";
-import { listedBy, Prices } from "../model/prices.ts";
-import { lookupTimeoutMs, statusOf, withDefault } from "../model/status.ts";
+import { type Call, Endpoint, quietSdk } from "../http/endpoint.ts";
+import { namingTool } from "../http/errors.ts";
+import { defined, merge, objectOf } from "../http/json.ts";
+import { reportUnusable } from "../http/notices.ts";
+import { type VendorModelOptions, variable } from "../http/options.ts";
+import { listedBy, Prices } from "../http/prices.ts";
+import { lookupTimeoutMs, statusOf, withDefault } from "../http/status.ts";
 import { messagesRequest } from "./request.ts";
 import { MessagesStream } from "./stream.ts";
 

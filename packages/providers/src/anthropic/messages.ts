@@ -1,7 +1,7 @@
 import type { JsonObject, Part } from "@turnwise/transcript";
 import type { Message, ModelRequest } from "@turnwise/transcript/provider";
-import { alternating, inputOf, isFilled, ownData, readable, resultText, sendable } from "../model/history.ts";
-import { piecesOf } from "../model/signed-turn.ts";
+import { alternating, inputOf, isFilled, ownData, readable, resultText, sendable } from "../http/history.ts";
+import { piecesOf } from "../http/signed-turn.ts";
 
 export interface WireMessage {
   role: "user" | "assistant";

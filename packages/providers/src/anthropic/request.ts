@@ -1,9 +1,9 @@
 import type { JsonObject } from "@turnwise/transcript";
 import type { ModelRequest } from "@turnwise/transcript/provider";
-import type { Emit } from "../model/answer.ts";
-import { hasText, withOutputInWords } from "../model/history.ts";
-import { ignored } from "../model/notices.ts";
-import { parametersOf, strictForm } from "../model/schema.ts";
+import type { Emit } from "../http/answer.ts";
+import { hasText, withOutputInWords } from "../http/history.ts";
+import { ignored } from "../http/notices.ts";
+import { parametersOf, strictForm } from "../http/schema.ts";
 import { continuesWithoutThinking, isThinking, wireMessages } from "./messages.ts";
 import { type Traits, traitsOf } from "./traits.ts";
 

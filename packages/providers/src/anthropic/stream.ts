@@ -1,10 +1,10 @@
 import type { FinishReason, JsonObject, Usage } from "@turnwise/transcript";
 import type { StepResult } from "@turnwise/transcript/provider";
-import type { Emit } from "../model/answer.ts";
-import { streamCut } from "../model/errors.ts";
-import type { Translator } from "../model/frames.ts";
-import { defined, listOf, numberOf, objectOf, textOf } from "../model/json.ts";
-import { type Slot, signedTurn } from "../model/signed-turn.ts";
+import type { Emit } from "../http/answer.ts";
+import { streamCut } from "../http/errors.ts";
+import type { Translator } from "../http/frames.ts";
+import { defined, listOf, numberOf, objectOf, textOf } from "../http/json.ts";
+import { type Slot, signedTurn } from "../http/signed-turn.ts";
 
 type Block =
   | { type: "text"; length: number }

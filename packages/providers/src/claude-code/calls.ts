@@ -1,6 +1,6 @@
 import type { Activity, JsonObject } from "@turnwise/transcript";
 import type { AgentEvent } from "@turnwise/transcript/provider";
-import { diffOf, nest } from "../subprocess/index.ts";
+import { diffOf, nest } from "../agent/index.ts";
 import { resultOf } from "./history.ts";
 import { Plan } from "./plan.ts";
 import { type Block, type Frame, hostPrefix, type ToolDetails } from "./protocol.ts";

@@ -1,6 +1,6 @@
 import { randomUUID } from "node:crypto";
 import { type JsonObject, TurnwiseError } from "@turnwise/transcript";
-import type { Subprocess, WaitOptions } from "../subprocess/index.ts";
+import type { Subprocess, WaitOptions } from "../agent/index.ts";
 import type { ApiMessage, Frame } from "./protocol.ts";
 
 export const streamJson = ["-p", "--input-format", "stream-json", "--output-format", "stream-json", "--verbose"];

@@ -1,5 +1,5 @@
 import type { ErrorCode, FinishReason } from "@turnwise/transcript";
-import type { Failure } from "../subprocess/index.ts";
+import type { Failure } from "../agent/index.ts";
 import type { Frame } from "./protocol.ts";
 
 const codes: Record<string, ErrorCode> = {

@@ -17,7 +17,7 @@ import {
   type Subprocess,
   sessionLost,
   startProcess,
-} from "../subprocess/index.ts";
+} from "../agent/index.ts";
 import { Channel, streamJson } from "./channel.ts";
 import { type ClaudeCodeOptions, configFolder, launch } from "./launch.ts";
 import { modes } from "./preferences.ts";

@@ -11,7 +11,7 @@ import {
   homeOf,
   type Subprocess,
   startProcess,
-} from "../subprocess/index.ts";
+} from "../agent/index.ts";
 import { streamJson } from "./channel.ts";
 import { program } from "./protocol.ts";
 

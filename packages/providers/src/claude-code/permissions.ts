@@ -1,7 +1,7 @@
 import { isDeepStrictEqual } from "node:util";
 import { type JsonObject, messageOf, type Question } from "@turnwise/transcript";
 import type { AgentHost } from "@turnwise/transcript/provider";
-import { replacedText } from "../subprocess/index.ts";
+import { replacedText } from "../agent/index.ts";
 import type { Calls } from "./calls.ts";
 import type { ControlRequest, HookInput } from "./protocol.ts";
 import { intentOf, isBookkeeping, kindOf, type Place } from "./tools.ts";

@@ -1,5 +1,5 @@
 import type { AgentEvent, PromptOptions } from "@turnwise/transcript/provider";
-import { ignoredSettings } from "../subprocess/index.ts";
+import { ignoredSettings } from "../agent/index.ts";
 import type { Channel } from "./channel.ts";
 import { program } from "./protocol.ts";
 

@@ -1,6 +1,6 @@
 /** The parts of Claude Code's stream-json protocol that we read. It publishes no schema, so all is optional. */
 import type { JsonObject } from "@turnwise/transcript";
-import type { Program } from "../subprocess/index.ts";
+import type { Program } from "../agent/index.ts";
 
 export const program: Program = {
   name: "Claude Code",

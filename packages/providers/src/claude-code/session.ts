@@ -1,6 +1,6 @@
 import type { Notice, Part, PlanEntry } from "@turnwise/transcript";
 import type { AgentHost, AgentSession, Message, OpenOptions, PromptOptions } from "@turnwise/transcript/provider";
-import { agentError, checkMode, type Failure, type Outcome, type Subprocess, Turns } from "../subprocess/index.ts";
+import { agentError, checkMode, type Failure, type Outcome, type Subprocess, Turns } from "../agent/index.ts";
 import { Calls } from "./calls.ts";
 import { Channel, isDelivered } from "./channel.ts";
 import { endingOf, hopelessRetry } from "./failures.ts";

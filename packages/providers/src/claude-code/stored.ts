@@ -3,7 +3,7 @@ import { readdir, realpath, stat } from "node:fs/promises";
 import { basename, join } from "node:path";
 import { TurnwiseError } from "@turnwise/transcript";
 import type { Message, SessionInfo } from "@turnwise/transcript/provider";
-import { pairCalls, readJsonLines, sessionNotFound } from "../subprocess/index.ts";
+import { pairCalls, readJsonLines, sessionNotFound } from "../agent/index.ts";
 import { blocksOf, fromApiMessage } from "./history.ts";
 import { type ApiMessage, program } from "./protocol.ts";
 

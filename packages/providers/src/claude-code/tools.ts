@@ -3,7 +3,7 @@ import { homedir } from "node:os";
 import { resolve } from "node:path";
 import type { Action, Diff, JsonObject } from "@turnwise/transcript";
 import type { AuthorizeRequest } from "@turnwise/transcript/provider";
-import { diffOf, wholeHunk } from "../subprocess/index.ts";
+import { diffOf, wholeHunk } from "../agent/index.ts";
 
 type Intent = AuthorizeRequest["intent"];
 

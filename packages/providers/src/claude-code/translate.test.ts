@@ -2,7 +2,7 @@ import { mkdir, mkdtemp, rm, writeFile } from "node:fs/promises";
 import { tmpdir } from "node:os";
 import { join, resolve } from "node:path";
 import { expect, onTestFinished, test } from "vitest";
-import { fold, recording } from "../subprocess/fixtures/recorded.ts";
+import { fold, recording } from "../agent/fixtures/recorded.ts";
 import { Calls } from "./calls.ts";
 import { endingOf } from "./failures.ts";
 import { toApiMessages } from "./history.ts";

@@ -1,7 +1,7 @@
 /** What Claude Code's messages mean. No I/O: frames go in, and events come out. */
 import { addUsage, type Usage } from "@turnwise/transcript";
 import type { AgentEvent } from "@turnwise/transcript/provider";
-import { nest } from "../subprocess/index.ts";
+import { nest } from "../agent/index.ts";
 import type { Calls } from "./calls.ts";
 import { blocksOf } from "./history.ts";
 import type { ApiUsage, Block, Frame, StreamEvent } from "./protocol.ts";

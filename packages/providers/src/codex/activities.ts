@@ -1,7 +1,7 @@
 /** What Codex's items are as activities, and what they would do. */
 import type { Action, Activity, Diff, MediaPart } from "@turnwise/transcript";
 import type { AuthorizeRequest } from "@turnwise/transcript/provider";
-import { diffOf, wholeHunk } from "../subprocess/index.ts";
+import { diffOf, wholeHunk } from "../agent/index.ts";
 import type { Item } from "./protocol.ts";
 
 export type Call = Pick<AuthorizeRequest, "kind" | "name" | "input" | "intent">;

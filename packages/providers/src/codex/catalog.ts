@@ -1,7 +1,7 @@
 /** What Codex can tell without a turn: its models, its sign-in and its stored sessions. */
 import { isTurnwiseError } from "@turnwise/transcript";
 import type { Message, ModelInfo, SessionInfo } from "@turnwise/transcript/provider";
-import { pairCalls, readJsonLines, sessionNotFound } from "../subprocess/index.ts";
+import { pairCalls, readJsonLines, sessionNotFound } from "../agent/index.ts";
 import { fromItem, type ResponseItem } from "./history.ts";
 import { type Config, program, type ThreadInfo } from "./protocol.ts";
 import type { AppServer } from "./server.ts";

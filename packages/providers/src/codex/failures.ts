@@ -1,5 +1,5 @@
 import type { ErrorCode } from "@turnwise/transcript";
-import type { Failure } from "../subprocess/index.ts";
+import type { Failure } from "../agent/index.ts";
 import type { TurnError } from "./protocol.ts";
 
 const codes: Record<string, ErrorCode> = {

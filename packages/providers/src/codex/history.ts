@@ -1,7 +1,7 @@
 /** Neutral history to and from the Responses API items that a Codex thread is made of. */
 import type { Part } from "@turnwise/transcript";
 import type { Message } from "@turnwise/transcript/provider";
-import { dataUrl } from "../model/history.ts";
+import { dataUrl } from "../http/history.ts";
 
 interface Content {
   type: string;

@@ -1,5 +1,5 @@
 import type { AgentProvider, Coverage } from "@turnwise/transcript/provider";
-import { type AgentOptions, programStatus } from "../subprocess/index.ts";
+import { type AgentOptions, programStatus } from "../agent/index.ts";
 import { isSignedIn, listModels, listSessions, loadSession } from "./catalog.ts";
 import { openSession } from "./open.ts";
 import { program } from "./protocol.ts";

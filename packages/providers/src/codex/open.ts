@@ -1,8 +1,8 @@
 import { createHash } from "node:crypto";
 import { isTurnwiseError, type JsonObject, TurnwiseError } from "@turnwise/transcript";
 import type { AgentHost, AgentSession, OpenOptions } from "@turnwise/transcript/provider";
-import { checkDirectory, sessionLost } from "../subprocess/index.ts";
-import type { Pool } from "../subprocess/pool.ts";
+import { checkDirectory, sessionLost } from "../agent/index.ts";
+import type { Pool } from "../agent/pool.ts";
 import { developerMessage, offeredName } from "./history.ts";
 import type { Config, Layer } from "./protocol.ts";
 import { guardAgainstRules } from "./saved-rules.ts";

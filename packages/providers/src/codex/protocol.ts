@@ -1,5 +1,5 @@
 /** The parts of `codex app-server`'s protocol that we read. `codex app-server generate-ts` prints all of it. */
-import type { Program } from "../subprocess/index.ts";
+import type { Program } from "../agent/index.ts";
 
 export const program: Program = {
   name: "Codex",

@@ -1,8 +1,8 @@
 /** Answers to what Codex asks. Whatever is not understood is refused. */
 import { isDeepStrictEqual } from "node:util";
 import type { AgentHost } from "@turnwise/transcript/provider";
-import { dataUrl } from "../model/history.ts";
-import { replacedText } from "../subprocess/index.ts";
+import { replacedText } from "../agent/index.ts";
+import { dataUrl } from "../http/history.ts";
 import { type Call, callOf, unwrapShell } from "./activities.ts";
 import { textOf } from "./history.ts";
 import type { Frame, Item, Params } from "./protocol.ts";

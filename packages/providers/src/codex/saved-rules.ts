@@ -5,7 +5,7 @@
 import { readdir } from "node:fs/promises";
 import { dirname, join } from "node:path";
 import { type JsonObject, TurnwiseError } from "@turnwise/transcript";
-import { type Loopback, listenOnLoopback } from "../loopback/server.ts";
+import { type Loopback, listenOnLoopback } from "../agent/loopback/server.ts";
 import type { Frame, Layer } from "./protocol.ts";
 import type { AppServer } from "./server.ts";
 

@@ -1,13 +1,7 @@
 import { type JsonObject, TurnwiseError } from "@turnwise/transcript";
-import { bypassProxy, type Loopback } from "../loopback/server.ts";
-import {
-  type AgentOptions,
-  environmentOf,
-  type Subprocess,
-  startProcess,
-  type WaitOptions,
-} from "../subprocess/index.ts";
-import { Pool } from "../subprocess/pool.ts";
+import { type AgentOptions, environmentOf, type Subprocess, startProcess, type WaitOptions } from "../agent/index.ts";
+import { bypassProxy, type Loopback } from "../agent/loopback/server.ts";
+import { Pool } from "../agent/pool.ts";
 import { type Frame, program } from "./protocol.ts";
 import { hookSetting, serveHook } from "./saved-rules.ts";
 

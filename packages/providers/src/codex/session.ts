@@ -1,17 +1,9 @@
 import { isDeepStrictEqual } from "node:util";
 import type { JsonObject, Part, TurnwiseError } from "@turnwise/transcript";
 import type { AgentHost, AgentSession, Message, PromptOptions } from "@turnwise/transcript/provider";
-import { dataUrl } from "../model/history.ts";
-import {
-  agentError,
-  checkMode,
-  classify,
-  closedError,
-  ignoredSettings,
-  type Outcome,
-  Turns,
-} from "../subprocess/index.ts";
-import type { Lease } from "../subprocess/pool.ts";
+import { agentError, checkMode, classify, closedError, ignoredSettings, type Outcome, Turns } from "../agent/index.ts";
+import type { Lease } from "../agent/pool.ts";
+import { dataUrl } from "../http/history.ts";
 import { failureOf } from "./failures.ts";
 import { developerMessage, type ResponseItem, textOf, toItems } from "./history.ts";
 import { type Frame, program, type TurnError } from "./protocol.ts";

@@ -1,6 +1,6 @@
 import { expect, test } from "vitest";
-import { fold, recording } from "../subprocess/fixtures/recorded.ts";
-import { classify } from "../subprocess/index.ts";
+import { fold, recording } from "../agent/fixtures/recorded.ts";
+import { classify } from "../agent/index.ts";
 import { callOf, unwrapShell } from "./activities.ts";
 import { failureOf } from "./failures.ts";
 import { fromItem, offeredName, toItems } from "./history.ts";

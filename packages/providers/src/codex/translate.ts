@@ -1,7 +1,7 @@
 /** What Codex's notifications mean. No I/O: frames go in, and events come out. */
 import type { PlanEntry, Usage } from "@turnwise/transcript";
 import type { AgentEvent } from "@turnwise/transcript/provider";
-import { nest } from "../subprocess/index.ts";
+import { nest } from "../agent/index.ts";
 import { callOf, outcomeOf } from "./activities.ts";
 import { failureOf } from "./failures.ts";
 import type { Frame, Item, Params, Tokens } from "./protocol.ts";

@@ -1,10 +1,10 @@
 import type { AgentProvider } from "@turnwise/transcript/provider";
 import { acp } from "../acp/index.ts";
+import type { AgentOptions } from "../agent/index.ts";
 import { claudeCode } from "../claude-code/index.ts";
 import { codex } from "../codex/index.ts";
 import { opencode } from "../opencode/index.ts";
 import { omp, pi } from "../pi/index.ts";
-import type { AgentOptions } from "../subprocess/index.ts";
 
 /** `env` and `inheritEnv` apply to every agent. */
 export interface AgentDiscovery extends Pick<AgentOptions, "env" | "inheritEnv"> {

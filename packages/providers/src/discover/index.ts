@@ -1,7 +1,7 @@
 import { errorInfo, messageOf } from "@turnwise/transcript";
 import type { Provider, ProviderStatus } from "@turnwise/transcript/provider";
-import { variable } from "../model/options.ts";
-import type { Environment } from "../subprocess/index.ts";
+import type { Environment } from "../agent/index.ts";
+import { variable } from "../http/options.ts";
 import { type AgentDiscovery, agentProviders } from "./agents.ts";
 import { type KnownProvider, knownModels } from "./models.ts";
 

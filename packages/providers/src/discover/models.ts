@@ -2,8 +2,8 @@ import { TurnwiseError } from "@turnwise/transcript";
 import type { ModelProvider } from "@turnwise/transcript/provider";
 import { anthropic } from "../anthropic/index.ts";
 import { google } from "../google/index.ts";
-import { type VendorModelOptions, variable } from "../model/options.ts";
-import { noModels } from "../model/status.ts";
+import { type VendorModelOptions, variable } from "../http/options.ts";
+import { noModels } from "../http/status.ts";
 import { ollama } from "../ollama/index.ts";
 import { lmstudio, openai } from "../openai/index.ts";
 

@@ -1,13 +1,13 @@
 import type { Models } from "@google/genai/web";
 import type { ModelInfo, ModelProvider } from "@turnwise/transcript/provider";
-import { embedInBatches } from "../model/embed.ts";
-import { type Call, Endpoint } from "../model/endpoint.ts";
-import { namingTool } from "../model/errors.ts";
-import { defined } from "../model/json.ts";
-import { reportUnusable } from "../model/notices.ts";
-import { type VendorModelOptions, variable } from "../model/options.ts";
-import { listedBy, Prices } from "../model/prices.ts";
-import { lookupTimeoutMs, statusOf, withDefault } from "../model/status.ts";
+import { embedInBatches } from "../http/embed.ts";
+import { type Call, Endpoint } from "../http/endpoint.ts";
+import { namingTool } from "../http/errors.ts";
+import { defined } from "../http/json.ts";
+import { reportUnusable } from "../http/notices.ts";
+import { type VendorModelOptions, variable } from "../http/options.ts";
+import { listedBy, Prices } from "../http/prices.ts";
+import { lookupTimeoutMs, statusOf, withDefault } from "../http/status.ts";
 import { configOf, contentsOf, readableMedia } from "./request.ts";
 import { GeminiStream } from "./stream.ts";
 

@@ -1,7 +1,7 @@
 import type { Content, GenerateContentConfig, Part as WirePart } from "@google/genai/web";
 import type { JsonObject, Part } from "@turnwise/transcript";
 import type { ModelRequest } from "@turnwise/transcript/provider";
-import type { Emit } from "../model/answer.ts";
+import type { Emit } from "../http/answer.ts";
 import {
   type AssistantMessage,
   alternating,
@@ -13,9 +13,9 @@ import {
   resultText,
   sendable,
   withOutputInWords,
-} from "../model/history.ts";
-import { ignored } from "../model/notices.ts";
-import { parametersOf } from "../model/schema.ts";
+} from "../http/history.ts";
+import { ignored } from "../http/notices.ts";
+import { parametersOf } from "../http/schema.ts";
 import type { Signatures } from "./stream.ts";
 
 export const readableMedia = /^(image|audio|video)\/|^application\/pdf$/;

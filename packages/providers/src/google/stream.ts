@@ -1,9 +1,9 @@
 import type { FinishReason, JsonObject, Usage } from "@turnwise/transcript";
 import type { StepResult } from "@turnwise/transcript/provider";
-import type { Emit } from "../model/answer.ts";
-import { Refusal, streamCut } from "../model/errors.ts";
-import type { Translator } from "../model/frames.ts";
-import { defined, isObject, listOf, numberOf, objectOf, textOf } from "../model/json.ts";
+import type { Emit } from "../http/answer.ts";
+import { Refusal, streamCut } from "../http/errors.ts";
+import type { Translator } from "../http/frames.ts";
+import { defined, isObject, listOf, numberOf, objectOf, textOf } from "../http/json.ts";
 
 /** Stored with a step: the thought signature of its text, and of each call ("" for one that had none). */
 export interface Signatures {

@@ -1,4 +1,4 @@
-import { listOf, numberOf, objectOf, textOf } from "../model/json.ts";
+import { listOf, numberOf, objectOf, textOf } from "../http/json.ts";
 
 export interface Abilities {
   tools: boolean;

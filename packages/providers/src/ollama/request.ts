@@ -1,7 +1,7 @@
 import { type JsonObject, type Part, TurnwiseError } from "@turnwise/transcript";
 import type { ToolSchema } from "@turnwise/transcript/plugin";
 import type { Message, ModelRequest } from "@turnwise/transcript/provider";
-import type { Emit } from "../model/answer.ts";
+import type { Emit } from "../http/answer.ts";
 import {
   alternating,
   hasText,
@@ -11,9 +11,9 @@ import {
   resultText,
   sendable,
   withOutputInWords,
-} from "../model/history.ts";
-import { ignored } from "../model/notices.ts";
-import { parametersOf } from "../model/schema.ts";
+} from "../http/history.ts";
+import { ignored } from "../http/notices.ts";
+import { parametersOf } from "../http/schema.ts";
 import type { Abilities } from "./abilities.ts";
 
 interface WireMessage extends JsonObject {

@@ -1,10 +1,10 @@
 import type { JsonObject } from "@turnwise/transcript";
 import type { ToolSchema } from "@turnwise/transcript/plugin";
 import type { StepResult } from "@turnwise/transcript/provider";
-import { AnswerText, type Emit } from "../model/answer.ts";
-import { streamCut } from "../model/errors.ts";
-import type { Translator } from "../model/frames.ts";
-import { defined, listOf, numberOf, objectOf, textOf } from "../model/json.ts";
+import { AnswerText, type Emit } from "../http/answer.ts";
+import { streamCut } from "../http/errors.ts";
+import type { Translator } from "../http/frames.ts";
+import { defined, listOf, numberOf, objectOf, textOf } from "../http/json.ts";
 
 /** Translates one reply of `/api/chat`, where calls come whole. */
 export class OllamaStream implements Translator {

@@ -1,7 +1,7 @@
 import type { JsonObject } from "@turnwise/transcript";
-import type { Emit } from "../model/answer.ts";
-import { badResponse } from "../model/errors.ts";
-import { isObject, numberOf, objectOf, parseJson, textOf } from "../model/json.ts";
+import type { Emit } from "../http/answer.ts";
+import { badResponse } from "../http/errors.ts";
+import { isObject, numberOf, objectOf, parseJson, textOf } from "../http/json.ts";
 
 interface Call {
   place: number;

@@ -14,9 +14,9 @@ import {
   resultText,
   sendable,
   withOutputInWords,
-} from "../model/history.ts";
-import { merge, toJson } from "../model/json.ts";
-import { answerFormat, parametersOf } from "../model/schema.ts";
+} from "../http/history.ts";
+import { merge, toJson } from "../http/json.ts";
+import { answerFormat, parametersOf } from "../http/schema.ts";
 import type { ChatData } from "./chat-stream.ts";
 import type { Dialect } from "./dialects.ts";
 

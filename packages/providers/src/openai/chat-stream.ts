@@ -1,10 +1,10 @@
 import type { FinishReason, JsonObject, Usage } from "@turnwise/transcript";
 import type { ToolSchema } from "@turnwise/transcript/plugin";
 import type { StepResult } from "@turnwise/transcript/provider";
-import { AnswerText, type Emit } from "../model/answer.ts";
-import { badResponse, Refusal, streamCut } from "../model/errors.ts";
-import type { Translator } from "../model/frames.ts";
-import { defined, isObject, listOf, numberOf, objectOf, textOf } from "../model/json.ts";
+import { AnswerText, type Emit } from "../http/answer.ts";
+import { badResponse, Refusal, streamCut } from "../http/errors.ts";
+import type { Translator } from "../http/frames.ts";
+import { defined, isObject, listOf, numberOf, objectOf, textOf } from "../http/json.ts";
 import { ChatCalls } from "./chat-calls.ts";
 
 /** Stored with a step, so that what its server demands back can be sent again. */

@@ -1,8 +1,8 @@
 import type { JsonObject } from "@turnwise/transcript";
 import type { ModelProvider } from "@turnwise/transcript/provider";
-import { Endpoint } from "../model/endpoint.ts";
-import { listOf, numberOf, objectOf, textOf } from "../model/json.ts";
-import { lookupTimeoutMs, noModels, statusOf } from "../model/status.ts";
+import { Endpoint } from "../http/endpoint.ts";
+import { listOf, numberOf, objectOf, textOf } from "../http/json.ts";
+import { lookupTimeoutMs, noModels, statusOf } from "../http/status.ts";
 import { chatProvider, type OpenAICompatibleOptions } from "./compatible.ts";
 
 /** LM Studio's server, by default on port 1234, with `recoverTextCalls` on. With no model named, the loaded one. */

@@ -1,12 +1,12 @@
 import type { ModelInfo, ModelProvider } from "@turnwise/transcript/provider";
 import type { OpenAI } from "openai";
-import { embeddingsIn, embedInBatches } from "../model/embed.ts";
-import { type Call, Endpoint, quietSdk } from "../model/endpoint.ts";
-import { merge } from "../model/json.ts";
-import { reportUnusable } from "../model/notices.ts";
-import { type VendorModelOptions, variable } from "../model/options.ts";
-import { listedBy, Prices } from "../model/prices.ts";
-import { lookupTimeoutMs, statusOf, withDefault } from "../model/status.ts";
+import { embeddingsIn, embedInBatches } from "../http/embed.ts";
+import { type Call, Endpoint, quietSdk } from "../http/endpoint.ts";
+import { merge } from "../http/json.ts";
+import { reportUnusable } from "../http/notices.ts";
+import { type VendorModelOptions, variable } from "../http/options.ts";
+import { listedBy, Prices } from "../http/prices.ts";
+import { lookupTimeoutMs, statusOf, withDefault } from "../http/status.ts";
 import { responsesRequest } from "./responses-request.ts";
 import { ResponsesStream } from "./responses-stream.ts";
 

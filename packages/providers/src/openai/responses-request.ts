@@ -1,11 +1,11 @@
 import type { JsonObject, Part } from "@turnwise/transcript";
 import type { Message, ModelRequest } from "@turnwise/transcript/provider";
-import type { Emit } from "../model/answer.ts";
-import { dataUrl, hasText, inputOf, isFilled, ownData, readable, resultText, sendable } from "../model/history.ts";
-import { toJson } from "../model/json.ts";
-import { ignored } from "../model/notices.ts";
-import { answerFormat, parametersOf } from "../model/schema.ts";
-import { piecesOf } from "../model/signed-turn.ts";
+import type { Emit } from "../http/answer.ts";
+import { dataUrl, hasText, inputOf, isFilled, ownData, readable, resultText, sendable } from "../http/history.ts";
+import { toJson } from "../http/json.ts";
+import { ignored } from "../http/notices.ts";
+import { answerFormat, parametersOf } from "../http/schema.ts";
+import { piecesOf } from "../http/signed-turn.ts";
 
 const neverReasons = /^(ft:)?(gpt-[34]|chatgpt)|-chat\b/;
 const alwaysReasons = /^(ft:)?(o\d|gpt-([5-9]|\d\d)|codex)/;

@@ -1,6 +1,6 @@
 import type { JsonObject } from "@turnwise/transcript";
 import type { ModelInfo } from "@turnwise/transcript/provider";
-import { defined, listOf, numberOf, objectOf, textOf } from "../model/json.ts";
+import { defined, listOf, numberOf, objectOf, textOf } from "../http/json.ts";
 import type { Server } from "./server.ts";
 
 /** Both replies hold API keys, so only the fields named here leave this function. */

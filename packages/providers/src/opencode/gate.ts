@@ -10,9 +10,9 @@ import { setTimeout as sleep } from "node:timers/promises";
 import { pathToFileURL } from "node:url";
 import { type JsonObject, messageOf, TurnwiseError } from "@turnwise/transcript";
 import type { AgentHost } from "@turnwise/transcript/provider";
-import { bypassProxy, listenOnLoopback } from "../loopback/server.ts";
-import { isObject, listOf, textOf } from "../model/json.ts";
-import { type Environment, replacedText } from "../subprocess/index.ts";
+import { type Environment, replacedText } from "../agent/index.ts";
+import { bypassProxy, listenOnLoopback } from "../agent/loopback/server.ts";
+import { isObject, listOf, textOf } from "../http/json.ts";
 import { harmlessTools, intentOf, kindOf } from "./tools.ts";
 
 export interface GateCall {

@@ -1,8 +1,8 @@
 /** Neutral history to OpenCode's messages and back. No I/O, clock or randomness. */
 import type { JsonObject, MediaPart, Part } from "@turnwise/transcript";
 import type { Message, SessionInfo, ToolCall } from "@turnwise/transcript/provider";
-import { dataUrl } from "../model/history.ts";
-import { defined, isObject, listOf, numberOf, objectOf, textOf } from "../model/json.ts";
+import { dataUrl } from "../http/history.ts";
+import { defined, isObject, listOf, numberOf, objectOf, textOf } from "../http/json.ts";
 
 type ToolMessage = Extract<Message, { role: "tool" }>;
 

@@ -1,8 +1,8 @@
 import { realpath } from "node:fs/promises";
 import type { AgentProvider, ModelInfo } from "@turnwise/transcript/provider";
-import { listOf } from "../model/json.ts";
-import { type AgentOptions, checkDirectory, programStatus, windowFrom } from "../subprocess/index.ts";
-import { Pool } from "../subprocess/pool.ts";
+import { type AgentOptions, checkDirectory, programStatus, windowFrom } from "../agent/index.ts";
+import { Pool } from "../agent/pool.ts";
+import { listOf } from "../http/json.ts";
 import { listModels } from "./catalog.ts";
 import { coverage } from "./coverage.ts";
 import { neutralMessages, sessionInfoOf } from "./history.ts";

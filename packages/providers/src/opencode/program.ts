@@ -1,4 +1,4 @@
-import type { Program } from "../subprocess/index.ts";
+import type { Program } from "../agent/index.ts";
 
 export const program: Program = {
   name: "OpenCode",

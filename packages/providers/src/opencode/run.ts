@@ -1,7 +1,7 @@
 import type { FinishReason, JsonObject, Question } from "@turnwise/transcript";
 import type { AgentHost } from "@turnwise/transcript/provider";
-import { listOf, objectOf, textOf } from "../model/json.ts";
-import { agentError, classify, type Failure, within } from "../subprocess/index.ts";
+import { agentError, classify, type Failure, within } from "../agent/index.ts";
+import { listOf, objectOf, textOf } from "../http/json.ts";
 import { authorizeCall, type Decision, eventually, type GateCall, outsideTurn } from "./gate.ts";
 import { program } from "./program.ts";
 import type { Listener, Server } from "./server.ts";

@@ -1,7 +1,7 @@
 import { randomBytes } from "node:crypto";
 import type { JsonObject } from "@turnwise/transcript";
 import type { Message } from "@turnwise/transcript/provider";
-import { objectOf, textOf } from "../model/json.ts";
+import { objectOf, textOf } from "../http/json.ts";
 import { idAt, nativeMessages, type Seed } from "./history.ts";
 import type { Server } from "./server.ts";
 

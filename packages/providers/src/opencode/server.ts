@@ -1,17 +1,10 @@
 import { Agent, type IncomingMessage, request } from "node:http";
 import { text } from "node:stream/consumers";
 import { isTurnwiseError, type JsonObject, messageOf, TurnwiseError } from "@turnwise/transcript";
-import type { Loopback } from "../loopback/server.ts";
-import { FrameReader } from "../model/frames.ts";
-import { objectOf, parseJson, textOf, toJson } from "../model/json.ts";
-import {
-  type AgentOptions,
-  agentError,
-  environmentOf,
-  type Subprocess,
-  startProcess,
-  within,
-} from "../subprocess/index.ts";
+import { type AgentOptions, agentError, environmentOf, type Subprocess, startProcess, within } from "../agent/index.ts";
+import type { Loopback } from "../agent/loopback/server.ts";
+import { FrameReader } from "../http/frames.ts";
+import { objectOf, parseJson, textOf, toJson } from "../http/json.ts";
 import { type Decision, eventually, type Gate, type GateCall, openGate, outsideTurn } from "./gate.ts";
 import { program } from "./program.ts";
 

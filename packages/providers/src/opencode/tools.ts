@@ -3,7 +3,7 @@ import { isAbsolute, resolve } from "node:path";
 import type { Action, Activity, Diff, JsonObject, PlanEntry } from "@turnwise/transcript";
 import type { AuthorizeRequest } from "@turnwise/transcript/provider";
 import { createPatch } from "diff";
-import { isObject, listOf, objectOf, textOf } from "../model/json.ts";
+import { isObject, listOf, objectOf, textOf } from "../http/json.ts";
 
 type Intent = AuthorizeRequest["intent"];
 

@@ -1,9 +1,9 @@
 /** What OpenCode's events mean for one prompt. No I/O, clock or randomness. */
 import type { Activity, FinishReason, JsonObject, Usage } from "@turnwise/transcript";
 import type { AgentEvent } from "@turnwise/transcript/provider";
-import { defined, listOf, numberOf, objectOf, textOf } from "../model/json.ts";
-import { nest } from "../subprocess/agent-events.ts";
-import type { Failure } from "../subprocess/index.ts";
+import { nest } from "../agent/agent-events.ts";
+import type { Failure } from "../agent/index.ts";
+import { defined, listOf, numberOf, objectOf, textOf } from "../http/json.ts";
 import { mediaOf } from "./history.ts";
 import { kindOf, planOf, reportedDiffs } from "./tools.ts";
 

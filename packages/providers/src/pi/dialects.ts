@@ -1,6 +1,6 @@
 import type { JsonObject } from "@turnwise/transcript";
 import type { Coverage } from "@turnwise/transcript/provider";
-import type { Program } from "../subprocess/index.ts";
+import type { Program } from "../agent/index.ts";
 
 /** What differs between Pi and its fork, Oh My Pi, before a process runs. */
 export interface Dialect {

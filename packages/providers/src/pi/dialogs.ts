@@ -4,7 +4,7 @@ import type { Diff, JsonObject, Part, Question } from "@turnwise/transcript";
 import type { Intent } from "@turnwise/transcript/plugin";
 import type { AgentHost } from "@turnwise/transcript/provider";
 import { z } from "zod";
-import { parseObject } from "../subprocess/index.ts";
+import { parseObject } from "../agent/index.ts";
 import { MARKER } from "./extension.ts";
 import { intentOf, kindOf, type Place } from "./intents.ts";
 import { loadPreview } from "./preview.ts";

@@ -1,6 +1,6 @@
 import type { AgentProvider, ModelInfo } from "@turnwise/transcript/provider";
+import { type AgentOptions, environmentOf, programStatus, windowFrom } from "../agent/index.ts";
 import { defineAgent } from "../define.ts";
-import { type AgentOptions, environmentOf, programStatus, windowFrom } from "../subprocess/index.ts";
 import { type Dialect, ompDialect, piDialect } from "./dialects.ts";
 import type { Rpc } from "./rpc.ts";
 import type { SessionFiles } from "./session-files.ts";

@@ -1,6 +1,6 @@
 import type { Diff, JsonObject } from "@turnwise/transcript";
 import { z } from "zod";
-import { presentText } from "../subprocess/index.ts";
+import { presentText } from "../agent/index.ts";
 
 const MAX_CHANGED_LINES = 2000;
 

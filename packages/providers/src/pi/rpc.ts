@@ -7,7 +7,7 @@ import {
   type Subprocess,
   startProcess,
   type WaitOptions,
-} from "../subprocess/index.ts";
+} from "../agent/index.ts";
 import type { Dialect } from "./dialects.ts";
 import * as wire from "./wire.ts";
 

@@ -1,7 +1,7 @@
 import type { FinishReason, JsonObject, Part } from "@turnwise/transcript";
 import type { AgentHost } from "@turnwise/transcript/provider";
 import { z } from "zod";
-import { agentError, within } from "../subprocess/index.ts";
+import { agentError, within } from "../agent/index.ts";
 import { answerDialog, type Dialog, dialog } from "./dialogs.ts";
 import type { Rpc } from "./rpc.ts";
 import { type Offer, OMP_BOOKKEEPING } from "./tools.ts";

@@ -6,7 +6,7 @@ import { appendFile, mkdir, readdir, readFile, realpath, stat, writeFile } from 
 import { join, resolve } from "node:path";
 import { TurnwiseError } from "@turnwise/transcript";
 import type { Message, SessionInfo } from "@turnwise/transcript/provider";
-import { type Environment, homeOf, parseObject, sessionNotFound, splitLines } from "../subprocess/index.ts";
+import { type Environment, homeOf, parseObject, sessionNotFound, splitLines } from "../agent/index.ts";
 import type { Dialect } from "./dialects.ts";
 import { type Entry, entry, messagesOf, toWire } from "./history.ts";
 import { textOf } from "./wire.ts";

@@ -1,14 +1,7 @@
 import { dirname } from "node:path";
 import { type FinishReason, type JsonObject, type Part, TurnwiseError } from "@turnwise/transcript";
 import type { AgentHost, AgentSession, Message, OpenOptions, PromptOptions } from "@turnwise/transcript/provider";
-import {
-  type AgentOptions,
-  checkDirectory,
-  checkMode,
-  environmentOf,
-  homeOf,
-  sessionLost,
-} from "../subprocess/index.ts";
+import { type AgentOptions, checkDirectory, checkMode, environmentOf, homeOf, sessionLost } from "../agent/index.ts";
 import type { Dialect } from "./dialects.ts";
 import { dialog } from "./dialogs.ts";
 import { MARKER, writeExtension } from "./extension.ts";

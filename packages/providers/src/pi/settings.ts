@@ -1,6 +1,6 @@
 import { type Settings, TurnwiseError } from "@turnwise/transcript";
 import type { AgentEvent } from "@turnwise/transcript/provider";
-import { ignoredSettings } from "../subprocess/index.ts";
+import { ignoredSettings } from "../agent/index.ts";
 import type { Rpc } from "./rpc.ts";
 import type * as wire from "./wire.ts";
 

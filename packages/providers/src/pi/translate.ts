@@ -1,7 +1,7 @@
 import type { FinishReason, JsonObject } from "@turnwise/transcript";
 import type { AgentEvent } from "@turnwise/transcript/provider";
 import { z } from "zod";
-import { type Failure, nest } from "../subprocess/index.ts";
+import { type Failure, nest } from "../agent/index.ts";
 import { type CallNames, Calls } from "./calls.ts";
 import * as wire from "./wire.ts";
 

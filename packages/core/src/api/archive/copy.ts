@@ -1,0 +1,83 @@
+import { resolve } from "node:path";
+import { type EventBody, errorInfo, isDelta, type TurnwiseEvent } from "@turnwise/transcript";
+import type { ConversationInfo, NewConversation } from "@turnwise/transcript/store";
+import { interrupted, notFound } from "../../errors.ts";
+import { longId } from "../../ids.ts";
+import { checkId, toJson } from "../../input.ts";
+import { storeBlobs } from "../../log/blobs.ts";
+import { Ledger, openRequests, stateOf } from "../../log/ledger.ts";
+import { Scope } from "../../log/scope.ts";
+import type { Runtime } from "../runtime.ts";
+import { conflict, titleOf } from "../submit.ts";
+import { blobKeys, mapParts } from "./media.ts";
+
+interface Source {
+  blobs?(key: string): Uint8Array | undefined | Promise<Uint8Array | undefined>;
+  /** The model to go on with, if the log names none. */
+  model?: string[];
+}
+
+/** Stores a log as a new conversation: all of it, or nothing. */
+export async function copyInto(
+  { store }: Runtime,
+  wanted: Partial<NewConversation>,
+  log: readonly TurnwiseEvent[],
+  source: Source = {},
+): Promise<ConversationInfo> {
+  const id = checkId(wanted.id ?? longId());
+  const { events: whole, model = source.model } = ended(log);
+  const moved = new Map<string, Uint8Array>();
+  const aside = { putBlob: async (_: string, key: string, bytes: Uint8Array) => void moved.set(key, bytes) };
+  const events = await Promise.all(whole.map((event) => mapParts(event, (parts) => storeBlobs(aside, id, parts))));
+  const first = events.find((event) => event.type === "turn.queued");
+  const { conversation, created } = await store.create(
+    {
+      ...toJson(wanted, "`metadata`"),
+      id,
+      cwd: resolve(wanted.cwd ?? "."),
+      title: wanted.title ?? titleOf(first?.input ?? []),
+    },
+    {
+      events: events.map((event) => copyOf(event, id)),
+      summary: { status: "idle", requests: [], ...(model && { model }) },
+    },
+  );
+  if (!created) throw conflict(`There is already a conversation "${id}".`, "Choose another id, or leave it out.");
+  try {
+    for (const key of await blobKeys(events)) {
+      const bytes = moved.get(key) ?? (await source.blobs?.(key));
+      if (!bytes) throw notFound("attachment", key);
+      await store.putBlob(id, key, bytes);
+    }
+  } catch (error) {
+    await store.delete(id);
+    throw error;
+  }
+  return conversation;
+}
+
+/** Two conversations must never write to one session of an agent. */
+function copyOf(event: TurnwiseEvent, conversationId: string): TurnwiseEvent {
+  return { ...event, conversationId, copied: true, ...(event.type === "session.bound" && { status: "stale" }) };
+}
+
+/** The log with an ending for each turn that has none, so that nothing in a copy can start to run. */
+function ended(log: readonly TurnwiseEvent[]): { events: TurnwiseEvent[]; model: string[] | undefined } {
+  const ledger = new Ledger();
+  for (const event of log) ledger.apply(event);
+  const events = [...log];
+  for (const turn of ledger.open.values()) {
+    const write = (body: EventBody): number => {
+      const { conversationId, seq, at } = events.at(-1) as TurnwiseEvent;
+      events.push({ ...body, conversationId, turnId: turn.id, seq: seq + 2, at });
+      return seq + 2;
+    };
+    const state = stateOf(turn);
+    const scope = new Scope(write);
+    scope.restore(state);
+    for (const { id } of openRequests(turn)) write({ type: "request.resolved", requestId: id, by: "withdrawn" });
+    scope.close("interrupted");
+    write({ type: "turn.failed", error: errorInfo(interrupted()), usage: state.usage });
+  }
+  return { events: events.filter((event) => !isDelta(event)), model: ledger.model };
+}

@@ -1,0 +1,112 @@
+import { TurnwiseError } from "@turnwise/transcript";
+import type { TurnInfo } from "@turnwise/transcript/plugin";
+import type { Message } from "@turnwise/transcript/provider";
+import type { ConversationInfo, ListQuery, NewConversation, Page } from "@turnwise/transcript/store";
+import { invalidInput } from "../errors.ts";
+import { longId } from "../ids.ts";
+import { checkCount } from "../input.ts";
+import { screen, screenText } from "../turn/hooks.ts";
+import { copyInto } from "./archive/copy.ts";
+import { eventsFromMessages } from "./archive/from-messages.ts";
+import { fromJsonLines } from "./archive/jsonl.ts";
+import { Conversation } from "./conversation.ts";
+import { type ChatMessage, toNeutral } from "./messages.ts";
+import type { Runtime } from "./runtime.ts";
+import { turnInfo } from "./submit.ts";
+
+/** An export as text or bytes, messages from elsewhere, or one of an agent's own sessions. */
+export type ImportSource =
+  string | Uint8Array | { messages: readonly ChatMessage[] } | { provider: string; sessionId: string };
+
+/** `app.conversations`: those in the store. Reading never changes their order. */
+export class Conversations {
+  readonly #runtime: Runtime;
+
+  /** @internal */
+  constructor(runtime: Runtime) {
+    this.#runtime = runtime;
+  }
+
+  /** The one with the latest event first, 50 by default. */
+  async list(query: Omit<ListQuery, "pending" | "hidden"> = {}): Promise<Page<ConversationInfo>> {
+    this.#runtime.assertOpen();
+    checkCount("limit", query.limit, 1);
+    return this.#runtime.store.list(query);
+  }
+
+  async get(id: string): Promise<ConversationInfo | undefined> {
+    this.#runtime.assertOpen();
+    return this.#runtime.store.get(id);
+  }
+
+  /** Which of an agent's own sessions belong to which conversations, latest first, from the last 5,000 agent turns. */
+  async bindings({
+    provider,
+    owner,
+  }: {
+    provider: string;
+    owner?: string;
+  }): Promise<{ conversationId: string; sessionId: string }[]> {
+    this.#runtime.assertOpen();
+    const { items } = await this.#runtime.store.scan({ types: ["session.bound"], owner, limit: 5000 });
+    // A fork's copies name its original's session.
+    return items.flatMap((event) =>
+      event.type === "session.bound" && event.provider === provider && !event.copied
+        ? [{ conversationId: event.conversationId, sessionId: event.sessionId }]
+        : [],
+    );
+  }
+
+  /**
+   * Stores a new conversation, under a new id unless one is given. A damaged export is refused whole. An agent's
+   * session is only read: going on with it starts a new one. Remembered approvals are never taken over.
+   * `messages` pass the plugins' `content` hooks first.
+   */
+  async import(source: ImportSource, options: Partial<Omit<NewConversation, "hidden">> = {}): Promise<Conversation> {
+    this.#runtime.assertOpen();
+    const given = {
+      id: longId(),
+      ...Object.fromEntries(Object.entries(options).filter(([, value]) => value !== undefined)),
+    };
+    const { conversation, events, blobs } = await this.#read(source, given);
+    const { id, owner } = await copyInto(this.#runtime, { ...conversation, ...given }, events, {
+      blobs: (key) => blobs?.get(key),
+    });
+    return new Conversation(this.#runtime, { id, owner });
+  }
+
+  async #screened(message: Message, turn: TurnInfo): Promise<Message> {
+    return message.role === "user"
+      ? { ...message, parts: await screen(this.#runtime, message.parts, "history", turn) }
+      : { ...message, text: await screenText(this.#runtime, message.text, "history", turn) };
+  }
+
+  async #read(
+    source: ImportSource,
+    wanted: NewConversation,
+  ): Promise<Partial<Awaited<ReturnType<typeof fromJsonLines>>> & { events: ReturnType<typeof eventsFromMessages> }> {
+    if (typeof source === "string" || source instanceof Uint8Array) return fromJsonLines(source);
+    if (typeof source === "object" && source && "messages" in source) {
+      const { history } = toNeutral(source.messages, { system: false });
+      const turn = turnInfo(this.#runtime, wanted, "", {}, []);
+      const messages: Message[] = [];
+      for (const message of history) messages.push(await this.#screened(message, turn));
+      return { events: eventsFromMessages(messages) };
+    }
+
+    if (typeof source?.provider !== "string" || typeof source.sessionId !== "string") {
+      throw invalidInput("There is nothing to import.", "Pass an export, { messages } or { provider, sessionId }.");
+    }
+    const { provider } = this.#runtime.targets.get(source.provider);
+    if (provider.kind !== "agent" || !provider.sessions) {
+      throw new TurnwiseError({
+        code: "unsupported",
+        problem: `${provider.id} has no sessions to read.`,
+        remedy: "Name an agent that has.",
+      });
+    }
+    const { info, messages } = await provider.sessions.load(source.sessionId);
+    const events = eventsFromMessages(messages, { provider: provider.id, sessionId: info.id, at: info.updatedAt });
+    return { conversation: { title: info.title, cwd: info.cwd }, events };
+  }
+}

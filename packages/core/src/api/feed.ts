@@ -1,0 +1,121 @@
+import type { TurnwiseEvent } from "@turnwise/transcript";
+import type { Change } from "@turnwise/transcript/store";
+import { closed, notFound } from "../errors.ts";
+import type { Runtime } from "./runtime.ts";
+
+/** Events held for one reader. One that falls further behind reads from the store instead. */
+const MAX_HELD = 500;
+
+export interface FeedOptions {
+  /** The feed ends once this log is redacted, or deleted and perhaps made anew by someone else. */
+  revision?: string;
+  /** Other events are neither held for the reader nor wake it. */
+  only?(event: TurnwiseEvent): boolean;
+}
+
+/** One reader's view of a log: what is stored after a cursor, then what arrives, with nothing missed or repeated. */
+export class Feed {
+  readonly #runtime: Runtime;
+  readonly #conversationId: string;
+  readonly #options: FeedOptions;
+  readonly #unsubscribe: () => void;
+  #held: TurnwiseEvent[] = [];
+  /** The last `seq` that was taken in. */
+  #tail: number;
+  #behind = true;
+  #reading: Promise<void> | undefined;
+  #wake: (() => void) | undefined;
+  #end: { error: unknown } | undefined;
+
+  constructor(runtime: Runtime, conversationId: string, after: number, options: FeedOptions = {}) {
+    this.#options = options;
+    this.#runtime = runtime;
+    this.#conversationId = conversationId;
+    this.#tail = after;
+    this.#unsubscribe = runtime.store.subscribe(conversationId, (change) => this.#notice(change));
+    runtime.feeds.add(this);
+  }
+
+  /** The next events. Once they run out after `close`, it throws the error given there. */
+  async next(): Promise<TurnwiseEvent[]> {
+    while (this.#held.length === 0) {
+      if (this.#end) throw this.#end.error;
+      if (this.#behind || this.#reading) await this.#catchUp();
+      else await new Promise<void>((resolve) => (this.#wake = resolve));
+    }
+    const events = this.#held;
+    this.#held = [];
+    return events;
+  }
+
+  /** Takes what is left to read while the store is still open, and closes. */
+  async finish(): Promise<void> {
+    await this.#reading?.catch(() => {});
+    if (this.#behind) await this.#catchUp(Number.MAX_SAFE_INTEGER).catch(() => {});
+    this.close(closed());
+  }
+
+  close(error?: unknown): void {
+    if (this.#end) return;
+    this.#end = { error };
+    this.#unsubscribe();
+    this.#runtime.feeds.delete(this);
+    this.#wake?.();
+  }
+
+  #take(events: readonly TurnwiseEvent[]): void {
+    for (const event of events) {
+      if (this.#options.only?.(event) ?? true) this.#held.push(event);
+      this.#tail = event.seq;
+    }
+  }
+
+  #notice(change: Change): void {
+    if (change.type === "commands") return;
+    const follows = change.type === "events" && change.after === this.#tail && !this.#reading;
+    if (follows && this.#held.length < MAX_HELD) this.#take(change.events);
+    else this.#behind = true;
+    if (this.#behind || this.#held.length > 0) this.#wake?.();
+  }
+
+  #catchUp(limit = MAX_HELD): Promise<void> {
+    this.#reading ??= this.#read(limit).finally(() => (this.#reading = undefined));
+    return this.#reading;
+  }
+
+  async #read(limit: number): Promise<void> {
+    const { store } = this.#runtime;
+    const { revision } = this.#options;
+    this.#behind = false;
+    const page = await store.read(this.#conversationId, { after: this.#tail, limit });
+    if (revision !== undefined && (await store.get(this.#conversationId))?.revision !== revision) {
+      return this.close(notFound("conversation", this.#conversationId));
+    }
+    this.#take(page);
+    if (page.length === limit) this.#behind = true;
+    if (page.length === 0 && this.#tail > 0 && !(await store.get(this.#conversationId))) {
+      this.close(notFound("conversation", this.#conversationId));
+    }
+  }
+}
+
+/**
+ * A store may prune deltas before a slow reader gets to them. The function returned here puts the missing text back,
+ * as one delta in the gap that is left before each `item.completed`, so that printing deltas always prints it all.
+ */
+export function restoreDeltas(after: number): (event: TurnwiseEvent) => TurnwiseEvent | undefined {
+  const shown = new Map<string, number>();
+  return (event) => {
+    if (event.type === "content.delta" || event.type === "reasoning.delta") {
+      shown.set(event.itemId, (shown.get(event.itemId) ?? 0) + event.text.length);
+    }
+    if (event.type === "item.discarded") shown.delete(event.itemId);
+    if (event.type !== "item.completed") return undefined;
+    const { conversationId, turnId, itemId, step, seq, at } = event;
+    const text = event.text.slice(shown.get(itemId));
+    shown.delete(itemId);
+    // Of an item that began before the cursor, we cannot know how much the reader has.
+    if (text === "" || event.startSeq <= after || seq - 1 <= after) return undefined;
+    return { type: `${event.kind}.delta`, itemId, step, text, conversationId, turnId, seq: seq - 1, at };
+  };
+}

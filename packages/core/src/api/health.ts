@@ -1,0 +1,68 @@
+import { type ErrorInfo, errorInfo, messageOf } from "@turnwise/transcript";
+import type { Provider, ProviderStatus } from "@turnwise/transcript/provider";
+import { longId } from "../ids.ts";
+import { deleteConversation } from "./archive/redact.ts";
+import { modelsOf } from "./models.ts";
+import type { Runtime } from "./runtime.ts";
+import { submit } from "./submit.ts";
+import { Tools } from "./tools.ts";
+import { TurnHandle } from "./turn-handle.ts";
+
+/** What `app.health()` found. A part that is down is reported here, not thrown. */
+export interface Health {
+  /** The store answers, some provider is available, and any canary passed. */
+  ok: boolean;
+  store: { ok: boolean; error?: ErrorInfo };
+  providers: (ProviderStatus & { id: string; kind: Provider["kind"]; models: string[] })[];
+  tools: string[];
+  canary?: { ok: boolean; durationMs: number; error?: ErrorInfo };
+}
+
+const CANARY_TIMEOUT_MS = 60_000;
+
+export async function checkHealth(runtime: Runtime, options: { canary?: string } = {}): Promise<Health> {
+  runtime.assertOpen();
+  const [store, providers, tools, canary] = await Promise.all([
+    runtime.store.list({ limit: 1 }).then(
+      () => ({ ok: true }),
+      (error) => ({ ok: false, error: errorInfo(error) }),
+    ),
+    Promise.all(runtime.targets.providers.map(checkProvider)),
+    new Tools(runtime).available(),
+    options.canary === undefined ? undefined : runCanary(runtime, options.canary),
+  ]);
+  const ok = store.ok && providers.some(({ available }) => available) && canary?.ok !== false;
+  return { ok, store, providers, tools: tools.map(({ name }) => name), ...(canary && { canary }) };
+}
+
+async function checkProvider(provider: Provider): Promise<Health["providers"][number]> {
+  const { id, kind } = provider;
+  try {
+    const status = await provider.status();
+    return {
+      id,
+      kind,
+      ...status,
+      models: status.available ? (await modelsOf(provider)).map(({ reference }) => reference) : [],
+    };
+  } catch (error) {
+    return { id, kind, available: false, detail: messageOf(error), models: [] };
+  }
+}
+
+async function runCanary(runtime: Runtime, model: string): Promise<Health["canary"]> {
+  const started = Date.now();
+  const options = { model, tools: [], maxSteps: 1, signal: AbortSignal.timeout(CANARY_TIMEOUT_MS) };
+  const submission = {
+    conversation: { id: longId(), hidden: true },
+    turnId: longId(),
+    input: "Reply with the word OK.",
+    options,
+  };
+  const { status, error } = await new TurnHandle(runtime, submission.conversation, submission.turnId, options, () =>
+    submit(runtime, submission),
+  ).result;
+  const durationMs = Date.now() - started;
+  await deleteConversation(runtime, submission.conversation.id).catch((failure) => runtime.report(failure));
+  return { ok: status === "completed", durationMs, ...(error && { error }) };
+}

@@ -1,0 +1,121 @@
+import type { Provider } from "@turnwise/transcript/provider";
+import { invalidConfig } from "../errors.ts";
+import { checkCount } from "../input.ts";
+import type { ConversationOptions, Input, OrchestratorOptions, SendOptions } from "../options.ts";
+import { allPages } from "../pages.ts";
+import type { Advanced, AdvanceOptions } from "../schedule/driver.ts";
+import { chatOnce, embed } from "../turn/stateless.ts";
+import { Audit } from "./audit.ts";
+import { Conversation } from "./conversation.ts";
+import { Conversations } from "./conversations.ts";
+import { checkHealth, type Health } from "./health.ts";
+import { Inbox } from "./inbox.ts";
+import { Models } from "./models.ts";
+import { PolicyView } from "./policy.ts";
+import { type Listeners, Runtime } from "./runtime.ts";
+import { Tasks } from "./tasks.ts";
+import { Tools } from "./tools.ts";
+
+/** One API and one event stream over models and agents. Making one starts nothing; `close()` ends all that it started. */
+export class Orchestrator {
+  readonly providers: readonly Provider[];
+  readonly conversations: Conversations;
+  readonly requests: Inbox;
+  readonly tools: Tools;
+  readonly models: Models;
+  readonly policy: PolicyView;
+  readonly tasks: Tasks;
+  readonly audit: Audit;
+  readonly #runtime: Runtime;
+
+  constructor(options: OrchestratorOptions) {
+    checkNode();
+    checkOptions(options);
+    const runtime = new Runtime(options);
+    this.#runtime = runtime;
+    this.providers = runtime.targets.providers;
+    this.conversations = new Conversations(runtime);
+    this.requests = new Inbox(runtime);
+    this.tools = new Tools(runtime);
+    this.models = new Models(runtime);
+    this.policy = new PolicyView(runtime);
+    this.tasks = new Tasks(runtime);
+    this.audit = new Audit(runtime);
+    const models = { chat: chatOnce.bind(null, runtime), embed: embed.bind(null, runtime) };
+    for (const plugin of runtime.plugins) plugin.setup?.({ store: runtime.store, models });
+  }
+
+  /** A handle: nothing is stored until it is used. A `cwd` or `owner` that differs from the stored one is a `conflict`. */
+  conversation(options: ConversationOptions = {}): Conversation {
+    return new Conversation(this.#runtime, options);
+  }
+
+  /** The answer to one message, in a new conversation. Rejects unless the turn ran to its end. */
+  chat(input: Input, options?: SendOptions): Promise<string> {
+    return this.conversation().send(input, options).text();
+  }
+
+  /** Hears the events that this process stores. Returns the function that stops listening. */
+  on<Name extends keyof Listeners>(name: Name, listener: Listeners[Name]): () => void {
+    const { emitter } = this.#runtime;
+    emitter.on(name, listener as never);
+    return () => void emitter.off(name, listener as never);
+  }
+
+  /** The status of each provider and of the store. `canary` also runs a small real turn on that model. */
+  health(options?: { canary?: string }): Promise<Health> {
+    return checkHealth(this.#runtime, options);
+  }
+
+  /**
+   * Takes over the turns that a dead process left. Resolves once they are taken, not finished, to the ids of the
+   * conversations with unfinished work. One whose owner lives, or is on another host, is taken when its lease ends.
+   */
+  async recover(): Promise<string[]> {
+    const { store, engine, options } = this.#runtime;
+    this.#runtime.assertOpen();
+    const ids = (await allPages((cursor) => store.list({ pending: true, hidden: true, limit: 500, cursor }))).map(
+      ({ id }) => id,
+    );
+    for (const id of ids) {
+      if (options.scheduler) await engine.wake(id);
+      else await new Promise<void>((onTaken) => void engine.wake(id, { takeOver: true, onTaken }));
+    }
+    return ids;
+  }
+
+  /** For a `scheduler`'s workers: runs a conversation until it is idle or waits. Safe to call at any time, anywhere. */
+  async advance(conversationId: string, options?: Omit<AdvanceOptions, "onTaken">): Promise<Advanced> {
+    this.#runtime.assertOpen();
+    return this.#runtime.engine.advance(conversationId, options);
+  }
+
+  /** Cancels the turns sent from here, except a model's that waits in the inbox, and closes agents, plugins and the store. */
+  close(): Promise<void> {
+    return this.#runtime.close();
+  }
+}
+
+/** npm only warns of `engines`, and an older Node would fail later, somewhere obscure. */
+function checkNode(): void {
+  const [major = 0, minor = 0] = process.versions.node.split(".").map(Number);
+  if (major > 22 || (major === 22 && minor >= 13)) return;
+  throw invalidConfig(
+    `Turnwise needs Node 22.13 or later, and this is Node ${process.versions.node}.`,
+    "Get one from https://nodejs.org.",
+  );
+}
+
+function checkOptions(options: OrchestratorOptions): void {
+  if (!options) throw invalidConfig("The orchestrator needs options.", "Pass at least { providers: […] }.");
+  checkCount("maxSteps", options.maxSteps, 1);
+  checkCount("maxRetries", options.maxRetries, 0);
+  checkCount("approvalTimeoutMs", options.approvalTimeoutMs, 1);
+  checkCount("sessions.max", options.sessions?.max, 1);
+  for (const name of ["approve", "ask"] as const) {
+    const given: unknown = options[name];
+    if (given !== undefined && given !== "inbox" && typeof given !== "function") {
+      throw invalidConfig(`\`${name}\` is ${JSON.stringify(given)}.`, 'Pass a function, or "inbox".');
+    }
+  }
+}

@@ -1,0 +1,80 @@
+import { emptyState, reduce, type Trail, type TurnwiseEvent } from "@turnwise/transcript";
+import type { Task, Work } from "@turnwise/transcript/reports";
+import type { Page } from "@turnwise/transcript/store";
+import { checkCount } from "../input.ts";
+import { filteredPage, pagesOf } from "../pages.ts";
+import type { Runtime } from "./runtime.ts";
+
+const READ_PAGE = 500;
+
+export type { Task };
+
+/** `app.tasks`: running and finished requests, read from the logs. */
+export class Tasks {
+  readonly #runtime: Runtime;
+
+  /** @internal */
+  constructor(runtime: Runtime) {
+    this.#runtime = runtime;
+  }
+
+  /** Latest first, 50 by default. */
+  async list(
+    query: { owner?: string; conversationId?: string; limit?: number; cursor?: string } = {},
+  ): Promise<Page<Task>> {
+    this.#runtime.assertOpen();
+    checkCount("limit", query.limit, 1);
+    const { owner, conversationId } = query;
+    const { store } = this.#runtime;
+    return filteredPage(
+      query,
+      (range) => store.scan({ types: ["turn.queued"], owner, conversationId, ...range }),
+      (event) => this.#read(event),
+    );
+  }
+
+  async get(id: string, { owner }: { owner?: string } = {}): Promise<Task | undefined> {
+    this.#runtime.assertOpen();
+    for await (const page of pagesOf((cursor) =>
+      this.#runtime.store.scan({ types: ["turn.queued"], turnId: id, owner, cursor }),
+    )) {
+      const original = page.find(({ copied }) => !copied);
+      if (original) return this.#read(original);
+    }
+    return undefined;
+  }
+
+  async #read({ conversationId, turnId, seq, copied }: TurnwiseEvent): Promise<Task | undefined> {
+    if (copied) return undefined;
+    let state = emptyState();
+    for (let after: number | undefined = seq - 1; after !== undefined && state.turns[0]?.endedAt === undefined; ) {
+      const page: TurnwiseEvent[] = await this.#runtime.store.read(conversationId, { after, limit: READ_PAGE });
+      state = reduce(
+        state,
+        page.filter((event) => event.turnId === turnId),
+      );
+      after = page[READ_PAGE - 1]?.seq;
+    }
+    const [turn] = state.turns;
+    if (!turn || turn.options.call) return undefined;
+    const { id, queuedAt, startedAt, endedAt, error } = turn;
+    const text = turn.input.flatMap((part) => (part.type === "text" ? part.text : [])).join("\n");
+    const status = state.requests.length > 0 ? "waiting" : turn.status;
+    return { ...workOf(id, text, turn), conversationId, status, queuedAt, startedAt, endedAt, error };
+  }
+}
+
+function workOf(id: string, text: string, { model, plan = [], usage, entries }: Trail): Work {
+  const children = entries.flatMap((entry) => {
+    if (entry.type !== "activity" || entry.activity.kind !== "agent") return [];
+    const { name, title, status, input } = entry.activity;
+    const { task, role } = (input ?? {}) as { task?: unknown; role?: unknown };
+    const work = workOf(
+      entry.id,
+      typeof task === "string" ? task : (title ?? ""),
+      entry.trail ?? { entries: [], usage: {} },
+    );
+    return { ...work, name: typeof role === "string" ? role : name, status };
+  });
+  return { id, text, model, plan, usage, children };
+}

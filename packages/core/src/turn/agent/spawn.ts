@@ -1,0 +1,115 @@
+import { validatorFor } from "@turnwise/tools/gate";
+import { errorInfo, type JsonObject, resultOf, type Trail, type TurnResult, TurnwiseError } from "@turnwise/transcript";
+import type { Validation } from "@turnwise/transcript/plugin";
+import type { SpawnOptions } from "@turnwise/transcript/provider";
+import { shortId } from "../../ids.ts";
+import { History } from "../../log/history.ts";
+import { stateOf } from "../../log/ledger.ts";
+import { listOf } from "../../targets.ts";
+import { answer } from "../answer.ts";
+import type { Run } from "../run.ts";
+
+/** Teams within teams, so that one that names itself as a role ends. */
+const MAX_DEPTH = 4;
+
+/** Runs a model or an agent on an agent's behalf. Its failure is its result. */
+export async function spawn(parent: Run, options: SpawnOptions, signal: AbortSignal): Promise<TurnResult> {
+  const { worker } = options;
+  const activityId = worker && (worker.callId ?? shortId());
+  if (worker && activityId && !worker.callId) {
+    const task = worker.input.flatMap((part) => (part.type === "text" ? part.text : [])).join("\n");
+    parent.scope.upsert(activityId, {
+      kind: "agent",
+      name: "delegate",
+      title: worker.name,
+      status: "running",
+      input: { role: worker.name, task },
+    });
+  }
+  const scope = activityId ? parent.scope.child(activityId) : parent.scope;
+
+  let result: TurnResult;
+  try {
+    const ending = await answer(runOf(parent, options, scope, signal));
+    result = resultOf({ ...trailOf(parent, scope), status: "completed", ...ending });
+  } catch (error) {
+    if (worker) scope.close(signal.aborted ? "cancelled" : "interrupted");
+    result = resultOf({
+      ...trailOf(parent, scope),
+      ...(signal.aborted ? { status: "cancelled" } : { status: "failed", error: errorInfo(error) }),
+    });
+  }
+  if (activityId && !worker.callId)
+    parent.scope.upsert(activityId, { status: result.status, output: result.error?.message ?? result.text });
+  return result;
+}
+
+export function failedResult(error: unknown): TurnResult {
+  return resultOf({ entries: [], usage: {}, status: "failed", error: errorInfo(error) });
+}
+
+function runOf(parent: Run, options: SpawnOptions, scope: Run["scope"], signal: AbortSignal): Run {
+  const { turn } = parent;
+  const { worker, tools, output } = options;
+  if (parent.depth >= MAX_DEPTH) {
+    throw new TurnwiseError({
+      code: "blocked",
+      problem: `Workers are nested ${MAX_DEPTH} deep.`,
+      remedy: "Check that no team has itself as a role.",
+    });
+  }
+  const targets = turn.runtime.targets.inOrder(listOf(options.model));
+  const names = tools?.filter((tool) => typeof tool === "string");
+  const run: Run = {
+    turn,
+    scope,
+    signal,
+    targets,
+    history: parent.history,
+    startSeq: parent.startSeq,
+    instructions: [parent.instructions, options.instructions].filter(Boolean).join("\n\n") || undefined,
+    toolNames: parent.toolNames,
+    toolFilters: names ? [...(parent.toolFilters ?? []), names] : parent.toolFilters,
+    readOnly: parent.readOnly || options.readOnly,
+    extraTools: tools?.filter((tool) => typeof tool !== "string") ?? [],
+    settings: worker ? { effort: parent.settings.effort, mode: parent.settings.mode } : parent.settings,
+    maxSteps: options.maxSteps ?? parent.maxSteps,
+    output: output
+      ? { schema: output, validate: outputValidator(output, options.checkOutput) }
+      : worker
+        ? undefined
+        : parent.output,
+    worker: worker ? [parent.worker, worker.name].filter(Boolean).join("/") : parent.worker,
+    depth: parent.depth + 1,
+    budgets: options.beforeStep ? [...(parent.budgets ?? []), options.beforeStep] : parent.budgets,
+    steps: 0,
+  };
+  if (!worker) return run;
+
+  const history = worker.history ? parent.history.fork() : new History();
+  scope.observe = (event, seq) => history.apply(event, seq);
+  const startSeq = scope.write({ type: "turn.started", model: listOf(options.model), using: targets[0].reference });
+  history.addInput(worker.input, startSeq);
+  return { ...run, history, startSeq };
+}
+
+function outputValidator(
+  schema: JsonObject,
+  check: SpawnOptions["checkOutput"],
+): (value: unknown) => Promise<Validation> {
+  const validate = validatorFor(schema);
+  return async (value) => {
+    const validation = await validate(value);
+    const problem = validation.ok ? check?.(value) : undefined;
+    return problem ? { ok: false, problem } : validation;
+  };
+}
+
+function trailOf({ turn }: Run, { path }: Run["scope"]): Trail {
+  let trail: Trail = stateOf(turn.record);
+  for (const id of path) {
+    const entry = trail.entries.findLast((candidate) => candidate.id === id);
+    trail = (entry?.type === "activity" && entry.trail) || { entries: [], usage: {} };
+  }
+  return { entries: trail.entries, usage: trail.usage };
+}

@@ -1,0 +1,106 @@
+/** Connects the gate in `@turnwise/tools` to a run's log, requests and plugins. */
+import type { Tool } from "@turnwise/tools";
+import { type CallPort, Policy, runCall } from "@turnwise/tools/gate";
+import type { Activity, Question } from "@turnwise/transcript";
+import { storeBlobs } from "../log/blobs.ts";
+import type { Scope } from "../log/scope.ts";
+import { screenResult, screenText } from "./hooks.ts";
+import type { Run } from "./run.ts";
+
+/** The key under which a call keeps arguments that were not a JSON object. */
+export const MALFORMED = "malformed_arguments";
+
+/** Where in a run a call is made. */
+export interface CallSite extends Pick<Run, "turn" | "signal" | "worker" | "readOnly"> {
+  scope: Scope;
+}
+
+/** Runs a step's calls side by side. Some may be left from a process that died. */
+export async function runCalls(site: CallSite, calls: readonly Activity[], tools: readonly Tool[]): Promise<void> {
+  try {
+    await Promise.all(calls.map((call) => site.turn.requests.during(call.id, () => runOne(site, call, tools))));
+  } catch (error) {
+    // A plugin has refused a result. The other calls must not stay at the gate while a fallback or a team goes on.
+    if (!site.signal.aborted) site.turn.stop(error);
+    throw error;
+  }
+}
+
+export async function runOne(
+  site: CallSite,
+  { id, name, input, status }: Activity,
+  tools: readonly Tool[],
+): Promise<void> {
+  const tool = tools.find((candidate) => candidate.name === name);
+  const fail = (output: string): void => site.scope.upsert(id, { status: "failed", output });
+
+  if (input === undefined) return site.scope.upsert(id, { status: "cancelled" });
+  if (status === "running" && !tool?.idempotent) return site.scope.upsert(id, { status: "interrupted" });
+  if (!tool)
+    return fail(
+      `There is no tool named "${name}". The tools are: ${tools.map((known) => known.name).join(", ") || "none"}.`,
+    );
+  if (input instanceof Object && MALFORMED in input)
+    return fail(`The arguments for ${name} are not a valid JSON object. Call it again.`);
+  await runCall(tool, input, portFor(site, id, tool.idempotent));
+}
+
+export function portFor(site: CallSite, callId: string, idempotent = false): CallPort {
+  const { turn, scope, signal, worker: agent } = site;
+  const { runtime, info } = turn;
+  const { conversationId, turnId, cwd, owner, actor, context } = info;
+  // A plugin that rewrites results cannot see a secret that is split across pieces.
+  const streams = !runtime.plugins.some(({ content }) => content);
+  return {
+    callId,
+    signal,
+    context: { conversationId, turnId, cwd, owner, actor, context },
+    policy: policyFor(site),
+    grants: turn.driver.ledger.grants,
+    asked: turn.requests.unclaimed(callId, "approval") !== undefined,
+    commit: () => turn.commit(),
+    record(changes, artifacts = []) {
+      scope.upsert(callId, changes);
+      for (const artifact of artifacts) scope.write({ type: "artifact.created", artifact, activityId: callId });
+    },
+    progress: (text) => void (streams && scope.activityDelta(callId, "output", text)),
+    approve(draft, grants) {
+      const onOpen = (): void => scope.upsert(callId, { status: "waiting", title: draft.title, diffs: draft.diffs });
+      return turn.requests.ask({ draft, activityId: callId, agent, grants, signal, repeatable: true, onOpen });
+    },
+    ask: (questions) => ask(site, questions, callId, idempotent),
+    screenText: streams ? undefined : (text) => screenText(runtime, text, "tool-result", info),
+    async screen(result) {
+      const screened = streams ? result : await screenResult(runtime, result, info);
+      if (!screened.attachments) return screened;
+      return { ...screened, attachments: await storeBlobs(runtime.store, conversationId, screened.attachments) };
+    },
+  };
+}
+
+export function policyFor({ turn, readOnly }: CallSite): Policy {
+  const { policy } = turn.runtime;
+  if (!readOnly) return policy;
+  const rules = (["write", "command"] as const).map((effect) => ({
+    effect,
+    decision: "deny" as const,
+    name: "read-only role",
+  }));
+  return new Policy([...rules, ...policy.rules]);
+}
+
+export async function ask(
+  { turn, signal, worker }: CallSite,
+  questions: Question[],
+  activityId?: string,
+  repeatable = false,
+): Promise<string[][] | undefined> {
+  const { answer } = await turn.requests.ask({
+    draft: { kind: "question", questions },
+    activityId,
+    agent: worker,
+    signal,
+    repeatable,
+  });
+  return answer?.decision === "allow" ? answer.answers : undefined;
+}
