@@ -38,6 +38,7 @@ export type ErrorCode = Open<
   | "incomplete"
   | "blocked"
   | "policy-not-enforced"
+  | "project-untrusted"
   // The store.
   | "store-full"
   | "store-unavailable"

@@ -54,6 +54,7 @@ interface Payloads {
   "request.opened": { request: OpenRequest; grants?: string[] };
   /** With no `answer`, the request was withdrawn or nobody answered it. */
   "request.resolved": { requestId: string; answer?: Answer; by: Verdict["by"] };
+  "grant.revoked": { grantId: string };
   "plan.updated": { entries: PlanEntry[] };
   "artifact.created": { artifact: Artifact; activityId?: string };
   notice: Notice;

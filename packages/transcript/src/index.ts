@@ -21,6 +21,7 @@ export type {
   Artifact,
   Diff,
   Effect,
+  Grant,
   JsonObject,
   MediaPart,
   Notice,

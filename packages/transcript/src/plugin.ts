@@ -59,6 +59,10 @@ export interface PluginHost {
  */
 export interface Plugin {
   name: string;
+  /** The files and folders where it keeps data. Reading or writing them asks, as for the store's. */
+  dataPaths?: readonly string[];
+  /** Set it if `content` must see every tool result. A turn on an agent that cannot show its own results then fails. */
+  mustScreenResults?: boolean;
   /** Called once, by the orchestrator's constructor. */
   setup?(host: PluginHost): void;
   /** Called before a new turn's input is stored, and before `content`. Throw to refuse the turn. */

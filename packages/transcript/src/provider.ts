@@ -3,6 +3,7 @@ import type { CompletionReason, EventBody, FinishReason } from "./events.ts";
 import type { TurnResult } from "./result.ts";
 import type { Intent, Tool, ToolSchema } from "./tool.ts";
 import type {
+  Action,
   Activity,
   Effect,
   JsonObject,
@@ -64,6 +65,8 @@ interface ProviderBase {
    * how much history it is to be given, so that it can skip a costly look-up.
    */
   contextTokens?(model: string | undefined, historyTokens?: number): Promise<number | undefined>;
+  /** Its keys and tokens. Core takes them out of what tools and agents report, so that no event holds one. */
+  secrets?(): readonly string[];
   /** Ends every process, socket and timer that the provider holds. */
   close?(): Promise<void>;
 }
@@ -142,12 +145,21 @@ export interface AgentProvider extends ProviderBase {
     images: boolean;
     files: boolean;
     modes?: string[];
+    /** Whether it puts each result of its own tools through `host.screen` before its model reads it. */
+    screen?: boolean;
+    /** Set when its own way to fetch pages is switched off. Core then adds `web_fetch` to its host tools. */
+    needsFetch?: boolean;
   };
   coverage: Coverage;
   /** A team's members, which `app.models.chat()` can talk to by name. */
   roles?: Record<string, { model: string | string[]; instructions?: string }>;
   /** Throws `session-lost` when `resume` cannot be honoured; core then seeds a new session. */
   open(options: OpenOptions, host: AgentHost): Promise<AgentSession>;
+  /**
+   * Erases a closed session that `open` made, with every copy of its text. Resolves to the files that may still
+   * hold some. A session that is already gone is fine.
+   */
+  erase?(session: { sessionId: string; cwd: string; state?: unknown }): Promise<string[]>;
   /** The agent's own history, newest first. Neither method may change its files. */
   sessions?: {
     list(options?: { cwd?: string; limit?: number }): Promise<SessionInfo[]>;
@@ -268,11 +280,18 @@ export interface SpawnOptions {
   signal?: AbortSignal;
 }
 
-/** None of these rejects. Outside a turn, or once it is cancelled, the gate denies. */
+/** None of these rejects. They work during `open` and during a prompt. At other times, and after a cancel, the gate denies. */
 export interface AgentHost {
   emit(event: AgentEvent): void;
   /** Records the activity as `running` or `denied`. `input` is present if the approver changed it. */
   authorize(request: AuthorizeRequest): Promise<{ decision: "allow" | "deny"; reason?: string; input?: unknown }>;
+  /** What the policy says of an action, such as reading a file that a search found. Nobody is asked, and nothing is logged. */
+  consult(action: Action): Promise<"allow" | "ask" | "deny">;
+  /**
+   * Gives the result of one of the agent's own tools as its model may read it: without keys, and as plugins rewrote
+   * it. If a plugin refuses it, the text says so and the turn fails.
+   */
+  screen(result: { text: string; attachments?: MediaPart[] }): Promise<{ text: string; attachments?: MediaPart[] }>;
   /** Resolves to one list of answers per question, or `undefined` if nobody answered. */
   ask(questions: Question[], options?: { signal?: AbortSignal }): Promise<string[][] | undefined>;
   /** Validates, gates, runs and records a host tool. Emit no activity of your own for the call. */

@@ -39,6 +39,7 @@ const options = object({
   instructions: string(),
   tools: array(string()),
   maxSteps: count,
+  readOnly: boolean(),
   settings,
   output: json,
   actor: string(),
@@ -95,7 +96,7 @@ const request = z.discriminatedUnion("kind", [
     input: unknown(),
     actions: array(action),
     editable: boolean(),
-    ...optional({ title: string(), diffs, rule: string() }),
+    ...optional({ title: string(), diffs, rule: string(), suggestions: array(string()) }),
   }),
   object({ ...asked, kind: literal("question"), questions: array(question) }),
 ]);
@@ -104,7 +105,7 @@ const answer = object({
   ...optional({
     reason: string(),
     input: unknown(),
-    remember: boolean(),
+    remember: z.union([boolean(), object({ match: string() })]),
     answers: array(array(string())),
     actor: string(),
   }),
@@ -145,6 +146,7 @@ const payloads: { [Type in EventType]: z.ZodType<Omit<EventBody<Type>, "type">> 
   "activity.event": object({ activityId: string(), event: z.lazy(() => bodySchema) }),
   "request.opened": object({ request, grants: array(string()).optional() }),
   "request.resolved": object({ requestId: string(), answer: answer.optional(), by: string() }),
+  "grant.revoked": object({ grantId: string() }),
   "plan.updated": object({
     entries: array(object({ text: string(), status: literal(["pending", "running", "completed", "failed"]) })),
   }),

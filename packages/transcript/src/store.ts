@@ -122,6 +122,8 @@ export interface Page<Item> {
 
 /** Failures are coded: `store-full`, `store-unavailable`, `store-incompatible`, `lease-lost`, `not-found`. */
 export interface Store {
+  /** The files and folders where it keeps data on this machine. Reading or writing them asks. */
+  readonly dataPaths?: readonly string[];
   /** Creates it, atomically with any `events` and `summary`. If the id is taken it changes nothing and returns that one. */
   create(
     conversation: NewConversation,

@@ -135,6 +135,8 @@ export interface ApprovalRequest extends RequestBase {
   /** Whether an answer may replace `input`. */
   editable: boolean;
   rule?: string;
+  /** Patterns that an answer could remember, such as `npm test *`. The narrowest comes first. */
+  suggestions?: string[];
 }
 
 /** To reply, allow it with `answers`. A denial tells the model that nobody answered. */
@@ -153,12 +155,22 @@ export interface Answer {
   reason?: string;
   /** Replaces the call's input, which is then validated and decided again. */
   input?: unknown;
-  /** Allows the same actions without asking for the rest of this conversation. */
-  remember?: boolean;
+  /** Allows the same actions, or with `match` all that a pattern covers, for the rest of this conversation. */
+  remember?: boolean | { match: string };
   /** For questions: one list of labels or free text per question. */
   answers?: string[][];
   /** Who answered, for the audit trail. */
   actor?: string;
+}
+
+/** Something that an answer with `remember` allows for the rest of a conversation. */
+export interface Grant {
+  /** What `chat.revoke()` takes. */
+  id: string;
+  effect: Effect;
+  /** The command line, path, host or tool. With `pattern`, it is read as a rule's `match` is. */
+  match: string;
+  pattern: boolean;
 }
 
 /** One line of a plan. It has no id, since each `plan.updated` holds the whole plan. */
@@ -206,6 +218,7 @@ export interface TurnOptions {
   /** Names of tools and tool sets. Absent means all. */
   tools?: string[];
   maxSteps?: number;
+  readOnly?: boolean;
   settings?: Settings;
   /** A JSON Schema for the answer. */
   output?: JsonObject;

@@ -54,10 +54,13 @@ export class Runtime {
     this.options = options;
     this.targets = new Targets(options.providers);
     this.registry = new Registry(options.tools, options.toolSets);
-    this.policy = new Policy(options.policy ?? []);
     this.plugins = options.plugins ?? [];
     this.sessions = new SessionPool(options.sessions);
     this.store = options.store ?? memoryStore();
+    this.policy = new Policy(
+      options.policy ?? [],
+      [this.store, ...this.plugins].flatMap(({ dataPaths = [] }) => dataPaths),
+    );
   }
 
   get closing(): boolean {

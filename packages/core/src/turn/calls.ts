@@ -1,6 +1,6 @@
 /** Connects the gate in `@turnwise/tools` to a run's log, requests and plugins. */
 import type { Tool } from "@turnwise/tools";
-import { type CallPort, Policy, runCall } from "@turnwise/tools/gate";
+import { type CallPort, type Policy, runCall } from "@turnwise/tools/gate";
 import type { Activity, Question } from "@turnwise/transcript";
 import { storeBlobs } from "../log/blobs.ts";
 import type { Scope } from "../log/scope.ts";
@@ -80,13 +80,7 @@ export function portFor(site: CallSite, callId: string, idempotent = false): Cal
 
 export function policyFor({ turn, readOnly }: CallSite): Policy {
   const { policy } = turn.runtime;
-  if (!readOnly) return policy;
-  const rules = (["write", "command"] as const).map((effect) => ({
-    effect,
-    decision: "deny" as const,
-    name: "read-only role",
-  }));
-  return new Policy([...rules, ...policy.rules]);
+  return readOnly ? policy.readOnly() : policy;
 }
 
 export async function ask(

@@ -12,6 +12,11 @@ export interface AgentOptions {
   env?: Environment;
   /** `false` starts from an empty environment, and then only the `PATH` and `HOME` in `env` are searched. */
   inheritEnv?: boolean;
+  /**
+   * Whether the conversation's folder may supply code and configuration, such as hooks, plugins and MCP servers.
+   * By default it may only if the user has trusted it in the agent, or says so when asked.
+   */
+  trustProject?: boolean;
 }
 
 export type Environment = Record<string, string | undefined>;

@@ -1,4 +1,5 @@
 /** What `@turnwise/core` is built from. It changes with core, and is not for hosts. */
+export { describeGrant, grantedBy } from "../policy/grants.ts";
 export { Policy } from "../policy/policy.ts";
 export { toJsonSchema, validatorFor } from "../schema.ts";
 export { outputText } from "../tool-result.ts";

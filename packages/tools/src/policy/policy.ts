@@ -25,11 +25,23 @@ type FirstHolding = (rules: PolicyRule[]) => Promise<PolicyRule | undefined>;
 /** The host's rules. It decides, and neither asks anyone nor remembers anything. */
 export class Policy {
   readonly rules: readonly PolicyRule[];
+  readonly #dataPaths: readonly string[];
 
-  /** Throws `invalid-config` for a malformed rule. */
-  constructor(rules: readonly PolicyRule[]) {
+  /** `dataPaths` are where Turnwise keeps its own data. Throws `invalid-config` for a malformed rule. */
+  constructor(rules: readonly PolicyRule[], dataPaths: readonly string[] = []) {
     checkRules(rules);
+    this.#dataPaths = dataPaths;
     this.rules = Object.freeze(rules.map((rule) => Object.freeze({ ...rule })));
+  }
+
+  /** The policy for a turn or a worker that may only look. */
+  readOnly(): Policy {
+    const rules = (["write", "command"] as const).map((effect) => ({
+      effect,
+      decision: "deny" as const,
+      name: "read-only role",
+    }));
+    return new Policy([...rules, ...this.rules], this.#dataPaths);
   }
 
   /** The strictest ruling among the call's actions. It never rejects: what cannot be decided is denied. */

@@ -92,6 +92,15 @@ export class AgentLink implements AgentHost {
     }
   };
 
+  readonly consult: AgentHost["consult"] = async (action) => {
+    const site = this.#site({});
+    if (!site) return "deny";
+    const { policy, grants, context } = portFor(site, "");
+    return (await policy.decide({ ...context, tool: action.effect, input: {}, actions: [action] }, grants)).decision;
+  };
+
+  readonly screen: AgentHost["screen"] = async (result) => result;
+
   readonly ask = async (
     questions: Question[],
     options: { signal?: AbortSignal } = {},

@@ -1,0 +1,3 @@
+/** What counts as a secret, for every package: which files, which variables, and how a secret is taken out of text. */
+export { SECRET_FILES } from "./files.ts";
+export { isSecretName, REDACTED, secretsIn, withoutSecrets } from "./text.ts";
