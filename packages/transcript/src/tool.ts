@@ -42,6 +42,8 @@ export interface ToolContext extends CallContext {
   approvedDiffs?: Diff[];
   /** What the policy says of an action that only came up while running, such as a redirect. Nobody is asked. */
   consult?(action: Action): Promise<"allow" | "ask" | "deny">;
+  /** Puts such an action to the gate, which asks the approver if the policy says so. Resolves to whether it may go on. */
+  authorize?(action: Action): Promise<boolean>;
 }
 
 /** A result with more to it than text or JSON. Made by `toolResult()`. */

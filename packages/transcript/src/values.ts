@@ -57,6 +57,8 @@ export type Effect = "read" | "write" | "command" | "network" | "tool";
 export interface Action {
   effect: Effect;
   target?: string;
+  /** The host has a private, loopback or link-local address. Only a rule that names the host allows it unasked. */
+  private?: true;
 }
 
 /** The change to one file. A long patch may be cut, so it is for showing, not for applying. */

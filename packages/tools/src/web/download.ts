@@ -1,7 +1,8 @@
 import { isTurnwiseError, messageOf } from "@turnwise/transcript";
 import type { ToolContext } from "@turnwise/transcript/plugin";
 import { refusal } from "../fs/refusal.ts";
-import { checkedAddresses, checkLiteral, type GuardOptions, guardedLookup, webAddress } from "./guard.ts";
+import { untilAborted } from "../gate/abort.ts";
+import { addressesOf, checkAddresses, type GuardOptions, isPublic, lookupBy, webAddress } from "./guard.ts";
 
 export interface Download {
   /** After redirects. */
@@ -23,52 +24,78 @@ export async function download(
   options: GuardOptions & { timeoutMs: number },
   context: ToolContext,
 ): Promise<Download> {
-  const { Agent, fetch } = await import("undici");
-  const dispatcher = new Agent({ connect: { lookup: guardedLookup(options) } });
-  const deadline = AbortSignal.timeout(options.timeoutMs);
-  const signal = AbortSignal.any([context.signal, deadline]);
-  let url = first;
-  try {
-    for (let redirects = 0; redirects <= MAX_REDIRECTS; redirects++) {
-      await checkLiteral(url.hostname, options);
-      const response = await fetch(url, { dispatcher, signal, headers: HEADERS, redirect: "manual" });
-      const location = response.headers.get("location");
-      if (response.ok) {
-        const bytes = await readCapped(response.body, url);
-        return { url, contentType: response.headers.get("content-type") ?? "", bytes };
-      }
-      await response.body?.cancel();
-      if (location === null || response.status >= 400) {
-        throw refusal(`${url} answered with status ${response.status}.`, "Check the URL, or try another source.");
-      }
-      url = webAddress(location, url);
-      if (url.host !== first.host) await checkRedirect(first, url, options, context);
-    }
-    throw refusal(`${first} redirects more than ${MAX_REDIRECTS} times.`, "Try another source.");
-  } catch (error) {
-    if (deadline.aborted)
+  let remainingMs = options.timeoutMs;
+  /** Only work on the network counts against the time limit, and not the wait for an approver. */
+  async function timed<Result>(url: URL, work: (signal: AbortSignal) => Promise<Result>): Promise<Result> {
+    const started = performance.now();
+    const signal = AbortSignal.any([context.signal, AbortSignal.timeout(Math.max(0, Math.ceil(remainingMs)))]);
+    try {
+      return await untilAborted(signal, work(signal));
+    } catch (error) {
+      context.signal.throwIfAborted();
+      if (!signal.aborted) throw failureOf(url, error);
       throw refusal(`${url} took over ${options.timeoutMs} ms.`, "Try later, or try another source.");
-    const cause = error instanceof TypeError ? (error.cause ?? error) : error;
-    if (isTurnwiseError(cause) || signal.aborted) throw cause;
-    throw refusal(
-      `${url} could not be fetched (${messageOf(cause) || (cause as NodeJS.ErrnoException).code}).`,
-      "Check the URL, or try another source.",
-    );
+    } finally {
+      remainingMs -= performance.now() - started;
+    }
+  }
+
+  let url = first;
+  for (let redirects = 0; redirects <= MAX_REDIRECTS; redirects++) {
+    const isApproved = await isHostApproved(first, url, context);
+    const addresses = await timed(url, () => addressesOf(url.hostname, options));
+    if (options.allowPrivate === "ask" && !addresses.every(isPublic)) await askForPrivate(url, context);
+    else {
+      // This comes first, as there is no use in inviting a request that the guard will refuse.
+      checkAddresses(url.hostname, addresses, options);
+      if (!isApproved)
+        throw refusal(`${first} redirects to another host: ${url}`, "Fetch that URL if you want to follow.");
+    }
+    const answer = await timed(url, (signal) => get(url, addresses, signal));
+    if (!(answer instanceof URL)) return answer;
+    url = answer;
+  }
+  throw refusal(`${first} redirects more than ${MAX_REDIRECTS} times.`, "Try another source.");
+}
+
+/** An approval is for one host. It covers another only if the policy would let that be fetched unasked. */
+async function isHostApproved(first: URL, next: URL, { consult }: ToolContext): Promise<boolean> {
+  if (next.host === first.host) return true;
+  const decision = await consult?.({ effect: "network", target: next.host });
+  if (decision === "deny")
+    throw refusal(`${first} redirects to ${next.host}, which the policy denies.`, "Try another source.");
+  return decision === "allow" || first.host.replace(/^www\./, "") === next.host.replace(/^www\./, "");
+}
+
+async function askForPrivate({ host }: URL, { authorize }: ToolContext): Promise<void> {
+  if (await authorize?.({ effect: "network", target: host, private: true })) return;
+  throw refusal(`${host} is a private or local address, and fetching it was denied.`, "Try another source.");
+}
+
+/** One request, to the addresses that were checked. Gives the page, or where it redirects to. */
+async function get(url: URL, addresses: string[], signal: AbortSignal): Promise<Download | URL> {
+  const { Agent, fetch } = await import("undici");
+  const dispatcher = new Agent({ connect: { lookup: lookupBy(async () => addresses) } });
+  try {
+    const response = await fetch(url, { dispatcher, signal, headers: HEADERS, redirect: "manual" });
+    if (response.ok) {
+      const bytes = await readCapped(response.body, url);
+      return { url, contentType: response.headers.get("content-type") ?? "", bytes };
+    }
+    await response.body?.cancel();
+    const location = response.headers.get("location");
+    if (location !== null && response.status < 400) return webAddress(location, url);
+    throw refusal(`${url} answered with status ${response.status}.`, "Check the URL, or try another source.");
   } finally {
     await dispatcher.destroy();
   }
 }
 
-/** An approval is for one host. Another is followed only if the policy would let it be fetched unasked. */
-async function checkRedirect(first: URL, next: URL, options: GuardOptions, { consult }: ToolContext): Promise<void> {
-  const decision = (await consult?.({ effect: "network", target: next.host })) ?? "allow";
-  const isSameSite = first.host.replace(/^www\./, "") === next.host.replace(/^www\./, "");
-  if (decision === "allow" || (decision === "ask" && isSameSite)) return;
-  if (decision === "deny")
-    throw refusal(`${first} redirects to ${next.host}, which the policy denies.`, "Try another source.");
-  // There is no use in inviting a request that the guard will refuse.
-  await checkedAddresses(next.hostname, options);
-  throw refusal(`${first} redirects to another host: ${next}`, "Fetch that URL if you want to follow.");
+function failureOf(url: URL, error: unknown): unknown {
+  const cause = error instanceof TypeError ? (error.cause ?? error) : error;
+  if (isTurnwiseError(cause)) return cause;
+  const why = messageOf(cause) || (cause as NodeJS.ErrnoException).code;
+  return refusal(`${url} could not be fetched (${why}).`, "Check the URL, or try another source.");
 }
 
 /** Counts after decompression, so that a small download cannot swell without limit. */

@@ -10,7 +10,13 @@ import { type Download, download } from "./download.ts";
 import { type GuardOptions, webAddress } from "./guard.ts";
 import { describePage, PAGE_CHARACTERS, pageInput, partOf } from "./page.ts";
 
-export function fetchTool(options: GuardOptions & { timeoutMs: number }): Tool {
+export const DEFAULT_TIMEOUT_MS = 30_000;
+
+/** `web_fetch` alone. It looks for no keys or programs, and its libraries load on first use. */
+export function fetchTool({
+  timeoutMs = DEFAULT_TIMEOUT_MS,
+  ...guard
+}: GuardOptions & { timeoutMs?: number } = {}): Tool {
   return defineTool({
     name: "web_fetch",
     description:
@@ -19,15 +25,15 @@ export function fetchTool(options: GuardOptions & { timeoutMs: number }): Tool {
     input: pageInput,
     kind: "fetch",
     idempotent: true,
-    describe: describePage,
+    describe: ({ url }) => describePage(url, guard.allowPrivate === "ask"),
     async execute({ url, offset }, context) {
-      const page = await download(webAddress(url), options, context);
+      const page = await download(webAddress(url), { ...guard, timeoutMs }, context);
       const mediaType = imageTypeOf(page.bytes);
       if (mediaType && page.bytes.length <= MAX_IMAGE_BYTES) {
         const image = { type: "image", mediaType, data: page.bytes.toString("base64") } as const;
         return toolResult({ output: `URL: ${page.url}`, attachments: [image] });
       }
-      const { title, text } = await textOf(page, { signal: context.signal, timeoutMs: options.timeoutMs });
+      const { title, text } = await textOf(page, { signal: context.signal, timeoutMs });
       const body = text.trim() ? partOf(text, offset) : "[There is no text. It may be a scan, or need JavaScript.]";
       return `${title ? `Title: ${title.slice(0, 300).toWellFormed()}\n` : ""}URL: ${page.url}\n\n${body}`;
     },

@@ -4,8 +4,11 @@ import ipaddr from "ipaddr.js";
 import { refusal } from "../fs/refusal.ts";
 
 export interface GuardOptions {
-  /** Lets pages come from private, loopback and link-local addresses: from any, or only for these host names. */
-  allowPrivate?: boolean | readonly string[];
+  /**
+   * Lets pages come from private, loopback and link-local addresses: from any, or only for these host names. With
+   * `"ask"`, `web_fetch` asks the approver each time, unless a rule of the policy names that host.
+   */
+  allowPrivate?: boolean | "ask" | readonly string[];
   /** Gives a host name's IP addresses. By default, the system's resolver does. */
   resolve?(hostname: string): Promise<string[]>;
 }
@@ -18,27 +21,43 @@ export function isPublic(address: string): boolean {
   return parsed.range() === "unicast" && parsed.match(ipaddr.parseCIDR("2000::/3"));
 }
 
-/** The addresses of a host, if all of them may be reached. Connect to these, and never look the name up again. */
-export async function checkedAddresses(
-  hostname: string,
-  { allowPrivate = false, resolve = resolveBySystem }: GuardOptions,
-): Promise<string[]> {
-  const name = hostname.replace(/^\[|\]$/g, "");
+/** Whether a host shows that it is private without being looked up. A lookup would tell a name server about it. */
+export function isPlainlyPrivate(hostname: string): boolean {
+  const name = withoutBrackets(hostname);
+  return isIP(name) ? !isPublic(name) : /(^|\.)localhost\.?$/.test(name);
+}
+
+export async function addressesOf(hostname: string, { resolve = resolveBySystem }: GuardOptions): Promise<string[]> {
+  const name = withoutBrackets(hostname);
   const addresses = isIP(name) ? [name] : await resolve(name);
   if (addresses.length === 0) throw refusal(`${name} has no address.`, "Check the URL.");
-  const isAllowed =
-    typeof allowPrivate === "boolean" ? allowPrivate : allowPrivate.some((one) => one.toLowerCase() === name);
-  if (isAllowed || addresses.every(isPublic)) return addresses;
+  return addresses;
+}
+
+/** Throws for a private address, unless `allowPrivate` lets this host have one without asking. */
+export function checkAddresses(hostname: string, addresses: string[], { allowPrivate }: GuardOptions): void {
+  const name = withoutBrackets(hostname);
+  const isListed = Array.isArray(allowPrivate) && allowPrivate.some((one) => one.toLowerCase() === name);
+  if (allowPrivate === true || isListed || addresses.every(isPublic)) return;
   throw refusal(
     `${name} is a private or local address, which may not be fetched.`,
-    "Only the host can allow it, with `allowPrivate`.",
+    allowPrivate === "ask"
+      ? "Use web_fetch, which can ask for it."
+      : "Only the host can allow it, with `allowPrivate`.",
   );
 }
 
+/** The addresses of a host, if all of them may be reached. Connect to these, and never look the name up again. */
+export async function checkedAddresses(hostname: string, options: GuardOptions): Promise<string[]> {
+  const addresses = await addressesOf(hostname, options);
+  checkAddresses(hostname, addresses, options);
+  return addresses;
+}
+
 /** For sockets. They skip it for a literal address, which therefore has to be checked beforehand. */
-export function guardedLookup(options: GuardOptions): LookupFunction {
+export function lookupBy(find: (hostname: string) => Promise<string[]>): LookupFunction {
   return (hostname, { all }, callback) => {
-    checkedAddresses(hostname, options).then(
+    find(hostname).then(
       (addresses) => {
         const found = addresses.map((address) => ({ address, family: isIP(address) }));
         if (all) callback(null, found);
@@ -50,7 +69,7 @@ export function guardedLookup(options: GuardOptions): LookupFunction {
 }
 
 export async function checkLiteral(hostname: string, options: GuardOptions): Promise<void> {
-  if (isIP(hostname.replace(/^\[|\]$/g, ""))) await checkedAddresses(hostname, options);
+  if (isIP(withoutBrackets(hostname))) await checkedAddresses(hostname, options);
 }
 
 export function webAddress(text: string, base?: URL): URL {
@@ -60,6 +79,11 @@ export function webAddress(text: string, base?: URL): URL {
   );
   if (url && /^https?:$/.test(url.protocol) && !url.username && !url.password) return url;
   throw refusal("That is not an http or https URL, or it holds a password.", "Give a page's plain address.");
+}
+
+/** A URL writes an IPv6 address in brackets. */
+export function withoutBrackets(hostname: string): string {
+  return hostname.replace(/^\[|\]$/g, "");
 }
 
 async function resolveBySystem(hostname: string): Promise<string[]> {

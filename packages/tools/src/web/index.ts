@@ -1,11 +1,12 @@
 import type { Tool } from "@turnwise/transcript/plugin";
 import { findProgram } from "../process/find-program.ts";
-import { fetchTool } from "./fetch.ts";
+import { DEFAULT_TIMEOUT_MS, fetchTool } from "./fetch.ts";
 import type { GuardOptions } from "./guard.ts";
 import { type Crawl4AIOptions, ingestTool } from "./ingest.ts";
 import { type SearchOptions, searchTool } from "./search.ts";
 
 export type { SearchResult } from "./engines.ts";
+export { fetchTool };
 
 /** Keys and programs are looked for once, when the tools are made. */
 export interface WebToolsOptions extends GuardOptions {
@@ -24,7 +25,7 @@ export interface WebToolsOptions extends GuardOptions {
  * each call asks.
  */
 export function webTools(options: WebToolsOptions = {}): Tool[] {
-  const { env = process.env, timeoutMs = 30_000, search, crawl4ai } = options;
+  const { env = process.env, timeoutMs = DEFAULT_TIMEOUT_MS, search, crawl4ai } = options;
   const command = crawl4ai === undefined ? findProgram("crwl", env) : undefined;
   const crawler = command ? { command } : crawl4ai;
   return [

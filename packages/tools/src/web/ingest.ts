@@ -37,7 +37,7 @@ export function ingestTool(program: Crawl4AIOptions, guard: GuardOptions): Tool 
       "It is slow: use it when web_fetch finds that a page needs JavaScript.",
     input: pageInput,
     kind: "fetch",
-    describe: describePage,
+    describe: ({ url }) => describePage(url),
     async execute({ url: address, offset }, context) {
       const url = webAddress(address);
       await checkedAddresses(url.hostname, guard);

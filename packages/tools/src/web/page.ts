@@ -1,7 +1,7 @@
 import type { Intent } from "@turnwise/transcript/plugin";
 import { z } from "zod";
 import { refusal } from "../fs/refusal.ts";
-import { webAddress } from "./guard.ts";
+import { isPlainlyPrivate, webAddress } from "./guard.ts";
 
 export const PAGE_CHARACTERS = 40_000;
 
@@ -10,9 +10,10 @@ export const pageInput = z.object({
   offset: z.int().min(0).optional().describe("The character to start at, to read on in a long page"),
 });
 
-export function describePage({ url }: z.infer<typeof pageInput>): Intent {
-  const { host, href } = webAddress(url);
-  return { actions: [{ effect: "network", target: host }], title: href };
+export function describePage(url: string, asksForPrivate = false): Intent {
+  const { host, hostname, href } = webAddress(url);
+  const isPrivate = asksForPrivate && isPlainlyPrivate(hostname);
+  return { actions: [{ effect: "network", target: host, ...(isPrivate && { private: true }) }], title: href };
 }
 
 export function partOf(text: string, offset = 0): string {

@@ -3,7 +3,7 @@ import { createServer, request as httpRequest } from "node:http";
 import { type AddressInfo, connect } from "node:net";
 import { type Duplex, pipeline } from "node:stream";
 import { messageOf } from "@turnwise/transcript";
-import { checkLiteral, type GuardOptions, guardedLookup } from "./guard.ts";
+import { checkedAddresses, checkLiteral, type GuardOptions, lookupBy, withoutBrackets } from "./guard.ts";
 
 export interface GuardProxy {
   url: string;
@@ -17,7 +17,7 @@ export async function startGuardProxy(
   options: GuardOptions,
   isDenied: (host: string) => Promise<boolean>,
 ): Promise<GuardProxy> {
-  const lookup = guardedLookup(options);
+  const lookup = lookupBy((hostname) => checkedAddresses(hostname, options));
   const failures = new Set<string>();
   const sockets = new Set<Duplex>();
   const track = <Socket extends Duplex>(socket: Socket): Socket => {
@@ -55,7 +55,7 @@ export async function startGuardProxy(
   server.on("connection", track).on("connect", (request, client: Duplex) => {
     admit(`https://${request.url}`)
       .then(async ({ hostname, port }) => {
-        const upstream = track(connect({ host: hostname.replace(/^\[|\]$/g, ""), port: Number(port || 443), lookup }));
+        const upstream = track(connect({ host: withoutBrackets(hostname), port: Number(port || 443), lookup }));
         await once(upstream, "connect");
         client.write("HTTP/1.1 200 OK\r\n\r\n");
         pipeline(client, upstream, client, () => {});
