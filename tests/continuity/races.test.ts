@@ -6,7 +6,7 @@ import { describe, expect, test } from "vitest";
 import { call, nextRequest, open, outline, refund, refundTool, setUp, tool, until } from "../core/support.ts";
 
 /** The store with some methods replaced. */
-const except = (store, methods) => new Proxy(store, { get: (_, name) => methods[name] ?? store[name].bind(store) });
+const except = (store, methods) => new Proxy(store, { get: (_, name) => methods[name] ?? store[name]?.bind(store) });
 
 /** A store whose word of a change comes late, as it does from a database. */
 function lateStore() {

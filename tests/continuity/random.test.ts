@@ -57,7 +57,7 @@ function world(dice: number[]) {
       return store[name](...args).finally(() => pause(roll(3)));
     };
   }
-  const shared = new Proxy(store, { get: (_, name) => slow[name] ?? store[name].bind(store) });
+  const shared = new Proxy(store, { get: (_, name) => slow[name] ?? store[name]?.bind(store) });
 
   const seen = { ran: [], requests: [], errors: [], shown: [] };
   let calls = 0;

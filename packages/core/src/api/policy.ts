@@ -1,5 +1,6 @@
 import type { PolicyRule } from "@turnwise/tools";
 import type { Coverage } from "@turnwise/transcript/provider";
+import { unenforcedOn } from "../turn/agent-loop.ts";
 import type { Runtime } from "./runtime.ts";
 
 /** A model acts only through the host's tools, and every call of those passes the gate. */
@@ -28,6 +29,9 @@ export class PolicyView {
   explain(model: string): { coverage: Coverage; unenforced: string[] } {
     const { provider } = this.#runtime.targets.get(model);
     const coverage = structuredClone(provider.kind === "agent" ? provider.coverage : FULL_COVERAGE);
-    return { coverage, unenforced: this.#runtime.policy.unenforced(coverage) };
+    return {
+      coverage,
+      unenforced: provider.kind === "agent" ? unenforcedOn(provider, this.#runtime.policy, this.#runtime.plugins) : [],
+    };
   }
 }

@@ -63,6 +63,7 @@ export function governance(options: GovernanceOptions): Plugin {
     admit: (turn) => admit(turn.model[0], turn),
     beforeStep: admit,
     erase: ({ conversationId, turnIds }) => (turnIds ? undefined : meter?.carryOver(conversationId)),
+    mustScreenResults: rules.some(({ action }) => action !== "warn"),
     ...(rules.length > 0 && {
       content: (parts, source, turn) => screenParts(rules, parts, PLACES[source], turn),
       sections: (sections, turn) =>

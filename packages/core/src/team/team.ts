@@ -18,8 +18,17 @@ export function team(options: TeamOptions): AgentProvider {
     kind: "agent",
     id: options.id,
     // The planner works on the conversation's own history, so a session here holds nothing worth keeping.
-    capabilities: { seed: true, resume: false, append: false, steer: false, tools: true, images: true, files: true },
-    // Each member's own coverage is checked when it starts.
+    capabilities: {
+      seed: true,
+      resume: false,
+      append: false,
+      steer: false,
+      tools: true,
+      images: true,
+      files: true,
+      screen: true,
+    },
+    // Each member's own coverage, and whether it can screen results, is checked when it starts.
     coverage: FULL_COVERAGE,
     roles: Object.fromEntries(
       members.map(([name, { model, instructions }]) => [name, { model: listOf(model), instructions }]),

@@ -1,6 +1,7 @@
 import { setMaxListeners } from "node:events";
 import type { EventBody, JsonObject, Notice, TurnOptions } from "@turnwise/transcript";
 import type { TurnInfo } from "@turnwise/transcript/plugin";
+import { SecretMask, secretsIn } from "@turnwise/transcript/secrets";
 import type { Caller, Runtime } from "../api/runtime.ts";
 import { suspended } from "../errors.ts";
 import type { OpenTurn } from "../log/ledger.ts";
@@ -28,6 +29,7 @@ export class ActiveTurn {
   onSteer: (() => void) | undefined;
   readonly #controller = new AbortController();
   #over = false;
+  #mask: SecretMask | undefined;
 
   constructor(driver: Driver, record: OpenTurn, context: JsonObject | undefined) {
     const { conversation, runtime } = driver;
@@ -58,6 +60,13 @@ export class ActiveTurn {
   /** Aborts when the turn is stopped, and in any case when this process is done with it. */
   get signal(): AbortSignal {
     return this.#controller.signal;
+  }
+
+  /** Hides the providers' keys and the secrets in this process's environment. */
+  get mask(): SecretMask {
+    const { providers } = this.runtime.targets;
+    this.#mask ??= new SecretMask([...providers.flatMap((one) => one.secrets?.() ?? []), ...secretsIn(process.env)]);
+    return this.#mask;
   }
 
   stop(reason: unknown): void {

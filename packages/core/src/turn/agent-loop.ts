@@ -1,8 +1,9 @@
 /** An agent's turn: find its session, prompt it, and record how far that session has got. */
 import { setTimeout as sleep } from "node:timers/promises";
 import type { Tool } from "@turnwise/tools";
-import { untilAborted } from "@turnwise/tools/gate";
+import { type Policy, untilAborted } from "@turnwise/tools/gate";
 import { type CompletionReason, type Part, TurnwiseError } from "@turnwise/transcript";
+import type { Plugin } from "@turnwise/transcript/plugin";
 import type { AgentProvider, AgentSession } from "@turnwise/transcript/provider";
 import { messagesFor } from "../context/media.ts";
 import { withOutputRequest } from "../context/output.ts";
@@ -44,8 +45,19 @@ function beganByAgent({ turn, depth, repaired }: Run): boolean {
   return turn.record.queued.origin === "agent" && depth === 0 && !repaired;
 }
 
-function assertEnforceable(run: Run, { id, coverage }: AgentProvider): void {
-  const rules = run.turn.runtime.options.allowUnenforced?.includes(id) ? [] : policyFor(run).unenforced(coverage);
+/** The rules, and the plugins' checks of tool results, that an agent cannot be held to. */
+export function unenforcedOn(agent: AgentProvider, policy: Policy, plugins: readonly Plugin[]): string[] {
+  const blind = agent.capabilities.screen ? [] : plugins.filter(({ mustScreenResults }) => mustScreenResults);
+  return [
+    ...policy.unenforced(agent.coverage),
+    ...blind.map(({ name }) => `the ${name} plugin's check of tool results`),
+  ];
+}
+
+function assertEnforceable(run: Run, provider: AgentProvider): void {
+  const { id } = provider;
+  const { options, plugins } = run.turn.runtime;
+  const rules = options.allowUnenforced?.includes(id) ? [] : unenforcedOn(provider, policyFor(run), plugins);
   if (rules.length === 0) return;
   throw new TurnwiseError({
     code: "policy-not-enforced",
@@ -56,6 +68,10 @@ function assertEnforceable(run: Run, { id, coverage }: AgentProvider): void {
 
 async function offeredTools(run: Run, { id, capabilities }: AgentProvider): Promise<readonly Tool[]> {
   const tools = await toolsFor(run);
+  if (capabilities.needsFetch && !tools.some(({ name }) => name === "web_fetch")) {
+    const { webTools } = await import("@turnwise/tools/web");
+    return [...tools, ...webTools({ search: false, crawl4ai: false })];
+  }
   if (capabilities.tools || tools.length === 0) return tools;
   run.scope.write({
     type: "notice",
@@ -123,11 +139,16 @@ async function attend(
   let succeeded = false;
   try {
     const { reason = "done" } = (await untilAborted(signal, working)) ?? {};
+    await untilAborted(signal, attachment.written);
+    if (attachment.refusal) turn.stop(attachment.refusal.error);
+    signal.throwIfAborted();
     succeeded = true;
     return reason;
   } finally {
     if (signal.aborted && !(await stops(session, working))) void turn.runtime.sessions.empty(slot);
     await stopSteering();
+    await untilAborted(signal, attachment.written).catch(() => {});
+    attachment.flush();
     // Text that a failure cut off is left open, for failover to discard.
     if (succeeded || signal.aborted) scope.endItems("complete");
     link.detach();

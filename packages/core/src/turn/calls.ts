@@ -60,11 +60,13 @@ export function portFor(site: CallSite, callId: string, idempotent = false): Cal
     asked: turn.requests.unclaimed(callId, "approval") !== undefined,
     commit: () => turn.commit(),
     record(changes, artifacts = []) {
-      scope.upsert(callId, changes);
-      for (const artifact of artifacts) scope.write({ type: "artifact.created", artifact, activityId: callId });
+      scope.upsert(callId, turn.mask.value(changes));
+      for (const artifact of turn.mask.value(artifacts))
+        scope.write({ type: "artifact.created", artifact, activityId: callId });
     },
-    progress: (text) => void (streams && scope.activityDelta(callId, "output", text)),
-    approve(draft, grants) {
+    progress: (text) => void (streams && scope.activityDelta(callId, "output", turn.mask.piece(callId, text))),
+    approve(asked, keys) {
+      const [draft, grants] = [turn.mask.value(asked), turn.mask.value(keys)];
       const onOpen = (): void => scope.upsert(callId, { status: "waiting", title: draft.title, diffs: draft.diffs });
       return turn.requests.ask({ draft, activityId: callId, agent, grants, signal, repeatable: true, onOpen });
     },
@@ -90,7 +92,7 @@ export async function ask(
   repeatable = false,
 ): Promise<string[][] | undefined> {
   const { answer } = await turn.requests.ask({
-    draft: { kind: "question", questions },
+    draft: { kind: "question", questions: turn.mask.value(questions) },
     activityId,
     agent: worker,
     signal,

@@ -46,7 +46,10 @@ export class Requests {
     if (expiresAt !== undefined && expiresAt <= Date.now()) this.#resolve(record, { by: "timeout" });
     if (asking.signal.aborted) this.#resolve(record, { by: "withdrawn" });
     // The approver saw the diffs of the stored request, which a call that started over may no longer give.
-    const shown = record.request.kind === "approval" && { diffs: record.request.diffs };
+    const shown = record.request.kind === "approval" && {
+      diffs: record.request.diffs,
+      actions: record.request.actions,
+    };
     if (record.resolution) return { ...record.resolution, ...shown };
 
     const over = new AbortController();

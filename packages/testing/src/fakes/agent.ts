@@ -44,6 +44,7 @@ export function fakeAgent(script: Script = [], options: FakeAgentOptions = {}): 
       tools: true,
       images: true,
       files: true,
+      screen: true,
       ...options.capabilities,
     },
     coverage: { read: enforced, write: enforced, command: enforced, network: enforced, ...options.coverage },

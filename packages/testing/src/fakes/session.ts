@@ -120,6 +120,7 @@ export class FakeSession implements AgentSession {
     } catch (error) {
       outcome = { text: messageOf(error), isError: true };
     }
+    outcome.text = (await host.screen(outcome)).text;
     const status = outcome.isError ? "failed" : "completed";
     if (!signal.aborted) host.emit({ type: "activity.upsert", activity: { id, status, output: outcome.text } });
     return outcome;

@@ -1,5 +1,5 @@
 import type { Tool } from "@turnwise/tools";
-import { admit, type Candidate } from "@turnwise/tools/gate";
+import { admit, type Candidate, untilAborted } from "@turnwise/tools/gate";
 import { type Activity, isSettled, messageOf, type Question, type TurnResult } from "@turnwise/transcript";
 import type { AgentEvent, AgentHost, AuthorizeRequest, SpawnOptions } from "@turnwise/transcript/provider";
 import type { Runtime } from "../../api/runtime.ts";
@@ -25,6 +25,7 @@ export class AgentLink implements AgentHost {
   /** Activities that outlived their prompt, by the agent's id. */
   #background: (Outlasting & { agentId: string })[] = [];
   #severed = false;
+  opening = true;
 
   constructor(runtime: Runtime, conversationId: string, reference: string) {
     this.#runtime = runtime;
@@ -69,11 +70,15 @@ export class AgentLink implements AgentHost {
       this.#endInBackground(event.activity);
       if (!this.#attachment?.ids.has(event.activity.id)) return;
     }
+    // An agent may replay its history as it opens, which the log already has.
+    const isAuthorized = event.type === "activity.upsert" && this.#attachment?.ids.has(event.activity.id);
+    if (this.opening && event.type !== "notice" && !isAuthorized) return;
     if (event.type === "activity.event") this.#standIn(event.activityId);
     this.#attachment?.emit(event);
   };
 
   readonly authorize = async (request: AuthorizeRequest): ReturnType<AgentHost["authorize"]> => {
+    await this.#attachment?.written;
     const site = this.#site(request);
     if (!site || !this.#attachment) return { decision: "deny", reason: NO_TURN };
     const { kind, name, input, intent } = request;
@@ -81,9 +86,10 @@ export class AgentLink implements AgentHost {
     const known = site.scope.activity(this.#attachment.idOf(request.id));
     if (known && isSettled(known)) this.#attachment.ids.delete(request.id);
     const id = this.#attachment.idOf(request.id);
-    site.scope.upsert(id, { kind, name, input, title: intent.title });
+    site.scope.upsert(id, site.turn.mask.value({ kind, name, input, title: intent.title }));
     try {
-      const admission = await admit(candidateOf(request), portFor(site, id));
+      const port = portFor(site, id);
+      const admission = await admit({ ...candidateOf(request), screenText: port.screenText }, port);
       return admission.allowed
         ? { decision: "allow", ...(admission.edited && { input: admission.value }) }
         : { decision: "deny", reason: admission.reason };
@@ -99,7 +105,14 @@ export class AgentLink implements AgentHost {
     return (await policy.decide({ ...context, tool: action.effect, input: {}, actions: [action] }, grants)).decision;
   };
 
-  readonly screen: AgentHost["screen"] = async (result) => result;
+  readonly screen: AgentHost["screen"] = async (result) => {
+    const attachment = this.#attachment;
+    try {
+      return attachment ? await untilAborted(attachment.run.signal, attachment.screen(result)) : { text: NO_TURN };
+    } catch (error) {
+      return { text: messageOf(error) };
+    }
+  };
 
   readonly ask = async (
     questions: Question[],
@@ -110,6 +123,7 @@ export class AgentLink implements AgentHost {
   };
 
   readonly callTool: AgentHost["callTool"] = async (call) => {
+    await this.#attachment?.written;
     const site = this.#site(call);
     if (!site || !this.#attachment) return { text: NO_TURN, isError: true };
     const { tools } = this.#attachment;
@@ -157,7 +171,7 @@ export class AgentLink implements AgentHost {
 
   #site({ parents, signal }: { parents?: string[]; signal?: AbortSignal }): CallSite | undefined {
     const attachment = this.#attachment;
-    if (!attachment || attachment.run.signal.aborted) return undefined;
+    if (!attachment || attachment.refusal || attachment.run.signal.aborted) return undefined;
     attachment.produced = true;
     if (parents?.[0]) this.#standIn(parents[0]);
     const signals = [attachment.run.signal, this.#prompt.signal, ...(signal ? [signal] : [])];

@@ -115,6 +115,7 @@ async function open(
   await untilAborted(signal, sessions.empty(slot));
   await turn.commit();
   const link = new AgentLink(turn.runtime, turn.info.conversationId, provider.id);
+  const attachment = link.attach(run, provider.id, options.tools as readonly Tool[]);
   const opening = Promise.resolve().then(() =>
     provider.open({ ...options, cwd: turn.info.cwd, instructions, model, signal }, link),
   );
@@ -124,6 +125,10 @@ async function open(
   } catch (error) {
     void sessions.discard(opening, link);
     throw error;
+  } finally {
+    await untilAborted(signal, attachment.written).catch(() => {});
+    link.opening = false;
+    link.detach();
   }
 }
 
