@@ -124,12 +124,15 @@ export interface Page<Item> {
 export interface Store {
   /** The files and folders where it keeps data on this machine. Reading or writing them asks. */
   readonly dataPaths?: readonly string[];
-  /** Creates it, atomically with any `events` and `summary`. If the id is taken it changes nothing and returns that one. */
+  /** Creates it with all of `log`, or not at all. If the id is taken it changes nothing and returns that one. */
   create(
     conversation: NewConversation,
     log?: {
       events: TurnwiseEvent[];
       summary: Summary;
+      /** By key. */
+      blobs?: ReadonlyMap<string, Uint8Array>;
+      commands?: Command[];
       /** For a copy from another store: what to keep in place of the values that `events` and the clock imply. */
       original?: Pick<ConversationInfo, "createdAt" | "updatedAt" | "lastSeq">;
     },
@@ -137,8 +140,16 @@ export interface Store {
   get(conversationId: string): Promise<ConversationInfo | undefined>;
   /** Latest `updatedAt` first. */
   list(query?: ListQuery): Promise<Page<ConversationInfo>>;
-  update(conversationId: string, changes: Pick<NewConversation, "title" | "metadata">): Promise<void>;
-  /** Erases its events, commands, blobs and lease for good, from the disk too. An unknown id is fine. */
+  /** Throws `conflict`, changing nothing, if `expected` is given and the metadata (`{}` for none) is no longer that. */
+  update(
+    conversationId: string,
+    changes: Pick<NewConversation, "title" | "metadata">,
+    expected?: JsonObject,
+  ): Promise<void>;
+  /**
+   * Erases its events, commands, blobs and lease for good, from the disk too, even if they are damaged. An unknown id
+   * is fine. A store that keeps room for deleting on a full disk frees that room, whatever the id.
+   */
   delete(conversationId: string): Promise<void>;
 
   /** Events with a `seq` above `after`, in order; all of them without a `limit`. Empty for an unknown id. */

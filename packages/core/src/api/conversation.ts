@@ -4,23 +4,24 @@ import {
   type ConversationState,
   emptyState,
   isTurnwiseError,
-  type JsonObject,
   reduce,
   type Section,
   type TurnwiseEvent,
 } from "@turnwise/transcript";
 import type { ConversationInfo, NewConversation } from "@turnwise/transcript/store";
 import { joinInstructions, sectionsFor } from "../context/sections.ts";
-import { invalidInput, notFound } from "../errors.ts";
+import { notFound } from "../errors.ts";
 import { digest, longId } from "../ids.ts";
 import { checkCount, checkId, toJson, toParts } from "../input.ts";
 import type { ConversationOptions, Input, ModelReference, SendOptions } from "../options.ts";
 import { listOf } from "../targets.ts";
 import { screen } from "../turn/hooks.ts";
+import { deleteConversation, withRoom } from "./archive/delete.ts";
+import { type ExportFormat, exported, joined } from "./archive/export.ts";
 import { type ForkOptions, fork } from "./archive/fork.ts";
-import { toJsonLines } from "./archive/jsonl.ts";
-import { toMarkdown } from "./archive/markdown.ts";
-import { deleteConversation, type Redaction, redact } from "./archive/redact.ts";
+import { type Redaction, redact } from "./archive/redact.ts";
+import type { Erasure } from "./archive/sessions.ts";
+import { type Changes, update } from "./archive/update.ts";
 import { Feed, restoreDeltas } from "./feed.ts";
 import type { Runtime } from "./runtime.ts";
 import { type Accepted, findConversation, findQueued, submit, submitSteering, turnInfo } from "./submit.ts";
@@ -134,21 +135,13 @@ export class Conversation {
 
   /**
    * Does not move the conversation in lists. `metadata` replaces what is stored. To change a part of it, give a
-   * function of the current value: an orchestrator runs those one at a time, so that none undoes another.
+   * function of the current value, which is called again if another process changed that meanwhile.
    */
-  async update({
-    title,
-    metadata,
-  }: {
-    title?: string;
-    metadata?: JsonObject | ((current: JsonObject) => JsonObject);
-  }): Promise<void> {
+  update(changes: Changes): Promise<void> {
     // A line of its own, since a plugin may call this while the conversation's is held.
-    await this.#runtime.inLine(`${this.id}\nupdate`, async () => {
-      const { metadata: current = {} } = await this.#stored();
-      const changes = { title, metadata: typeof metadata === "function" ? metadata(current) : metadata };
-      await this.#runtime.store.update(this.id, toJson(changes, "`metadata`"));
-    });
+    return this.#runtime.inLine(`${this.id}\nupdate`, async () =>
+      update(this.#runtime.store, await this.#stored(), changes),
+    );
   }
 
   /** The bytes of a part that has `blob` in place of `data`. */
@@ -177,25 +170,30 @@ export class Conversation {
   }
 
   /** JSON Lines, which `app.conversations.import()` reads back with its attachments, or Markdown for people. */
-  async export(format: "jsonl" | "markdown" = "jsonl"): Promise<string> {
-    if (format !== "jsonl" && format !== "markdown")
-      throw invalidInput(`There is no export format ${JSON.stringify(format)}.`, 'Use "jsonl" or "markdown".');
-    const stored = await this.#stored();
-    return format === "markdown" ? toMarkdown(stored, await this.state()) : toJsonLines(this.#runtime.store, stored);
+  async export(format: ExportFormat = "jsonl"): Promise<string> {
+    return joined(this.exportStream(format));
+  }
+
+  /** The same text in pieces, whatever its size. Pass it to `writeFile`, `stream.pipeline` or `import`. */
+  async *exportStream(format: ExportFormat = "jsonl"): AsyncGenerator<string, void> {
+    yield* exported(this.#runtime.store, await this.#stored(), format);
   }
 
   /**
-   * Erases content in place, with the summaries, memories and signed reasoning that may hold it. Agents get a new
-   * session; their own files are not touched. Rejects with `conflict` while a turn is unfinished.
+   * Erases content in place, with the summaries, memories, signed reasoning and agents' sessions that may hold it.
+   * Rejects with `conflict` while a turn is unfinished.
    */
-  redact(what: Redaction): Promise<void> {
+  redact(what: Redaction): Promise<Erasure> {
     return this.#inLine(async () => redact(this.#runtime, await this.#stored(), what));
   }
 
-  /** Cancels what is running, then erases the conversation and what plugins derived from it. */
-  async delete(): Promise<void> {
-    await this.cancel();
-    await this.#inLine(() => deleteConversation(this.#runtime, this.id));
+  /**
+   * Cancels what is running, then erases the conversation, its agents' sessions and what plugins derived from it.
+   * `actor` is who deletes it, for the audit trail.
+   */
+  async delete({ actor }: { actor?: string } = {}): Promise<Erasure> {
+    await withRoom(this.#runtime.store, () => this.cancel());
+    return this.#inLine(() => deleteConversation(this.#runtime, this.id, actor));
   }
 
   #start<Output>(input: Input | undefined, given: SendOptions): Turn<Output> {
@@ -215,9 +213,9 @@ export class Conversation {
     });
   }
 
-  async #inLine(work: () => Promise<void>): Promise<void> {
+  async #inLine<Value>(work: () => Promise<Value>): Promise<Value> {
     this.#runtime.assertOpen();
-    await this.#runtime.inLine(this.id, work);
+    return this.#runtime.inLine(this.id, work);
   }
 
   async #stored(): Promise<ConversationInfo> {

@@ -1,4 +1,4 @@
-import { TurnwiseError } from "@turnwise/transcript";
+import { type JsonObject, TurnwiseError } from "@turnwise/transcript";
 
 /** What a store throws for a write to a conversation that it does not have. */
 export function notFound(conversationId: string): TurnwiseError {
@@ -15,5 +15,15 @@ export function leaseLost(conversationId: string): TurnwiseError {
     code: "lease-lost",
     problem: `This process no longer holds the conversation "${conversationId}".`,
     remedy: "Watch the conversation to see what became of it: another process took it over or deleted it.",
+  });
+}
+
+/** Throws what `update` must, unless the stored metadata is what the caller expects. */
+export function assertMetadata(conversationId: string, stored: JsonObject = {}, expected = stored): void {
+  if (JSON.stringify(stored) === JSON.stringify(expected)) return;
+  throw new TurnwiseError({
+    code: "conflict",
+    problem: `The metadata of the conversation "${conversationId}" has changed.`,
+    remedy: "Read it again, and repeat the update.",
   });
 }

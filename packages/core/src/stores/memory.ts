@@ -10,7 +10,7 @@ import type {
   Store,
   Summary,
 } from "@turnwise/transcript/store";
-import { leaseLost, notFound } from "./errors.ts";
+import { assertMetadata, leaseLost, notFound } from "./errors.ts";
 import { Listeners } from "./listeners.ts";
 import { MemoryLog } from "./memory-log.ts";
 import { matchesScan, pageOf, type Row } from "./paging.ts";
@@ -67,7 +67,8 @@ export function memoryStore(): Store {
         ...log?.original,
         revision: counter,
         log: new MemoryLog(log?.events ?? []),
-        inbox: new Map(),
+        inbox: new Map(log?.commands?.map((command) => [command.id, command])),
+        blobs: log?.blobs && new Map([...log.blobs].map(([key, bytes]) => [key, new Uint8Array(bytes)])),
       };
       conversations.set(fields.id, stored);
       listeners.notify(fields.id, { type: "unknown" });
@@ -78,8 +79,9 @@ export function memoryStore(): Store {
       return stored && infoOf(stored);
     },
     list: async (query = {}) => list(conversations.values(), query),
-    async update(id, { title, metadata }) {
+    async update(id, { title, metadata }, expected) {
       const { fields } = existing(id);
+      assertMetadata(id, fields.metadata, expected);
       if (title !== undefined) fields.title = title;
       if (metadata !== undefined) fields.metadata = metadata;
       listeners.notify(id, { type: "unknown" });

@@ -37,6 +37,7 @@ export function team(options: TeamOptions): AgentProvider {
     models: async () => [],
     contextTokens: async () => Infinity,
     open: async ({ history }, host) => new TeamSession(options, history, host),
+    erase: async () => [],
   };
 }
 

@@ -1,13 +1,13 @@
 /** The export format: a header, the events, the blobs, and a last line that shows that nothing is missing. */
 import { isTurnEnd, messageOf, TurnwiseError, type TurnwiseEvent } from "@turnwise/transcript";
-import type { ConversationInfo, NewConversation, Store } from "@turnwise/transcript/store";
+import type { NewConversation } from "@turnwise/transcript/store";
 import { digest } from "../../ids.ts";
 import { MAX_DEPTH, withinDepth } from "../../input.ts";
 import { blobKeys } from "./media.ts";
 
-const FORMAT = "turnwise.conversation";
-const VERSION = 1;
-const MAX_CHARACTERS = 500_000_000;
+export const FORMAT = "turnwise.conversation";
+export const VERSION = 1;
+export const MAX_CHARACTERS = 500_000_000;
 /** An event wraps a tool's input, once more for each level of sub-agent. */
 const MAX_LINE_DEPTH = MAX_DEPTH + 20;
 
@@ -15,23 +15,6 @@ export interface Archive {
   conversation: Partial<NewConversation>;
   events: TurnwiseEvent[];
   blobs: Map<string, Uint8Array>;
-}
-
-export async function toJsonLines(
-  store: Store,
-  { id, title, cwd, owner, metadata }: ConversationInfo,
-): Promise<string> {
-  const events = await store.read(id);
-  const lines: unknown[] = [
-    { format: FORMAT, version: VERSION, conversation: { id, title, cwd, owner, metadata } },
-    ...events,
-  ];
-  for (const key of await blobKeys(events)) {
-    const bytes = await store.getBlob(id, key);
-    if (bytes) lines.push({ blob: key, data: Buffer.from(bytes).toString("base64") });
-  }
-  lines.push({ end: true, lines: lines.length + 1 });
-  return lines.map((line) => `${JSON.stringify(line)}\n`).join("");
 }
 
 export async function fromJsonLines(file: string | Uint8Array): Promise<Archive> {

@@ -2,8 +2,8 @@ import { outputText } from "@turnwise/tools/gate";
 import type { Activity, ConversationState, Entry, Part, TurnState } from "@turnwise/transcript";
 import type { ConversationInfo } from "@turnwise/transcript/store";
 
-export function toMarkdown({ id, title }: ConversationInfo, { turns }: ConversationState): string {
-  return `${[`# ${plain(title ?? id)}`, ...turns.flatMap(blocksOfTurn)].join("\n\n")}\n`;
+export function toMarkdown({ id, title }: ConversationInfo, { turns }: ConversationState): string[] {
+  return [`# ${plain(title ?? id)}\n`, ...turns.flatMap(blocksOfTurn).map((block) => `\n${block}\n`)];
 }
 
 function blocksOfTurn({ input, model, entries, status, error }: TurnState): string[] {

@@ -7,8 +7,10 @@ import { invalidInput, notFound } from "../../errors.ts";
 import { loadBlobs, storeBlobs } from "../../log/blobs.ts";
 import type { Runtime } from "../runtime.ts";
 import { conflict, titleOf } from "../submit.ts";
+import { quiet } from "./delete.ts";
 import { erased, REDACTED, replaced } from "./erase.ts";
 import { blobKeys, mapParts } from "./media.ts";
+import { type Erasure, eraseSessions } from "./sessions.ts";
 
 /** Whole turns, every occurrence of some text, or both. */
 export interface Redaction {
@@ -23,12 +25,13 @@ export async function redact(
   runtime: Runtime,
   { id }: ConversationInfo,
   { turnIds = [], text }: Redaction = {},
-): Promise<void> {
+): Promise<Erasure> {
   const wellFormed = Array.isArray(turnIds) && (text === undefined || typeof text === "string" || types.isRegExp(text));
   if (!wellFormed || (turnIds.length === 0 && !text))
     throw invalidInput("There is nothing to redact.", "Give `turnIds` as a list, or `text` as a string or RegExp.");
   const { store } = runtime;
   const replace = replacer(text);
+  if ((await store.commands(id)).some(({ type }) => type === "send")) throw busy();
   await quiet(runtime, id);
   const lease = await acquire(runtime, id);
   try {
@@ -56,32 +59,15 @@ export async function redact(
 
     for (const plugin of touched.size > 0 ? runtime.plugins : [])
       await plugin.erase?.({ conversationId: id, turnIds: [...touched] });
+    const erasure = await eraseSessions(runtime.targets.providers, log, lease.conversation.cwd);
     await retitle(runtime, lease.conversation, log, events, replace);
     await store.rewrite(lease, { events, blobs: await blobKeys(events) });
     runtime.engine.forget(id);
+    return erasure;
   } finally {
     await store.release(lease);
     await runtime.engine.wake(id);
   }
-}
-
-export async function deleteConversation(runtime: Runtime, conversationId: string): Promise<void> {
-  await quiet(runtime, conversationId, true);
-  // Plugins go first: if one fails, the conversation is still there to be deleted again.
-  for (const plugin of runtime.plugins) await plugin.erase?.({ conversationId });
-  await runtime.store.delete(conversationId);
-  runtime.engine.forget(conversationId);
-}
-
-/** Waits for what this process still does for a conversation, which could otherwise store the content again. */
-async function quiet(runtime: Runtime, conversationId: string, cancelled = false): Promise<void> {
-  if (!cancelled && (await runtime.store.commands(conversationId)).some(({ type }) => type === "send")) throw busy();
-  await runtime.engine.settled(conversationId);
-  await runtime.sessions.closeAll(conversationId);
-  await Promise.all(
-    [...runtime.afterwork].filter((work) => work.conversationId === conversationId).map(({ done }) => done),
-  );
-  await runtime.engine.settled(conversationId);
 }
 
 async function acquire({ store }: Runtime, conversationId: string): Promise<Lease> {

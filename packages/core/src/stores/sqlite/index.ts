@@ -1,8 +1,8 @@
 import { resolve } from "node:path";
 import { isDelta, TurnwiseError } from "@turnwise/transcript";
-import type { Store } from "@turnwise/transcript/store";
+import type { Command, Store } from "@turnwise/transcript/store";
 import { type ConversationRow, escaped, infoOf } from "../columns.ts";
-import { leaseLost, notFound } from "../errors.ts";
+import { assertMetadata, leaseLost, notFound } from "../errors.ts";
 import { keepOnlyBlobs, readBlob, writeBlob } from "./blobs.ts";
 import {
   existingHead,
@@ -48,6 +48,11 @@ export function sqliteStore(path: string): Store {
     return changes + 1;
   }
 
+  function addCommand({ key }: Head, command: Command): boolean {
+    const sql = "INSERT OR IGNORE INTO commands (conversation, id, body) VALUES (?, ?, ?)";
+    return database.run(sql, key, escaped(command.id), JSON.stringify(command)) > 0;
+  }
+
   return {
     async create(conversation, log) {
       const result = await database.write(async () => {
@@ -61,6 +66,8 @@ export function sqliteStore(path: string): Store {
         if (log) {
           setSummary(database, head.key, log.summary);
           await writeEvents(database, head, log.events);
+          for (const [key, bytes] of log.blobs ?? []) await writeBlob(database, head.key, key, bytes);
+          for (const command of log.commands ?? []) addCommand(head, command);
           save(head);
         }
         return { conversation: infoOf(findRow(database, conversation.id) as ConversationRow), created: true };
@@ -73,9 +80,10 @@ export function sqliteStore(path: string): Store {
       return row && infoOf(row);
     },
     list: (query = {}) => listConversations(database, query),
-    async update(id, labels) {
+    async update(id, labels, expected) {
       const changes = await database.write(() => {
         const head = existingHead(database, id);
+        assertMetadata(id, infoOf(findRow(database, id) as ConversationRow).metadata, expected);
         setLabels(database, head.key, labels);
         return save(head);
       });
@@ -153,8 +161,7 @@ export function sqliteStore(path: string): Store {
     async post(id, command) {
       const changes = await database.write(() => {
         const head = existingHead(database, id);
-        const sql = "INSERT OR IGNORE INTO commands (conversation, id, body) VALUES (?, ?, ?)";
-        return database.run(sql, head.key, escaped(command.id), JSON.stringify(command)) > 0 ? save(head) : undefined;
+        return addCommand(head, command) ? save(head) : undefined;
       });
       if (changes !== undefined) watcher.announce(id, { type: "commands" }, changes);
       return changes !== undefined;

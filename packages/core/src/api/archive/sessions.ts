@@ -1,0 +1,55 @@
+import { type EventBody, messageOf, type TurnwiseEvent } from "@turnwise/transcript";
+import type { Provider } from "@turnwise/transcript/provider";
+
+/** What `delete` and `redact` could not reach. When `left` is empty, no agent's session holds the content. */
+export interface Erasure {
+  left: {
+    /**
+     * `copied`: the session is the user's own, or that of the conversation that this one was copied from.
+     * `damaged`: part of the log could not be read, so there may be sessions that are not named.
+     */
+    reason: "copied" | "not-configured" | "unsupported" | "failed" | "files-remain" | "damaged";
+    provider?: string;
+    sessionId?: string;
+    /** With `files-remain`: those that may still hold some of the text. */
+    files?: string[];
+    /** With `failed`: what went wrong. */
+    message?: string;
+  }[];
+}
+
+/** Erases each session that Turnwise made for this log, sub-agents' and workers' too. They must be closed. */
+export async function eraseSessions(
+  providers: readonly Provider[],
+  log: readonly TurnwiseEvent[],
+  cwd = process.cwd(),
+): Promise<Erasure> {
+  const sessions = new Map<string, EventBody<"session.bound"> & { copied: boolean }>();
+  for (const event of log) {
+    const bound = innermost(event);
+    if (bound.type !== "session.bound") continue;
+    sessions.set(`${bound.provider}/${bound.sessionId}`, { ...bound, copied: event.copied === true });
+  }
+  const left: Erasure["left"] = [];
+  for (const { provider, sessionId, state, copied } of sessions.values()) {
+    const agent = providers.find(({ id }) => id === provider);
+    const session = { provider, sessionId };
+    if (copied) left.push({ ...session, reason: "copied" });
+    else if (agent?.kind !== "agent") left.push({ ...session, reason: "not-configured" });
+    else if (!agent.erase) left.push({ ...session, reason: "unsupported" });
+    else {
+      try {
+        const files = await agent.erase({ sessionId, cwd, state });
+        if (files.length > 0) left.push({ ...session, reason: "files-remain", files });
+      } catch (error) {
+        left.push({ ...session, reason: "failed", message: messageOf(error) });
+      }
+    }
+  }
+  return { left };
+}
+
+/** The event itself, or the one of a sub-agent that it wraps. */
+export function innermost(event: EventBody): EventBody {
+  return event.type === "activity.event" ? innermost(event.event) : event;
+}

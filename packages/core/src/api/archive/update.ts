@@ -1,0 +1,23 @@
+import { isTurnwiseError, type JsonObject } from "@turnwise/transcript";
+import type { ConversationInfo, Store } from "@turnwise/transcript/store";
+import { notFound } from "../../errors.ts";
+import { toJson } from "../../input.ts";
+
+/** What is left out stays as it is. */
+export interface Changes {
+  title?: string;
+  metadata?: JsonObject | ((current: JsonObject) => JsonObject);
+}
+
+export async function update(store: Store, stored: ConversationInfo, { title, metadata }: Changes): Promise<void> {
+  const { id, metadata: current = {} } = stored;
+  if (typeof metadata !== "function") return store.update(id, toJson({ title, metadata }, "`metadata`"));
+  // The function gets a copy, since it may change what it is given.
+  const changes = toJson({ title, metadata: metadata(structuredClone(current)) }, "`metadata`");
+  await store.update(id, changes, current).catch(async (error) => {
+    if (!isTurnwiseError(error, "conflict")) throw error;
+    const latest = await store.get(id);
+    if (!latest) throw notFound("conversation", id);
+    await update(store, latest, { title, metadata });
+  });
+}
