@@ -12,6 +12,8 @@ import { erased, REDACTED, replaced } from "./erase.ts";
 import { blobKeys, mapParts } from "./media.ts";
 import { type Erasure, eraseSessions } from "./sessions.ts";
 
+export { deleteConversation } from "./delete.ts";
+
 /** Whole turns, every occurrence of some text, or both. */
 export interface Redaction {
   turnIds?: readonly string[];
