@@ -15,8 +15,8 @@ export function findProviders(env: Environment, references?: readonly string[]):
     env,
     ollamaURL: skips("ollama"),
     lmstudioURL: skips("lmstudio"),
-    // Agents get the process's own variables. A project's API key would take them off the user's subscription.
-    agents: ids?.every((id) => MODEL_APIS.includes(id)) ? false : { env: {}, inheritEnv: true },
+    // Agents inherit as usual, and not from `env`. A project's API key would take them off the user's subscription.
+    agents: ids?.every((id) => MODEL_APIS.includes(id)) ? false : { env: {}, inheritEnv: undefined },
   });
 }
 

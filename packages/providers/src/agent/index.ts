@@ -2,6 +2,7 @@
 
 export { checkMode, diffOf, ignoredSettings, nest, wholeHunk } from "./agent-events.ts";
 export { agentError, classify, type Failure } from "./classify.ts";
+export { secretsOf } from "./environment.ts";
 export { foldersFrom, mayLoadInstructions } from "./instruction-files.ts";
 export { parseObject, splitLines } from "./lines.ts";
 export { locate } from "./locate.ts";

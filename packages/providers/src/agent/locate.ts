@@ -1,7 +1,8 @@
 import { access, constants, readFile, stat } from "node:fs/promises";
 import { dirname, join, resolve } from "node:path";
 import { TurnwiseError } from "@turnwise/transcript";
-import { type AgentOptions, type Environment, environmentOf, keyOf, type Program } from "./options.ts";
+import { environmentFor } from "./environment.ts";
+import { type AgentOptions, type Environment, keyOf, type Program } from "./options.ts";
 import { searchPlaces } from "./places.ts";
 
 /** What to hand to `spawn`, with no shell. */
@@ -14,7 +15,7 @@ export interface Launch {
 
 /** Finds the program, or throws `cli-not-found` with the places that were searched. */
 export async function locate(program: Program, options: AgentOptions, platform = process.platform): Promise<Launch> {
-  const env = environmentOf(options);
+  const env = await environmentFor(program, options);
   const pathKey = keyOf(env, "PATH", platform);
   const home = env[keyOf(env, platform === "win32" ? "USERPROFILE" : "HOME", platform)];
   const command = (options.command ?? program.command).replace(/^~(?=[/\\])/, (tilde) => home ?? tilde);

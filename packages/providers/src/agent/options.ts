@@ -8,9 +8,12 @@ export interface AgentOptions {
   command?: string;
   /** Placed before the adapter's own arguments, so that `command` may be a launcher such as `npx`. */
   args?: string[];
-  /** Added to this process's environment. `undefined` removes a variable. */
+  /** Added to what it inherits. `undefined` removes a variable. */
   env?: Environment;
-  /** `false` starts from an empty environment, and then only the `PATH` and `HOME` in `env` are searched. */
+  /**
+   * By default it inherits paths, locale, proxies, certificates, its own variables and model vendors' keys. `true`
+   * gives it all of this process's variables. `false` gives none, and only the `PATH` and `HOME` in `env` are searched.
+   */
   inheritEnv?: boolean;
   /**
    * Whether the conversation's folder may supply code and configuration, such as hooks, plugins and MCP servers.
@@ -32,9 +35,16 @@ export interface Program {
   signIn?: string;
   /** The version that the real-program tests run. */
   testedVersion?: string;
+  /** The names of its own variables, which it inherits. Default: those that begin with the first word of `name`. */
+  variables?: RegExp;
+  /**
+   * The user's own settings files, never a project's. It inherits the variables that they refer to, and a cloud's
+   * credentials if they choose that cloud's models. A missing file is passed over.
+   */
+  settingsFiles?(env: Environment): string[];
 }
 
-/** The environment that the agent gets, before the adapter's own additions. */
+/** For looking a variable up. Never hand it to a process: by default an agent gets only part of it. */
 export function environmentOf({ env, inheritEnv = true }: AgentOptions): Environment {
   return { ...(inheritEnv && process.env), ...env };
 }

@@ -52,7 +52,8 @@ export async function programStatus(
 }
 
 export function signInRemedy({ name, signIn }: Program): string {
-  return signIn ? `Run \`${signIn}\`, or check its API key.` : `Sign in to ${name}, or check its API key.`;
+  const first = signIn ? `Run \`${signIn}\`` : `Sign in to ${name}`;
+  return `${first}, or check its API key. If it needs a variable that it does not inherit, pass that in \`env\`, or set \`inheritEnv: true\`.`;
 }
 
 function warn({ name, testedVersion }: Program, version: string | undefined): string | undefined {

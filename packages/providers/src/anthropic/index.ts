@@ -58,6 +58,7 @@ export function anthropic(options: AnthropicOptions = {}): ModelProvider {
     models,
     contextTokens: async (model = defaultModel) =>
       (await prices.contextTokens(model)) ?? listed.find((known) => known.id === model)?.contextTokens,
+    secrets: () => endpoint.secrets(),
     close: () => endpoint.close(),
 
     async step(request, emit) {

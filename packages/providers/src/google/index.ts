@@ -56,6 +56,7 @@ export function google(options: VendorModelOptions = {}): ModelProvider {
     models,
     contextTokens: async (model = defaultModel) =>
       (await prices.contextTokens(model)) ?? listed.find((known) => known.id === model)?.contextTokens,
+    secrets: () => endpoint.secrets(),
     close: () => endpoint.close(),
 
     async step(request, emit) {

@@ -1,4 +1,5 @@
 import { isTurnwiseError, type JsonObject, messageOf, TurnwiseError } from "@turnwise/transcript";
+import { isDistinctive, isSecretName, withoutCredentials, withoutScheme } from "@turnwise/transcript/secrets";
 import { badResponse, type Origin, parseReply, Refusal, refusalError } from "./errors.ts";
 import { exchange, type Sink } from "./exchange.ts";
 import { FrameReader, maxFrameChars, type Translator } from "./frames.ts";
@@ -25,6 +26,9 @@ export interface Connection {
 /** The longest delay that `setTimeout` takes. */
 const maxDelayMs = 2 ** 31 - 1;
 
+/** A host with a key for each tenant has no end of them, and every report is searched for each one kept. */
+const maxRecentKeys = 100;
+
 /** Switches off an SDK's own retries, timeout and logging. */
 export const quietSdk = { maxRetries: 0, timeout: 7 * 86_400_000, logLevel: "off" } as const;
 
@@ -37,6 +41,7 @@ export class Endpoint {
   readonly #keyVariable: string | undefined;
   readonly #transport: Transport;
   readonly #running = new Set<(reason: unknown) => void>();
+  readonly #recentKeys = new Set<string>();
 
   /** With `keyVariable` the service needs a key, and errors name that variable as a way to give one. */
   constructor(options: HttpModelOptions & { id: string; baseURL: string }, keyVariable?: string) {
@@ -101,6 +106,14 @@ export class Endpoint {
     }
   }
 
+  /** Its key, or the latest that an `apiKey` function gave, and the credentials in its headers and address. */
+  secrets(): string[] {
+    const { apiKey } = this.#options;
+    return this.#credentials(typeof apiKey === "string" ? [apiKey.trim()] : [...this.#recentKeys]).filter(
+      isDistinctive,
+    );
+  }
+
   /** Ends its requests and sockets. A later request opens new ones. */
   async close(): Promise<void> {
     for (const stop of this.#running) {
@@ -145,7 +158,15 @@ export class Endpoint {
     if (key && /[^\x20-\x7e]/.test(key)) {
       throw invalid(this.id, "the key holds a line break or a character outside ASCII.", "Copy the key again.");
     }
+    if (key) this.#remember(key);
     return key;
+  }
+
+  #remember(key: string): void {
+    this.#recentKeys.delete(key);
+    this.#recentKeys.add(key);
+    const [oldest = ""] = this.#recentKeys;
+    if (this.#recentKeys.size > maxRecentKeys) this.#recentKeys.delete(oldest);
   }
 
   #keyRemedy(): string {
@@ -156,13 +177,14 @@ export class Endpoint {
     return {
       label: `"${this.id}" (${this.url.host})`,
       keyRemedy: this.#keyRemedy(),
-      redact: (text) => {
-        const named = [...Object.entries(this.#headers), ...this.url.searchParams];
-        const given = named.filter(([name]) => /auth|key|token|secret|cookie|sig|pass/i.test(name));
-        const secrets = [apiKey ?? "", ...given.map(([, value]) => value.replace(/^(Bearer|Basic) /i, ""))];
-        return secrets.filter(Boolean).reduce(withoutSecret, text);
-      },
+      redact: (text) => withoutCredentials(text, this.#credentials([apiKey])),
     };
+  }
+
+  #credentials(keys: (string | undefined)[]): string[] {
+    const named = [...Object.entries(this.#headers), ...this.url.searchParams];
+    const given = named.filter(([name]) => isSecretName(name)).map(([, value]) => withoutScheme(value));
+    return [...keys.filter((key) => key !== undefined), ...given];
   }
 }
 
@@ -177,13 +199,6 @@ class DocumentReader implements Sink {
   end(): unknown {
     return parseReply(this.#text.trimStart());
   }
-}
-
-function withoutSecret(text: string, secret: string): string {
-  // A placeholder such as "x" is hidden only where it stands alone, or no message could be read.
-  if (secret.length < 8) return text.replace(/[\w-]+/g, (word) => (word === secret ? "[redacted]" : word));
-  const forms = [secret, encodeURIComponent(secret), JSON.stringify(secret).slice(1, -1)];
-  return forms.reduce((rest, form) => rest.replaceAll(form, "[redacted]"), text);
 }
 
 function parseBaseURL({ id, baseURL }: { id: string; baseURL: string }): URL {

@@ -84,6 +84,7 @@ export function ollama(options: OllamaOptions = {}): OllamaProvider {
     capabilities: { tools: true, images: true, files: false, output: true },
     status: () => statusOf(models, noModels.ollama),
     models: () => models(),
+    secrets: () => endpoint.secrets(),
     close: () => endpoint.close(),
 
     /** A failure is left for the step to report, where a retry or a fallback can follow. */

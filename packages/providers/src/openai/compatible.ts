@@ -73,6 +73,7 @@ export function chatProvider(
     },
     status: () => statusOf(models),
     models: () => models(),
+    secrets: () => endpoint.secrets(),
     close: () => endpoint.close(),
 
     async step(request, emit) {

@@ -42,6 +42,7 @@ export function openai(options: VendorModelOptions = {}): ModelProvider {
     status: () => statusOf(models),
     models,
     contextTokens: (model = defaultModel) => prices.contextTokens(model),
+    secrets: () => endpoint.secrets(),
     close: () => endpoint.close(),
 
     async step(request, emit) {

@@ -1,4 +1,5 @@
 import { isTurnwiseError, messageOf, TurnwiseError } from "@turnwise/transcript";
+import { withoutCredentials, withoutScheme } from "@turnwise/transcript/secrets";
 import type { Session } from "./session.ts";
 import type { Target } from "./targets.ts";
 
@@ -37,8 +38,8 @@ function redact(text: string, target: Target): string {
       : "url" in target
         ? [...Object.values(target.headers ?? {}), ...target.url.searchParams.values()]
         : [];
-  const secrets = values.flatMap((value) => [value, value.replace(/^\w+ /, "")]).filter(({ length }) => length >= 8);
-  return secrets
-    .reduce((safe, secret) => safe.replaceAll(secret, "[redacted]"), text)
-    .replace(/(:\/\/[^\s/:@]*:)[^\s/@]+@/g, "$1[redacted]@");
+  return withoutCredentials(
+    text,
+    values.map(withoutScheme).filter(({ length }) => length >= 8),
+  );
 }
