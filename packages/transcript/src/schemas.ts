@@ -83,6 +83,7 @@ const asked = {
 const action = object({
   effect: literal(["read", "write", "command", "network", "tool"]),
   target: string().optional(),
+  cwd: string().optional(),
   private: literal(true).optional(),
 });
 const question = object({

@@ -57,6 +57,8 @@ export type Effect = "read" | "write" | "command" | "network" | "tool";
 export interface Action {
   effect: Effect;
   target?: string;
+  /** The folder that a command starts in, if that is not the conversation's `cwd`. */
+  cwd?: string;
   /** The host has a private, loopback or link-local address. Only a rule that names the host allows it unasked. */
   private?: true;
 }
