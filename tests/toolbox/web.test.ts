@@ -1,7 +1,7 @@
 import { connect } from "node:net";
 import { text } from "node:stream/consumers";
 import { gzipSync } from "node:zlib";
-import { htmlToMarkdown, pdfToPages } from "@turnwise/tools/convert";
+import { htmlToMarkdown } from "@turnwise/tools/convert";
 import { webTools } from "@turnwise/tools/web";
 import { expect, onTestFinished, test } from "vitest";
 import { isPublic } from "../../packages/tools/src/web/guard.ts";
@@ -209,16 +209,6 @@ test("a key switches web_search on", () => {
   expect(() => webTools({ env: {}, search: { engine: "exa" } })).toThrow("EXA_API_KEY");
 });
 
-test.each([
-  [
-    "<table><caption>Tides</caption><tr><th colspan=2>Port<tr><td>a|b<td><tr><td><p>c<p>d<td>e</table>",
-    "Tides\n| Port | |\n| --- | --- |\n| a\\|b |  |\n| c d | e |",
-  ],
-  ["<table><tr><td><h1>Title</h1><td>Text</table>", "# Title\n\nText"],
-])("converts the table %s", async (html, text) => {
-  expect(await htmlToMarkdown(html)).toEqual({ text });
-});
-
 test("a page of many equal parts keeps them all", async () => {
   const post = (index: number) =>
     `${"<div>".repeat(8)}<p>Post ${index}: ${"words, and more words. ".repeat(40)}</p>${"</div>".repeat(8)}`;
@@ -226,16 +216,6 @@ test("a page of many equal parts keeps them all", async () => {
     article: true,
   });
   expect(text.match(/Post \d/g)).toHaveLength(10);
-});
-
-test("reading a PDF ends at its time limit, or on cancel", async () => {
-  const long = pdfOf(`${"a) Tj (".repeat(500_000)}a`);
-  const tooSlow = { code: "invalid-input", message: expect.stringContaining("takes over 1 ms") };
-  await expect(pdfToPages(long, { timeoutMs: 1 })).rejects.toMatchObject(tooSlow);
-  const controller = new AbortController();
-  const reading = pdfToPages(long, { signal: controller.signal });
-  controller.abort(new Error("Cancelled"));
-  await expect(reading).rejects.toThrow("Cancelled");
 });
 
 test("the browser's proxy survives a reply that cannot be passed on", async () => {

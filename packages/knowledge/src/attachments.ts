@@ -20,10 +20,14 @@ const FOUND_PASSAGES = 8;
 export async function filesToText(parts: Part[], source: ContentSource, turn: TurnInfo): Promise<Part[]> {
   const converted: Part[] = [];
   for (const part of parts) {
-    const read = part.type === "file" && (await readPart(part).catch((error) => leaveUnread(part, error, turn)));
+    const read = part.type === "file" && (await readPart(part, turn).catch((error) => leaveUnread(part, error, turn)));
     if (!read || read.text.trim() === "") converted.push(part);
     else {
-      const data = Buffer.from(read.text).toString("base64");
+      if (read.unread) {
+        const message = `${part.name ?? "An attachment"} was read only in part. ${read.unread}`;
+        turn.notice({ code: "attachment-unreadable", level: "warning", message });
+      }
+      const data = Buffer.from(read.unread ? `[${read.unread}]\n\n${read.text}` : read.text).toString("base64");
       const file = { type: "file", name: part.name, mediaType: mediaTypeOf(read.layout), data } as const;
       converted.push(source === "input" ? { ...file, quoted: true } : file);
     }
@@ -32,6 +36,7 @@ export async function filesToText(parts: Part[], source: ContentSource, turn: Tu
 }
 
 function leaveUnread({ name }: MediaPart, error: unknown, turn: TurnInfo): undefined {
+  turn.signal.throwIfAborted();
   // Audio, video and the like are the provider's to take or leave.
   if (isTurnwiseError(error, "unsupported")) return;
   const message = `${name ?? "An attachment"} was not turned into text: ${messageOf(error)}`;
@@ -82,14 +87,14 @@ export async function embedAttachments(shelf: Shelf, turn: TurnInfo): Promise<vo
 
 async function toItem(file: MediaPart, number: number, space: string, turn: TurnInfo): Promise<Item> {
   const title = titleOf(file.name ?? "attachment");
-  const read = await readPart(file);
+  const read = await readPart(file, turn);
   // A broken table, or one that redaction has changed, is still text.
   const chunks = await split(read, title).catch(() => split({ ...read, layout: "lines" }, title));
   return { entry: { space, id: digest(turn.turnId, number), tags: originTags(turn), data: { title } }, chunks };
 }
 
-function readPart({ name = "", mediaType, data = "" }: MediaPart): Promise<Extracted> {
-  return extract({ name, mediaType, data: Buffer.from(data, "base64") });
+function readPart({ name = "", mediaType, data = "" }: MediaPart, { signal }: TurnInfo): Promise<Extracted> {
+  return extract({ name, mediaType, data: Buffer.from(data, "base64") }, signal);
 }
 
 function sizeOf({ chunks }: Item): number {

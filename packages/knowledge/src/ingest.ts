@@ -4,7 +4,7 @@ import { type ErrorInfo, errorInfo, isTurnwiseError } from "@turnwise/transcript
 import type { IndexEntry } from "./contract.ts";
 import { isLabelOf } from "./embedder.ts";
 import { type Candidate, gather } from "./files.ts";
-import { type DocumentFile, extract, missingPages } from "./read/extract.ts";
+import { type DocumentFile, extract, gapIn } from "./read/extract.ts";
 import { split, toChunk } from "./read/split.ts";
 import { digest, documentSpace, type Scope } from "./scope.ts";
 import type { Item, Shelf } from "./shelf.ts";
@@ -15,7 +15,7 @@ export interface IngestedFile {
   id: string;
   title: string;
   status: "added" | "updated" | "unchanged" | "removed" | "skipped" | "failed";
-  /** Why it failed, in which case its earlier version stays; or why it was stored without a summary or some pages. */
+  /** Why it failed, in which case its earlier version stays; or why it was stored without a summary or some of its text. */
   error?: ErrorInfo;
 }
 
@@ -35,7 +35,7 @@ interface Job {
 }
 
 /** Part of each document's hash. Raise it when reading or splitting changes, so that files are read again. */
-const READER_VERSION = 1;
+const READER_VERSION = 2;
 const SUMMARY_INPUT_CHARACTERS = 12_000;
 const SUMMARY_CHARACTERS = 1000;
 
@@ -72,6 +72,7 @@ async function ingestOne(job: Job, candidate: Candidate): Promise<Pick<IngestedF
   try {
     read = await readIfChanged(job, candidate, stored);
   } catch (error) {
+    signal.throwIfAborted();
     const skipped = candidate.folder && !stored && isTurnwiseError(error, "unsupported");
     return skipped ? { status: "skipped" } : { status: "failed", error: errorInfo(error) };
   }
@@ -93,7 +94,7 @@ async function ingestOne(job: Job, candidate: Candidate): Promise<Pick<IngestedF
 }
 
 async function readIfChanged(
-  { shelf, space, summarizer }: Job,
+  { shelf, space, summarizer, signal }: Job,
   { id, title, path, folder, load }: Candidate,
   stored: IndexEntry | undefined,
 ): Promise<(Item & { text: string; gap: Error | undefined }) | undefined> {
@@ -109,9 +110,9 @@ async function readIfChanged(
     (!shelf.vectors || isLabelOf(shelf.vectors, stored.embedder)) &&
     (!summarizer || stored.data.summary !== undefined);
   if (isCurrent) return undefined;
-  const extracted = await extract(file);
+  const extracted = await extract(file, signal);
   const entry = { space, id, tags, data: { title, ...(path && { path }), hash, at: Date.now() } };
-  return { entry, chunks: await split(extracted, title), text: extracted.text, gap: missingPages(extracted) };
+  return { entry, chunks: await split(extracted, title), text: extracted.text, gap: gapIn(extracted) };
 }
 
 /** The summary is also a chunk, so that a question about the document as a whole finds it. */

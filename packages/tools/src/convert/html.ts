@@ -1,19 +1,14 @@
-/** Documents to text. Each library loads on first use. */
-import { TurnwiseError } from "@turnwise/transcript";
 import { timeLimited } from "../process/time-limit.ts";
-import { decodePage } from "./charset.ts";
+import { flattenCode } from "./code.ts";
+import { marks } from "./marks.ts";
+import { OverLimit } from "./over-limit.ts";
 import { tables } from "./tables.ts";
 
-export { pdfToPages } from "./pdf.ts";
-export { decodePage };
-
-interface HtmlOptions {
+export interface HtmlOptions {
   /** The page's address, to make its links absolute. */
-  url?: string;
-  /** From the Content-Type header. For bytes, a byte-order mark comes before it and a `<meta>` tag after. */
-  charset?: string | undefined;
+  url?: string | undefined;
   /** Keep only the main text, where the page has one, without its menus and footers. */
-  article?: boolean;
+  article?: boolean | undefined;
 }
 
 /** Past these, the libraries take more than linear time or overflow the stack, so the page is read as plain text. */
@@ -24,26 +19,21 @@ const TIME_LIMIT_MS = 10_000;
 const MIN_ARTICLE_SHARE = 0.25;
 const UNSEEN = "script, style, noscript, template, svg, iframe, head, title";
 
-/** Scripts and styles are dropped. A page too large or too deep to convert comes back as plain text. */
-export async function htmlToMarkdown(
-  html: Uint8Array | string,
-  options: HtmlOptions = {},
-): Promise<{ title?: string; text: string }> {
+export async function readHtml({
+  source,
+  ...options
+}: HtmlOptions & { source: string }): Promise<{ title?: string; text: string }> {
   const { parseHTML } = await import("linkedom");
-  const source = typeof html === "string" ? html : await decodePage(html, options.charset);
   const attempt = timeLimited(TIME_LIMIT_MS);
   const document = attempt(() => parseHTML(withBody(source)).document);
-  if (!document) {
-    throw new TurnwiseError({
-      code: "invalid-input",
-      problem: "The HTML takes too long to parse.",
-      remedy: "Use a simpler page.",
-    });
-  }
+  if (!document) throw new OverLimit(`${TIME_LIMIT_MS} ms of parsing`);
   const title = document.querySelector("title")?.textContent?.trim().replace(/\s+/g, " ");
   const base = URL.parse(document.querySelector("base")?.getAttribute("href") ?? "", options.url)?.href;
   for (const element of document.body.querySelectorAll(UNSEEN)) element.remove();
-  if (!isTractable(document.body)) return { ...(title && { title }), text: plainText(document.body).trim() };
+  if (sizeOf(document.body).depth <= MAX_DEPTH) flattenCode(document.body);
+  const fallback = plainText(document.body);
+  const { depth, elements } = sizeOf(document.body);
+  if (depth > MAX_DEPTH || elements > MAX_ELEMENTS) return { ...(title && { title }), text: fallback };
   const [{ default: Turndown }, { Readability, isProbablyReaderable }] = await Promise.all([
     import("turndown"),
     import("@mozilla/readability"),
@@ -51,14 +41,13 @@ export async function htmlToMarkdown(
   resolveLinks(document.body, base);
   // Readability takes the document apart, so what it may fail to replace is made first.
   const whole = document.body.innerHTML;
-  const fallback = plainText(document.body);
   const markdown = attempt(() => {
     const isArticle = options.article && isProbablyReaderable(document);
     const found = isArticle ? new Readability(document, { keepClasses: true }).parse() : null;
     // On a page of many equal parts, such as a thread, it picks one and drops the rest.
     const main = (found?.length ?? 0) >= fallback.length * MIN_ARTICLE_SHARE && found?.content;
     const service = new Turndown({ headingStyle: "atx", codeBlockStyle: "fenced", bulletListMarker: "-" });
-    return service.use(tables).turndown(main || whole);
+    return service.use([tables, marks]).turndown(main || whole);
   });
   return { ...(title && { title }), text: (markdown ?? fallback).trim() };
 }
@@ -78,24 +67,40 @@ function resolveLinks(body: Element, base: string | undefined): void {
   }
 }
 
-function isTractable(body: Element): boolean {
-  let level = [body];
-  let count = 0;
-  for (let depth = 0; level.length > 0; depth++) {
-    count += level.length;
-    if (depth > MAX_DEPTH || count > MAX_ELEMENTS) return false;
-    level = level.flatMap((element) => [...element.children]);
+function sizeOf(body: Element): { depth: number; elements: number } {
+  const size = { depth: -1, elements: 0 };
+  for (let level = [body]; level.length > 0; level = level.flatMap((element) => [...element.children])) {
+    size.depth++;
+    size.elements += level.length;
   }
-  return true;
+  return size;
 }
 
+/** Code keeps its lines and indents, and a table's cells stay apart, empty ones too. */
 function plainText(body: Element): string {
-  const walker = body.ownerDocument.createTreeWalker(body);
-  let text = "";
-  for (let node = walker.nextNode(); node; node = walker.nextNode()) {
-    if (node.nodeName === "#text") text += node.textContent;
-    else if (/^(P|DIV|LI|TR|BR|PRE|H\d)$/.test(node.nodeName)) text += "\n";
-    else if (/^T[DH]$/.test(node.nodeName)) text += " ";
+  const blocks: string[] = [];
+  let prose = "";
+  const endProse = (): void => {
+    blocks.push(prose.replace(/\s+/g, (space) => (space.includes("\n") ? "\n" : " ")).trim());
+    prose = "";
+  };
+  // A stack, since the page may be too deep for recursion.
+  const pending: { node: Node; inCell: boolean }[] = [{ node: body, inCell: false }];
+  for (let next = pending.pop(); next; next = pending.pop()) {
+    const { node, inCell } = next;
+    const isCell = /^T[DH]$/.test(node.nodeName);
+    if (node.nodeName === "PRE") {
+      endProse();
+      blocks.push(node.textContent ?? "");
+      continue;
+    }
+    if (node.nodeName === "#text") prose += node.textContent?.replace(/\s+/g, " ");
+    else if (isCell) prose += " | ";
+    else if (node.nodeName === "TR") prose += "\n";
+    else if (/^(P|DIV|LI|BR|H\d)$/.test(node.nodeName)) prose += inCell ? " " : "\n";
+    for (let child = node.lastChild; child; child = child.previousSibling)
+      pending.push({ node: child, inCell: inCell || isCell });
   }
-  return text.replace(/\s+/g, (space) => (space.includes("\n") ? "\n" : " "));
+  endProse();
+  return blocks.filter(Boolean).join("\n");
 }

@@ -1,0 +1,30 @@
+import type Turndown from "turndown";
+
+/** Marks that change what text means. Without them 10<sup>6</sup> reads as 106, and a withdrawn price as a current one. */
+export function marks(service: Turndown): void {
+  const around =
+    (before: string, after: string) =>
+    (content: string): string =>
+      content && before + content + after;
+  service.addRule("superscript", {
+    filter: (node) => node.nodeName === "SUP" && !node.querySelector("a"),
+    replacement: around("<sup>", "</sup>"),
+  });
+  service.addRule("subscript", { filter: "sub", replacement: around("<sub>", "</sub>") });
+  service.addRule("struck", {
+    filter: ({ nodeName }) => /^(DEL|S|STRIKE)$/.test(nodeName),
+    replacement: around("~~", "~~"),
+  });
+  service.addRule("checkbox", {
+    filter: (node) => node.nodeName === "INPUT" && node.getAttribute("type") === "checkbox",
+    replacement: (_content, node) => (node.hasAttribute("checked") ? "[x]" : "[ ]"),
+  });
+  service.addRule("formula", {
+    filter: (node) => node.nodeName.toUpperCase() === "MATH",
+    replacement(content, node) {
+      const tex =
+        node.getAttribute("alttext") || node.querySelector('annotation[encoding="application/x-tex"]')?.textContent;
+      return tex ? `$${tex.trim()}$` : content;
+    },
+  });
+}
