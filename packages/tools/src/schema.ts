@@ -27,6 +27,25 @@ export function toJsonSchema(schema: Schema): JsonObject {
   }
 }
 
+/** Whether the schema checks more than its JSON Schema says, as zod's `refine` does. */
+export function hasRefinements(schema: Schema): boolean {
+  if (!isStandard(schema)) return false;
+  const { jsonSchema, vendor } = schema["~standard"] as StandardSchemaV1.Props & StandardJSONSchemaV1.Props;
+  // These two refuse to write such a schema as JSON Schema at all. Of other libraries we know nothing.
+  if (vendor !== "zod") return vendor !== "valibot" && vendor !== "arktype";
+  let found = false;
+  const override = ({ zodSchema }: { zodSchema: ZodInternals }): void => {
+    const { checks = [], out } = zodSchema._zod.def;
+    found ||= checks.some(({ _zod }) => _zod.def.check === "custom") || (!!out && out._zod.def.type !== "transform");
+  };
+  jsonSchema.input({ target: "draft-2020-12", libraryOptions: { override } });
+  return found;
+}
+
+interface ZodInternals {
+  _zod: { def: { type: string; check?: string; checks?: ZodInternals[]; out?: ZodInternals } };
+}
+
 /** Its function reports a value that misses the schema, and does not throw for one. */
 export function validatorFor(schema: Schema): (value: unknown) => Promise<Validation> {
   if (isStandard(schema)) {

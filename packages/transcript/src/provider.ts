@@ -149,6 +149,8 @@ export interface AgentProvider extends ProviderBase {
     screen?: boolean;
     /** Set when its own way to fetch pages is switched off. Core then adds `web_fetch` to its host tools. */
     needsFetch?: boolean;
+    /** The same for its own search of files' content, and `fs_search`. */
+    needsSearch?: boolean;
   };
   coverage: Coverage;
   /** A team's members, which `app.models.chat()` can talk to by name. */

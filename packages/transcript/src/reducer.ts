@@ -1,6 +1,7 @@
 import { Edits } from "./edits.ts";
 import { type EventBody, isSettled, type TurnwiseEvent } from "./events.ts";
 import type { ConversationState, Entry, Trail, TurnState } from "./state.ts";
+import { modelThatSticks } from "./sticky-model.ts";
 import { addUsage, usageIn } from "./usage.ts";
 
 /**
@@ -38,7 +39,8 @@ function applyToConversation(state: ConversationState, event: TurnwiseEvent, edi
   }
   if (event.type === "request.opened") state.requests = [...state.requests, event.request];
   if (event.type === "request.resolved") state.requests = state.requests.filter(({ id }) => id !== event.requestId);
-  if (event.type === "turn.started" && !event.route && event.model.length > 0) state.model = event.model;
+  const model = modelThatSticks(event, () => state.turns.find(({ status }) => status === "queued"));
+  if (model) state.model = model;
   if (event.type === "plan.updated") state.plan = event.entries;
   state.usage = addUsage(state.usage, usageIn(event));
 

@@ -11,7 +11,10 @@ export type TurnResult<Output = unknown> = {
   activities: Activity[];
   usage: Usage;
 } & (
-  | { status: "completed"; reason: CompletionReason; output?: Output; error?: undefined }
+  | ({ status: "completed"; reason: "done"; error?: undefined } & (unknown extends Output
+      ? { output?: Output }
+      : { output: Output }))
+  | { status: "completed"; reason: Exclude<CompletionReason, "done">; output?: undefined; error?: undefined }
   | { status: "failed"; reason: "error"; output?: undefined; error: ErrorInfo }
   | { status: "cancelled"; reason: "cancelled"; output?: undefined; error?: undefined }
 );
@@ -31,10 +34,7 @@ export function resultOf(
   const produced = { text, reasoning: thoughts.join("\n\n"), activities, usage: turn.usage };
   if (turn.error) return { status: "failed", reason: "error", ...produced, error: turn.error };
   if (turn.status === "cancelled") return { status: "cancelled", reason: "cancelled", ...produced };
-  return {
-    status: "completed",
-    reason: turn.reason ?? "done",
-    ...produced,
-    ...("output" in turn && { output: turn.output }),
-  };
+  const { reason = "done" } = turn;
+  if (reason !== "done") return { status: "completed", reason, ...produced };
+  return { status: "completed", reason, ...produced, ...("output" in turn && { output: turn.output }) };
 }

@@ -44,6 +44,7 @@ const options = object({
   output: json,
   actor: string(),
   key: string(),
+  needs: array(literal(["context", "tools", "output"])),
   call: object({ name: string(), input: unknown() }),
 }).partial();
 

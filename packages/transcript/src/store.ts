@@ -3,6 +3,8 @@ import type { ErrorInfo } from "./errors.ts";
 import type { EventBody, EventType, TurnwiseEvent } from "./events.ts";
 import type { Answer, JsonObject, Notice, OpenRequest, Part } from "./values.ts";
 
+export { modelThatSticks } from "./sticky-model.ts";
+
 /** What the log says of a conversation at a glance. Core derives it and hands it over with an append. */
 export interface Summary {
   /** `waiting` means that it has open requests. */
@@ -44,13 +46,16 @@ export type Command = { id: string } & (
       event: EventBody<"turn.queued">;
       context?: JsonObject;
       notices?: Notice[];
-      /** Set when a plugin refused the input, which is then left out. */
+      /** Set when the turn must not start: it was cancelled, or a plugin refused its input, which is then left out. */
       rejected?: ErrorInfo;
     }
   /** `context` is the turn's, for a message that comes too late and becomes a turn of its own. */
   | { type: "steer"; turnId: string; input: Part[]; context?: JsonObject }
   | { type: "answer"; requestId: string; answer: Answer }
-  | { type: "cancel"; turnId: string }
+  /** With `error`, the turn fails and is not cancelled: its caller was told of that failure. */
+  | { type: "cancel"; turnId: string; error?: ErrorInfo }
+  /** The context of a turn that stopped unfinished, kept for `continue()`. It asks for no work. */
+  | { type: "context"; turnId: string; context: JsonObject; started: boolean }
   /** Events from outside a running turn: a plugin's notice, the end of a background activity. */
   | { type: "record"; turnId?: string; events: EventBody[] }
 );

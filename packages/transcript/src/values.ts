@@ -228,6 +228,8 @@ export interface TurnOptions {
   output?: JsonObject;
   actor?: string;
   key?: string;
+  /** What it was given that the log cannot hold: a `context`, tool objects, a schema's refinements. It never runs without them. */
+  needs?: ("context" | "tools" | "output")[];
   /** Set for `app.tools.execute()`: the turn is this one call, with no model. */
   call?: { name: string; input: unknown };
 }
