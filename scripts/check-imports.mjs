@@ -3,7 +3,7 @@ import { globSync, readFileSync } from "node:fs";
 import { dirname, join, relative, resolve, sep } from "node:path";
 import { root, workspaces } from "./workspaces.mjs";
 
-const spine = ["core", "providers", "tools", "transcript"];
+const spine = ["core", "process", "providers", "tools", "transcript"];
 const allowed = {
   cli: workspaces.map(({ name }) => name),
   testing: spine,
@@ -12,8 +12,9 @@ const allowed = {
   knowledge: spine,
   react: ["transcript"],
   core: ["tools", "transcript"],
-  providers: ["transcript"],
-  tools: ["transcript"],
+  providers: ["process", "transcript"],
+  tools: ["process", "transcript"],
+  process: ["transcript"],
   transcript: [],
 };
 /** The pgvector index implements an interface of the knowledge package, and loads none of its code. */

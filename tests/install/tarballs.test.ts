@@ -67,7 +67,7 @@ test("the command runs", async () => {
 });
 
 test("installing core brings no model vendor's SDK", async () => {
-  await coreOnly.install(...["core", "tools", "transcript"].map(tarball));
+  await coreOnly.install(...["core", "process", "tools", "transcript"].map(tarball));
   const installed = (name) => existsSync(join(coreOnly.cwd, "node_modules", name));
   expect(["@turnwise/core", "openai", "@anthropic-ai/sdk", "@google/genai", "ollama"].filter(installed)).toEqual([
     "@turnwise/core",

@@ -74,7 +74,7 @@ test("a cancel ends processes that ignore SIGTERM or have a group of their own",
 
 test("says when the root is missing", async () => {
   const { output } = await call(terminalTools({ root: `${folder()}/gone` }), "terminal_run", { command: "true" });
-  expect(output).toContain("check that the working folder exists");
+  expect(output).toContain("gone does not exist");
 });
 
 test("calls only a confined shell a sandbox", () => {

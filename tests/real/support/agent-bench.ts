@@ -9,7 +9,7 @@ import type { Answer, ApprovalRequest, EventType, MediaPart, TurnwiseEvent } fro
 import type { AgentProvider } from "@turnwise/transcript/provider";
 import { expect, vi } from "vitest";
 import { z } from "zod";
-import { isAlive } from "../../../packages/providers/src/agent/tree.ts";
+import { isAlive } from "../../../packages/process/src/tree.ts";
 import { realAgent } from "./agents.ts";
 
 export const picture: MediaPart = {

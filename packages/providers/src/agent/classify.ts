@@ -1,6 +1,5 @@
+import { type Program, signInRemedy } from "@turnwise/process";
 import { type ErrorCode, TurnwiseError } from "@turnwise/transcript";
-import type { Program } from "./options.ts";
-import { signInRemedy } from "./status.ts";
 
 /** These outrank the status: a spent quota comes as 400, 403 or 429, and an overflow as 400. */
 const telling: [RegExp, ErrorCode][] = [

@@ -1,7 +1,7 @@
 import { createReadStream } from "node:fs";
+import { maxLineLength, parseObject, splitLines } from "@turnwise/process";
 import { type JsonObject, TurnwiseError } from "@turnwise/transcript";
 import type { Message } from "@turnwise/transcript/provider";
-import { maxLineLength, parseObject, splitLines } from "./lines.ts";
 
 /**
  * Visits each object of a JSON-lines file. It passes over a broken line, and tells `onDamage` unless that is the last,

@@ -1,5 +1,5 @@
+import { settlesWithin } from "@turnwise/process";
 import { type FinishReason, messageOf, TurnwiseError } from "@turnwise/transcript";
-import { within } from "./process.ts";
 
 export type Outcome = { reason?: FinishReason };
 
@@ -65,7 +65,7 @@ export class Turns<Frame> {
     const turn = this.#current;
     if (!turn) return true;
     stop();
-    await within(turn.promise, timeoutMs);
+    await settlesWithin(turn.promise, timeoutMs);
     if (this.#current !== turn) return true;
     this.finish({});
     return false;

@@ -1,7 +1,7 @@
 import { existsSync } from "node:fs";
 import { join, sep } from "node:path";
+import { launch } from "@turnwise/process";
 import { CappedOutput } from "../process/output.ts";
-import { finish, start } from "../process/start.ts";
 import { refusal } from "./refusal.ts";
 import type { Match, Query } from "./search.ts";
 import type { Tree } from "./walk.ts";
@@ -20,10 +20,10 @@ export async function* searchWithRipgrep(
   query: Query,
   signal: AbortSignal,
 ): AsyncGenerator<Match> {
-  const running = await start({ command, args: argumentsFor(tree, query), cwd: tree.layer, env: {}, paced: true });
+  const running = await launch({ command, args: argumentsFor(tree, query), cwd: tree.layer, env: {}, paced: true });
   const problems = new CappedOutput(2000);
   running.stderr.setEncoding("utf8").on("data", (text: string) => problems.add(text));
-  const exited = finish(running, signal);
+  const exited = running.wait({ signal });
   try {
     let unfinished = "";
     for await (const text of running.stdout.setEncoding("utf8")) {

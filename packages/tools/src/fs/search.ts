@@ -1,9 +1,9 @@
 import { lstat, stat } from "node:fs/promises";
 import { join } from "node:path";
+import { findProgram } from "@turnwise/process";
 import type { Tool, ToolContext } from "@turnwise/transcript/plugin";
 import { z } from "zod";
 import { defineTool } from "../define-tool.ts";
-import { findProgram } from "../process/find-program.ts";
 import { clean } from "../process/output.ts";
 import { decode } from "./encoding.ts";
 import { readHead, shorten } from "./lines.ts";

@@ -1,7 +1,7 @@
 import { AsyncLocalStorage } from "node:async_hooks";
+import { settlesWithin } from "@turnwise/process";
 import type { Question } from "@turnwise/transcript";
 import type { ToolContext } from "@turnwise/transcript/plugin";
-import { settlesWithin } from "../process/start.ts";
 
 interface Call {
   context: ToolContext;

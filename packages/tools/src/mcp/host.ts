@@ -1,6 +1,6 @@
+import { settlesWithin } from "@turnwise/process";
 import { errorInfo, type JsonObject, type Part, type Section, TurnwiseError } from "@turnwise/transcript";
 import type { Plugin, Tool, TurnInfo } from "@turnwise/transcript/plugin";
-import { settlesWithin } from "../process/start.ts";
 import { Connection, type MCPEntry, type MCPHostOptions, type MCPServerStatus } from "./connection.ts";
 import { partsOf } from "./content.ts";
 import { noticeOnce } from "./notice-once.ts";

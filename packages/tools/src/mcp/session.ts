@@ -5,10 +5,10 @@ import { SSEClientTransport, SseError } from "@modelcontextprotocol/sdk/client/s
 import { StreamableHTTPClientTransport, StreamableHTTPError } from "@modelcontextprotocol/sdk/client/streamableHttp.js";
 import type { RequestOptions } from "@modelcontextprotocol/sdk/shared/protocol.js";
 import { ElicitRequestSchema, ErrorCode, McpError } from "@modelcontextprotocol/sdk/types.js";
+import { settlesWithin } from "@turnwise/process";
 import type { JsonObject } from "@turnwise/transcript";
 import { z } from "zod";
 import { untilAborted } from "../gate/abort.ts";
-import { settlesWithin } from "../process/start.ts";
 import type { Calls } from "./calls.ts";
 import { elicit } from "./elicitation.ts";
 import type { BrowserSignIn } from "./oauth.ts";

@@ -1,8 +1,7 @@
 import type { Transport } from "@modelcontextprotocol/sdk/shared/transport.js";
 import { type JSONRPCMessage, JSONRPCMessageSchema } from "@modelcontextprotocol/sdk/types.js";
-import { environmentWithoutSecrets } from "../process/environment.ts";
+import { environmentWithoutSecrets, launch, parseObject, type RunningProgram, splitLines } from "@turnwise/process";
 import { CappedOutput } from "../process/output.ts";
-import { type Running, settlesWithin, start } from "../process/start.ts";
 import type { MCPCommand } from "./targets.ts";
 
 const MAX_MESSAGE_CHARACTERS = 64_000_000;
@@ -15,8 +14,7 @@ export class ProcessTransport implements Transport {
   /** What the server printed that was not a message. */
   readonly diagnostics = new CappedOutput(2000);
   readonly #target: MCPCommand;
-  #running: Promise<Running> | undefined;
-  #unfinished = "";
+  #running: Promise<RunningProgram> | undefined;
 
   constructor(target: MCPCommand) {
     this.#target = target;
@@ -24,9 +22,16 @@ export class ProcessTransport implements Transport {
 
   async start(): Promise<void> {
     const { command, args = [], cwd, env } = this.#target;
-    this.#running = start({ command, args, cwd, env: { ...environmentWithoutSecrets(), ...env }, input: true });
+    this.#running = launch({ command, args, cwd, env: { ...environmentWithoutSecrets(), ...env }, input: true });
     const { stdout, stderr, exited } = await this.#running;
-    stdout.setEncoding("utf8").on("data", (text: string) => this.#receive(text));
+    stdout.on(
+      "data",
+      splitLines(
+        (line) => this.#receive(line),
+        () => this.#overflow(),
+        MAX_MESSAGE_CHARACTERS,
+      ),
+    );
     stderr.setEncoding("utf8").on("data", (text: string) => this.diagnostics.add(text));
     void exited.then(({ code, signal }) => {
       this.diagnostics.add(`\nIt exited with ${signal ?? `code ${code}`}.`);
@@ -40,31 +45,17 @@ export class ProcessTransport implements Transport {
 
   async close(): Promise<void> {
     const running = await this.#running?.catch(() => undefined);
-    if (!running) return;
-    running.stdin?.end();
-    if (!(await settlesWithin(running.exited, EXIT_GRACE_MS))) await running.stop();
+    await running?.stop(EXIT_GRACE_MS);
   }
 
-  #receive(text: string): void {
-    const lines = text.split("\n");
-    lines[0] = this.#unfinished + lines[0];
-    this.#unfinished = lines.pop() ?? "";
-    for (const line of lines) {
-      const message = parse(line);
-      if (message) this.onmessage?.(message);
-      else this.diagnostics.add(`${line}\n`);
-    }
-    if (this.#unfinished.length <= MAX_MESSAGE_CHARACTERS) return;
-    this.#unfinished = "";
+  #receive(line: string): void {
+    const { data: message } = JSONRPCMessageSchema.safeParse(parseObject(line));
+    if (message) this.onmessage?.(message);
+    else this.diagnostics.add(`${line}\n`);
+  }
+
+  #overflow(): void {
     this.diagnostics.add("\nIt sent a message of over 64 MB.");
     void this.close();
-  }
-}
-
-function parse(line: string): JSONRPCMessage | undefined {
-  try {
-    return JSONRPCMessageSchema.parse(JSON.parse(line));
-  } catch {
-    return undefined;
   }
 }

@@ -1,9 +1,9 @@
 import { resolve } from "node:path";
+import { environmentWithoutSecrets } from "@turnwise/process";
 import type { Action } from "@turnwise/transcript";
 import type { Tool } from "@turnwise/transcript/plugin";
 import { z } from "zod";
 import { defineTool } from "../define-tool.ts";
-import { environmentWithoutSecrets } from "../process/environment.ts";
 import { MAX_OUTPUT_CHARACTERS, run } from "./run.ts";
 import { confine, findSandbox, type SandboxOptions } from "./sandbox.ts";
 import { findShells } from "./shells.ts";
@@ -68,6 +68,7 @@ export function terminalTools(options: TerminalToolsOptions = {}): Tool[] {
         const actions: Action[] = [{ effect: "command", target: command }];
         const quoted = `'${command.replaceAll("'", "'\\''")}'`;
         if (shell.judgedAs) actions.push({ effect: "command", target: `${shell.judgedAs} ${quoted}` });
+        if (root !== undefined) for (const action of actions) action.cwd = resolve(root);
         return { actions, title: command };
       },
       async execute({ command: script, timeoutMs = defaultMs }, context) {

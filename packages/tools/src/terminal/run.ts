@@ -1,6 +1,6 @@
+import { type Launch, launch } from "@turnwise/process";
 import type { ToolContext, ToolResult } from "@turnwise/transcript/plugin";
 import { CappedOutput, clean } from "../process/output.ts";
-import { finish, type Launch, start } from "../process/start.ts";
 import { toolResult } from "../tool-result.ts";
 
 export const MAX_OUTPUT_CHARACTERS = 30_000;
@@ -9,12 +9,12 @@ export const MAX_OUTPUT_CHARACTERS = 30_000;
 const MAX_STREAMED_CHARACTERS = 200_000;
 
 export async function run(
-  launch: Launch,
+  command: Launch,
   { timeoutMs, isConfined }: { timeoutMs: number; isConfined: boolean },
   { signal, progress }: ToolContext,
 ): Promise<ToolResult> {
   signal.throwIfAborted();
-  const running = await start(launch);
+  const running = await launch(command);
   const output = new CappedOutput(MAX_OUTPUT_CHARACTERS);
   let room = MAX_STREAMED_CHARACTERS;
   for (const stream of [running.stdout, running.stderr]) {
@@ -26,7 +26,7 @@ export async function run(
       if (room <= 0) progress("\n[No more is streamed. The result will show how the output ends.]\n");
     });
   }
-  const exit = await finish(running, signal, timeoutMs);
+  const exit = await running.wait({ signal, timeoutMs });
   signal.throwIfAborted();
 
   const notes: string[] = [];

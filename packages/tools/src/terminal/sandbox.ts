@@ -2,8 +2,8 @@ import { mkdir, mkdtemp, rm, writeFile } from "node:fs/promises";
 import { createRequire } from "node:module";
 import { tmpdir } from "node:os";
 import { dirname, join, resolve } from "node:path";
+import type { Launch } from "@turnwise/process";
 import { TurnwiseError } from "@turnwise/transcript";
-import type { Launch } from "../process/start.ts";
 
 /** Relative paths start at `root`. */
 export interface SandboxOptions {

@@ -1,5 +1,5 @@
 import { dirname, join } from "node:path";
-import { type Environment, findProgram } from "../process/find-program.ts";
+import { type Environment, findProgram } from "@turnwise/process";
 
 export interface Shell {
   tool: string;

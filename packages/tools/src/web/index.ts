@@ -1,5 +1,5 @@
+import { findProgram } from "@turnwise/process";
 import type { Tool } from "@turnwise/transcript/plugin";
-import { findProgram } from "../process/find-program.ts";
 import { DEFAULT_TIMEOUT_MS, fetchTool } from "./fetch.ts";
 import type { GuardOptions } from "./guard.ts";
 import { type Crawl4AIOptions, ingestTool } from "./ingest.ts";

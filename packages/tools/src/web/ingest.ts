@@ -1,10 +1,9 @@
+import { environmentWithoutSecrets, launch } from "@turnwise/process";
 import type { Tool, ToolContext } from "@turnwise/transcript/plugin";
 import { z } from "zod";
 import { defineTool } from "../define-tool.ts";
 import { refusal } from "../fs/refusal.ts";
-import { environmentWithoutSecrets } from "../process/environment.ts";
 import { CappedOutput } from "../process/output.ts";
-import { finish, start } from "../process/start.ts";
 import { checkedAddresses, type GuardOptions, webAddress } from "./guard.ts";
 import { describePage, PAGE_CHARACTERS, pageInput, partOf } from "./page.ts";
 import { startGuardProxy } from "./proxy.ts";
@@ -61,7 +60,7 @@ async function crawl(
   proxy: string,
   { signal }: ToolContext,
 ): Promise<z.infer<typeof Report>> {
-  const running = await start({
+  const running = await launch({
     command,
     args: [...args, "crawl", url.href, "--output", "all", "--browser", `proxy_config={"server":"${proxy}"}`],
     env: { ...environmentWithoutSecrets(), PYTHONUTF8: "1", ...env },
@@ -73,7 +72,7 @@ async function crawl(
     if (printed.length > MAX_REPORT_CHARACTERS) running.stdout.destroy();
     else printed += text;
   });
-  const { stopped } = await finish(running, signal, TIMEOUT_MS);
+  const { stopped } = await running.wait({ signal, timeoutMs: TIMEOUT_MS });
   if (stopped) throw refusal(`${url} took over ${TIMEOUT_MS / 1000} s to load.`, "Try web_fetch.");
   if (printed.length > MAX_REPORT_CHARACTERS) throw refusal(`${url} is too large.`, "Look for a smaller page.");
   try {

@@ -1,5 +1,6 @@
 import { StringDecoder } from "node:string_decoder";
 
+/** The longest line that is read by default, in characters. */
 export const maxLineLength = 128 * 1024 * 1024;
 
 /**

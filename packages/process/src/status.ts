@@ -1,30 +1,42 @@
+import { mkdtemp, rm } from "node:fs/promises";
+import { tmpdir } from "node:os";
+import { join } from "node:path";
 import { isTurnwiseError, messageOf } from "@turnwise/transcript";
 import type { ProviderStatus } from "@turnwise/transcript/provider";
-import type { AgentOptions, Program } from "./options.ts";
-import { startProcess, within } from "./process.ts";
+import type { Program, ProgramOptions } from "./options.ts";
+import { startProcess } from "./subprocess.ts";
+import { settlesWithin } from "./wait.ts";
 
-/** Runs the program to its end, or for 30 s, when `exitCode` is `null`. Only `stderr` is redacted. */
+/**
+ * Runs the program to its end, or for 30 s, when `exitCode` is `null`. Only `stderr` is redacted. It runs in an empty
+ * folder, since some programs load code and settings from wherever they start.
+ */
 export async function runProgram(
   program: Program,
-  options: AgentOptions,
+  options: ProgramOptions,
   args: string[],
 ): Promise<{ exitCode: number | null; stdout: string; stderr: string }> {
-  const running = await startProcess(program, options, { args, graceMs: 0 });
-  let stdout = "";
-  running.child.stdout.setEncoding("utf8").on("data", (text: string) => {
-    if (stdout.length < 2 ** 24) stdout += text;
-  });
-  running.child.stdin.end();
-  await within(running.exited, 30_000);
-  const { exitCode } = running.child;
-  await running.close();
-  return { exitCode, stdout, stderr: running.diagnostics };
+  const cwd = await mkdtemp(join(tmpdir(), "turnwise-"));
+  try {
+    const running = await startProcess(program, options, { args, cwd, graceMs: 0 });
+    let stdout = "";
+    running.child.stdout.setEncoding("utf8").on("data", (text: string) => {
+      if (stdout.length < 2 ** 24) stdout += text;
+    });
+    running.child.stdin.end();
+    await settlesWithin(running.exited, 30_000);
+    const { exitCode } = running.child;
+    await running.close();
+    return { exitCode, stdout, stderr: running.diagnostics };
+  } finally {
+    await rm(cwd, { recursive: true, force: true, maxRetries: 3 });
+  }
 }
 
 /** Asks `--version`, then `signedIn`, which gives `undefined` or throws when it cannot say. It never rejects. */
 export async function programStatus(
   program: Program,
-  options: AgentOptions,
+  options: ProgramOptions,
   signedIn?: () => Promise<boolean | undefined>,
 ): Promise<ProviderStatus> {
   let version: string | undefined;
@@ -51,6 +63,7 @@ export async function programStatus(
   };
 }
 
+/** The `remedy` for a `not-signed-in` error. */
 export function signInRemedy({ name, signIn }: Program): string {
   const first = signIn ? `Run \`${signIn}\`` : `Sign in to ${name}`;
   return `${first}, or check its API key. If it needs a variable that it does not inherit, pass that in \`env\`, or set \`inheritEnv: true\`.`;

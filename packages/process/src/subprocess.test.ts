@@ -1,19 +1,10 @@
+import { existsSync } from "node:fs";
 import { chmod, mkdir, mkdtemp, realpath, rm, writeFile } from "node:fs/promises";
 import { tmpdir } from "node:os";
 import { dirname, join } from "node:path";
 import type { JsonObject } from "@turnwise/transcript";
 import { describe, expect, onTestFinished, test } from "vitest";
-import {
-  agentError,
-  classify,
-  locate,
-  pairCalls,
-  programStatus,
-  redact,
-  splitLines,
-  startProcess,
-  Turns,
-} from "./index.ts";
+import { locate, programStatus, redact, runProgram, splitLines, startProcess } from "./index.ts";
 import { isAlive } from "./tree.ts";
 
 const program = {
@@ -66,8 +57,11 @@ describe.skipIf(windows)("locate", () => {
     "brew/bin",
   ])("finds a program in %s with a bare PATH", async (place) => {
     const HOME = await folderWith({ [`${place}/acme`]: "" });
-    const { file } = await locate(program, { inheritEnv: false, env: { HOME, HOMEBREW_PREFIX: join(HOME, "brew") } });
-    expect(file).toBe(join(HOME, place, "acme"));
+    const { command } = await locate(program, {
+      inheritEnv: false,
+      env: { HOME, HOMEBREW_PREFIX: join(HOME, "brew") },
+    });
+    expect(command).toBe(join(HOME, place, "acme"));
   });
 
   test("prefers PATH, then the newest Node, and lets the program find that Node", async () => {
@@ -79,9 +73,9 @@ describe.skipIf(windows)("locate", () => {
       [`${newer}/node`]: "",
     });
     const find = (PATH: string) => locate(program, { inheritEnv: false, env: { HOME, PATH } });
-    expect((await find(join(HOME, "bin"))).file).toBe(join(HOME, "bin/acme"));
+    expect((await find(join(HOME, "bin"))).command).toBe(join(HOME, "bin/acme"));
     expect(await find("/nowhere")).toEqual({
-      file: join(HOME, newer, "acme"),
+      command: join(HOME, newer, "acme"),
       args: [],
       env: { HOME, PATH: `/nowhere:${join(HOME, newer)}` },
     });
@@ -101,7 +95,7 @@ describe.skipIf(windows)("locate", () => {
   test("takes a path, with ~", async () => {
     const HOME = await folderWith({ "my tools/acme": "" });
     const find = (command: string) => locate(program, { command, inheritEnv: false, env: { HOME } });
-    expect((await find("~/my tools/acme")).file).toBe(join(HOME, "my tools/acme"));
+    expect((await find("~/my tools/acme")).command).toBe(join(HOME, "my tools/acme"));
     await expect(find("~/missing")).rejects.toThrow(`There is no program at ${HOME}/missing.`);
   });
 });
@@ -117,7 +111,10 @@ describe("a Windows shim", () => {
     const root = await folderWith({ "npm/acme": "#!/bin/sh", "npm/acme.cmd": shim, "nodejs/node.exe": "" });
     const env = { AppData: root, Path: `"${join(root, "nodejs")}";` };
     const launch = await locate(program, { inheritEnv: false, env, args: ["a & b"] }, "win32");
-    expect(launch).toMatchObject({ file: join(root, file), args: [...args.map((path) => join(root, path)), "a & b"] });
+    expect(launch).toMatchObject({
+      command: join(root, file),
+      args: [...args.map((path) => join(root, path)), "a & b"],
+    });
   });
 
   test("that needs a shell is refused", async () => {
@@ -270,62 +267,8 @@ test.each([
   expect(redact(text, { AUTH_ENABLED: "true" })).toBe(expected);
 });
 
-test.each([
-  ["You exceeded your current quota", 429, "quota-exceeded"],
-  ["Your credit balance is too low", 400, "quota-exceeded"],
-  ["prompt is too long: 210000 tokens", 400, "context-overflow"],
-  ["Slow down", 429, "rate-limited"],
-  ["Overloaded", 500, "overloaded"],
-  ["unexpected status 401", undefined, "not-signed-in"],
-  ["API Error: 502", undefined, "server-error"],
-  ["The api_key field is misplaced", 400, "bad-request"],
-  ["connect ECONNREFUSED 127.0.0.1:443", undefined, "unreachable"],
-  ["stream disconnected before completion", undefined, "stream-cut"],
-  ["Something else", undefined, "bad-response"],
-])("classify %s", (message, status, code) => {
-  expect(classify({ message, status })).toBe(code);
-});
-
-test("a sign-in failure names the agent's own command", () => {
-  expect(agentError(program, { message: "No", status: 401 }).message).toContain(
-    "Acme failed: No. Run `acme login`, or check its API key.",
-  );
-});
-
-test("pairCalls joins an answer's pieces, and gives each call one result, in order", () => {
-  const call = (id: string) => ({ id, name: `tool_${id}`, input: {} });
-  const result = (callId: string) => ({ role: "tool", callId, name: "", text: callId, isError: false }) as const;
-  expect(
-    pairCalls([
-      { role: "assistant", text: "Hi", calls: [call("a")] },
-      { role: "assistant", text: "", calls: [call("b"), call("c")] },
-      ...["c", "stray", "a"].map(result),
-    ]),
-  ).toEqual([
-    { role: "assistant", text: "Hi", calls: ["a", "b", "c"].map(call) },
-    { ...result("a"), name: "tool_a" },
-    { ...result("b"), name: "tool_b", text: expect.stringContaining("Interrupted"), isError: true },
-    { ...result("c"), name: "tool_c" },
-  ]);
-});
-
-test("Turns holds each turn that the agent begins until it is taken up, and fails only the one that it misreads", async () => {
-  const seen: string[] = [];
-  const turns: Turns<string> = new Turns({
-    begins: (frame) => frame === "begin",
-    wake: () => seen.push("wake"),
-    handle(frame) {
-      if (frame === "nonsense") throw new Error("No such field");
-      seen.push(frame);
-      if (frame === "end") turns.finish({ reason: "done" });
-    },
-  });
-  for (const frame of ["idle", "begin", "end", "begin", "nonsense"]) turns.receive(frame);
-  expect(seen).toEqual(["idle", "wake"]);
-  expect(await turns.run()).toEqual({ reason: "done" });
-  expect(seen).toEqual(["idle", "wake", "begin", "end", "wake"]);
-  await expect(turns.run()).rejects.toMatchObject({ code: "bad-response" });
-
-  const stubborn = turns.run();
-  expect([await turns.cancel(() => {}, 1), await stubborn]).toEqual([false, {}]);
+test("runProgram starts in an empty folder, and removes it", async () => {
+  const source = 'console.log(JSON.stringify([process.cwd(), require("fs").readdirSync(".")]))';
+  const [cwd, files] = JSON.parse((await runProgram(program, running(source), [])).stdout);
+  expect([files, existsSync(cwd)]).toEqual([[], false]);
 });

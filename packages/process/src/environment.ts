@@ -1,7 +1,7 @@
 /** Which of the host's variables an agent gets. Its commands see them too, and can show them to the model. */
 import { readFile } from "node:fs/promises";
 import { isSecretName, secretsIn } from "@turnwise/transcript/secrets";
-import { type AgentOptions, type Environment, environmentOf, type Program } from "./options.ts";
+import { type Environment, environmentOf, type Program, type ProgramOptions } from "./options.ts";
 
 /** Who and where the user is, and where toolchains live. A list of secret names could never be complete. */
 const SYSTEM = [
@@ -14,7 +14,7 @@ const SYSTEM = [
   /^(DO_NOT_TRACK|DISABLE_\w+|\w+_TELEMETRY_(DISABLED|OPTOUT))$/i,
 ];
 
-/** With its password, if it has one: there is no other way to the model. */
+/** An agent gets it even with a password in it: there is no other way to the model. */
 const PROXY = /^(HTTPS?|ALL|NO)_PROXY$/i;
 
 /** The way to the keyring that holds a sign-in, to a launcher's registry, and to the right cloud account. */
@@ -49,7 +49,7 @@ const REFERENCE = /(?:\$\{?|\{env:)(\w+)|["']([A-Z_][A-Z\d_]*)["'](?!\s*[:=])|[:
 const COMMENT_LINE = /^[ \t]*(#|\/\/).*/gm;
 
 /** The environment that the agent's process gets, before the adapter's own additions. */
-export async function environmentFor(program: Program, options: AgentOptions): Promise<Environment> {
+export async function environmentFor(program: Program, options: ProgramOptions): Promise<Environment> {
   const available = environmentOf(options);
   if (options.inheritEnv !== undefined) return available;
 
@@ -71,13 +71,19 @@ export async function environmentFor(program: Program, options: AgentOptions): P
   return { ...Object.fromEntries(Object.entries(process.env).filter(isNeeded)), ...options.env };
 }
 
+/** The host's paths, locale, certificates and proxies, for a command or a server that needs no key of the host's. */
+export function environmentWithoutSecrets(env: Environment = process.env): Environment {
+  return Object.fromEntries(Object.entries(env).filter(([name, value]) => isHarmless(name, value, [...SYSTEM, PROXY])));
+}
+
 /** For a provider's `secrets()`: the keys and passwords in `env`, and in this process's variables unless it gets none. */
-export function secretsOf(options: AgentOptions): string[] {
+export function secretsOf(options: ProgramOptions): string[] {
   return secretsIn(environmentOf(options));
 }
 
 function isHarmless(name: string, value: string | undefined, patterns: RegExp[]): boolean {
-  return patterns.some((pattern) => pattern.test(name)) && !isSecretName(name) && !/\/\/[^\s/@]+@/.test(value ?? "");
+  const hasPassword = (PROXY.test(name) ? /@/ : /\/\/[^\s/@]+@/).test(value ?? "");
+  return patterns.some((pattern) => pattern.test(name)) && !isSecretName(name) && !hasPassword;
 }
 
 function isForModels(name: string): boolean {

@@ -1,33 +1,23 @@
-import { access, constants, readFile, stat } from "node:fs/promises";
-import { dirname, join, resolve } from "node:path";
+import { readFile } from "node:fs/promises";
+import { basename, dirname, join, resolve } from "node:path";
 import { TurnwiseError } from "@turnwise/transcript";
 import { environmentFor } from "./environment.ts";
-import { type AgentOptions, type Environment, keyOf, type Program } from "./options.ts";
+import { findIn } from "./find.ts";
+import type { Launch } from "./launch.ts";
+import { keyOf, type Program, type ProgramOptions } from "./options.ts";
 import { searchPlaces } from "./places.ts";
 
-/** What to hand to `spawn`, with no shell. */
-export interface Launch {
-  file: string;
-  /** A shim's script, then the user's own arguments. */
-  args: string[];
-  env: Environment;
-}
-
-/** Finds the program, or throws `cli-not-found` with the places that were searched. */
-export async function locate(program: Program, options: AgentOptions, platform = process.platform): Promise<Launch> {
+/** Finds the program on `PATH` or where installers put it, and gives how to start it. Otherwise it throws `cli-not-found`. */
+export async function locate(program: Program, options: ProgramOptions, platform = process.platform): Promise<Launch> {
   const env = await environmentFor(program, options);
   const pathKey = keyOf(env, "PATH", platform);
   const home = env[keyOf(env, platform === "win32" ? "USERPROFILE" : "HOME", platform)];
   const command = (options.command ?? program.command).replace(/^~(?=[/\\])/, (tilde) => home ?? tilde);
   const isPath = /[/\\]/.test(command);
   const places = await searchPlaces(options, platform);
-  const search = (name: string): Promise<string | undefined> =>
-    firstRunnable(
-      places.map((place) => join(place, name)),
-      platform,
-    );
+  const search = (name: string, folders = places): string | undefined => findIn(folders, name, platform);
 
-  const found = await (isPath ? firstRunnable([resolve(command)], platform) : search(command));
+  const found = isPath ? search(basename(command), [dirname(resolve(command))]) : search(command);
   if (!found) {
     const problem = isPath
       ? `There is no program at ${resolve(command)}.`
@@ -37,33 +27,16 @@ export async function locate(program: Program, options: AgentOptions, platform =
   }
 
   // Most agents start with `#!/usr/bin/env node` or `bun`, and a bare PATH has neither.
-  const runtimes = [await firstRunnable([join(dirname(found), "node")], platform), await search("node")];
-  const folders = [...runtimes, await search("bun")].flatMap((runtime) => (runtime ? [dirname(runtime)] : []));
+  const runtimes = [search("node", [dirname(found)]), search("node"), search("bun")];
+  const folders = runtimes.flatMap((runtime) => (runtime ? [dirname(runtime)] : []));
   const delimiter = platform === "win32" ? ";" : ":";
   env[pathKey] = [...new Set([...(env[pathKey]?.split(delimiter) ?? []), ...folders])].filter(Boolean).join(delimiter);
 
   const args = options.args ?? [];
-  if (!/\.(cmd|bat)$/i.test(found)) return { file: found, args, env };
+  if (!/\.(cmd|bat)$/i.test(found)) return { command: found, args, env };
   const { target, runtime } = await readShim(found);
-  if (!runtime) return { file: target, args, env };
-  const beside = await firstRunnable([join(dirname(found), runtime)], platform);
-  return { file: beside ?? (await search(runtime)) ?? runtime, args: [target, ...args], env };
-}
-
-async function firstRunnable(paths: string[], platform: NodeJS.Platform): Promise<string | undefined> {
-  for (const path of paths) {
-    // npm puts a shell script with no extension beside each Windows shim.
-    const bare = platform === "win32" && !/\.(exe|com|cmd|bat)$/i.test(path);
-    for (const candidate of bare ? [".exe", ".com", ".cmd", ".bat"].map((ending) => path + ending) : [path]) {
-      try {
-        if (platform !== "win32") await access(candidate, constants.X_OK);
-        if ((await stat(candidate)).isFile()) return candidate;
-      } catch {
-        // Not here.
-      }
-    }
-  }
-  return undefined;
+  if (!runtime) return { command: target, args, env };
+  return { command: search(runtime, [dirname(found), ...places]) ?? runtime, args: [target, ...args], env };
 }
 
 /** A `.cmd` file needs `cmd.exe`, which would interpret our arguments. So we run what the shim points at. */

@@ -1,5 +1,6 @@
 import { TurnwiseError } from "@turnwise/transcript";
 
+/** When to give up waiting for a reply. */
 export interface WaitOptions {
   /** Default one minute. `Infinity` waits for as long as the process lives. */
   timeoutMs?: number;

@@ -1,15 +1,14 @@
-import { type ChildProcessWithoutNullStreams, spawn } from "node:child_process";
-import { randomBytes } from "node:crypto";
-import { once } from "node:events";
-import { stat } from "node:fs/promises";
+import type { ChildProcessWithoutNullStreams } from "node:child_process";
 import { type JsonObject, messageOf, TurnwiseError } from "@turnwise/transcript";
+import { launch } from "./launch.ts";
 import { maxLineLength, parseObject, splitLines } from "./lines.ts";
 import { locate } from "./locate.ts";
-import type { AgentOptions, Environment, Program } from "./options.ts";
+import type { Environment, Program, ProgramOptions } from "./options.ts";
 import { redact } from "./redact.ts";
 import { Replies, type WaitOptions } from "./replies.ts";
-import { ProcessTree } from "./tree.ts";
+import type { Exit, RunningProgram } from "./running.ts";
 
+/** What the adapter adds to the user's options. */
 export interface StartOptions {
   args: string[];
   /** The adapter's own variables, which win over the user's. */
@@ -17,41 +16,27 @@ export interface StartOptions {
   cwd?: string;
   /** How long `close` waits for an exit after closing stdin. Default 2000; 0 for a program that ignores stdin. */
   graceMs?: number;
-  /** Leave it in the host's process group, so that Ctrl-C ends it. For a server that would outlive its stdin. */
-  attached?: boolean;
 }
 
 /** Finds and starts a program. Call `listen`, or read `child.stdout`, straight away. */
-export async function startProcess(program: Program, options: AgentOptions, start: StartOptions): Promise<Subprocess> {
-  const launch = await locate(program, options);
-  const { cwd } = start;
-  if (cwd !== undefined) await checkDirectory(cwd);
-  const marker = `TURNWISE_CHILD_${randomBytes(8).toString("hex")}`;
-  const env = { ...launch.env, ...start.env, [marker]: "1" };
-  try {
-    // In a group of its own, the agent survives a Ctrl-C that the host means as "cancel this turn".
-    const detached = process.platform !== "win32" && !start.attached;
-    const child = spawn(launch.file, [...launch.args, ...start.args], { cwd, env, detached, windowsHide: true });
-    await once(child, "spawn");
-    return new Subprocess(program, child, { env, marker, graceMs: start.graceMs ?? 2000 });
-  } catch (cause) {
-    const problem = `${launch.file} could not be started: ${messageOf(cause)}.`;
-    // The cause stays out: it lists the arguments, which may hold secrets.
-    throw new TurnwiseError({ code: "cli-not-found", problem, remedy: `Reinstall ${program.name}.` });
-  }
+export async function startProcess(
+  program: Program,
+  options: ProgramOptions,
+  start: StartOptions,
+): Promise<Subprocess> {
+  const found = await locate(program, options);
+  const env = { ...found.env, ...start.env };
+  const args = [...found.args, ...start.args];
+  const running = await launch({ command: found.command, args, cwd: start.cwd, env, input: true });
+  return new Subprocess(program, running, { env, graceMs: start.graceMs ?? 2000 });
 }
 
-/** `spawn` reports a missing directory as a missing program. */
-export async function checkDirectory(cwd: string): Promise<void> {
-  if ((await stat(cwd).catch(() => undefined))?.isDirectory()) return;
-  const problem = `The working directory ${cwd} does not exist.`;
-  throw new TurnwiseError({ code: "invalid-config", problem, remedy: "Create it, or pass another `cwd`." });
-}
-
+/** The error for what still waited on a program when it was closed. */
 export function closedError({ name }: Program): TurnwiseError {
   return new TurnwiseError({ code: "closed", problem: `${name} was closed.`, remedy: "Send the message again." });
 }
 
+/** A running program that speaks JSON lines. */
 export class Subprocess {
   readonly child: ChildProcessWithoutNullStreams;
   readonly replies: Replies;
@@ -62,32 +47,29 @@ export class Subprocess {
   readonly exited: Promise<TurnwiseError>;
   readonly #program: Program;
   readonly #env: Environment;
-  readonly #tree: ProcessTree;
+  readonly #running: RunningProgram;
   readonly #graceMs: number;
   #diagnostics = "";
-  #ending: Promise<void> | undefined;
   #reason: TurnwiseError | undefined;
 
-  constructor(
-    program: Program,
-    child: ChildProcessWithoutNullStreams,
-    { env, marker, graceMs }: { env: Environment; marker: string; graceMs: number },
-  ) {
-    this.child = child;
+  constructor(program: Program, running: RunningProgram, { env, graceMs }: { env: Environment; graceMs: number }) {
+    this.child = running.child as ChildProcessWithoutNullStreams;
     this.replies = new Replies(program.name);
     this.#program = program;
+    this.#running = running;
     this.#env = env;
     this.#graceMs = graceMs;
-    this.#tree = new ProcessTree(child.pid as number, marker);
-    // A broken pipe means that it has exited, which `exited` reports with more to say.
-    for (const source of [child, child.stdin, child.stdout, child.stderr]) source.on("error", () => {});
-    child.stderr.setEncoding("utf8").on("data", (text: string) => this.#note(text));
-    this.exited = this.#watch();
+    running.stderr.setEncoding("utf8").on("data", (text: string) => this.#note(text));
+    this.exited = running.exited.then((exit) => {
+      const error = this.#reason ?? this.#crash(exit);
+      this.replies.failAll(error);
+      return error;
+    });
   }
 
   /** True from the moment that it exits or is told to. */
   get closed(): boolean {
-    return this.#ending !== undefined || !this.#running;
+    return !this.#running.isRunning;
   }
 
   /** The end of stderr and of stray stdout, redacted. */
@@ -135,37 +117,13 @@ export class Subprocess {
   async close(reason?: TurnwiseError): Promise<void> {
     if (!this.closed) {
       this.#reason = reason ?? closedError(this.#program);
-      this.#ending = this.#end();
+      void this.#running.stop(this.#graceMs);
     }
     await this.exited;
   }
 
-  get #running(): boolean {
-    return this.child.exitCode === null && this.child.signalCode === null;
-  }
-
-  async #end(): Promise<void> {
-    await this.#tree.note();
-    this.child.stdin.end();
-    if (this.#running) await within(once(this.child, "exit"), this.#graceMs);
-    await this.#tree.end(this.#running, 2000);
-  }
-
-  async #watch(): Promise<TurnwiseError> {
-    const drained = new Promise((resolve) => this.child.once("close", resolve));
-    await new Promise((resolve) => this.child.once("exit", resolve));
-    await (this.#ending ?? this.#tree.end(false, 2000));
-    // A descendant that escaped us may hold the pipes open.
-    await within(drained, 1000);
-    for (const pipe of [this.child.stdin, this.child.stdout, this.child.stderr]) pipe.destroy();
-    const error = this.#reason ?? this.#crash();
-    this.replies.failAll(error);
-    return error;
-  }
-
-  #crash(): TurnwiseError {
-    const { exitCode, signalCode } = this.child;
-    const how = signalCode ? `was ended by ${signalCode}` : `exited with code ${exitCode}`;
+  #crash({ code, signal }: Exit): TurnwiseError {
+    const how = signal ? `was ended by ${signal}` : `exited with code ${code}`;
     const words = this.diagnostics;
     return new TurnwiseError({
       code: "cli-crashed",
@@ -178,11 +136,4 @@ export class Subprocess {
   #note(text: string): void {
     this.#diagnostics = (this.#diagnostics + text).slice(-16_000);
   }
-}
-
-/** Waits for the promise, however it settles, but for no longer than `ms`. */
-export async function within(promise: Promise<unknown>, ms: number): Promise<void> {
-  let timer: NodeJS.Timeout | undefined;
-  await Promise.race([promise.catch(() => {}), new Promise((resolve) => (timer = setTimeout(resolve, ms)))]);
-  clearTimeout(timer);
 }

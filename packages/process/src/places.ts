@@ -1,16 +1,14 @@
 import { readdir } from "node:fs/promises";
 import { join } from "node:path";
-import { type AgentOptions, type Environment, environmentOf, keyOf } from "./options.ts";
+import { isAbsoluteFolder, pathEntries } from "./find.ts";
+import { type Environment, environmentOf, keyOf, type ProgramOptions } from "./options.ts";
 
 /** The folders to search, in order: `PATH`, then where installers put programs, which a GUI app's `PATH` lacks. */
-export async function searchPlaces(options: AgentOptions, platform: NodeJS.Platform): Promise<string[]> {
+export async function searchPlaces(options: ProgramOptions, platform: NodeJS.Platform): Promise<string[]> {
   const env = environmentOf(options);
   const read = (name: string): string | undefined => env[keyOf(env, name, platform)] || undefined;
-  const path = (read("PATH") ?? "").split(platform === "win32" ? ";" : ":").map((entry) => entry.replaceAll('"', ""));
   const usual = platform === "win32" ? windowsPlaces(read) : await unixPlaces(env, options.inheritEnv !== false);
-  // A relative entry would run whatever the project being worked on put there.
-  const absolute = /^([/\\]|[a-z]:)/i;
-  return [...new Set([...path, ...usual])].filter((place): place is string => absolute.test(place ?? ""));
+  return [...new Set([...pathEntries(env, platform), ...usual])].filter(isAbsoluteFolder);
 }
 
 function under(root: string | undefined, ...parts: string[]): string | undefined {

@@ -1,0 +1,12 @@
+export { environmentWithoutSecrets, secretsOf } from "./environment.ts";
+export { findProgram } from "./find.ts";
+export { checkDirectory, type Launch, launch } from "./launch.ts";
+export { maxLineLength, parseObject, splitLines } from "./lines.ts";
+export { locate } from "./locate.ts";
+export { type Environment, environmentOf, type Program, type ProgramOptions } from "./options.ts";
+export { redact } from "./redact.ts";
+export type { WaitOptions } from "./replies.ts";
+export type { Exit, RunningProgram } from "./running.ts";
+export { programStatus, runProgram, signInRemedy } from "./status.ts";
+export { closedError, type StartOptions, type Subprocess, startProcess } from "./subprocess.ts";
+export { settlesWithin } from "./wait.ts";

@@ -1,0 +1,69 @@
+import { randomBytes } from "node:crypto";
+import { stat } from "node:fs/promises";
+import { messageOf, TurnwiseError } from "@turnwise/transcript";
+import type { Environment } from "./options.ts";
+import { RunningProgram } from "./running.ts";
+import { MARKER_PREFIX, ProcessTree } from "./tree.ts";
+import { startWatchdog } from "./watchdog.ts";
+
+/** What to start. No shell reads any of it. */
+export interface Launch {
+  command: string;
+  args: readonly string[];
+  cwd?: string;
+  /** The whole environment. */
+  env: Environment;
+  /** Without it, the program reads end-of-file at once. */
+  input?: boolean;
+  /** For a caller that reads at its own pace: the output stays open until it has been read or destroyed. */
+  paced?: boolean;
+}
+
+/**
+ * Starts a program that ends, with all that it started, when it is stopped or this process dies. Every program that
+ * Turnwise runs for a model starts here. Listen to its output as soon as this resolves, or the output is dropped.
+ */
+export async function launch({ command, args, cwd, env, input, paced = false }: Launch): Promise<RunningProgram> {
+  if (cwd !== undefined) await checkDirectory(cwd);
+  const { execa } = await import("execa");
+  const id = randomBytes(8).toString("hex");
+  // First, so that there is no moment at which the program could be left behind.
+  const watchdog = startWatchdog(id);
+  try {
+    const subprocess = execa(command, args, {
+      cwd,
+      env: { ...env, [MARKER_PREFIX + id]: "1" },
+      extendEnv: false,
+      stdin: input ? "pipe" : "ignore",
+      buffer: false,
+      reject: false,
+      // This also gives it a session of its own, where it survives a Ctrl-C that the host means as "cancel this turn".
+      killDescendants: true,
+      forceKillAfterDelay: false,
+      // This would install signal handlers in the host's process.
+      cleanup: false,
+    });
+    if (subprocess.pid === undefined) throw (await subprocess).cause;
+    watchdog.watch(subprocess.pid);
+    const tree = new ProcessTree(subprocess.pid, id, (signal) => subprocess.kill(signal));
+    return new RunningProgram(subprocess.nodeChildProcess, { tree, watchdog, paced });
+  } catch (cause) {
+    await watchdog.dismiss();
+    // The cause stays out: it lists the arguments, which may hold secrets.
+    const reason = (cause as NodeJS.ErrnoException | undefined)?.syscall
+      ? messageOf(cause)
+      : "an argument or variable is not valid";
+    throw new TurnwiseError({
+      code: "cli-not-found",
+      problem: `"${command}" could not be started (${reason}).`,
+      remedy: "Install it, or give its full path.",
+    });
+  }
+}
+
+/** Throws `invalid-config` unless the folder exists. The system would report that as a missing program. */
+export async function checkDirectory(cwd: string): Promise<void> {
+  if ((await stat(cwd).catch(() => undefined))?.isDirectory()) return;
+  const problem = `The working directory ${cwd} does not exist.`;
+  throw new TurnwiseError({ code: "invalid-config", problem, remedy: "Create it, or pass another `cwd`." });
+}
