@@ -2,8 +2,9 @@ import { readdirSync, symlinkSync } from "node:fs";
 import { join } from "node:path";
 import { fileTools } from "@turnwise/tools/fs";
 import { expect, test } from "vitest";
+import { docxOf } from "./support/documents.ts";
 import { call, folder } from "./support/harness.ts";
-import { PNG, SAVED_FORMS } from "./support/samples.ts";
+import { PNG, pdfOf, SAVED_FORMS } from "./support/samples.ts";
 import { searchCases } from "./support/search-cases.ts";
 
 const read = (root: string, input: object) => call(fileTools({ root }), "fs_read", input);
@@ -37,7 +38,12 @@ test.each([
   ["a range", "1\n2\n3\n4", { offset: 2, limit: 2 }, "2\n3\n[Lines 2-3. There is more: read on with offset 4.]"],
   ["an empty file", "", {}, "[The file is empty.]"],
   ["an offset past the end", "1\n", { offset: 5 }, "The file has only 1 lines. Use a smaller offset."],
-  ["an endless line", `${"x".repeat(300_000)}\nend`, {}, `${"x".repeat(10_000)} [line cut]\nend`],
+  [
+    "an endless line",
+    `${"x".repeat(300_000)}\nend`,
+    {},
+    `${"x".repeat(50_000)} [line cut: read on with offset 1 and column 50001]\n[Lines 1-1. There is more: read on with offset 2.]`,
+  ],
   ["a zip", "PK\x03\x04\0\0", {}, "a is a binary file of 6 bytes. Use a command that understands its format."],
 ])("fs_read handles %s", async (_case, content, range, expected) => {
   expect((await read(folder({ a: content }), { path: "a", ...range })).output).toBe(expected);
@@ -127,4 +133,28 @@ test.each([
     "dist/d.ts": "",
   });
   expect((await call(fileTools({ root }), "fs_list", input)).output).toBe(expected);
+});
+
+test("following its notes gives all of a long line", async () => {
+  const line = Array.from({ length: 30_000 }, (_, index) => `${index}😀`).join("");
+  const tools = fileTools({ root: folder({ "a.json": `${"first\r\n".repeat(20_000)}${line}\r\nlast` }) });
+  let { output } = await call(tools, "fs_read", { path: "a.json", offset: 20_000 });
+  let read = "";
+  for (;;) {
+    const [, text, offset, column] =
+      /^(.*) \[line cut: read on with offset (\d+) and column (\d+)\]/s.exec(output) ?? [];
+    read += text ?? output;
+    if (!text) break;
+    ({ output } = await call(tools, "fs_read", { path: "a.json", offset: Number(offset), column: Number(column) }));
+  }
+  expect(read).toBe(`first\n${line}\nlast`);
+});
+
+test.each([
+  ["a PDF", pdfOf("High water"), "## Page 1\n\nHigh water"],
+  ["a scan", pdfOf(""), "[These pages are blank, scanned or damaged, and have no text: 1.]"],
+  ["a DOCX", docxOf("<w:p><w:r><w:t>Low water</w:t></w:r></w:p>"), "Low water"],
+  ["Latin-1", Buffer.from("café!", "latin1"), expect.stringMatching(/^caf\uFFFD!\n.*not UTF-8/)],
+])("fs_read gives the text of %s, or says what is missing", async (_case, file, expected) => {
+  expect((await call(fileTools({ root: folder({ file }) }), "fs_read", { path: "file" })).output).toEqual(expected);
 });

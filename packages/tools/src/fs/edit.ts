@@ -7,6 +7,7 @@ import { defineTool } from "../define-tool.ts";
 import { toolResult } from "../tool-result.ts";
 import { diffOf } from "./diff.ts";
 import { decode, encodeLike } from "./encoding.ts";
+import { spelledOut } from "./look-alike.ts";
 import { ifMissing, refusal } from "./refusal.ts";
 import { type Replacement, replaceFile } from "./replace-file.ts";
 import { startsLikeKey } from "./secrets.ts";
@@ -108,7 +109,7 @@ async function apply(edit: Edit, options: FileToolsOptions, context: ToolContext
 }
 
 async function locate(
-  { path }: Edit,
+  { path, replacesAll }: Edit,
   options: FileToolsOptions,
   cwd: string,
 ): Promise<{ place: Place; shown: string; isRedirected: boolean }> {
@@ -117,6 +118,13 @@ async function locate(
   // Git runs what its hooks and settings name, so a write there is a command in disguise.
   if (/(^|\/)\.git(\/|$)/i.test(place.name)) throw refusal(`${path} is Git's own data.`, "Use a git command.");
   if (place.name === "" || /[/\\]$/.test(path)) throw refusal(`${path} is a folder.`, "Name a file in it.");
+  // It may have been meant as a new file, and replacing the other would lose it.
+  if (replacesAll && place.isLookAlike) {
+    throw refusal(
+      `${path} does not exist, but ${spelledOut(place.name)} looks the same.`,
+      "Use that exact name to replace it, or another name.",
+    );
+  }
   const shown = nameWithin(workspace.root, place.destination) ?? place.destination;
   return { place, shown, isRedirected: workspace.layers.length > 1 };
 }

@@ -32,7 +32,7 @@ export function listTool(options: FileToolsOptions): Tool {
       if (!(await stat(place.source).catch(ifMissing))?.isDirectory()) {
         throw refusal(`${path} is not a folder.`, "List the folder above it, or read a file with fs_read.");
       }
-      const matches = globTest(glob, place.name);
+      const matches = await globTest(workspace, glob, place.name);
       const names = new Set<string>();
       for (const layer of workspace.layers) {
         for await (const { name, kind } of (await Tree.open(workspace, layer, place.name)).walk(depth, signal)) {

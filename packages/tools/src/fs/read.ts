@@ -6,7 +6,7 @@ import { defineTool } from "../define-tool.ts";
 import { toolResult } from "../tool-result.ts";
 import { decode } from "./encoding.ts";
 import { imageTypeOf, MAX_IMAGE_BYTES } from "./images.ts";
-import { readHead, readLines, shorten } from "./lines.ts";
+import { type Pieces, readHead, readText, skipColumns, splitLines } from "./lines.ts";
 import { ifMissing, refusal } from "./refusal.ts";
 import { startsLikeKey } from "./secrets.ts";
 import { type FileToolsOptions, type Place, secretRefusal, Workspace } from "./workspace.ts";
@@ -14,22 +14,25 @@ import { type FileToolsOptions, type Place, secretRefusal, Workspace } from "./w
 const MAX_LINES = 2000;
 const MAX_LINE_CHARACTERS = 10_000;
 const MAX_CHARACTERS = 50_000;
+const MAX_DOCUMENT_BYTES = 50 * 2 ** 20;
 
 export const rangeFields = {
   offset: z.int().min(0).optional().describe("The first line to read, counted from 1"),
   limit: z.int().min(1).optional().describe("How many lines to read"),
+  column: z.int().min(0).optional().describe("The character of the first line to start at, to read on in a long line"),
 };
 
 interface Range {
   offset?: number | undefined;
   limit?: number | undefined;
+  column?: number | undefined;
 }
 
 export function readTool(options: FileToolsOptions): Tool {
   return defineTool({
     name: "fs_read",
     description:
-      `Read a text file, up to ${MAX_LINES} lines or ${MAX_CHARACTERS} characters at a time, ` +
+      `Read a text file, PDF or DOCX, up to ${MAX_LINES} lines or ${MAX_CHARACTERS} characters at a time, ` +
       "or look at a PNG, JPEG, GIF or WebP image. Paths start at the project's root.",
     input: z.object({ path: z.string().min(1), ...rangeFields }),
     kind: "read",
@@ -64,30 +67,54 @@ export async function readPlace(place: Place, range: Range, signal: AbortSignal)
     return toolResult({ output: `${name} (${mediaType}, ${stats.size} bytes)`, attachments: [image] });
   }
   const start = decode(head);
+  const mayBeDocument = /^(\s*%PDF-|PK)/.test(start);
+  if (mayBeDocument && stats.size <= MAX_DOCUMENT_BYTES) {
+    const { readDocument } = await import("../convert/index.ts");
+    const document = await readDocument(await readFile(source), { signal });
+    if (document?.unread)
+      return `[${document.unread}]${document.text && `\n${await readRange([document.text], range)}`}`;
+    if (document) return readRange([document.text], range);
+  }
   if (start.includes("\0") || start.startsWith("%PDF-")) {
     throw refusal(`${name} is a binary file of ${stats.size} bytes.`, "Use a command that understands its format.");
   }
   if (startsLikeKey(start)) throw secretRefusal(name);
-  return readRange(source, range, signal);
+  const text = await readRange(readText(source, signal), range);
+  return text.includes("\uFFFD")
+    ? `${text}\n[\uFFFD stands for what is not UTF-8 text. Convert the file to read that.]`
+    : text;
 }
 
-async function readRange(path: string, { offset, limit = MAX_LINES }: Range, signal: AbortSignal): Promise<string> {
+async function readRange(text: Pieces, { offset, limit = MAX_LINES, column }: Range): Promise<string> {
   const first = offset || 1;
   const kept: string[] = [];
   let characters = 0;
-  let count = 0;
-  for await (const lines of readLines(path, MAX_LINE_CHARACTERS, signal)) {
+  let number = 0;
+  for await (const lines of splitLines(skipColumns(text, first, (column || 1) - 1), MAX_CHARACTERS + 1)) {
     for (const whole of lines) {
-      if (++count < first) continue;
-      const line = shorten(whole, MAX_LINE_CHARACTERS).replaceAll("\0", "\uFFFD");
+      if (++number < first) continue;
+      // The first line may fill the result, so that every call gets on.
+      const line =
+        kept.length === 0
+          ? cut(whole, MAX_CHARACTERS, number, column || 1)
+          : cut(whole, MAX_LINE_CHARACTERS, number, 1);
       characters += line.length + 1;
-      if (kept.length === Math.min(limit, MAX_LINES) || characters > MAX_CHARACTERS) {
-        return `${kept.join("\n")}\n[Lines ${first}-${count - 1}. There is more: read on with offset ${count}.]`;
+      if (kept.length === Math.min(limit, MAX_LINES) || (kept.length > 0 && characters > MAX_CHARACTERS)) {
+        return `${kept.join("\n")}\n[Lines ${first}-${number - 1}. There is more: read on with offset ${number}.]`;
       }
-      kept.push(line);
+      kept.push(line.replaceAll("\0", "\uFFFD"));
     }
   }
-  if (count === 0) return "[The file is empty.]";
-  if (kept.length === 0) throw refusal(`The file has only ${count} lines.`, "Use a smaller offset.");
-  return kept.join("\n");
+  if (kept.length > 0) return kept.join("\n");
+  if (column && column > 1)
+    throw refusal(`The file ends before line ${first}, column ${column}.`, "Use a smaller column.");
+  if (number === 0) return "[The file is empty.]";
+  throw refusal(`The file has only ${number} lines.`, "Use a smaller offset.");
+}
+
+function cut(line: string, maxCharacters: number, number: number, column: number): string {
+  if (line.length <= maxCharacters) return line.toWellFormed();
+  // The two halves of an emoji stay together.
+  const end = (line.codePointAt(maxCharacters - 1) ?? 0) > 0xffff ? maxCharacters - 1 : maxCharacters;
+  return `${line.slice(0, end).toWellFormed()} [line cut: read on with offset ${number} and column ${column + end}]`;
 }

@@ -4,10 +4,10 @@ import { setImmediate as nextTurn } from "node:timers/promises";
 import { messageOf } from "@turnwise/transcript";
 import { timeLimited } from "../process/time-limit.ts";
 import { decode } from "./encoding.ts";
-import { readLines } from "./lines.ts";
+import { readText, splitLines } from "./lines.ts";
 import { refusal } from "./refusal.ts";
 import type { Match, Query } from "./search.ts";
-import { globTest, type Tree } from "./walk.ts";
+import type { Tree } from "./walk.ts";
 
 const MAX_LINE_CHARACTERS = 1_000_000;
 const BATCH_CHARACTERS = 256 * 1024;
@@ -18,11 +18,11 @@ const MAX_BUSY_MS = 10;
 export async function* searchBuiltIn(
   tree: Tree,
   isOneFile: boolean,
+  matchesGlob: (name: string) => boolean,
   query: Query,
   signal: AbortSignal,
 ): AsyncGenerator<Match> {
   const select = selectorFor(query);
-  const matchesGlob = globTest(query.glob, tree.start);
   const entries = isOneFile ? [{ name: tree.start, kind: "file" }] : tree.walk(Number.POSITIVE_INFINITY, signal);
   let batch: Match[] = [];
   let characters = 0;
@@ -53,7 +53,9 @@ async function* textLines(path: string, signal: AbortSignal): AsyncGenerator<str
   try {
     // For a small file, trips through the thread pool cost many times more than the read.
     const isSmall = statSync(path).size <= SMALL_FILE_BYTES;
-    const batches = isSmall ? [linesOf(decode(readFileSync(path)))] : readLines(path, MAX_LINE_CHARACTERS, signal);
+    const batches = isSmall
+      ? [linesOf(decode(readFileSync(path)))]
+      : splitLines(readText(path, signal), MAX_LINE_CHARACTERS);
     for await (const lines of batches) {
       if (lines.some((line) => line.includes("\0"))) return;
       yield lines;

@@ -87,7 +87,7 @@ async function* search(
     throw refusal(`${query.path} is not a folder or a file.`, "Use fs_list to find the right name.");
   }
   const ripgrep = options.ripgrep ?? findProgram("rg", process.env);
-  const matchesGlob = globTest(query.glob, place.name);
+  const matchesGlob = await globTest(workspace, query.glob, place.name);
   // Whatever let this call run covers the files under its path, unless the policy is stricter about one of them.
   const admitted = await consult?.({ effect: "read", target: place.target });
   const [top] = workspace.layers;
@@ -108,7 +108,7 @@ async function* search(
     let last: { name: string; shown: boolean } | undefined;
     const found = ripgrep
       ? searchWithRipgrep(ripgrep, tree, query, signal)
-      : searchBuiltIn(tree, start.isFile(), query, signal);
+      : searchBuiltIn(tree, start.isFile(), matchesGlob, query, signal);
     for await (const match of found) {
       if (last?.name !== match.name) last = { name: match.name, shown: await mayShow(match.name) };
       if (last.shown) yield match;

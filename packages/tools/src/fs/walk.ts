@@ -1,8 +1,10 @@
 import { lstat, readdir, readFile } from "node:fs/promises";
-import { join, posix } from "node:path";
+import { isAbsolute, join, posix } from "node:path";
 import ignore, { type Ignore } from "ignore";
 import picomatch from "picomatch";
 import { decode } from "./encoding.ts";
+import { readingsOf } from "./glob.ts";
+import { plainForm } from "./look-alike.ts";
 import { nameWithin, Workspace } from "./workspace.ts";
 
 export interface Entry {
@@ -83,10 +85,17 @@ function parentOf(name: string): string {
   return name.slice(0, Math.max(0, name.lastIndexOf("/")));
 }
 
-/** A glob without a slash matches a file's own name. One with a slash may start at the root or at `start`. */
-export function globTest(glob: string | undefined, start: string): (name: string) => boolean {
+/** A glob without a slash matches a file's own name. One with a slash is absolute, or starts at the root or at `start`. */
+export async function globTest(
+  workspace: Workspace,
+  glob: string | undefined,
+  start: string,
+): Promise<(name: string) => boolean> {
   if (!glob) return () => true;
-  const matches = picomatch(glob, { dot: true });
+  const relative = isAbsolute(glob) ? await workspace.globWithin(glob) : glob;
+  const isMatch = picomatch(readingsOf(plainForm(relative)), { dot: true });
+  const matches = (name: string): boolean => isMatch(plainForm(name));
+  if (isAbsolute(glob)) return matches;
   if (!glob.includes("/")) return (name) => matches(posix.basename(name));
   return (name) => matches(name) || matches(posix.relative(start, name));
 }

@@ -1,5 +1,6 @@
 import { lstat, readlink, realpath } from "node:fs/promises";
-import { basename, dirname, isAbsolute, join, relative, resolve, sep } from "node:path";
+import { basename, dirname, isAbsolute, join, posix, relative, resolve, sep } from "node:path";
+import { spellingOnDisk } from "./look-alike.ts";
 import { ifMissing, refusal } from "./refusal.ts";
 import { secretTest } from "./secrets.ts";
 
@@ -28,6 +29,8 @@ export interface Place {
   source: string;
   /** Where a write goes. */
   destination: string;
+  /** Whether the file's own name only looks like the one that was asked for. */
+  isLookAlike: boolean;
 }
 
 const MAX_LINKS = 40;
@@ -54,7 +57,8 @@ export class Workspace {
   async locate(path: string): Promise<Place> {
     const outside = (): Error => refusal(`${path} is outside ${this.root}.`, "Use a path inside that folder.");
     if (path.includes("\0") || /^~[/\\]/.test(path)) throw outside();
-    const asked = resolve(this.root, path);
+    const given = resolve(this.root, path);
+    const asked = await this.#respell(given);
     const name = this.#nameOf(await follow(asked));
     if (name === undefined) throw outside();
 
@@ -70,7 +74,30 @@ export class Workspace {
     const read = this.#nameOf(source);
     if (read === undefined) throw outside();
     if (this.isSecret(read)) throw secretRefusal(path);
-    return { name: read === written ? name : read, target: join(this.root, askedName), source, destination };
+    return {
+      name: read === written ? name : read,
+      target: join(this.root, askedName),
+      source,
+      destination,
+      isLookAlike: basename(asked) !== basename(given),
+    };
+  }
+
+  /** The rest of an absolute glob after the root. It is compared as text, since the root's name may have brackets. */
+  async globWithin(glob: string): Promise<string> {
+    const segments = glob.split(sep === "/" ? "/" : /[/\\]/);
+    for (let count = 1; count <= segments.length; count++) {
+      const name = this.#nameOf(await follow(segments.slice(0, count).join(sep) + sep));
+      if (name !== undefined) return posix.join(name, ...segments.slice(count));
+    }
+    throw refusal(`${glob} is outside ${this.root}.`, "Write the glob relative to that folder, as in src/**/*.ts.");
+  }
+
+  async #respell(path: string): Promise<string> {
+    const name = this.#nameOf(path);
+    if (!name) return path;
+    const onDisk = await spellingOnDisk(this.layers, name);
+    return onDisk === name ? path : join(this.root, onDisk);
   }
 
   /** One layer may lie inside the other, so the deeper one is tried first. */

@@ -19,6 +19,8 @@ export interface Engine {
   ): { path: string; headers: Record<string, string>; body?: unknown };
   /** Throws if the answer has another shape. */
   read(answer: unknown): SearchResult[];
+  /** The status that other engines give for this error, where this one tells errors apart only in the body. */
+  usualStatus?(body: string): number | undefined;
 }
 
 const text = z.string().nullish();
@@ -63,6 +65,9 @@ export const ENGINES = {
     }),
     // When nothing is found there is no `web` at all.
     read: (answer) => resultsOf(z.object({ web: Hits.nullish() }).parse(answer).web ?? { results: [] }),
+    // A bad key comes as 422, like a bad query, and a spent quota as 429, like a rate limit.
+    usualStatus: (body) =>
+      /"SUBSCRIPTION_TOKEN_INVALID"/.test(body) ? 401 : /"QUOTA_LIMITED"/.test(body) ? 402 : undefined,
   },
   exa: {
     variable: "EXA_API_KEY",

@@ -59,7 +59,7 @@ export function searchTool(
       );
       const answer = await response.text();
       if (!response.ok) {
-        const [code, remedy] = adviceFor(response.status, engine);
+        const [code, remedy] = adviceFor(engine.usualStatus?.(answer) ?? response.status, engine);
         throw failure(code, `status ${response.status}, ${answer}`, remedy);
       }
       try {
