@@ -3,10 +3,10 @@ import { serveAcp } from "@turnwise/server/acp";
 import { expect, onTestFinished, test } from "vitest";
 import { eventually, orchestrator, refundCall, temporaryFolder } from "./setup.ts";
 
-async function editor(app, choose = () => "allow") {
+async function editor(app, choose = () => "allow", model = "fake") {
   const [up, down] = [new TransformStream(), new TransformStream()];
   const updates = [];
-  void serveAcp(app, { input: up.readable, output: down.writable, model: "fake" });
+  void serveAcp(app, { input: up.readable, output: down.writable, model });
   const connection = client({ name: "editor" })
     .onNotification("session/update", ({ params }) => void updates.push(params.update))
     .onRequest("session/request_permission", async ({ params }) => ({
@@ -86,4 +86,18 @@ test("failures are errors with their remedy", async () => {
   const { agent, prompt } = await editor(orchestrator([{ fault: "html" }]).app);
   await expect(prompt((await newSession(agent)).sessionId, "Hi")).rejects.toThrow("The script asked for this.");
   await expect(prompt("unknown", "Hi")).rejects.toThrow("no such session");
+});
+
+test("a failed provider's half answer is never followed by another", async () => {
+  const cut = { text: ["Wro", "ng"], delayMs: 20, fault: "cut" };
+  const replies = [cut, "Right", cut, "Right"];
+  const { app } = orchestrator(() => replies.shift());
+  const withFallback = await editor(app, undefined, ["fake", "agent"]);
+  await withFallback.prompt((await newSession(withFallback.agent)).sessionId, "Hi");
+  const said = ({ shown }) => shown().filter((line) => line.startsWith("agent_message"));
+  await eventually(() => expect(said(withFallback)).toEqual(["agent_message_chunk Right"]));
+
+  const alone = await editor(app);
+  await expect(alone.prompt((await newSession(alone.agent)).sessionId, "Hi")).rejects.toThrow("cannot take it back");
+  expect(said(alone).join()).not.toContain("Right");
 });

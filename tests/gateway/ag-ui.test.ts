@@ -2,8 +2,8 @@ import { HttpAgent } from "@ag-ui/client";
 import { expect, test } from "vitest";
 import { linesOf, refundCall, start, token } from "./setup.ts";
 
-async function open(script) {
-  const gateway = await start(script);
+async function open(script, options) {
+  const gateway = await start(script, options);
   const remote = new HttpAgent({
     url: `${gateway.url}/api/ag-ui`,
     threadId: "c",
@@ -79,4 +79,40 @@ test("a failure is RUN_ERROR, and a cancel is an outcome", async () => {
   await client.cancel("c");
   await running;
   expect(last).toMatchObject([{ type: "RUN_ERROR", code: "bad-response" }, { outcome: { type: "cancelled" } }]);
+});
+
+test.each([
+  ["an output limit", { text: "The total is 1", finish: "length" }, "incomplete"],
+  ["a content filter", { text: "The", finish: "refusal" }, "incomplete"],
+  ["a step limit", { calls: [{ name: "clock" }] }, "incomplete"],
+  ["closing the gateway", { text: "Half", hold: true }, "closed"],
+])("%s is RUN_ERROR", async (_, reply, code) => {
+  const { say, gateway } = await open(() => reply, { turn: () => ({ maxSteps: 1 }) });
+  const events = [];
+  const onEvent = ({ event }) => {
+    events.push(event);
+    if (event.delta === "Half") gateway.close();
+  };
+  await say("Hi", {}, { onEvent });
+  expect(events.at(-1)).toMatchObject({ type: "RUN_ERROR", code });
+});
+
+test("a failed attempt's text is taken out of the client's messages, and nothing else is", async () => {
+  const cut = { text: ["Wro", "ng"], delayMs: 20, fault: "cut" };
+  const { say, shown, model } = await open(["A", { text: "Looking", calls: [{ name: "clock" }] }, cut, "Right", "C"]);
+  await say("1");
+  await say("2");
+  const before = ["user: 1", "assistant: A", "user: 2", "assistant: Looking"];
+  expect(shown()).toEqual([...before, "assistant: clock", "tool: noon", "assistant: Right"]);
+  await say("3");
+  expect(linesOf(model.requests.at(-1))).toEqual([...before, "tool: noon", "assistant: Right", "user: 3"]);
+});
+
+test("a cleared list starts the chat again, and a run with no new message continues", async () => {
+  const { say, remote, model, shown } = await open(["A", "B", "C"]);
+  await say("1");
+  remote.setMessages([]);
+  await say("2");
+  await remote.runAgent();
+  expect([linesOf(model.requests[1]), shown()]).toEqual([["user: 2"], ["user: 2", "assistant: B", "assistant: C"]]);
 });

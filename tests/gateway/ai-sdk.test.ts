@@ -1,6 +1,7 @@
 import { Chat, useChat } from "@ai-sdk/react";
 import { DefaultChatTransport, lastAssistantMessageIsCompleteWithApprovalResponses } from "ai";
 import { expect, test } from "vitest";
+import { aiSdkTranslator } from "../../packages/server/src/doors/ai-sdk-translate.ts";
 import { installDom } from "./dom.ts";
 import { eventually, linesOf, refundCall, start, token } from "./setup.ts";
 
@@ -117,4 +118,112 @@ test("a fallback takes back the text of the failed attempt, and a failure is an 
   expect(shown(chat)).toEqual([["Hi"], ["Right"]]);
   await chat.sendMessage({ text: "Again" });
   expect(chat.error.message).toContain("Scripted failure");
+});
+
+test("a fallback's reset keeps the rest of its step", () => {
+  const translate = aiSdkTranslator();
+  translate({ type: "text", kind: "content", id: "kept", text: "One" });
+  translate({ type: "text-end", id: "kept" });
+  translate({ type: "text", kind: "content", id: "cut", text: "Tw" });
+  expect(translate({ type: "text-discarded", kind: "content", id: "cut" })).toEqual([
+    { type: "reset-step" },
+    { type: "text-start", id: "kept" },
+    { type: "text-delta", id: "kept", delta: "One" },
+    { type: "text-end", id: "kept" },
+  ]);
+});
+
+test.each([
+  ["a cancel from elsewhere", ({ client }) => client.cancel("c"), "cancelled"],
+  ["closing the gateway", ({ gateway }) => gateway.close(), "gateway closed"],
+])("%s is an error, and not the end of an answer", async (_, interrupt, message) => {
+  const started = await start([{ text: "Half", hold: true }]);
+  const chat = new Chat(optionsFor(started.url));
+  const sent = chat.sendMessage({ text: "Hi" });
+  await eventually(() => expect(shown(chat)[1]).toEqual(["Half"]));
+  await interrupt(started);
+  await sent;
+  expect(chat.error.message).toContain(message);
+});
+
+const reworded = (message, text) => ({ ...message, parts: [{ type: "text", text }] });
+const first = ["user: 1", "assistant: ", "tool: noon", "assistant: A"];
+const second = ["user: 2", "assistant: B"];
+
+test.each([
+  ["left alone", (all) => all, [...first, ...second]],
+  ["given new ids", (all) => all.map((each, id) => ({ ...each, id: `${id}` })), [...first, ...second]],
+  ["cleared", () => [], []],
+  ["cut at its end", (all) => all.slice(0, 2), first],
+  ["cut at its start", (all) => all.slice(2), second],
+  ["without its last answer", (all) => all.slice(0, 3), ["user: 1", "assistant: A", "user: 2"]],
+  ["with a message changed", (all) => all.with(0, reworded(all[0], "0")), ["user: 0", "assistant: A", ...second]],
+  ["with an answer changed", (all) => all.with(1, reworded(all[1], "Z")), ["user: 1", "assistant: Z", ...second]],
+])("the model gets a list that was %s, then and later", async (_, change, expected) => {
+  const { url, model } = await start([
+    { calls: [{ name: "clock" }] },
+    "A",
+    "B",
+    { calls: [{ name: "clock" }] },
+    "C",
+    "D",
+  ]);
+  const chat = new Chat(optionsFor(url));
+  await chat.sendMessage({ text: "1" });
+  await chat.sendMessage({ text: "2" });
+  chat.messages = change(chat.messages);
+  await chat.sendMessage({ text: "3" });
+  await chat.sendMessage({ text: "4" });
+  const sent = linesOf(model.requests.at(-1)).flatMap((line) =>
+    line.replace("user: 2,3", "user: 2|user: 3").split("|"),
+  );
+  expect(sent).toEqual([...expected, "user: 3", "assistant: ", "tool: noon", "assistant: C", "user: 4"]);
+});
+
+test("what was redacted does not come back from the client's list", async () => {
+  const { url, model, app } = await start(["It is MAPLE", "B", "C"]);
+  const chat = new Chat(optionsFor(url));
+  await chat.sendMessage({ text: "My code is MAPLE" });
+  await app.conversation({ id: "c" }).redact({ text: "MAPLE" });
+  await chat.sendMessage({ text: "2" });
+  expect(linesOf(model.requests[1])).toEqual(["user: My code is [redacted]", "assistant: It is [redacted]", "user: 2"]);
+});
+
+test("a chat that version 0.1 stored goes on in its fork", async () => {
+  const { url, model, app } = await start(["Old", { calls: [{ name: "clock" }] }, "A", "B"]);
+  const root = app.conversation({ id: "c" });
+  await root.send("1", { key: "message:u1" }).result;
+  await app.conversation({ id: "fork" }).send("1", { key: "message:u1" }).result;
+  await root.update({ metadata: { turnwiseGateway: { version: 1, head: "fork" } } });
+  const messages = [reworded({ id: "u1", role: "user" }, "1"), reworded({ id: "a1", role: "assistant" }, "A")];
+  await new Chat({ ...optionsFor(url), messages }).sendMessage({ text: "2" });
+  expect(linesOf(model.requests.at(-1))).toEqual([...first, "user: 2"]);
+});
+
+test.each([
+  [true, ["user: 1", "assistant: A", "user: 2"], []],
+  [false, ["user: 2"], [expect.stringContaining("lastMessageOnly")]],
+])("a client that sends its last message, with lastMessageOnly %s", async (lastMessageOnly, expected, notices) => {
+  const { url, model } = await start(["A", "B"], { lastMessageOnly });
+  const heard = [];
+  const transport = new DefaultChatTransport({
+    api: `${url}/api/ai-sdk/chat`,
+    headers: { authorization: `Bearer ${token}` },
+    prepareSendMessagesRequest: ({ id, messages }) => ({ body: { id, messages: messages.slice(-1) } }),
+  });
+  const chat = new Chat({ transport, onData: ({ data }) => heard.push(data.message) });
+  await chat.sendMessage({ text: "1" });
+  await chat.sendMessage({ text: "2" });
+  expect([linesOf(model.requests[1]), heard]).toEqual([expected, notices]);
+});
+
+test("sending no message continues the last answer", async () => {
+  const { url, app } = await start([{ text: "Boil the", finish: "length" }, " water.", "Welcome"]);
+  const reasons = [];
+  const chat = new Chat({ ...optionsFor(url), onFinish: ({ finishReason }) => reasons.push(finishReason) });
+  await chat.sendMessage({ text: "Tea?" });
+  await chat.sendMessage();
+  await chat.sendMessage({ text: "Thanks" });
+  expect(shown(chat)).toEqual([["Tea?"], ["Boil the", " water."], ["Thanks"], ["Welcome"]]);
+  expect([reasons, (await app.conversations.list()).items.length]).toEqual([["length", "stop", "stop"], 1]);
 });

@@ -1,4 +1,5 @@
 import { governance } from "@turnwise/core/governance";
+import { fakeModel } from "@turnwise/testing";
 import OpenAI from "openai";
 import { expect, test } from "vitest";
 import { linesOf, refundCall, start, token } from "./setup.ts";
@@ -10,17 +11,22 @@ async function open(script, options) {
   const gateway = await start(script, options);
   const clientFor = (apiKey) => new OpenAI({ baseURL: `${gateway.url}/v1`, apiKey });
   const openai = clientFor(token);
-  async function say(messages, client = openai) {
-    const { data, response } = await client.chat.completions.create({ model: "fake", messages }).withResponse();
+  async function say(messages, client = openai, more = {}) {
+    const { data, response } = await client.chat.completions
+      .create({ model: "fake", messages, ...more })
+      .withResponse();
     return { ...data, text: data.choices[0].message.content, id: response.headers.get("x-turnwise-conversation") };
   }
   return { ...gateway, openai, clientFor, say };
 }
 
 test("lists agents as models", async () => {
-  expect((await (await open([])).openai.models.list()).data.map(({ id }) => id)).toEqual(
-    expect.arrayContaining(["agent"]),
-  );
+  const provider = { ...fakeModel([], { id: "box" }), models: async () => [{ id: "acme/m1" }] };
+  const { openai, call } = await open([], { app: { providers: [provider] } });
+  expect((await openai.models.list()).data.map(({ id }) => id)).toEqual(expect.arrayContaining(["agent"]));
+  expect(await openai.models.retrieve("box/acme/m1")).toMatchObject({ id: "box/acme/m1", owned_by: "box" });
+  expect((await call("/v1/models/box/acme/m1")).status).toBe(200);
+  await expect(openai.models.retrieve("nobody")).rejects.toMatchObject({ status: 404 });
 });
 
 test.each(["fake", "agent"])("streams %s's answer, with reasoning and usage", async (model) => {
@@ -41,8 +47,9 @@ test.each(["fake", "agent"])("streams %s's answer, with reasoning and usage", as
 
 test("a resent history goes on in its conversation, and an edit in a fork", async () => {
   const { say, model } = await open([{ calls: [{ name: "clock" }] }, "Noon.\n", "Yes", "No"]);
-  const first = await say([{ role: "system", content: "Be brief." }, user("Time?")]);
-  const history = [user("Time?"), assistant(first.text.trim())];
+  const system = { role: "system", content: "Be brief." };
+  const first = await say([system, user("Time?")]);
+  const history = [system, user("Time?"), assistant(first.text.trim())];
   expect((await say([...history, user("Sure?")])).id).toBe(first.id);
   expect((await say([...history, user("Really?")])).id).not.toBe(first.id);
   const before = ["user: Time?", "assistant: ", "tool: noon", "assistant: Noon.\n"];
@@ -87,12 +94,15 @@ test("leaving is this protocol's Stop", async () => {
   expect((await ended(response.headers.get("x-turnwise-conversation"))).status).toBe("cancelled");
 });
 
-test("closing the gateway is no Stop", async () => {
+test("closing the gateway is an error for the client, and no Stop", async () => {
   const { openai, gateway, model, ended } = await open([{ text: "Half", hold: true }]);
   const { data, response } = await openai.chat.completions
     .create({ model: "fake", messages: [user("Hi")], stream: true })
     .withResponse();
-  for await (const _ of data) gateway.close();
+  const reading = async () => {
+    for await (const _ of data) gateway.close();
+  };
+  await expect(reading()).rejects.toMatchObject({ code: "closed" });
   model.release();
   expect((await ended(response.headers.get("x-turnwise-conversation"))).status).toBe("completed");
 });
@@ -135,4 +145,60 @@ test("takes a schema and inline images, and fetches none", async () => {
   });
   expect([answer.choices[0].message.parsed, model.requests[0].images]).toEqual([{ cats: 2 }, 1]);
   await expect(say(image("https://example.test/a.png"))).rejects.toMatchObject({ status: 400, code: "unsupported" });
+});
+
+const looksUpFirst = ({ prompt, messages }) =>
+  prompt === "Hi" && messages.at(-1).role === "user" ? { calls: [{ name: "clock" }] } : "Hello!";
+const greeted = [user("Hi"), assistant("Hello!"), user("More")];
+
+test.each([
+  ["system message", (name) => [[{ role: "system", content: name }], {}]],
+  ["user", (name) => [[], { user: name }]],
+  ["safety_identifier", (name) => [[], { safety_identifier: name }]],
+])("two chats with the same words are told apart by their %s", async (_, as) => {
+  const { say, openai } = await open(looksUpFirst);
+  const sayAs = (name, messages) => say([...as(name)[0], ...messages], openai, as(name)[1]);
+  const ada = await sayAs("ada", [user("Hi")]);
+  await sayAs("bob", [user("Hi")]);
+  expect((await sayAs("ada", greeted)).id).toBe(ada.id);
+});
+
+test.each([false, true])("a history that two chats had joins neither (one deleted: %s)", async (deleted) => {
+  const { say, model, client } = await open(looksUpFirst);
+  const first = await say([user("Hi")]);
+  await say([user("Hi")]);
+  if (deleted) await client.conversations.delete(first.id);
+  await say(greeted);
+  expect(linesOf(model.requests.at(-1))).toEqual(["user: Hi", "assistant: Hello!", "user: More"]);
+});
+
+test("a mark that version 0.1 stored is still recognized", async () => {
+  const { say, app } = await open(looksUpFirst);
+  const chat = app.conversation();
+  const turn = chat.send("Hi");
+  await turn.result;
+  const marks = [{ hash: "wUJKsNm7d65GqZDhM2aVxs", turnId: turn.id }];
+  await chat.update({ metadata: { turnwiseGateway: { version: 1, marks } } });
+  expect((await say(greeted)).id).toBe(chat.id);
+});
+
+test("a list that ends with the answer continues it, and the joined answer is recognized", async () => {
+  const { say } = await open([{ text: "Boil the", finish: "length" }, " water.", "Welcome"]);
+  const first = await say([user("Tea?")]);
+  const rest = await say([user("Tea?"), assistant(first.text)]);
+  const next = await say([user("Tea?"), assistant(first.text + rest.text), user("Thanks")]);
+  expect([first.choices[0].finish_reason, rest.text, rest.id, next.id]).toEqual([
+    "length",
+    " water.",
+    first.id,
+    first.id,
+  ]);
+});
+
+test("text that a provider abandoned ends a stream in an error, and is not in a whole answer", async () => {
+  const cut = { text: ["Wro", "ng"], delayMs: 20, fault: "cut" };
+  const { openai, say } = await open([cut, "Right", cut, "Right"]);
+  expect((await say([user("Hi")])).text).toBe("Right");
+  const stream = openai.chat.completions.stream({ model: "fake", messages: [user("Hi")] });
+  await expect(stream.done()).rejects.toThrow("cannot take it back");
 });

@@ -18,9 +18,10 @@ test("every JSON GET answers as the document says", async () => {
   for (const [path, { get }] of Object.entries(paths)) {
     const schema = get?.responses[200]?.content["application/json"]?.schema;
     if (!schema) continue;
-    const response = await call(
-      `${path.replace("{id}", path.includes("tasks") ? turnId : "c")}?agentId=agent&conversationId=c`,
-    );
+    const values = { agentId: "agent", conversationId: "c" };
+    const query = get.parameters?.flatMap(({ name }) => (values[name] ? [[name, values[name]]] : []));
+    const address = path.replace("{id}", path.includes("tasks") ? turnId : "c").replace("{model}", "agent");
+    const response = await call(`${address}?${new URLSearchParams(query)}`);
     const { error } = z.fromJSONSchema({ ...schema, $defs: components.schemas }).safeParse(await response.json());
     expect([path, response.status, error]).toEqual([path, 200, undefined]);
     checked.push(path);

@@ -1,3 +1,4 @@
+import { randomUUID } from "node:crypto";
 import type { Conversation, Input, Orchestrator, SendOptions, Turn } from "@turnwise/core";
 import { type Answer, isTurnwiseError, type JsonObject, type OpenRequest } from "@turnwise/transcript";
 import type { SessionConfig } from "@turnwise/transcript/gateway";
@@ -7,7 +8,7 @@ import type { Catalog } from "./catalog.ts";
 import { folderWithin } from "./folders.ts";
 import { notFound, refusal } from "./http/errors.ts";
 import { type Changes, type Notes, notesOf, withNotes } from "./notes.ts";
-import type { Caller, GatewayOptions } from "./options.ts";
+import { type Caller, checkTurnOptions, type GatewayOptions } from "./options.ts";
 
 /** What all requests to one gateway have in common. */
 export interface Shared {
@@ -17,6 +18,8 @@ export interface Shared {
   changes: Changes;
   /** Aborts on the gateway's `close()`. */
   closed: AbortSignal;
+  /** The turns that an OpenAI client of this process is waiting for. */
+  awaited: Set<string>;
 }
 
 export interface StartedTurn {
@@ -31,8 +34,16 @@ interface Sending extends SessionConfig {
   key?: string;
   instructions?: string;
   output?: JsonObject;
-  /** What a new conversation starts with. */
+  readOnly?: boolean;
+}
+
+/** Where a turn goes. */
+export interface Place {
+  conversationId: string;
+  /** What the conversation starts with, if it is new. */
   history?: Message[];
+  /** Goes on in a branch of it: a copy up to a turn, or one that has only `history`. */
+  branch?: { before: string | undefined } | "from-history";
 }
 
 /** The orchestrator as one caller may use it. Every route reaches a conversation through here. */
@@ -41,15 +52,17 @@ export class Access {
   readonly catalog: Catalog;
   readonly changes: Changes;
   readonly closed: AbortSignal;
+  readonly awaited: Set<string>;
   readonly owner: string | undefined;
   readonly #options: GatewayOptions;
   readonly #caller: Caller;
 
-  constructor({ app, catalog, changes, closed, options }: Shared, caller: Caller) {
+  constructor({ app, catalog, changes, closed, awaited, options }: Shared, caller: Caller) {
     this.app = app;
     this.catalog = catalog;
     this.changes = changes;
     this.closed = closed;
+    this.awaited = awaited;
     this.owner = caller.owner;
     this.#options = options;
     this.#caller = caller;
@@ -95,28 +108,33 @@ export class Access {
     );
   }
 
-  async send(id: string, input: Input, { cwd: wanted, history = [], key, ...sending }: Sending): Promise<StartedTurn> {
-    const info = await this.find(id);
+  get lastMessageOnly(): boolean {
+    return this.#options.lastMessageOnly ?? false;
+  }
+
+  /** With no `input`, the turn goes on from the last answer. */
+  async send(place: Place, input: Input | undefined, { cwd: wanted, key, ...sending }: Sending): Promise<StartedTurn> {
+    const { history = [], branch } = place;
+    const info = await this.find(place.conversationId);
+    const id = info && branch ? randomUUID() : place.conversationId;
     const cwd = info && (wanted ?? info.cwd) === info.cwd ? undefined : await this.folder(wanted);
-    const options = await this.#turnOptions(id, info, sending);
-    if (!info && history.length > 0) await this.create(id, cwd, { messages: history });
+    const options = { ...(await this.#turnOptions(id, info, sending)), key };
+    if (info && branch) await this.#branch(info, id, place);
+    else if (!info && history.length > 0) await this.create(id, cwd, { messages: history });
     const metadata = info ? undefined : await this.#options.metadata?.(this.#caller);
     const chat = this.app.conversation({ id, cwd, owner: this.owner, metadata });
+    const turn = input === undefined ? chat.continue(options) : chat.send(input, options);
     // A key may name a turn that is in the log already.
-    const started = await whenStored(
-      chat,
-      chat.send(input, { ...options, key }),
-      key === undefined ? info?.lastSeq : 0,
-    );
+    const started = await whenStored(chat, turn, key === undefined && !branch ? info?.lastSeq : 0);
     const { model } = sending;
     if (model && info && notesOf(info).config?.model)
       await this.note(id, ({ config }) => ({ config: { ...config, model } }));
     return started;
   }
 
-  async continue(id: string): Promise<StartedTurn> {
-    const { chat, info } = await this.open(id);
-    return whenStored(chat, chat.continue(await this.#turnOptions(id, info, {})), info.lastSeq);
+  async continue(conversationId: string): Promise<StartedTurn> {
+    await this.open(conversationId);
+    return this.send({ conversationId }, undefined, {});
   }
 
   async configure(id: string, config: SessionConfig, cwd: string | undefined): Promise<void> {
@@ -130,6 +148,25 @@ export class Access {
     const { chat, info } = await this.open(id);
     const fork = await chat.fork({ before, metadata: withNotes(info, { config: notesOf(info).config }) });
     return (await this.open(fork.id)).info;
+  }
+
+  /** A branch is listed before it exists, so that no crash leaves one that `delete` cannot find. */
+  async #branch(source: ConversationInfo, id: string, { branch, history = [] }: Place): Promise<void> {
+    const { config, root: named } = notesOf(source);
+    const first = named === undefined ? undefined : await this.app.conversations.get(named);
+    // A host's own fork of a branch has copied `root`, and is a chat of its own.
+    const root = first && notesOf(first).branches?.includes(source.id) ? first.id : source.id;
+    await this.note(root, ({ branches = [], head }) => ({
+      root: undefined,
+      branches: [...new Set([...branches, head ?? id, id])],
+    }));
+    const metadata = withNotes(source, { config, root });
+    if (typeof branch === "object") await (await this.open(source.id)).chat.fork({ id, metadata, ...branch });
+    else
+      await this.app.conversations.import(
+        { messages: history },
+        { id, cwd: source.cwd, owner: source.owner, metadata },
+      );
   }
 
   /** `change` gets the notes as they stand when its turn comes, and gives those to replace. */
@@ -189,12 +226,16 @@ export class Access {
     sending: Sending,
   ): Promise<SendOptions> {
     const config = (info && notesOf(info).config) ?? {};
-    const model = sending.model ?? config.model ?? (info?.model ? undefined : this.#options.model);
+    const chosenModel = sending.model ?? config.model ?? (info?.model ? undefined : this.#options.model);
+    // The hook must see what will run, and a branch does not know its source's model, so neither leaves it to core.
+    const mustName = this.#options.turn !== undefined || (info && info.id !== conversationId);
+    const model = chosenModel ?? (mustName ? await this.#currentModel(info) : undefined);
     const target = model ?? info?.model;
     const settings = { ...config.settings, ...sending.settings };
     this.catalog.check(target, sending.settings?.mode);
     if (!this.catalog.hasMode(target, settings.mode)) delete settings.mode;
     const host = (await this.#options.turn?.({ ...this.#caller, conversationId, model: target })) ?? {};
+    checkTurnOptions(host);
     const chosen = sending.tools ?? config.tools;
     return {
       model,
@@ -207,6 +248,13 @@ export class Access {
       maxSteps: host.maxSteps,
       actor: this.owner,
     };
+  }
+
+  /** What core gives a turn that names no model: that of the turn before it, or else the first provider. */
+  async #currentModel(info: ConversationInfo | undefined): Promise<string | string[] | undefined> {
+    const turns = info && info.status !== "idle" ? (await (await this.open(info.id)).chat.state()).turns : [];
+    const ahead = turns.findLast(({ endedAt, options }) => !endedAt && options.model);
+    return ahead?.options.model ?? info?.model ?? this.app.providers[0]?.id;
   }
 }
 

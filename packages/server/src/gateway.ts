@@ -1,19 +1,23 @@
 import type { Orchestrator } from "@turnwise/core";
 import { isTurnwiseError, type JsonObject } from "@turnwise/transcript";
 import { Hono } from "hono";
+import { z } from "zod";
 import { Access, type Shared } from "./access.ts";
 import { Catalog } from "./catalog.ts";
 import { agUiRoutes } from "./doors/ag-ui.ts";
 import { aiSdkRoutes } from "./doors/ai-sdk.ts";
-import { openaiRoutes } from "./doors/openai.ts";
+import { openaiChatRoutes } from "./doors/openai/chat.ts";
+import { openaiModelRoutes } from "./doors/openai/models.ts";
+import { openaiResponseRoutes } from "./doors/openai/responses.ts";
 import { readBytes, readJson, validated } from "./http/body.ts";
-import { errorResponse, notFound, publicError } from "./http/errors.ts";
+import { errorResponse, gatewayClosed, publicError, refusal } from "./http/errors.ts";
 import { createGuard } from "./http/guard.ts";
 import { createQuota } from "./http/quota.ts";
+import { slowJson } from "./http/slow-json.ts";
 import { data, eventStream } from "./http/sse.ts";
 import { Changes } from "./notes.ts";
 import { describeRoutes } from "./openapi.ts";
-import { type Caller, type GatewayOptions, limitsOf } from "./options.ts";
+import { type Caller, checkOptions, type GatewayOptions, limitsOf } from "./options.ts";
 import { catalogRoutes } from "./routes/catalog.ts";
 import { chatRoutes } from "./routes/chat.ts";
 import { conversationRoutes } from "./routes/conversations.ts";
@@ -25,7 +29,10 @@ import { sessionRoutes } from "./routes/sessions.ts";
 export interface Gateway {
   /** Never rejects, and needs no `this`. */
   fetch(request: Request): Promise<Response>;
-  /** Ends the open streams, which would keep an HTTP server from closing. Their turns and the orchestrator go on. */
+  /**
+   * Ends the open responses, which would keep an HTTP server from closing. An unfinished answer ends in the error
+   * `closed`. Its turn and the orchestrator go on.
+   */
   close(): void;
 }
 
@@ -38,9 +45,10 @@ function allRoutes(): Route[] {
     json: foreign("OpenAPI 3.1"),
     handle: openApiDocument,
   });
-  return [catalogRoutes, sessionRoutes, chatRoutes, conversationRoutes, openaiRoutes, aiSdkRoutes, agUiRoutes]
-    .flat()
-    .concat(document);
+  const own = [catalogRoutes, sessionRoutes, chatRoutes, conversationRoutes, document].flat();
+  const doors = [openaiModelRoutes, openaiChatRoutes, openaiResponseRoutes, aiSdkRoutes, agUiRoutes].flat();
+  // Other people's clients add parameters of their own, so only our routes refuse those that they do not know.
+  return [...own.map((definition) => ({ query: z.strictObject({}), ...definition })), ...doors];
 }
 
 /** The description of every route, generated from the schemas that validate requests. */
@@ -48,8 +56,9 @@ export function openApiDocument(): JsonObject {
   return describeRoutes(allRoutes());
 }
 
-/** Throws `invalid-config` unless it is given exactly one of `token` and `authenticate`. */
+/** Throws `invalid-config` for an unknown option, or unless it has exactly one of `token` and `authenticate`. */
 export function createGateway(app: Orchestrator, options: GatewayOptions): Gateway {
+  checkOptions(options);
   const guard = createGuard(options);
   const limits = limitsOf(options);
   const quota = createQuota(limits);
@@ -60,12 +69,30 @@ export function createGateway(app: Orchestrator, options: GatewayOptions): Gatew
     catalog: new Catalog(app.providers),
     changes: new Changes(),
     closed: closing.signal,
+    awaited: new Set(),
   };
-  const streams = new Set<AbortController>();
+  const responses = new Set<AbortController>();
   const base = (options.basePath ?? "").replace(/^\/*/, "/").replace(/\/$/, "");
 
   function report(error: unknown, request: Request): void {
     if (!isTurnwiseError(error) && !request.signal.aborted) options.onError?.(error, request);
+  }
+
+  /** The signal aborts when the client leaves, and with the error `closed` when the gateway closes. */
+  function openResponse(request: Request): { signal: AbortSignal; ended(): void } {
+    const ending = new AbortController();
+    const end = (): void => ending.abort();
+    responses.add(ending);
+    request.signal.addEventListener("abort", end);
+    if (request.signal.aborted) end();
+    return {
+      signal: ending.signal,
+      ended() {
+        // This also keeps `request` alive: once it is collected, its signal no longer follows the connection.
+        request.signal.removeEventListener("abort", end);
+        responses.delete(ending);
+      },
+    };
   }
 
   function streamFor({ owner, request }: Caller): Call["stream"] {
@@ -76,18 +103,12 @@ export function createGateway(app: Orchestrator, options: GatewayOptions): Gatew
       // Asked again, since requests that come together all pass the first check. A turn that has begun keeps its stream.
       if (resumable) quota.checkStreams(owner);
       const uncount = quota.stream(owner);
-      const ending = new AbortController();
-      const end = (): void => ending.abort();
-      streams.add(ending);
-      request.signal.addEventListener("abort", end);
-      if (request.signal.aborted) end();
+      const { signal, ended } = openResponse(request);
       return eventStream(source, {
-        signal: ending.signal,
+        signal,
         resumable,
         ended() {
-          // This also keeps `request` alive: once it is collected, its signal no longer follows the connection.
-          request.signal.removeEventListener("abort", end);
-          streams.delete(ending);
+          ended();
           uncount();
         },
         failed(error) {
@@ -96,6 +117,17 @@ export function createGateway(app: Orchestrator, options: GatewayOptions): Gatew
         },
       });
     };
+  }
+
+  function slowJsonFor({ request }: Caller): Call["slowJson"] {
+    return (work, { failed = errorResponse } = {}) =>
+      slowJson(work, {
+        ...openResponse(request),
+        failed(error) {
+          report(error, request);
+          return failed(error);
+        },
+      });
   }
 
   async function serve(definition: Route, caller: Caller, params: Call["params"]): Promise<Response> {
@@ -109,13 +141,14 @@ export function createGateway(app: Orchestrator, options: GatewayOptions): Gatew
       request,
       access: new Access(shared, caller),
       stream: streamFor(caller),
+      slowJson: slowJsonFor(caller),
     });
     if (result === undefined) return new Response(null, { status: 204 });
     return result instanceof Response ? result : Response.json(result);
   }
 
   async function serveHostRoute(caller: Caller): Promise<Response> {
-    if (!options.routes) throw notFound("route");
+    if (!options.routes) throw noRoute();
     const { url, method, headers, signal, body } = caller.request;
     const request = new Request(url, {
       method,
@@ -124,14 +157,16 @@ export function createGateway(app: Orchestrator, options: GatewayOptions): Gatew
       body: body && (await readBytes(caller.request, limits)),
     });
     const response = await options.routes(request, { ...caller, request });
-    if (!response) throw notFound("route");
+    if (!response) throw noRoute();
     // The headers of a redirect or of a fetched response cannot be changed.
     return new Response(response.body, response);
   }
 
   const router = new Hono<{ Bindings: { caller: Caller } }>();
   for (const definition of allRoutes()) {
-    const path = base + definition.path.replace(/{(\w+)}/g, ":$1");
+    // A model's name has slashes in it, which not every client escapes.
+    const path =
+      base + definition.path.replace(/{(\w+)}/g, (_, name) => (name === "model" ? ":model{.+}" : `:${name}`));
     router.on(definition.method, path, ({ env, req }) => serve(definition, env.caller, req.param() as Call["params"]));
   }
   router.notFound(({ env }) => serveHostRoute(env.caller));
@@ -160,9 +195,13 @@ export function createGateway(app: Orchestrator, options: GatewayOptions): Gatew
     },
     close() {
       closing.abort();
-      for (const stream of streams) stream.abort();
+      for (const response of responses) response.abort(gatewayClosed());
     },
   };
+}
+
+function noRoute(): Error {
+  return refusal("not-found", "There is no such route.", "GET /api/openapi.json lists them.");
 }
 
 function preflight(request: Request): Response {

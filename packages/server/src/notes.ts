@@ -2,13 +2,29 @@ import type { JsonObject } from "@turnwise/transcript";
 import type { ConversationSummary, SessionConfig } from "@turnwise/transcript/gateway";
 import type { ConversationInfo } from "@turnwise/transcript/store";
 
-/** What the gateway keeps in a conversation's metadata, under `turnwiseGateway`. */
+/** What the gateway keeps in a conversation's metadata, under `turnwiseGateway`. Core reads the links, to erase a whole chat. */
 export interface Notes {
   config?: SessionConfig;
-  /** The fork in which an AI SDK or AG-UI chat goes on. */
+  /** The conversations in which a door carried this chat on, after an edit or a regeneration. */
+  branches?: string[];
+  /** The branch in which an AI SDK or AG-UI chat goes on. */
   head?: string;
+  /** In a branch: the chat's first conversation. */
+  root?: string;
   /** By which an OpenAI client's history is recognized, oldest first. */
-  marks?: { hash: string; turnId: string }[];
+  marks?: Mark[];
+  /** The latest request of an OpenAI client, by which a retry is recognized. */
+  lastRequest?: { hash: string; turnId: string; answered?: true };
+}
+
+export interface Mark {
+  /** Of the chat as a client has it after this turn. */
+  hash: string;
+  /** The same, for a client that keeps the answer's id in place of its text. */
+  hashById?: string;
+  turnId: string;
+  /** Another conversation had the same text, so it does not show whose chat this is. */
+  shared?: true;
 }
 
 const version = 1;

@@ -43,7 +43,12 @@ interface CommonOptions {
   model?: string | string[];
   /** The path that the gateway is mounted at, if requests reach it with that path still on, as in Next.js. */
   basePath?: string;
-  /** Called before each turn. Throw a `TurnwiseError` with the code `forbidden` to refuse it. */
+  /**
+   * For AI SDK and AG-UI clients that send only their newest message. Without it, the list that a client sends is
+   * the whole chat, so a list of one message starts the chat again.
+   */
+  lastMessageOnly?: boolean;
+  /** Called before each turn, with the model that it will use. Throw a `TurnwiseError` with the code `forbidden` to refuse it. */
   turn?(turn: Caller & { conversationId: string; model?: string | string[] }): Awaitable<HostTurnOptions | undefined>;
   /** Stored with each conversation that a caller starts, such as the `organization` that governance counts against. */
   metadata?(caller: Caller): Awaitable<JsonObject | undefined>;
@@ -73,6 +78,45 @@ export type GatewayOptions = CommonOptions &
         token?: undefined;
       }
   );
+
+const optionNames: Record<keyof GatewayOptions, true> = {
+  token: true,
+  authenticate: true,
+  hosts: true,
+  origins: true,
+  roots: true,
+  model: true,
+  basePath: true,
+  lastMessageOnly: true,
+  turn: true,
+  metadata: true,
+  mayAnswer: true,
+  routes: true,
+  onError: true,
+  limits: true,
+};
+
+const turnOptionNames: Record<keyof HostTurnOptions, true> = {
+  context: true,
+  tools: true,
+  instructions: true,
+  maxSteps: true,
+};
+
+export function checkOptions(options: GatewayOptions): void {
+  refuseUnknown(options, optionNames, "an option of the gateway");
+}
+
+export function checkTurnOptions(options: HostTurnOptions): void {
+  refuseUnknown(options, turnOptionNames, "something that the gateway's `turn` hook can set");
+}
+
+/** A misspelled control would otherwise be off, with no sign of it. */
+export function refuseUnknown(given: object | undefined, known: object, what: string): void {
+  const unknown = Object.keys(given ?? {}).find((name) => !Object.hasOwn(known, name));
+  if (unknown === undefined) return;
+  throw refusal("invalid-config", `\`${unknown}\` is not ${what}.`, `Use any of: ${Object.keys(known).join(", ")}.`);
+}
 
 const defaultLimits: Limits = { bodyBytes: 32 * 2 ** 20, depth: 64, requestsPerMinute: 6000, streams: 2000 };
 

@@ -2,6 +2,7 @@ import type * as acp from "@agentclientprotocol/sdk";
 import type { Conversation, ModelReference, Orchestrator } from "@turnwise/core";
 import { TurnwiseError, type TurnwiseEvent } from "@turnwise/transcript";
 import { Catalog } from "../catalog.ts";
+import { failAfterDiscard, wholeMessages } from "../doors/discarded.ts";
 import { textOf } from "../doors/messages.ts";
 import { createUpdates, type Update } from "../doors/updates.ts";
 import { notFound, refusal } from "../http/errors.ts";
@@ -49,7 +50,7 @@ export class Editor {
     const { cwd = "" } = info;
     const turns = Map.groupBy(await chat.events(), ({ turnId }) => turnId);
     for (const events of turns.values()) {
-      const updatesOf = createUpdates();
+      const updatesOf = wholeMessages(createUpdates());
       for (const event of events) {
         const updates = [userMessage(event), ...updatesOf(event).map((update) => toSessionUpdate(update, cwd))];
         for (const update of updates) if (update) await client.notify("session/update", { sessionId, update });
@@ -90,9 +91,12 @@ export class Editor {
     // An approval that an earlier editor left open would hold this turn back for ever.
     if ((await chat.info())?.status === "waiting") await chat.cancel();
     const turn = chat.send(input, { model, signal });
-    const updatesOf = createUpdates();
+    // The protocol cannot take text back. A list of models is there to survive a failure, so its text waits until it is whole.
+    const updatesOf = model.length > 1 ? wholeMessages(createUpdates()) : createUpdates();
+    const check = failAfterDiscard(() => true);
     for await (const event of turn) {
       for (const update of updatesOf(event)) {
+        check(update);
         const translated = toSessionUpdate(update, cwd);
         if (translated) await client.notify("session/update", { sessionId, update: translated });
         if (update.type === "request" && !update.request.byHook) this.#ask(update, client).catch(() => turn.cancel());

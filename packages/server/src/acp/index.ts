@@ -1,5 +1,6 @@
 import type { ModelReference, Orchestrator } from "@turnwise/core";
 import { errorInfo, messageOf } from "@turnwise/transcript";
+import { refuseUnknown } from "../options.ts";
 import { Editor } from "./editor.ts";
 
 /** Nothing else may write to `output`, so send logs to stderr. */
@@ -15,7 +16,9 @@ export interface ServeAcpOptions {
  * Serves the orchestrator to one editor as an agent of the Agent Client Protocol, version 1. Give the orchestrator
  * `approve: "inbox"`, so that the editor's user decides. Resolves once the editor has hung up.
  */
-export async function serveAcp(app: Orchestrator, { input, output, model }: ServeAcpOptions): Promise<void> {
+export async function serveAcp(app: Orchestrator, options: ServeAcpOptions): Promise<void> {
+  const { input, output, model } = options;
+  refuseUnknown(options, { input, output, model }, "an option of `serveAcp`");
   const { agent, ndJsonStream, RequestError } = await import("@agentclientprotocol/sdk");
   const editor = new Editor(app, model);
   // The SDK would send any other error as a bare "Internal error".

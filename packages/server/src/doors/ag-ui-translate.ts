@@ -1,19 +1,42 @@
-import type { Activity, JsonObject, OpenRequest } from "@turnwise/transcript";
+import type { Activity, CompletionReason, JsonObject, OpenRequest } from "@turnwise/transcript";
 import { z } from "zod";
+import { remember } from "../routes/schemas.ts";
 import { describeRequest, outputText, pauseId, type TurnEnd, type Update } from "./updates.ts";
 
 /** The `payload` that resolves an interrupt. */
 export const approvalPayload = z.object({
   approved: z.boolean(),
   reason: z.string().optional(),
-  remember: z.boolean().optional(),
+  remember: remember.optional(),
   editedArgs: z.unknown().optional(),
 });
 export const questionPayload = z.object({ answers: z.array(z.array(z.string())) });
 
-/** Translates one run's updates to AG-UI events. */
-export function agUiTranslator(run: { threadId: string; runId: string }): (update: Update) => JsonObject[] {
+const unfinished: Record<Exclude<CompletionReason, "done">, string> = {
+  length: "The answer stopped at its output limit.",
+  "step-limit": "The turn stopped at its step limit.",
+  refusal: "The model refused, or a content filter cut its answer off.",
+};
+
+/** Translates one run's updates to AG-UI events. `given` are the messages that the client sent. */
+export function agUiTranslator(
+  run: { threadId: string; runId: string },
+  given: JsonObject[],
+): (update: Update) => JsonObject[] {
   const open = new Map<string, "content" | "reasoning">();
+  /** The client's messages as they now stand, by id. Only a snapshot of them all can take one back. */
+  const messages = new Map(given.map((message) => [message.id, message]));
+
+  function call({ id: toolCallId, name, input = {} }: Activity): JsonObject[] {
+    const delta = JSON.stringify(input);
+    const toolCalls = [{ id: toolCallId, type: "function", function: { name, arguments: delta } }];
+    messages.set(toolCallId, { id: toolCallId, role: "assistant", toolCalls });
+    return [
+      { type: "TOOL_CALL_START", toolCallId, toolCallName: name },
+      { type: "TOOL_CALL_ARGS", toolCallId, delta },
+      { type: "TOOL_CALL_END", toolCallId },
+    ];
+  }
 
   function end(messageId: string): JsonObject[] {
     const kind = open.get(messageId);
@@ -29,6 +52,8 @@ export function agUiTranslator(run: { threadId: string; runId: string }): (updat
         const { id: messageId, kind, text: delta } = update;
         const starts = open.has(messageId) ? [] : startOf(kind, messageId);
         open.set(messageId, kind);
+        const content = `${messages.get(messageId)?.content ?? ""}${delta}`;
+        messages.set(messageId, { id: messageId, role: kind === "content" ? "assistant" : "reasoning", content });
         return [
           ...starts,
           { type: kind === "content" ? "TEXT_MESSAGE_CONTENT" : "REASONING_MESSAGE_CONTENT", messageId, delta },
@@ -37,13 +62,20 @@ export function agUiTranslator(run: { threadId: string; runId: string }): (updat
       case "text-end":
         return end(update.id);
       case "text-discarded":
-        return [...end(update.id), { type: "CUSTOM", name: "turnwise.discarded", value: { messageId: update.id } }];
+        messages.delete(update.id);
+        return [
+          ...end(update.id),
+          { type: "MESSAGES_SNAPSHOT", messages: [...messages.values()] },
+          { type: "CUSTOM", name: "turnwise.discarded", value: { messageId: update.id } },
+        ];
       case "call":
         return call(update.activity);
       case "result": {
         const { id: toolCallId } = update.activity;
         const content = outputText(update.activity);
-        return [{ type: "TOOL_CALL_RESULT", messageId: `${toolCallId}-result`, toolCallId, role: "tool", content }];
+        const messageId = `${toolCallId}-result`;
+        messages.set(messageId, { id: messageId, role: "tool", toolCallId, content });
+        return [{ type: "TOOL_CALL_RESULT", messageId, toolCallId, role: "tool", content }];
       }
       case "request": {
         const interrupts = [{ id: pauseId(update), toolCallId: update.activity.id, ...interrupt(update.request) }];
@@ -70,14 +102,6 @@ function startOf(kind: "content" | "reasoning", messageId: string): JsonObject[]
   ];
 }
 
-function call({ id: toolCallId, name, input = {} }: Activity): JsonObject[] {
-  return [
-    { type: "TOOL_CALL_START", toolCallId, toolCallName: name },
-    { type: "TOOL_CALL_ARGS", toolCallId, delta: JSON.stringify(input) },
-    { type: "TOOL_CALL_END", toolCallId },
-  ];
-}
-
 function interrupt(request: OpenRequest): JsonObject {
   return {
     reason: request.kind === "approval" ? "tool_call" : "input_required",
@@ -90,5 +114,7 @@ function interrupt(request: OpenRequest): JsonObject {
 function ending(event: TurnEnd, run: JsonObject): JsonObject {
   if (event.type === "turn.failed") return { type: "RUN_ERROR", message: event.error.message, code: event.error.code };
   if (event.type === "turn.cancelled") return { type: "RUN_FINISHED", ...run, outcome: { type: "cancelled" } };
+  // The protocol has no outcome for an answer that was cut short.
+  if (event.reason !== "done") return { type: "RUN_ERROR", message: unfinished[event.reason], code: "incomplete" };
   return { type: "RUN_FINISHED", ...run, outcome: { type: "success" }, result: event.output ?? undefined };
 }

@@ -11,17 +11,17 @@ import { type ClientMessage, fromDataUrl, maxMessages, mediaPart, textPart, toEx
 import { relay } from "./relay.ts";
 import { resumeThread, sendToThread } from "./thread.ts";
 
-const part = z.object({
+const part = z.looseObject({
   type: z.string(),
   text: z.string().optional(),
-  source: z.object({ type: z.string(), value: z.string(), mimeType: z.string().optional() }).optional(),
+  source: z.looseObject({ type: z.string(), value: z.string(), mimeType: z.string().optional() }).optional(),
 });
 
-/** An `activity` message has an object as its content. */
-const message = z.object({
+/** An `activity` message has an object as its content. Unknown fields are kept, since a snapshot sends them back. */
+const message = z.looseObject({
   id,
   role: z.string(),
-  content: z.union([z.string(), z.array(part), z.object({})]).nullish(),
+  content: z.union([z.string(), z.array(part), z.looseObject({})]).nullish(),
 });
 
 const resume = z.object({
@@ -52,12 +52,12 @@ export const agUiRoutes: Route[] = [
       const place =
         entry && !movedOn
           ? await resumeThread(access, threadId, entry.interruptId, (request) => toAnswer(entry, request))
-          : { turn: await sendToThread(access, threadId, toExchange(messages.map(toMessage)), options) };
+          : await sendToThread(access, { threadId, runId }, toExchange(messages.map(toMessage)), options);
       return stream(
         async function* (signal) {
-          const translate = agUiTranslator({ threadId, runId });
+          const translate = agUiTranslator({ threadId, runId }, messages);
           let start = data({ type: "RUN_STARTED", threadId, runId });
-          for await (const update of relay(access, { ...place, pauses: true, detach }, signal)) {
+          for await (const update of relay(access, { ...place, pauses: true, takesBack: "any", detach }, signal)) {
             yield start + translate(update).map(data).join("");
             start = "";
           }
@@ -71,9 +71,9 @@ export const agUiRoutes: Route[] = [
   }),
 ];
 
-function toMessage({ content, ...rest }: z.infer<typeof message>): ClientMessage {
-  if (typeof content === "string") return { ...rest, parts: textPart(content) };
-  return { ...rest, parts: Array.isArray(content) && rest.role === "user" ? content.flatMap(toParts) : [] };
+function toMessage({ id, role, content }: z.infer<typeof message>): ClientMessage {
+  if (typeof content === "string") return { id, role, parts: textPart(content) };
+  return { id, role, parts: Array.isArray(content) && role === "user" ? content.flatMap(toParts) : [] };
 }
 
 function toParts({ type, text, source }: z.infer<typeof part>): Part[] {

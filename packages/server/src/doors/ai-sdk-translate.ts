@@ -10,8 +10,8 @@ const finishReasons = { done: "stop", length: "length", refusal: "content-filter
 export function aiSdkTranslator(): (update: Update) => JsonObject[] {
   const open = new Map<string, "text" | "reasoning">();
   let stepDue = true;
-  /** Whether `reset-step` would take more with it than unfinished text. */
-  let stepHasKeepers = false;
+  /** `reset-step` takes back a whole step, so what should stay is then sent again from here. */
+  let stepChunks: JsonObject[] = [];
 
   function end(id: string): JsonObject[] {
     const kind = open.get(id);
@@ -22,18 +22,22 @@ export function aiSdkTranslator(): (update: Update) => JsonObject[] {
 
   function step(): JsonObject[] {
     if (!stepDue || open.size > 0) return [];
-    stepDue = stepHasKeepers = false;
+    stepDue = false;
     return [{ type: "start-step" }];
   }
 
   function call({ activity }: Extract<Update, { activity: unknown }>): JsonObject[] {
     const { id: toolCallId, name: toolName, input = {}, title } = activity;
-    const chunks = [...step(), { type: "tool-input-available", toolCallId, toolName, input, title, ...serverSide }];
-    stepHasKeepers = true;
-    return chunks;
+    return [...step(), { type: "tool-input-available", toolCallId, toolName, input, title, ...serverSide }];
   }
 
-  return (update) => {
+  function discard(id: string): JsonObject[] {
+    open.delete(id);
+    stepChunks = stepChunks.filter((chunk) => chunk.id !== id);
+    return [{ type: "reset-step" }, ...stepChunks];
+  }
+
+  function translate(update: Exclude<Update, { type: "text-discarded" }>): JsonObject[] {
     switch (update.type) {
       case "text": {
         const { id, text: delta } = update;
@@ -43,12 +47,7 @@ export function aiSdkTranslator(): (update: Update) => JsonObject[] {
         return [...start, { type: `${kind}-delta`, id, delta }];
       }
       case "text-end":
-        stepHasKeepers ||= open.get(update.id) === "text";
         return end(update.id);
-      case "text-discarded":
-        if (stepHasKeepers || !open.has(update.id)) return end(update.id);
-        open.clear();
-        return [{ type: "reset-step" }];
       case "call":
         return call(update);
       case "result": {
@@ -69,7 +68,6 @@ export function aiSdkTranslator(): (update: Update) => JsonObject[] {
         return [...endAll(), ...call(update), { type: "tool-approval-request", ...asked }, { type: "finish" }];
       }
       case "plan":
-        stepHasKeepers = true;
         return [{ type: "data-plan", id: "plan", data: update.entries }];
       case "notice":
         return [{ type: "data-notice", data: update.notice, transient: true }];
@@ -77,17 +75,26 @@ export function aiSdkTranslator(): (update: Update) => JsonObject[] {
         stepDue = true;
         return [];
       case "end":
-        return [...endAll(), ending(update.event)];
+        return [...endAll(), ...ending(update.event)];
     }
+  }
+
+  return (update) => {
+    if (update.type === "text-discarded") return discard(update.id);
+    const chunks = translate(update);
+    for (const chunk of chunks) {
+      if (chunk.type === "start-step") stepChunks = [];
+      else if (!chunk.transient) stepChunks.push(chunk);
+    }
+    return chunks;
   };
 }
 
-function ending(event: TurnEnd): JsonObject {
-  if (event.type === "turn.failed") return { type: "error", errorText: event.error.message };
-  if (event.type === "turn.cancelled") return { type: "abort" };
-  return {
-    type: "finish",
-    finishReason: finishReasons[event.reason] ?? "other",
-    messageMetadata: { usage: event.usage },
-  };
+function ending(event: TurnEnd): JsonObject[] {
+  if (event.type === "turn.failed") return [{ type: "error", errorText: event.error.message }];
+  // `useChat` ignores `abort`, and would show half an answer as a whole one.
+  if (event.type === "turn.cancelled")
+    return [{ type: "abort" }, { type: "error", errorText: "The turn was cancelled." }];
+  const { reason, usage } = event;
+  return [{ type: "finish", finishReason: finishReasons[reason] ?? "other", messageMetadata: { usage, reason } }];
 }

@@ -35,20 +35,22 @@ export const aiSdkRoutes: Route[] = [
         .array(z.object({ id, role: z.string(), parts: z.array(part) }))
         .min(1)
         .max(maxMessages),
+      trigger: z.string().optional(),
+      messageId: z.string().nullish(),
       ...config,
       cwd: path.optional(),
       detach: z.boolean().optional().describe("Keeps the turn running when the client leaves or calls stop()"),
     }),
     events: chunk,
     async handle(call) {
-      const { id: threadId, messages, detach, ...options } = call.body;
+      const { id: threadId, messages, trigger, messageId, detach, ...options } = call.body;
       const last = messages.at(-1);
       const answered = last?.parts.findLast(({ state }) => state === "approval-responded")?.approval;
       if (answered) {
         const resumed = await resumeThread(call.access, threadId, answered.id, (request) =>
           toAnswer(answered, request),
         );
-        return respond(call, { ...resumed, pauses: true, detach }, last?.id);
+        return respond(call, { ...resumed, detach }, last?.id);
       }
       const exchange = toExchange(
         messages.map(({ parts, ...message }) => ({
@@ -56,11 +58,10 @@ export const aiSdkRoutes: Route[] = [
           parts: parts.flatMap((part) => toParts(part, message.role)),
         })),
       );
-      return respond(call, {
-        turn: await sendToThread(call.access, threadId, exchange, options),
-        pauses: true,
-        detach,
-      });
+      // A regeneration has another trigger, and an edit names its message.
+      const runId = trigger === "submit-message" && !messageId ? trigger : undefined;
+      const sent = await sendToThread(call.access, { threadId, runId }, exchange, options);
+      return respond(call, { ...sent, detach }, exchange.last ? undefined : last?.id);
     },
   }),
   route({
@@ -74,18 +75,22 @@ export const aiSdkRoutes: Route[] = [
       if (!(await call.access.find(head))) return undefined;
       const { chat } = await call.access.open(head);
       const running = (await chat.state()).turns.find(({ status }) => status === "running" || status === "queued");
-      return running && respond(call, { turn: { chat, turnId: running.id, after: 0 }, pauses: true, detach: true });
+      return running && respond(call, { turn: { chat, turnId: running.id, after: 0 }, detach: true });
     },
   }),
 ];
 
-function respond({ access, stream }: Call, relayed: Relay, messageId = relayed.turn.turnId): Response {
+function respond(
+  { access, stream }: Call,
+  relayed: Omit<Relay, "pauses" | "takesBack">,
+  messageId = relayed.turn.turnId,
+): Response {
   const done = "data: [DONE]\n\n";
   const response = stream(
     async function* (signal) {
       const translate = aiSdkTranslator();
       let start = data({ type: "start", messageId, messageMetadata: { conversationId: relayed.turn.chat.id } });
-      for await (const update of relay(access, relayed, signal)) {
+      for await (const update of relay(access, { ...relayed, pauses: true, takesBack: "this-response" }, signal)) {
         yield start + translate(update).map(data).join("");
         start = "";
       }

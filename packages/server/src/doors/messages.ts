@@ -13,17 +13,18 @@ export interface ClientMessage {
 /** A request that holds a whole chat. */
 export interface Exchange {
   instructions?: string;
-  /** The user's and assistant's messages before the last one. */
+  /** The user's and assistant's messages before `last`. */
   earlier: ClientMessage[];
-  last: ClientMessage;
+  /** The user's new message. Absent when the list ends with an answer, which the client wants continued. */
+  last?: ClientMessage;
 }
 
 export function toExchange(messages: ClientMessage[]): Exchange {
-  const system = messages.filter(({ role }) => role === "system" || role === "developer");
+  const system = messages.filter(({ role, parts }) => (role === "system" || role === "developer") && parts.length > 0);
   const earlier = messages.filter(({ role }) => role === "user" || role === "assistant");
-  const last = earlier.pop();
-  if (last?.role !== "user" || last.parts.length === 0)
-    throw refusal("invalid-input", "The last message is not a user's, or is empty.", "End `messages` with one.");
+  const last = earlier.at(-1)?.role === "user" ? earlier.pop() : undefined;
+  if (last ? last.parts.length === 0 : earlier.every(({ parts }) => parts.length === 0))
+    throw refusal("invalid-input", "There is no message to answer, or it is empty.", "End `messages` with a user's.");
   return { instructions: system.map(textOf).join("\n\n") || undefined, earlier, last };
 }
 

@@ -1,6 +1,7 @@
-import { isTurnEnd, type TurnwiseEvent } from "@turnwise/transcript";
+import { isTurnEnd, type Notice, type TurnState, type TurnwiseEvent } from "@turnwise/transcript";
 import type { Access, StartedTurn } from "../access.ts";
 import { refusal } from "../http/errors.ts";
+import { failAfterDiscard } from "./discarded.ts";
 import { createUpdates, type Update } from "./updates.ts";
 
 /** One turn's events from its first to its last. Leaving only detaches. */
@@ -16,6 +17,17 @@ export async function* turnEvents(
   if (!signal.aborted) throw refusal("interrupted", "The conversation closed before the turn ended.", "Open it again.");
 }
 
+/** Rejects with the signal's reason if that comes first. */
+export async function untilEnded(turn: StartedTurn, signal: AbortSignal): Promise<void> {
+  for await (const event of turnEvents(turn, signal)) if (isTurnEnd(event)) return;
+  signal.throwIfAborted();
+}
+
+/** Whether a call may have run, so that starting the turn again could do something twice. */
+export function hasActed({ entries }: TurnState): boolean {
+  return entries.some((entry) => entry.type === "activity" && entry.activity.status !== "denied");
+}
+
 export interface Relay {
   turn: StartedTurn;
   /** The client already has what came up to this `seq`. */
@@ -24,21 +36,32 @@ export interface Relay {
   pauses: boolean;
   /** Whether the turn outlives a client that leaves. In these protocols, leaving is how a client says Stop. */
   detach?: boolean;
+  /** Which discarded text the client can be made to drop. Any other ends the response in an error. */
+  takesBack: "any" | "this-response" | "none";
+  /** The gateway's own, sent first. */
+  notice?: Notice;
 }
 
 /** The updates of a turn for one response. A request that has been answered already shows as a plain call. */
 export async function* relay(
   access: Access,
-  { turn, seen = 0, pauses, detach }: Relay,
+  { turn, seen = 0, pauses, detach, takesBack, notice }: Relay,
   signal: AbortSignal,
 ): AsyncGenerator<Update> {
   const updatesOf = createUpdates();
+  const sentBefore = new Set<string>();
+  const check = failAfterDiscard((id) => takesBack === "none" || (takesBack === "this-response" && sentBefore.has(id)));
   let delivered = false;
   try {
+    if (notice) yield { type: "notice", notice };
     for await (const event of turnEvents(turn, signal)) {
       const updates = updatesOf(event);
-      if (event.seq <= seen) continue;
       for (const update of updates) {
+        if (event.seq <= seen) {
+          if (update.type === "text") sentBefore.add(update.id);
+          continue;
+        }
+        check(update);
         if (update.type === "request" && !(await access.isOpen(update.request))) {
           yield { type: "call", activity: update.activity };
           continue;

@@ -1,44 +1,56 @@
 /** For protocols whose clients name their chat and its messages: the AI SDK's and AG-UI. */
-import type { Answer, OpenRequest } from "@turnwise/transcript";
+import type { Answer, Notice, OpenRequest } from "@turnwise/transcript";
 import type { SessionConfig } from "@turnwise/transcript/gateway";
-import type { Access, StartedTurn } from "../access.ts";
+import type { Access, Place, StartedTurn } from "../access.ts";
 import { notFound } from "../http/errors.ts";
 import { notesOf } from "../notes.ts";
+import { branchAtMessage, branchForList, keyFor } from "./align.ts";
 import { type Exchange, toHistory } from "./messages.ts";
+import { hasActed } from "./relay.ts";
 import { parsePauseId } from "./updates.ts";
 
-const keyPrefix = "message:";
+const startedAgain: Notice = {
+  code: "chat-cleared",
+  message:
+    "The request had no earlier messages, so the chat starts again. If this client sends only its last message, set `lastMessageOnly` on the gateway.",
+  level: "info",
+};
 
-/** A log is never rewritten, so an edit goes on in a fork, and the chat's own conversation points to the latest. */
+/** A log is never rewritten, so an edit goes on in a branch, and the chat's own conversation points to the latest. */
 export async function headOf(access: Access, threadId: string): Promise<string> {
   const root = await access.find(threadId);
   const head = root && notesOf(root).head;
-  return head && (await access.find(head)) ? head : threadId;
+  const info = head === undefined ? undefined : await access.find(head);
+  // A host's own fork has copied its original's `head`.
+  return info && (notesOf(info).root ?? threadId) === threadId ? info.id : threadId;
 }
 
+/** `runId` is the same when a client sends a request again, and differs or is absent when its user asks again. */
 export async function sendToThread(
   access: Access,
-  threadId: string,
-  { earlier, last, instructions }: Exchange,
-  options: SessionConfig & { cwd?: string },
-): Promise<StartedTurn> {
-  let conversationId = await headOf(access, threadId);
-  if (await access.find(conversationId)) {
-    const { chat, info } = await access.open(conversationId);
+  { threadId, runId }: { threadId: string; runId: string | undefined },
+  exchange: Exchange,
+  options: SessionConfig & { cwd?: string; readOnly?: boolean },
+): Promise<{ turn: StartedTurn; notice?: Notice }> {
+  const { earlier, last, instructions } = exchange;
+  const place: Place = { conversationId: await headOf(access, threadId), history: toHistory(earlier) };
+  const key = last && keyFor(last, runId);
+  let notice: Notice | undefined;
+  if (await access.find(place.conversationId)) {
+    const { chat, info } = await access.open(place.conversationId);
+    const { turns } = await chat.state();
+    const latest = turns.at(-1);
+    place.branch = access.lastMessageOnly ? branchAtMessage(turns, exchange) : branchForList(turns, earlier);
+    const replacesLatest = latest && typeof place.branch === "object" && place.branch.before === latest.id;
+    if (replacesLatest && runId && latest.options.key === key && hasActed(latest))
+      return { turn: { chat, turnId: latest.id, after: 0 } };
     // The user typed instead of answering, and the new turn would otherwise wait behind the old one for ever.
     if (info.status === "waiting") await chat.cancel();
-    const turns = (await chat.state()).turns.filter(({ options }) => options.key?.startsWith(keyPrefix));
-    const indexOf = (id: string | undefined): number =>
-      turns.findIndex(({ options }) => options.key === keyPrefix + id);
-    const previous = indexOf(earlier.findLast(({ role }) => role === "user")?.id);
-    const replaced = turns[indexOf(last.id)] ?? (previous === -1 ? undefined : turns[previous + 1]);
-    if (replaced) {
-      conversationId = (await access.fork(conversationId, replaced.id)).id;
-      await access.note(threadId, () => ({ head: conversationId }));
-    }
+    if (place.branch && earlier.length === 0 && !branchAtMessage(turns, exchange)) notice = startedAgain;
   }
-  const key = last.id && keyPrefix + last.id;
-  return access.send(conversationId, last.parts, { ...options, instructions, key, history: toHistory(earlier) });
+  const turn = await access.send(place, last?.parts, { ...options, instructions, key });
+  if (place.branch) await access.note(threadId, () => ({ head: turn.chat.id }));
+  return { turn, notice };
 }
 
 /** Answers the request that a response stopped at, and says where the next one goes on. */

@@ -10,10 +10,14 @@ import {
 
 export type TurnEnd = TurnwiseEvent<"turn.completed" | "turn.failed" | "turn.cancelled">;
 
+export type TextKind = "content" | "reasoning";
+
 /** A turn as other protocols want it: text that is only added to, and calls that begin once and end once. */
 export type Update =
-  | { type: "text"; kind: "content" | "reasoning"; id: string; text: string }
-  | { type: "text-end" | "text-discarded"; id: string }
+  | { type: "text"; kind: TextKind; id: string; text: string }
+  | { type: "text-end"; id: string }
+  /** Text that was sent is no part of the answer after all: its provider failed, or rewrote it. */
+  | { type: "text-discarded"; kind: TextKind; id: string }
   | { type: "call" | "result"; activity: Activity }
   /** It brings its own call, which is one that no earlier update has named. */
   | { type: "request"; request: OpenRequest; activity: Activity; seq: number }
@@ -24,7 +28,7 @@ export type Update =
 
 /** Returns a function to be given each event of one turn, in order. A sub-agent shows as one call. */
 export function createUpdates(): (event: TurnwiseEvent) => Update[] {
-  const sentText = new Map<string, string>();
+  const sentText = new Map<string, { kind: TextKind; text: string }>();
   const unannounced = new Map<string, Activity>();
   const announced = new Set<string>();
   const ended = new Set<string>();
@@ -64,28 +68,30 @@ export function createUpdates(): (event: TurnwiseEvent) => Update[] {
       case "content.delta":
       case "reasoning.delta": {
         const { itemId: id, text } = event;
-        sentText.set(id, (sentText.get(id) ?? "") + text);
-        return text === ""
-          ? []
-          : [{ type: "text", kind: event.type === "content.delta" ? "content" : "reasoning", id, text }];
+        if (text === "") return [];
+        const kind = event.type === "content.delta" ? "content" : "reasoning";
+        sentText.set(id, { kind, text: (sentText.get(id)?.text ?? "") + text });
+        return [{ type: "text", kind, id, text }];
       }
       case "item.completed": {
         const { itemId: id, kind, text } = event;
-        const sent = sentText.get(id) ?? "";
+        const sent = sentText.get(id)?.text ?? "";
         sentText.delete(id);
         // The store may have pruned deltas before we read them, and an agent may rewrite what it streamed.
         const rewritten = !text.startsWith(sent) && text.trim() !== sent.trim();
         const rest = rewritten ? text : text.startsWith(sent) ? text.slice(sent.length) : "";
         const restId = rewritten ? `${id}-final` : id;
         return [
-          ...(rewritten ? [{ type: "text-discarded", id } as const] : []),
+          ...(rewritten ? [{ type: "text-discarded", kind, id } as const] : []),
           ...(rest === "" ? [] : [{ type: "text", kind, id: restId, text: rest } as const]),
           { type: "text-end", id: restId },
         ];
       }
-      case "item.discarded":
+      case "item.discarded": {
+        const kind = sentText.get(event.itemId)?.kind;
         sentText.delete(event.itemId);
-        return [{ type: "text-discarded", id: event.itemId }];
+        return kind ? [{ type: "text-discarded", kind, id: event.itemId }] : [];
+      }
       case "activity.upsert":
         return onActivity(event.activity);
       case "request.opened":

@@ -34,6 +34,11 @@ export function notFound(what: string): TurnwiseError {
   return refusal("not-found", `There is no such ${what}.`, "It may have been deleted; check its id.");
 }
 
+export function gatewayClosed(): TurnwiseError {
+  const remedy = "The turn was not cancelled: read the rest in its conversation.";
+  return refusal("closed", "The gateway closed before the answer was complete.", remedy);
+}
+
 /** What is not one of our errors may hold anything, so a client learns nothing of it. */
 export function publicError(error: unknown): ErrorInfo {
   if (isTurnwiseError(error)) return errorInfo(error);
@@ -52,4 +57,12 @@ export function errorResponse(error: unknown): Response {
   // OpenAI's clients retry by themselves, which would repeat whatever the turn had done.
   else response.headers.set("x-should-retry", "false");
   return response;
+}
+
+/** For a request that must not be sent again. The AI SDK ignores `x-should-retry`, and retries 408, 409, 429 and 5xx. */
+export function finalErrorResponse(error: unknown): Response {
+  const { status, body } = errorResponse(error);
+  const isRetried = status >= 500 || [408, 409, 429].includes(status);
+  const headers = { "content-type": "application/json", "x-should-retry": "false" };
+  return new Response(body, { status: isRetried ? 424 : status, headers });
 }

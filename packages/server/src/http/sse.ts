@@ -1,3 +1,5 @@
+import { isTurnwiseError } from "@turnwise/transcript";
+
 /** Gives the text of whole server-sent events. It must end soon after `signal` aborts. */
 export type EventSource = (signal: AbortSignal) => AsyncIterable<string>;
 
@@ -16,7 +18,8 @@ export function data(value: unknown): string {
 /**
  * Streams a source as a response. Events that are ready together leave in one chunk, and a reader that stops
  * reading stops the source, so it costs a bounded amount of memory. The source always runs, and `ended` is always
- * called once, even if the client has already left.
+ * called once, even if the client has already left. If `signal` aborts with one of our errors, a stream that cannot
+ * be resumed ends with that error, since its client would take a clean end for a whole answer.
  */
 export function eventStream(
   source: EventSource,
@@ -75,6 +78,7 @@ export function eventStream(
     } catch (error) {
       if (!left.signal.aborted) write(hooks.failed(error));
     } finally {
+      if (!hooks.resumable && isTurnwiseError(hooks.signal.reason)) write(hooks.failed(hooks.signal.reason));
       clearInterval(heartbeat);
       hooks.signal.removeEventListener("abort", leave);
       hooks.ended();

@@ -1,11 +1,11 @@
 import { randomUUID } from "node:crypto";
 import { z } from "zod";
 import { fromOpenai, openaiMessages, toExchange, toHistory } from "../doors/messages.ts";
-import { turnEvents } from "../doors/relay.ts";
+import { turnEvents, untilEnded } from "../doors/relay.ts";
 import { eventFrame } from "../follow.ts";
 import { frame, request, sent } from "./responses.ts";
 import { type Route, route } from "./route.ts";
-import { agentId, answer, config, conversationId, id, referenceFor, start } from "./schemas.ts";
+import { agentId, answer, config, conversationId, referenceFor, requestId, start } from "./schemas.ts";
 
 export const chatRoutes: Route[] = [
   route({
@@ -21,19 +21,23 @@ export const chatRoutes: Route[] = [
       ...config,
       ...start,
     }),
-    json: sent.extend({ status: z.enum(["completed", "failed", "cancelled"]), text: z.string() }),
+    json: sent.extend({
+      status: z.enum(["completed", "failed", "cancelled"]),
+      reason: z.string().describe("Only `done` means that the answer is whole"),
+      text: z.string(),
+    }),
     events: frame,
-    async handle({ body, access, stream }) {
+    async handle({ body, access, stream, slowJson }) {
       const { acpAgentId, conversationId = randomUUID(), messages, stream: streaming, ...options } = body;
       const { earlier, last, instructions } = toExchange(fromOpenai(messages));
       const model = referenceFor(acpAgentId, options.model);
-      const turn = await access.send(conversationId, last.parts, {
-        ...options,
-        model,
-        instructions,
-        history: toHistory(earlier),
-      });
-      if (!streaming) return { conversationId, turnId: turn.turnId, ...(await turn.chat.turn(turn.turnId).result) };
+      const place = { conversationId, history: toHistory(earlier) };
+      const turn = await access.send(place, last?.parts, { ...options, model, instructions });
+      if (!streaming)
+        return slowJson(async (signal) => {
+          await untilEnded(turn, signal);
+          return { conversationId, turnId: turn.turnId, ...(await turn.chat.turn(turn.turnId).result) };
+        });
       const { revision } = (await access.open(conversationId)).info;
       return stream(async function* (signal) {
         for await (const event of turnEvents(turn, signal)) yield eventFrame(event, revision);
@@ -45,7 +49,7 @@ export const chatRoutes: Route[] = [
     method: "post",
     path: "/api/chat/permission",
     summary: "Answers an approval or a question",
-    body: z.strictObject({ requestId: id, conversationId: conversationId.optional(), ...answer }),
+    body: z.strictObject({ requestId, conversationId: conversationId.optional(), ...answer }),
     json: z.looseObject({ answered: z.boolean().describe("False unless it was open and the caller's") }),
     handle: async ({ body: { requestId, conversationId, ...given }, access }) => ({
       answered: await access.answer(requestId, given, conversationId),
@@ -56,7 +60,7 @@ export const chatRoutes: Route[] = [
     method: "get",
     path: "/api/requests",
     summary: "The caller's open approvals and questions",
-    query: z.object({ conversationId: conversationId.optional() }),
+    query: z.strictObject({ conversationId: conversationId.optional() }),
     json: z.looseObject({ requests: z.array(request) }),
     handle: async ({ query, access }) => ({ requests: await access.requests(query.conversationId) }),
   }),

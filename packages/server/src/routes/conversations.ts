@@ -12,7 +12,7 @@ export const conversationRoutes: Route[] = [
     method: "get",
     path: "/api/conversations",
     summary: "The caller's conversations, latest activity first",
-    query: z.object({
+    query: z.strictObject({
       search: z.string().max(500).optional().describe("Text in the title"),
       cwd: path.optional(),
       status: z.enum(["idle", "running", "waiting"]).optional(),
@@ -72,7 +72,7 @@ export const conversationRoutes: Route[] = [
     method: "get",
     path: "/api/conversations/{id}/events",
     summary: "A page of its log",
-    query: z.object({ after: z.coerce.number().int().min(0).optional(), limit }),
+    query: z.strictObject({ after: z.coerce.number().int().min(0).optional(), limit }),
     json: z.looseObject({ events: z.array(event) }),
     async handle({ params, query, access }) {
       return { events: await (await access.open(params.id)).chat.events({ limit: 500, ...query }) };
@@ -95,7 +95,7 @@ export const conversationRoutes: Route[] = [
     method: "get",
     path: "/api/conversations/{id}/artifact",
     summary: "What is now in a file that it wrote",
-    query: z.object({ path }),
+    query: z.strictObject({ path }),
     bytes: true,
     handle: async ({ params, query, access }) => download(await readArtifact(access, params.id, query.path)),
   }),

@@ -7,7 +7,7 @@ export interface Call<Query = unknown, Body = unknown> {
   query: Query;
   body: Body;
   /** Those that the route's path names. */
-  params: { id: string; key: string };
+  params: { id: string; key: string; model: string };
   request: Request;
   access: Access;
   /**
@@ -15,6 +15,11 @@ export interface Call<Query = unknown, Body = unknown> {
    * that the client can come back with a cursor.
    */
   stream(source: EventSource, options?: { failed?(error: unknown): string; resumable?: boolean }): Response;
+  /** Answers with JSON that may take a long time, and keeps the connection alive until then. */
+  slowJson(
+    work: (signal: AbortSignal) => Promise<unknown>,
+    options?: { failed?(error: unknown): Response },
+  ): Promise<Response>;
 }
 
 /** The one description of a route, from which come both its handler and its place in the OpenAPI document. */

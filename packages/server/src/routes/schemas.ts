@@ -1,7 +1,11 @@
 /** What clients may send. Objects are strict, so that an option which only the host may set is refused aloud. */
 import { z } from "zod";
 
-export const id = z.string().min(1).max(200);
+/** As long as the longest conversation id that core takes. */
+export const id = z.string().min(1).max(256);
+
+/** It holds its conversation's id in base64: four characters at most for each one of that. */
+export const requestId = z.string().min(1).max(1100);
 
 /** It becomes a path segment, where "." and ".." cannot be written. */
 export const conversationId = id.regex(/^(?!\.\.?$)[^\p{Cc}]+$/u, "Expected no control characters, and not . or ..");
@@ -37,11 +41,13 @@ const part = z.discriminatedUnion("type", [
 
 export const input = z.union([z.string().min(1), z.array(part).min(1).max(100)]);
 
+export const remember = z.union([z.boolean(), z.strictObject({ match: z.string().min(1).max(4096) })]);
+
 export const answer = {
   decision: z.enum(["allow", "deny"]),
   reason: z.string().max(10_000).optional(),
   input: z.unknown().optional(),
-  remember: z.boolean().optional(),
+  remember: remember.optional(),
   answers: z.array(z.array(z.string()).max(100)).max(100).optional(),
 };
 

@@ -16,7 +16,7 @@ export const sessionRoutes: Route[] = [
     method: "get",
     path: "/api/acp/sessions",
     summary: "The conversations on a provider and, for the token's holder, that agent's own sessions",
-    query: z.object({ agentId }),
+    query: z.strictObject({ agentId }),
     json: z.looseObject({ sessions: z.array(session) }),
     handle: async ({ query, access }) => ({ sessions: await listSessions(access, query.agentId) }),
   }),
@@ -34,7 +34,7 @@ export const sessionRoutes: Route[] = [
     method: "get",
     path: "/api/acp/session",
     summary: "A conversation with its history, and the modes and options of its provider",
-    query: z.object(target),
+    query: z.strictObject(target),
     json: z.looseObject({
       conversation,
       agentId: z.string().optional(),
@@ -63,7 +63,7 @@ export const sessionRoutes: Route[] = [
     method: "get",
     path: "/api/acp/session/stream",
     summary: "A snapshot, then what was missed since `Last-Event-ID`, then live events. Leaving only detaches",
-    query: z.object(target),
+    query: z.strictObject(target),
     events: frame,
     async handle({ query, request, access, stream }) {
       await access.find(query.conversationId);
@@ -79,7 +79,7 @@ export const sessionRoutes: Route[] = [
     body: z.strictObject({ ...target, conversationId: conversationId.optional(), input, ...config, ...start }),
     json: sent,
     async handle({ body: { agentId, conversationId = randomUUID(), input, ...options }, access }) {
-      const { turnId } = await access.send(conversationId, input, {
+      const { turnId } = await access.send({ conversationId }, input, {
         ...options,
         model: referenceFor(agentId, options.model),
       });

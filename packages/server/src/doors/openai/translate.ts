@@ -1,5 +1,5 @@
 import type { CompletionReason, JsonObject, Usage } from "@turnwise/transcript";
-import { describeRequest, type Update } from "./updates.ts";
+import { describeRequest, type Update } from "../updates.ts";
 
 export interface Delta {
   content?: string;

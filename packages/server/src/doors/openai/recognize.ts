@@ -1,0 +1,95 @@
+/**
+ * An OpenAI client names no conversation: it sends the whole chat each time. So each answer leaves a mark, a hash of
+ * the chat as that client now has it, and a request whose earlier messages hash to a mark goes on from there.
+ */
+import { createHash } from "node:crypto";
+import type { ConversationInfo } from "@turnwise/transcript/store";
+import type { Access, Place } from "../../access.ts";
+import { type Mark, notesOf } from "../../notes.ts";
+import { type ClientMessage, textOf } from "../messages.ts";
+
+/** The first marks are those that another chat may share, so they are kept to show that. */
+const marksKept = { first: 5, last: 50 };
+const conversationsSearched = 1000;
+
+/** The caller's latest conversations, in which marks and retries are looked for. */
+export async function recentConversations(access: Access): Promise<ConversationInfo[]> {
+  const found: ConversationInfo[] = [];
+  let cursor: string | undefined;
+  do {
+    const page = await access.app.conversations.list({ owner: access.owner, limit: 500, cursor });
+    found.push(...page.items);
+    cursor = page.cursor;
+  } while (cursor && found.length < conversationsSearched);
+  return found;
+}
+
+/** `scope` keeps apart the chats and users that share a key, where the client tells them apart. */
+export function fingerprint(scope: unknown[], messages: ClientMessage[]): string {
+  const hash = createHash("sha256").update(JSON.stringify(scope));
+  const add = (role: string, said: { length: number }): unknown =>
+    said.length > 0 && hash.update(JSON.stringify([role, said]));
+  // A client may or may not join an answer and its continuation into one message.
+  let answer = "";
+  for (const message of messages) {
+    if (message.role === "user") {
+      add("assistant", answer);
+      add("user", message.parts);
+      answer = "";
+    } else answer += message.id ?? normalized(textOf(message));
+  }
+  add("assistant", answer);
+  return hash.digest("base64url").slice(0, 22);
+}
+
+/** Clients trim answers, and some put the reasoning back in front of them. */
+function normalized(answer: string): string {
+  return answer.replace(/^\s*<(think|details)\b[\s\S]*?<\/\1>/, "").replace(/\s+/g, "");
+}
+
+/** Where a history goes on. Nowhere if two conversations had it, since the one with its tool results may be another user's. */
+export async function recognize(access: Access, recent: ConversationInfo[], hash: string): Promise<Place | undefined> {
+  const [found, another] = marksFor(recent, hash);
+  if (!found || another || found.mark.shared) return undefined;
+  return placeAfter(access, found.conversationId, found.mark.turnId);
+}
+
+/** The conversation itself if that turn is its last, and otherwise a branch that ends with it. */
+export async function placeAfter(access: Access, conversationId: string, turnId: string): Promise<Place | undefined> {
+  if (!(await access.find(conversationId))) return undefined;
+  const { turns } = await (await access.open(conversationId)).chat.state();
+  const index = turns.findIndex(({ id }) => id === turnId);
+  if (index === -1) return undefined;
+  const next = turns[index + 1];
+  return { conversationId, branch: next && { before: next.id } };
+}
+
+/** Marks with the same text are all flagged, so that none is trusted once the others are deleted or too old to find. */
+export async function leaveMark(
+  access: Access,
+  recent: ConversationInfo[],
+  conversationId: string,
+  mark: Mark,
+): Promise<void> {
+  const twins = marksFor(recent, mark.hash).filter((found) => found.conversationId !== conversationId);
+  const flagged = (each: Mark): Mark =>
+    twins.length > 0 && each.hash === mark.hash ? { ...each, shared: true } : each;
+  const change = async (id: string, added: Mark[]): Promise<void> => {
+    if (await access.find(id))
+      await access.note(id, ({ marks = [] }) => ({
+        marks: [...marks, ...added]
+          .filter((_, index, all) => index < marksKept.first || index >= all.length - marksKept.last)
+          .map(flagged),
+      }));
+  };
+  for (const twin of twins) if (!twin.mark.shared) await change(twin.conversationId, []);
+  await change(conversationId, [mark]);
+}
+
+/** `shared` is about a mark's text, so it is left out of one that was found by an answer's id. */
+function marksFor(recent: ConversationInfo[], hash: string): { conversationId: string; mark: Mark }[] {
+  return recent.flatMap((info) => {
+    const mark = notesOf(info).marks?.findLast((each) => each.hash === hash || each.hashById === hash);
+    return mark ? [{ conversationId: info.id, mark: mark.hash === hash ? mark : { ...mark, shared: undefined } }] : [];
+  });
+}
