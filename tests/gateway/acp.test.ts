@@ -1,7 +1,7 @@
 import { client, ndJsonStream } from "@agentclientprotocol/sdk";
 import { serveAcp } from "@turnwise/server/acp";
 import { expect, onTestFinished, test } from "vitest";
-import { eventually, orchestrator, refundCall, temporaryFolder } from "./setup.ts";
+import { eventually, orchestrator, refundCall, temporaryFolder, withFallback } from "./setup.ts";
 
 async function editor(app, choose = () => "allow", model = "fake") {
   const [up, down] = [new TransformStream(), new TransformStream()];
@@ -91,11 +91,11 @@ test("failures are errors with their remedy", async () => {
 test("a failed provider's half answer is never followed by another", async () => {
   const cut = { text: ["Wro", "ng"], delayMs: 20, fault: "cut" };
   const replies = [cut, "Right", cut, "Right"];
-  const { app } = orchestrator(() => replies.shift());
-  const withFallback = await editor(app, undefined, ["fake", "agent"]);
-  await withFallback.prompt((await newSession(withFallback.agent)).sessionId, "Hi");
+  const { app } = orchestrator(() => replies.shift(), { plugins: [withFallback] });
+  const listed = await editor(app, undefined, ["fake", "agent"]);
+  await listed.prompt((await newSession(listed.agent)).sessionId, "Hi");
   const said = ({ shown }) => shown().filter((line) => line.startsWith("agent_message"));
-  await eventually(() => expect(said(withFallback)).toEqual(["agent_message_chunk Right"]));
+  await eventually(() => expect(said(listed)).toEqual(["agent_message_chunk Right"]));
 
   const alone = await editor(app);
   await expect(alone.prompt((await newSession(alone.agent)).sessionId, "Hi")).rejects.toThrow("cannot take it back");

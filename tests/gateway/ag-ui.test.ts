@@ -99,12 +99,13 @@ test.each([
 
 test("a failed attempt's text is taken out of the client's messages, and nothing else is", async () => {
   const cut = { text: ["Wro", "ng"], delayMs: 20, fault: "cut" };
-  const { say, shown, model } = await open(["A", { text: "Looking", calls: [{ name: "clock" }] }, cut, "Right", "C"]);
+  const replies = ["A", { text: "Looking", calls: [{ name: "clock" }] }, cut, "Right", "C"];
+  const { say, shown, model } = await open(() => replies.shift());
   await say("1");
-  await say("2");
+  await say("2", { forwardedProps: { model: ["fake", "agent"] } });
   const before = ["user: 1", "assistant: A", "user: 2", "assistant: Looking"];
   expect(shown()).toEqual([...before, "assistant: clock", "tool: noon", "assistant: Right"]);
-  await say("3");
+  await say("3", { forwardedProps: { model: "fake" } });
   expect(linesOf(model.requests.at(-1))).toEqual([...before, "tool: noon", "assistant: Right", "user: 3"]);
 });
 

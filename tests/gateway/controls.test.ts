@@ -30,9 +30,9 @@ test("the turn hook sees the model of a turn that is still queued ahead", async 
 });
 
 test("an unknown option, field or parameter is an error that names it", async () => {
-  expect(() => createGateway(orchestrator([]).app, { token, mayanswer: () => false })).toThrow("`mayanswer`");
+  expect(() => createGateway(orchestrator([]).app, { token, mayanswer: () => false })).toThrow("mayanswer");
   const { client, call, model } = await start([], { turn: () => ({ maxStep: 1 }) });
-  await expect(client.send("c", "Hi")).rejects.toThrow("`maxStep`");
+  await expect(client.send("c", "Hi")).rejects.toThrow('"maxStep"');
   await expect(client.send("c", "Hi", { readonly: true })).rejects.toThrow("readonly");
   await expect(client.send("c", "Hi", { settings: { efort: "low" } })).rejects.toThrow("efort");
   await expect(client.audit({ conversation: "c" })).rejects.toThrow("conversation");

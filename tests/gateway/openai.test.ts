@@ -2,7 +2,7 @@ import { governance } from "@turnwise/core/governance";
 import { fakeModel } from "@turnwise/testing";
 import OpenAI from "openai";
 import { expect, test } from "vitest";
-import { linesOf, refundCall, start, token } from "./setup.ts";
+import { linesOf, refundCall, start, token, withFallback } from "./setup.ts";
 
 const user = (content) => ({ role: "user", content });
 const assistant = (content) => ({ role: "assistant", content });
@@ -197,7 +197,8 @@ test("a list that ends with the answer continues it, and the joined answer is re
 
 test("text that a provider abandoned ends a stream in an error, and is not in a whole answer", async () => {
   const cut = { text: ["Wro", "ng"], delayMs: 20, fault: "cut" };
-  const { openai, say } = await open([cut, "Right", cut, "Right"]);
+  const replies = [cut, "Right", cut, "Right"];
+  const { openai, say } = await open(() => replies.shift(), { app: { plugins: [withFallback] } });
   expect((await say([user("Hi")])).text).toBe("Right");
   const stream = openai.chat.completions.stream({ model: "fake", messages: [user("Hi")] });
   await expect(stream.done()).rejects.toThrow("cannot take it back");

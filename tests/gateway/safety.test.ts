@@ -108,10 +108,10 @@ test("owners cannot see or touch each other's conversations and requests", async
   await ann.requests.answer(request.id, { decision: "allow" });
   expect((await ended("c")).entries[0].activity.verdict).toMatchObject({ decision: "allow", actor: "ann" });
   const lists = (client) =>
-    Promise.all([client.conversations.list(), client.tasks(), client.audit(), client.audit(body)]);
+    Promise.all([client.conversations.list(), client.tasks(), client.audit(), client.audit({ conversationId: "c" })]);
   expect((await lists(ann)).map(({ items }) => items.length > 0)).toEqual([true, true, true, true]);
   expect((await lists(bob)).flatMap(({ items }) => items)).toEqual([]);
-  expect((await bob.request("/api/conversations?owner=ann")).items).toEqual([]);
+  await expect(bob.request("/api/conversations?owner=ann")).rejects.toMatchObject({ code: "invalid-input" });
   expect((await ann.conversations.fork("c")).owner).toBe("ann");
 });
 

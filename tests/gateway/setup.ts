@@ -24,6 +24,9 @@ export function temporaryFolder() {
 
 export const refundCall = (amount = 5) => ({ name: "refund", input: { amount } });
 
+/** Gives every turn a fallback, for protocols that can name only one model. */
+export const withFallback = { name: "fallback", route: () => ({ model: ["fake", "agent"], reason: "Test" }) };
+
 /** An orchestrator with a fake model and agent, which play the same script, and a tool that needs approval. */
 export function orchestrator(script, { providers = [], tools = [], ...options } = {}) {
   const refunds = [];

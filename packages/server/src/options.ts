@@ -1,4 +1,5 @@
 import type { Answer, JsonObject, OpenRequest } from "@turnwise/transcript";
+import { checkOptionNames, type OptionNames } from "@turnwise/transcript/options";
 import { refusal } from "./http/errors.ts";
 
 type Awaitable<Value> = Value | Promise<Value>;
@@ -79,7 +80,7 @@ export type GatewayOptions = CommonOptions &
       }
   );
 
-const optionNames: Record<keyof GatewayOptions, true> = {
+const optionNames: OptionNames<GatewayOptions> = {
   token: true,
   authenticate: true,
   hosts: true,
@@ -96,7 +97,7 @@ const optionNames: Record<keyof GatewayOptions, true> = {
   limits: true,
 };
 
-const turnOptionNames: Record<keyof HostTurnOptions, true> = {
+const turnOptionNames: OptionNames<HostTurnOptions> = {
   context: true,
   tools: true,
   instructions: true,
@@ -104,18 +105,11 @@ const turnOptionNames: Record<keyof HostTurnOptions, true> = {
 };
 
 export function checkOptions(options: GatewayOptions): void {
-  refuseUnknown(options, optionNames, "an option of the gateway");
+  checkOptionNames("createGateway()", options, optionNames);
 }
 
 export function checkTurnOptions(options: HostTurnOptions): void {
-  refuseUnknown(options, turnOptionNames, "something that the gateway's `turn` hook can set");
-}
-
-/** A misspelled control would otherwise be off, with no sign of it. */
-export function refuseUnknown(given: object | undefined, known: object, what: string): void {
-  const unknown = Object.keys(given ?? {}).find((name) => !Object.hasOwn(known, name));
-  if (unknown === undefined) return;
-  throw refusal("invalid-config", `\`${unknown}\` is not ${what}.`, `Use any of: ${Object.keys(known).join(", ")}.`);
+  checkOptionNames("The result of the gateway's `turn` hook", options, turnOptionNames);
 }
 
 const defaultLimits: Limits = { bodyBytes: 32 * 2 ** 20, depth: 64, requestsPerMinute: 6000, streams: 2000 };

@@ -1,6 +1,6 @@
 import type { ModelReference, Orchestrator } from "@turnwise/core";
 import { errorInfo, messageOf } from "@turnwise/transcript";
-import { refuseUnknown } from "../options.ts";
+import { checkOptionNames } from "@turnwise/transcript/options";
 import { Editor } from "./editor.ts";
 
 /** Nothing else may write to `output`, so send logs to stderr. */
@@ -18,7 +18,7 @@ export interface ServeAcpOptions {
  */
 export async function serveAcp(app: Orchestrator, options: ServeAcpOptions): Promise<void> {
   const { input, output, model } = options;
-  refuseUnknown(options, { input, output, model }, "an option of `serveAcp`");
+  checkOptionNames("serveAcp()", options, { input: true, output: true, model: true });
   const { agent, ndJsonStream, RequestError } = await import("@agentclientprotocol/sdk");
   const editor = new Editor(app, model);
   // The SDK would send any other error as a bare "Internal error".

@@ -21,6 +21,8 @@ const statuses: Record<string, number> = {
   internal: 500,
   "invalid-config": 500,
   closed: 503,
+  "store-damaged": 500,
+  "options-lost": 409,
   "store-unavailable": 503,
   "store-full": 507,
 };
