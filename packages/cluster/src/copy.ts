@@ -1,5 +1,5 @@
 import { isDeepStrictEqual } from "node:util";
-import { TurnwiseError, type TurnwiseEvent } from "@turnwise/transcript";
+import { isTurnwiseError, TurnwiseError, type TurnwiseEvent } from "@turnwise/transcript";
 import type { Command, ConversationInfo, Store } from "@turnwise/transcript/store";
 
 /** The counts so far. The copy is whole only if `problems` is empty at the end. */
@@ -22,7 +22,8 @@ const LEASE_MS = 600_000;
 
 /**
  * Copies every conversation with its attachments and inbox, then reads each back and compares it with the source.
- * It overwrites nothing and changes no conversation in the source, so a run that was cut off can be repeated.
+ * Each arrives whole or not at all. It overwrites nothing and changes no conversation in the source,
+ * so a run that was cut off can be repeated.
  */
 export async function copyStore(
   source: Store,
@@ -69,30 +70,29 @@ async function copyConversation(
     const original = await contentsOf(source, id);
     const { status, model, startedAt, requests, createdAt, updatedAt, lastSeq, ...fields } = original.info;
     const summary = { status, requests, ...(model && { model }), ...(startedAt !== undefined && { startedAt }) };
-    await target.create(fields, { events: original.events, summary, original: { createdAt, updatedAt, lastSeq } });
-    const copy = await contentsOf(target, id);
-    if (!isDeepStrictEqual([copy.info, copy.events], [original.info, original.events])) {
-      return "The target holds something else under this id. Delete it there to have it copied again.";
-    }
-
-    let blobs = 0;
+    const { events, commands } = original;
+    const blobs = new Map<string, Uint8Array>();
     for (const key of blobKeys(original)) {
       const bytes = await source.getBlob(id, key);
-      if (!bytes) continue;
-      await target.putBlob(id, key, bytes);
-      const stored = await target.getBlob(id, key);
-      if (!stored || Buffer.compare(stored, bytes) !== 0) return `The attachment ${key} did not read back as written.`;
-      blobs++;
+      if (bytes) blobs.set(key, bytes);
     }
-    // Last, because a worker on the target may start on a command at once.
-    for (const command of original.commands) await target.post(id, command);
-    if (!isDeepStrictEqual(await target.commands(id), original.commands))
-      return "Its inbox did not read back as written.";
+    const log = { events, summary, blobs, commands, original: { createdAt, updatedAt, lastSeq } };
+    const { created } = await target.create(fields, log);
 
+    let same = isSame(await contentsOf(target, id), original);
+    for (const [key, bytes] of blobs) {
+      const stored = await target.getBlob(id, key);
+      same &&= stored !== undefined && Buffer.compare(stored, bytes) === 0;
+    }
+    if (!same && created) return "It did not read back as written. A worker on the target may have gone on with it.";
+    if (!same) return "The target holds something else under this id. Delete it there to have it copied again.";
     report.conversations++;
-    report.events += original.events.length;
-    report.blobs += blobs;
+    report.events += events.length;
+    report.blobs += blobs.size;
     return undefined;
+  } catch (error) {
+    if (!isTurnwiseError(error, "store-damaged")) throw error;
+    return error.message;
   } finally {
     await source.release(lease);
   }
@@ -104,14 +104,25 @@ async function contentsOf(store: Store, id: string): Promise<Contents> {
   return { info, events, commands };
 }
 
+/** Events are compared as text, which copes with deeper nesting. Stores keep the order of all but the envelope's keys. */
+function isSame(a: Contents, b: Contents): boolean {
+  const textOf = (event: TurnwiseEvent): string =>
+    JSON.stringify(
+      Object.entries(event)
+        .filter(([, value]) => value !== undefined)
+        .sort(([x], [y]) => (x < y ? -1 : 1)),
+    );
+  return isDeepStrictEqual([a.info, a.commands, a.events.map(textOf)], [b.info, b.commands, b.events.map(textOf)]);
+}
+
 /** Parts nest in many kinds of event, so every `blob` field counts. One that names nothing is passed over. */
 function blobKeys({ events, commands }: Contents): Set<string> {
   const keys = new Set<string>();
-  const visit = (value: unknown): void => {
-    if (typeof value !== "object" || value === null) return;
+  // Not recursive, since a tool's result may be deeply nested.
+  const values: object[] = [events, commands];
+  for (const value of values) {
     if ("blob" in value && typeof value.blob === "string") keys.add(value.blob);
-    Object.values(value).forEach(visit);
-  };
-  visit([events, commands]);
+    for (const inner of Object.values(value)) if (typeof inner === "object" && inner !== null) values.push(inner);
+  }
   return keys;
 }

@@ -2,6 +2,7 @@ export type { Answer, OpenRequest, Part, TurnResult, TurnwiseEvent } from "@turn
 export { isTurnwiseError, TurnwiseError } from "@turnwise/transcript";
 export type { Plugin } from "@turnwise/transcript/plugin";
 export type { ConversationInfo } from "@turnwise/transcript/store";
+export type { Erasure } from "./api/archive/sessions.ts";
 export type { AuditEntry, AuditQuery } from "./api/audit.ts";
 export type { Conversation } from "./api/conversation.ts";
 export type { Health } from "./api/health.ts";

@@ -49,6 +49,8 @@ export interface IndexFilter {
  * No string that it is given holds a NUL or half a surrogate pair; spaces, ids and tags are at most 1,024 bytes.
  */
 export interface KnowledgeIndex {
+  /** The files and folders where it keeps data on this machine. Reading or writing them asks. */
+  readonly dataPaths?: readonly string[];
   /** Replaces each entry and all its chunks, in one step for each. An entry may have no chunks. */
   put(items: { entry: IndexEntry; chunks: IndexChunk[] }[]): Promise<void>;
   /** In an order that stays the same while nothing is written. */

@@ -64,6 +64,7 @@ export function knowledge(options: KnowledgeOptions = {}): Knowledge {
   const shelf = new Shelf({ index, minSimilarity, timeoutMs }, embedder);
   return {
     name: "knowledge",
+    dataPaths: index.dataPaths,
     documents: new Documents(shelf, options.summaries?.model),
     memories: new Memories(shelf),
     graph: new Graph(shelf),

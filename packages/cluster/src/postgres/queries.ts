@@ -1,4 +1,4 @@
-import { type ConversationRow, escaped, folded, infoOf, pageOf, parseCursor } from "@turnwise/core/store-kit";
+import { type ConversationRow, damaged, escaped, folded, infoOf, pageOf, parseCursor } from "@turnwise/core/store-kit";
 import type { TurnwiseEvent } from "@turnwise/transcript";
 import type { ConversationInfo, ListQuery, Page, ScanQuery } from "@turnwise/transcript/store";
 import type { Database } from "./database.ts";
@@ -37,7 +37,9 @@ export async function readEvents(
     `${from("events")} UNION ALL ${from("deltas")} ORDER BY seq LIMIT $3`,
     [escaped(id), Math.min(Math.floor(after), Number.MAX_SAFE_INTEGER), sqlLimit(limit)],
   );
-  return rows.map(({ body }) => JSON.parse(body));
+  const events = rows.flatMap(({ body }) => eventIn(body));
+  if (events.length < rows.length) throw damaged(id);
+  return events;
 }
 
 export async function scanEvents(database: Database, query: ScanQuery): Promise<Page<TurnwiseEvent>> {
@@ -57,11 +59,21 @@ export async function scanEvents(database: Database, query: ScanQuery): Promise<
       sqlLimit(limit + 1),
     ],
   );
-  return pageOf(
-    rows.map(({ at, key, seq, body }) => ({ position: [at, key, seq], item: JSON.parse(body) })),
+  const page = pageOf(
+    rows.map(({ at, key, seq, body }) => ({ position: [at, key, seq], item: body })),
     cursor,
     limit,
   );
+  return { ...page, items: page.items.flatMap(eventIn) };
+}
+
+/** Empty if the row is damaged. */
+function eventIn(body: string): TurnwiseEvent[] {
+  try {
+    return [JSON.parse(body)];
+  } catch {
+    return [];
+  }
 }
 
 function sqlLimit(limit: number): number | null {

@@ -1,8 +1,16 @@
 import { randomInt, randomUUID } from "node:crypto";
-import { type ConversationRow, escaped, folded, infoOf, leaseLost, notFound } from "@turnwise/core/store-kit";
+import {
+  assertMetadata,
+  type ConversationRow,
+  escaped,
+  folded,
+  infoOf,
+  leaseLost,
+  notFound,
+} from "@turnwise/core/store-kit";
 import { isTurnEnd } from "@turnwise/transcript";
 import type { ConversationInfo, Lease, Store, Summary } from "@turnwise/transcript/store";
-import { Database, type PostgresOptions } from "./database.ts";
+import { Database, type PostgresOptions, type Query } from "./database.ts";
 import { type Dispatch, dispatchOn } from "./dispatch.ts";
 import { column, eventColumns, INSERT_EVENTS, jsonColumn } from "./log.ts";
 import { Notifier } from "./notifier.ts";
@@ -21,6 +29,13 @@ interface Changed {
 
 const IDLE: Summary = { status: "idle", requests: [] };
 const KEY_OF_ID = "(SELECT key FROM @.conversations WHERE id = $1)";
+/** The row's lock puts racing posts in one order. `due_since` is the promise that some worker will look. */
+const POST = `WITH target AS (
+    UPDATE @.conversations SET changes = changes + 1, due_since = coalesce(due_since, now())
+    WHERE id = $1 RETURNING key, changes
+  ), added AS (
+    INSERT INTO @.commands (conversation, id, body) SELECT key, $2, $3 FROM target ON CONFLICT DO NOTHING RETURNING id
+  ) SELECT changes, EXISTS (SELECT FROM added) AS posted FROM target`;
 
 /**
  * Keeps conversations in Postgres, for any number of processes. It connects and migrates on first use.
@@ -39,32 +54,44 @@ export function postgresStore(url: string, options: PostgresOptions = {}): Postg
 
   const create: Store["create"] = async (conversation, log) => {
     const { id, owner, cwd, hidden, title, metadata } = conversation;
-    const { events = [], summary = IDLE, original } = log ?? {};
+    const { events = [], summary = IDLE, original, blobs = new Map(), commands = [] } = log ?? {};
     const now = Date.now();
     const last = events.at(-1);
     const { createdAt = now, updatedAt = last?.at ?? now, lastSeq = last?.seq ?? 0 } = original ?? {};
-    const [row] = await database.once<ConversationRow & Changed>(
-      `WITH target AS (
+    const insert = (query: Query): Promise<(ConversationRow & Changed)[]> =>
+      query(
+        `WITH target AS (
          INSERT INTO @.conversations
            (id, owner, cwd, hidden, title, search, metadata, status, summary, created_at, updated_at, last_seq, changes)
          VALUES ($7, $8, $9, $10, $11, $12, $13, $14, $15, $16, $17, $18, $19) ON CONFLICT DO NOTHING RETURNING *
        ), ${INSERT_EVENTS} SELECT * FROM target`,
-      [
-        ...eventColumns(events),
-        ...[
-          escaped(id),
-          column(owner),
-          column(cwd),
-          hidden,
-          column(title),
-          title && folded(title),
-          jsonColumn(metadata),
+        [
+          ...eventColumns(events),
+          ...[
+            escaped(id),
+            column(owner),
+            column(cwd),
+            hidden,
+            column(title),
+            title && folded(title),
+            jsonColumn(metadata),
+          ],
+          ...[summary.status, jsonColumn(summary), createdAt, updatedAt, lastSeq],
+          // The count of changes starts anywhere, so that a watcher tells a new conversation from a deleted one.
+          randomInt(2 ** 40),
         ],
-        ...[summary.status, jsonColumn(summary), createdAt, updatedAt, lastSeq],
-        // The count of changes starts anywhere, so that a watcher tells a new conversation from a deleted one.
-        randomInt(2 ** 40),
-      ],
-    );
+      );
+    const insertAll = async (query: Query): ReturnType<typeof insert> => {
+      const [made] = await insert(query);
+      if (!made) return [];
+      for (const [key, bytes] of blobs)
+        await query("INSERT INTO @.blobs VALUES ($1, $2, $3)", [made.key, escaped(key), bytes]);
+      for (const command of commands) await query(POST, [escaped(id), escaped(command.id), JSON.stringify(command)]);
+      return [{ ...made, changes: made.changes + commands.length }];
+    };
+    const [row] = await (blobs.size + commands.length > 0
+      ? database.transaction(insertAll)
+      : insert(database.once.bind(database)));
     if (row) {
       notifier.announce(id, { type: "unknown" }, row.changes);
       return { conversation: infoOf(row), created: true };
@@ -73,20 +100,28 @@ export function postgresStore(url: string, options: PostgresOptions = {}): Postg
     return taken ? { conversation: taken, created: false } : create(conversation, log);
   };
 
+  const update: Store["update"] = async (id, changes, expected) => {
+    const { title, metadata } = changes;
+    const sql = "SELECT metadata FROM @.conversations WHERE id = $1";
+    const [seen] = await database.repeatable<Pick<ConversationRow, "metadata">>(sql, [escaped(id)]);
+    if (!seen) throw notFound(id);
+    assertMetadata(id, JSON.parse(seen.metadata ?? "{}"), expected);
+    const [row] = await database.once<Changed>(
+      `UPDATE @.conversations SET title = coalesce($2, title), search = coalesce($3, search),
+         metadata = coalesce($4, metadata), changes = changes + 1
+       WHERE id = $1 AND ($5 OR metadata IS NOT DISTINCT FROM $6) RETURNING changes`,
+      [escaped(id), column(title), title && folded(title), jsonColumn(metadata), !expected, seen.metadata],
+    );
+    if (!row) return update(id, changes, expected);
+    notifier.announce(id, { type: "unknown" }, row.changes);
+  };
+
   return {
     dispatch: dispatchOn(database),
     create,
     get,
     list: (query = {}) => listConversations(database, query),
-    async update(id, { title, metadata }) {
-      const [row] = await database.once<Changed>(
-        `UPDATE @.conversations SET title = coalesce($2, title), search = coalesce($3, search),
-           metadata = coalesce($4, metadata), changes = changes + 1 WHERE id = $1 RETURNING changes`,
-        [escaped(id), column(title), title && folded(title), jsonColumn(metadata)],
-      );
-      if (!row) throw notFound(id);
-      notifier.announce(id, { type: "unknown" }, row.changes);
-    },
+    update,
     async delete(id) {
       await database.once("DELETE FROM @.conversations WHERE id = $1", [escaped(id)]);
       notifier.announce(id, { type: "unknown" }, null);
@@ -163,16 +198,11 @@ export function postgresStore(url: string, options: PostgresOptions = {}): Postg
     },
 
     async post(id, command) {
-      // The row's lock puts racing posts in one order. `due_since` is the promise that some worker will look.
-      const [row] = await database.once<Changed & { posted: boolean }>(
-        `WITH target AS (
-           UPDATE @.conversations SET changes = changes + 1, due_since = coalesce(due_since, now())
-           WHERE id = $1 RETURNING key, changes
-         ), added AS (
-           INSERT INTO @.commands (conversation, id, body) SELECT key, $2, $3 FROM target ON CONFLICT DO NOTHING RETURNING id
-         ) SELECT changes, EXISTS (SELECT FROM added) AS posted FROM target`,
-        [escaped(id), escaped(command.id), JSON.stringify(command)],
-      );
+      const [row] = await database.once<Changed & { posted: boolean }>(POST, [
+        escaped(id),
+        escaped(command.id),
+        JSON.stringify(command),
+      ]);
       if (!row) throw notFound(id);
       notifier.announce(id, { type: "commands" }, row.changes);
       return row.posted;

@@ -1,20 +1,23 @@
 import { type Activity, type EventBody, isSettled, type TurnwiseEvent } from "@turnwise/transcript";
 import type { AuditEntry, AuditQuery } from "@turnwise/transcript/reports";
-import type { Page } from "@turnwise/transcript/store";
+import type { ConversationInfo, Page, Store } from "@turnwise/transcript/store";
+import { digest, longId } from "../ids.ts";
 import { checkCount } from "../input.ts";
 import { filteredPage, pagesOf } from "../pages.ts";
-import type { Runtime } from "./runtime.ts";
 
 export type { AuditEntry, AuditQuery };
 
-type Sender = Pick<AuditEntry, "owner" | "actor">;
+type Host = { store: Store; assertOpen(): void };
 
-/** `app.audit`: every call, read from the logs. Deleting a conversation deletes its part. */
+/** In the metadata of the hidden conversation that records a deletion. */
+const DELETED = "turnwise.deleted";
+
+/** `app.audit`: every call, read from the logs. Deleting a conversation leaves one entry in place of its own. */
 export class Audit {
-  readonly #runtime: Runtime;
+  readonly #runtime: Host;
 
   /** @internal */
-  constructor(runtime: Runtime) {
+  constructor(runtime: Host) {
     this.#runtime = runtime;
   }
 
@@ -22,27 +25,19 @@ export class Audit {
   async list(query: AuditQuery = {}): Promise<Page<AuditEntry>> {
     this.#runtime.assertOpen();
     checkCount("limit", query.limit, 1);
+    const { store } = this.#runtime;
     const { conversationId, turnId, owner, since, until } = query;
-    const senders = new Map<string | undefined, Promise<Sender>>();
+    const gone = conversationId !== undefined && turnId === undefined && !(await store.get(conversationId));
+    const where = gone ? { turnId: digest(conversationId) } : { conversationId, turnId };
+    const senderOf = senders(store);
     return filteredPage(
       query,
-      (range) =>
-        this.#runtime.store.scan({
-          types: ["activity.upsert", "activity.event"],
-          conversationId,
-          turnId,
-          owner,
-          since,
-          until,
-          ...range,
-        }),
+      (range) => store.scan({ types: ["activity.upsert", "activity.event"], ...where, owner, since, until, ...range }),
       async (event) => {
-        const activity = event.copied ? undefined : endedIn(event);
-        if (!activity) return undefined;
-        if (!senders.has(event.turnId)) senders.set(event.turnId, this.#sender(event));
-        const entry = { ...entryOf(event, activity), ...(await senders.get(event.turnId)) };
-        const matches = (["actor", "tool", "decision", "status"] as const).every(
-          (key) => query[key] === undefined || query[key] === entry[key],
+        const activity = endedIn(event);
+        const entry = activity && { ...entryOf(event, activity), ...(await senderOf(event)) };
+        const matches = (["conversationId", "actor", "tool", "decision", "status"] as const).every(
+          (key) => query[key] === undefined || query[key] === entry?.[key],
         );
         return matches ? entry : undefined;
       },
@@ -55,20 +50,60 @@ export class Audit {
       for (const entry of page) yield `${JSON.stringify(entry)}\n`;
     }
   }
-
-  async #sender({ conversationId, turnId }: TurnwiseEvent): Promise<Sender> {
-    const { store } = this.#runtime;
-    const [queued] = (await store.scan({ types: ["turn.queued"], conversationId, turnId, limit: 1 })).items;
-    return {
-      owner: (await store.get(conversationId))?.owner,
-      actor: queued?.type === "turn.queued" ? queued.options.actor : undefined,
-    };
-  }
 }
 
-function endedIn(event: EventBody): Activity | undefined {
-  if (event.type === "activity.event") return endedIn(event.event);
-  return event.type === "activity.upsert" && isSettled(event.activity) ? event.activity : undefined;
+/** Stores the entry that takes the place of a conversation's entries, if it has any. */
+export async function recordDeletion(
+  store: Store,
+  { id: conversationId, owner }: ConversationInfo,
+  { log, damaged, actor }: { log: TurnwiseEvent[]; damaged: boolean; actor: string | undefined },
+): Promise<void> {
+  const entries = log.filter(endedIn).length;
+  if (entries === 0 && !damaged) return;
+  const id = longId();
+  const activity: Activity = {
+    id,
+    kind: "delete",
+    name: "conversation.delete",
+    status: "completed",
+    input: { entries },
+  };
+  // The turn id is how a query for the deleted conversation finds it.
+  const envelope = { conversationId: id, turnId: digest(conversationId), seq: 1, at: Date.now() };
+  await store.create(
+    { id, owner, hidden: true, metadata: { [DELETED]: { conversationId, actor } } },
+    {
+      events: [{ type: "activity.upsert", step: 0, activity, ...envelope }],
+      summary: { status: "idle", requests: [] },
+    },
+  );
+}
+
+/** Looks up who sent an event's turn. Entries come latest first, so each lookup also fetches the turns before it. */
+function senders(store: Store): (event: TurnwiseEvent) => Promise<Partial<AuditEntry>> {
+  const known = new Map<string, { info?: ConversationInfo; actors: Map<string | undefined, string | undefined> }>();
+  return async ({ conversationId, turnId, at }) => {
+    const { info, actors } = known.get(conversationId) ?? { info: await store.get(conversationId), actors: new Map() };
+    known.set(conversationId, { info, actors });
+    const deletion = info?.hidden && info.metadata?.[DELETED];
+    if (deletion) return { owner: info.owner, turnId: undefined, ...deletion };
+    for (const range of [{ until: at }, { turnId }]) {
+      if (actors.has(turnId)) break;
+      const { items } = await store.scan({ types: ["turn.queued"], conversationId, limit: 250, ...range });
+      for (const queued of items) if (queued.type === "turn.queued") actors.set(queued.turnId, queued.options.actor);
+    }
+    return { owner: info?.owner, actor: actors.get(turnId) };
+  };
+}
+
+/** The event itself, or the one of a sub-agent that it wraps. */
+export function innermost(event: EventBody): EventBody {
+  return event.type === "activity.event" ? innermost(event.event) : event;
+}
+
+function endedIn(event: TurnwiseEvent): Activity | undefined {
+  const body = innermost(event);
+  return !event.copied && body.type === "activity.upsert" && isSettled(body.activity) ? body.activity : undefined;
 }
 
 function entryOf({ at, conversationId, turnId, type }: TurnwiseEvent, activity: Activity): AuditEntry {

@@ -8,15 +8,20 @@ import { checkCount } from "../input.ts";
 import { screen, screenText } from "../turn/hooks.ts";
 import { copyInto } from "./archive/copy.ts";
 import { eventsFromMessages } from "./archive/from-messages.ts";
-import { fromJsonLines } from "./archive/jsonl.ts";
+import { type Archive, type ExportFile, fromJsonLines } from "./archive/jsonl.ts";
 import { Conversation } from "./conversation.ts";
 import { type ChatMessage, toNeutral } from "./messages.ts";
 import type { Runtime } from "./runtime.ts";
 import { turnInfo } from "./submit.ts";
 
-/** An export as text or bytes, messages from elsewhere, or one of an agent's own sessions. */
-export type ImportSource =
-  string | Uint8Array | { messages: readonly ChatMessage[] } | { provider: string; sessionId: string };
+/** An export as text, bytes or a stream, messages from elsewhere, or one of an agent's own sessions. */
+export type ImportSource = ExportFile | { messages: readonly ChatMessage[] } | { provider: string; sessionId: string };
+
+/** What the new conversation is given. */
+export interface ImportOptions extends Partial<Omit<NewConversation, "hidden">> {
+  /** Takes `cwd`, `owner` and `metadata` from the export, unless they are given. Only for a file that you trust. */
+  restore?: boolean;
+}
 
 /** `app.conversations`: those in the store. Reading never changes their order. */
 export class Conversations {
@@ -62,13 +67,13 @@ export class Conversations {
    * session is only read: going on with it starts a new one. Remembered approvals are never taken over.
    * `messages` pass the plugins' `content` hooks first.
    */
-  async import(source: ImportSource, options: Partial<Omit<NewConversation, "hidden">> = {}): Promise<Conversation> {
+  async import(source: ImportSource, { restore, ...options }: ImportOptions = {}): Promise<Conversation> {
     this.#runtime.assertOpen();
     const given = {
       id: longId(),
       ...Object.fromEntries(Object.entries(options).filter(([, value]) => value !== undefined)),
     };
-    const { conversation, events, blobs } = await this.#read(source, given);
+    const { conversation, events, blobs } = await this.#read(source, given, restore === true);
     const { id, owner } = await copyInto(this.#runtime, { ...conversation, ...given }, events, {
       blobs: (key) => blobs?.get(key),
     });
@@ -84,8 +89,12 @@ export class Conversations {
   async #read(
     source: ImportSource,
     wanted: NewConversation,
-  ): Promise<Partial<Awaited<ReturnType<typeof fromJsonLines>>> & { events: ReturnType<typeof eventsFromMessages> }> {
-    if (typeof source === "string" || source instanceof Uint8Array) return fromJsonLines(source);
+    restore: boolean,
+  ): Promise<Partial<Archive> & Pick<Archive, "events">> {
+    if (isFile(source)) {
+      const archive = await fromJsonLines(source);
+      return restore ? archive : { ...archive, conversation: { title: archive.conversation.title } };
+    }
     if (typeof source === "object" && source && "messages" in source) {
       const { history } = toNeutral(source.messages, { system: false });
       const turn = turnInfo(this.#runtime, wanted, "", {}, []);
@@ -109,4 +118,8 @@ export class Conversations {
     const events = eventsFromMessages(messages, { provider: provider.id, sessionId: info.id, at: info.updatedAt });
     return { conversation: { title: info.title, cwd: info.cwd }, events };
   }
+}
+
+function isFile(source: ImportSource): source is ExportFile {
+  return typeof source === "string" || source instanceof Uint8Array || Symbol.asyncIterator in Object(source);
 }

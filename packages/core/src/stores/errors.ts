@@ -1,4 +1,4 @@
-import { type JsonObject, TurnwiseError } from "@turnwise/transcript";
+import { type ErrorCode, isTurnwiseError, type JsonObject, TurnwiseError } from "@turnwise/transcript";
 
 /** What a store throws for a write to a conversation that it does not have. */
 export function notFound(conversationId: string): TurnwiseError {
@@ -26,4 +26,20 @@ export function assertMetadata(conversationId: string, stored: JsonObject = {}, 
     problem: `The metadata of the conversation "${conversationId}" has changed.`,
     remedy: "Read it again, and repeat the update.",
   });
+}
+
+/** What a store throws for a log that it cannot decode. It has no cause, since a parser's message quotes the text. */
+export function damaged(conversationId: string): TurnwiseError {
+  return new TurnwiseError({
+    code: "store-damaged",
+    problem: `Part of the conversation "${conversationId}" is damaged in the store.`,
+    remedy: "Restore it from a backup, or delete it. Other conversations are not affected.",
+  });
+}
+
+/** For `catch`: passes over the errors with one code. */
+export function ignoring(code: ErrorCode): (error: unknown) => undefined {
+  return (error) => {
+    if (!isTurnwiseError(error, code)) throw error;
+  };
 }

@@ -1,5 +1,7 @@
 /** What the SQLite and Postgres stores share, for anyone who writes another. */
 export { type ConversationRow, escaped, folded, infoOf, unescaped } from "./columns.ts";
-export { assertMetadata, leaseLost, notFound } from "./errors.ts";
+export { assertMetadata, damaged, leaseLost, notFound } from "./errors.ts";
 export { Listeners } from "./listeners.ts";
 export { pageOf, parseCursor } from "./paging.ts";
+export { sqliteError } from "./sqlite/errors.ts";
+export { openSqlite, type SqliteFormat, sqliteFiles } from "./sqlite/file.ts";

@@ -1,11 +1,10 @@
 import type { DatabaseSync, SQLInputValue, StatementSync } from "node:sqlite";
-import { isTurnwiseError, messageOf, TurnwiseError } from "@turnwise/transcript";
-import { notAnIndex, openFile } from "./schema.ts";
+import { openSqlite, sqliteError } from "@turnwise/core/store-kit";
+import { messageOf, TurnwiseError } from "@turnwise/transcript";
+import { INDEX_FORMAT } from "./schema.ts";
 
 /** Up to this size, erasing rebuilds the file. That holds the event loop, so it cannot be much larger. */
 const REBUILD_BYTES = 32 * 2 ** 20;
-const SQLITE_FULL = 13;
-const SQLITE_NOTADB = 26;
 
 /** One connection, opened on first use. */
 export class Database {
@@ -88,7 +87,7 @@ export class Database {
   #open(): DatabaseSync {
     if (this.#closed)
       throw new TurnwiseError({ code: "closed", problem: "The knowledge index is closed.", remedy: "Make a new one." });
-    this.#connection ??= openFile(this.#path);
+    this.#connection ??= openSqlite(this.#path, INDEX_FORMAT);
     return this.#connection;
   }
 
@@ -102,17 +101,7 @@ export class Database {
     try {
       return work();
     } catch (cause) {
-      if (isTurnwiseError(cause)) throw cause;
-      const { errcode } = cause as { errcode?: number };
-      if (errcode === SQLITE_NOTADB) throw notAnIndex(this.#path);
-      throw new TurnwiseError({
-        code: errcode === SQLITE_FULL ? "store-full" : "store-unavailable",
-        problem: `The knowledge index at ${this.#path} failed (${messageOf(cause)}).`,
-        remedy: messageOf(cause).includes("fts5")
-          ? "Use Node 22.16 or later, whose SQLite has FTS5."
-          : "Check the file's permissions and the free space, then try again.",
-        cause,
-      });
+      throw sqliteError(cause, this.#path, INDEX_FORMAT.name);
     }
   }
 }

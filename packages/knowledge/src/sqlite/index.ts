@@ -1,3 +1,4 @@
+import { sqliteFiles } from "@turnwise/core/store-kit";
 import type { IndexChunk, IndexEntry, KnowledgeIndex } from "../contract.ts";
 import { invalid } from "../errors.ts";
 import { Database } from "./database.ts";
@@ -10,6 +11,7 @@ export function sqliteIndex(path: string): KnowledgeIndex {
   const database = new Database(path);
   const read = <Result>(work: () => Result): Result => database.transaction("DEFERRED", work);
   return {
+    dataPaths: sqliteFiles(path),
     async put(items) {
       database.transaction("IMMEDIATE", () => {
         for (const { entry, chunks } of items) insertChunks(database, entry, replaceEntry(database, entry), chunks);

@@ -1,10 +1,4 @@
-import { closeSync, mkdirSync, openSync, statSync } from "node:fs";
-import { dirname } from "node:path";
-import type { DatabaseSync } from "node:sqlite";
-import { TurnwiseError } from "@turnwise/transcript";
-
-/** "TWKN" */
-const APPLICATION_ID = 0x54574b4e;
+import type { SqliteFormat } from "@turnwise/core/store-kit";
 
 /**
  * The file's `user_version` is the number of these that have run. Add to the list; never edit an item.
@@ -55,58 +49,12 @@ const MIGRATIONS = [
    END;`,
 ];
 
-export function openFile(path: string): DatabaseSync {
-  if (path !== ":memory:") createPrivately(path);
-  const connection = new (process.getBuiltinModule("node:sqlite").DatabaseSync)(path, { allowExtension: true });
-  try {
-    connection.exec("PRAGMA busy_timeout = 10000");
-    const version = versionOf(connection, path);
-    connection.exec(`PRAGMA journal_mode = WAL; PRAGMA synchronous = NORMAL; PRAGMA foreign_keys = ON;
-      PRAGMA secure_delete = ON; PRAGMA temp_store = MEMORY; PRAGMA cache_size = -32768`);
-    if (version === MIGRATIONS.length) return connection;
-
-    connection.exec("BEGIN IMMEDIATE");
-    // Another process may have migrated it while this one waited for the lock.
-    for (const migration of MIGRATIONS.slice(versionOf(connection, path))) connection.exec(migration);
-    connection.exec(`PRAGMA application_id = ${APPLICATION_ID}; PRAGMA user_version = ${MIGRATIONS.length}; COMMIT`);
-    return connection;
-  } catch (error) {
-    connection.close();
-    throw error;
-  }
-}
-
-/** Only reads, so that a file that is refused stays as it was. */
-function versionOf(connection: DatabaseSync, path: string): number {
-  const { id, version, tables } = connection
-    .prepare(
-      "SELECT *, (SELECT count(*) FROM sqlite_schema) AS tables FROM (SELECT application_id AS id FROM pragma_application_id), (SELECT user_version AS version FROM pragma_user_version)",
-    )
-    .get() as { id: number; version: number; tables: number };
-  // SQLite takes a file of one byte for an empty database.
-  if (id === 0 && version === 0 && tables === 0 && (path === ":memory:" || statSync(path).size !== 1)) return 0;
-  if (id !== APPLICATION_ID) throw notAnIndex(path);
-  if (version <= MIGRATIONS.length) return version;
-  throw new TurnwiseError({
-    code: "store-incompatible",
-    problem: `${path} has format ${version}, and this version reads up to ${MIGRATIONS.length}.`,
-    remedy: "Upgrade @turnwise/knowledge.",
-  });
-}
-
-export function notAnIndex(path: string): TurnwiseError {
-  return new TurnwiseError({
-    code: "store-incompatible",
-    problem: `${path} is not a knowledge index.`,
-    remedy: "Give the index a file of its own.",
-  });
-}
-
-function createPrivately(path: string): void {
-  mkdirSync(dirname(path), { recursive: true, mode: 0o700 });
-  try {
-    closeSync(openSync(path, "wx", 0o600));
-  } catch (error) {
-    if ((error as NodeJS.ErrnoException).code !== "EEXIST") throw error;
-  }
-}
+export const INDEX_FORMAT: SqliteFormat = {
+  name: "a knowledge index",
+  // "TWKN"
+  applicationId: 0x54574b4e,
+  migrations: MIGRATIONS,
+  pragmas: "PRAGMA foreign_keys = ON; PRAGMA cache_size = -32768",
+  allowExtension: true,
+  busyTimeoutMs: 10_000,
+};

@@ -1,13 +1,12 @@
 import { resolve } from "node:path";
-import { type EventBody, errorInfo, isDelta, type TurnwiseEvent } from "@turnwise/transcript";
-import type { ConversationInfo, NewConversation } from "@turnwise/transcript/store";
+import { type EventBody, errorInfo, isDelta, TurnwiseError, type TurnwiseEvent } from "@turnwise/transcript";
+import type { ConversationInfo, NewConversation, Store } from "@turnwise/transcript/store";
 import { interrupted, notFound } from "../../errors.ts";
 import { longId } from "../../ids.ts";
 import { checkId, toJson } from "../../input.ts";
 import { storeBlobs } from "../../log/blobs.ts";
 import { Ledger, openRequests, stateOf } from "../../log/ledger.ts";
 import { Scope } from "../../log/scope.ts";
-import type { Runtime } from "../runtime.ts";
 import { conflict, titleOf } from "../submit.ts";
 import { blobKeys, mapParts } from "./media.ts";
 
@@ -19,16 +18,21 @@ interface Source {
 
 /** Stores a log as a new conversation: all of it, or nothing. */
 export async function copyInto(
-  { store }: Runtime,
+  { store }: { store: Store },
   wanted: Partial<NewConversation>,
   log: readonly TurnwiseEvent[],
   source: Source = {},
 ): Promise<ConversationInfo> {
   const id = checkId(wanted.id ?? longId());
   const { events: whole, model = source.model } = ended(log);
-  const moved = new Map<string, Uint8Array>();
-  const aside = { putBlob: async (_: string, key: string, bytes: Uint8Array) => void moved.set(key, bytes) };
+  const blobs = new Map<string, Uint8Array>();
+  const aside = { putBlob: async (_: string, key: string, bytes: Uint8Array) => void blobs.set(key, bytes) };
   const events = await Promise.all(whole.map((event) => mapParts(event, (parts) => storeBlobs(aside, id, parts))));
+  for (const key of await blobKeys(events)) {
+    const bytes = blobs.get(key) ?? (await source.blobs?.(key));
+    if (!bytes) throw notFound("attachment", key);
+    blobs.set(key, bytes);
+  }
   const first = events.find((event) => event.type === "turn.queued");
   const { conversation, created } = await store.create(
     {
@@ -39,21 +43,20 @@ export async function copyInto(
     },
     {
       events: events.map((event) => copyOf(event, id)),
+      blobs,
       summary: { status: "idle", requests: [], ...(model && { model }) },
     },
   );
   if (!created) throw conflict(`There is already a conversation "${id}".`, "Choose another id, or leave it out.");
-  try {
-    for (const key of await blobKeys(events)) {
-      const bytes = moved.get(key) ?? (await source.blobs?.(key));
-      if (!bytes) throw notFound("attachment", key);
-      await store.putBlob(id, key, bytes);
-    }
-  } catch (error) {
-    await store.delete(id);
-    throw error;
-  }
-  return conversation;
+  const [key] = blobs.keys();
+  // A failure to read says nothing of the copy, which is stored.
+  if (key === undefined || (await store.getBlob(id, key).catch(() => true))) return conversation;
+  await store.delete(id);
+  throw new TurnwiseError({
+    code: "store-incompatible",
+    problem: "The store dropped the attachments of a copy.",
+    remedy: "Have its `create` store `log.blobs`, and run `storeConformance` on it.",
+  });
 }
 
 /** Two conversations must never write to one session of an agent. */

@@ -1,16 +1,25 @@
-import { isTurnwiseError } from "@turnwise/transcript";
+import { type EventType, isTurnwiseError } from "@turnwise/transcript";
 import type { Store } from "@turnwise/transcript/store";
 import { longId } from "../../ids.ts";
+import { allPages } from "../../pages.ts";
+import { ignoring } from "../../stores/errors.ts";
+import { recordDeletion } from "../audit.ts";
 import type { Runtime } from "../runtime.ts";
 import { type Erasure, eraseSessions } from "./sessions.ts";
 
-export async function deleteConversation(runtime: Runtime, conversationId: string, _actor?: string): Promise<Erasure> {
+export async function deleteConversation(runtime: Runtime, conversationId: string, actor?: string): Promise<Erasure> {
   const { store, plugins, targets } = runtime;
   await quiet(runtime, conversationId);
   // The store goes last: after a failure or a crash, the conversation is still there to be deleted again.
   for (const plugin of plugins) await withRoom(store, () => plugin.erase?.({ conversationId }));
   const stored = await store.get(conversationId);
-  const erasure = await eraseSessions(targets.providers, await store.read(conversationId), stored?.cwd);
+  const whole = await store.read(conversationId).catch(ignoring("store-damaged"));
+  const types: EventType[] = ["session.bound", "activity.upsert", "activity.event"];
+  const log =
+    whole ?? (await allPages((cursor) => store.scan({ types, conversationId, cursor, limit: 1000 }))).reverse();
+  const erasure = await eraseSessions(targets.providers, log, stored?.cwd);
+  if (!whole) erasure.left.push({ reason: "damaged" });
+  if (stored) await withRoom(store, () => recordDeletion(store, stored, { log, damaged: !whole, actor }));
   await store.delete(conversationId);
   runtime.engine.forget(conversationId);
   return erasure;

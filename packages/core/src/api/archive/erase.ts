@@ -1,4 +1,5 @@
 /** What is left of an event once content is taken out of it. */
+import { isUtf8 } from "node:buffer";
 import type { EventBody } from "@turnwise/transcript";
 
 export const REDACTED = "[redacted]";
@@ -29,9 +30,10 @@ export function erased<Event extends EventBody>(event: Event): Event | undefined
     case "turn.completed":
       return { ...event, output: undefined };
     case "turn.failed":
-      return { ...event, error: { ...event.error, message: REDACTED } };
+      return { ...event, error: { ...event.error, message: REDACTED, remedy: REDACTED } };
     case "provider.switched":
-      return { ...event, error: event.error && { ...event.error, message: REDACTED } };
+      return { ...event, error: event.error && { ...event.error, message: REDACTED, remedy: REDACTED } };
+    case "session.bound":
     case "step.completed":
     case "turn.cancelled":
       return event;
@@ -42,26 +44,86 @@ export function erased<Event extends EventBody>(event: Event): Event | undefined
 
 /** Fields that give the log its shape. No content is ever in them. */
 const STRUCTURAL =
-  /^(type|id|\w+Id|kind|status|decision|by|effect|code|model|using|from|to|provider|placement|origin|level|tools|toolChoice|mediaType|blob|data)$/;
+  /^(type|id|\w+Id|kind|status|decision|by|effect|code|model|using|from|to|provider|placement|origin|level|tools|toolChoice|mediaType|blob)$/;
+
+export type Replace = (text: string) => string;
+
+/** A line of a longer text is looked for on its own from this length. A shorter one says little, and is everywhere. */
+const TELLING_LINE = 8;
+
+/** Finds text also as tools show it: inside JSON, with numbered lines, or spread over a diff. */
+export function replacer(text: string | RegExp | undefined): Replace {
+  if (!text) return (value) => value;
+  const patterns =
+    typeof text === "string"
+      ? new Set([
+          text,
+          JSON.stringify(text).slice(1, -1),
+          ...text.split(/\s*\n\s*/).filter(({ length }) => length >= TELLING_LINE),
+        ])
+      : [new RegExp(text, `${text.flags.replace(/[gy]/g, "")}g`)];
+  const replace: Replace = (value) =>
+    [...patterns].reduce<string>((left, pattern) => left.replaceAll(pattern, (match) => match && REDACTED), value);
+  return (value) => {
+    const result = replace(value);
+    if (!/^@@/m.test(result)) return result;
+    // A diff goes whole if the file had the text before the change, or has it afterwards.
+    const sides = [/^\+.*\n?|^[- ]/gm, /^-.*\n?|^[+ ]/gm].map((other) => result.replace(other, ""));
+    return sides.every((side) => replace(side) === side) ? result : REDACTED;
+  };
+}
 
 /** The event with `replace` applied to all of its text. */
-export function replaced<Event extends EventBody>(event: Event, replace: (text: string) => string): Event {
-  const inValue = (value: unknown, free: boolean): unknown => {
-    if (typeof value === "string") return replace(value);
-    if (typeof value === "number" && free) return replace(String(value)) === String(value) ? value : REDACTED;
-    if (Array.isArray(value)) return value.map((inner) => inValue(inner, free));
-    if (typeof value !== "object" || value === null) return value;
+export function replaced<Event extends EventBody>(event: Event, replace: Replace): Event {
+  const inValue = (value: unknown, parent?: string): unknown => {
+    if (Array.isArray(value)) return value.map((inner) => inValue(inner, parent));
+    if (typeof value !== "object" || value === null) return typeof value === "string" ? replace(value) : value;
 
     const type = "type" in value ? value.type : undefined;
     const entries = Object.entries(value).map(([key, inner]) => {
-      if (free) return [replace(key), inValue(inner, true)];
       const isLabel = key === "reason" && (type === "turn.completed" || type === "step.completed");
+      const isBytes = key === "data" && "mediaType" in value;
+      if (isLabel || isBytes || (STRUCTURAL.test(key) && parent !== "sources")) return [key, inner];
       // A tool's input or output is any JSON, where even a field called `id` is content.
-      const isFree = key === "output" || (key === "input" && type !== "turn.queued" && type !== "input.added");
-      if (key === "vendor" && inner) return [key, { ...inner, data: inValue(inner.data, true) }];
-      return [key, isLabel || STRUCTURAL.test(key) ? inner : inValue(inner, isFree)];
+      const isFree =
+        /^(output|data|state)$/.test(key) || (key === "input" && type !== "turn.queued" && type !== "input.added");
+      return [key, isFree ? replacedInJson(inner, replace) : inValue(inner, key)];
     });
     return Object.fromEntries(entries);
   };
-  return inValue(event, false) as Event;
+  return inValue(event) as Event;
+}
+
+/** Replaces in strings, numbers and keys. It does not recurse, since a tool's result may be deeply nested. */
+export function replacedInJson<Value>(json: Value, replace: Replace): Value {
+  const unfilled: [from: object, to: object][] = [];
+  const copy = (value: unknown): unknown => {
+    if (typeof value === "string") return replace(value);
+    if (typeof value === "number") return replace(String(value)) === String(value) ? value : REDACTED;
+    if (typeof value !== "object" || value === null) return value;
+    const to = Array.isArray(value) ? [] : {};
+    unfilled.push([value, to]);
+    return to;
+  };
+  const result = copy(json);
+  for (const [from, to] of unfilled) {
+    for (const [key, inner] of Object.entries(from)) {
+      const field = { value: copy(inner), enumerable: true, writable: true, configurable: true };
+      Object.defineProperty(to, Array.isArray(to) ? key : replace(key), field);
+    }
+  }
+  return result as Value;
+}
+
+/** An attachment's bytes without the text, whatever its media type. `undefined` if they are not text. */
+export function replacedInBytes(bytes: Buffer, replace: Replace): Buffer | undefined {
+  const utf16 = { 65534: "UTF-16LE", 65279: "UTF-16BE" }[bytes.length > 1 ? bytes.readUInt16BE() : 0];
+  if (!utf16 && bytes.includes(0)) return undefined;
+  // Bytes that are not UTF-8 may be in an older encoding, or be UTF-8 with a flaw.
+  for (const encoding of utf16 ? [utf16] : isUtf8(bytes) ? ["UTF-8"] : ["UTF-8", "latin1"]) {
+    const text = new TextDecoder(encoding).decode(bytes);
+    const result = replace(text);
+    if (result !== text) return Buffer.from(result);
+  }
+  return bytes;
 }

@@ -1,7 +1,6 @@
 import { isTurnEnd } from "@turnwise/transcript";
-import type { ConversationInfo, NewConversation } from "@turnwise/transcript/store";
+import type { ConversationInfo, NewConversation, Store } from "@turnwise/transcript/store";
 import { invalidInput, notFound } from "../../errors.ts";
-import type { Runtime } from "../runtime.ts";
 import { titleOf } from "../submit.ts";
 import { copyInto } from "./copy.ts";
 
@@ -14,13 +13,12 @@ export interface ForkOptions extends Partial<Omit<NewConversation, "hidden">> {
 }
 
 export async function fork(
-  runtime: Runtime,
+  { store }: { store: Store },
   source: ConversationInfo,
   { before, through, ...wanted }: ForkOptions,
 ): Promise<ConversationInfo> {
   if (before !== undefined && through !== undefined)
     throw invalidInput("A fork has both `before` and `through`.", "Give one.");
-  const { store } = runtime;
   const log = await store.read(source.id);
   const order = log.filter(({ type }) => type === "turn.queued").map(({ turnId }) => turnId);
   const mark = before ?? through;
@@ -37,7 +35,7 @@ export async function fork(
     first && !kept.has(first.turnId) && source.title === titleOf(first.input) ? undefined : source.title;
   const { id, title = inherited, cwd = source.cwd, owner = source.owner, metadata = source.metadata } = wanted;
   const edited = log.findLast((event) => event.type === "turn.started" && event.turnId === before);
-  return copyInto(runtime, { id, title, cwd, owner, metadata }, events, {
+  return copyInto({ store }, { id, title, cwd, owner, metadata }, events, {
     blobs: (key) => store.getBlob(source.id, key),
     model: edited?.type === "turn.started" && !edited.route && edited.model.length > 0 ? edited.model : source.model,
   });

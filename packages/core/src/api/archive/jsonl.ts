@@ -8,6 +8,7 @@ import { blobKeys } from "./media.ts";
 export const FORMAT = "turnwise.conversation";
 export const VERSION = 1;
 export const MAX_CHARACTERS = 500_000_000;
+const SLICE = 2 ** 20;
 /** An event wraps a tool's input, once more for each level of sub-agent. */
 const MAX_LINE_DEPTH = MAX_DEPTH + 20;
 
@@ -17,72 +18,93 @@ export interface Archive {
   blobs: Map<string, Uint8Array>;
 }
 
-export async function fromJsonLines(file: string | Uint8Array): Promise<Archive> {
-  if (file.length > MAX_CHARACTERS) throw damaged(1, `the export has more than ${MAX_CHARACTERS} characters`);
-  const text = typeof file === "string" ? file : decode(file);
-  // `trim` also takes off a byte order mark and a carriage return.
-  const lines = text
-    .split("\n")
-    .map((line, index) => ({ json: line.trim(), number: index + 1 }))
-    .filter(({ json }) => json !== "");
-  const { archiveLineSchema, archiveHeaderSchema, eventSchema, problemIn } = await import(
-    "@turnwise/transcript/schemas"
-  );
+/** An export as text, as bytes, or as a stream of either. */
+export type ExportFile = string | Uint8Array | AsyncIterable<string | Uint8Array>;
 
-  const [first, ...rest] = lines;
-  if (!first) throw damaged(1, "the file is empty");
-  const header = parse(first);
-  if (header.format !== FORMAT) throw damaged(first.number, "it is not the header of a Turnwise export");
-  if (Number(header.version) > VERSION) {
-    throw new TurnwiseError({
-      code: "store-incompatible",
-      problem: `This export has version ${header.version}, and we read up to ${VERSION}.`,
-      remedy: "Upgrade Turnwise.",
-    });
-  }
-  const check = (problem: string | undefined, line: number): void => {
-    if (problem) throw damaged(line, problem);
-  };
-  check(problemIn(archiveHeaderSchema, header), first.number);
-  const { title, cwd, owner, metadata } = header.conversation as NewConversation;
-  const archive: Archive = { conversation: { title, cwd, owner, metadata }, events: [], blobs: new Map() };
+export async function fromJsonLines(file: ExportFile): Promise<Archive> {
+  const schemas = await import("@turnwise/transcript/schemas");
   const checkOrder = orderChecker();
   /** The first line that names each attachment. */
   const named = new Map<string, number>();
+  let archive: Archive | undefined;
+  let [count, last, ended] = [0, 1, false];
 
-  for (const [index, line] of rest.entries()) {
-    const value = parse(line);
-    check(problemIn("type" in value ? eventSchema : archiveLineSchema, value), line.number);
+  for await (const { json, number } of linesOf(file)) {
+    const check = (problem: string | undefined | false): void => {
+      if (problem) throw damaged(number, problem);
+    };
+    check(ended && "it comes after the end of the export");
+    const value = parse(json, number);
+    count++;
+    last = number;
+    if (!archive) {
+      check(value.format !== FORMAT && "it is not the header of a Turnwise export");
+      checkVersion(value.version);
+      check(schemas.problemIn(schemas.archiveHeaderSchema, value));
+      const { title, cwd, owner, metadata } = value.conversation as NewConversation;
+      archive = { conversation: { title, cwd, owner, metadata }, events: [], blobs: new Map() };
+      continue;
+    }
+    check(schemas.problemIn("type" in value ? schemas.eventSchema : schemas.archiveLineSchema, value));
     if ("type" in value) {
-      check(checkOrder(value as unknown as TurnwiseEvent), line.number);
-      archive.events.push(value as unknown as TurnwiseEvent);
-      for (const key of await blobKeys(archive.events.slice(-1))) if (!named.has(key)) named.set(key, line.number);
+      const event = value as unknown as TurnwiseEvent;
+      check(checkOrder(event));
+      archive.events.push(event);
+      for (const key of await blobKeys([event])) if (!named.has(key)) named.set(key, number);
     } else if (typeof value.blob === "string") {
       const bytes = Buffer.from(value.data as string, "base64");
-      if (digest(bytes) !== value.blob) throw damaged(line.number, "the attachment does not match its key");
+      check(digest(bytes) !== value.blob && "the attachment does not match its key");
       archive.blobs.set(value.blob, bytes);
     } else {
-      const extra = rest[index + 1];
-      if (extra) throw damaged(extra.number, "it comes after the end of the export");
-      if (value.lines !== lines.length)
-        throw damaged(line.number, `it counts ${value.lines} lines, and there are ${lines.length}`);
-      for (const [key, number] of named)
-        if (!archive.blobs.has(key)) throw damaged(number, "its attachment is not in the export");
-      return archive;
+      check(value.lines !== count && `it counts ${value.lines} lines, and there are ${count}`);
+      ended = true;
     }
   }
-  throw damaged(lines.at(-1)?.number ?? 1, "the export stops there, before its end");
+  if (!archive || !ended) throw damaged(last, archive ? "the export stops there, before its end" : "the file is empty");
+  for (const [key, number] of named)
+    if (!archive.blobs.has(key)) throw damaged(number, "its attachment is not in the export");
+  return archive;
 }
 
-/** Windows PowerShell saves a command's output as UTF-16, with a byte order mark. */
-function decode(bytes: Uint8Array): string {
-  const encoding = { 255: "UTF-16LE", 254: "UTF-16BE" }[bytes[0] ?? 0] ?? "UTF-8";
-  try {
-    return new TextDecoder(encoding, { fatal: true }).decode(bytes);
-  } catch {
-    const lines = new TextDecoder(encoding).decode(bytes).split("\n");
-    throw damaged(lines.findIndex((line) => line.includes("\uFFFD")) + 1, `it is not ${encoding} text`);
+/** The lines that are not blank. `trim` also takes off a byte order mark and a carriage return. */
+async function* linesOf(file: ExportFile): AsyncGenerator<{ json: string; number: number }> {
+  let decoder: InstanceType<typeof TextDecoder> | undefined;
+  let [line, number] = ["", 1];
+  const decode = (bytes: Uint8Array): string => {
+    if (bytes.length === 0) return "";
+    // Windows PowerShell saves a command's output as UTF-16, with a byte order mark.
+    decoder ??= new TextDecoder({ 255: "UTF-16LE", 254: "UTF-16BE" }[bytes[0] ?? 0] ?? "UTF-8", { fatal: true });
+    try {
+      return decoder.decode(bytes, { stream: true });
+    } catch {
+      const [sound = ""] = new TextDecoder(decoder.encoding).decode(bytes).split("\uFFFD", 1);
+      throw damaged(number + sound.split("\n").length - 1, `it is not ${decoder.encoding.toUpperCase()} text`);
+    }
+  };
+  for await (const piece of typeof file === "string" || file instanceof Uint8Array ? [file] : file) {
+    if (typeof piece !== "string" && !(piece instanceof Uint8Array)) throw damaged(number, "it is not text or bytes");
+    for (let start = 0; start < piece.length; start += SLICE) {
+      const text =
+        typeof piece === "string" ? piece.slice(start, start + SLICE) : decode(piece.subarray(start, start + SLICE));
+      const [rest, ...others] = text.split("\n");
+      line += rest;
+      if (line.length > MAX_CHARACTERS) throw damaged(number, `it has more than ${MAX_CHARACTERS} characters`);
+      for (const next of others) {
+        if (line.trim()) yield { json: line.trim(), number };
+        [line, number] = [next, number + 1];
+      }
+    }
   }
+  if (line.trim()) yield { json: line.trim(), number };
+}
+
+function checkVersion(version: unknown): void {
+  if (!(Number(version) > VERSION)) return;
+  throw new TurnwiseError({
+    code: "store-incompatible",
+    problem: `This export has version ${version}, and we read up to ${VERSION}.`,
+    remedy: "Upgrade Turnwise.",
+  });
 }
 
 function orderChecker(): (event: TurnwiseEvent) => string | undefined {
@@ -100,7 +122,7 @@ function orderChecker(): (event: TurnwiseEvent) => string | undefined {
   };
 }
 
-function parse({ json, number }: { json: string; number: number }): Record<string, unknown> {
+function parse(json: string, number: number): Record<string, unknown> {
   let value: unknown;
   try {
     value = JSON.parse(json);
@@ -108,8 +130,22 @@ function parse({ json, number }: { json: string; number: number }): Record<strin
     throw damaged(number, `it is not JSON (${messageOf(error).replace(/, .* is not valid JSON/s, "")})`);
   }
   if (typeof value !== "object" || value === null) throw damaged(number, "it is not a JSON object");
-  if (!withinDepth(value, MAX_LINE_DEPTH)) throw damaged(number, "it is nested too deeply");
+  if (isTooDeep(value)) throw damaged(number, "it is nested too deeply");
   return value as Record<string, unknown>;
+}
+
+/** A stored log may hold a tool's result of any depth that can be written as JSON. */
+function isTooDeep(value: object): boolean {
+  if (withinDepth(value, MAX_LINE_DEPTH)) return false;
+  try {
+    JSON.stringify(value);
+    return !withinDepth(
+      JSON.parse(JSON.stringify(value, (key, inner) => (key === "output" ? 0 : inner))),
+      MAX_LINE_DEPTH,
+    );
+  } catch {
+    return true;
+  }
 }
 
 function damaged(line: number, problem: string): TurnwiseError {

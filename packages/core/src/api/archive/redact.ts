@@ -1,16 +1,16 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import { types } from "node:util";
-import { type EventBody, isDelta, type Part, type TurnwiseEvent } from "@turnwise/transcript";
-import type { ConversationInfo, Lease } from "@turnwise/transcript/store";
-import { isText } from "../../context/media.ts";
+import { type EventBody, isDelta, type JsonObject, type Part, type TurnwiseEvent } from "@turnwise/transcript";
+import type { ConversationInfo, Lease, Store } from "@turnwise/transcript/store";
 import { invalidInput, notFound } from "../../errors.ts";
 import { loadBlobs, storeBlobs } from "../../log/blobs.ts";
 import type { Runtime } from "../runtime.ts";
 import { conflict, titleOf } from "../submit.ts";
 import { quiet } from "./delete.ts";
-import { erased, REDACTED, replaced } from "./erase.ts";
+import { erased, REDACTED, type Replace, replaced, replacedInBytes, replacedInJson, replacer } from "./erase.ts";
 import { blobKeys, mapParts } from "./media.ts";
 import { type Erasure, eraseSessions } from "./sessions.ts";
+import { update } from "./update.ts";
 
 export { deleteConversation } from "./delete.ts";
 
@@ -42,6 +42,8 @@ export async function redact(
     const unknown = turnIds.find((turnId) => !log.some((event) => event.turnId === turnId));
     if (unknown !== undefined) throw notFound("turn", unknown);
 
+    const { title, metadata, cwd } = lease.conversation;
+    const erasure = await eraseSessions(runtime.targets.providers, log, cwd);
     const touched = new Set(turnIds);
     const events: TurnwiseEvent[] = [];
     let tainted = false;
@@ -50,19 +52,21 @@ export async function redact(
       const kept = whole
         ? erased(event)
         : text
-          ? await mapParts(replaced(event, replace), (parts) => inTextFiles(runtime, id, parts, replace))
+          ? await mapParts(replaced(event, replace), (parts) => inAttachments(store, event, parts, replace, erasure))
           : event;
       const changed = whole || JSON.stringify(kept) !== JSON.stringify(event);
       if (changed && event.turnId) touched.add(event.turnId);
       tainted ||= changed;
-      const clean = kept && withoutDerived(kept, tainted, touched.has(event.turnId ?? ""));
+      const clean = kept && withoutDerived(kept, erasure, tainted, touched.has(event.turnId ?? ""));
       if (clean) events.push(clean);
     }
 
     for (const plugin of touched.size > 0 ? runtime.plugins : [])
       await plugin.erase?.({ conversationId: id, turnIds: [...touched] });
-    const erasure = await eraseSessions(runtime.targets.providers, log, lease.conversation.cwd);
-    await retitle(runtime, lease.conversation, log, events, replace);
+    await update(store, lease.conversation, {
+      title: retitled(title, log, events, replace),
+      metadata: metadata && ((current) => ({ ...replacedInJson(current, replace), ...ownFields(current) })),
+    });
     await store.rewrite(lease, { events, blobs: await blobKeys(events) });
     runtime.engine.forget(id);
     return erasure;
@@ -100,50 +104,69 @@ function* withoutEchoes(log: readonly TurnwiseEvent[], turnIds: readonly string[
 /** Summaries, sessions and signed reasoning made after the erased content may all hold it. */
 function withoutDerived<Event extends EventBody>(
   event: Event,
+  erasure: Erasure,
   tainted: boolean,
   inTouchedTurn: boolean,
 ): Event | undefined {
   if (event.type === "activity.event") {
-    const inner = withoutDerived(event.event, tainted, inTouchedTurn);
+    const inner = withoutDerived(event.event, erasure, tainted, inTouchedTurn);
     return inner && { ...event, event: inner };
   }
-  if (event.type === "session.bound") return { ...event, status: "stale", state: undefined };
+  if (event.type === "session.bound") {
+    // A session that was left stays in the log, so that a later call can try again.
+    const reason = erasure.left.find(({ sessionId }) => sessionId === event.sessionId)?.reason;
+    const state = reason === "copied" || reason === "unsupported" ? undefined : event.state;
+    return reason && { ...event, status: "stale", state };
+  }
   if (event.type === "context.compacted" && tainted) return undefined;
   return event.type === "step.completed" && (tainted || inTouchedTurn) ? { ...event, vendor: undefined } : event;
 }
 
-function replacer(text: Redaction["text"]): (value: string) => string {
-  if (!text) return (value) => value;
-  const pattern = typeof text === "string" ? text : new RegExp(text, `${text.flags.replace(/[gy]/g, "")}g`);
-  return (value) => value.replaceAll(pattern, (match) => match && REDACTED);
-}
-
-async function inTextFiles<P extends Part>(
-  { store }: Runtime,
-  conversationId: string,
+/** A file that is not text goes whole if its bytes show the text. Otherwise it cannot be searched, and is named. */
+async function inAttachments<P extends Part>(
+  store: Store,
+  { conversationId, turnId }: TurnwiseEvent,
   parts: P[],
-  replace: (value: string) => string,
+  replace: Replace,
+  { left }: Erasure,
 ): Promise<P[]> {
-  const redacted = (await loadBlobs(store, conversationId, parts)).map((part) => {
-    if (part.type !== "file" || !isText(part)) return part;
-    const text = Buffer.from(part.data ?? "", "base64").toString();
-    return replace(text) === text ? part : { ...part, data: Buffer.from(replace(text)).toString("base64") };
-  });
-  return storeBlobs(store, conversationId, redacted);
+  const results: P[] = [];
+  for (const part of parts) {
+    const [loaded] = await loadBlobs(store, conversationId, [part]);
+    if (!loaded || loaded.type === "text") {
+      results.push(part);
+      continue;
+    }
+    const bytes = Buffer.from(loaded.data ?? "", "base64");
+    const edited = replacedInBytes(bytes, replace);
+    const shows = (text: string): boolean => replace(text) !== text;
+    if (edited && edited !== bytes)
+      results.push(...(await storeBlobs(store, conversationId, [{ ...loaded, data: edited.toString("base64") }])));
+    else if (!edited && loaded.type === "file" && shows(bytes.toString().replaceAll("\0", "")))
+      results.push({ ...loaded, mediaType: "text/plain", data: btoa(REDACTED) });
+    else {
+      results.push(part);
+      if (!edited) left.push({ reason: "not-text", turnId, files: [loaded.name ?? loaded.mediaType] });
+    }
+  }
+  return results;
 }
 
 /** A title that was cut from the first message may hold half of the text, which no search would find. */
-async function retitle(
-  { store }: Runtime,
-  { id, title }: ConversationInfo,
+function retitled(
+  title: string | undefined,
   before: TurnwiseEvent[],
   after: TurnwiseEvent[],
-  replace: (value: string) => string,
-): Promise<void> {
+  replace: Replace,
+): string | undefined {
   const derived = (log: TurnwiseEvent[]): string | undefined =>
     titleOf(log.find((event) => event.type === "turn.queued")?.input ?? []);
-  if (title !== undefined)
-    await store.update(id, { title: title === derived(before) ? derived(after) : replace(title) });
+  return title && (title === derived(before) ? derived(after) : replace(title));
+}
+
+/** Turnwise's own metadata holds only ids and hashes, which a broad pattern must not spoil. */
+function ownFields(metadata: JsonObject): JsonObject {
+  return Object.fromEntries(Object.entries(metadata).filter(([key]) => key.startsWith("turnwise")));
 }
 
 function busy(): Error {

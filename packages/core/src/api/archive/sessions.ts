@@ -1,17 +1,21 @@
 import { type EventBody, messageOf, type TurnwiseEvent } from "@turnwise/transcript";
 import type { Provider } from "@turnwise/transcript/provider";
+import { innermost } from "../audit.ts";
 
-/** What `delete` and `redact` could not reach. When `left` is empty, no agent's session holds the content. */
+/** What `delete` and `redact` could not reach. Most entries are an agent's session. */
 export interface Erasure {
   left: {
     /**
      * `copied`: the session is the user's own, or that of the conversation that this one was copied from.
      * `damaged`: part of the log could not be read, so there may be sessions that are not named.
+     * `not-text`: an attachment, such as an image, that `redact` cannot search.
      */
-    reason: "copied" | "not-configured" | "unsupported" | "failed" | "files-remain" | "damaged";
+    reason: "copied" | "not-configured" | "unsupported" | "failed" | "files-remain" | "damaged" | "not-text";
     provider?: string;
     sessionId?: string;
-    /** With `files-remain`: those that may still hold some of the text. */
+    /** With `not-text`: the turn that has the attachment. */
+    turnId?: string;
+    /** With `files-remain` and `not-text`: those that may still hold some of the text. */
     files?: string[];
     /** With `failed`: what went wrong. */
     message?: string;
@@ -47,9 +51,4 @@ export async function eraseSessions(
     }
   }
   return { left };
-}
-
-/** The event itself, or the one of a sub-agent that it wraps. */
-export function innermost(event: EventBody): EventBody {
-  return event.type === "activity.event" ? innermost(event.event) : event;
 }

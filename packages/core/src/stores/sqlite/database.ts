@@ -1,17 +1,12 @@
-import { closeSync, mkdirSync, openSync, realpathSync, statSync } from "node:fs";
-import { dirname } from "node:path";
+import { realpathSync } from "node:fs";
 import type { DatabaseSync, StatementSync } from "node:sqlite";
-import { setImmediate, setTimeout } from "node:timers/promises";
+import { setImmediate } from "node:timers/promises";
 import { isTurnwiseError } from "@turnwise/transcript";
-import { closed, isBusy, storeError } from "./errors.ts";
-import { Janitor, WAL_BYTES } from "./janitor.ts";
+import { closed, patiently, sqliteError } from "./errors.ts";
+import { openSqlite } from "./file.ts";
+import { Janitor } from "./janitor.ts";
 import { SLICE_MS } from "./pace.ts";
-import { prepareFile } from "./schema.ts";
-
-const LOCK_WAIT_MS = 30_000;
-const CACHE_KB = 8 * 1024;
-/** Up to this size, erasing rebuilds the file. */
-const REBUILD_BYTES = 64 * 2 ** 20;
+import { STORE_FORMAT } from "./schema.ts";
 
 type Value = string | number | Uint8Array | null;
 
@@ -29,13 +24,9 @@ export class Database {
   #janitor: Janitor | undefined;
   readonly #statements = new Map<string, StatementSync>();
   readonly #jobs: Job[] = [];
-  readonly #erasures: PromiseWithResolvers<void>[] = [];
   #draining: Promise<void> | undefined;
   /** Set while a transaction is open, whose changes no read may see yet. */
   #transaction: Promise<void> | undefined;
-  /** The part of a checkpoint that runs beside the writes, and whether it has ended. */
-  #copying: Promise<void> | undefined;
-  #copied = false;
   #closed = false;
 
   constructor(path: string) {
@@ -58,7 +49,7 @@ export class Database {
 
   /** Runs `work` on one snapshot. Keep it short: it holds the event loop. */
   read<Result>(work: () => Result): Promise<Result> {
-    return this.#patiently(async () => {
+    return patiently(this.path, async () => {
       while (this.#transaction) await this.#transaction;
       if (this.#closed) throw closed(this.path);
       this.run("BEGIN");
@@ -78,21 +69,18 @@ export class Database {
     if (this.#closed) return Promise.reject(closed(this.path));
     return new Promise((resolve, reject) => {
       this.#jobs.push({ work, resolve, reject });
-      this.#draining ??= this.#drain();
+      this.#wake();
     });
   }
 
-  /** Resolves once what was deleted is gone from the disk too. Concurrent calls share the work. */
-  erase(): Promise<void> {
-    if (this.#closed) return Promise.reject(closed(this.path));
-    const erasure = Promise.withResolvers<void>();
-    this.#erasures.push(erasure);
-    this.#draining ??= this.#drain();
-    return erasure.promise;
+  /** Resolves once what was deleted is gone from the disk too. See `Janitor.erase`. */
+  async erase({ rebuild = true } = {}): Promise<void> {
+    if (this.#closed) throw closed(this.path);
+    await this.#janitor?.erase(rebuild);
   }
 
   async close(): Promise<void> {
-    while (this.#draining || this.#copying) await (this.#draining ?? this.#copying);
+    while (this.#draining || this.#janitor?.copying) await (this.#draining ?? this.#janitor?.copying);
     this.#closed = true;
     this.#connection?.close();
     this.#connection = undefined;
@@ -100,13 +88,17 @@ export class Database {
     await this.#janitor?.close();
   }
 
+  #wake(): void {
+    this.#draining ??= this.#drain();
+  }
+
   async #drain(): Promise<void> {
     do {
       // Whatever else this round of the event loop writes joins the same commit.
       await setImmediate();
       if (this.#jobs.length > 0) await this.#commitSome(this.#jobs);
-      await this.#tidy();
-    } while (this.#jobs.length > 0 || this.#erasures.length > 0 || this.#copied);
+      await this.#janitor?.tidy();
+    } while (this.#jobs.length > 0 || this.#janitor?.hasWork);
     this.#draining = undefined;
   }
 
@@ -114,7 +106,7 @@ export class Database {
   async #commitSome(queue: Job[]): Promise<void> {
     const { promise, resolve: endTransaction } = Promise.withResolvers<void>();
     try {
-      await this.#patiently(() => {
+      await patiently(this.path, () => {
         this.run("BEGIN IMMEDIATE");
         this.#transaction = promise;
       });
@@ -135,57 +127,13 @@ export class Database {
       for (const settle of settlements) settle();
     } catch (error) {
       this.#rollBack();
-      if (taken === 1) queue.shift()?.reject(storeError(error, this.path));
+      if (taken === 1) queue.shift()?.reject(sqliteError(error, this.path));
       else suspects = queue.splice(0, taken);
     }
     this.#transaction = undefined;
     endTransaction();
     // One write that cannot be stored must not fail those that happened to share its commit.
     for (const job of suspects) await this.#commitSome([job]);
-  }
-
-  /** Runs between transactions, and writes wait for it. */
-  async #tidy(): Promise<void> {
-    const erasures = this.#erasures.splice(0);
-    const janitor = this.#janitor;
-    try {
-      if (janitor && erasures.length > 0) {
-        await this.#copying;
-        // secure_delete zeroes a row where it lies, but not a copy that was left when its page was rebalanced.
-        if (sizeOf(this.path) <= REBUILD_BYTES) await this.#patiently(() => janitor.run("VACUUM"));
-        await this.#patiently(() => janitor.checkpoint("TRUNCATE"));
-      } else if (janitor && this.#copied) {
-        // The log restarts only after a checkpoint that caught up with the writes.
-        this.#copied = false;
-        await janitor.checkpoint("PASSIVE");
-      } else if (janitor && !this.#copying && sizeOf(`${this.path}-wal`) > WAL_BYTES) {
-        this.#copying = this.#copyLog(janitor);
-      }
-      for (const { resolve } of erasures) resolve();
-    } catch (error) {
-      // A routine checkpoint that fails loses nothing, and is tried again after the next commit.
-      for (const { reject } of erasures) reject(error);
-    }
-  }
-
-  /** Copies the bulk of the log while writes go on, so that they wait only for what they added meanwhile. */
-  async #copyLog(janitor: Janitor): Promise<void> {
-    await janitor.run("PRAGMA wal_checkpoint(PASSIVE)").catch(() => {});
-    this.#copying = undefined;
-    this.#copied = true;
-    this.#draining ??= this.#drain();
-  }
-
-  async #patiently<Result>(work: () => Result | Promise<Result>): Promise<Result> {
-    const deadline = performance.now() + LOCK_WAIT_MS;
-    for (let tries = 1; ; tries++) {
-      try {
-        return await work();
-      } catch (error) {
-        if (!isBusy(error) || performance.now() > deadline) throw storeError(error, this.path);
-      }
-      await setTimeout(Math.random() * Math.min(tries, 10));
-    }
   }
 
   #rollBack(): void {
@@ -207,37 +155,11 @@ export class Database {
   }
 
   #open(): DatabaseSync {
-    const onDisk = this.path !== ":memory:";
-    if (onDisk) {
-      mkdirSync(dirname(this.path), { recursive: true, mode: 0o700 });
-      createPrivately(this.path);
-      this.path = realpathSync(this.path);
-    }
-    const connection = connect(this.path);
-    try {
-      prepareFile(connection, this.path);
-      // The janitor checkpoints long before SQLite would, on this thread, at 64 MB.
-      connection.exec(`PRAGMA journal_size_limit = ${WAL_BYTES}; PRAGMA wal_autocheckpoint = 16384`);
-      connection.exec(`PRAGMA cache_size = -${CACHE_KB}`);
-    } catch (error) {
-      connection.close();
-      throw error;
-    }
-    if (onDisk) this.#janitor = new Janitor(this.path);
+    const connection = openSqlite(this.path, STORE_FORMAT);
+    if (this.path === ":memory:") return connection;
+    this.path = realpathSync(this.path);
+    this.#janitor = new Janitor(this.path, () => this.#wake());
     return connection;
-  }
-}
-
-export function connect(path: string): DatabaseSync {
-  return new (process.getBuiltinModule("node:sqlite").DatabaseSync)(path);
-}
-
-/** Never opens a file that exists: closing any descriptor of it would drop the locks of this whole process. */
-export function createPrivately(path: string): void {
-  try {
-    closeSync(openSync(path, "wx", 0o600));
-  } catch (error) {
-    if ((error as NodeJS.ErrnoException).code !== "EEXIST") throw error;
   }
 }
 
@@ -250,8 +172,4 @@ async function attempt({ work, resolve, reject }: Job): Promise<() => void> {
     if (!isTurnwiseError(error)) throw error;
     return () => reject(error);
   }
-}
-
-function sizeOf(path: string): number {
-  return statSync(path, { throwIfNoEntry: false })?.size ?? 0;
 }

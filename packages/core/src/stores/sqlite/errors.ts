@@ -1,3 +1,4 @@
+import { setTimeout } from "node:timers/promises";
 import { isTurnwiseError, messageOf, TurnwiseError } from "@turnwise/transcript";
 
 // SQLite's primary result codes: https://sqlite.org/rescode.html
@@ -9,6 +10,8 @@ const NOT_A_DATABASE = 26;
 /** An extended code: there was no room for the log's index, which is how a full disk shows on opening. */
 const IOERR_SHMSIZE = 4874;
 
+const LOCK_WAIT_MS = 30_000;
+
 function resultCode(error: unknown): number {
   return ((error as { errcode?: number }).errcode ?? 0) & 0xff;
 }
@@ -18,10 +21,23 @@ export function isBusy(error: unknown): boolean {
   return resultCode(error) === BUSY || resultCode(error) === PROTOCOL;
 }
 
-/** Gives a failure of SQLite or of the file system its code and remedy. */
-export function storeError(cause: unknown, path: string): TurnwiseError {
+/** Tries again while another connection is in the way, with the event loop free. */
+export async function patiently<Result>(path: string, work: () => Result | Promise<Result>): Promise<Result> {
+  const deadline = performance.now() + LOCK_WAIT_MS;
+  for (let tries = 1; ; tries++) {
+    try {
+      return await work();
+    } catch (error) {
+      if (!isBusy(error) || performance.now() > deadline) throw sqliteError(error, path);
+    }
+    await setTimeout(Math.random() * Math.min(tries, 10));
+  }
+}
+
+/** Gives a failure of SQLite or of the file system its code and remedy. `name` is that of the file's format. */
+export function sqliteError(cause: unknown, path: string, name = "a Turnwise database"): TurnwiseError {
   if (isTurnwiseError(cause)) return cause;
-  if (resultCode(cause) === NOT_A_DATABASE) return notOurs(path);
+  if (resultCode(cause) === NOT_A_DATABASE) return notOurs(path, name);
   const { code, errcode } = cause as { code?: string; errcode?: number };
   if (resultCode(cause) === FULL || errcode === IOERR_SHMSIZE || code === "ENOSPC" || code === "EDQUOT") {
     return new TurnwiseError({
@@ -41,16 +57,17 @@ export function storeError(cause: unknown, path: string): TurnwiseError {
 
 function remedyFor(cause: unknown): string {
   if (isBusy(cause)) return "Another process has kept it locked: end or resume that process.";
+  if (messageOf(cause).includes("fts5")) return "Use Node 22.16 or later, whose SQLite has FTS5.";
   if (resultCode(cause) === CORRUPT)
     return "Restore it from a backup, or salvage it with the `.recover` command of sqlite3.";
   return "Check that the path names a file, that it and its folder are writable, and that the disk has space.";
 }
 
-export function notOurs(path: string): TurnwiseError {
+export function notOurs(path: string, name: string): TurnwiseError {
   return new TurnwiseError({
     code: "store-incompatible",
-    problem: `${path} is not a Turnwise database, and was left as it is.`,
-    remedy: "Give the store a path of its own.",
+    problem: `${path} is not ${name}, and was left as it is.`,
+    remedy: "Choose another path.",
   });
 }
 

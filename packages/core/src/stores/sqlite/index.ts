@@ -4,17 +4,10 @@ import type { Command, Store } from "@turnwise/transcript/store";
 import { type ConversationRow, escaped, infoOf } from "../columns.ts";
 import { assertMetadata, leaseLost, notFound } from "../errors.ts";
 import { keepOnlyBlobs, readBlob, writeBlob } from "./blobs.ts";
-import {
-  existingHead,
-  findHead,
-  findRow,
-  type Head,
-  insertRow,
-  leasedHead,
-  setLabels,
-  setSummary,
-} from "./conversations.ts";
+import { existingHead, findRow, type Head, insertRow, leasedHead, setLabels, setSummary } from "./conversations.ts";
 import { Database } from "./database.ts";
+import { deleteRows } from "./delete.ts";
+import { sqliteFiles } from "./file.ts";
 import { Leases } from "./leases.ts";
 import { listConversations } from "./list.ts";
 import { readEvents } from "./read-log.ts";
@@ -54,6 +47,7 @@ export function sqliteStore(path: string): Store {
   }
 
   return {
+    dataPaths: sqliteFiles(path),
     async create(conversation, log) {
       const result = await database.write(async () => {
         const taken = findRow(database, conversation.id);
@@ -90,15 +84,7 @@ export function sqliteStore(path: string): Store {
       watcher.announce(id, { type: "unknown" }, changes);
     },
     async delete(id) {
-      await database.write(async () => {
-        const head = findHead(database, id);
-        if (!head) return;
-        await clearEvents(database, head);
-        await keepOnlyBlobs(database, head.key, []);
-        database.run("DELETE FROM commands WHERE conversation = ?", head.key);
-        database.run("DELETE FROM leases WHERE conversation = ?", head.key);
-        database.run("DELETE FROM conversations WHERE key = ?", head.key);
-      });
+      await deleteRows(database, id);
       watcher.announce(id, { type: "unknown" });
       // Also for an unknown id, so that repeating a delete finishes an erasure that failed or was cut off.
       await database.erase();

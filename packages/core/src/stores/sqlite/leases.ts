@@ -1,8 +1,9 @@
 import { randomUUID } from "node:crypto";
 import { existsSync, rmSync } from "node:fs";
 import type { DatabaseSync } from "node:sqlite";
-import { connect, createPrivately, type Database } from "./database.ts";
+import type { Database } from "./database.ts";
 import { isBusy } from "./errors.ts";
+import { connect } from "./file.ts";
 
 /**
  * Grants leases, and knows whether their holders live. Each holder keeps a lock on a numbered file beside the
@@ -70,7 +71,6 @@ export class Leases {
 
 /** Node has no file locks of its own, so the file is an empty database with a transaction left open. */
 function tryLock(path: string): DatabaseSync | undefined {
-  createPrivately(path);
   const lock = connect(path);
   try {
     lock.exec("PRAGMA journal_mode = MEMORY; BEGIN EXCLUSIVE");

@@ -1,5 +1,6 @@
 import type { TurnwiseEvent } from "@turnwise/transcript";
 import { escaped } from "../columns.ts";
+import { damaged } from "../errors.ts";
 import type { Database } from "./database.ts";
 import { pacer } from "./pace.ts";
 import { eventsOf, type Segment } from "./segment.ts";
@@ -35,12 +36,18 @@ export async function readEvents(
     const deltas = batch.deltas.reverse();
     const takeDeltasUpTo = (seq: number): void => {
       for (let delta = deltas.at(-1); delta && delta.seq <= seq; delta = deltas.at(-1)) {
-        events.push(JSON.parse(delta.body));
+        try {
+          events.push(JSON.parse(delta.body));
+        } catch {
+          throw damaged(id);
+        }
         deltas.pop();
       }
     };
     for (const segment of batch.segments) {
-      for (const event of await eventsOf(segment)) {
+      const decoded = await eventsOf(segment);
+      if (!decoded) throw damaged(id);
+      for (const event of decoded) {
         if (event.seq <= cursor || event.seq > batch.horizon) continue;
         takeDeltasUpTo(event.seq);
         events.push(event);

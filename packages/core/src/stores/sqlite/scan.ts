@@ -2,6 +2,7 @@ import { crc32 } from "node:zlib";
 import type { TurnwiseEvent } from "@turnwise/transcript";
 import type { Page, ScanQuery } from "@turnwise/transcript/store";
 import { escaped } from "../columns.ts";
+import { ignoring } from "../errors.ts";
 import { compare, matchesScan, type Position, pageOf, parseCursor, type Row } from "../paging.ts";
 import { findRow } from "./conversations.ts";
 import type { Database } from "./database.ts";
@@ -31,8 +32,10 @@ export async function scanEvents(database: Database, query: ScanQuery): Promise<
 
   const row = await database.read(() => findRow(database, conversationId));
   if (!row || (query.owner !== undefined && escaped(query.owner) !== row.owner)) return { items: [] };
-  if (row.last_seq > SHORT_LOG) return pageOf(await followMarks(database, query, limit + 1, row.key), cursor, limit);
-  const events = await readEvents(database, conversationId, 0, Infinity);
+  const events =
+    row.last_seq <= SHORT_LOG &&
+    (await readEvents(database, conversationId, 0, Infinity).catch(ignoring("store-damaged")));
+  if (!events) return pageOf(await followMarks(database, query, limit + 1, row.key), cursor, limit);
   const rows = events.filter((event) => matchesScan(event, query)).map((event) => rowOf(event, row.key));
   return pageOf(rows, cursor, limit);
 }
@@ -57,7 +60,7 @@ async function followMarks(
     for (const { at, conversation, seq } of marks) {
       if (!decoded.get(conversation)?.has(seq)) {
         const segment = await database.read(() => segmentAfter(database, conversation, seq - 1));
-        const matching = segment ? (await eventsOf(segment)).filter((event) => matchesScan(event, query)) : [];
+        const matching = ((segment && (await eventsOf(segment))) ?? []).filter((event) => matchesScan(event, query));
         decoded.set(conversation, new Map(matching.map((event) => [event.seq, event])));
         await pace();
       }

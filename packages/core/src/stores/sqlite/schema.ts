@@ -1,11 +1,9 @@
-import { statSync } from "node:fs";
-import type { DatabaseSync } from "node:sqlite";
-import { newerVersion, notOurs } from "./errors.ts";
+import type { SqliteFormat } from "./file.ts";
 
-/** "TRNW", in the file's header. */
-export const APPLICATION_ID = 0x54524e57;
+/** A write-ahead log past this size is due for a checkpoint, and is cut back to it afterwards. */
+export const WAL_BYTES = 8 * 2 ** 20;
 
-/** Entry N takes a file from version N to N + 1. Add to the end; never change one. `docs/storage.md` has the formats. */
+/** `docs/storage.md` has the formats. */
 const MIGRATIONS = [
   `CREATE TABLE conversations (
      key INTEGER PRIMARY KEY AUTOINCREMENT,
@@ -76,33 +74,12 @@ const MIGRATIONS = [
    );`,
 ];
 
-/** Sets up a connection and brings the file up to date. It may throw "busy" at any point, and is then run again. */
-export function prepareFile(connection: DatabaseSync, path: string): void {
-  const version = versionOf(connection, path);
-  // Without secure_delete from the start, pruned deltas would leave text behind that no later `delete` could find.
-  connection.exec("PRAGMA synchronous = NORMAL; PRAGMA secure_delete = ON; PRAGMA temp_store = MEMORY");
-  if (version === 0) connection.exec("PRAGMA auto_vacuum = FULL");
-  connection.exec("PRAGMA journal_mode = WAL");
-  if (version === MIGRATIONS.length) return;
-
-  connection.exec("BEGIN IMMEDIATE");
-  // Another process may have migrated it while this one waited for the lock.
-  for (const migration of MIGRATIONS.slice(versionOf(connection, path))) connection.exec(migration);
-  connection.exec(`PRAGMA application_id = ${APPLICATION_ID}; PRAGMA user_version = ${MIGRATIONS.length}; COMMIT`);
-}
-
-/** Only reads, so that a file that is refused stays as it was. */
-function versionOf(connection: DatabaseSync, path: string): number {
-  // SQLite takes a file of one byte for an empty database.
-  if (path !== ":memory:" && statSync(path).size === 1) throw notOurs(path);
-  const { id, version, tables } = connection
-    .prepare(
-      `SELECT application_id AS id, user_version AS version, (SELECT count(*) FROM sqlite_schema) AS tables
-       FROM pragma_application_id, pragma_user_version`,
-    )
-    .get() as { id: number; version: number; tables: number };
-  if (id === 0 && version === 0 && tables === 0) return 0;
-  if (id !== APPLICATION_ID) throw notOurs(path);
-  if (version > MIGRATIONS.length) throw newerVersion(path, version, MIGRATIONS.length);
-  return version;
-}
+export const STORE_FORMAT: SqliteFormat = {
+  name: "a Turnwise database",
+  // "TRNW"
+  applicationId: 0x54524e57,
+  migrations: MIGRATIONS,
+  firstPragmas: "PRAGMA auto_vacuum = FULL",
+  // The janitor checkpoints long before SQLite would, on this thread, at 64 MB.
+  pragmas: `PRAGMA journal_size_limit = ${WAL_BYTES}; PRAGMA wal_autocheckpoint = 16384; PRAGMA cache_size = -8192`,
+};

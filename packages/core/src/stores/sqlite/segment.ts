@@ -41,7 +41,12 @@ export function encode(event: TurnwiseEvent, previous: TurnwiseEvent | undefined
   return `${same ? "" : `${JSON.stringify([conversationId, turnId])},`}${JSON.stringify([seq, at, body]).slice(1, -1)}`;
 }
 
-export async function eventsOf(segment: Segment): Promise<TurnwiseEvent[]> {
+/** `undefined` if the segment is damaged. */
+export function eventsOf(segment: Segment): Promise<TurnwiseEvent[] | undefined> {
+  return decode(segment).catch(() => undefined);
+}
+
+async function decode(segment: Segment): Promise<TurnwiseEvent[]> {
   const values = JSON.parse(`[${await textOf(segment)}]`);
   const events: TurnwiseEvent[] = [];
   let ids: [conversationId: string, turnId: string | null] = ["", null];

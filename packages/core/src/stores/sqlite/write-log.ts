@@ -55,15 +55,22 @@ export async function writeEvents(database: Database, head: Head, events: Turnwi
 /** Removes a whole log, inside a write. */
 export async function clearEvents(database: Database, head: Head): Promise<void> {
   const pace = pacer();
-  for (let segment = segmentAfter(database, head.key, 0); segment; segment = segmentAfter(database, head.key, 0)) {
-    for (const { at, seq } of await eventsOf(segment)) {
-      database.run("DELETE FROM marks WHERE at = ? AND conversation = ? AND seq = ?", at, head.key, seq);
-    }
-    database.run("DELETE FROM segments WHERE conversation = ? AND last_seq = ?", head.key, segment.last_seq);
-    await pace();
-  }
+  while (await removeSegment(database, head.key)) await pace();
   await pruneDeltas(database, head.key);
   head.openSize = head.openLargest = 0;
+}
+
+/** Removes a log's first segment, inside a write, and says whether there was one. */
+export async function removeSegment(database: Database, key: number): Promise<boolean> {
+  const segment = segmentAfter(database, key, 0);
+  if (!segment) return false;
+  const events = await eventsOf(segment);
+  // Without their times, a damaged segment's marks are found only by a pass over all.
+  if (!events) database.run("DELETE FROM marks WHERE conversation = ? AND seq <= ?", key, segment.last_seq);
+  for (const { at, seq } of events ?? [])
+    database.run("DELETE FROM marks WHERE at = ? AND conversation = ? AND seq = ?", at, key, seq);
+  database.run("DELETE FROM segments WHERE conversation = ? AND last_seq = ?", key, segment.last_seq);
+  return true;
 }
 
 /** A large event is likely to be repeated by the next few, and repeats are free only within a segment. */

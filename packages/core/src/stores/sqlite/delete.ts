@@ -1,0 +1,35 @@
+import { isTurnwiseError } from "@turnwise/transcript";
+import { keepOnlyBlobs } from "./blobs.ts";
+import { findHead } from "./conversations.ts";
+import type { Database } from "./database.ts";
+import { clearEvents, removeSegment } from "./write-log.ts";
+
+/** One transaction needs as much room as it frees. Without that room, it goes a piece at a time. */
+export async function deleteRows(database: Database, id: string): Promise<void> {
+  try {
+    await database.write(() => removeAll(database, id));
+  } catch (error) {
+    if (!isTurnwiseError(error, "store-full")) throw error;
+    do await database.erase({ rebuild: false });
+    while (await database.write(() => removePiece(database, id)));
+    await database.write(() => removeAll(database, id));
+  }
+}
+
+async function removeAll(database: Database, id: string): Promise<void> {
+  const head = findHead(database, id);
+  if (!head) return;
+  await clearEvents(database, head);
+  await keepOnlyBlobs(database, head.key, []);
+  database.run("DELETE FROM commands WHERE conversation = ?", head.key);
+  database.run("DELETE FROM leases WHERE conversation = ?", head.key);
+  database.run("DELETE FROM conversations WHERE key = ?", head.key);
+}
+
+async function removePiece(database: Database, id: string): Promise<boolean> {
+  const key = findHead(database, id)?.key;
+  // From the last part down, since a blob's parts are found by counting up from 0.
+  const sql = `DELETE FROM blobs WHERE rowid =
+    (SELECT rowid FROM blobs WHERE conversation = ? ORDER BY key DESC, part DESC LIMIT 1)`;
+  return key !== undefined && (database.run(sql, key) > 0 || removeSegment(database, key));
+}
