@@ -13,7 +13,7 @@ export async function listConversations(database: Database, query: ListQuery): P
     `SELECT * FROM @.conversations WHERE (updated_at, key) < ($1::float8, $2::bigint)
        AND ($3::text IS NULL OR owner = $3) AND ($4::text IS NULL OR cwd = $4) AND ($5::text IS NULL OR status = $5)
        AND ($6::text IS NULL OR strpos(search, $6) > 0) AND ($7 OR hidden IS NOT TRUE)
-       ${pending ? "AND key IN (SELECT conversation FROM @.commands)" : ""}
+       ${pending ? `AND key IN (SELECT conversation FROM @.commands WHERE body NOT LIKE '{"type":"context"%')` : ""}
      ORDER BY updated_at DESC, key DESC LIMIT $8`,
     [updatedAt, key, column(owner), column(cwd), status, search ? folded(search) : null, hidden, sqlLimit(limit + 1)],
   );

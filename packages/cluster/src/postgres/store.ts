@@ -2,6 +2,7 @@ import { randomInt, randomUUID } from "node:crypto";
 import {
   assertMetadata,
   type ConversationRow,
+  commandText,
   escaped,
   folded,
   infoOf,
@@ -9,6 +10,7 @@ import {
   notFound,
 } from "@turnwise/core/store-kit";
 import { isTurnEnd } from "@turnwise/transcript";
+import { checkOptionNames } from "@turnwise/transcript/options";
 import type { ConversationInfo, Lease, Store, Summary } from "@turnwise/transcript/store";
 import { Database, type PostgresOptions, type Query } from "./database.ts";
 import { type Dispatch, dispatchOn } from "./dispatch.ts";
@@ -42,6 +44,7 @@ const POST = `WITH target AS (
  * Leases run on the server's clock. All writes of a turn are single statements, so a paused process holds no lock.
  */
 export function postgresStore(url: string, options: PostgresOptions = {}): PostgresStore {
+  checkOptionNames("postgresStore", options, { schema: true, outageMs: true, pool: true });
   const database = new Database(url, options, { name: "store", migrations: STORE_MIGRATIONS });
   const notifier = new Notifier(database);
 
@@ -86,7 +89,7 @@ export function postgresStore(url: string, options: PostgresOptions = {}): Postg
       if (!made) return [];
       for (const [key, bytes] of blobs)
         await query("INSERT INTO @.blobs VALUES ($1, $2, $3)", [made.key, escaped(key), bytes]);
-      for (const command of commands) await query(POST, [escaped(id), escaped(command.id), JSON.stringify(command)]);
+      for (const command of commands) await query(POST, [escaped(id), escaped(command.id), commandText(command)]);
       return [{ ...made, changes: made.changes + commands.length }];
     };
     const [row] = await (blobs.size + commands.length > 0
@@ -201,7 +204,7 @@ export function postgresStore(url: string, options: PostgresOptions = {}): Postg
       const [row] = await database.once<Changed & { posted: boolean }>(POST, [
         escaped(id),
         escaped(command.id),
-        JSON.stringify(command),
+        commandText(command),
       ]);
       if (!row) throw notFound(id);
       notifier.announce(id, { type: "commands" }, row.changes);

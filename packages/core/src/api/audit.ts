@@ -1,4 +1,5 @@
 import { type Activity, type EventBody, isSettled, type TurnwiseEvent } from "@turnwise/transcript";
+import { checkOptionNames } from "@turnwise/transcript/options";
 import type { AuditEntry, AuditQuery } from "@turnwise/transcript/reports";
 import type { ConversationInfo, Page, Store } from "@turnwise/transcript/store";
 import { digest, longId } from "../ids.ts";
@@ -8,6 +9,20 @@ import { filteredPage, pagesOf } from "../pages.ts";
 export type { AuditEntry, AuditQuery };
 
 type Host = { store: Store; assertOpen(): void };
+
+const QUERY = {
+  conversationId: true,
+  turnId: true,
+  owner: true,
+  actor: true,
+  tool: true,
+  decision: true,
+  status: true,
+  since: true,
+  until: true,
+  limit: true,
+  cursor: true,
+} as const;
 
 /** In the metadata of the hidden conversation that records a deletion. */
 const DELETED = "turnwise.deleted";
@@ -24,6 +39,7 @@ export class Audit {
   /** Latest first. */
   async list(query: AuditQuery = {}): Promise<Page<AuditEntry>> {
     this.#runtime.assertOpen();
+    checkOptionNames("audit.list", query, QUERY, "invalid-input");
     checkCount("limit", query.limit, 1);
     const { store } = this.#runtime;
     const { conversationId, turnId, owner, since, until } = query;

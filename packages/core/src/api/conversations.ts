@@ -1,4 +1,5 @@
 import { TurnwiseError } from "@turnwise/transcript";
+import { checkOptionNames } from "@turnwise/transcript/options";
 import type { TurnInfo } from "@turnwise/transcript/plugin";
 import type { Message } from "@turnwise/transcript/provider";
 import type { ConversationInfo, ListQuery, NewConversation, Page } from "@turnwise/transcript/store";
@@ -6,7 +7,7 @@ import { invalidInput } from "../errors.ts";
 import { longId } from "../ids.ts";
 import { checkCount } from "../input.ts";
 import { screen, screenText } from "../turn/hooks.ts";
-import { copyInto } from "./archive/copy.ts";
+import { copyInto, FIELDS } from "./archive/copy.ts";
 import { eventsFromMessages } from "./archive/from-messages.ts";
 import { type Archive, type ExportFile, fromJsonLines } from "./archive/jsonl.ts";
 import { Conversation } from "./conversation.ts";
@@ -35,6 +36,8 @@ export class Conversations {
   /** The one with the latest event first, 50 by default. */
   async list(query: Omit<ListQuery, "pending" | "hidden"> = {}): Promise<Page<ConversationInfo>> {
     this.#runtime.assertOpen();
+    const known = { owner: true, cwd: true, status: true, search: true, limit: true, cursor: true } as const;
+    checkOptionNames("conversations.list", query, known, "invalid-input");
     checkCount("limit", query.limit, 1);
     return this.#runtime.store.list(query);
   }
@@ -67,11 +70,13 @@ export class Conversations {
    * session is only read: going on with it starts a new one. Remembered approvals are never taken over.
    * `messages` pass the plugins' `content` hooks first.
    */
-  async import(source: ImportSource, { restore, ...options }: ImportOptions = {}): Promise<Conversation> {
+  async import(source: ImportSource, options: ImportOptions = {}): Promise<Conversation> {
     this.#runtime.assertOpen();
+    checkOptionNames("import", options, { ...FIELDS, restore: true }, "invalid-input");
+    const { restore, ...fields } = options;
     const given = {
       id: longId(),
-      ...Object.fromEntries(Object.entries(options).filter(([, value]) => value !== undefined)),
+      ...Object.fromEntries(Object.entries(fields).filter(([, value]) => value !== undefined)),
     };
     const { conversation, events, blobs } = await this.#read(source, given, restore === true);
     const { id, owner } = await copyInto(this.#runtime, { ...conversation, ...given }, events, {

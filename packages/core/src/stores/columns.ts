@@ -1,4 +1,4 @@
-import type { ConversationInfo, Summary } from "@turnwise/transcript/store";
+import type { Command, ConversationInfo, Summary } from "@turnwise/transcript/store";
 
 /** A conversation as the SQL stores keep it. Names are `escaped`; `summary` and `metadata` are JSON. */
 export interface ConversationRow {
@@ -29,6 +29,11 @@ export function unescaped(column: string): string {
 /** Titles are searched in this form, since each database folds case in its own way. */
 export function folded(text: string): string {
   return text.toLowerCase().toWellFormed().replaceAll("\0", "\uFFFD");
+}
+
+/** A command as JSON that starts with its type, so that SQL can tell those that ask for no work. */
+export function commandText({ type, ...rest }: Command): string {
+  return JSON.stringify({ type, ...rest });
 }
 
 /** Reads a row whose text columns were written with `escaped`. */

@@ -1,5 +1,5 @@
 /** What the SQLite and Postgres stores share, for anyone who writes another. */
-export { type ConversationRow, escaped, folded, infoOf, unescaped } from "./columns.ts";
+export { type ConversationRow, commandText, escaped, folded, infoOf, unescaped } from "./columns.ts";
 export { assertMetadata, damaged, leaseLost, notFound } from "./errors.ts";
 export { Listeners } from "./listeners.ts";
 export { pageOf, parseCursor } from "./paging.ts";

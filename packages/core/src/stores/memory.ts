@@ -59,7 +59,7 @@ export function memoryStore(): Store {
       const last = log?.events.at(-1);
       const stored: Stored = {
         key: ++counter,
-        fields: { ...fields },
+        fields: copyOf(fields),
         summary: log?.summary ?? { status: "idle", requests: [] },
         createdAt,
         updatedAt: last?.at ?? createdAt,
@@ -83,7 +83,7 @@ export function memoryStore(): Store {
       const { fields } = existing(id);
       assertMetadata(id, fields.metadata, expected);
       if (title !== undefined) fields.title = title;
-      if (metadata !== undefined) fields.metadata = metadata;
+      if (metadata !== undefined) fields.metadata = structuredClone(metadata);
       listeners.notify(id, { type: "unknown" });
     },
     async delete(id) {
@@ -150,8 +150,12 @@ export function memoryStore(): Store {
   };
 }
 
+function copyOf(fields: NewConversation): NewConversation {
+  return { ...fields, ...(fields.metadata && { metadata: structuredClone(fields.metadata) }) };
+}
+
 function infoOf({ fields, summary, createdAt, updatedAt, lastSeq, revision }: Stored): ConversationInfo {
-  return { ...fields, ...summary, createdAt, updatedAt, lastSeq, revision: String(revision) };
+  return { ...copyOf(fields), ...summary, createdAt, updatedAt, lastSeq, revision: String(revision) };
 }
 
 function list(conversations: Iterable<Stored>, query: ListQuery): Page<ConversationInfo> {
@@ -159,7 +163,8 @@ function list(conversations: Iterable<Stored>, query: ListQuery): Page<Conversat
   const rows: Row<Stored>[] = [];
   for (const stored of conversations) {
     const { owner, cwd, title = "", hidden } = stored.fields;
-    if ((hidden && !query.hidden) || (query.pending && stored.inbox.size === 0)) continue;
+    if ((hidden && !query.hidden) || (query.pending && stored.inbox.values().every(({ type }) => type === "context")))
+      continue;
     if (differs(query.owner, owner) || differs(query.cwd, cwd) || differs(query.status, stored.summary.status))
       continue;
     if (search && !title.toLowerCase().includes(search)) continue;

@@ -1,4 +1,6 @@
 import assert from "node:assert/strict";
+import { isAbsolute } from "node:path";
+import { setImmediate } from "node:timers/promises";
 import type { ListQuery, NewConversation, Store, Summary } from "@turnwise/transcript/store";
 import { AWKWARD, allPages, type Cases, cancel, eventAt, IDLE, LONG_MS, leased, note, notes } from "./support.ts";
 
@@ -37,6 +39,53 @@ export const conversationCases: Cases = {
     const { conversation } = await store.create({ id: "chat" }, { events: notes(1, 4), summary });
     assert.deepEqual(conversation, { ...conversation, ...summary, lastSeq: 4, updatedAt: 1004 });
     assert.deepEqual(await other.read("chat"), notes(1, 4));
+  },
+
+  async "creates a conversation with its blobs and inbox in one step"(store, other) {
+    const blobs = new Map(["a", AWKWARD, "c"].map((key, index) => [key, new Uint8Array(600_000).fill(index)]));
+    const commands = [cancel("b"), cancel("a")];
+    const creating = store.create({ id: "chat" }, { events: notes(1), summary: IDLE, blobs, commands });
+    for (let ended = false; !ended && !(await other.get("chat")); )
+      ended = await Promise.race([creating.then(() => true), setImmediate(false)]);
+    assert.deepEqual(await other.commands("chat"), commands);
+    for (const [key, bytes] of [...blobs].reverse())
+      assert.equal(Buffer.compare((await other.getBlob("chat", key)) ?? new Uint8Array(), bytes), 0);
+    await creating;
+    const late = { events: [], summary: IDLE, blobs: new Map([["late", Uint8Array.of(1)]]), commands: [cancel("c")] };
+    await store.create({ id: "chat" }, late);
+    assert.deepEqual([await other.getBlob("chat", "late"), await other.commands("chat")], [undefined, commands]);
+  },
+
+  async "lets one of two updates that expect the same metadata win"(store, other) {
+    await store.create({ id: "chat" });
+    const results = await Promise.allSettled(
+      [store, other].map((each, by) => each.update("chat", { title: `${by}`, metadata: { by, text: AWKWARD } }, {})),
+    );
+    const by = results.findIndex(({ status }) => status === "fulfilled");
+    assert.equal((results[1 - by] as PromiseRejectedResult).reason?.code, "conflict");
+    const { title, metadata } = (await other.get("chat")) ?? {};
+    assert.deepEqual([title, metadata], [`${by}`, { by, text: AWKWARD }]);
+    await other.update("chat", { metadata: { next: true } }, metadata);
+    assert.deepEqual((await store.get("chat"))?.metadata, { next: true });
+  },
+
+  async "keeps its metadata apart from the caller's objects"(store) {
+    const metadata = { tags: ["a"] };
+    const { conversation } = await store.create({ id: "chat", metadata });
+    for (const held of [metadata, conversation.metadata as typeof metadata]) Reflect.set(held.tags, 0, "changed");
+    assert.deepEqual((await store.get("chat"))?.metadata, { tags: ["a"] });
+  },
+
+  async "does not count a kept context as pending work"(store) {
+    await store.create({ id: "chat" });
+    await store.post("chat", { id: "kept", turnId: "turn", type: "context", context: {}, started: true });
+    assert.deepEqual(await idsOf(store, { pending: true }), []);
+    await store.post("chat", cancel("a"));
+    assert.deepEqual(await idsOf(store, { pending: true }), ["chat"]);
+  },
+
+  async "names its data by absolute paths"(store) {
+    for (const path of store.dataPaths ?? []) assert.ok(isAbsolute(path), path);
   },
 
   async "keeps the times and last seq of a copy"(store) {

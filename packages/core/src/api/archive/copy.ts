@@ -10,6 +10,9 @@ import { Scope } from "../../log/scope.ts";
 import { conflict, titleOf } from "../submit.ts";
 import { blobKeys, mapParts } from "./media.ts";
 
+/** The options that name what a copy is given. */
+export const FIELDS = { id: true, title: true, cwd: true, owner: true, metadata: true } as const;
+
 interface Source {
   blobs?(key: string): Uint8Array | undefined | Promise<Uint8Array | undefined>;
   /** The model to go on with, if the log names none. */

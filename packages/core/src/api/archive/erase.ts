@@ -8,8 +8,12 @@ export const REDACTED = "[redacted]";
 export function erased<Event extends EventBody>(event: Event): Event | undefined {
   switch (event.type) {
     case "turn.queued": {
-      const { model, actor, tools, maxSteps } = event.options;
-      return { ...event, input: [{ type: "text", text: REDACTED }], options: { model, actor, tools, maxSteps } };
+      const { model, actor, tools, maxSteps, readOnly, needs } = event.options;
+      return {
+        ...event,
+        input: [{ type: "text", text: REDACTED }],
+        options: { model, actor, tools, maxSteps, readOnly, needs },
+      };
     }
     case "turn.started":
       return { ...event, route: event.route && { ...event.route, reason: REDACTED } };

@@ -1,8 +1,9 @@
 import { isTurnEnd } from "@turnwise/transcript";
+import { checkOptionNames } from "@turnwise/transcript/options";
 import type { ConversationInfo, NewConversation, Store } from "@turnwise/transcript/store";
 import { invalidInput, notFound } from "../../errors.ts";
 import { titleOf } from "../submit.ts";
-import { copyInto } from "./copy.ts";
+import { copyInto, FIELDS } from "./copy.ts";
 
 /** What is left out is taken from the original. */
 export interface ForkOptions extends Partial<Omit<NewConversation, "hidden">> {
@@ -15,8 +16,10 @@ export interface ForkOptions extends Partial<Omit<NewConversation, "hidden">> {
 export async function fork(
   { store }: { store: Store },
   source: ConversationInfo,
-  { before, through, ...wanted }: ForkOptions,
+  options: ForkOptions,
 ): Promise<ConversationInfo> {
+  checkOptionNames("fork", options, { ...FIELDS, before: true, through: true }, "invalid-input");
+  const { before, through, ...wanted } = options;
   if (before !== undefined && through !== undefined)
     throw invalidInput("A fork has both `before` and `through`.", "Give one.");
   const log = await store.read(source.id);

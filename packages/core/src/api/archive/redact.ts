@@ -1,6 +1,7 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import { types } from "node:util";
 import { type EventBody, isDelta, type JsonObject, type Part, type TurnwiseEvent } from "@turnwise/transcript";
+import { checkOptionNames } from "@turnwise/transcript/options";
 import type { ConversationInfo, Lease, Store } from "@turnwise/transcript/store";
 import { invalidInput, notFound } from "../../errors.ts";
 import { loadBlobs, storeBlobs } from "../../log/blobs.ts";
@@ -23,11 +24,9 @@ export interface Redaction {
 /** An idle conversation's lease is held only for a moment. */
 const LEASE_WAIT_MS = 3000;
 
-export async function redact(
-  runtime: Runtime,
-  { id }: ConversationInfo,
-  { turnIds = [], text }: Redaction = {},
-): Promise<Erasure> {
+export async function redact(runtime: Runtime, { id }: ConversationInfo, what: Redaction = {}): Promise<Erasure> {
+  checkOptionNames("redact", what, { turnIds: true, text: true }, "invalid-input");
+  const { turnIds = [], text } = what;
   const wellFormed = Array.isArray(turnIds) && (text === undefined || typeof text === "string" || types.isRegExp(text));
   if (!wellFormed || (turnIds.length === 0 && !text))
     throw invalidInput("There is nothing to redact.", "Give `turnIds` as a list, or `text` as a string or RegExp.");
@@ -67,6 +66,8 @@ export async function redact(
       title: retitled(title, log, events, replace),
       metadata: metadata && ((current) => ({ ...replacedInJson(current, replace), ...ownFields(current) })),
     });
+    const consumed = (await store.commands(id)).flatMap((command) => (command.type === "context" ? command.id : []));
+    if (consumed.length > 0) await store.append(lease, { after: lease.conversation.lastSeq, events: [], consumed });
     await store.rewrite(lease, { events, blobs: await blobKeys(events) });
     runtime.engine.forget(id);
     return erasure;

@@ -1,4 +1,5 @@
 import { isTurnwiseError, type JsonObject } from "@turnwise/transcript";
+import { checkOptionNames } from "@turnwise/transcript/options";
 import type { ConversationInfo, Store } from "@turnwise/transcript/store";
 import { notFound } from "../../errors.ts";
 import { toJson } from "../../input.ts";
@@ -9,7 +10,9 @@ export interface Changes {
   metadata?: JsonObject | ((current: JsonObject) => JsonObject);
 }
 
-export async function update(store: Store, stored: ConversationInfo, { title, metadata }: Changes): Promise<void> {
+export async function update(store: Store, stored: ConversationInfo, given: Changes): Promise<void> {
+  checkOptionNames("update", given, { title: true, metadata: true }, "invalid-input");
+  const { title, metadata } = given;
   const { id, metadata: current = {} } = stored;
   if (typeof metadata !== "function") return store.update(id, toJson({ title, metadata }, "`metadata`"));
   // The function gets a copy, since it may change what it is given.
@@ -18,6 +21,6 @@ export async function update(store: Store, stored: ConversationInfo, { title, me
     if (!isTurnwiseError(error, "conflict")) throw error;
     const latest = await store.get(id);
     if (!latest) throw notFound("conversation", id);
-    await update(store, latest, { title, metadata });
+    await update(store, latest, given);
   });
 }

@@ -1,7 +1,7 @@
 import { resolve } from "node:path";
-import { isDelta, TurnwiseError } from "@turnwise/transcript";
+import { isDelta, isTurnwiseError, TurnwiseError } from "@turnwise/transcript";
 import type { Command, Store } from "@turnwise/transcript/store";
-import { type ConversationRow, escaped, infoOf } from "../columns.ts";
+import { type ConversationRow, commandText, escaped, infoOf } from "../columns.ts";
 import { assertMetadata, leaseLost, notFound } from "../errors.ts";
 import { keepOnlyBlobs, readBlob, writeBlob } from "./blobs.ts";
 import { existingHead, findRow, type Head, insertRow, leasedHead, setLabels, setSummary } from "./conversations.ts";
@@ -43,7 +43,7 @@ export function sqliteStore(path: string): Store {
 
   function addCommand({ key }: Head, command: Command): boolean {
     const sql = "INSERT OR IGNORE INTO commands (conversation, id, body) VALUES (?, ?, ?)";
-    return database.run(sql, key, escaped(command.id), JSON.stringify(command)) > 0;
+    return database.run(sql, key, escaped(command.id), commandText(command)) > 0;
   }
 
   return {
@@ -145,9 +145,15 @@ export function sqliteStore(path: string): Store {
     },
 
     async post(id, command) {
-      const changes = await database.write(() => {
-        const head = existingHead(database, id);
-        return addCommand(head, command) ? save(head) : undefined;
+      const post = (): Promise<number | undefined> =>
+        database.write(() => {
+          const head = existingHead(database, id);
+          return addCommand(head, command) ? save(head) : undefined;
+        });
+      const changes = await post().catch(async (error) => {
+        // A cancel may use the room that is kept for deleting, since a turn must be stoppable on a full disk.
+        if (command.type !== "cancel" || !isTurnwiseError(error, "store-full")) throw error;
+        return database.erase({ rebuild: false }).then(post);
       });
       if (changes !== undefined) watcher.announce(id, { type: "commands" }, changes);
       return changes !== undefined;

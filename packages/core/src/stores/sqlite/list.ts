@@ -72,7 +72,8 @@ function plan(query: ListQuery): { index: string; indexed: Condition[]; others: 
   if (owner !== undefined) candidates.push(["conversations_by_owner", ["owner = ?", escaped(owner)]]);
   if (cwd !== undefined) candidates.push(["conversations_by_cwd", ["cwd = ?", escaped(cwd)]]);
   if (!query.hidden) others.push(["hidden IS NOT 1"]);
-  if (query.pending) others.push(["EXISTS (SELECT 1 FROM commands WHERE conversation = key)"]);
+  if (query.pending)
+    others.push([`EXISTS (SELECT 1 FROM commands WHERE conversation = key AND body NOT LIKE '{"type":"context"%')`]);
   if (search) others.push(["instr(search, ?)", folded(search)]);
 
   const [best, ...rest] = candidates;
