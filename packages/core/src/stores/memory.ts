@@ -163,7 +163,10 @@ function list(conversations: Iterable<Stored>, query: ListQuery): Page<Conversat
   const rows: Row<Stored>[] = [];
   for (const stored of conversations) {
     const { owner, cwd, title = "", hidden } = stored.fields;
-    if ((hidden && !query.hidden) || (query.pending && stored.inbox.values().every(({ type }) => type === "context")))
+    if (
+      (hidden && !query.hidden) ||
+      (query.pending && [...stored.inbox.values()].every(({ type }) => type === "context"))
+    )
       continue;
     if (differs(query.owner, owner) || differs(query.cwd, cwd) || differs(query.status, stored.summary.status))
       continue;
