@@ -16,7 +16,7 @@ test("asks, runs in the root and streams", async () => {
   const root = folder();
   const result = await call(terminalTools({ root }), "terminal_run", { command: "pwd" });
   expect(result).toMatchObject({ status: "completed", exitCode: 0, output: root, streamed: `${root}\n` });
-  expect(result.asked?.actions).toEqual([{ effect: "command", target: "pwd" }]);
+  expect(result.asked?.actions).toEqual([{ effect: "command", target: "pwd", cwd: root }]);
 });
 
 test.each([
