@@ -46,7 +46,7 @@ const deeds = {
     const [{ command, args, env }] = servers.get(sessionId);
     const server = spawn(command, args, { env: Object.fromEntries(env.map(({ name, value }) => [name, value])) });
     server.stdin.write(
-      `${JSON.stringify({ id: 1, method: "tools/call", params: { name: "greet", arguments: {} } })}\n`,
+      `${JSON.stringify({ jsonrpc: "2.0", id: 1, method: "tools/call", params: { name: "greet", arguments: {} } })}\n`,
     );
     const [line] = await once(createInterface(server.stdout), "line");
     server.stdin.end();

@@ -1,12 +1,11 @@
 import { createHash } from "node:crypto";
 import type { JsonObject, MediaPart } from "@turnwise/transcript";
 import type { AgentHost, OpenOptions } from "@turnwise/transcript/provider";
-import { objectOf, textOf } from "../../http/json.ts";
+import { mcpHandler } from "./mcp.ts";
 import { type Loopback, listenOnLoopback } from "./server.ts";
 
 /** Agents put the server's name in front, and models take 64 characters in all. */
 const maxNameLength = 48;
-const protocolVersions = ["2025-11-25", "2025-06-18", "2025-03-26"];
 
 export interface HostTools extends Loopback {
   /** The tools' names on this endpoint. */
@@ -18,48 +17,21 @@ export interface HostTools extends Loopback {
 /** Offers one session's host tools over MCP's streamable HTTP, on a port and with a token of their own. */
 export async function serveHostTools(tools: OpenOptions["tools"], callTool: AgentHost["callTool"]): Promise<HostTools> {
   const byName = new Map(tools.map((tool) => [shorten(tool.name), tool]));
-  const running = new Map<unknown, AbortController>();
-
   let wasListed = false;
-
-  const call = async (id: unknown, params: JsonObject, hungUp: AbortSignal): Promise<object> => {
-    const name = byName.get(textOf(params.name))?.name;
-    if (!name) return { error: { code: -32602, message: "There is no such tool." } };
-    const withdrawn = new AbortController();
-    running.set(id, withdrawn);
-    const signal = AbortSignal.any([hungUp, withdrawn.signal]);
-    const { text, isError, attachments = [] } = await callTool({ name, input: params.arguments ?? {}, signal });
-    running.delete(id);
-    return { result: { content: [{ type: "text", text }, ...attachments.map(blockOf)], isError } };
-  };
-
-  const answer = async ({ id, method, params }: JsonObject, signal: AbortSignal): Promise<object> => {
-    switch (method) {
-      case "initialize": {
-        const asked = textOf(objectOf(params).protocolVersion);
-        const protocolVersion = protocolVersions.includes(asked) ? asked : protocolVersions[0];
-        const serverInfo = { name: "turnwise", version: "1" };
-        return { result: { protocolVersion, capabilities: { tools: {} }, serverInfo } };
-      }
-      case "ping":
-        return { result: {} };
-      case "tools/list": {
-        wasListed = true;
-        const listed = [...byName].map(([name, { description, inputSchema }]) => ({ name, description, inputSchema }));
-        return { result: { tools: listed } };
-      }
-      case "tools/call":
-        return call(id, objectOf(params), signal);
-      default:
-        return { error: { code: -32601, message: "Method not found." } };
-    }
-  };
-
-  const loopback = await listenOnLoopback((message, signal) => {
-    if (message.method === "notifications/cancelled") running.get(objectOf(message.params).requestId)?.abort();
-    if (message.id === undefined || message.method === undefined) return undefined;
-    return answer(message, signal).then((reply) => ({ jsonrpc: "2.0", id: message.id, ...reply }));
+  const handler = mcpHandler({
+    name: "turnwise",
+    list() {
+      wasListed = true;
+      return [...byName].map(([name, { description, inputSchema }]) => ({ name, description, inputSchema }));
+    },
+    async call({ name: offered, arguments: input = {} }, signal) {
+      const name = byName.get(offered)?.name;
+      if (!name) return undefined;
+      const { text, isError, attachments = [] } = await callTool({ name, input, signal });
+      return { content: [{ type: "text", text }, ...attachments.map(blockOf)], isError };
+    },
   });
+  const loopback = await listenOnLoopback(handler);
   return { ...loopback, names: new Set(byName.keys()), wasListed: () => wasListed };
 }
 

@@ -2,8 +2,8 @@ import { randomBytes, timingSafeEqual } from "node:crypto";
 import { once } from "node:events";
 import { createServer, type IncomingMessage, type ServerResponse } from "node:http";
 import type { AddressInfo } from "node:net";
+import { type Environment, parseObject } from "@turnwise/process";
 import type { JsonObject } from "@turnwise/transcript";
-import { type Environment, parseObject } from "../index.ts";
 
 const maxBodyBytes = 64 * 1024 * 1024;
 
