@@ -1,3 +1,4 @@
+import { execFileSync } from "node:child_process";
 import { readdirSync } from "node:fs";
 import { delimiter, join } from "node:path";
 import { terminalTools } from "@turnwise/tools/terminal";
@@ -62,4 +63,17 @@ test("the sandbox keeps a command to its root, from .env and off the network", a
   expect(output).not.toContain("hunter2");
   expect([exitCode, readdirSync(elsewhere), server.paths]).toEqual([5, [], []]);
   expect(readdirSync(root).sort()).toEqual([".env", ".env.example", "app", "made.txt"]);
+});
+
+test("the sandbox hides what the file tools hide, and the home folder's sign-ins", async () => {
+  const hidden = (...paths) => Object.fromEntries(paths.map((path) => [path, "hunter2"]));
+  const shown = { "tests/tls.key": "fixture", "node_modules/a/ca.pem": "public", "credentials/a.ts": "source" };
+  const root = folder({ ...hidden("app/[id]/.env", "tls/Server.PEM", "prod.tfstate", ".aws/config"), ...shown });
+  const HOME = folder(hidden(".ssh/id", ".pgpass", ".pi/agent/auth.json", ".config/gh/hosts.yml"));
+  const tools = terminalTools({ root, sandbox: { allowRead: ["tests/tls.key"] }, env: { PATH, HOME } });
+  const command = "git status -s >/dev/null && echo works; find . ~ -name .git -prune -o ! -type d -exec cat {} +";
+  execFileSync("git", ["init", "-q"], { cwd: root });
+  const result = await call(tools, "terminal_run", { command });
+  for (const part of ["works", ...Object.values(shown)]) expect(result.output).toContain(part);
+  expect(result.output).not.toContain("hunter2");
 });

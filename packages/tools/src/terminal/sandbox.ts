@@ -1,9 +1,10 @@
 import { mkdir, mkdtemp, rm, writeFile } from "node:fs/promises";
 import { createRequire } from "node:module";
-import { tmpdir } from "node:os";
+import { homedir, tmpdir } from "node:os";
 import { dirname, join, resolve } from "node:path";
 import type { Launch } from "@turnwise/process";
 import { TurnwiseError } from "@turnwise/transcript";
+import { secretPaths } from "./secret-paths.ts";
 
 /** Relative paths start at `root`. */
 export interface SandboxOptions {
@@ -11,18 +12,13 @@ export interface SandboxOptions {
   allowedDomains?: readonly string[];
   /** Folders that commands may write, besides `root` and a temporary folder of their own. */
   allowWrite?: readonly string[];
-  /** Paths that commands may not read, besides the usual credential stores and the `.env` files of `root`. */
+  /** Paths that commands may not read, besides the usual credential stores and the secret files of `root`. */
   denyRead?: readonly string[];
+  /** Secret files that commands may read after all, such as the keys that a project's tests use. */
+  allowRead?: readonly string[];
 }
 
 const PACKAGE = "@anthropic-ai/sandbox-runtime";
-const CREDENTIALS = [
-  ...["~/.ssh", "~/.gnupg", "~/.aws", "~/.azure", "~/.kube", "~/.docker", "~/.config/gcloud", "~/.config/gh"],
-  ...["~/.netrc", "~/.npmrc", "~/.git-credentials", "~/.claude", "~/.codex"],
-];
-/** The plain name still holds where the root's own name looks like a glob. */
-const ENV_FILES = [".env", "**/.env*"];
-const ENV_EXAMPLES = ["**/.env*example*", "**/.env*sample*", "**/.env*template*"];
 
 /** Throws if the package is missing, so that a command never runs unconfined in its place. */
 export function findSandbox(): string {
@@ -47,8 +43,9 @@ export function findSandbox(): string {
 export async function confine(
   launch: Launch & { cwd: string },
   program: string,
-  { allowedDomains = [], allowWrite = [], denyRead = [] }: SandboxOptions,
+  { allowedDomains = [], allowWrite = [], denyRead = [], allowRead = [] }: SandboxOptions,
 ): Promise<{ launch: Launch; release(): Promise<void> }> {
+  const secrets = await secretPaths(launch.cwd, launch.env.HOME ?? homedir());
   const folder = await mkdtemp(join(tmpdir(), "turnwise-"));
   const scratch = join(folder, "tmp");
   const settings = join(folder, "settings.json");
@@ -56,8 +53,8 @@ export async function confine(
   const filesystem = {
     allowWrite: [launch.cwd, scratch, ...allowWrite].map(absolute),
     denyWrite: [],
-    denyRead: [...CREDENTIALS, ...ENV_FILES, ...denyRead].map(absolute),
-    allowRead: ENV_EXAMPLES.map(absolute),
+    denyRead: [...secrets.map((path) => ({ path, literal: true })), ...denyRead.map(absolute)],
+    allowRead: allowRead.map(absolute),
   };
   await mkdir(scratch);
   await writeFile(settings, JSON.stringify({ network: { allowedDomains, deniedDomains: [] }, filesystem }));

@@ -1,0 +1,5 @@
+/** Where, under the home folder, programs keep their sign-ins. For a sandbox, which cannot search all of it. */
+export const CREDENTIAL_STORES: readonly string[] = [
+  ...[".docker", ".config/gcloud", ".config/gh", ".config/git/credentials", ".cargo/credentials.toml"],
+  ...[".claude", ".codex", ".gemini", ".pi/agent", ".omp/agent", ".local/share/opencode"],
+];
