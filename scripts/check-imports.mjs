@@ -21,6 +21,16 @@ const allowed = {
 const typesOnly = { cluster: ["knowledge"] };
 const inBrowser = ["transcript", "react"];
 
+/** In providers, every other folder is one vendor's. Only `discover` and the files at the top may import those. */
+const sharedByVendors = ["agent", "http"];
+
+function reachesAnotherVendor(file, target) {
+  const [from, to] = [file, target].map(
+    (path) => /^packages\/providers\/src\/([^/]+)\//.exec(relative(root, path).replaceAll(sep, "/"))?.[1],
+  );
+  return Boolean(from && to) && from !== to && from !== "discover" && !sharedByVendors.includes(to);
+}
+
 for (const { name, folder } of workspaces) {
   for (const file of globSync(join(folder, "src/**/*.{ts,tsx}"))) {
     const statements = readFileSync(file, "utf8").matchAll(
@@ -32,7 +42,8 @@ for (const { name, folder } of workspaces) {
       const wrong = sibling
         ? ![name, ...allowed[name], ...((isType && typesOnly[name]) || [])].includes(sibling)
         : specifier.startsWith(".")
-          ? !resolve(dirname(file), specifier).startsWith(folder + sep)
+          ? !resolve(dirname(file), specifier).startsWith(folder + sep) ||
+            reachesAnotherVendor(file, resolve(dirname(file), specifier))
           : specifier.startsWith("node:") && inBrowser.includes(name) && !file.includes(".test.");
       if (!wrong) continue;
       console.error(`${relative(root, file)} may not import ${specifier}.`);

@@ -6,6 +6,7 @@ const checks = [
   "biome ci --error-on-warnings .",
   "tsc -p .",
   "tsc -p packages/cli/web",
+  "biome lint --config-path=biome.cycles.jsonc --only=suspicious/noImportCycles",
   "node scripts/check-imports.mjs",
   "node scripts/root-package.mjs --check",
   "node scripts/api-report.mjs",

@@ -1,8 +1,8 @@
+import { anthropic } from "@turnwise/providers/anthropic";
+import { google } from "@turnwise/providers/google";
+import { ollama } from "@turnwise/providers/ollama";
+import { lmstudio, openai, openaiCompatible } from "@turnwise/providers/openai";
 import { expect, test } from "vitest";
-import { anthropic } from "../anthropic/index.ts";
-import { google } from "../google/index.ts";
-import { ollama } from "../ollama/index.ts";
-import { lmstudio, openai, openaiCompatible } from "../openai/index.ts";
 
 const baseURL = "http://127.0.0.1:1/v1";
 

@@ -6,7 +6,7 @@ import { timeLimited } from "../process/time-limit.ts";
 import { decode } from "./encoding.ts";
 import { readText, splitLines } from "./lines.ts";
 import { refusal } from "./refusal.ts";
-import type { Match, Query } from "./search.ts";
+import type { Match, Query } from "./search-query.ts";
 import type { Tree } from "./walk.ts";
 
 const MAX_LINE_CHARACTERS = 1_000_000;

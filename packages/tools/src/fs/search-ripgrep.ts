@@ -3,7 +3,7 @@ import { join, sep } from "node:path";
 import { launch } from "@turnwise/process";
 import { CappedOutput } from "../process/output.ts";
 import { refusal } from "./refusal.ts";
-import type { Match, Query } from "./search.ts";
+import type { Match, Query } from "./search-query.ts";
 import type { Tree } from "./walk.ts";
 
 const FLAGS = [

@@ -2,13 +2,13 @@ import { lstat, stat } from "node:fs/promises";
 import { join } from "node:path";
 import { findProgram } from "@turnwise/process";
 import type { Tool, ToolContext } from "@turnwise/transcript/plugin";
-import { z } from "zod";
 import { defineTool } from "../define-tool.ts";
 import { clean } from "../process/output.ts";
 import { decode } from "./encoding.ts";
 import { readHead, shorten } from "./lines.ts";
 import { ifMissing, refusal } from "./refusal.ts";
 import { searchBuiltIn } from "./search-built-in.ts";
+import { type Match, Query } from "./search-query.ts";
 import { searchWithRipgrep } from "./search-ripgrep.ts";
 import { startsLikeKey } from "./secrets.ts";
 import { globTest, Tree } from "./walk.ts";
@@ -18,29 +18,13 @@ const MAX_MATCHES = 200;
 const MAX_LINE_CHARACTERS = 300;
 const TIMEOUT_MS = 60_000;
 
-const input = z.object({
-  pattern: z.string().min(1).max(2000).describe("A regular expression, matched against each line"),
-  path: z.string().optional().describe("A folder or file. By default, the project's root"),
-  glob: z.string().max(1000).optional().describe("Only files like this, such as *.ts"),
-  literal: z.boolean().optional().describe("Take the pattern as plain text"),
-  ignoreCase: z.boolean().optional(),
-});
-
-export type Query = z.infer<typeof input>;
-
-export interface Match {
-  name: string;
-  line: number;
-  text: string;
-}
-
 export function searchTool(options: FileToolsOptions): Tool {
   return defineTool({
     name: "fs_search",
     description:
       `Search the content of files. Shows up to ${MAX_MATCHES} matches, as path:line:text. ` +
       "Binary files and what .gitignore names are left out.",
-    input,
+    input: Query,
     kind: "search",
     needsApproval: false,
     idempotent: true,

@@ -1,8 +1,7 @@
 import { type JsonObject, messageOf } from "@turnwise/transcript";
-import type { Tool } from "@turnwise/transcript/plugin";
+import type { Tool, ToolContext } from "@turnwise/transcript/plugin";
 import { z } from "zod";
 import { defineTool } from "../define-tool.ts";
-import type { Connection } from "./connection.ts";
 import { resultOf } from "./content.ts";
 import { toolName } from "./names.ts";
 
@@ -18,9 +17,16 @@ const Listed = z.object({
   execution: z.object({ taskSupport: z.string().optional() }).nullish(),
 });
 
+/** What its tools need of a server's connection. */
+interface Server {
+  readonly name: string;
+  call(method: string, params: JsonObject, context: ToolContext): Promise<JsonObject>;
+  resources(): Promise<JsonObject[]>;
+}
+
 /** Makes a tool of each entry that can be one, and says why the others cannot. */
 export function toolsOf(
-  server: Connection,
+  server: Server,
   entries: unknown[],
   hasResources: boolean,
 ): { tools: Tool[]; skipped: string[] } {
@@ -39,7 +45,7 @@ export function toolsOf(
   return { tools: [...tools.values()], skipped };
 }
 
-function remoteTool(server: Connection, entry: unknown): Tool {
+function remoteTool(server: Server, entry: unknown): Tool {
   const parsed = Listed.safeParse(entry);
   if (!parsed.success) throw new Error(`its ${parsed.error.issues[0]?.path.join(".") || "entry"} is not valid`);
   const { name, title, description, inputSchema, execution } = parsed.data;
@@ -57,7 +63,7 @@ function remoteTool(server: Connection, entry: unknown): Tool {
   return { ...tool, validate: (value) => tool.validate(value).catch(() => ({ ok: true, value })) };
 }
 
-function resourceTool(server: Connection): Tool {
+function resourceTool(server: Server): Tool {
   return defineTool({
     name: toolName(server.name, "resources"),
     description: `Read a resource of the ${server.name} server, or without \`uri\`, list its resources.`,
