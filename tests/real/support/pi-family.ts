@@ -63,6 +63,8 @@ export class Bench {
       this.asked.push(request);
       return this.decide(request);
     },
+    consult: async () => "allow",
+    screen: async (result) => result,
     ask: async (questions) => {
       this.questions.push(...questions);
       return questions.map(({ options }) => [options?.at(-1)?.label ?? "Anything"]);

@@ -1,6 +1,7 @@
 import type { JsonObject } from "@turnwise/transcript";
 import type { Coverage } from "@turnwise/transcript/provider";
 import type { Program } from "../agent/index.ts";
+import { settingsFiles } from "./user-files.ts";
 
 /** What differs between Pi and its fork, Oh My Pi, before a process runs. */
 export interface Dialect {
@@ -23,12 +24,14 @@ export const piDialect: Dialect = {
     install: "npm install -g @earendil-works/pi-coding-agent",
     signIn: "pi auth login <provider>",
     testedVersion: "1.10.0",
+    variables: /^PI_/,
+    settingsFiles: (env) => settingsFiles("pi", env),
   },
   resumeFlag: "--session",
   coverage: {
     command: { level: "enforced", gaps: [extensions] },
     write: { level: "enforced", gaps: [throughCommands, extensions] },
-    read: { level: "enforced", gaps: [throughCommands, "Context files such as AGENTS.md are loaded unasked."] },
+    read: { level: "enforced", gaps: [throughCommands] },
     network: { level: "enforced", gaps: [throughCommands, "MCP tools are judged as tools, not by their hosts."] },
     tool: { level: "enforced" },
   },
@@ -42,6 +45,8 @@ export const ompDialect: Dialect = {
     install: "bun install -g @oh-my-pi/pi-coding-agent",
     signIn: "omp",
     testedVersion: "18.2.3",
+    variables: /^(PI|OMP)_/,
+    settingsFiles: (env) => settingsFiles("omp", env),
   },
   resumeFlag: "--resume",
   overlay: {
@@ -57,31 +62,31 @@ export const ompDialect: Dialect = {
     extensionHandlers: { toolCallTimeoutMs: 2 ** 31 - 1 },
     // Reminders make further model calls, whose text would replace the answer.
     todo: { reminders: false },
+    // Its own fetch follows redirects to hosts that nobody approved. Core gives it `web_fetch` instead.
+    fetch: { enabled: false },
+    // These copy a conversation's words to where other owners' turns read them, and erasing cannot follow.
+    memory: { backend: "off" },
+    autolearn: { enabled: false },
   },
   coverage: {
     command: {
       level: "enforced",
       gaps: [
         "`eval` and `debug` count as commands with no command line.",
-        "Language servers start unasked.",
+        "In a trusted folder, language servers start unasked.",
         extensions,
       ],
     },
     write: {
       level: "enforced",
-      gaps: [
-        throughCommands,
-        "`ast_edit` and `lsp` edits name no path.",
-        "Memory and skill tools are judged as tools.",
-        extensions,
-      ],
+      gaps: [throughCommands, "`ast_edit` and `lsp` edits name no path.", extensions],
     },
     read: {
       level: "enforced",
       gaps: [
         throughCommands,
-        "Context files, and files mentioned as @path in a prompt, are loaded unasked.",
-        "In a search or a list of paths, a path that does not exist may be completed to one that ends the same way.",
+        "In a trusted folder, `lsp` may show lines of other files than the one that it names.",
+        "An import that is added to an instruction file during a session may be loaded before it is judged.",
       ],
     },
     network: {
@@ -89,7 +94,7 @@ export const ompDialect: Dialect = {
       gaps: [
         throughCommands,
         "`web_search` and `github` name no host.",
-        "Redirects and MCP tools are not judged by host.",
+        "MCP tools are judged as tools, not by their hosts.",
       ],
     },
     tool: { level: "enforced" },

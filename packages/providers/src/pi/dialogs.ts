@@ -1,13 +1,15 @@
 /** Answers the agent's dialogs: those of our extension through the gate, and any other as a question. */
-import { existsSync } from "node:fs";
 import type { Diff, JsonObject, Part, Question } from "@turnwise/transcript";
 import type { Intent } from "@turnwise/transcript/plugin";
 import type { AgentHost } from "@turnwise/transcript/provider";
 import { z } from "zod";
 import { parseObject } from "../agent/index.ts";
 import { MARKER } from "./extension.ts";
-import { intentOf, kindOf, type Place } from "./intents.ts";
+import { faultInPath, intentOf, kindOf } from "./intents.ts";
+import { hideMentionsIn } from "./mentions.ts";
+import { type Place, withExactPath } from "./paths.ts";
 import { loadPreview } from "./preview.ts";
+import { screenResult, toolResult } from "./results.ts";
 import { type Offer, OMP_BOOKKEEPING, planInput, questionInput } from "./tools.ts";
 import type { Translator } from "./translate.ts";
 import * as wire from "./wire.ts";
@@ -23,8 +25,8 @@ export const dialog = z.object({
 });
 export type Dialog = z.infer<typeof dialog>;
 
-const request = z.object({
-  type: z.enum(["authorize", "call"]),
+const request = toolResult.extend({
+  type: z.enum(["authorize", "call", "screen"]),
   toolCallId: z.string(),
   parentToolCallId: wire.text,
   toolName: z.string(),
@@ -54,26 +56,41 @@ export interface DialogContext extends Omit<Place, "cwd"> {
 export async function answerDialog(asked: Dialog, context: DialogContext): Promise<JsonObject> {
   if (asked.method !== "input" || asked.title !== MARKER) return answerForeign(asked, context);
   const call = request.parse(parseObject(asked.placeholder ?? ""));
-  const reply = call.type === "authorize" ? await authorize(call, context) : await runOffered(call, context);
-  return { value: JSON.stringify(reply) };
+  const answer = { authorize, call: runOffered, screen }[call.type];
+  return { value: JSON.stringify(await answer(call, context)) };
+}
+
+function screen(call: Request, { host, dialect, home }: DialogContext): Promise<JsonObject> {
+  return screenResult(call, { dialect, home, cwd: call.cwd }, host);
 }
 
 async function authorize(call: Request, context: DialogContext): Promise<JsonObject> {
   const { host, dialect, home, signal } = context;
   const { toolName: name, input, cwd } = call;
+  const place = { dialect, home, cwd };
   if (dialect === "omp" && OMP_BOOKKEEPING.includes(name)) return { decision: "allow" };
   const { id, parents, translator } = claim(call, context);
   const kind = kindOf(name);
   const preview = kind === "edit" ? await loadPreview() : undefined;
+  const written = preview && intentOf(name, input, place).actions[0]?.target;
+  const isReadable = written !== undefined && (await host.consult({ effect: "read", target: written })) === "allow";
   let diffs: Diff[] | undefined;
   function describe(value: JsonObject): Intent {
-    const intent = intentOf(name, value, { dialect, home, cwd });
-    diffs = preview?.(intent.actions[0]?.target, value);
+    const intent = intentOf(name, value, place);
+    const target = intent.actions[0]?.target;
+    diffs = preview?.(target, value, isReadable && target === written);
+    // Oh My Pi answers an edit, even one that fails, with lines of the file.
+    if (dialect === "omp" && name === "edit" && target && !isReadable) intent.actions.push({ effect: "read", target });
     return { ...intent, ...(diffs && { diffs }) };
+  }
+  function describeEdited(value: JsonObject): Intent {
+    const fault = faultInPath(name, value, place);
+    if (fault) throw new Error(fault);
+    return describe(value);
   }
   const intent = describe(input);
 
-  const refusal = refusalOf(name, intent, context);
+  const refusal = refusalOf(faultInPath(name, input, place), intent, context);
   if (refusal) {
     const activity = { id, kind, name, input, title: intent.title, ...refusal };
     host.emit(translator.nest({ type: "activity.upsert", activity }, parents));
@@ -81,7 +98,7 @@ async function authorize(call: Request, context: DialogContext): Promise<JsonObj
   }
 
   const schema = EDITABLE.get(name);
-  const editable = schema && { describe: (value: unknown) => describe(schema.parse(value)) };
+  const editable = schema && { describe: (value: unknown) => describeEdited(schema.parse(value)) };
   const verdict = await host.authorize({
     id,
     ...(parents.length > 0 && { parents }),
@@ -94,24 +111,24 @@ async function authorize(call: Request, context: DialogContext): Promise<JsonObj
   });
   if (diffs && verdict.decision === "allow")
     host.emit(translator.nest({ type: "activity.upsert", activity: { id, diffs } }, parents));
-  return verdict;
+  const allowed = (verdict.input ?? input) as JsonObject;
+  const promptsAgents = dialect === "omp" && (name === "task" || (name === "hub" && intent.actions.length === 0));
+  return {
+    ...verdict,
+    input: promptsAgents ? hideMentionsIn(allowed) : (withExactPath(name, allowed, place) ?? verdict.input),
+  };
 }
 
 /** Why a call is turned down before the gate hears of it. */
 function refusalOf(
-  name: string,
+  fault: string | undefined,
   { actions }: Intent,
-  { dialect, isReadOnly }: DialogContext,
+  { isReadOnly }: DialogContext,
 ): { status: "denied" | "failed"; output: string } | undefined {
   if (isReadOnly && actions.some(({ effect }) => effect !== "read" && effect !== "network")) {
     return { status: "denied", output: "Plan mode only reads. Describe the change instead of making it." };
   }
-  // Oh My Pi would look for another file whose path ends the same way, and the gate would have judged the wrong one.
-  const guessesPaths = dialect === "omp" && (name === "edit" || name === "read") && actions.length > 0;
-  if (guessesPaths && actions.every(({ effect, target }) => effect !== "network" && target && !existsSync(target))) {
-    return { status: "failed", output: `There is no file ${actions[0]?.target}. Give its exact path.` };
-  }
-  return undefined;
+  return fault === undefined ? undefined : { status: "failed", output: fault };
 }
 
 async function runOffered(call: Request, context: DialogContext): Promise<JsonObject> {

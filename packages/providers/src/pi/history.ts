@@ -2,6 +2,7 @@
 import type { JsonObject, Part } from "@turnwise/transcript";
 import type { Message } from "@turnwise/transcript/provider";
 import { z } from "zod";
+import { restoreMentions } from "./mentions.ts";
 import * as wire from "./wire.ts";
 
 export const entry = z.object({
@@ -92,7 +93,7 @@ function userParts({ role, content, command, output = "", excludeFromContext }: 
   if (role === "bashExecution" && !excludeFromContext)
     return [{ type: "text", text: `I ran \`${command}\`:\n${output}` }];
   if (role !== "user") return [];
-  const text = wire.textOf(content);
+  const text = restoreMentions(wire.textOf(content));
   return [...(text ? [{ type: "text", text } as const] : []), ...wire.imagesOf(content)];
 }
 

@@ -1,15 +1,8 @@
 /** What each of the agents' own tools would do. A target that cannot be told is left out, and the policy then asks. */
-import { join, resolve } from "node:path";
-import { fileURLToPath } from "node:url";
+import { existsSync } from "node:fs";
 import type { Action, Activity, JsonObject } from "@turnwise/transcript";
 import type { Intent } from "@turnwise/transcript/plugin";
-import type { Dialect } from "./dialects.ts";
-
-export interface Place {
-  dialect: Dialect["id"];
-  cwd: string;
-  home: string;
-}
+import { ompPath, type Place, piPath } from "./paths.ts";
 
 const KINDS = new Map<string, Activity["kind"]>(
   Object.entries({
@@ -23,6 +16,9 @@ const KINDS = new Map<string, Activity["kind"]>(
 
 /** Oh My Pi's names for things that belong to the session, not to the workspace. */
 const SESSION_URL = /^(agent|artifact|history|local|omp|rule|skill):\/\/(?!.*\.\.)[\w./:-]*$/;
+const WEB_URL = /^(https?:\/|www\.)/i;
+const OTHER_URL = /^@?(?!file:)[a-z][\w+.-]+:\//i;
+const LINE_RANGES = /^(:raw)?:L?\d+((-|\+|\.\.)L?\d+)?(,L?\d+((-|\+|\.\.)L?\d+)?)*(:raw)?$/;
 const REPLACE_KEYS = ["path", "old_string", "new_string", "replace_all"];
 const HUB_PROCESS_OPERATIONS: unknown[] = ["start", "restart", "stop"];
 const LSP_EDITS: unknown[] = ["rename", "rename_file", "code_actions", "request"];
@@ -40,9 +36,9 @@ export function intentOf(name: string, input: JsonObject, place: Place): Intent 
 function commonActions(name: string, { command, path }: JsonObject, place: Place): Action[] {
   if (name === "bash" || name === "powershell") return [action("command", command)];
   if (name === "write" || name === "edit")
-    return [action("write", typeof path === "string" && resolvePath(path, place))];
+    return [action("write", typeof path === "string" && piPath(name, path, place))];
   if (!["read", "ls", "grep", "find"].includes(name)) return [{ effect: "tool" }];
-  return [action("read", resolvePath(typeof path === "string" ? path : ".", place))];
+  return [action("read", piPath(name, typeof path === "string" ? path : ".", place))];
 }
 
 function ompActions(name: string, input: JsonObject, place: Place): Action[] | undefined {
@@ -52,23 +48,26 @@ function ompActions(name: string, input: JsonObject, place: Place): Action[] | u
       // Variables change what a command does, so the policy sees them as assignments before it.
       const variables = Object.entries(input.env ?? {}).map(([key, value]) => `${quote(key)}=${quote(value)} `);
       const command = action("command", typeof input.command === "string" && variables.join("") + input.command);
-      return typeof input.cwd === "string" ? [command, ...ompPath("read", input.cwd, place)] : [command];
+      if (typeof input.cwd !== "string") return [command];
+      const cwd = OTHER_URL.test(input.cwd) ? undefined : ompPath(input.cwd, place);
+      return [{ ...command, ...(cwd && { cwd }) }, action("read", cwd)];
     }
     case "read":
+      return unique(entriesOf(path, place).flatMap((each) => pathActions("read", each, place)));
     case "grep":
     case "glob":
     case "ast_grep":
-      // One argument may list several paths.
+      // One argument may list several paths, in many ways. What a search finds is judged again, file by file.
       return unique(
-        [path, ...path.split(/[;,{}] ?|\s(?=[~/.])/)].flatMap((each) => ompPath("read", each.trim(), place)),
+        [path, ...path.split(/[;,{}] ?|\s(?=[~/.])/)].flatMap((each) => pathActions("read", each.trim(), place)),
       );
     case "write":
-      return ompPath("write", path, place);
+      return pathActions("write", path, place);
     case "edit":
       // The user's settings can still choose a patch language for some models, and a patch can move files.
-      if (Object.keys(input).every((key) => REPLACE_KEYS.includes(key))) return ompPath("write", path, place);
+      if (Object.keys(input).every((key) => REPLACE_KEYS.includes(key))) return pathActions("write", path, place);
       return [
-        ...[input.paths ?? path].flat().flatMap((each) => ompPath("write", String(each), place)),
+        ...[input.paths ?? path].flat().flatMap((each) => pathActions("write", String(each), place)),
         { effect: "write" },
       ];
     case "ast_edit":
@@ -76,7 +75,7 @@ function ompActions(name: string, input: JsonObject, place: Place): Action[] | u
     case "lsp":
       return LSP_EDITS.includes(input.action)
         ? [{ effect: "write" }]
-        : ompPath("read", String(input.file ?? "."), place);
+        : pathActions("read", String(input.file ?? "."), place);
     case "eval":
     case "debug":
       return [{ effect: "command" }];
@@ -97,30 +96,44 @@ function ompActions(name: string, input: JsonObject, place: Place): Action[] | u
   }
 }
 
-function ompPath(effect: "read" | "write", written: string, place: Place): Action[] {
-  const path = written.replace(/^\[(.+?)(#\w{4})?\]$/, "$1").replace(/^"(.+)"$/, "$1");
+function pathActions(effect: "read" | "write", written: string, place: Place): Action[] {
+  const path = effect === "write" ? written.replace(/^\[(.+?)(#\w{4})?\]\s*$/, "$1") : written;
   if (SESSION_URL.test(path) && (effect === "read" || path.startsWith("local:"))) return [];
-  if (/^(https?:\/|www\.)/i.test(path) && effect === "read") {
-    return [action("network", URL.parse(path.replace(/^www\./i, "https://$&"))?.host)];
-  }
-  if (/^@?(?!file:)[a-z][\w+.-]+:\//i.test(path)) return [{ effect }, { effect: "network" }];
-  // After a colon comes a line range, a member of an archive or a table, unless a file has that very name.
-  const full = resolvePath(path, place);
-  const colon = full?.indexOf(":", full.startsWith(place.cwd) ? place.cwd.length : 2) ?? -1;
-  return colon < 0 ? [action(effect, full)] : [action(effect, full?.slice(0, colon)), action(effect, full)];
+  if (OTHER_URL.test(path)) return [{ effect }, { effect: "network" }];
+  const files = [...namesIn(path), ...namesIn(path.replace(/^"(.+)"$/, "$1"))].map((name) => ompPath(name, place));
+  const existing = files.filter((file) => file === undefined || existsSync(file));
+  return unique((effect === "read" && existing.length > 0 ? existing : files).map((file) => action(effect, file)));
 }
 
-/** Reads a path as the agent will, so that `@/etc/hosts` is not taken for a file in the workspace. */
-function resolvePath(written: string, { dialect, cwd, home }: Place): string | undefined {
-  const prefix = dialect === "pi" ? /^@/ : /^(@(?=[/~])|:(?=[/~]|\.\.?\/))/;
-  const path = written.replace(/[\u00A0\u2000-\u200A\u202F\u205F\u3000]/g, " ").replace(prefix, "");
-  if ((dialect === "pi" ? /^~($|\/)/ : /^~/).test(path)) return join(home, path.slice(1));
-  if (!(dialect === "pi" ? /^file:\/\// : /^file:\/\//i).test(path)) return resolve(cwd, path);
-  try {
-    return fileURLToPath(path);
-  } catch {
-    return undefined;
+/** After a `:` or `?` comes a line range, a member of an archive, a table or a query, unless a file has that very name. */
+function namesIn(path: string): string[] {
+  return [...[...path.matchAll(/(?<!^|^[a-z]|^file)[:?]/gi)].map(({ index }) => path.slice(0, index)), path];
+}
+
+function exists(path: string, place: Place): boolean {
+  return existsSync(ompPath(path, place) ?? "");
+}
+
+/** The paths that one `read` lists. */
+function entriesOf(path: string, place: Place): string[] {
+  if (exists(path, place) || !path.includes(";")) return [path];
+  return path.split(";").flatMap((entry) => entry.trim() || []);
+}
+
+/** Why Oh My Pi must not get this call: it would fetch a page, or look for some other file than the gate would judge. */
+export function faultInPath(name: string, { path, ...rest }: JsonObject, place: Place): string | undefined {
+  if (place.dialect !== "omp" || typeof path !== "string") return undefined;
+  if (["read", "search"].includes(kindOf(name)) && WEB_URL.test(path)) return "Use `web_fetch` to read a URL.";
+  const isReplacement = name === "edit" && Object.keys(rest).every((key) => REPLACE_KEYS.includes(key));
+  const entries = name === "read" ? entriesOf(path, place) : isReplacement ? [path] : [];
+  for (const entry of entries.filter((each) => !OTHER_URL.test(each) && !exists(each, place))) {
+    const file = name === "read" && namesIn(entry).find((each) => exists(each, place));
+    if (!file) return `There is no file ${entry}. Give its exact path.`;
+    // It would split this into a list of other paths.
+    if (/[\s,]/.test(entry) && !LINE_RANGES.test(entry.slice(file.length)))
+      return "Separate paths with `;`. In a query, write a space as %20 and a comma as %2C.";
   }
+  return undefined;
 }
 
 function action(effect: Action["effect"], target: unknown): Action {

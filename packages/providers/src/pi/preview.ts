@@ -1,8 +1,10 @@
+import { existsSync } from "node:fs";
 import type { Diff, JsonObject } from "@turnwise/transcript";
 import { z } from "zod";
 import { presentText } from "../agent/index.ts";
 
 const MAX_CHANGED_LINES = 2000;
+const NOT_SHOWN = "[The present content may not be read.]\n";
 
 const change = z.union([
   z.object({ edits: z.array(z.object({ oldText: z.string(), newText: z.string() })) }),
@@ -11,11 +13,13 @@ const change = z.union([
 ]);
 
 /** Loads the diff library, and gives a function that says what an `edit` or `write` would change in a file. */
-export async function loadPreview(): Promise<(path: string | undefined, input: JsonObject) => Diff[] | undefined> {
+export async function loadPreview(): Promise<
+  (path: string | undefined, input: JsonObject, mayRead: boolean) => Diff[] | undefined
+> {
   const { createTwoFilesPatch } = await import("diff");
-  return (path, input) => {
+  return (path, input, mayRead) => {
     const wanted = change.safeParse(input).data;
-    const current = path === undefined ? undefined : presentText(path);
+    const current = path === undefined ? undefined : mayRead || !existsSync(path) ? presentText(path) : NOT_SHOWN;
     if (!wanted || path === undefined || current === undefined) return undefined;
     const [before, after] = apply(wanted, current);
     const patch = createTwoFilesPatch(path, path, before, after, undefined, undefined, {

@@ -36,9 +36,9 @@ export class Rpc {
   readonly #waiting = new Map<string, string>();
   #count = 0;
 
-  static async start(dialect: Dialect, options: AgentOptions, args: string[], cwd?: string): Promise<Rpc> {
+  static async start(dialect: Dialect, options: AgentOptions, args: string[], cwd: string): Promise<Rpc> {
     // Our gate replaces Oh My Pi's own prompts, which name no call and do not cover sub-agents.
-    const own = dialect.id === "omp" ? ["--no-title", "--approval-mode", "yolo", ...(cwd ? ["--cwd", cwd] : [])] : [];
+    const own = dialect.id === "omp" ? ["--no-title", "--approval-mode", "yolo"] : [];
     return new Rpc(
       dialect,
       await startProcess(dialect.program, options, { args: ["--mode", "rpc", ...own, ...args], cwd }),

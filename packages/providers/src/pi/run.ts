@@ -3,6 +3,7 @@ import type { AgentHost } from "@turnwise/transcript/provider";
 import { z } from "zod";
 import { agentError, within } from "../agent/index.ts";
 import { answerDialog, type Dialog, dialog } from "./dialogs.ts";
+import { hideMentions } from "./mentions.ts";
 import type { Rpc } from "./rpc.ts";
 import { type Offer, OMP_BOOKKEEPING } from "./tools.ts";
 import { endsRun, Translator } from "./translate.ts";
@@ -89,7 +90,7 @@ export class Run {
 
   async steer(input: Part[]): Promise<boolean> {
     if (!this.#isSent || this.#isOver || this.#isCancelled) return false;
-    this.#steers.push(promptFields(input).message);
+    this.#steers.push(this.#promptFields(input).message);
     // The `steer` command would only queue the message if the agent had just stopped.
     return this.#send(input, "steer").then(
       () => true,
@@ -121,7 +122,7 @@ export class Run {
     // The reply may wait for a compaction, or for a dialog of one of the user's extensions.
     const reply = await this.#context.rpc.request(
       "prompt",
-      { ...promptFields(input), streamingBehavior },
+      { ...this.#promptFields(input), streamingBehavior },
       { timeoutMs: Infinity },
     );
     return !handled.safeParse(reply).success;
@@ -167,11 +168,13 @@ export class Run {
   #withdrawDialogs(): void {
     for (const controller of this.#dialogs.values()) controller.abort();
   }
-}
 
-/** A leading slash would run one of the agent's commands, which pass no gate and can change its settings. */
-function promptFields(input: Part[]): { message: string; images?: wire.Block[] } {
-  const blocks = wire.blocksOf(input);
-  const images = blocks.filter(({ type }) => type === "image");
-  return { message: wire.textOf(blocks).replace(/^\/(?!skill:)/, " /"), ...(images.length > 0 && { images }) };
+  /** A leading slash would run one of the agent's commands, which pass no gate and can change its settings. */
+  #promptFields(input: Part[]): { message: string; images?: wire.Block[] } {
+    const blocks = wire.blocksOf(input);
+    const images = blocks.filter(({ type }) => type === "image");
+    const text = wire.textOf(blocks).replace(/^\/(?!skill:)/, " /");
+    const message = this.#context.rpc.dialect.id === "omp" ? hideMentions(text) : text;
+    return { message, ...(images.length > 0 && { images }) };
+  }
 }

@@ -1,14 +1,15 @@
 /** The agents' session files. No command lists or imports sessions, so we read and write the files. */
 import { randomUUID } from "node:crypto";
 import { createReadStream } from "node:fs";
-import { appendFile, mkdir, readdir, readFile, realpath, stat, writeFile } from "node:fs/promises";
+import { appendFile, chmod, mkdir, readdir, readFile, realpath, stat, writeFile } from "node:fs/promises";
 
-import { join, resolve } from "node:path";
+import { basename, dirname, join, resolve } from "node:path";
 import { TurnwiseError } from "@turnwise/transcript";
 import type { Message, SessionInfo } from "@turnwise/transcript/provider";
-import { type Environment, homeOf, parseObject, sessionNotFound, splitLines } from "../agent/index.ts";
+import { type Environment, parseObject, sessionNotFound, splitLines } from "../agent/index.ts";
 import type { Dialect } from "./dialects.ts";
 import { type Entry, entry, messagesOf, toWire } from "./history.ts";
+import { agentFolder, expandHome } from "./user-files.ts";
 import { textOf } from "./wire.ts";
 
 const DEFAULT_LIMIT = 100;
@@ -17,7 +18,7 @@ const DEFAULT_LIMIT = 100;
 export async function seedSession(folder: string, cwd: string, history: readonly Message[]): Promise<string> {
   const header = { type: "session", version: 3, id: randomUUID(), timestamp: new Date().toISOString(), cwd };
   const file = join(folder, `${header.timestamp.replace(/[:.]/g, "-")}_${header.id}.jsonl`);
-  await mkdir(folder, { recursive: true });
+  await mkdir(folder, { recursive: true, mode: 0o700 });
   await writeFile(file, `${JSON.stringify(header)}\n${linesOf(history, null)}`, { flag: "wx", mode: 0o600 });
   return file;
 }
@@ -27,6 +28,12 @@ export async function appendToSession(file: string, messages: readonly Message[]
   for await (const each of entriesIn(file)) last = each;
   // The line break closes a last line that a crash cut short.
   await appendFile(file, `\n${linesOf(messages, last?.type === "session" ? null : (last?.id ?? null))}`);
+}
+
+/** The agents leave a session, and the folder of its sub-agents and artifacts, readable by everyone. */
+export async function makePrivate(file: string): Promise<void> {
+  // Neither exists until the agent has something to put there.
+  await Promise.allSettled([chmod(file, 0o600), chmod(join(dirname(file), basename(file, ".jsonl")), 0o700)]);
 }
 
 function linesOf(messages: readonly Message[], firstParentId: string | null): string {
@@ -150,9 +157,8 @@ export class SessionFiles {
 
   async #folders(): Promise<{ roots: string[]; flat: string[] }> {
     const env = this.#env;
-    const expand = (path: string): string => path.replace(/^~(?=$|\/)/, () => homeOf(env));
     const isOmp = this.#dialect.id === "omp";
-    const agent = expand(env.PI_CODING_AGENT_DIR || join("~", isOmp ? env.PI_CONFIG_DIR || ".omp" : ".pi", "agent"));
+    const agent = agentFolder(this.#dialect.id, env);
     const settings = isOmp ? "" : await readFile(join(agent, "settings.json"), "utf8").catch(() => "");
     const chosen = env.PI_CODING_AGENT_SESSION_DIR || parseObject(settings.trim())?.sessionDir;
     return {
@@ -160,7 +166,7 @@ export class SessionFiles {
         join(agent, "sessions"),
         ...(isOmp && env.XDG_DATA_HOME ? [join(env.XDG_DATA_HOME, "omp/sessions")] : []),
       ],
-      flat: typeof chosen === "string" ? [expand(chosen)] : [],
+      flat: typeof chosen === "string" ? [expandHome(chosen, env)] : [],
     };
   }
 }

@@ -5,9 +5,10 @@ import { type AgentOptions, checkDirectory, checkMode, environmentOf, homeOf, se
 import type { Dialect } from "./dialects.ts";
 import { dialog } from "./dialogs.ts";
 import { MARKER, writeExtension } from "./extension.ts";
+import { planStart, type Start } from "./project.ts";
 import { Rpc } from "./rpc.ts";
 import { Run, type RunContext } from "./run.ts";
-import { appendToSession, describeSession, SessionFiles, seedSession } from "./session-files.ts";
+import { appendToSession, describeSession, makePrivate, SessionFiles, seedSession } from "./session-files.ts";
 import { MODES, Selection } from "./settings.ts";
 import { offersOf } from "./tools.ts";
 import { endsRun } from "./translate.ts";
@@ -33,13 +34,21 @@ export async function openSession(
     ? [dialect.resumeFlag, await fileToResume(dialect, new SessionFiles(dialect, env), resume, cwd)]
     : [];
   const offers = offersOf(dialect, tools);
-  const extension = await writeExtension(dialect, { instructions, tools: [...offers.values()] });
-  const rpc = await Rpc.start(dialect, options, [...extension.args, ...resumeArgs], cwd).catch(async (error) => {
-    await extension.remove();
-    throw error;
-  });
+  const start = await planStart(dialect, options, host, cwd);
+  signal.throwIfAborted();
+  const extension = await writeExtension(
+    { instructions, tools: [...offers.values()], isOmp: dialect.id === "omp" },
+    dialect.overlay && { ...dialect.overlay, ...start.overlay },
+  );
+  const args = [...start.args, ...extension.args, ...resumeArgs];
+  const rpc = await Rpc.start(dialect, options, args, start.startsElsewhere ? extension.folder : cwd).catch(
+    async (error) => {
+      await extension.remove();
+      throw error;
+    },
+  );
   const cleaned = rpc.process.exited.then(extension.remove);
-  const session = new Session({ rpc, host, offers, home: homeOf(env) }, cleaned);
+  const session = new Session({ rpc, host, offers, home: homeOf(env) }, start, cleaned);
   onStart(rpc, cleaned);
   try {
     await session.begin(history.length > 0 ? { cwd, history } : undefined, signal);
@@ -69,15 +78,20 @@ class Session implements AgentSession {
   id = "";
   state: Saved = { version: 1, file: undefined };
   readonly #context: RunContext;
+  readonly #start: Start;
   readonly #cleaned: Promise<void>;
   #selection: Selection | undefined;
   #isGated = false;
   #isReadOnly = false;
+  /** The agents read their instruction files again when they load a session or change models. */
+  #hasReloaded = false;
+  #model: string | undefined;
   #run: Run | undefined;
   /** The frames of a run that the agent began by itself, until core takes it up. */
   #held: JsonObject[] | undefined;
 
-  constructor(context: RunContext, cleaned: Promise<void>) {
+  constructor(context: RunContext, start: Start, cleaned: Promise<void>) {
+    this.#start = start;
     this.#context = context;
     this.#cleaned = cleaned;
     context.rpc.onFrame = (frame) => this.#receive(frame);
@@ -107,6 +121,8 @@ class Session implements AgentSession {
       // A run that the agent began joins this one, so its end is not ours.
       for (const frame of held) if (!endsRun(this.#context.rpc.dialect.id, frame)) run.receive(frame);
       for (const notice of (await this.#selection?.apply(model, settings)) ?? []) this.#context.host.emit(notice);
+      if (this.#hasReloaded || model !== this.#model) await this.#requireReadableInstructions();
+      this.#model = model;
       return run.start(input);
     });
   }
@@ -127,6 +143,7 @@ class Session implements AgentSession {
   async append(messages: readonly Message[]): Promise<void> {
     await appendToSession(this.#file(), messages);
     await this.#load(this.#file());
+    this.#hasReloaded = true;
   }
 
   async cancel(): Promise<void> {
@@ -136,6 +153,7 @@ class Session implements AgentSession {
   async close(): Promise<void> {
     await this.#context.rpc.process.close();
     await this.#cleaned;
+    if (this.state.file) await makePrivate(this.state.file);
   }
 
   async #running<Result>(body: (run: Run, held: JsonObject[]) => Promise<Result>): Promise<Result> {
@@ -149,6 +167,7 @@ class Session implements AgentSession {
     } finally {
       run.end();
       this.#run = undefined;
+      if (this.state.file) await makePrivate(this.state.file);
     }
   }
 
@@ -186,6 +205,15 @@ class Session implements AgentSession {
     const problem = `${dialect.program.name} did not load the extension that enforces the policy.`;
     const remedy = `Check its \`args\` and extension settings, or try version ${dialect.program.testedVersion}.`;
     void process.close();
+    throw new TurnwiseError({ code: "policy-not-enforced", problem, remedy });
+  }
+
+  async #requireReadableInstructions(): Promise<void> {
+    this.#hasReloaded = false;
+    if (await this.#start.mayStillLoadInstructions()) return;
+    await this.close();
+    const problem = "The project's instruction files have changed, and now lead to a file that may not be read.";
+    const remedy = "Send the message again, and the agent starts without them.";
     throw new TurnwiseError({ code: "policy-not-enforced", problem, remedy });
   }
 
