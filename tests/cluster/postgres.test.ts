@@ -3,7 +3,7 @@ import { mkdtempSync, rmSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { copyStore, pgvectorIndex, postgresStore } from "@turnwise/cluster";
-import { Orchestrator } from "@turnwise/core";
+import { memoryStore, Orchestrator } from "@turnwise/core";
 import { sqliteStore } from "@turnwise/core/sqlite";
 import { fakeModel, type Script, storeConformance } from "@turnwise/testing";
 import { defineTool } from "@turnwise/tools";
@@ -194,6 +194,20 @@ test("a copy of a SQLite store is verified, can be repeated, and goes on where t
     picture: expect.stringContaining("running a turn"),
     parked: expect.stringContaining("holds something else"),
   });
+});
+
+test("a damaged row spoils only its own conversation, which can be deleted", async () => {
+  const app = appOn(open(), () => "Hi");
+  for (const id of ["bad", "good"]) await app.conversation({ id }).send("Hello").text();
+  await sql(postgres.address, `UPDATE ${schema}.events SET body = '{' WHERE conversation = 1`);
+  const bad = app.conversation({ id: "bad" });
+  await expect(bad.state()).rejects.toMatchObject({ code: "store-damaged" });
+  expect((await app.tasks.list()).items).toMatchObject([{ conversationId: "good" }]);
+  expect(await copyStore(open(), memoryStore())).toMatchObject({
+    conversations: 1,
+    problems: [{ conversationId: "bad" }],
+  });
+  expect(await bad.delete()).toEqual({ left: [{ reason: "damaged" }] });
 });
 
 test("turnwise migrate reports a verified copy, and refuses a file that is not there", async () => {

@@ -39,6 +39,17 @@ const jobs: Record<string, () => Promise<void>> = {
     }
     await store.close();
   },
+  /** Makes conversations with attachments until it is killed, and prints a line after each. */
+  async copies() {
+    const blobs = new Map(["a", "b", "c"].map((key) => [key, new Uint8Array(2 ** 20)]));
+    for (let count = 0; ; count++) {
+      await store.create(
+        { id: `copy${count}`, owner: "copier" },
+        { events: [], summary: { status: "idle", requests: [] }, blobs },
+      );
+      console.log(count);
+    }
+  },
   /** Uses everything that starts a timer or a thread, and never closes. */
   async leave() {
     store.subscribe("chat", () => {})();

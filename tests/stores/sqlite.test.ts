@@ -1,6 +1,7 @@
 import { spawn } from "node:child_process";
 import { once } from "node:events";
 import {
+  chmodSync,
   mkdirSync,
   mkdtempSync,
   readdirSync,
@@ -21,6 +22,7 @@ import * as fc from "fast-check";
 import { beforeEach, expect, onTestFinished, test, vi } from "vitest";
 import { memoryStore } from "../../packages/core/src/stores/memory.ts";
 import { Database } from "../../packages/core/src/stores/sqlite/database.ts";
+import { call, setUp, tool } from "../core/support.ts";
 import { noteAt } from "./support.ts";
 
 const IDLE = { status: "idle" as const, requests: [] };
@@ -87,6 +89,47 @@ test.each<[string, () => unknown, string]>([
   await expect(store.list()).rejects.toMatchObject(refusal);
   expect(readFileSync(path).equals(before)).toBe(true);
   expect(readdirSync(folder)).toEqual(["chats.db"]);
+});
+
+test("makes a file private that others could read, and declares each file that holds text", async () => {
+  const first = open();
+  await first.create({ id: "chat" });
+  await first.close();
+  chmodSync(path, 0o644);
+  symlinkSync(path, join(folder, "link.db"));
+  const store = open(join(folder, "link.db"));
+  await store.update("chat", { title: "A" });
+  expect(store.dataPaths).toEqual(["", "-wal", "-shm", "-journal"].map((suffix) => path + suffix));
+  expect(store.dataPaths.slice(0, 3).map((file) => statSync(file).mode & 0o777)).toEqual([0o600, 0o600, 0o600]);
+});
+
+test("a damaged segment spoils only its own conversation, which can be deleted", async () => {
+  const look = tool("look", () => "seen");
+  const script = ({ results }) => (results.length > 0 ? "x".repeat(600_000) : call("look"));
+  const { app } = setUp(script, { store: open(), tools: [look] });
+  for (const id of ["bad", "bad", "good"]) await app.conversation({ id }).send("Go").result;
+  sql("UPDATE segments SET body = zeroblob(40) WHERE rowid = (SELECT min(rowid) FROM segments)");
+  const bad = app.conversation({ id: "bad" });
+  await expect(bad.state()).rejects.toMatchObject({ code: "store-damaged" });
+  const audited = async () =>
+    (await app.audit.list()).items.map(({ conversationId, tool }) => `${conversationId} ${tool}`);
+  expect(await audited()).toEqual(["good look", "bad look"]);
+  expect(await bad.delete()).toEqual({ left: [{ reason: "damaged" }] });
+  expect(await audited()).toEqual(["bad conversation.delete", "good look"]);
+  const database = new DatabaseSync(path);
+  onTestFinished(() => database.close());
+  expect(database.prepare("SELECT seq FROM marks WHERE conversation = 1").all()).toEqual([]);
+});
+
+test("a process that is killed while it copies leaves only whole copies", async () => {
+  const writer = start("copies");
+  await vi.waitUntil(() => writer.output.length > 4, { timeout: 50_000, interval: 7 });
+  writer.child.kill("SIGKILL");
+  await writer.closed;
+  const store = open();
+  const { items } = await store.list({ owner: "copier" });
+  expect(items.length).toBeGreaterThan(2);
+  for (const { id } of items) expect((await store.getBlob(id, "c"))?.length).toBe(2 ** 20);
 });
 
 test("names a path that cannot be a database", async () => {

@@ -60,6 +60,10 @@ export function fakeAgent(script: Script = [], options: FakeAgentOptions = {}): 
       histories.set(id, history);
       return new FakeSession(id, { player, history, opened, host, perform });
     },
+    async erase({ sessionId }) {
+      histories.delete(sessionId);
+      return [];
+    },
   });
   return { ...provider, ...player.controls(), performed };
 }

@@ -5,9 +5,24 @@ import { allPages } from "../../pages.ts";
 import { ignoring } from "../../stores/errors.ts";
 import { recordDeletion } from "../audit.ts";
 import type { Runtime } from "../runtime.ts";
-import { type Erasure, eraseSessions } from "./sessions.ts";
+import { cancelTurn } from "../turn-handle.ts";
+import { chatOf } from "./branches.ts";
+import { type Erased, type Erasure, eraseSessions, merged } from "./sessions.ts";
 
+/** Also deletes the others of its chat. The caller has cancelled this one's turns. */
 export async function deleteConversation(runtime: Runtime, conversationId: string, actor?: string): Promise<Erasure> {
+  const { store } = runtime;
+  const stored = await store.get(conversationId);
+  const results: Erased[] = [];
+  for (const id of stored ? await chatOf(store, stored) : [conversationId]) {
+    for (const command of id === conversationId ? [] : (await store.commands(id)).reverse())
+      if (command.type === "send") await cancelTurn(runtime, id, command.id);
+    results.push(await deleteOne(runtime, id, actor));
+  }
+  return merged(results);
+}
+
+async function deleteOne(runtime: Runtime, conversationId: string, actor: string | undefined): Promise<Erased> {
   const { store, plugins, targets } = runtime;
   await quiet(runtime, conversationId);
   // The store goes last: after a failure or a crash, the conversation is still there to be deleted again.

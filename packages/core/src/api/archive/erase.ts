@@ -1,5 +1,4 @@
 /** What is left of an event once content is taken out of it. */
-import { isUtf8 } from "node:buffer";
 import type { EventBody } from "@turnwise/transcript";
 
 export const REDACTED = "[redacted]";
@@ -117,17 +116,4 @@ export function replacedInJson<Value>(json: Value, replace: Replace): Value {
     }
   }
   return result as Value;
-}
-
-/** An attachment's bytes without the text, whatever its media type. `undefined` if they are not text. */
-export function replacedInBytes(bytes: Buffer, replace: Replace): Buffer | undefined {
-  const utf16 = { 65534: "UTF-16LE", 65279: "UTF-16BE" }[bytes.length > 1 ? bytes.readUInt16BE() : 0];
-  if (!utf16 && bytes.includes(0)) return undefined;
-  // Bytes that are not UTF-8 may be in an older encoding, or be UTF-8 with a flaw.
-  for (const encoding of utf16 ? [utf16] : isUtf8(bytes) ? ["UTF-8"] : ["UTF-8", "latin1"]) {
-    const text = new TextDecoder(encoding).decode(bytes);
-    const result = replace(text);
-    if (result !== text) return Buffer.from(result);
-  }
-  return bytes;
 }

@@ -1,16 +1,17 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import { types } from "node:util";
-import { type EventBody, isDelta, type JsonObject, type Part, type TurnwiseEvent } from "@turnwise/transcript";
+import { type EventBody, isDelta, type JsonObject, type TurnwiseEvent } from "@turnwise/transcript";
 import { checkOptionNames } from "@turnwise/transcript/options";
-import type { ConversationInfo, Lease, Store } from "@turnwise/transcript/store";
+import type { ConversationInfo, Lease } from "@turnwise/transcript/store";
 import { invalidInput, notFound } from "../../errors.ts";
-import { loadBlobs, storeBlobs } from "../../log/blobs.ts";
 import type { Runtime } from "../runtime.ts";
 import { conflict, titleOf } from "../submit.ts";
+import { chatOf } from "./branches.ts";
 import { quiet } from "./delete.ts";
-import { erased, REDACTED, type Replace, replaced, replacedInBytes, replacedInJson, replacer } from "./erase.ts";
+import { erased, type Replace, replaced, replacedInJson, replacer } from "./erase.ts";
 import { blobKeys, mapParts } from "./media.ts";
-import { type Erasure, eraseSessions } from "./sessions.ts";
+import { inAttachments } from "./redact-attachments.ts";
+import { type Erased, type Erasure, eraseSessions, merged } from "./sessions.ts";
 import { update } from "./update.ts";
 
 export { deleteConversation } from "./delete.ts";
@@ -24,15 +25,27 @@ export interface Redaction {
 /** An idle conversation's lease is held only for a moment. */
 const LEASE_WAIT_MS = 3000;
 
-export async function redact(runtime: Runtime, { id }: ConversationInfo, what: Redaction = {}): Promise<Erasure> {
+export async function redact(runtime: Runtime, stored: ConversationInfo, what: Redaction = {}): Promise<Erasure> {
   checkOptionNames("redact", what, { turnIds: true, text: true }, "invalid-input");
   const { turnIds = [], text } = what;
   const wellFormed = Array.isArray(turnIds) && (text === undefined || typeof text === "string" || types.isRegExp(text));
   if (!wellFormed || (turnIds.length === 0 && !text))
     throw invalidInput("There is nothing to redact.", "Give `turnIds` as a list, or `text` as a string or RegExp.");
   const { store } = runtime;
+  const ids = await chatOf(store, stored);
+  for (const id of ids) if ((await store.commands(id)).some(({ type }) => type === "send")) throw busy();
+  const results = [await redactOne(runtime, stored.id, what)];
+  for (const id of ids.filter((id) => id !== stored.id)) {
+    const present = new Set((await store.read(id)).map(({ turnId }) => turnId));
+    const shared = turnIds.filter((turnId) => present.has(turnId));
+    if (text || shared.length > 0) results.push(await redactOne(runtime, id, { turnIds: shared, text }));
+  }
+  return merged(results);
+}
+
+async function redactOne(runtime: Runtime, id: string, { turnIds = [], text }: Redaction): Promise<Erased> {
+  const { store } = runtime;
   const replace = replacer(text);
-  if ((await store.commands(id)).some(({ type }) => type === "send")) throw busy();
   await quiet(runtime, id);
   const lease = await acquire(runtime, id);
   try {
@@ -64,7 +77,7 @@ export async function redact(runtime: Runtime, { id }: ConversationInfo, what: R
       await plugin.erase?.({ conversationId: id, turnIds: [...touched] });
     await update(store, lease.conversation, {
       title: retitled(title, log, events, replace),
-      metadata: metadata && ((current) => ({ ...replacedInJson(current, replace), ...ownFields(current) })),
+      metadata: metadata && ((current) => inMetadata(current, replace)),
     });
     const consumed = (await store.commands(id)).flatMap((command) => (command.type === "context" ? command.id : []));
     if (consumed.length > 0) await store.append(lease, { after: lease.conversation.lastSeq, events: [], consumed });
@@ -123,36 +136,6 @@ function withoutDerived<Event extends EventBody>(
   return event.type === "step.completed" && (tainted || inTouchedTurn) ? { ...event, vendor: undefined } : event;
 }
 
-/** A file that is not text goes whole if its bytes show the text. Otherwise it cannot be searched, and is named. */
-async function inAttachments<P extends Part>(
-  store: Store,
-  { conversationId, turnId }: TurnwiseEvent,
-  parts: P[],
-  replace: Replace,
-  { left }: Erasure,
-): Promise<P[]> {
-  const results: P[] = [];
-  for (const part of parts) {
-    const [loaded] = await loadBlobs(store, conversationId, [part]);
-    if (!loaded || loaded.type === "text") {
-      results.push(part);
-      continue;
-    }
-    const bytes = Buffer.from(loaded.data ?? "", "base64");
-    const edited = replacedInBytes(bytes, replace);
-    const shows = (text: string): boolean => replace(text) !== text;
-    if (edited && edited !== bytes)
-      results.push(...(await storeBlobs(store, conversationId, [{ ...loaded, data: edited.toString("base64") }])));
-    else if (!edited && loaded.type === "file" && shows(bytes.toString().replaceAll("\0", "")))
-      results.push({ ...loaded, mediaType: "text/plain", data: btoa(REDACTED) });
-    else {
-      results.push(part);
-      if (!edited) left.push({ reason: "not-text", turnId, files: [loaded.name ?? loaded.mediaType] });
-    }
-  }
-  return results;
-}
-
 /** A title that was cut from the first message may hold half of the text, which no search would find. */
 function retitled(
   title: string | undefined,
@@ -165,9 +148,10 @@ function retitled(
   return title && (title === derived(before) ? derived(after) : replace(title));
 }
 
-/** Turnwise's own metadata holds only ids and hashes, which a broad pattern must not spoil. */
-function ownFields(metadata: JsonObject): JsonObject {
-  return Object.fromEntries(Object.entries(metadata).filter(([key]) => key.startsWith("turnwise")));
+/** Apart from its `config`, the gateway's field holds only ids and hashes, which a broad pattern must not spoil. */
+function inMetadata({ turnwiseGateway: notes, ...others }: JsonObject, replace: Replace): JsonObject {
+  const config = replacedInJson((notes as JsonObject | undefined)?.config, replace);
+  return { ...replacedInJson(others, replace), turnwiseGateway: notes && { ...notes, config } };
 }
 
 function busy(): Error {

@@ -22,12 +22,25 @@ export interface Erasure {
   }[];
 }
 
+/** `own` has the ids of the sessions that were made for the conversation. */
+export type Erased = Erasure & { own: string[] };
+
+/** One result for the conversations of a chat, whose logs name each other's sessions. */
+export function merged(results: Erased[]): Erasure {
+  const own = new Set<string | undefined>(results.flatMap(({ own }) => own));
+  return {
+    left: results
+      .flatMap(({ left }) => left)
+      .filter(({ reason, sessionId }) => reason !== "copied" || !own.has(sessionId)),
+  };
+}
+
 /** Erases each session that Turnwise made for this log, sub-agents' and workers' too. They must be closed. */
 export async function eraseSessions(
   providers: readonly Provider[],
   log: readonly TurnwiseEvent[],
   cwd = process.cwd(),
-): Promise<Erasure> {
+): Promise<Erased> {
   const sessions = new Map<string, EventBody<"session.bound"> & { copied: boolean }>();
   for (const event of log) {
     const bound = innermost(event);
@@ -50,5 +63,5 @@ export async function eraseSessions(
       }
     }
   }
-  return { left };
+  return { left, own: [...sessions.values()].flatMap(({ copied, sessionId }) => (copied ? [] : sessionId)) };
 }
