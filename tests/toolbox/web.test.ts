@@ -200,6 +200,18 @@ test.each([
   expect(output).not.toContain("the-key");
 });
 
+test.each([
+  [422, "SUBSCRIPTION_TOKEN_INVALID", "check BRAVE_SEARCH_API_KEY"],
+  [422, "VALIDATION", "plainer query"],
+  [429, "QUOTA_LIMITED", "out of credit"],
+  [429, "RATE_LIMITED", "search less often"],
+])("web_search explains Brave's %i %s", async (status, code, advice) => {
+  const body = JSON.stringify({ type: "ErrorResponse", error: { status, code } });
+  const { url: baseURL } = await serve((_request, response) => response.writeHead(status).end(body));
+  const tools = webTools({ env: {}, search: { engine: "brave", apiKey: "the-key", baseURL } });
+  expect((await call(tools, "web_search", { query: "a" })).output).toContain(advice);
+});
+
 test("a key switches web_search on", () => {
   const names = (env: Record<string, string>) => webTools({ env }).map(({ name }) => name);
   expect(names({ TAVILY_API_KEY: " " })).toEqual(["web_fetch"]);
