@@ -158,3 +158,14 @@ test.each([
 ])("fs_read gives the text of %s, or says what is missing", async (_case, file, expected) => {
   expect((await call(fileTools({ root: folder({ file }) }), "fs_read", { path: "file" })).output).toEqual(expected);
 });
+
+test("a listing leaves out what a rule denies reading", async () => {
+  const cwd = folder({ "a.txt": "", "staff/layoffs.txt": "", "asks.txt": "" });
+  const policy = [
+    { effect: "read", match: "staff/*", decision: "deny" },
+    { effect: "read", match: "asks.txt", decision: "ask" },
+  ] as const;
+  expect((await call(fileTools(), "fs_list", { depth: 2 }, { cwd, policy: [...policy] })).output).toBe(
+    "a.txt\nasks.txt\nstaff/",
+  );
+});

@@ -1,17 +1,14 @@
 /** Text to chunks that can each be cited. No text is repeated between them, but for a table's header. */
+
 import type { IndexChunk } from "../contract.ts";
 import { hiddenWords } from "../words.ts";
 import type { Extracted } from "./extract.ts";
+import type { Line } from "./table.ts";
 import { readTable } from "./table.ts";
 
 /** About what the smallest common embedding models were trained on. */
 const CHUNK_CHARACTERS = 1000;
 const HEADING_CHARACTERS = 100;
-
-export interface Line {
-  text: string;
-  number: number;
-}
 
 interface Piece {
   text: string;

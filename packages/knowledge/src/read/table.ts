@@ -1,6 +1,10 @@
 import type { ParseResult } from "papaparse";
 import { invalid } from "../errors.ts";
-import type { Line } from "./split.ts";
+
+export interface Line {
+  text: string;
+  number: number;
+}
 
 const SEPARATORS = [",", ";", "\t", "|"];
 const SAMPLE_ROWS = 50;

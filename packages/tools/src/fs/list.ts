@@ -1,4 +1,5 @@
 import { stat } from "node:fs/promises";
+import { join } from "node:path";
 import type { Tool } from "@turnwise/transcript/plugin";
 import { z } from "zod";
 import { defineTool } from "../define-tool.ts";
@@ -26,7 +27,7 @@ export function listTool(options: FileToolsOptions): Tool {
       const { target } = await (await Workspace.open(options, cwd)).locate(path);
       return { actions: [{ effect: "read", target }], title: path };
     },
-    async execute({ path = ".", glob, depth = glob ? Number.POSITIVE_INFINITY : 1 }, { cwd, signal }) {
+    async execute({ path = ".", glob, depth = glob ? Number.POSITIVE_INFINITY : 1 }, { cwd, signal, consult }) {
       const workspace = await Workspace.open(options, cwd);
       const place = await workspace.locate(path);
       if (!(await stat(place.source).catch(ifMissing))?.isDirectory()) {
@@ -36,7 +37,10 @@ export function listTool(options: FileToolsOptions): Tool {
       const names = new Set<string>();
       for (const layer of workspace.layers) {
         for await (const { name, kind } of (await Tree.open(workspace, layer, place.name)).walk(depth, signal)) {
-          if (matches(name)) names.add(kind === "folder" ? `${name}/` : name);
+          if (!matches(name)) continue;
+          // A name can tell as much as the file does.
+          if ((await consult?.({ effect: "read", target: join(workspace.root, name) })) === "deny") continue;
+          names.add(kind === "folder" ? `${name}/` : name);
           if (names.size > MAX_ENTRIES) break;
         }
       }
