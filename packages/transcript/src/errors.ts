@@ -44,6 +44,7 @@ export type ErrorCode = Open<
   | "store-full"
   | "store-unavailable"
   | "store-incompatible"
+  | "store-damaged"
   | "lease-lost"
   | "internal"
 >;

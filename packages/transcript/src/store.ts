@@ -94,7 +94,7 @@ export interface ListQuery {
   status?: Summary["status"];
   /** Text that the title contains, in any case. */
   search?: string;
-  /** Only those with commands in their inbox: the ones with unfinished work. */
+  /** Only those with commands other than `context` in their inbox: the ones with unfinished work. */
   pending?: boolean;
   /** Include hidden ones. */
   hidden?: boolean;
@@ -125,7 +125,10 @@ export interface Page<Item> {
   cursor?: string;
 }
 
-/** Failures are coded: `store-full`, `store-unavailable`, `store-incompatible`, `lease-lost`, `not-found`. */
+/**
+ * Failures are coded: `store-full`, `store-unavailable`, `store-incompatible`, `lease-lost`, `not-found`. Events that
+ * cannot be decoded make `read` throw `store-damaged`, and `scan` skips them.
+ */
 export interface Store {
   /** The files and folders where it keeps data on this machine. Reading or writing them asks. */
   readonly dataPaths?: readonly string[];
