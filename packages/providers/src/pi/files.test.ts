@@ -39,6 +39,8 @@ test.each([
   [".claude/settings.json", '{"shellPath": "./x"}', "unskippable"],
   [".claude/hooks/format.sh", "", "nothing"],
   [".claude/hooks/pre/bash.ts", "", "unskippable"],
+  ["opencode.jsonc", '// A comment\n{"permission": {},}', "nothing"],
+  ["opencode.json", '{"permission": ', "unskippable"],
   ["opencode.jsonc", '// A comment\n{"extensions": ["./x"]}', "unskippable"],
 ])("for Oh My Pi, %s with %j is %s", (name, text, expected) => {
   put(cwd, { [name]: text });

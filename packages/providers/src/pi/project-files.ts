@@ -1,6 +1,7 @@
 /** What each agent would take from a folder, as its source shows at the tested version. */
 import { existsSync, readdirSync, realpathSync } from "node:fs";
 import { basename, join } from "node:path";
+import { type ParseError, parseTree } from "jsonc-parser";
 import { type Environment, foldersFrom, homeOf, parseObject } from "../agent/index.ts";
 import { agentFolder, fileText } from "./user-files.ts";
 
@@ -64,8 +65,6 @@ export function ompProject(cwd: string, env: Environment): ProjectFiles {
     ...find(here, ...OMP_MCP, OMP_LANGUAGE_SERVERS, "bunfig.toml"),
     ...find(here, ".env").filter((file) => AGENT_VARIABLE.test(fileText(file))),
   ];
-  const changesSettings = (file: string): boolean =>
-    !Object.keys(objectIn(file) ?? { unreadable: true }).every((key) => IGNORED_SETTINGS.includes(key));
   const unskippable = [
     ...find(folders, ".omp/*").filter((file) => !OMP_TEXT.test(basename(file)) && !skippable.includes(file)),
     ...find(folders, OMP_INHERITED),
@@ -73,6 +72,14 @@ export function ompProject(cwd: string, env: Environment): ProjectFiles {
     ...find(here, ...OTHER_AGENTS_SETTINGS).filter(changesSettings),
   ];
   return { skippable, unskippable };
+}
+
+/** A file that cannot be parsed here might still be parsed by the agent. */
+function changesSettings(file: string): boolean {
+  const errors: ParseError[] = [];
+  const tree = parseTree(fileText(file).trim(), errors, { allowTrailingComma: true, allowEmptyContent: true });
+  const names = (tree?.children ?? []).map((entry) => entry.children?.[0]?.value);
+  return errors.length > 0 || !names.every((name) => IGNORED_SETTINGS.includes(name));
 }
 
 /** The instruction files, whose `@path` imports it follows. */
