@@ -1,9 +1,15 @@
 import { domainToUnicode } from "node:url";
-import type { Reading } from "./subject.ts";
+import type { Protection, Reading } from "./subject.ts";
 import { matchesWildcard } from "./wildcard.ts";
 
+const PRIVATE: Protection = {
+  name: "private addresses",
+  reason: "The host has a private address, so it needs an approval, or an allow rule that names it.",
+  isNamedBy: (pattern) => !pattern.replace(/:\*$/, "").includes("*"),
+};
+
 /** Reads a host, a host and port, or a URL. */
-export function readHost(target: string): Reading {
+export function readHost(target: string, isPrivate = false): Reading {
   const url = URL.parse(target.includes("://") ? target : `http://${target}`);
   if (!url?.hostname) return { subjects: [], runsByDefault: false };
   const name = url.hostname.toLowerCase().replace(/\.$/, "");
@@ -17,5 +23,11 @@ export function readHost(target: string): Reading {
     };
   // A URL drops its usual port, so a host without one may stand for either.
   const [is, mayBe] = url.port ? [matcher([url.port]), matcher([url.port])] : [matcher([]), matcher(["80", "443"])];
-  return { subjects: [{ is, mayBe }], grant: `network:${withPort}`, runsByDefault: false };
+  return {
+    subjects: [{ is, mayBe, suggestions: () => [withPort, name] }],
+    // A name that was approved while it was public may since have been pointed at a private address.
+    grant: `network:${withPort}${isPrivate ? " (private)" : ""}`,
+    runsByDefault: false,
+    protection: isPrivate ? PRIVATE : undefined,
+  };
 }

@@ -1,97 +1,82 @@
-import { readlinkSync, realpathSync } from "node:fs";
-import { homedir } from "node:os";
-import { basename, dirname, isAbsolute, join, relative, resolve, sep } from "node:path";
+import { dirname, isAbsolute, resolve, sep } from "node:path";
+import picomatch from "picomatch";
+import { expandHome, follow, from, statOf, within } from "./places.ts";
+import { ProtectedFiles } from "./protected-files.ts";
 import type { Reading } from "./subject.ts";
 
-const MAX_LINKS = 40;
 const MAX_PATH_LENGTH = 4096;
 const ignoresCase = process.platform === "darwin" || process.platform === "win32";
 
-type Picomatch = typeof import("picomatch");
+type Matcher = (path: string) => boolean;
 
-/** `withGlobs` is false when no rule has a pattern, so that the glob library stays unloaded. */
-export async function readPath(
-  effect: "read" | "write",
-  target: string,
-  cwd: string,
-  withGlobs: boolean,
-): Promise<Reading> {
-  if (target.length > MAX_PATH_LENGTH) return { subjects: [], runsByDefault: false };
-  const picomatch = withGlobs ? (await import("picomatch")).default : undefined;
-  const realCwd = follow(resolve(cwd));
-  // Tools differ on `~`, and on whether `link/..` is folded before the link is followed. Every reading counts.
-  const spellings = [...new Set([target, expandHome(target)])];
-  const written = spellings.map((path) => resolve(cwd, path));
-  const unfolded = spellings.map((path) => (isAbsolute(path) ? path : `${resolve(cwd)}${sep}${path}`));
-  const places = [...new Set([...written, ...unfolded])].map((path) => follow(path));
+/** Reads the paths of one call. It is not kept, since links may change. */
+export class PathReader {
+  readonly #cwd: string;
+  readonly #realCwd: string;
+  readonly #protected: ProtectedFiles;
+  readonly #matchers = new Map<string, { surely: Matcher; possibly: Matcher }>();
 
-  function is(pattern: string): boolean {
-    if (!picomatch) return false;
-    const { base, matches } = compile(picomatch, pattern, false);
-    // A link inside `cwd` may be the model's own work, so it must not move what a relative allow covers.
-    const root = isAbsolute(base) ? follow(base) : resolve(realCwd, base);
-    return places.every((path) => matches(root, path));
+  constructor(cwd: string, dataPaths: readonly string[]) {
+    this.#cwd = resolve(cwd);
+    this.#realCwd = follow(this.#cwd);
+    this.#protected = new ProtectedFiles(this.#cwd, this.#realCwd, dataPaths);
   }
 
-  function mayBe(pattern: string): boolean {
-    if (!picomatch) return true;
-    const { base, matches } = compile(picomatch, pattern, ignoresCase);
-    const roots = [resolve(cwd, base), follow(resolve(cwd, base))];
-    return roots.some((root) => [...written, ...places].some((path) => matches(root, path)));
+  read(effect: "read" | "write", target: string): Reading {
+    if (target.length > MAX_PATH_LENGTH) return { subjects: [], runsByDefault: false };
+    // Tools differ on `~`, and on whether `link/..` is folded before the link is followed. Every reading counts.
+    const spellings = [...new Set([target, expandHome(target)])];
+    const written = spellings.map((path) => resolve(this.#cwd, path));
+    const unfolded = spellings.map((path) => from(this.#cwd, path));
+    const places = [...new Set([...new Set([...written, ...unfolded])].map((path) => follow(path)))];
+    const all = [...new Set([...written, ...places])];
+    const subject = {
+      is: (pattern: string): boolean => places.every(this.#matchersOf(pattern).surely),
+      mayBe: (pattern: string): boolean => all.some(this.#matchersOf(pattern).possibly),
+      suggestions: (): string[] => this.#suggestionsFor(places[0] as string),
+    };
+    return {
+      subjects: [subject],
+      grant: `${effect}:${places.join("\0")}`,
+      runsByDefault: effect === "read" && places.every((path) => within(this.#realCwd, path) !== undefined),
+      protection: this.#protected.protectionOf(effect, all),
+    };
   }
 
-  return {
-    subjects: [{ is, mayBe }],
-    grant: `${effect}:${[...new Set(places)].join("\0")}`,
-    runsByDefault: effect === "read" && places.every((path) => within(realCwd, path) !== undefined),
-  };
+  #matchersOf(pattern: string): { surely: Matcher; possibly: Matcher } {
+    const known = this.#matchers.get(pattern);
+    if (known) return known;
+    // The fixed folder is split off, so that brackets or stars in the name of `cwd` stay plain text.
+    const { base, glob } = picomatch.scan(pattern.replace(/\/$/, "/**"), { unescape: true });
+    const folder = expandHome(base);
+    const written = resolve(this.#cwd, folder);
+    const either = [written, follow(written)].map((root) => matcher(root, glob, ignoresCase));
+    const matchers = {
+      // A link inside `cwd` may be the model's own work, so it must not move what a relative allow covers.
+      surely: matcher(isAbsolute(folder) ? follow(folder) : resolve(this.#realCwd, folder), glob, false),
+      possibly: (path: string): boolean => either.some((matches) => matches(path)),
+    };
+    this.#matchers.set(pattern, matchers);
+    return matchers;
+  }
+
+  /** Its folder, and inside `cwd` also the top folder that holds it and the whole project. */
+  #suggestionsFor(place: string): string[] {
+    const folder = statOf(place)?.isDirectory() ? place : dirname(place);
+    const inside = within(this.#realCwd, folder);
+    if (inside === undefined) return within(folder, this.#realCwd) ? [] : [`${folder.replaceAll(sep, "/")}/**`];
+    return inside === "" ? ["**"] : [`${inside}/**`, `${inside.split("/")[0]}/**`, "**"];
+  }
 }
 
-/** Splits off the pattern's fixed folder, so that brackets or stars in the name of `cwd` stay plain text. */
-function compile(
-  picomatch: Picomatch,
-  pattern: string,
-  nocase: boolean,
-): { base: string; matches(root: string, path: string): boolean } {
-  const { base, glob } = picomatch.scan(pattern.replace(/\/$/, "/**"), { unescape: true });
+function matcher(root: string, glob: string, nocase: boolean): Matcher {
   const fold = (path: string): string => (nocase ? path.toLowerCase() : path);
-  return {
-    base: expandHome(base),
-    matches(root, path) {
-      const rest = within(fold(root), fold(path));
-      if (rest === undefined) return false;
-      if (glob === "**") return true;
-      if (glob === "" || rest === "") return glob === rest;
-      // Without the `s` flag, a line break in a name would slip past `**`.
-      return picomatch.isMatch(rest, glob, { dot: true, flags: nocase ? "si" : "s" });
-    },
+  // Without the `s` flag, a line break in a name would slip past `**`.
+  const matchesGlob = glob === "" ? undefined : picomatch(glob, { dot: true, flags: nocase ? "si" : "s" });
+  return (path) => {
+    const rest = within(fold(root), fold(path));
+    if (rest === undefined) return false;
+    if (glob === "**") return true;
+    return matchesGlob && rest !== "" ? matchesGlob(rest) : glob === rest;
   };
-}
-
-/** The path from `root` with forward slashes, or `undefined` if it lies outside. */
-function within(root: string, path: string): string | undefined {
-  const rest = relative(root, path);
-  const segments = rest.split(sep);
-  return segments[0] === ".." || isAbsolute(rest) ? undefined : segments.join("/");
-}
-
-function expandHome(path: string): string {
-  return path.replace(/^~(?=$|\/)/, () => homedir());
-}
-
-/** Where a path leads, whether or not it exists yet. Writing to a dangling link creates the link's target. */
-function follow(path: string, budget = { links: MAX_LINKS }): string {
-  try {
-    return realpathSync.native(path);
-  } catch {
-    if (dirname(path) === path) return path;
-  }
-  const parent = follow(dirname(path), budget);
-  const place = join(parent, basename(path));
-  try {
-    const link = readlinkSync(place);
-    return budget.links-- > 0 ? follow(isAbsolute(link) ? link : `${parent}${sep}${link}`, budget) : place;
-  } catch {
-    return place;
-  }
 }

@@ -4,6 +4,17 @@ export interface Subject {
   is(pattern: string): boolean;
   /** Whether the pattern covers any reading of it. This is enough for a deny or an ask. */
   mayBe(pattern: string): boolean;
+  /** Patterns that cover it and others like it, the narrowest first. */
+  suggestions?(): string[];
+}
+
+/** Why a target asks even under a broad allow. */
+export interface Protection {
+  /** Stands in requests and the audit trail as a rule's name does. */
+  name: string;
+  reason: string;
+  /** Whether the pattern was written with such targets in mind, as `.env*` was and `**` was not. */
+  isNamedBy(pattern: string): boolean;
 }
 
 /** An action, made ready for rules. */
@@ -13,4 +24,5 @@ export interface Reading {
   /** What a remembered approval stores. Absent when nothing narrow can be remembered. */
   grant?: string;
   runsByDefault: boolean;
+  protection?: Protection;
 }

@@ -1,0 +1,58 @@
+/** Where paths lead. */
+import { readlinkSync, realpathSync, type Stats, statSync } from "node:fs";
+import { homedir } from "node:os";
+import { basename, dirname, isAbsolute, join, relative, sep } from "node:path";
+
+const MAX_LINKS = 40;
+
+/** The path from `root` with forward slashes, or `undefined` if it lies outside. */
+export function within(root: string, path: string): string | undefined {
+  const rest = relative(root, path);
+  const segments = rest.split(sep);
+  return segments[0] === ".." || isAbsolute(rest) ? undefined : segments.join("/");
+}
+
+export function expandHome(path: string): string {
+  return path.replace(/^~(?=$|\/)/, () => homedir());
+}
+
+/** Makes a path absolute and leaves `link/..` as it is, for the system to resolve. */
+export function from(folder: string, path: string): string {
+  return isAbsolute(path) ? path : `${folder}${sep}${path}`;
+}
+
+/** What is at a path, or `undefined` if nothing that can be reached is. */
+export function statOf(path: string): Stats | undefined {
+  try {
+    return statSync(path, { throwIfNoEntry: false });
+  } catch {
+    return undefined;
+  }
+}
+
+/** The folder and each one above it, nearest first. */
+export function foldersFrom(folder: string): string[] {
+  return dirname(folder) === folder ? [folder] : [folder, ...foldersFrom(dirname(folder))];
+}
+
+/** The top folder of the git work tree that holds a folder. */
+export function repositoryOf(folder: string): string | undefined {
+  return foldersFrom(folder).find((each) => statOf(join(each, ".git")));
+}
+
+/** Where a path leads, whether or not it exists yet. Writing to a dangling link creates the link's target. */
+export function follow(path: string, budget = { links: MAX_LINKS }): string {
+  try {
+    return realpathSync.native(path);
+  } catch {
+    if (dirname(path) === path) return path;
+  }
+  const parent = follow(dirname(path), budget);
+  const place = join(parent, basename(path));
+  try {
+    const link = readlinkSync(place);
+    return budget.links-- > 0 ? follow(from(parent, link), budget) : place;
+  } catch {
+    return place;
+  }
+}

@@ -1,0 +1,46 @@
+/** Files that a program loads and runs by itself, so that writing one is a command in disguise. */
+import { readdirSync, readFileSync } from "node:fs";
+import { join, resolve } from "node:path";
+import { expandHome, follow, repositoryOf, statOf } from "./places.ts";
+
+/** Files and folders whose content runs later. Each counts in any folder, with all that is in it, in any letter case. */
+export const FILES_THAT_RUN_LATER: readonly string[] = [
+  ...[".claude", ".claude.json", ".codex", ".agents/plugins", ".gemini", ".qwen", ".pi", ".omp", "bunfig.toml"],
+  ...[".opencode", "opencode.json", "opencode.jsonc", ".config/opencode", ".factory", ".cursor", ".windsurf"],
+  ...[".kilo", ".kilocode", "kilo.json", "kilo.jsonc", ".config/kilo", ".cline", ".clinerules/hooks"],
+  ...[".copilot", ".github/copilot", ".github/hooks", ".github/extensions"],
+  ...[".mcp.json", "mcp.json", "turnwise.toml", ".vscode/settings.json", ".vscode/tasks.json"],
+  ...[".git", ".gitconfig", ".config/git", ".githooks", ".husky", ".pre-commit-config.yaml", "lefthook.yml"],
+  ...[".envrc", ".profile", ".bashrc", ".bash_profile", ".zshrc", ".zshenv", ".zprofile", ".config/fish"],
+];
+
+/** Takes a path with forward slashes. */
+export function isNamedAsRunningLater(path: string): boolean {
+  const enclosed = `/${path.toLowerCase()}/`;
+  return FILES_THAT_RUN_LATER.some((name) => enclosed.includes(`/${name}/`));
+}
+
+/** The real places of a project's files that run later: where their links lead, and git's `core.hooksPath`. */
+export function placesThatRunLater(cwd: string): string[] {
+  const top = repositoryOf(cwd) ?? cwd;
+  const present = [...new Set([cwd, top])]
+    .flatMap((folder) => FILES_THAT_RUN_LATER.map((name) => join(folder, name)))
+    .filter((path) => statOf(path)?.isDirectory() || follow(path) !== path);
+  const folders = [...present, ...hooksPathOf(top)];
+  return [...folders, ...folders.flatMap((folder) => linksIn(folder, 2))].map((path) => follow(path));
+}
+
+function hooksPathOf(top: string): string[] {
+  const config = join(top, ".git", "config");
+  if (!statOf(config)?.isFile()) return [];
+  const settings = readFileSync(config, "utf8").matchAll(/^[ \t]*hookspath[ \t]*=[ \t]*"?([^"\r\n#;]+)/gim);
+  return [...settings].map(([, path = ""]) => resolve(top, expandHome(path.trim())));
+}
+
+function linksIn(folder: string, depth: number): string[] {
+  if (depth === 0 || !statOf(folder)?.isDirectory()) return [];
+  return readdirSync(folder, { withFileTypes: true }).flatMap((entry) => {
+    const path = join(folder, entry.name);
+    return entry.isSymbolicLink() ? [path] : entry.isDirectory() ? linksIn(path, depth - 1) : [];
+  });
+}

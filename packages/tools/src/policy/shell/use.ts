@@ -1,0 +1,14 @@
+/** What one program does with files, as far as its arguments show. */
+export interface Use {
+  /** Whether it only reads, and nothing but the files below. */
+  onlyLooks: boolean;
+  /** Paths as they were written. A relative one starts at the command's folder. */
+  reads?: string[];
+  writes?: string[];
+  /** Words that may or may not be paths. */
+  mentions?: string[];
+  /** Finds the files that it reads without naming them, as absolute paths. `undefined` if they cannot all be found. */
+  reaches?(folder: string): Promise<string[] | undefined>;
+  /** Set if `reaches` starts the program to ask it, which must wait until the rest of the line is allowed. */
+  startsProgram?: boolean;
+}
