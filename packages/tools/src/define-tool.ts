@@ -15,7 +15,7 @@ export interface ToolDefinition<S extends Schema = Schema, Input = Infer<S, Json
   needsApproval?: boolean;
   /** Set it if a call that a crash cut off may safely run again. */
   idempotent?: boolean;
-  /** No limit by default. */
+  /** No limit by default, or with `Infinity`. */
   timeoutMs?: number;
   /** How a UI shows the call. */
   kind?: Activity["kind"];
@@ -35,6 +35,9 @@ export function defineTool<S extends Schema>(definition: ToolDefinition<S>): Too
     throw invalid("has a name that models refuse", "Use up to 64 letters, digits, _ and -, starting with a letter.");
   }
   if (typeof execute !== "function") throw invalid("has no `execute` function", "Add one.");
+  if (definition.timeoutMs !== undefined && !(typeof definition.timeoutMs === "number" && definition.timeoutMs >= 0)) {
+    throw invalid("has a `timeoutMs` that is no length of time", "Give milliseconds, or leave it out for no limit.");
+  }
   const inputSchema = definition.inputSchema ?? toJsonSchema(input);
   if (inputSchema.type !== undefined && inputSchema.type !== "object") {
     throw invalid("does not take an object", "Wrap its input, as in z.object({ value: … }).");

@@ -43,7 +43,9 @@ export function quotesFile({ patch }: Diff): boolean {
 
 /** A diff's path may start at a tool's own root. A file that was moved has its old name in the patch's header. */
 function filesOf({ path, patch }: Diff, actions: readonly Action[], cwd: string): string[] {
-  const targets = actions.flatMap(({ effect, target }) => (target && (effect === "write" || effect === "read") ? target : []));
+  const targets = actions.flatMap(({ effect, target }) =>
+    target && (effect === "write" || effect === "read") ? target : [],
+  );
   const own = targets.filter((target) => target.replaceAll("\\", "/").endsWith(`/${path}`));
   const old = /^--- (.+)\n\+\+\+ /.exec(patch)?.[1];
   const moved = old && targets.find((target) => resolve(cwd, target) === resolve(cwd, old));

@@ -1,6 +1,7 @@
-/** The one path that every action takes: validate, decide, ask, run, record. */
+/** What every action passes before it runs: validate, decide, ask, record. */
 import { isDeepStrictEqual } from "node:util";
 import {
+  type Action,
   type Activity,
   type Answer,
   type ApprovalRequest,
@@ -8,11 +9,12 @@ import {
   messageOf,
   type Verdict,
 } from "@turnwise/transcript";
-import type { CallContext, Intent, Tool, ToolContext, ToolResult } from "@turnwise/transcript/plugin";
+import type { CallContext, Intent, ToolContext, ToolResult } from "@turnwise/transcript/plugin";
 import type { Policy, Ruling } from "../policy/policy.ts";
-import { normalizeResult } from "../tool-result.ts";
 import { untilAborted } from "./abort.ts";
-import { screenDiffs, screenIntent } from "./screen.ts";
+import { readableDiffs } from "./diffs.ts";
+import { placeholderProblem } from "./placeholders.ts";
+import { screenIntent } from "./screen.ts";
 
 /** How an approval ended. With no `answer`, nobody gave one, which is a denial. */
 export interface Resolution {
@@ -21,12 +23,14 @@ export interface Resolution {
   by: Verdict["by"];
   /** The diffs that the approver saw, when the request was opened by an earlier run of this call. */
   diffs?: Intent["diffs"];
+  /** The actions that the approver saw, likewise. */
+  actions?: Action[];
 }
 
 /** An approval before the turn has given it an id and a place. */
 export type ApprovalDraft = Pick<
   ApprovalRequest,
-  "kind" | "tool" | "input" | "actions" | "title" | "diffs" | "editable" | "rule"
+  "kind" | "tool" | "input" | "actions" | "title" | "diffs" | "editable" | "rule" | "suggestions"
 >;
 
 /** One call's link to the turn that it is part of. */
@@ -58,22 +62,19 @@ export interface Candidate {
   examine(input: unknown): Promise<{ value: unknown; intent: Intent }>;
   /** Rewrites what `examine` says before anyone is shown it. */
   screenText?: CallPort["screenText"];
+  isHostTool?: boolean;
 }
 
-export type Admission =
-  { allowed: true; value: unknown; edited: boolean; diffs?: Intent["diffs"] } | { allowed: false; reason: string };
+export type Admission = Admitted | { allowed: false; reason: string };
 
-/** Runs a host tool's call and records how it ended. It rejects only when the turn itself has to stop. */
-export async function runCall(tool: Tool, input: unknown, port: CallPort): Promise<void> {
-  const admission = await admit({ ...candidateOf(tool, input, port.context), screenText: port.screenText }, port);
-  if (!admission.allowed) return;
-
-  const { isError, artifacts, output, attachments, diffs, exitCode } = await port.screen(
-    await execute(tool, admission, port),
-  );
-  const shown = port.screenText ? await screenDiffs(diffs, port.screenText) : diffs;
-  port.signal.throwIfAborted();
-  port.record({ status: isError ? "failed" : "completed", output, attachments, diffs: shown, exitCode }, artifacts);
+export interface Admitted {
+  allowed: true;
+  value: unknown;
+  edited: boolean;
+  actions: Action[];
+  diffs?: Intent["diffs"];
+  /** The actions that an approver allowed. Empty if nobody was asked. */
+  approved: Action[];
 }
 
 /** Decides whether an action may start. When it may, `running` is in the store by the time this resolves. */
@@ -85,18 +86,13 @@ export async function admit(candidate: Candidate, port: CallPort): Promise<Admis
     return conclude(port, first, verdictOf(first.ruling));
 
   const { name: tool, input, editable } = candidate;
-  const { rule, grants } = first.ruling;
-  const request = { kind: "approval", tool, input, ...first.intent, editable, rule } as const;
-  const { answer, by, diffs = first.intent.diffs } = await port.approve(request, grants);
-  const verdict: Verdict = {
-    decision: answer?.decision ?? "deny",
-    by,
-    rule,
-    actor: answer?.actor,
-    reason: answer?.reason,
-  };
+  const { rule, grants, suggestions } = first.ruling;
+  const request = { kind: "approval", tool, input, ...first.intent, editable, rule, suggestions } as const;
+  const resolution = await port.approve(request, grants);
+  const { answer, diffs = first.intent.diffs, actions = first.intent.actions } = resolution;
+  const verdict = verdictFrom(resolution, first.ruling);
   if (verdict.decision === "deny" || answer?.input === undefined) {
-    return conclude(port, { ...first, intent: { ...first.intent, diffs } }, verdict);
+    return conclude(port, { ...first, intent: { ...first.intent, diffs }, approved: actions }, verdict);
   }
   if (!editable) {
     return conclude(port, first, {
@@ -110,18 +106,18 @@ export async function admit(candidate: Candidate, port: CallPort): Promise<Admis
   if ("problem" in second)
     return refuse(port, "failed", `The approver changed the input. ${second.problem}`, { verdict });
   // The approver has seen this input, having written it, so only a deny rule can still stop it.
-  return conclude(port, second, second.ruling.decision === "deny" ? verdictOf(second.ruling) : verdict, {
-    input: answer.input,
-  });
+  const final = second.ruling.decision === "deny" ? verdictOf(second.ruling) : verdict;
+  return conclude(port, { ...second, approved: second.intent.actions }, final, { input: answer.input });
 }
 
 interface Judged {
   value: unknown;
   /** As it is shown and recorded. */
   intent: Intent;
-  /** The diffs that the tool gave, and what plugins made of them. */
-  screened?: { from: Intent["diffs"]; to: Intent["diffs"] };
+  /** The diffs that the tool gave, and what the policy and plugins left of them. */
+  screened: { from: Intent["diffs"]; to: Intent["diffs"] };
   ruling: Ruling;
+  approved?: Action[];
 }
 
 async function judge(candidate: Candidate, input: unknown, port: CallPort): Promise<Judged | { problem: string }> {
@@ -133,14 +129,21 @@ async function judge(candidate: Candidate, input: unknown, port: CallPort): Prom
   if ("problem" in examined) return screenText ? { problem: await screenText(examined.problem) } : examined;
   const call = { ...port.context, tool, input: examined.value, actions: examined.intent.actions, needsApproval };
   const ruling = await untilAborted(port.signal, port.policy.decide(call, port.grants));
-  if (!screenText) return { ...examined, ruling };
-  const intent = await screenIntent(examined.intent, screenText);
-  return { ...examined, intent, screened: { from: examined.intent.diffs, to: intent.diffs }, ruling };
+  const { diffs, ...rest } = examined.intent;
+  if (ruling.decision !== "deny") {
+    const problem = await placeholderProblem(input, examined.intent, port.context.cwd, port.screenText);
+    if (problem) return { problem };
+  }
+  const source = { ...call, name: tool, isHostTool: candidate.isHostTool };
+  const readable = diffs && (await untilAborted(port.signal, readableDiffs(diffs, source, port)));
+  const shown = { ...rest, ...(readable && { diffs: readable }) };
+  const intent = screenText ? await screenIntent(shown, screenText) : shown;
+  return { ...examined, intent, screened: { from: diffs, to: intent.diffs }, ruling };
 }
 
 async function conclude(
   port: CallPort,
-  { value, intent, screened }: Judged,
+  { value, intent, screened, approved = [] }: Judged,
   verdict: Verdict,
   edit?: { input: unknown },
 ): Promise<Admission> {
@@ -155,13 +158,19 @@ async function conclude(
   await port.commit();
   port.signal.throwIfAborted();
   // A tool compares the approved diffs with its own, so it must not take a redaction for a change to the file.
-  const diffs = screened && isDeepStrictEqual(screened.to, intent.diffs) ? screened.from : intent.diffs;
-  return { allowed: true, value, edited: edit !== undefined, diffs };
+  const diffs = isDeepStrictEqual(screened.to, intent.diffs) ? screened.from : intent.diffs;
+  return { allowed: true, value, edited: edit !== undefined, actions: intent.actions, diffs, approved };
 }
 
 function refuse(port: CallPort, status: "failed" | "denied", reason: string, known?: Partial<Activity>): Admission {
   port.record({ ...known, status, output: reason });
   return { allowed: false, reason };
+}
+
+/** Where nobody could be asked, the model and the host learn why the call needed an approval. */
+export function verdictFrom({ answer, by }: Resolution, { rule, reason, by: cause }: Ruling): Verdict {
+  const why = answer?.reason ?? (by === "no-approver" && cause === "default" ? reason : undefined);
+  return { decision: answer?.decision ?? "deny", by, rule, actor: answer?.actor, reason: why };
 }
 
 function verdictOf({ decision, by, rule, reason }: Ruling): Verdict {
@@ -171,46 +180,10 @@ function verdictOf({ decision, by, rule, reason }: Ruling): Verdict {
 function denialText({ by, rule, reason }: Verdict): string {
   const causes: Record<string, string> = {
     rule: `by the rule "${rule}"`,
+    default: "by the policy",
     timeout: "because nobody approved it in time",
     "no-approver": "because it needs approval and nobody could be asked",
     withdrawn: "because its request was withdrawn",
   };
   return `This call was denied ${causes[by] ?? "by the user"}, and did not run.${reason ? ` Reason: ${reason}` : ""}`;
-}
-
-function candidateOf(tool: Tool, input: unknown, context: CallContext): Candidate {
-  return {
-    name: tool.name,
-    input,
-    needsApproval: tool.needsApproval,
-    editable: true,
-    async examine(raw) {
-      // A tool may change its argument, and the log must keep what was asked for.
-      const validation = await tool.validate(structuredClone(raw));
-      if (!validation.ok) throw new Error(`Invalid arguments for ${tool.name}: ${validation.problem}`);
-      return { value: validation.value, intent: await tool.describe(validation.value, context) };
-    },
-  };
-}
-
-async function execute(tool: Tool, admitted: Admission & { allowed: true }, port: CallPort): Promise<ToolResult> {
-  const { value, diffs: approvedDiffs } = admitted;
-  const { callId, progress, ask } = port;
-  const call = { ...port.context, tool: tool.name, input: value, needsApproval: tool.needsApproval };
-  const consult: ToolContext["consult"] = async (action) =>
-    (await port.policy.decide({ ...call, actions: [action] }, port.grants)).decision;
-  const signal =
-    tool.timeoutMs === undefined ? port.signal : AbortSignal.any([port.signal, AbortSignal.timeout(tool.timeoutMs)]);
-  try {
-    return normalizeResult(
-      await untilAborted(
-        signal,
-        tool.execute(value, { ...port.context, callId, signal, progress, ask, approvedDiffs, consult }),
-      ),
-    );
-  } catch (error) {
-    port.signal.throwIfAborted();
-    const timedOut = `${tool.name} was stopped after ${tool.timeoutMs} ms. It may have partly run.`;
-    return { isError: true, output: signal.aborted ? timedOut : messageOf(error) };
-  }
 }

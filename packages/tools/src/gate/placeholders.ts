@@ -90,7 +90,9 @@ async function filesReplaced(actions: Intent["actions"], cwd: string): Promise<s
 
 function textsIn(value: unknown): string[] {
   if (typeof value === "string") return [value];
-  return typeof value === "object" && value !== null && !ArrayBuffer.isView(value) ? Object.values(value).flatMap(textsIn) : [];
+  return typeof value === "object" && value !== null && !ArrayBuffer.isView(value)
+    ? Object.values(value).flatMap(textsIn)
+    : [];
 }
 
 function countIn(lines: readonly string[]): number {

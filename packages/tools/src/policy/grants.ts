@@ -20,7 +20,11 @@ export function grantedBy(request: OpenRequest, exact: readonly string[], answer
 export async function checkRemember(request: OpenRequest, { remember }: Answer, cwd: string): Promise<void> {
   if (remember === undefined || typeof remember === "boolean") return;
   const refuse = (problem: string, remedy = "Use one of the request's `suggestions`, or `remember: true`"): Error =>
-    new TurnwiseError({ code: "invalid-input", problem: `The answer's \`remember\` ${problem}.`, remedy: `${remedy}.` });
+    new TurnwiseError({
+      code: "invalid-input",
+      problem: `The answer's \`remember\` ${problem}.`,
+      remedy: `${remedy}.`,
+    });
   if (request.kind !== "approval") throw refuse("has a pattern, but the request is a question", "Leave it out");
   const match: unknown = remember?.match;
   if (typeof match !== "string" || !match.trim() || match.length > MAX_PATTERN_LENGTH || match.includes("\0")) {

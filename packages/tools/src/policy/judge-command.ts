@@ -25,7 +25,8 @@ export async function judgeCommand(judge: Judge, action: Action, unlessLooking?:
   if (denial) return denial;
 
   const files = line && (await import("./shell/index.ts")).filesOf(line, resolve(judge.call.cwd, cwd));
-  if (unlessLooking && !(files?.commands.length && files.commands.every(({ onlyLooks }) => onlyLooks))) return unlessLooking;
+  if (unlessLooking && !(files?.commands.length && files.commands.every(({ onlyLooks }) => onlyLooks)))
+    return unlessLooking;
   const conclude = (rulings: Ruling[]): Ruling => {
     const ruling = strictest(rulings);
     if (ruling.decision === "deny" || reading.grant === undefined) return ruling;
@@ -84,7 +85,8 @@ async function mayReadAll(judge: Judge, { files }: CommandFiles): Promise<boolea
     const reading = await judge.readPath("read", path);
     const [subject] = reading.subjects;
     if (!subject || (await judge.denial(rules, reading))) return false;
-    if (!judge.isGranted(reading) && (await judge.ruleOn("read", rules, subject, reading)).decision === "ask") return false;
+    if (!judge.isGranted(reading) && (await judge.ruleOn("read", rules, subject, reading)).decision === "ask")
+      return false;
   }
   return true;
 }

@@ -19,7 +19,12 @@ export class Judge {
   /** The rule whose predicate is running, or has thrown. */
   asking: PolicyRule | undefined;
 
-  constructor(call: PolicyCall, rules: readonly PolicyRule[], grants: ReadonlySet<string>, dataPaths: readonly string[]) {
+  constructor(
+    call: PolicyCall,
+    rules: readonly PolicyRule[],
+    grants: ReadonlySet<string>,
+    dataPaths: readonly string[],
+  ) {
     this.call = call;
     this.#rules = rules.filter(({ tool }) => !tool || matchesWildcard(tool, call.tool));
     this.#grants = grants;
@@ -54,7 +59,8 @@ export class Judge {
     subject: Subject,
     { protection, runsByDefault }: Pick<Reading, "protection" | "runsByDefault">,
   ): Promise<Ruling> {
-    const names = (pattern?: string): boolean => !protection || (pattern !== undefined && protection.isNamedBy(pattern));
+    const names = (pattern?: string): boolean =>
+      !protection || (pattern !== undefined && protection.isNamedBy(pattern));
     const candidates = rules.filter(
       (rule) => rule.decision !== "deny" && covers(rule, subject) && (rule.decision === "ask" || names(rule.match)),
     );
@@ -77,7 +83,10 @@ export class Judge {
     const doubt = await this.#firstHolding(rules.filter(({ decision, match }) => decision !== "allow" && match));
     if (doubt) return { ...ruledBy(doubt), decision: "ask" };
     const rule = await this.#firstHolding(
-      rules.filter(({ decision, match, except, readOnly }) => decision === "ask" || (decision === "allow" && !match && !except && !readOnly)),
+      rules.filter(
+        ({ decision, match, except, readOnly }) =>
+          decision === "ask" || (decision === "allow" && !match && !except && !readOnly),
+      ),
     );
     return rule ? ruledBy(rule) : byDefault(runsByDefault);
   }
@@ -95,7 +104,8 @@ export class Judge {
 }
 
 function byDefault(runs: boolean, protection?: Protection): Ruling {
-  if (protection) return { decision: "ask", by: "default", rule: protection.name, reason: protection.reason, grants: [] };
+  if (protection)
+    return { decision: "ask", by: "default", rule: protection.name, reason: protection.reason, grants: [] };
   return { decision: runs ? "allow" : "ask", by: "default", grants: [] };
 }
 

@@ -58,7 +58,8 @@ export class ProtectedFiles {
     const holds = (place: string, inner: string): boolean =>
       `${inner}${sep}`.toLowerCase().startsWith(`${place}${sep}`.toLowerCase());
     return places.some(
-      (place) => holds(place, path) && !this.#cwds.some((cwd) => cwd !== place && holds(place, cwd) && holds(cwd, path)),
+      (place) =>
+        holds(place, path) && !this.#cwds.some((cwd) => cwd !== place && holds(place, cwd) && holds(cwd, path)),
     );
   }
 

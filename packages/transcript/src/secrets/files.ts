@@ -9,4 +9,5 @@ export const SECRET_FILES: readonly string[] = [
   ...["secrets.json", "secrets.yml", "secrets.yaml", "secrets.toml", "*.tfstate", "*.tfstate.backup"],
   ...[".vault-token", ".s3cfg", ".my.cnf", "kubeconfig", "*.kubeconfig", "**/.git/modules/**/config"],
   ...["**/.codex/auth.json", "**/opencode/auth.json", "**/.pi/agent/auth.json", "oauth_creds.json", ".claude.json"],
+  ...["**/.omp/agent/agent.db*", "**/proc/**/environ"],
 ];

@@ -7,7 +7,7 @@ import { matchesWildcard } from "../wildcard.ts";
 import type { Line, Word } from "./line.ts";
 import { useOf } from "./programs.ts";
 
-const MAX_FOLDERS = 16;
+const MAX_FOLDERS = 64;
 const MAX_PATHS = 20_000;
 
 export interface FileUse {
@@ -78,7 +78,14 @@ class Finder {
 
   #filesOfRun(words: readonly Word[], isPiped?: boolean): CommandFiles {
     const expanded = words.flatMap((word) => this.#expand(word));
-    const { onlyLooks, reads = [], writes = [], mentions = [], reaches, startsProgram = false } = useOf(expanded, isPiped);
+    const {
+      onlyLooks,
+      reads = [],
+      writes = [],
+      mentions = [],
+      reaches,
+      startsProgram = false,
+    } = useOf(expanded, isPiped);
     const guesses = [...new Set(mentions.flatMap((word) => [word, word.replace(/^[^=@]*[=@]+/, "")]))]
       .flatMap((word) => this.#locate("read", word, { isGuess: true }))
       .filter(({ path }) => statOf(path));
@@ -104,8 +111,10 @@ class Finder {
     const target = args.findLast(({ value }) => !value.startsWith("-")) ?? { value: "~" };
     const paths = this.#expand(target).map(({ value }) => spelledOut(value));
     const moved = this.#folders.flatMap((folder) => paths.map((path) => resolve(folder, path)));
-    const hasMoved = isCertain && args.length === 1 && moved.length === 1 && statOf(moved[0] as string)?.isDirectory();
-    this.#folders = hasMoved ? moved : [...new Set([...this.#folders, ...moved])];
+    const present = moved.filter((path) => statOf(path)?.isDirectory());
+    const hasMoved = isCertain && args.length === 1 && moved.length === 1 && present.length === 1;
+    // A folder that is not there yet may be made earlier in the line.
+    this.#folders = hasMoved ? moved : [...new Set([...this.#folders, ...(present.length > 0 ? present : moved)])];
     if (this.#folders.length > MAX_FOLDERS) throw new RangeError("Too many folders");
   }
 
@@ -159,5 +168,7 @@ class Finder {
 
 /** With the home folder and the working folder filled in. */
 function spelledOut(path: string): string {
-  return expandHome(path.replace(/^\$(HOME|\{HOME\})(?=$|\/)/, () => homedir()).replace(/^\$(PWD|\{PWD\})(?=$|\/)/, "."));
+  return expandHome(
+    path.replace(/^\$(HOME|\{HOME\})(?=$|\/)/, () => homedir()).replace(/^\$(PWD|\{PWD\})(?=$|\/)/, "."),
+  );
 }

@@ -35,7 +35,8 @@ const VERBS: Record<string, string> = {
   "ls-files": "cdmostz cached deleted modified others stage exclude-standard full-name error-unmatch",
   "ls-tree": "dlrtz name-only long full-tree",
   "merge-base": "a all is-ancestor",
-  "rev-parse": "q abbrev-ref short verify quiet show-toplevel show-prefix git-dir is-inside-work-tree symbolic-full-name",
+  "rev-parse":
+    "q abbrev-ref short verify quiet show-toplevel show-prefix git-dir is-inside-work-tree symbolic-full-name",
 };
 
 export function git(words: Word[]): Use {
@@ -110,7 +111,9 @@ async function filesShown(folder: string, verb: string, parsed: Arguments): Prom
 
   const kept = verb === "show" ? revisions.filter((revision) => !revision.includes(":")) : revisions;
   if (kept.length === 0 && revisions.length > 0) return files;
-  const options = parsed.optionWords.filter((word) => !/^(--graph|--name-status|--check|--no-patch|--quiet|-s)$/.test(word));
+  const options = parsed.optionWords.filter(
+    (word) => !/^(--graph|--name-status|--check|--no-patch|--quiet|-s)$/.test(word),
+  );
   const names =
     verb === "grep"
       ? ["-l", "--full-name"]

@@ -121,7 +121,10 @@ function parseAsWritten(text: string, depth: number, budget: Budget): Line {
     if (positions.length > MAX_PROGRAM_POSITIONS) throw new RangeError("Too many wrappers");
     budget.characters -= positions.length * values.join(" ").length;
     if (budget.characters < 0) throw new RangeError("Too much wrapped text");
-    const scripts = positions.flatMap((at) => [...scriptsIn(values.slice(at)), ...(isShell(values[at] ?? "") ? input() : [])]);
+    const scripts = positions.flatMap((at) => [
+      ...scriptsIn(values.slice(at)),
+      ...(isShell(values[at] ?? "") ? input() : []),
+    ]);
     const inner = scripts.flatMap((each) => nested(each).commands);
     return {
       words,
@@ -177,7 +180,11 @@ function parseAsWritten(text: string, depth: number, budget: Budget): Line {
   // The tree of a broken line is partial, yet a shell runs what comes before the fault. Search the text as well.
   const pieces = text.split(/[;&|(){}`'"\n]/).map((piece) => piece.trim().split(/\s+/));
   const guessed = pieces.map((values) => commandOf(values.map((value) => ({ value }))));
-  const rest = { words: [], runs: guessed.flatMap(({ runs }) => runs), scripts: guessed.flatMap(({ scripts }) => scripts) };
+  const rest = {
+    words: [],
+    runs: guessed.flatMap(({ runs }) => runs),
+    scripts: guessed.flatMap(({ scripts }) => scripts),
+  };
   return { ...line, commands: [...line.commands, rest], isPlain: false, startsAlone: false };
 }
 

@@ -11,14 +11,19 @@ import { programName } from "./wrappers.ts";
 type Program = (args: Word[], isPiped: boolean) => Use;
 
 const DIGITS = "0123456789";
-const FIND_FLAGS = "( ) ! -a -and -o -or -not -print -print0 -prune -empty -depth -xdev -ls -quit -executable".split(" ");
+const FIND_FLAGS = "( ) ! -a -and -o -or -not -print -print0 -prune -empty -depth -xdev -ls -quit -executable".split(
+  " ",
+);
 const FIND_TESTS =
   /^-(i?name|i?path|i?wholename|i?regex|regextype|type|maxdepth|mindepth|size|[acm]time|[acm]min|newermt|perm|user|group|printf)$/;
 const SED_ADDRESS = String.raw`(\d+|\$|/[^/\\\n[]*/)`;
 const SED_PRINT = new RegExp(String.raw`^\s*${SED_ADDRESS}(,(${SED_ADDRESS}|\+\d+))?p$`);
 
 const PROGRAMS: Record<string, Program> = {
-  ls: reader("1aAcCdFghilmnopqrRsStuUxX all almost-all color classify human-readable recursive reverse sort= group-directories-first", ["."]),
+  ls: reader(
+    "1aAcCdFghilmnopqrRsStuUxX all almost-all color classify human-readable recursive reverse sort= group-directories-first",
+    ["."],
+  ),
   tree: reader("adfFhipsCL:I:P: dirsfirst gitignore noreport prune", ["."]),
   du: reader("abchkmsxd: max-depth= human-readable summarize apparent-size", ["."]),
   cat: reader("AbeEnstTuv number"),
@@ -34,7 +39,10 @@ const PROGRAMS: Record<string, Program> = {
   file: reader("biL brief mime mime-type"),
   realpath: reader("ems"),
   readlink: reader("efmn"),
-  cd: (args) => ({ onlyLooks: args.length === 1 && !args[0]?.glob && !args[0]?.value.startsWith("-"), reads: valuesOf(args) }),
+  cd: (args) => ({
+    onlyLooks: args.length === 1 && !args[0]?.glob && !args[0]?.value.startsWith("-"),
+    reads: valuesOf(args),
+  }),
   ...each("pwd echo true false basename dirname tr which", () => ({ onlyLooks: true })),
   // Bash's `printf` sets variables with `-v` and `%n`.
   printf: ([format]) => ({ onlyLooks: !format?.glob && !/^-v|%/.test(format?.value.replaceAll("%s", "") ?? "") }),

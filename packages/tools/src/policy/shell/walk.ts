@@ -36,7 +36,13 @@ export async function filesUnder(cwd: string, paths: readonly string[], choice: 
   for (const path of paths) {
     const folder = follow(from(cwd, expandHome(path)));
     if (!statOf(folder)?.isDirectory()) continue;
-    const above = readsIgnoreFiles ? await Promise.all(foldersFrom(folder).slice(1).map((each) => ignoreFilesIn(each, folder))) : [];
+    const above = readsIgnoreFiles
+      ? await Promise.all(
+          foldersFrom(folder)
+            .slice(1)
+            .map((each) => ignoreFilesIn(each, folder)),
+        )
+      : [];
     pending.set(folder, above.flat());
   }
 
@@ -98,7 +104,9 @@ function isSearched(name: string, path: string, isFolder: boolean, choice: Choic
     const name = within(folder, path) ?? "";
     const parent = name.slice(0, name.lastIndexOf("/") + 1);
     // A folder that was named on the command line is searched even if it is ignored.
-    return parent && rules.ignores(parent) ? { ignored: false, unignored: true } : rules.test(isFolder ? `${name}/` : name);
+    return parent && rules.ignores(parent)
+      ? { ignored: false, unignored: true }
+      : rules.test(isFolder ? `${name}/` : name);
   });
   if (verdicts.some(({ unignored }) => unignored)) return true;
   return !verdicts.some(({ ignored }) => ignored) && !(choice.skipsHidden && name.startsWith("."));
