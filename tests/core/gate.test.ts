@@ -1,7 +1,12 @@
+import { mkdtempSync, readFileSync, rmSync, writeFileSync } from "node:fs";
+import { tmpdir } from "node:os";
+import { join } from "node:path";
 import { memoryStore, Orchestrator, TurnwiseError } from "@turnwise/core";
-import { fakeModel } from "@turnwise/testing";
+import { governance } from "@turnwise/core/governance";
+import { fakeAgent, fakeModel } from "@turnwise/testing";
 import { askUser, defineTool, toolResult } from "@turnwise/tools";
-import { describe, expect, test, vi } from "vitest";
+import { fileTools } from "@turnwise/tools/fs";
+import { describe, expect, onTestFinished, test, vi } from "vitest";
 import { call, never, nextRequest, open, refund, refundTool, setUp, tool, until } from "./support.ts";
 
 const allow = () => ({ decision: "allow" });
@@ -133,6 +138,115 @@ describe("the gate", () => {
     [{ input: { "~standard": { version: 1, vendor: "old", validate: (value) => ({ value }) } } }, /inputSchema/],
   ])("defineTool refuses %o", (change, message) => {
     expect(() => defineTool({ name: "a", description: "", execute: never, ...change })).toThrow(message);
+  });
+});
+
+function folderWith(files: Record<string, string>) {
+  const cwd = mkdtempSync(join(tmpdir(), "gate-"));
+  onTestFinished(() => rmSync(cwd, { recursive: true }));
+  for (const [name, text] of Object.entries(files)) writeFileSync(join(cwd, name), text);
+  return cwd;
+}
+
+describe("what the gate keeps out", () => {
+  test.each(["deny", "ask"])(
+    "the diff of a file whose reading is ruled %s, though the edit goes ahead",
+    async (decision) => {
+      const cwd = folderWith({ "plan.txt": "HIDDEN\n", "open.txt": "SHOWN\n" });
+      const calls = ["plan.txt", "open.txt"].map((path) => call("fs_write", { path, content: "new\n" }));
+      const policy = [{ effect: "read", match: "plan.txt", decision }];
+      const { app } = setUp([...calls, "ok"], { tools: fileTools(), approve: allow, policy });
+      const chat = app.conversation({ cwd });
+      await chat.send("Go").result;
+      expect((await chat.export()).match(/HIDDEN|SHOWN/g)).toEqual(expect.arrayContaining(["SHOWN"]));
+      expect(await chat.export()).not.toContain("HIDDEN");
+      expect(readFileSync(join(cwd, "plan.txt"), "utf8")).toBe("new\n");
+    },
+  );
+
+  const before = "version 1\nauthor ann@example.com\n";
+  const writes = [
+    ["in the value's place", "version 2\nauthor [redacted email]\n", "failed"],
+    ["on a line that changed too", "version 1\nby [redacted email]\n", "failed"],
+    ["of a masked key", "version 1\nauthor [redacted]\n", "failed"],
+    ["as new text", "version 2\nauthor ann@example.com\nWe print [redacted email] there.\n", "completed"],
+  ];
+  test.each(writes)("a placeholder %s, from a host tool and from an agent", async (_, content, status) => {
+    const cwd = folderWith({ "a.txt": before });
+    const shell = `cat > a.txt <<'END'\n${content}END`;
+    const providers = [
+      fakeAgent([{ calls: [{ write: "a.txt", content }] }, { calls: [{ shell }] }, "ok"]),
+      fakeModel([call("fs_write", { path: "a.txt", content }), "ok"]),
+    ];
+    const app = open({ providers, tools: fileTools(), plugins: [governance({ pii: "redact" })], approve: allow });
+    const statuses = [];
+    for (const { id: model } of providers) {
+      const { activities } = await app.conversation({ cwd, model }).send("Go").result;
+      statuses.push(...activities.map((activity) => activity.status));
+    }
+    expect(statuses).toEqual([status, status, status]);
+    expect(readFileSync(join(cwd, "a.txt"), "utf8")).toBe(status === "failed" ? before : content);
+  });
+
+  test("a blocked result, of a call that is still logged as completed", async () => {
+    const tools = [tool("look", () => "ann@example.com")];
+    const { chat } = setUp([call("look"), "ok"], { tools, plugins: [governance({ pii: "block" })] });
+    const { status, error, activities } = await chat.send("Go").result;
+    expect([status, error.code]).toEqual(["failed", "blocked"]);
+    expect(activities).toMatchObject([
+      { status: "completed", output: expect.stringMatching(/withheld.*rule "email"/) },
+    ]);
+    expect(await chat.export()).not.toContain("ann@");
+  });
+
+  test("a secret file, and says how to open it", async () => {
+    const agent = fakeAgent([{ calls: [{ read: ".env" }] }, "ok"]);
+    const { activities } = await open({ providers: [agent], policy: [{ decision: "allow" }] })
+      .conversation()
+      .send("Go").result;
+    expect(activities).toMatchObject([
+      { status: "denied", verdict: { rule: "secret files" }, output: expect.stringContaining("rule that names it") },
+    ]);
+  });
+});
+
+describe("a tool's limits", () => {
+  test.each([Infinity, 2 ** 31, 2 ** 53, 5000.5])("a timeout of %d ms lets it finish", async (timeoutMs) => {
+    const slow = tool("slow", () => new Promise((resolve) => setTimeout(resolve, 20, "done")), { timeoutMs });
+    const { activities } = await setUp([call("slow"), "ok"], { tools: [slow] }).chat.send("Go").result;
+    expect(activities).toMatchObject([{ status: "completed", output: "done" }]);
+  });
+
+  test.each([Number.NaN, -1, "5"])("a timeout of %j is refused", (timeoutMs) => {
+    expect(() => tool("slow", never, { timeoutMs })).toThrow(expect.objectContaining({ code: "invalid-config" }));
+  });
+
+  test.each([
+    [200, "object"],
+    [201, "string"],
+    [100_000, "string"],
+  ])("a result %d deep is kept as %s, and can be imported", async (depth, type) => {
+    const deep = tool("deep", () => JSON.parse(`${"[".repeat(depth)}1${"]".repeat(depth)}`));
+    const { app, chat } = setUp([call("deep"), "ok"], { tools: [deep] });
+    const { activities } = await chat.send("Go").result;
+    expect(typeof activities[0].output).toBe(type);
+    await expect(app.conversations.import(await chat.export())).resolves.toBeDefined();
+  });
+
+  test.each([
+    ["allow", true],
+    ["deny", false],
+  ])("an action that comes up while it runs is put to the approver: %s", async (decision, isAllowed) => {
+    const action = { effect: "network", target: "localhost", private: true };
+    const twice = async (_, { authorize }) => [await authorize(action), isAllowed && (await authorize(action))];
+    const approve = vi.fn(() => ({ decision }));
+    const { chat } = setUp([call("get"), "ok"], {
+      tools: [tool("get", twice)],
+      approve,
+      policy: [{ decision: "allow" }],
+    });
+    expect((await chat.send("Go").result).activities[0].output).toEqual([isAllowed, isAllowed]);
+    expect(approve.mock.calls.map(([request]) => request.actions)).toEqual([[action]]);
   });
 });
 

@@ -73,7 +73,7 @@ export class Judge {
     const opens = (pattern: string): boolean =>
       subject.is(pattern) && names(pattern) && singledOut.every((match) => isWithin(pattern, match));
     if (patternsGranted(this.#grants, effect).some(opens)) return GRANTED;
-    const suggestions = subject.suggestions?.().filter(opens) ?? [];
+    const suggestions = protection ? [] : (subject.suggestions?.().filter(opens) ?? []);
     return suggestions.length > 0 ? { ...ruling, suggestions } : ruling;
   }
 

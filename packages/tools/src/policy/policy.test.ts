@@ -105,7 +105,7 @@ describe("commands", () => {
     "flock -n lock rm x",
     "uv run rm x",
     "echo 'rm x' | sh",
-    "echo $\\\n'\\\\''; rm x; #'",
+    "echo $\\\n'\\''; rm x; #'",
     "echo `rm x`",
     'echo "$(rm x)"',
     "cat <(rm x)",

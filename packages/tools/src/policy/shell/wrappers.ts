@@ -46,11 +46,11 @@ export function programPositions(words: readonly string[]): number[] {
     const previous = words[index - 1] ?? "";
     if (inFind && FIND_ACTIONS.has(previous)) expectsProgram = true;
     if (awaitsOwnWord && !word.startsWith("-") && (RUNS_LATER_ARGUMENTS.get(awaitsOwnWord)?.includes(word) ?? true)) {
+      positions.push(index);
+      // After an option, this word may be the option's value, and the wrapper's own word may be still to come.
+      if (!previous.startsWith("-")) awaitsOwnWord = undefined;
       expectsProgram = true;
-      if (!previous.startsWith("-")) {
-        awaitsOwnWord = undefined;
-        continue;
-      }
+      continue;
     }
     if (!expectsProgram || (index > 0 && /^(-|\w+=|[\d.]+[smhd]?$)/.test(word))) continue;
     positions.push(index);
