@@ -10,6 +10,7 @@ import {
   type Verdict,
 } from "@turnwise/transcript";
 import type { CallContext, Intent, ToolContext, ToolResult } from "@turnwise/transcript/plugin";
+import { roundedNumberIn } from "../long-integers.ts";
 import type { Policy, Ruling } from "../policy/policy.ts";
 import { untilAborted } from "./abort.ts";
 import { readableDiffs } from "./diffs.ts";
@@ -121,6 +122,8 @@ interface Judged {
 }
 
 async function judge(candidate: Candidate, input: unknown, port: CallPort): Promise<Judged | { problem: string }> {
+  const rounded = roundedNumberIn(input);
+  if (rounded) return { problem: `Invalid arguments for ${candidate.name}: ${rounded}` };
   const examined = await untilAborted(
     port.signal,
     candidate.examine(input).catch((error) => ({ problem: messageOf(error) })),

@@ -343,6 +343,18 @@ describe("a read-only policy", () => {
   });
 });
 
+test.each(["app/(admin)", "app/[...slug]", "app/[id]/(x)"])(
+  "a rule on the folder %s covers its files",
+  async (folder) => {
+    for (const match of [`${folder}/**`, `**/${folder}/*.ts`]) {
+      expect(
+        await decision([...everything, { effect: "write", match, decision: "deny" }], "write", `${folder}/a.ts`),
+      ).toBe("deny");
+      expect(await decision([{ effect: "write", match, decision: "allow" }], "write", `${folder}/a.ts`)).toBe("allow");
+    }
+  },
+);
+
 describe("except", () => {
   const rules: PolicyRule[] = [
     { effect: "write", except: "**", decision: "deny" },

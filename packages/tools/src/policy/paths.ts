@@ -1,5 +1,6 @@
 import { dirname, isAbsolute, resolve, sep } from "node:path";
 import picomatch from "picomatch";
+import { readingsOf } from "../fs/glob.ts";
 import { expandHome, follow, from, statOf, within } from "./places.ts";
 import { ProtectedFiles } from "./protected-files.ts";
 import type { Reading } from "./subject.ts";
@@ -9,12 +10,17 @@ const ignoresCase = process.platform === "darwin" || process.platform === "win32
 
 type Matcher = (path: string) => boolean;
 
+interface Matchers {
+  surely: Matcher;
+  possibly: Matcher;
+}
+
 /** Reads the paths of one call. It is not kept, since links may change. */
 export class PathReader {
   readonly #cwd: string;
   readonly #realCwd: string;
   readonly #protected: ProtectedFiles;
-  readonly #matchers = new Map<string, { surely: Matcher; possibly: Matcher }>();
+  readonly #matchers = new Map<string, Matchers[]>();
 
   constructor(cwd: string, dataPaths: readonly string[]) {
     this.#cwd = resolve(cwd);
@@ -31,8 +37,8 @@ export class PathReader {
     const places = [...new Set([...new Set([...written, ...unfolded])].map((path) => follow(path)))];
     const all = [...new Set([...written, ...places])];
     const subject = {
-      is: (pattern: string): boolean => places.every(this.#matchersOf(pattern).surely),
-      mayBe: (pattern: string): boolean => all.some(this.#matchersOf(pattern).possibly),
+      is: (pattern: string): boolean => this.#matchersOf(pattern).some(({ surely }) => places.every(surely)),
+      mayBe: (pattern: string): boolean => this.#matchersOf(pattern).some(({ possibly }) => all.some(possibly)),
       suggestions: (): string[] => this.#suggestionsFor(places[0] as string),
     };
     return {
@@ -43,21 +49,23 @@ export class PathReader {
     };
   }
 
-  #matchersOf(pattern: string): { surely: Matcher; possibly: Matcher } {
-    const known = this.#matchers.get(pattern);
-    if (known) return known;
+  #matchersOf(pattern: string): Matchers[] {
+    const matchers = this.#matchers.get(pattern) ?? readingsOf(pattern).map((reading) => this.#compile(reading));
+    this.#matchers.set(pattern, matchers);
+    return matchers;
+  }
+
+  #compile(pattern: string): Matchers {
     // The fixed folder is split off, so that brackets or stars in the name of `cwd` stay plain text.
     const { base, glob } = picomatch.scan(pattern.replace(/\/$/, "/**"), { unescape: true });
     const folder = expandHome(base);
     const written = resolve(this.#cwd, folder);
     const either = [written, follow(written)].map((root) => matcher(root, glob, ignoresCase));
-    const matchers = {
+    return {
       // A link inside `cwd` may be the model's own work, so it must not move what a relative allow covers.
       surely: matcher(isAbsolute(folder) ? follow(folder) : resolve(this.#realCwd, folder), glob, false),
-      possibly: (path: string): boolean => either.some((matches) => matches(path)),
+      possibly: (path) => either.some((matches) => matches(path)),
     };
-    this.#matchers.set(pattern, matchers);
-    return matchers;
   }
 
   /** Its folder, and inside `cwd` also the top folder that holds it and the whole project. */

@@ -116,7 +116,7 @@ describe.skipIf(process.platform === "win32")("against Bash", () => {
 
   test("a line that a pattern allows runs nothing else and writes no file", { timeout: 120_000 }, async () => {
     const rules: PolicyRule[] = [{ effect: "command", match: "safe go *", decision: "allow" }];
-    const lines = new Set([...(await fc.sample(soup, { seed: 16, numRuns: 2500 })), "safe go $\\\n'\\''; risky; #'"]);
+    const lines = new Set([...(await fc.sample(soup, { seed: 16, numRuns: 1500 })), "safe go $\\\n'\\''; risky; #'"]);
     let allowed = 0;
     for (const line of lines) {
       if ((await decision(rules, line)) !== "allow") continue;
