@@ -57,8 +57,8 @@ export class PathReader {
 
   #compile(pattern: string): Matchers {
     // The fixed folder is split off, so that brackets or stars in the name of `cwd` stay plain text.
-    const { base, glob } = picomatch.scan(pattern.replace(/\/$/, "/**"), { unescape: true });
-    const folder = expandHome(base);
+    const { base, glob } = picomatch.scan(pattern.replace(/\/$/, "/**"));
+    const folder = expandHome(base.replace(/\\(.)/gs, "$1"));
     const written = resolve(this.#cwd, folder);
     const either = [written, follow(written)].map((root) => matcher(root, glob, ignoresCase));
     return {
