@@ -77,7 +77,7 @@ test("a project's hooks run only once the user trusts it, and its CLAUDE.md is r
   expect([bench.file("hooked.txt"), bench.file("served.txt"), notices.map(({ code }) => code)]).toEqual([
     undefined,
     undefined,
-    ["project-not-trusted"],
+    ["project-untrusted"],
   ]);
   expect(JSON.stringify(bench.lastRequest.raw.body)).toContain("otter");
 

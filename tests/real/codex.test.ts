@@ -1,5 +1,5 @@
 import { execFile } from "node:child_process";
-import { appendFile, mkdir, readFile, writeFile } from "node:fs/promises";
+import { appendFile, mkdir, readFile, rm, writeFile } from "node:fs/promises";
 import { join } from "node:path";
 import { promisify } from "node:util";
 import { codex } from "@turnwise/providers/codex";
@@ -136,6 +136,12 @@ test("a command that the user's saved rules allow still meets the gate, once, on
   await bench.restart();
   const { error } = await bench.run([{ calls: [{ shell: "touch no.txt" }] }, "Done."]);
   expect([error?.code, bench.server.requests, bench.file("no.txt")]).toEqual(["policy-not-enforced", [], undefined]);
+
+  await rm(join(bench.agent.home, ".codex/rules"), { recursive: true });
+  await bench.chat.delete();
+  await bench.restart();
+  await bench.run(["Hello."]);
+  expect(bench.lastRequest.tools).not.toContain("view_image");
 });
 
 test("a gate that breaks lets nothing through, whether or not a saved rule covers it", async () => {
@@ -311,6 +317,11 @@ test("loads a fork with the history that it shares", async () => {
     { parts: [{ text: "Two" }] },
     { text: "Re: Two" },
   ]);
+
+  // The fork needs the original's file, so erasing names it and leaves it.
+  const left = await bench.provider.erase?.({ sessionId: original, cwd: bench.agent.cwd });
+  expect(left).toContainEqual(expect.stringContaining(`${original}.jsonl`));
+  expect(await bench.provider.sessions?.load(fork?.id ?? "")).toEqual(loaded);
 });
 
 test("resumes in a second operating-system process, still behind the gate", async () => {

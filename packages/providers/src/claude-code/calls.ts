@@ -33,6 +33,11 @@ export class Calls {
     return name.startsWith(hostPrefix) && this.#hostTools.has(name.slice(hostPrefix.length));
   }
 
+  /** The tool of a call that has yet to end. */
+  nameOf(callId: string): string {
+    return this.#open.get(callId)?.name ?? "";
+  }
+
   /** The gate records host tools, and a question is a request. */
   isShown(name: string): boolean {
     return !this.isHostTool(name) && !isBookkeeping(name) && name !== "AskUserQuestion";

@@ -9,30 +9,36 @@ import type {
   OpenOptions,
 } from "@turnwise/transcript/provider";
 import {
+  type AgentOptions,
+  checkDirectory,
   environmentOf,
   homeOf,
   parseObject,
   programStatus,
   runProgram,
   type Subprocess,
+  secretsOf,
   sessionLost,
   startProcess,
 } from "../agent/index.ts";
 import { Channel, streamJson } from "./channel.ts";
-import { type ClaudeCodeOptions, configFolder, launch } from "./launch.ts";
+import { eraseSession } from "./erase.ts";
+import { launch } from "./launch.ts";
+import { Mod } from "./mod.ts";
 import { modes } from "./preferences.ts";
-import { program } from "./protocol.ts";
-import { ClaudeSession } from "./session.ts";
+import { examineProject } from "./project.ts";
+import { configFolder, program, withoutAgentsMd } from "./protocol.ts";
+import { ClaudeSession, type SessionState } from "./session.ts";
 import { isSessionId, listSessions, loadSession } from "./stored.ts";
 
-export type { ClaudeCodeOptions };
+/** Claude Code takes the options of every agent. */
+export type ClaudeCodeOptions = AgentOptions;
 
 const coverage: Coverage = {
   command: {
     level: "enforced",
     gaps: [
       "The user's own hooks and MCP servers start unasked, as do those of a trusted project.",
-      "A command is judged by its line, not by the folder that it runs in.",
       "Claude Code runs `git` by itself to describe the project.",
     ],
   },
@@ -40,8 +46,9 @@ const coverage: Coverage = {
   read: {
     level: "enforced",
     gaps: [
-      "A file that a command reads is judged as that command, and a search by its folder.",
-      "`CLAUDE.md`, skills and memory are loaded unasked.",
+      "A file that a command reads is judged as that command.",
+      "The user's own `CLAUDE.md`, skills and memory are loaded unasked, as are a trusted project's skills.",
+      "If its hooks are off, a monitor's events and its notes on changed files are not screened.",
     ],
   },
   network: {
@@ -73,11 +80,15 @@ export function claudeCode(options: ClaudeCodeOptions = {}): AgentProvider {
       images: true,
       files: true,
       modes,
+      screen: true,
+      needsFetch: true,
     },
     coverage,
     status: () => programStatus(program, options, () => isSignedIn(options)),
     models: () => listModels(options, track),
     open: (opening, host) => open(options, opening, host, track),
+    erase: ({ sessionId }) => eraseSession(environmentOf(options), sessionId),
+    secrets: () => secretsOf(options),
     sessions: { list: (query) => listSessions(config(), query), load: (id) => loadSession(config(), id) },
     close: async () => void (await Promise.all([...processes].map((process) => process.close()))),
   };
@@ -94,10 +105,18 @@ async function open(
   const id = opening.resume?.sessionId ?? randomUUID();
   const lost = (cause?: unknown): Error => sessionLost(`Claude Code cannot resume the session ${id}.`, cause);
   // `--resume` would also take a path.
-  if (!isSessionId(id)) throw lost();
-  const { process, notices } = await launch(options, opening, id);
+  if (!isSessionId(id) || (opening.resume?.state as SessionState | undefined)?.unscreened) throw lost();
+  await checkDirectory(opening.cwd);
+  const project = await examineProject(options, opening.cwd, host);
+  opening.signal.throwIfAborted();
+  const mod = await Mod.write();
+  const process = await launch(options, opening, id, project, mod.folder).catch((error) => {
+    mod.remove();
+    throw error;
+  });
+  void process.exited.then(() => mod.remove());
   const place = { cwd: opening.cwd, home: homeOf(environmentOf(options)) };
-  const session = new ClaudeSession(track(process), host, { ...opening, id, place, notices });
+  const session = new ClaudeSession(track(process), host, { ...opening, id, place, project, mod });
   try {
     await session.initialize(opening);
     await session.append(opening.history, opening.signal);
@@ -109,7 +128,7 @@ async function open(
 }
 
 async function isSignedIn(options: ClaudeCodeOptions): Promise<boolean | undefined> {
-  const { stdout } = await runProgram(program, options, ["auth", "status"]);
+  const { stdout } = await runProgram(program, options, ["--setting-sources=user", "auth", "status"]);
   const loggedIn = parseObject(stdout.trim())?.loggedIn;
   return typeof loggedIn === "boolean" ? loggedIn : undefined;
 }
@@ -119,7 +138,8 @@ async function listModels(options: ClaudeCodeOptions, track: Track): Promise<Mod
     "--no-session-persistence",
     "--strict-mcp-config",
     "--setting-sources=user",
-    '--settings={"disableAllHooks":true}',
+    // That plugin would write to its store.
+    `--settings=${JSON.stringify({ disableAllHooks: true, ...withoutAgentsMd })}`,
   ];
   const process = track(await startProcess(program, options, { args: [...streamJson, ...quiet] }));
   try {

@@ -30,7 +30,7 @@ export class Permissions {
   constructor(host: AgentHost, calls: Calls, place: Place) {
     this.#host = host;
     this.#calls = calls;
-    this.#place = { ...place };
+    this.#place = { ...place, root: place.cwd };
   }
 
   async beforeTool(hook: HookInput, signal: AbortSignal): Promise<object> {

@@ -1,6 +1,7 @@
 /** The parts of Claude Code's stream-json protocol that we read. It publishes no schema, so all is optional. */
+import { join } from "node:path";
 import type { JsonObject } from "@turnwise/transcript";
-import type { Program } from "../agent/index.ts";
+import { type Environment, homeOf, type Program } from "../agent/index.ts";
 
 export const program: Program = {
   name: "Claude Code",
@@ -8,7 +9,22 @@ export const program: Program = {
   install: "npm install -g @anthropic-ai/claude-code",
   signIn: "claude auth login",
   testedVersion: "2.1.358",
+  variables:
+    /^(CLAUDE_|MCP_|BASH_(DEFAULT|MAX)_|MAX_(THINKING|MCP_OUTPUT)_TOKENS|API_TIMEOUT_MS|USE_BUILTIN_RIPGREP|ENABLE_TOOL_SEARCH)/,
+  settingsFiles: (env) => [join(configFolder(env), "settings.json"), stateFile(env)],
 };
+
+/** Settings that turn off the built-in plugin that loads `AGENTS.md`. */
+export const withoutAgentsMd = { enabledPlugins: { "cc-plugin-agents-md@builtin": false } };
+
+export function configFolder(env: Environment): string {
+  return env.CLAUDE_CONFIG_DIR || join(homeOf(env), ".claude");
+}
+
+/** Where Claude Code keeps the user's MCP servers, and the folders that they trust. */
+export function stateFile(env: Environment): string {
+  return join(env.CLAUDE_CONFIG_DIR || homeOf(env), ".claude.json");
+}
 
 /** The in-process MCP server that offers the host's tools, and the prefix that Claude Code gives them. */
 export const hostServer = "turnwise";
@@ -110,6 +126,7 @@ export interface ToolDetails {
 
 export interface ControlRequest {
   subtype: string;
+  callback_id?: string;
   tool_name?: string;
   tool_use_id?: string;
   agent_id?: string;
@@ -126,6 +143,10 @@ export interface HookInput {
   agent_id?: string;
   cwd?: string;
   permission_mode?: string;
+  /** `PostToolUse`: the tool's structured result. */
+  tool_response?: JsonObject;
+  /** `PostToolBatch`: the results as the model is about to read them. */
+  tool_calls?: { tool_name: string; tool_use_id: string; tool_response?: string | Block[] }[];
 }
 
 export interface McpParams {

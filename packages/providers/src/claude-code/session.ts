@@ -1,4 +1,4 @@
-import type { Notice, Part, PlanEntry } from "@turnwise/transcript";
+import { type JsonObject, type Part, type PlanEntry, TurnwiseError } from "@turnwise/transcript";
 import type { AgentHost, AgentSession, Message, OpenOptions, PromptOptions } from "@turnwise/transcript/provider";
 import { agentError, checkMode, type Failure, type Outcome, type Subprocess, Turns } from "../agent/index.ts";
 import { Calls } from "./calls.ts";
@@ -6,16 +6,22 @@ import { Channel, isDelivered } from "./channel.ts";
 import { endingOf, hopelessRetry } from "./failures.ts";
 import { toApiMessages, toBlocks } from "./history.ts";
 import { serveTools } from "./host-tools.ts";
+import type { Mod, Row } from "./mod.ts";
 import { Permissions } from "./permissions.ts";
 import { modes, Preferences } from "./preferences.ts";
-import { type ControlRequest, type Frame, hostServer, program } from "./protocol.ts";
+import type { Project } from "./project.ts";
+import { type Block, type ControlRequest, type Frame, type HookInput, hostServer, program } from "./protocol.ts";
+import { Screening } from "./screening.ts";
+import { filterSearch } from "./searches.ts";
 import type { Place } from "./tools.ts";
 import { Translator } from "./translate.ts";
 
 /** What core stores between prompts. */
-interface SessionState {
+export interface SessionState {
   version: 1;
   plan: [id: string, entry: PlanEntry][];
+  /** Its history holds a result that the model may not read, so it must not be resumed. */
+  unscreened?: true;
 }
 
 /**
@@ -34,6 +40,9 @@ interface Run {
   outcome: Outcome | Error;
 }
 
+/** On a frame of our own, which waits among those of a turn that nobody has taken up yet. */
+type Marker = { onHandled?(): void };
+
 /** A hook that times out is passed over. This is the longest that a timer can wait, and the gate has its own limit. */
 const hookTimeoutSeconds = 2_000_000;
 
@@ -43,35 +52,39 @@ export class ClaudeSession implements AgentSession {
   refusal: Frame | undefined;
   readonly #host: AgentHost;
   readonly #tools: OpenOptions["tools"];
-  readonly #notices: Notice[];
+  readonly #cwd: string;
+  readonly #screening: Screening;
   readonly #channel: Channel;
   readonly #calls: Calls;
   readonly #translator: Translator;
   readonly #permissions: Permissions;
   readonly #preferences: Preferences;
-  readonly #turns: Turns<Frame>;
+  readonly #turns: Turns<Frame & Marker>;
   readonly #asking = new Map<string, AbortController>();
   #run = newRun();
   #idle = true;
+  #unscreened = false;
 
   constructor(
     process: Subprocess,
     host: AgentHost,
-    setup: OpenOptions & { id: string; place: Place; notices: Notice[] },
+    setup: OpenOptions & { id: string; place: Place; project: Project; mod: Mod },
   ) {
     this.id = setup.id;
     this.#host = host;
     this.#tools = setup.tools;
-    this.#notices = setup.notices;
+    this.#cwd = setup.cwd;
     this.#calls = new Calls(setup.place, this.#toolNames);
     const saved = setup.resume?.state as SessionState | undefined;
     if (saved?.version === 1) this.#calls.plan.restore(saved.plan);
     this.#translator = new Translator(this.#calls);
     this.#permissions = new Permissions(host, this.#calls, setup.place);
+    this.#screening = new Screening(host, this.#calls, setup.project);
+    setup.mod.host = { rewrite: (row) => this.#rewrite(row), refuse: (paths) => this.#screening.refuse(paths) };
     this.#preferences = new Preferences(setup.model);
     this.#turns = new Turns({
       // Seeding also makes it leave `idle`, but asks nothing of the model.
-      begins: ({ type, status }) => status === "requesting" || type === "stream_event",
+      begins: ({ type, status, onHandled }) => status === "requesting" || type === "stream_event" || !!onHandled,
       handle: (frame) => this.#handle(frame),
       wake: () => host.wake(),
     });
@@ -83,7 +96,7 @@ export class ClaudeSession implements AgentSession {
   }
 
   get state(): SessionState {
-    return { version: 1, plan: this.#calls.plan.save() };
+    return { version: 1, plan: this.#calls.plan.save(), ...(this.#unscreened && { unscreened: true }) };
   }
 
   get closed(): boolean {
@@ -91,7 +104,10 @@ export class ClaudeSession implements AgentSession {
   }
 
   async initialize({ instructions, signal }: OpenOptions): Promise<void> {
-    const hooks = { PreToolUse: [{ hookCallbackIds: ["gate"], timeout: hookTimeoutSeconds }] };
+    const hook = (id: string, matcher?: string): JsonObject[] => [
+      { hookCallbackIds: [id], matcher, timeout: hookTimeoutSeconds },
+    ];
+    const hooks = { PreToolUse: hook("gate"), PostToolUse: hook("search", "Grep"), PostToolBatch: hook("results") };
     const sdkMcpServers = this.#tools.length > 0 ? [hostServer] : [];
     await this.#channel.control(
       { subtype: "initialize", hooks, sdkMcpServers, appendSystemPrompt: instructions },
@@ -101,16 +117,15 @@ export class ClaudeSession implements AgentSession {
 
   async prompt(options: PromptOptions): Promise<Outcome> {
     checkMode(program.name, options.settings, modes);
-    for (const notice of this.#notices.splice(0)) this.#host.emit({ type: "notice", ...notice });
     const run = newRun();
     this.#run = run;
-    return this.#turns.run(() => (run.started = this.#start(run, options)));
+    return this.#closeIfUnscreened(this.#turns.run(() => (run.started = this.#start(run, options))));
   }
 
   async follow(): Promise<Outcome> {
     if (!this.#turns.waiting) return {};
     this.#run = newRun();
-    return this.#turns.run();
+    return this.#closeIfUnscreened(this.#turns.run());
   }
 
   async steer(input: Part[]): Promise<boolean> {
@@ -124,7 +139,12 @@ export class ClaudeSession implements AgentSession {
   async append(messages: readonly Message[], signal?: AbortSignal): Promise<void> {
     // A turn that it began by itself knows nothing of these messages, and would hold them up.
     if (this.#turns.waiting) await Promise.allSettled([this.follow(), this.cancel()]);
-    for (const message of toApiMessages(messages, this.#toolNames)) await this.#channel.record(message, { signal });
+    this.#screening.seeding = true;
+    try {
+      for (const message of toApiMessages(messages, this.#toolNames)) await this.#channel.record(message, { signal });
+    } finally {
+      this.#screening.seeding = false;
+    }
   }
 
   async cancel(): Promise<void> {
@@ -139,6 +159,10 @@ export class ClaudeSession implements AgentSession {
     return new Set(this.#tools.map(({ name }) => name));
   }
 
+  #closeIfUnscreened(outcome: Promise<Outcome>): Promise<Outcome> {
+    return outcome.finally(() => (this.#unscreened ? this.close() : undefined));
+  }
+
   async #start(run: Run, options: PromptOptions): Promise<void> {
     run.pending.add("unsent");
     await this.#preferences.apply(this.#channel, options, (event) => this.#host.emit(event));
@@ -151,7 +175,8 @@ export class ClaudeSession implements AgentSession {
     this.#run.pending.add(this.#channel.say({ role: "user", content: toBlocks(input) }));
   }
 
-  #handle(frame: Frame): void {
+  #handle(frame: Frame & Marker): void {
+    if (frame.onHandled) return void frame.onHandled();
     for (const event of this.#translator.translate(frame)) this.#host.emit(event);
     if (frame.type === "stream_event") return;
     const run = this.#run;
@@ -219,12 +244,41 @@ export class ClaudeSession implements AgentSession {
   }
 
   async #responseTo(request: ControlRequest, signal: AbortSignal): Promise<object | undefined> {
-    if (request.subtype === "hook_callback") return this.#permissions.beforeTool(request.input ?? {}, signal);
+    if (request.subtype === "hook_callback") return this.#hook(request.callback_id, request.input ?? {}, signal);
     if (request.subtype === "can_use_tool") return this.#permissions.canUseTool(request, signal);
     if (request.subtype === "elicitation") return { action: "decline" };
     if (request.subtype !== "mcp_message" || !request.message) return undefined;
     const serving = { host: this.#host, tools: this.#tools, calls: this.#calls, signal };
     return { mcp_response: await serveTools(request.message, serving) };
+  }
+
+  /** News of a background task begins a turn, and the host can screen only within one. */
+  async #rewrite(row: Row): Promise<Block[] | undefined> {
+    if (row.origin === "task-notification" && !this.#turns.running) {
+      await new Promise<void>((resolve) => this.#turns.receive({ type: "turnwise/notification", onHandled: resolve }));
+    }
+    return this.#screening.rewrite(row);
+  }
+
+  async #hook(id: string | undefined, input: HookInput, signal: AbortSignal): Promise<object> {
+    if (id === "search") return filterSearch(this.#host, input, this.#cwd);
+    if (id === "results") return this.#beforeModelReads(input);
+    const settings = this.#screening.settingsWithoutMod();
+    if (settings) await this.#channel.control({ subtype: "apply_flag_settings", settings }).catch(() => {});
+    return this.#permissions.beforeTool(input, signal);
+  }
+
+  /** The user's settings or their organization can turn mods off. Results can then be stopped, but not rewritten. */
+  async #beforeModelReads({ tool_calls: calls = [] }: HookInput): Promise<object> {
+    if (await this.#screening.areScreened(calls)) return {};
+    this.#unscreened = true;
+    this.#stop();
+    this.#run.outcome = new TurnwiseError({
+      code: "policy-not-enforced",
+      problem: "A tool's result holds text that the model may not read, and Claude Code would not let it be rewritten.",
+      remedy: "Let Claude Code run plugins' hooks: remove `disableAllHooks` from its settings, or update it.",
+    });
+    return { continue: false };
   }
 }
 

@@ -23,7 +23,7 @@ interface Entry {
   aiTitle?: string;
 }
 
-interface SessionFile {
+export interface SessionFile {
   id: string;
   path: string;
   size: number;
@@ -76,7 +76,7 @@ export async function loadSession(
 }
 
 /** Newest first. */
-async function sessionFiles(config: string, folderPrefix: string, onlyId?: string): Promise<SessionFile[]> {
+export async function sessionFiles(config: string, folderPrefix: string, onlyId?: string): Promise<SessionFile[]> {
   const projects = join(config, "projects");
   const namesIn = (folder: string): Promise<string[]> => readdir(folder).catch(() => []);
   const files: SessionFile[] = [];

@@ -3,6 +3,7 @@ import { homedir } from "node:os";
 import { resolve } from "node:path";
 import type { Action, Diff, JsonObject } from "@turnwise/transcript";
 import type { AuthorizeRequest } from "@turnwise/transcript/provider";
+import { commandActions } from "../agent/command-actions.ts";
 import { diffOf, wholeHunk } from "../agent/index.ts";
 
 type Intent = AuthorizeRequest["intent"];
@@ -13,7 +14,6 @@ const kinds = new Map(
     edit: ["Write", "Edit", "MultiEdit", "NotebookEdit"],
     read: ["Read"],
     search: ["Glob", "Grep", "WebSearch"],
-    fetch: ["WebFetch"],
     agent: ["Agent", "Task"],
   }).flatMap(([kind, names]) => names.map((name) => [name, kind])),
 );
@@ -36,6 +36,8 @@ export function isBookkeeping(name: string): boolean {
 export interface Place {
   cwd: string;
   home?: string | undefined;
+  /** The conversation's folder, once Claude Code's shell may have left it for `cwd`. */
+  root?: string;
 }
 
 /**
@@ -45,7 +47,7 @@ export interface Place {
 export function intentOf(
   name: string,
   input: unknown,
-  { cwd, home = homedir() }: Place,
+  { cwd, home = homedir(), root = cwd }: Place,
   contentOf: (path: string) => string = () => "",
 ): Intent {
   const fields = (input ?? {}) as JsonObject;
@@ -67,7 +69,7 @@ export function intentOf(
 
   switch (kindOf(name)) {
     case "command":
-      return one("command", text("command"));
+      return { actions: commandActions(text("command"), root, cwd), title: text("command") };
     case "read":
       return one("read", locate(text("file_path")));
     case "edit": {
@@ -75,8 +77,6 @@ export function intentOf(
       const change = name === "Write" ? { old_string: contentOf(path), new_string: fields.content } : fields;
       return { ...one("write", path), diffs: [proposedDiff(path, change)] };
     }
-    case "fetch":
-      return one("network", new URL(text("url")).hostname, text("url"));
     case "search": {
       if (name === "WebSearch") return { actions: [{ effect: "network" }], title: text("query") };
       const folder = locate(fields.path === undefined ? "." : text("path"));

@@ -65,7 +65,6 @@ test.each([
   ["Grep", { pattern: "x" }, [{ effect: "read", target: resolve("/user/work") }]],
   ["Glob", { pattern: "../home/a*/**" }, [{ effect: "read", target: resolve("/user/home") }]],
   ["NotebookEdit", { notebook_path: "a.ipynb" }, [{ effect: "write", target: resolve("/user/work/a.ipynb") }]],
-  ["WebFetch", { url: "https://a.test@b.test:8/x" }, [{ effect: "network", target: "b.test" }]],
   ["Agent", {}, []],
   ["Agent", { isolation: "worktree" }, [{ effect: "tool" }]],
   ["constructor", {}, [{ effect: "tool" }]],

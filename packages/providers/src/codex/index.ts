@@ -1,6 +1,7 @@
 import type { AgentProvider, Coverage } from "@turnwise/transcript/provider";
-import { type AgentOptions, programStatus } from "../agent/index.ts";
+import { type AgentOptions, environmentOf, programStatus, secretsOf } from "../agent/index.ts";
 import { isSignedIn, listModels, listSessions, loadSession } from "./catalog.ts";
+import { eraseSession } from "./erase.ts";
 import { openSession } from "./open.ts";
 import { program } from "./protocol.ts";
 import { serverPool } from "./server.ts";
@@ -17,14 +18,17 @@ const coverage: Coverage = {
   command: {
     level: "enforced",
     gaps: [
-      "A command is judged by its line, not by the folder that it runs in.",
-      "Hooks that the user has trusted in Codex run unasked, and may approve in the gate's place.",
+      "The user's own hooks and MCP servers start unasked, as do those of a trusted project.",
+      "A hook that an administrator manages may approve in the gate's place.",
     ],
   },
   write: { level: "enforced", gaps: ["A file that a command writes is judged as that command."] },
   read: {
     level: "observed",
-    gaps: ["Codex reads files with commands, which are judged as commands.", "`view_image` is only reported."],
+    gaps: [
+      "Codex reads files with commands, which are judged as commands.",
+      "Skills, the project's too, and the user's own `AGENTS.md` are loaded unasked.",
+    ],
   },
   network: {
     level: "observed",
@@ -32,7 +36,9 @@ const coverage: Coverage = {
   },
   tool: {
     level: "enforced",
-    gaps: ["Read-only tools of Codex's apps and plugins, and reads of MCP resources, are only reported."],
+    gaps: [
+      "If Codex's hooks are off, read-only tools of its apps and plugins, and reads of MCP resources, are only reported.",
+    ],
   },
 };
 
@@ -56,7 +62,9 @@ export function codex({ id = "codex", sandbox, ...options }: CodexOptions = {}):
     coverage,
     status: () => programStatus(program, options, () => pool.use(isSignedIn)),
     models: () => pool.use(listModels),
-    open: (opening, host) => openSession(pool, sandbox, opening, host),
+    open: (opening, host) => openSession(pool, { ...options, sandbox }, opening, host),
+    erase: ({ sessionId }) => pool.use((server) => eraseSession(server, environmentOf(options), sessionId)),
+    secrets: () => secretsOf(options),
     sessions: {
       list: (query) => pool.use((server) => listSessions(server, query)),
       load: (sessionId) => pool.use((server) => loadSession(server, sessionId)),

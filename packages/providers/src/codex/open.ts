@@ -1,11 +1,12 @@
 import { createHash } from "node:crypto";
 import { isTurnwiseError, type JsonObject, TurnwiseError } from "@turnwise/transcript";
 import type { AgentHost, AgentSession, OpenOptions } from "@turnwise/transcript/provider";
-import { checkDirectory, sessionLost } from "../agent/index.ts";
+import { type AgentOptions, checkDirectory, sessionLost } from "../agent/index.ts";
 import type { Pool } from "../agent/pool.ts";
+import { guardThread } from "./guard.ts";
 import { developerMessage, offeredName } from "./history.ts";
-import type { Config, Layer } from "./protocol.ts";
-import { guardAgainstRules } from "./saved-rules.ts";
+import { enterProject } from "./project.ts";
+import type { Config } from "./protocol.ts";
 import type { AppServer } from "./server.ts";
 import { CodexSession, type SessionState } from "./session.ts";
 import { gate, type Sandbox, threadSettings, turnSettings } from "./settings.ts";
@@ -20,23 +21,18 @@ interface Opened {
 /** Starts or resumes a thread, checks that it is behind the gate, and gives it its history. */
 export async function openSession(
   pool: Pool<AppServer>,
-  sandbox: Sandbox | undefined,
+  { sandbox, ...agent }: AgentOptions & { sandbox?: Sandbox },
   options: OpenOptions,
   host: AgentHost,
 ): Promise<AgentSession> {
   const { cwd, resume, instructions = "", signal } = options;
   await checkDirectory(cwd);
-  const lease = await pool.acquire({ signal });
+  const { lease, project } = await enterProject(pool, agent, options, host);
+  const { config, layers } = project;
   const server = lease.value;
   let session: CodexSession | undefined;
   try {
-    const { config, layers = [] } = await server.request<{ config: Config; layers?: Layer[] }>(
-      "config/read",
-      { cwd, includeLayers: true },
-      { signal },
-    );
-    const guard = await guardAgainstRules(server, cwd, layers);
-    const settings = threadSettings(cwd, config, layers, guard);
+    const settings = threadSettings(cwd, project, await guardThread(server, host, cwd, layers));
     const opened = await (resume
       ? resumeThread(server, settings, resume.sessionId)
       : startThread(server, settings, options, config));
@@ -44,6 +40,8 @@ export async function openSession(
     session = new CodexSession(lease, host, {
       threadId: opened.thread.id,
       state,
+      cwd,
+      mcpServers: Object.keys(config.mcp_servers ?? {}),
       tools: new Map(options.tools.map(({ name }) => [offeredName(name), name])),
       settings: turnSettings(config, sandbox),
       defaults: { model: config.model ?? opened.model, effort: config.model_reasoning_effort ?? null },

@@ -1,5 +1,6 @@
 /** The parts of `codex app-server`'s protocol that we read. `codex app-server generate-ts` prints all of it. */
-import type { Program } from "../agent/index.ts";
+import { join } from "node:path";
+import { homeOf, type Program } from "../agent/index.ts";
 
 export const program: Program = {
   name: "Codex",
@@ -7,6 +8,7 @@ export const program: Program = {
   install: "npm install -g @openai/codex",
   signIn: "codex login",
   testedVersion: "0.177.3",
+  settingsFiles: (env) => [join(env.CODEX_HOME || join(homeOf(env), ".codex"), "config.toml")],
 };
 
 /** A notification or, with `id`, a request from Codex. Which fields `params` has depends on `method`. */
@@ -96,6 +98,9 @@ export interface Config {
   model_reasoning_effort?: string | null;
   model_reasoning_summary?: string | null;
   developer_instructions?: string | null;
+  project_doc_fallback_filenames?: string[] | null;
+  projects?: Record<string, { trust_level?: string | null }> | null;
+  sqlite_home?: string | null;
   sandbox_mode?: string | null;
   default_permissions?: string | null;
   sandbox_workspace_write?: {

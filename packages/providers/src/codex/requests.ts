@@ -1,12 +1,15 @@
 /** Answers to what Codex asks. Whatever is not understood is refused. */
+
+import { isAbsolute, sep } from "node:path";
 import { isDeepStrictEqual } from "node:util";
 import type { AgentHost } from "@turnwise/transcript/provider";
+import { commandActions } from "../agent/command-actions.ts";
 import { replacedText } from "../agent/index.ts";
 import { dataUrl } from "../http/history.ts";
-import { type Call, callOf, unwrapShell } from "./activities.ts";
+import { type Call, callOf } from "./activities.ts";
 import { textOf } from "./history.ts";
+import { beforeTool } from "./hooks.ts";
 import type { Frame, Item, Params } from "./protocol.ts";
-import { beforeCommand } from "./saved-rules.ts";
 import type { Thread } from "./translate.ts";
 
 export interface Asking {
@@ -16,20 +19,23 @@ export interface Asking {
   signal: AbortSignal;
   /** The host's tools, by the names that Codex knows. */
   tools: ReadonlyMap<string, string>;
-  /** The commands that the gate has allowed through the hook in this prompt, by item. */
-  allowed: Map<string, string>;
+  /** The conversation's folder. */
+  cwd: string;
+  /** The MCP servers in Codex's configuration, as opposed to those of its apps and plugins. */
+  mcpServers: string[];
+  /** The inputs that the gate has allowed through a hook in this prompt, by item. */
+  allowed: Map<string, unknown>;
   /** Tells the model something, as a refusal has no field for a reason. */
   tell(text: string): Promise<void>;
 }
 
 export async function answer({ method, params }: Frame, asking: Asking): Promise<object | undefined> {
   switch (method) {
-    case beforeCommand:
+    case beforeTool:
       return hook(params, asking);
     case "item/commandExecution/requestApproval":
-      if (wasAllowed(params, asking)) return { decision: "accept" };
       // Never `acceptForSession` or an amendment: those would keep later commands from the gate.
-      return { decision: await decide(params.itemId, commandCall(params), asking) };
+      return { decision: await decide(params.itemId, commandCall(params, asking.cwd), asking) };
     case "item/fileChange/requestApproval": {
       // The request does not say what it would change. Its item does.
       const item = asking.thread.actions.get(params.itemId ?? "");
@@ -54,6 +60,7 @@ export async function answer({ method, params }: Frame, asking: Asking): Promise
 
 async function decide(id: string | undefined, call: Call | undefined, asking: Asking): Promise<"accept" | "decline"> {
   if (!id || !call) return "decline";
+  if (wasAllowed(id, call, asking)) return "accept";
   const { host, thread, signal, tell } = asking;
   const { decision, reason } = await host.authorize({ id, parents: thread.parents, ...call, signal });
   if (decision === "allow") return "accept";
@@ -61,31 +68,56 @@ async function decide(id: string | undefined, call: Call | undefined, asking: As
   return "decline";
 }
 
-async function hook(params: Params, { host, thread, signal, allowed }: Asking): Promise<object | undefined> {
-  const { itemId: id, command } = params;
-  const call = commandCall(params);
-  if (!id || !command || !call) return undefined;
+async function hook(params: Params, asking: Asking): Promise<object | undefined> {
+  const { host, thread, signal, allowed } = asking;
+  const { itemId: id, tool = "" } = params;
+  // Codex asks about these by itself.
+  if (asking.mcpServers.some((name) => tool.startsWith(`mcp__${name.replace(/\W/g, "_")}__`))) return {};
+  const path = tool === "view_image" && (params.arguments as { path?: string } | null)?.path;
+  // Whether Codex expands these is up to its version, so nobody could say what they name.
+  if (path && /^(~|\w+:\/\/)/.test(path)) return denial("Give the image's absolute path.");
+  const call = hookedCall(params, asking.cwd);
+  if (!id || !call) return undefined;
   const { decision, reason } = await host.authorize({ id, parents: thread.parents, ...call, signal });
-  if (decision === "allow") {
-    allowed.set(id, command);
-    return {};
+  if (decision !== "allow") return denial(reason ?? "The host denied this call.");
+  allowed.set(id, call.input);
+  // Codex reports no item for an image that it cannot open.
+  if (path) thread.actions.set(id, { type: "imageView", id, path });
+  return {};
+}
+
+function denial(permissionDecisionReason: string): object {
+  return { hookSpecificOutput: { hookEventName: "PreToolUse", permissionDecision: "deny", permissionDecisionReason } };
+}
+
+function hookedCall(params: Params, conversationFolder: string): Call | undefined {
+  const { itemId: id = "", tool = "", arguments: input, cwd } = params;
+  const { command, path, server } = (input ?? {}) as Record<string, string | undefined>;
+  if (tool === "Bash") return commandCall({ ...params, command }, conversationFolder);
+  if (tool === "view_image") {
+    if (!path) return undefined;
+    return callOf({ type: "imageView", id, path: isAbsolute(path) ? path : `${cwd}${sep}${path}` });
   }
-  const denial = { permissionDecision: "deny", permissionDecisionReason: reason ?? "The host denied this command." };
-  return { hookSpecificOutput: { hookEventName: "PreToolUse", ...denial } };
+  const [, owner = server, name = tool] = /^mcp__(.+?)__(.+)$/.exec(tool) ?? [];
+  return callOf({ type: "mcpToolCall", id, server: owner, tool: name, arguments: input });
 }
 
-/** Codex goes on to ask about a command that no rule covers. One verdict answers that once. */
-function wasAllowed({ itemId = "", command, networkApprovalContext }: Params, { allowed }: Asking): boolean {
-  return !!command && !networkApprovalContext && allowed.get(itemId) === unwrapShell(command) && allowed.delete(itemId);
+/** Codex may go on to ask about what a hook has put to the gate. One verdict answers that once. */
+function wasAllowed(id: string, call: Call, { allowed }: Asking): boolean {
+  return allowed.has(id) && isDeepStrictEqual(allowed.get(id), call.input) && allowed.delete(id);
 }
 
-function commandCall({ itemId: id = "", command, cwd, networkApprovalContext }: Params): Call | undefined {
+function commandCall(params: Params, conversationFolder: string): Call | undefined {
+  const { itemId: id = "", command, networkApprovalContext } = params;
+  const cwd = params.cwd ?? undefined;
   const host = networkApprovalContext?.host;
   if (host) {
     const intent = { actions: [{ effect: "network", target: host } as const], title: host };
     return { kind: "command", name: "exec_command", input: { cmd: command, host }, intent };
   }
-  return command ? callOf({ type: "commandExecution", id, command, cwd: cwd ?? undefined }) : undefined;
+  if (!command) return undefined;
+  const call = callOf({ type: "commandExecution", id, command, cwd }) as Call;
+  return { ...call, intent: { ...call.intent, actions: commandActions(command, conversationFolder, cwd) } };
 }
 
 /** The request names no item. A server's own form, which is no approval, matches none and is declined. */

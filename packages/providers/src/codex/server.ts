@@ -2,8 +2,8 @@ import { type JsonObject, TurnwiseError } from "@turnwise/transcript";
 import { type AgentOptions, environmentOf, type Subprocess, startProcess, type WaitOptions } from "../agent/index.ts";
 import { bypassProxy, type Loopback } from "../agent/loopback/server.ts";
 import { Pool } from "../agent/pool.ts";
+import { hookSetting, serveHook } from "./hooks.ts";
 import { type Frame, program } from "./protocol.ts";
-import { hookSetting, serveHook } from "./saved-rules.ts";
 
 export interface Listener {
   receive(frame: Frame): void;
@@ -15,15 +15,22 @@ const unclaimedMs = 10_000;
 
 const hookId = "hook-";
 
+/** A key is a setting for the whole process, as `-c` takes it. Nearly all sessions have none, and share one process. */
 export function serverPool(options: AgentOptions): Pool<AppServer> {
-  let previous: Subprocess | undefined;
-  return new Pool(async (signal) => {
+  const latest = new Map<string, Subprocess>();
+  return new Pool(async (signal, key) => {
     // It holds the locks on its threads until it has exited.
-    await previous?.close();
+    await latest.get(key)?.close();
     // By default a thread stays locked long after we let go of it. This key cannot be set per thread.
-    const args = ["app-server", "-c", "thread_unload_delay_secs=0", "-c", hookSetting];
-    previous = await startProcess(program, options, { args, env: bypassProxy(environmentOf(options)), graceMs: 3000 });
-    const server = new AppServer(previous);
+    const args = ["app-server", "-c", "thread_unload_delay_secs=0", "-c", hookSetting, ...(key ? ["-c", key] : [])];
+    const process = await startProcess(program, options, {
+      args,
+      env: bypassProxy(environmentOf(options)),
+      graceMs: 3000,
+    });
+    const server = new AppServer(process);
+    latest.set(key, process);
+    void process.exited.then(() => latest.get(key) === process && latest.delete(key));
     try {
       await server.initialize(signal);
       return server;

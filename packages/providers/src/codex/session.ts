@@ -24,6 +24,8 @@ export interface SessionState {
 interface Setup {
   threadId: string;
   state: SessionState;
+  cwd: string;
+  mcpServers: string[];
   tools: ReadonlyMap<string, string>;
   settings: JsonObject;
   defaults: { model: string; effort: string | null };
@@ -185,6 +187,8 @@ export class CodexSession implements AgentSession {
       host: this.#host,
       thread,
       signal: withdrawal.signal,
+      cwd: this.#setup.cwd,
+      mcpServers: this.#setup.mcpServers,
       tools: this.#setup.tools,
       allowed: this.#run.allowed,
       tell,

@@ -1,7 +1,8 @@
 /** The settings that put a Codex thread behind the gate, and keep the rest of the user's configuration. */
 import type { JsonObject } from "@turnwise/transcript";
-import type { Config, Layer } from "./protocol.ts";
-import type { Guard } from "./saved-rules.ts";
+import type { Guard } from "./guard.ts";
+import type { Project } from "./project.ts";
+import type { Config } from "./protocol.ts";
 
 export type Sandbox = "read-only" | "workspace-write" | "danger-full-access";
 
@@ -9,7 +10,7 @@ export type Sandbox = "read-only" | "workspace-write" | "danger-full-access";
 export const gate = { approvalPolicy: "untrusted", approvalsReviewer: "user" } as const;
 
 /** For `thread/start` and `thread/resume`. */
-export function threadSettings(cwd: string, config: Config, layers: Layer[], guard: Guard): JsonObject {
+export function threadSettings(cwd: string, { config, layers, loadsInstructions }: Project, guard: Guard): JsonObject {
   // Our table is merged with those in files, but replaces the one from the command line.
   const fromArgs = layers.find(({ name }) => name.type === "sessionFlags")?.config?.mcp_servers;
   const servers = Object.entries(config.mcp_servers ?? {}).map(([name, server]) => {
@@ -29,8 +30,11 @@ export function threadSettings(cwd: string, config: Config, layers: Layer[], gua
       "features.instant_interrupt": false,
       "features.unbounded_connection_retries": false,
       "tools.update_plan.enabled": true,
+      // A project's skills load without trust, and may name MCP servers for Codex to install.
+      "features.skill_mcp_dependency_install": false,
+      ...(!loadsInstructions && { project_doc_max_bytes: 0 }),
       mcp_servers: { ...Object.fromEntries(servers), ...guard.servers },
-      ...guard.trust,
+      ...guard.config,
     },
   };
 }

@@ -153,7 +153,7 @@ test.each([
   [{ default_permissions: "strict" }, "danger-full-access", { sandboxPolicy: { type: "dangerFullAccess" } }],
 ] as const)("the sandbox for the config %j and the option %s", (config, sandbox, expected) => {
   expect(turnSettings(config, sandbox)).toMatchObject({ approvalPolicy: "untrusted", ...expected });
-  expect(threadSettings("/work", config, [], { notices: [] })).toMatchObject({
+  expect(threadSettings("/work", { config, layers: [], loadsInstructions: true }, { config: {} })).toMatchObject({
     approvalPolicy: "untrusted",
     sandbox: "read-only",
   });

@@ -83,9 +83,12 @@ export class Translator {
         // The commands of a turn that was cut short are ended with it.
         if (params.turn?.status !== "completed") return [];
         // What still runs has become a background terminal, and ends after its turn.
-        return [...thread.actions.keys()].map((id) => ({
+        return [...thread.actions.values()].map(({ id, type }) => ({
           type: "activity.upsert",
-          activity: { id, status: "background" },
+          activity:
+            type === "imageView"
+              ? { id, status: "failed", output: "The image could not be opened." }
+              : { id, status: "background" },
         }));
       default:
         return [];
