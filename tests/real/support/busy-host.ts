@@ -1,5 +1,7 @@
 // A host that keeps every agent, the terminal tool and an MCP server busy until it is killed.
+import { existsSync } from "node:fs";
 import { join } from "node:path";
+import { setTimeout } from "node:timers/promises";
 import { Orchestrator } from "@turnwise/core";
 import { defineModel } from "@turnwise/providers";
 import { agentProviders } from "@turnwise/providers/discover";
@@ -26,4 +28,8 @@ const turns = [
   { model: "model", cwd: own },
   ...agents.map(({ name, model, cwd }) => ({ model: `${name}/${model}`, cwd })),
 ];
-await Promise.all(turns.map((options) => app.conversation(options).send("Go").text()));
+// One at a time, since on a small machine they would run out of time to start. A turn that fails ends the host.
+for (const options of turns) {
+  void app.conversation(options).send("Go").text();
+  while (!existsSync(join(options.cwd, "seen.txt"))) await setTimeout(50);
+}
