@@ -1,4 +1,4 @@
-import { TurnwiseError } from "@turnwise/transcript";
+import { type CompletionReason, TurnwiseError } from "@turnwise/transcript";
 
 export function invalidInput(problem: string, remedy: string): TurnwiseError {
   return new TurnwiseError({ code: "invalid-input", problem, remedy });
@@ -32,6 +32,19 @@ export function cancelled(): TurnwiseError {
   });
 }
 
+export function incomplete(reason: Exclude<CompletionReason, "done">): TurnwiseError {
+  const causes = {
+    length: "at the output limit",
+    "step-limit": "at the step limit",
+    refusal: "by a refusal or a content filter",
+  };
+  return new TurnwiseError({
+    code: "incomplete",
+    problem: `The answer was stopped ${causes[reason]}.`,
+    remedy: `${reason === "refusal" ? "Reword the message" : "Call continue()"}, or read \`result.text\` for what there is.`,
+  });
+}
+
 export function interrupted(): TurnwiseError {
   return new TurnwiseError({
     code: "interrupted",
@@ -43,4 +56,12 @@ export function interrupted(): TurnwiseError {
 /** Stops a turn without ending it, so that any process can take it up from the log. Hosts never see it. */
 export function suspended(): TurnwiseError {
   return new TurnwiseError({ code: "suspended", problem: "The turn was set aside.", remedy: "It goes on by itself." });
+}
+
+export function conflict(problem: string, remedy: string): TurnwiseError {
+  return new TurnwiseError({ code: "conflict", problem, remedy });
+}
+
+export function unsupported(problem: string, remedy: string): TurnwiseError {
+  return new TurnwiseError({ code: "unsupported", problem, remedy });
 }

@@ -1,4 +1,14 @@
-export type { Answer, OpenRequest, Part, TurnResult, TurnwiseEvent } from "@turnwise/transcript";
+export type { PolicyRule, Schema } from "@turnwise/tools";
+export type {
+  Answer,
+  ApprovalRequest,
+  Grant,
+  OpenRequest,
+  Part,
+  TurnResult,
+  TurnwiseEvent,
+  Usage,
+} from "@turnwise/transcript";
 export { isTurnwiseError, TurnwiseError } from "@turnwise/transcript";
 export type { Plugin } from "@turnwise/transcript/plugin";
 export type { ConversationInfo } from "@turnwise/transcript/store";

@@ -1,12 +1,12 @@
 /** Checks what a host hands in, before any of it is stored. */
+import { MAX_DEPTH, withinDepth } from "@turnwise/tools/gate";
 import type { Answer, Part } from "@turnwise/transcript";
+import { checkOptionNames } from "@turnwise/transcript/options";
 import { invalidInput } from "./errors.ts";
-import type { Input, SendOptions } from "./options.ts";
+import type { Input } from "./options.ts";
 
 /** Text and base64 together. Hosted APIs refuse requests of about this size. */
 const MAX_INPUT_CHARACTERS = 32_000_000;
-/** Deeper JSON would overflow the stack of whatever validates or stores it. */
-export const MAX_DEPTH = 200;
 
 export function toParts(input: Input): Part[] {
   const given: readonly Part[] = typeof input === "string" ? [{ type: "text", text: input }] : input;
@@ -25,18 +25,6 @@ export function toParts(input: Input): Part[] {
   return parts;
 }
 
-export function checkSendOptions({ instructions, actor, key, tools, output, signal, maxSteps }: SendOptions): void {
-  const check = (name: string, value: unknown, fits: boolean, kind: string): void => {
-    if (value !== undefined && !fits) throw invalidInput(`\`${name}\` is not ${kind}.`, "Pass one, or leave it out.");
-  };
-  for (const [name, value] of Object.entries({ instructions, actor, key }))
-    check(name, value, typeof value === "string", "a string");
-  check("tools", tools, Array.isArray(tools), "a list");
-  check("output", output, Object(output) === output, "a schema");
-  check("signal", signal, typeof signal?.addEventListener === "function", "an AbortSignal");
-  checkCount("maxSteps", maxSteps, 1);
-}
-
 export function checkPart(part: Part, index: number): Part {
   if (part?.type === "text" && typeof part.text === "string") return { type: "text", text: part.text };
   if ((part?.type === "image" || part?.type === "file") && typeof part.mediaType === "string") {
@@ -53,17 +41,31 @@ export function checkPart(part: Part, index: number): Part {
 
 export function checkAnswer(answer: Answer): Answer {
   const { decision, reason, input, remember, answers, actor } = answer ?? {};
+  const isPattern = typeof remember === "object" && typeof remember?.match === "string";
   const isTexts = (list: unknown): boolean => Array.isArray(list) && list.every((text) => typeof text === "string");
   const wellFormed =
     (decision === "allow" || decision === "deny") &&
     [reason, actor].every((text) => text === undefined || typeof text === "string") &&
+    (!remember || remember === true || isPattern) &&
     (answers === undefined || (Array.isArray(answers) && answers.every(isTexts)));
   if (!wellFormed)
     throw invalidInput(
       "The answer is malformed.",
       'Use { decision: "allow" | "deny" }, with `answers: [["…"]]` for a question.',
     );
-  return toJson({ decision, reason, input, remember: remember === true || undefined, answers, actor }, "The answer");
+  const fields = { decision: true, reason: true, input: true, remember: true, answers: true, actor: true } as const;
+  checkOptionNames("An answer", answer, fields, "invalid-input");
+  return toJson(
+    {
+      decision,
+      reason,
+      input,
+      remember: isPattern ? { match: remember.match } : remember || undefined,
+      answers,
+      actor,
+    },
+    "The answer",
+  );
 }
 
 export function checkId(id: string): string {
@@ -85,9 +87,4 @@ export function toJson<Value>(value: Value, what: string): Value {
     // Reported below, without the value, which may hold a secret.
   }
   throw invalidInput(`${what} is not plain JSON.`, `Leave out cycles and BigInts, and nest at most ${MAX_DEPTH} deep.`);
-}
-
-export function withinDepth(value: unknown, depth = MAX_DEPTH): boolean {
-  if (typeof value !== "object" || value === null) return true;
-  return depth > 0 && Object.values(value).every((inner) => withinDepth(inner, depth - 1));
 }

@@ -26,64 +26,66 @@ export interface Scheduler {
 export interface OrchestratorOptions {
   /** The first is used when no model is named. */
   providers: readonly Provider[];
-  tools?: readonly Tool[];
+  tools?: readonly Tool[] | undefined;
   /** Named lists of tools, such as one per role. A set's name works wherever a tool's does. */
-  toolSets?: Record<string, readonly string[]>;
+  toolSets?: Record<string, readonly string[]> | undefined;
   /** In memory by default. `close()` closes it. */
-  store?: Store;
-  policy?: readonly PolicyRule[];
+  store?: Store | undefined;
+  policy?: readonly PolicyRule[] | undefined;
   /** Who decides when the policy says ask. With nobody, or a hook that throws, the call is denied. */
-  approve?: "inbox" | Hook<ApprovalRequest, Answer>;
+  approve?: "inbox" | Hook<ApprovalRequest, Answer> | undefined;
   /** Who answers questions, with one list of answers each. The inbox if `approve` is; otherwise nobody. */
-  ask?: "inbox" | Hook<QuestionRequest, string[][] | undefined>;
+  ask?: "inbox" | Hook<QuestionRequest, string[][] | undefined> | undefined;
   /** After this a request is denied. By default 10 minutes for a hook, and never for the inbox. */
-  approvalTimeoutMs?: number;
+  approvalTimeoutMs?: number | undefined;
   /** Agents that may run although they cannot enforce one of the policy's deny or ask rules. */
-  allowUnenforced?: readonly string[];
-  instructions?: string;
+  allowUnenforced?: readonly string[] | undefined;
+  instructions?: string | undefined;
   /** Model calls per turn. Default 50. */
-  maxSteps?: number;
+  maxSteps?: number | undefined;
   /** Further tries of a model call that failed for a passing reason before any output. Default 2. */
-  maxRetries?: number;
+  maxRetries?: number | undefined;
   /** The model that summarizes a history that has grown too long. By default the turn's own; an agent drops the oldest. */
-  summarizer?: string;
+  summarizer?: string | undefined;
   /** Agent sessions stay warm between turns: by default 16 at most, each for 5 idle minutes. */
-  sessions?: { max?: number; idleTimeoutMs?: number };
-  plugins?: readonly Plugin[];
-  scheduler?: Scheduler;
+  sessions?: { max?: number; idleTimeoutMs?: number } | undefined;
+  plugins?: readonly Plugin[] | undefined;
+  scheduler?: Scheduler | undefined;
 }
 
 /** A `cwd` or `owner` other than the stored one is a `conflict`. */
 export interface ConversationOptions {
   /** Up to 256 characters. Left out, a new one is made. */
-  id?: string;
+  id?: string | undefined;
   /** For this handle's first turn. From then on, the last one used sticks. */
-  model?: ModelReference;
+  model?: ModelReference | undefined;
   /** Where agents and tools work. Default: the process's, when the conversation is first stored. */
-  cwd?: string;
-  owner?: string;
+  cwd?: string | undefined;
+  owner?: string | undefined;
   /** Stored when the conversation first is. */
-  metadata?: JsonObject;
+  metadata?: JsonObject | undefined;
 }
 
 /** These hold for one turn, except `model`, which sticks. */
 export interface SendOptions<Output extends Schema = Schema> {
   /** Sticks for later turns. */
-  model?: ModelReference;
+  model?: ModelReference | undefined;
   /** Cancels the turn. */
-  signal?: AbortSignal;
+  signal?: AbortSignal | undefined;
   /** The answer must be JSON that passes this schema. One that does not is sent back once for repair. */
-  output?: Output;
+  output?: Output | undefined;
   /** Added to the orchestrator's, for this turn. */
-  instructions?: string;
+  instructions?: string | undefined;
   /** Offers only these: names, sets, prefixes such as `fs_*`, or tools for this turn alone. */
-  tools?: readonly (string | Tool)[];
-  maxSteps?: number;
-  settings?: Settings;
+  tools?: readonly (string | Tool)[] | undefined;
+  maxSteps?: number | undefined;
+  /** The turn may read and run `readOnlyCommands`. Its writes and other commands are denied, whatever the policy allows. */
+  readOnly?: boolean | undefined;
+  settings?: Settings | undefined;
   /** Who is acting, for the audit trail and limits. */
-  actor?: string;
-  /** JSON for tools, policy, plugins and an `apiKey` function. It is stored until the turn ends, but never in an event. */
-  context?: JsonObject;
-  /** The same key and input give the same turn, however often it is sent. With other input it is a `conflict`. */
-  key?: string;
+  actor?: string | undefined;
+  /** JSON for tools, policy, plugins and an `apiKey` function. It is stored while the turn can be continued, but never in an event. */
+  context?: JsonObject | undefined;
+  /** The same key and input give the same turn, however often it is sent. With other input or options it is a `conflict`. */
+  key?: string | undefined;
 }

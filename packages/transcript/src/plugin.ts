@@ -1,4 +1,4 @@
-import type { TurnwiseEvent } from "./events.ts";
+import type { FinishReason, TurnwiseEvent } from "./events.ts";
 import type { Message } from "./provider.ts";
 import type { TurnResult } from "./result.ts";
 import type { Store } from "./store.ts";
@@ -44,7 +44,7 @@ export interface PluginHost {
         signal?: AbortSignal;
         turn?: TurnInfo;
       },
-    ): Promise<{ text: string; usage: Usage; output?: unknown }>;
+    ): Promise<{ text: string; reason: FinishReason; usage: Usage; output?: unknown }>;
     embed(
       model: string,
       texts: string[],
@@ -82,7 +82,7 @@ export interface Plugin {
   beforeStep?(model: string, turn: TurnInfo): Awaitable<void>;
   /** Each event, once stored, in the process that stored it. The turn does not wait for this, but `close()` does. */
   event?(event: TurnwiseEvent): unknown;
-  /** `close()` waits for this. */
+  /** `close()` and erasing wait for this. After 3 s with no model call under way, they abort its signal. */
   afterTurn?(result: TurnResult, turn: TurnInfo): Awaitable<void>;
   /** Erase what was derived from these turns, or with no `turnIds`, from the whole conversation. */
   erase?(target: { conversationId: string; turnIds?: string[] }): Awaitable<void>;

@@ -105,6 +105,11 @@ export interface ModelRequest {
   signal: AbortSignal;
 }
 
+/** Whether the model is told that it must call a tool. */
+export function forcesCall({ toolChoice }: Settings): boolean {
+  return toolChoice === "required" || typeof toolChoice === "object";
+}
+
 /** What a step streams. The text of its answer comes only from these, not from `StepResult`. */
 export type ModelEvent =
   | { type: "content.delta" | "reasoning.delta"; text: string }

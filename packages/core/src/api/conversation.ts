@@ -1,42 +1,60 @@
 import { resolve } from "node:path";
 import type { Infer, Schema } from "@turnwise/tools";
+import { untilAborted } from "@turnwise/tools/gate";
 import {
   type ConversationState,
   emptyState,
+  type Grant,
   isTurnwiseError,
   reduce,
   type Section,
   type TurnwiseEvent,
 } from "@turnwise/transcript";
+import { checkOptionNames } from "@turnwise/transcript/options";
 import type { ConversationInfo, NewConversation } from "@turnwise/transcript/store";
-import { joinInstructions, sectionsFor } from "../context/sections.ts";
+import { joinInstructions } from "../context/sections.ts";
 import { notFound } from "../errors.ts";
 import { digest, longId } from "../ids.ts";
 import { checkCount, checkId, toJson, toParts } from "../input.ts";
+import { findQueued, unfinishedSends } from "../log/lookup.ts";
 import type { ConversationOptions, Input, ModelReference, SendOptions } from "../options.ts";
 import { listOf } from "../targets.ts";
-import { screen } from "../turn/hooks.ts";
-import { deleteConversation, withRoom } from "./archive/delete.ts";
+import { screen, sectionsFor } from "../turn/hooks.ts";
+import { turnInfo } from "../turn/info.ts";
+import { cancelTurns, deleteConversation } from "./archive/delete.ts";
 import { type ExportFormat, exported, joined } from "./archive/export.ts";
 import { type ForkOptions, fork } from "./archive/fork.ts";
 import { type Redaction, redact } from "./archive/redact.ts";
 import type { Erasure } from "./archive/sessions.ts";
 import { type Changes, update } from "./archive/update.ts";
 import { Feed, restoreDeltas } from "./feed.ts";
+import { listGrants, revokeGrant } from "./grants.ts";
+import { submitSteering } from "./interject.ts";
 import type { Runtime } from "./runtime.ts";
-import { type Accepted, findConversation, findQueued, submit, submitSteering, turnInfo } from "./submit.ts";
-import { cancelTurn, type Turn, TurnHandle } from "./turn-handle.ts";
+import { checkSendOptions } from "./send-options.ts";
+import { findConversation } from "./stored.ts";
+import { submit } from "./submit.ts";
+import { type Turn, TurnHandle } from "./turn-handle.ts";
 
 /** A handle on a conversation. It holds no state of its own, so any number may exist, in any number of processes. */
 export class Conversation {
   readonly id: string;
   readonly #runtime: Runtime;
   readonly #wanted: NewConversation;
+  /** The handle's own `model`, until one of its turns has made a model stick. */
   #firstModel: ModelReference | undefined;
-  #sent = 0;
+  /** The model of the last send, until that ends. It may never start, and then its model would not stick. */
+  #pending: { model: ModelReference | undefined } | undefined;
 
   /** @internal */
-  constructor(runtime: Runtime, { id = longId(), model, cwd, owner, metadata }: ConversationOptions) {
+  constructor(runtime: Runtime, options: ConversationOptions) {
+    checkOptionNames(
+      "conversation()",
+      options,
+      { id: true, model: true, cwd: true, owner: true, metadata: true },
+      "invalid-input",
+    );
+    const { id = longId(), model, cwd, owner, metadata } = options;
     this.id = checkId(id);
     this.#runtime = runtime;
     this.#wanted = { id, cwd: cwd && resolve(cwd), owner, metadata: toJson(metadata, "`metadata`") };
@@ -48,48 +66,58 @@ export class Conversation {
     return this.#start(input ?? "", options);
   }
 
-  /** Goes on after a step limit, a cancel or an interruption, with the last turn's options unless others are given. */
+  /** Goes on after a step limit, a cancel or an interruption, with the last turn's options and context unless others are given. */
   continue<S extends Schema>(options: SendOptions<S> = {}): Turn<Infer<S>> {
     return this.#start(undefined, options);
   }
 
   /** Joins a turn by its id, running or ended. */
   turn(turnId: string): Turn {
-    return new TurnHandle(this.#runtime, this.#wanted, turnId, {}, async () => {
+    const accept = async (): Promise<{ after: number; joined: true }> => {
+      const { store } = this.#runtime;
       const { lastSeq } = await this.#stored();
-      const posted = (await this.#unfinished()).includes(turnId);
-      const queued = await findQueued(this.#runtime, this.id, turnId);
+      const posted = (await unfinishedSends(store, this.id)).some(({ id }) => id === turnId);
+      const queued = await findQueued(store, this.id, turnId);
       if (!queued && !posted) throw notFound("turn", turnId);
       return { after: queued ? queued.seq - 1 : lastSeq, joined: true };
+    };
+    return new TurnHandle(this.#runtime, {
+      id: turnId,
+      conversation: this.#wanted,
+      accept,
+      continue: (more) => this.continue(more),
     });
   }
 
-  /** Cancels the running turn and those queued behind it, whichever process has them. */
+  /** Cancels the running turn and those queued behind it, whichever process has them. Resolves once that is stored. */
   cancel(): Promise<void> {
-    return this.#inLine(async () => {
-      if (!(await this.info())) return;
-      for (const turnId of (await this.#unfinished()).reverse()) await cancelTurn(this.#runtime, this.id, turnId);
-    });
+    return this.#interrupt(() => cancelTurns(this.#runtime, this.id));
   }
 
   /** Adds a message to the running turn. Rejects with `turn-ended` if there is none. */
   steer(input: Input): Promise<void> {
-    return this.#inLine(async () =>
-      submitSteering(this.#runtime, this.#wanted, (await this.#unfinished())[0] ?? "", input),
-    );
+    return this.#runtime.inLine(this.id, (signal) => submitSteering(this.#runtime, this.#wanted, { input, signal }));
+  }
+
+  /** What answers with `remember` allow in this conversation. */
+  async grants(): Promise<Grant[]> {
+    return (await this.info()) ? listGrants(this.#runtime.store, this.id) : [];
+  }
+
+  /** Ends one grant, so that what it allowed asks again. */
+  revoke(grantId: string): Promise<void> {
+    return this.#runtime.inLine(this.id, async () => revokeGrant(this.#runtime, (await this.#stored()).id, grantId));
   }
 
   /**
    * The stored events after a `seq`, then live ones, until `signal` aborts, the conversation is deleted or
    * redacted, or the orchestrator closes. Leaving the loop only detaches.
    */
-  async *watch({
-    after = 0,
-    signal,
-  }: {
-    after?: number;
-    signal?: AbortSignal;
-  } = {}): AsyncGenerator<TurnwiseEvent, void> {
+  async *watch(
+    options: { after?: number | undefined; signal?: AbortSignal | undefined } = {},
+  ): AsyncGenerator<TurnwiseEvent, void> {
+    checkOptionNames("watch()", options, { after: true, signal: true }, "invalid-input");
+    const { after = 0, signal } = options;
     checkCount("after", after, 0);
     const pinned = { revision: (await this.info())?.revision };
     const feed = new Feed(this.#runtime, this.id, after, pinned);
@@ -117,6 +145,7 @@ export class Conversation {
 
   /** The log. An ended turn's deltas may have been pruned: `item.completed` has their text. */
   async events(range: { after?: number; limit?: number } = {}): Promise<TurnwiseEvent[]> {
+    checkOptionNames("events()", range, { after: true, limit: true }, "invalid-input");
     checkCount("after", range.after, 0);
     checkCount("limit", range.limit, 1);
     return (await this.info()) ? this.#runtime.store.read(this.id, range) : [];
@@ -130,7 +159,7 @@ export class Conversation {
   /** `undefined` until the conversation is stored. */
   async info(): Promise<ConversationInfo | undefined> {
     this.#runtime.assertOpen();
-    return findConversation(this.#runtime, this.#wanted);
+    return findConversation(this.#runtime.store, this.#wanted);
   }
 
   /**
@@ -138,7 +167,7 @@ export class Conversation {
    * function of the current value, which is called again if another process changed that meanwhile.
    */
   update(changes: Changes): Promise<void> {
-    // A line of its own, since a plugin may call this while the conversation's is held.
+    // Updates do not wait behind sends, because a plugin may update the conversation while it looks at a send.
     return this.#runtime.inLine(`${this.id}\nupdate`, async () =>
       update(this.#runtime.store, await this.#stored(), changes),
     );
@@ -154,13 +183,15 @@ export class Conversation {
     input: Input,
     options: SendOptions = {},
   ): Promise<{ instructions: string | undefined; sections: Section[] }> {
+    const runtime = this.#runtime;
+    checkSendOptions(options);
     const stored = await this.info();
     const model = listOf(options.model ?? this.#firstModel ?? stored?.model ?? []);
-    const { maxSteps, actor, context, signal } = options;
-    const info = turnInfo(this.#runtime, stored ?? this.#wanted, "", { model, maxSteps, actor, context, signal }, []);
-    info.input = await screen(this.#runtime, toParts(input), "input", info);
-    const sections = await sectionsFor(this.#runtime, info);
-    return { instructions: joinInstructions(this.#runtime, sections, options.instructions), sections };
+    const signal = AbortSignal.any([runtime.closing, options.signal ?? runtime.closing]);
+    const info = turnInfo(runtime, stored ?? this.#wanted, { ...options, model, signal });
+    info.input = await untilAborted(signal, screen(runtime, toParts(input), "input", info));
+    const sections = await untilAborted(signal, sectionsFor(runtime, info));
+    return { instructions: joinInstructions(runtime.options.instructions, sections, options.instructions), sections };
   }
 
   /** A new conversation with this one's ended turns. To edit or regenerate a message, fork `before` its turn and send. */
@@ -184,48 +215,46 @@ export class Conversation {
    * Rejects with `conflict` while a turn is unfinished.
    */
   redact(what: Redaction): Promise<Erasure> {
-    return this.#inLine(async () => redact(this.#runtime, await this.#stored(), what));
+    return this.#runtime.inLine(this.id, async () => redact(this.#runtime, await this.#stored(), what));
   }
 
   /**
    * Cancels what is running, then erases the conversation, its agents' sessions and what plugins derived from it.
    * `actor` is who deletes it, for the audit trail.
    */
-  async delete({ actor }: { actor?: string } = {}): Promise<Erasure> {
-    await withRoom(this.#runtime.store, () => this.cancel());
-    return this.#inLine(() => deleteConversation(this.#runtime, this.id, actor));
+  async delete(options: { actor?: string | undefined } = {}): Promise<Erasure> {
+    checkOptionNames("delete()", options, { actor: true }, "invalid-input");
+    return this.#interrupt(() => deleteConversation(this.#runtime, this.id, options.actor));
   }
 
-  #start<Output>(input: Input | undefined, given: SendOptions): Turn<Output> {
-    const firstModel = this.#firstModel;
-    const options = { ...given, model: given?.model ?? firstModel };
-    this.#firstModel = undefined;
-    const sent = ++this.#sent;
-    const turnId = options.key === undefined ? longId() : digest(JSON.stringify([this.id, options.key]));
-    const refusal = this.#runtime.closing;
-    const accept = async (): Promise<Accepted> => {
-      if (refusal) this.#runtime.assertOpen();
-      return submit(this.#runtime, { conversation: this.#wanted, turnId, input, options });
-    };
-    return new TurnHandle(this.#runtime, this.#wanted, turnId, options, accept, () => {
-      // Or the next message would go to the default provider, which the host did not choose.
-      if (this.#sent === sent) this.#firstModel = firstModel;
+  #start<Output>(input: Input | undefined, options: SendOptions): Turn<Output> {
+    const [runtime, conversation] = [this.#runtime, this.#wanted];
+    const { key, signal, output, model = this.#pending?.model ?? this.#firstModel } = options ?? {};
+    const pending = { model };
+    this.#pending = pending;
+    return new TurnHandle(runtime, {
+      id: key === undefined ? longId() : digest(JSON.stringify([this.id, String(key)])),
+      conversation,
+      signal,
+      accept: (caller, signals) => submit(runtime, { conversation, input, options, model }, caller, signals),
+      continue: (more) => this.continue({ ...more, output }),
+      onEnd: (stuck) => {
+        if (stuck) this.#firstModel = undefined;
+        if (this.#pending === pending) this.#pending = undefined;
+      },
     });
   }
 
-  async #inLine<Value>(work: () => Promise<Value>): Promise<Value> {
-    this.#runtime.assertOpen();
-    return this.#runtime.inLine(this.id, work);
+  /** Runs after the calls before it, whose plugins are told to give up. */
+  async #interrupt<Value>(work: () => Promise<Value>): Promise<Value> {
+    this.#runtime.engine.work.assertOutsideLine(this.id);
+    this.#runtime.engine.work.interrupt(this.id);
+    return this.#runtime.inLine(this.id, () => this.info().then(work));
   }
 
   async #stored(): Promise<ConversationInfo> {
     const stored = await this.info();
     if (!stored) throw notFound("conversation", this.id);
     return stored;
-  }
-
-  /** The ids of the turns that have not ended, in the order that they run. */
-  async #unfinished(): Promise<string[]> {
-    return (await this.#runtime.store.commands(this.id)).filter(({ type }) => type === "send").map(({ id }) => id);
   }
 }

@@ -7,13 +7,13 @@ import { invalidInput } from "../errors.ts";
 import { longId } from "../ids.ts";
 import { checkCount } from "../input.ts";
 import { screen, screenText } from "../turn/hooks.ts";
+import { turnInfo } from "../turn/info.ts";
 import { copyInto, FIELDS } from "./archive/copy.ts";
 import { eventsFromMessages } from "./archive/from-messages.ts";
 import { type Archive, type ExportFile, fromJsonLines } from "./archive/jsonl.ts";
 import { Conversation } from "./conversation.ts";
 import { type ChatMessage, toNeutral } from "./messages.ts";
 import type { Runtime } from "./runtime.ts";
-import { turnInfo } from "./submit.ts";
 
 /** An export as text, bytes or a stream, messages from elsewhere, or one of an agent's own sessions. */
 export type ImportSource = ExportFile | { messages: readonly ChatMessage[] } | { provider: string; sessionId: string };
@@ -102,7 +102,7 @@ export class Conversations {
     }
     if (typeof source === "object" && source && "messages" in source) {
       const { history } = toNeutral(source.messages, { system: false });
-      const turn = turnInfo(this.#runtime, wanted, "", {}, []);
+      const turn = turnInfo(this.#runtime, wanted, { signal: this.#runtime.closing });
       const messages: Message[] = [];
       for (const message of history) messages.push(await this.#screened(message, turn));
       return { events: eventsFromMessages(messages) };

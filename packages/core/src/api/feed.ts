@@ -1,12 +1,19 @@
-import type { TurnwiseEvent } from "@turnwise/transcript";
-import type { Change } from "@turnwise/transcript/store";
+import { setTimeout as sleep } from "node:timers/promises";
+import { isTurnwiseError, type TurnwiseEvent } from "@turnwise/transcript";
+import type { Change, Store } from "@turnwise/transcript/store";
 import { closed, notFound } from "../errors.ts";
-import type { Runtime } from "./runtime.ts";
 
 /** Events held for one reader. One that falls further behind reads from the store instead. */
 const MAX_HELD = 500;
 
+const RETRY_READ_MS = 500;
+
+/** `feeds` has every feed that is open. */
+type Source = { store: Store; feeds: Set<Feed> };
+
 export interface FeedOptions {
+  /** Waits for a store that is unavailable. A turn that may be running must not be reported as failed. */
+  outlastsOutages?: boolean;
   /** The feed ends once this log is redacted, or deleted and perhaps made anew by someone else. */
   revision?: string;
   /** Other events are neither held for the reader nor wake it. */
@@ -15,7 +22,7 @@ export interface FeedOptions {
 
 /** One reader's view of a log: what is stored after a cursor, then what arrives, with nothing missed or repeated. */
 export class Feed {
-  readonly #runtime: Runtime;
+  readonly #source: Source;
   readonly #conversationId: string;
   readonly #options: FeedOptions;
   readonly #unsubscribe: () => void;
@@ -27,20 +34,20 @@ export class Feed {
   #wake: (() => void) | undefined;
   #end: { error: unknown } | undefined;
 
-  constructor(runtime: Runtime, conversationId: string, after: number, options: FeedOptions = {}) {
+  constructor(source: Source, conversationId: string, after: number, options: FeedOptions = {}) {
     this.#options = options;
-    this.#runtime = runtime;
+    this.#source = source;
     this.#conversationId = conversationId;
     this.#tail = after;
-    this.#unsubscribe = runtime.store.subscribe(conversationId, (change) => this.#notice(change));
-    runtime.feeds.add(this);
+    this.#unsubscribe = source.store.subscribe(conversationId, (change) => this.#notice(change));
+    source.feeds.add(this);
   }
 
   /** The next events. Once they run out after `close`, it throws the error given there. */
   async next(): Promise<TurnwiseEvent[]> {
     while (this.#held.length === 0) {
       if (this.#end) throw this.#end.error;
-      if (this.#behind || this.#reading) await this.#catchUp();
+      if (this.#behind || this.#reading) await this.#catchUp().catch((error) => this.#waitOut(error));
       else await new Promise<void>((resolve) => (this.#wake = resolve));
     }
     const events = this.#held;
@@ -59,8 +66,14 @@ export class Feed {
     if (this.#end) return;
     this.#end = { error };
     this.#unsubscribe();
-    this.#runtime.feeds.delete(this);
+    this.#source.feeds.delete(this);
     this.#wake?.();
+  }
+
+  async #waitOut(error: unknown): Promise<void> {
+    if (!this.#options.outlastsOutages || !isTurnwiseError(error, "store-unavailable")) throw error;
+    this.#behind = true;
+    await sleep(RETRY_READ_MS);
   }
 
   #take(events: readonly TurnwiseEvent[]): void {
@@ -84,7 +97,7 @@ export class Feed {
   }
 
   async #read(limit: number): Promise<void> {
-    const { store } = this.#runtime;
+    const { store } = this.#source;
     const { revision } = this.#options;
     this.#behind = false;
     const page = await store.read(this.#conversationId, { after: this.#tail, limit });

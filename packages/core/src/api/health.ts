@@ -1,12 +1,12 @@
 import { type ErrorInfo, errorInfo, messageOf } from "@turnwise/transcript";
+import { checkOptionNames } from "@turnwise/transcript/options";
 import type { Provider, ProviderStatus } from "@turnwise/transcript/provider";
 import { longId } from "../ids.ts";
-import { deleteConversation } from "./archive/redact.ts";
+import { deleteConversation } from "./archive/delete.ts";
 import { modelsOf } from "./models.ts";
 import type { Runtime } from "./runtime.ts";
-import { submit } from "./submit.ts";
 import { Tools } from "./tools.ts";
-import { TurnHandle } from "./turn-handle.ts";
+import { sendOnce } from "./turn-handle.ts";
 
 /** What `app.health()` found. A part that is down is reported here, not thrown. */
 export interface Health {
@@ -22,6 +22,7 @@ const CANARY_TIMEOUT_MS = 60_000;
 
 export async function checkHealth(runtime: Runtime, options: { canary?: string } = {}): Promise<Health> {
   runtime.assertOpen();
+  checkOptionNames("health()", options, { canary: true }, "invalid-input");
   const [store, providers, tools, canary] = await Promise.all([
     runtime.store.list({ limit: 1 }).then(
       () => ({ ok: true }),
@@ -53,16 +54,9 @@ async function checkProvider(provider: Provider): Promise<Health["providers"][nu
 async function runCanary(runtime: Runtime, model: string): Promise<Health["canary"]> {
   const started = Date.now();
   const options = { model, tools: [], maxSteps: 1, signal: AbortSignal.timeout(CANARY_TIMEOUT_MS) };
-  const submission = {
-    conversation: { id: longId(), hidden: true },
-    turnId: longId(),
-    input: "Reply with the word OK.",
-    options,
-  };
-  const { status, error } = await new TurnHandle(runtime, submission.conversation, submission.turnId, options, () =>
-    submit(runtime, submission),
-  ).result;
+  const conversation = { id: longId(), hidden: true };
+  const { status, error } = await sendOnce(runtime, { conversation, input: "Reply with the word OK.", options }).result;
   const durationMs = Date.now() - started;
-  await deleteConversation(runtime, submission.conversation.id).catch((failure) => runtime.report(failure));
+  await deleteConversation(runtime, conversation.id).catch((failure) => runtime.engine.announcer.report(failure));
   return { ok: status === "completed", durationMs, ...(error && { error }) };
 }

@@ -1,10 +1,11 @@
 import type { Answer, OpenRequest } from "@turnwise/transcript";
+import { checkOptionNames } from "@turnwise/transcript/options";
 import type { ConversationInfo } from "@turnwise/transcript/store";
 import { conversationOfRequest } from "../ids.ts";
 import { checkAnswer } from "../input.ts";
 import { allPages } from "../pages.ts";
+import { submitAnswer } from "./interject.ts";
 import type { Runtime } from "./runtime.ts";
-import { submitAnswer } from "./submit.ts";
 
 /** `app.requests`: the open approvals and questions of every process on the store. */
 export class Inbox {
@@ -16,7 +17,9 @@ export class Inbox {
   }
 
   /** Those that have waited longest come first. */
-  async list({ owner, conversationId }: { owner?: string; conversationId?: string } = {}): Promise<OpenRequest[]> {
+  async list(query: { owner?: string | undefined; conversationId?: string | undefined } = {}): Promise<OpenRequest[]> {
+    checkOptionNames("requests.list()", query, { owner: true, conversationId: true }, "invalid-input");
+    const { owner, conversationId } = query;
     const { store } = this.#runtime;
     this.#runtime.assertOpen();
     const waiting =
@@ -33,12 +36,11 @@ export class Inbox {
 
   /** Resolves once the answer is stored: to `true`, or to `false` if the request is not open. Only the first answer counts. */
   async answer(id: string, answer: Answer): Promise<boolean> {
-    this.#runtime.assertOpen();
     const checked = checkAnswer(answer);
     const conversationId = conversationOfRequest(String(id));
-    return this.#runtime.inLine(conversationId, async () => {
+    return this.#runtime.inLine(conversationId, async (signal) => {
       const request = (await this.list({ conversationId })).find((open) => open.id === id);
-      return request !== undefined && submitAnswer(this.#runtime, request, checked);
+      return request !== undefined && submitAnswer(this.#runtime, request, checked, signal);
     });
   }
 

@@ -1,7 +1,9 @@
 /** Checks the messages that a host brings from elsewhere. One in a vendor's own form is refused, never half read. */
+
+import { withinDepth } from "@turnwise/tools/gate";
 import type { Message } from "@turnwise/transcript/provider";
 import { invalidInput } from "../errors.ts";
-import { checkPart, withinDepth } from "../input.ts";
+import { checkPart } from "../input.ts";
 
 /** Neutral messages, or the usual shorthand for those that are only text. */
 export type ChatMessage = Message | { role: "system" | "user" | "assistant"; content: string };

@@ -1,16 +1,19 @@
 import type { Infer, Schema } from "@turnwise/tools";
 import { toJsonSchema, validatorFor } from "@turnwise/tools/gate";
-import { errorInfo, TurnwiseError, type Usage } from "@turnwise/transcript";
+import { type CompletionReason, errorInfo, TurnwiseError, type Usage } from "@turnwise/transcript";
+import { checkOptionNames } from "@turnwise/transcript/options";
 import type { Message, ModelInfo, Provider } from "@turnwise/transcript/provider";
-import { invalidInput } from "../errors.ts";
+import { incomplete, invalidInput } from "../errors.ts";
 import type { ModelReference, SendOptions } from "../options.ts";
 import { listOf } from "../targets.ts";
 import { chatOnce, embed } from "../turn/stateless.ts";
 import { copyInto } from "./archive/copy.ts";
 import { eventsFromMessages } from "./archive/from-messages.ts";
+import { eraseSessions } from "./archive/sessions.ts";
 import { Conversation } from "./conversation.ts";
 import { type ChatMessage, toNeutral } from "./messages.ts";
 import type { Runtime } from "./runtime.ts";
+import { checkSendOptions } from "./send-options.ts";
 
 /** A model, agent or team's role. `reference` is what `model` takes. */
 export interface ModelListing extends ModelInfo {
@@ -24,6 +27,14 @@ type ChatOptions<S extends Schema> = Pick<
   SendOptions<S>,
   "instructions" | "output" | "settings" | "signal" | "context"
 >;
+
+/** Unless `reason` is `done`, the text was cut short. */
+interface Chatted<Output> {
+  text: string;
+  reason: CompletionReason;
+  usage: Usage;
+  output?: Output;
+}
 
 /** `app.models`: what can be talked to, and calls that keep no conversation. */
 export class Models {
@@ -47,8 +58,15 @@ export class Models {
     model: ModelReference,
     messages: string | readonly ChatMessage[],
     options: ChatOptions<S> = {},
-  ): Promise<{ text: string; usage: Usage; output?: Infer<S> }> {
+  ): Promise<Chatted<Infer<S>>> {
     this.#runtime.assertOpen();
+    checkOptionNames<ChatOptions<Schema>>(
+      "models.chat()",
+      options,
+      { instructions: true, output: true, settings: true, signal: true, context: true },
+      "invalid-input",
+    );
+    checkSendOptions(options);
     const role = typeof model === "string" ? this.#role(model) : undefined;
     const references = listOf(role?.model ?? model);
     const { system, history } = toNeutral(
@@ -63,7 +81,7 @@ export class Models {
     const output = options.output && toJsonSchema(options.output);
     const result = await chatOnce(this.#runtime, references, history, { ...options, instructions, output, validate });
     const typed = await validate?.(result.output);
-    return { text: result.text, usage: result.usage, ...(typed?.ok && { output: typed.value as Infer<S> }) };
+    return { ...result, ...(typed?.ok && { output: typed.value }) } as Chatted<Infer<S>>;
   }
 
   /** One vector for each text, in order. */
@@ -73,6 +91,7 @@ export class Models {
     options?: { signal?: AbortSignal },
   ): Promise<{ vectors: number[][]; usage?: Usage }> {
     this.#runtime.assertOpen();
+    checkOptionNames("models.embed()", options, { signal: true }, "invalid-input");
     return embed(this.#runtime, model, texts, options);
   }
 
@@ -87,21 +106,24 @@ export class Models {
   }
 
   /** An agent acts, so it needs a log and the gate. The conversation is hidden, and kept for the audit trail. */
-  async #chatWithAgent<S extends Schema>(
-    history: Message[],
-    options: SendOptions<S>,
-  ): Promise<{ text: string; usage: Usage; output?: Infer<S> }> {
+  async #chatWithAgent<S extends Schema>(history: Message[], options: SendOptions<S>): Promise<Chatted<Infer<S>>> {
     const last = history.at(-1);
     if (last?.role !== "user")
       throw invalidInput("The last message is not the user's.", "End with the message to answer.");
     const { id } = await copyInto(this.#runtime, { hidden: true }, eventsFromMessages(history.slice(0, -1)));
-    const { text, usage, output, error, status } = await new Conversation(this.#runtime, { id }).send(last.parts, {
-      ...options,
-      tools: [],
-    }).result;
-    await this.#runtime.sessions.closeAll(id);
+    const { text, reason, usage, output, error, status } = await new Conversation(this.#runtime, { id }).send(
+      last.parts,
+      {
+        ...options,
+        tools: [],
+      },
+    ).result;
+    const { sessions, targets, store } = this.#runtime;
+    await sessions.closeAll(id);
+    await eraseSessions(targets.providers, await store.read(id));
     if (status !== "completed") throw TurnwiseError.from(error ?? errorInfo(options.signal?.reason));
-    return { text, usage, ...(output !== undefined && { output }) };
+    if (options.output && reason !== "done") throw incomplete(reason);
+    return { text, reason, usage, ...(output !== undefined && { output }) };
   }
 }
 

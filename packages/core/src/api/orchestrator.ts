@@ -1,10 +1,13 @@
+import { checkOptionNames } from "@turnwise/transcript/options";
+import type { PluginHost, TurnInfo } from "@turnwise/transcript/plugin";
 import type { Provider } from "@turnwise/transcript/provider";
 import { invalidConfig } from "../errors.ts";
 import { checkCount } from "../input.ts";
 import type { ConversationOptions, Input, OrchestratorOptions, SendOptions } from "../options.ts";
 import { allPages } from "../pages.ts";
+import type { Listeners } from "../schedule/announcer.ts";
 import type { Advanced, AdvanceOptions } from "../schedule/driver.ts";
-import { chatOnce, embed } from "../turn/stateless.ts";
+import { type CalledFor, chatOnce, embed } from "../turn/stateless.ts";
 import { Audit } from "./audit.ts";
 import { Conversation } from "./conversation.ts";
 import { Conversations } from "./conversations.ts";
@@ -12,7 +15,7 @@ import { checkHealth, type Health } from "./health.ts";
 import { Inbox } from "./inbox.ts";
 import { Models } from "./models.ts";
 import { PolicyView } from "./policy.ts";
-import { type Listeners, Runtime } from "./runtime.ts";
+import { Runtime } from "./runtime.ts";
 import { Tasks } from "./tasks.ts";
 import { Tools } from "./tools.ts";
 
@@ -41,8 +44,7 @@ export class Orchestrator {
     this.policy = new PolicyView(runtime);
     this.tasks = new Tasks(runtime);
     this.audit = new Audit(runtime);
-    const models = { chat: chatOnce.bind(null, runtime), embed: embed.bind(null, runtime) };
-    for (const plugin of runtime.plugins) plugin.setup?.({ store: runtime.store, models });
+    for (const plugin of runtime.plugins) plugin.setup?.(pluginHost(runtime));
   }
 
   /** A handle: nothing is stored until it is used. A `cwd` or `owner` that differs from the stored one is a `conflict`. */
@@ -57,7 +59,7 @@ export class Orchestrator {
 
   /** Hears the events that this process stores. Returns the function that stops listening. */
   on<Name extends keyof Listeners>(name: Name, listener: Listeners[Name]): () => void {
-    const { emitter } = this.#runtime;
+    const { emitter } = this.#runtime.engine.announcer;
     emitter.on(name, listener as never);
     return () => void emitter.off(name, listener as never);
   }
@@ -74,10 +76,10 @@ export class Orchestrator {
   async recover(): Promise<string[]> {
     const { store, engine, options } = this.#runtime;
     this.#runtime.assertOpen();
-    const ids = (await allPages((cursor) => store.list({ pending: true, hidden: true, limit: 500, cursor }))).map(
-      ({ id }) => id,
-    );
-    for (const id of ids) {
+    const ids: string[] = [];
+    for (const { id } of await allPages((cursor) => store.list({ pending: true, hidden: true, limit: 500, cursor }))) {
+      if ((await store.commands(id)).every(({ type }) => type === "context")) continue;
+      ids.push(id);
       if (options.scheduler) await engine.wake(id);
       else await new Promise<void>((onTaken) => void engine.wake(id, { takeOver: true, onTaken }));
     }
@@ -96,6 +98,23 @@ export class Orchestrator {
   }
 }
 
+function pluginHost(runtime: Runtime): PluginHost {
+  const { store, engine } = runtime;
+  async function call<Value>(info: TurnInfo | undefined, work: (turn?: CalledFor) => Promise<Value>): Promise<Value> {
+    engine.work.pluginCalls++;
+    return work(info && engine.calledFor(info)).finally(() => engine.work.pluginCalls--);
+  }
+  return {
+    store,
+    models: {
+      chat: (model, messages, options) =>
+        call(options?.turn, (turn) => chatOnce(runtime, model, messages, { ...options, turn })),
+      embed: (model, texts, options) =>
+        call(options?.turn, (turn) => embed(runtime, model, texts, { ...options, turn })),
+    },
+  };
+}
+
 /** npm only warns of `engines`, and an older Node would fail later, somewhere obscure. */
 function checkNode(): void {
   const [major = 0, minor = 0] = process.versions.node.split(".").map(Number);
@@ -106,8 +125,29 @@ function checkNode(): void {
   );
 }
 
+const OPTIONS = {
+  providers: true,
+  tools: true,
+  toolSets: true,
+  store: true,
+  policy: true,
+  approve: true,
+  ask: true,
+  approvalTimeoutMs: true,
+  allowUnenforced: true,
+  instructions: true,
+  maxSteps: true,
+  maxRetries: true,
+  summarizer: true,
+  sessions: true,
+  plugins: true,
+  scheduler: true,
+} as const;
+
 function checkOptions(options: OrchestratorOptions): void {
   if (!options) throw invalidConfig("The orchestrator needs options.", "Pass at least { providers: […] }.");
+  checkOptionNames("Orchestrator", options, OPTIONS);
+  checkOptionNames("`sessions`", options.sessions, { max: true, idleTimeoutMs: true });
   checkCount("maxSteps", options.maxSteps, 1);
   checkCount("maxRetries", options.maxRetries, 0);
   checkCount("approvalTimeoutMs", options.approvalTimeoutMs, 1);

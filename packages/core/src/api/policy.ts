@@ -1,6 +1,6 @@
 import type { PolicyRule } from "@turnwise/tools";
 import type { Coverage } from "@turnwise/transcript/provider";
-import { unenforcedOn } from "../turn/agent-loop.ts";
+import { unenforcedOn } from "../turn/agent/controls.ts";
 import type { Runtime } from "./runtime.ts";
 
 /** A model acts only through the host's tools, and every call of those passes the gate. */

@@ -1,54 +1,31 @@
-import type { Tool } from "@turnwise/tools";
+import { setMaxListeners } from "node:events";
 import { Policy, Registry } from "@turnwise/tools/gate";
-import type { EventBody, EventType, TurnwiseEvent } from "@turnwise/transcript";
-import type { Plugin, Validation } from "@turnwise/transcript/plugin";
-import type { Command, Store } from "@turnwise/transcript/store";
-import { EventEmitter } from "eventemitter3";
+import type { Plugin } from "@turnwise/transcript/plugin";
+import type { Store } from "@turnwise/transcript/store";
 import { closed } from "../errors.ts";
-import { longId } from "../ids.ts";
+import { currentHold } from "../holds.ts";
 import type { OrchestratorOptions } from "../options.ts";
 import { Engine } from "../schedule/engine.ts";
 import { memoryStore } from "../stores/memory.ts";
 import { Targets } from "../targets.ts";
 import { SessionPool } from "../turn/agent/pool.ts";
+import type { Services } from "../turn/services.ts";
 import type { Feed } from "./feed.ts";
 
-/** `event` is every event. `error` is a failure that has no turn to report it, such as a listener's. */
-export type Listeners = { [Type in EventType]: (event: TurnwiseEvent<Type>) => void } & {
-  event: (event: TurnwiseEvent) => void;
-  error: (error: unknown) => void;
-};
-
-/** A caller in this process who waits for a turn, with the parts of its options that cannot be stored. */
-export interface Caller {
-  turnId: string;
-  /** False for one that only joined the turn. */
-  sent: boolean;
-  tools: Tool[];
-  validateOutput?(value: unknown): Promise<Validation>;
-  /** Ends its wait when the turn's ending cannot be stored. */
-  fail(error: unknown): void;
-}
-
-/** What the parts of one orchestrator share. */
-export class Runtime {
+/** What the handles of one orchestrator share. */
+export class Runtime implements Services {
   readonly options: OrchestratorOptions;
   readonly store: Store;
   readonly targets: Targets;
   readonly registry: Registry;
   readonly policy: Policy;
+  readonly readOnlyPolicy: Policy;
   readonly plugins: readonly Plugin[];
   readonly sessions: SessionPool;
-  readonly engine = new Engine(this);
-  readonly emitter = new EventEmitter<Listeners>();
+  readonly engine: Engine;
   readonly feeds = new Set<Feed>();
-  /** By conversation. */
-  readonly callers = new Map<string, Set<Caller>>();
-  /** Plugins' `afterTurn` hooks that are still running. */
-  readonly afterwork = new Set<{ conversationId: string; done: Promise<void> }>();
-  readonly #work = new Set<Promise<unknown>>();
-  readonly #lines = new Map<string, Promise<unknown>>();
-  #closing: Promise<void> | undefined;
+  readonly #closing = new AbortController();
+  #closed: Promise<void> | undefined;
 
   constructor(options: OrchestratorOptions) {
     this.options = options;
@@ -57,80 +34,47 @@ export class Runtime {
     this.plugins = options.plugins ?? [];
     this.sessions = new SessionPool(options.sessions);
     this.store = options.store ?? memoryStore();
-    this.policy = new Policy(
-      options.policy ?? [],
-      [this.store, ...this.plugins].flatMap(({ dataPaths = [] }) => dataPaths),
-    );
+    const dataPaths = [this.store, ...this.plugins].flatMap((part) => part.dataPaths ?? []);
+    this.policy = new Policy(options.policy ?? [], dataPaths);
+    this.readOnlyPolicy = this.policy.readOnly();
+    this.engine = new Engine(this, this.closing);
+    setMaxListeners(0, this.closing);
   }
 
-  get closing(): boolean {
-    return this.#closing !== undefined;
+  /** Aborts when `close()` is called. */
+  get closing(): AbortSignal {
+    return this.#closing.signal;
   }
 
   assertOpen(): void {
-    if (this.closing) throw closed();
+    if (this.closing.aborted) throw closed();
   }
 
-  senderOf(conversationId: string, turnId: string): Caller | undefined {
-    for (const caller of this.callers.get(conversationId) ?? [])
-      if (caller.sent && caller.turnId === turnId) return caller;
-    return undefined;
-  }
-
-  /** Stores a command and has it carried out. Resolves `false` if it was already there. */
-  async post(conversationId: string, command: Command): Promise<boolean> {
-    const posted = await this.store.post(conversationId, command);
-    await this.engine.wake(conversationId);
-    return posted;
-  }
-
-  /** Adds events to a conversation from outside its running turn. */
-  record(conversationId: string, turnId: string | undefined, ...events: EventBody[]): void {
-    this.inBackground(this.post(conversationId, { type: "record", id: longId(), turnId, events }));
-  }
-
-  /** Runs a conversation's requests in the order they were made, however long each takes to prepare. */
-  inLine<Value>(conversationId: string, work: () => Promise<Value>): Promise<Value> {
-    const result = this.#lines.get(conversationId)?.then(work) ?? work();
-    const leave = (): void => void (this.#lines.get(conversationId) === line && this.#lines.delete(conversationId));
-    const line = result.then(leave, leave);
-    this.#lines.set(conversationId, line);
-    this.inBackground(line);
-    return result;
-  }
-
-  /** `close()` waits for this work. Its failure goes to the `error` listeners. */
-  inBackground(work: Promise<unknown>): void {
-    const tracked: Promise<unknown> = work.catch((error) => this.report(error)).then(() => this.#work.delete(tracked));
-    this.#work.add(tracked);
-  }
-
-  report(error: unknown): void {
-    try {
-      this.emitter.emit("error", error);
-    } catch {
-      // An error listener that throws has nobody left to tell.
-    }
+  /** Runs a host's call after its earlier calls on that conversation. The signal aborts on a cancel or a close. */
+  async inLine<Value>(conversationId: string, work: (signal: AbortSignal) => Promise<Value>): Promise<Value> {
+    this.assertOpen();
+    this.engine.work.assertOutsideLine(conversationId);
+    return this.engine.work.inLine(conversationId, work);
   }
 
   close(): Promise<void> {
-    this.#closing ??= Promise.resolve().then(() => this.#shutDown());
-    return this.#closing;
+    this.#closed ??= Promise.resolve().then(() => this.#shutDown());
+    this.#closing.abort(closed());
+    const hold = currentHold(this.store);
+    // Closing waits for plugins' hooks, so a hook that asks for it can only start it.
+    return hold && hold.blocks !== "turn" ? Promise.resolve() : this.#closed;
   }
 
   async #shutDown(): Promise<void> {
+    const { work } = this.engine;
     this.engine.stop();
-    await this.#finishWork();
+    await work.finish();
     await this.sessions.closeAll();
-    await this.#finishWork();
+    await work.finish();
     await Promise.all([...this.feeds].map((feed) => feed.finish()));
     const parts = [...this.plugins, ...this.targets.providers, this.options.scheduler];
-    for (const part of parts) this.inBackground(Promise.resolve().then(() => part?.close?.()));
-    await this.#finishWork();
+    for (const part of parts) work.inBackground(Promise.resolve().then(() => part?.close?.()));
+    await work.finish();
     await this.store.close();
-  }
-
-  async #finishWork(): Promise<void> {
-    while (this.#work.size > 0) await Promise.all(this.#work);
   }
 }

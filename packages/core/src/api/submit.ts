@@ -1,39 +1,34 @@
 /** The way in: input is checked, shown to plugins, and posted to the conversation's inbox. */
-import { resolve } from "node:path";
 import { isDeepStrictEqual } from "node:util";
-import { toJsonSchema } from "@turnwise/tools/gate";
-import {
-  type Answer,
-  type EventBody,
-  errorInfo,
-  type Notice,
-  type OpenRequest,
-  type Part,
-  type TurnOptions,
-  TurnwiseError,
-  type TurnwiseEvent,
-} from "@turnwise/transcript";
-import type { TurnInfo } from "@turnwise/transcript/plugin";
-import type { Command, ConversationInfo, NewConversation } from "@turnwise/transcript/store";
-import { invalidInput, notFound } from "../errors.ts";
-import { longId } from "../ids.ts";
+import { untilAborted } from "@turnwise/tools/gate";
+import { type EventBody, errorInfo, type Notice, type TurnOptions } from "@turnwise/transcript";
+import type { NewConversation, Store } from "@turnwise/transcript/store";
+import { conflict, notFound } from "../errors.ts";
 import { toJson, toParts } from "../input.ts";
 import { loadBlobs, storeBlobs } from "../log/blobs.ts";
-import type { Input, SendOptions } from "../options.ts";
-import { listOf } from "../targets.ts";
-import { DEFAULT_MAX_STEPS } from "../turn/active-turn.ts";
-import { screen, screenAnswer, screenText } from "../turn/hooks.ts";
+import { type CommandOf, findQueued, unfinishedSends } from "../log/lookup.ts";
+import type { Input, ModelReference, SendOptions } from "../options.ts";
+import { inheritanceIn } from "../schedule/continuation.ts";
+import type { Caller } from "../schedule/senders.ts";
+import { assertGiven } from "../turn/given.ts";
+import { screen, screenText } from "../turn/hooks.ts";
+import { turnInfo } from "../turn/info.ts";
+import { delayed } from "../waiting.ts";
 import type { Runtime } from "./runtime.ts";
+import { changedOption, checkSendOptions, splitOptions } from "./send-options.ts";
+import { createConversation, findConversation, titleOf } from "./stored.ts";
 
-const TITLE_CHARACTERS = 80;
+/** After a cancel, plugins get this long to finish with the input, so that the log keeps a message that was in order. */
+export const SCREENING_GRACE_MS = 200;
 
 export interface Submission {
   conversation: NewConversation;
-  turnId: string;
   /** Absent for `continue()` and for a direct call. */
   input?: Input;
   call?: TurnOptions["call"];
   options: SendOptions;
+  /** The model to use if `options` names none. */
+  model?: ModelReference;
 }
 
 export interface Accepted {
@@ -43,223 +38,144 @@ export interface Accepted {
   joined: boolean;
 }
 
+export interface Signals {
+  /** Aborts when the sender cancels the turn. */
+  cancel: AbortSignal;
+  /** Aborts when plugins should give up on it. */
+  interrupt: AbortSignal;
+}
+
 export async function submit(
   runtime: Runtime,
-  { conversation, turnId, input, call, options }: Submission,
+  submission: Submission,
+  caller: Caller,
+  signals: Signals,
 ): Promise<Accepted> {
-  const { store } = runtime;
-  const continues = input === undefined && !call;
+  const { conversation, input, call, options } = submission;
+  const { store, engine } = runtime;
+  const { turnId } = caller;
+  checkSendOptions(options);
   const parts = input === undefined ? [] : toParts(input);
-  const stored = await findConversation(runtime, conversation);
-  if (continues && !stored?.lastSeq) throw notFound("turn to continue in the conversation", conversation.id);
+  const found = await findConversation(store, conversation);
+  const continues = input === undefined && !call;
+  if (continues && !found?.lastSeq && (await unfinishedSends(store, conversation.id)).length === 0)
+    throw notFound("turn to continue in the conversation", conversation.id);
+  const repeated = found && options.key !== undefined ? await findSent(store, found.id, turnId) : undefined;
 
-  const notices: Notice[] = [];
-  const kept = keptOptions(options, call);
-  const command: Command = {
+  const earlier = continues && found ? await inheritanceIn(store, engine.senders, found) : undefined;
+  const { options: kept, given } = splitOptions(
+    { ...options, model: options.model ?? submission.model },
+    runtime.registry,
+    earlier,
+  );
+  if (!repeated) assertGiven(kept, given);
+  const event = {
+    type: "turn.queued" as const,
+    input: parts,
+    options: { ...kept, ...(call && { call: toJson(call, "The input") }) },
+  };
+  const command: CommandOf<"send"> = {
     type: "send",
     id: turnId,
-    event: { type: "turn.queued", input: [], options: kept },
-    notices,
-    context: toJson(options.context, "`context`"),
+    event: continues ? { ...event, origin: "continue" } : event,
+    context: given.context,
   };
-  if (continues) command.event.origin = "continue";
-  try {
-    const info = turnInfo(runtime, stored ?? conversation, turnId, { ...kept, context: command.context }, notices);
-    // A repeat starts nothing, so no limit counts or refuses it.
-    const admitting = call ? [] : runtime.plugins.filter((plugin) => plugin.admit);
-    const repeats =
-      admitting.length > 0 && stored && kept.key !== undefined && (await findSent(runtime, stored.id, turnId));
-    for (const plugin of repeats ? [] : admitting) await plugin.admit?.({ ...info, input: parts });
-    if (kept.instructions) kept.instructions = await screenText(runtime, kept.instructions, "instructions", info);
-    command.event.input = await screened(runtime, parts, "input", info);
-  } catch (error) {
-    delete kept.instructions;
-    command.rejected = errorInfo(error);
-  }
-
-  const { id, lastSeq } = stored ?? (await create(runtime, conversation, command.event.input));
-  // One that was made empty, by an import or a fork, is named by its first message too.
-  if (stored && lastSeq === 0 && stored.title === undefined)
-    await store.update(id, { title: titleOf(command.event.input) });
-  command.event.input = await storeBlobs(store, id, command.event.input);
-  if (options.key === undefined) {
-    await store.post(id, command);
-    return { after: lastSeq, joined: false };
-  }
-
-  const earlier = await findSent(runtime, id, turnId);
-  if (!earlier && (await store.post(id, command))) return { after: lastSeq, joined: false };
-  if (!earlier) return submit(runtime, { conversation, turnId, input, call, options });
-  // The input of a turn that a plugin refused was never stored.
-  const refused = earlier.input.length === 0 && !earlier.origin;
-  if (!refused && !isDeepStrictEqual(earlier.input, command.event.input)) {
-    throw conflict(`The key "${options.key}" was already used with other input.`, "Use a new key for a new message.");
-  }
-  return { after: earlier.seq === undefined ? lastSeq : earlier.seq - 1, joined: true };
-}
-
-/** The inbox is asked first: a send leaves it only when its turn is in the log. */
-async function findSent(
-  runtime: Runtime,
-  conversationId: string,
-  turnId: string,
-): Promise<(EventBody<"turn.queued"> & { seq?: number }) | undefined> {
-  const posted = (await runtime.store.commands(conversationId)).find(({ id }) => id === turnId);
-  return (await findQueued(runtime, conversationId, turnId)) ?? (posted?.type === "send" ? posted.event : undefined);
-}
-
-/** Resolves once the message is stored. It throws what a plugin throws, and the turn goes on without the message. */
-export async function submitSteering(
-  runtime: Runtime,
-  conversation: NewConversation,
-  turnId: string,
-  input: Input,
-): Promise<void> {
-  const parts = toParts(input);
-  const stored = await findConversation(runtime, conversation);
-  const send = (await runtime.store.commands(conversation.id)).find(({ id }) => id === turnId);
-  if (!stored || send?.type !== "send") {
-    throw new TurnwiseError({
-      code: "turn-ended",
-      problem: "That turn is not running.",
-      remedy: "Send the message as a new turn.",
+  // A repeat starts nothing, so no limit counts or refuses it.
+  if (runtime.plugins.length > 0 && !call)
+    await showToPlugins(runtime, command, found ?? conversation, {
+      admit: !repeated,
+      signal: AbortSignal.any([signals.cancel, signals.interrupt]),
     });
-  }
-  const notices: Notice[] = [];
-  const info = turnInfo(runtime, stored, turnId, { ...send.event.options, context: send.context }, notices);
-  const steering = await storeBlobs(runtime.store, stored.id, await screened(runtime, parts, "steering", info));
-  recordNotices(runtime, info, notices);
-  await runtime.post(stored.id, { type: "steer", id: longId(), turnId, input: steering, context: send.context });
+
+  const stored = found ?? (await createConversation(store, conversation, command.event.input));
+  // One that was made empty, by an import or a fork, is named by its first message too.
+  if (found?.lastSeq === 0 && found.title === undefined)
+    await store.update(found.id, { title: titleOf(command.event.input) });
+  command.event.input = await storeBlobs(store, stored.id, command.event.input);
+  if (repeated) assertSameSend(repeated, command.event, options);
+  caller.given = given;
+  engine.senders.remember(stored, turnId, given);
+  if (repeated) return { after: repeated.seq === undefined ? stored.lastSeq : repeated.seq - 1, joined: true };
+
+  if (signals.cancel.aborted) command.rejected ??= errorInfo(signals.cancel.reason);
+  if (await post(runtime, stored.id, command, caller)) return { after: stored.lastSeq, joined: false };
+  // Another process sent the same key just now.
+  return submit(runtime, submission, caller, signals);
 }
 
-/** Resolves to whether this answer was the first. It throws what a plugin throws, and the request stays open. */
-export async function submitAnswer(runtime: Runtime, request: OpenRequest, given: Answer): Promise<boolean> {
-  const { id: requestId, conversationId, turnId } = request;
-  let answer = given;
-  if (runtime.plugins.some(({ content }) => content)) {
-    const stored = await runtime.store.get(conversationId);
-    const send = (await runtime.store.commands(conversationId)).find(({ id }) => id === turnId);
-    const options = send?.type === "send" ? { ...send.event.options, context: send.context } : {};
-    const notices: Notice[] = [];
-    const info = turnInfo(runtime, stored ?? { id: conversationId }, turnId, options, notices);
-    answer = await screenAnswer(runtime, given, request, info);
-    recordNotices(runtime, info, notices);
-  }
-  return runtime.post(conversationId, { type: "answer", id: `answer:${requestId}`, requestId, answer });
-}
-
-function recordNotices(runtime: Runtime, { conversationId, turnId }: TurnInfo, notices: Notice[]): void {
-  if (notices.length > 0)
-    runtime.record(conversationId, turnId, ...notices.map((notice) => ({ type: "notice" as const, ...notice })));
-}
-
-/** The stored conversation, which must agree with what the handle says of it. */
-export async function findConversation(
-  { store }: Runtime,
-  wanted: NewConversation,
-): Promise<ConversationInfo | undefined> {
-  const stored = await store.get(wanted.id);
-  if (stored) assertSame(stored, wanted);
-  return stored;
-}
-
-export async function findQueued(
-  { store }: Runtime,
+/** Resolves `false` if the turn was already there. */
+async function post(
+  { store, engine }: Runtime,
   conversationId: string,
-  turnId: string,
-): Promise<TurnwiseEvent<"turn.queued"> | undefined> {
-  const [event] = (await store.scan({ types: ["turn.queued"], conversationId, turnId, limit: 1 })).items;
-  return event?.type === "turn.queued" ? event : undefined;
+  command: CommandOf<"send">,
+  caller: Caller,
+): Promise<boolean> {
+  engine.stops.unstored.delete(command.id);
+  try {
+    // Set first, because a driver that is already running takes the turn as soon as it is posted.
+    caller.sent = true;
+    caller.sent = await store.post(conversationId, command);
+    return caller.sent;
+  } catch (error) {
+    // The store may have taken it all the same, and its caller is about to hear that it failed.
+    await engine.stops.post(conversationId, command.id, errorInfo(error)).catch(() => {});
+    throw error;
+  }
 }
 
-export function titleOf(parts: readonly Part[]): string | undefined {
-  const text = parts.find((part) => part.type === "text")?.text;
-  return text?.trimStart().slice(0, TITLE_CHARACTERS).toWellFormed().replace(/\s+/g, " ").trim();
-}
-
-export function turnInfo(
+/** Leaves in the command what the plugins made of the input, or why they refused it. */
+async function showToPlugins(
   runtime: Runtime,
-  { id: conversationId, cwd = process.cwd(), owner, metadata = {} }: NewConversation,
-  turnId: string,
-  {
-    model = [],
-    maxSteps,
-    actor,
-    context,
-    signal = new AbortController().signal,
-  }: TurnOptions & Pick<SendOptions, "context" | "signal">,
-  notices: Notice[],
-): TurnInfo {
-  const steps = maxSteps ?? runtime.options.maxSteps ?? DEFAULT_MAX_STEPS;
-  return {
-    conversationId,
+  command: CommandOf<"send">,
+  conversation: NewConversation,
+  { admit, signal }: { admit: boolean; signal: AbortSignal },
+): Promise<void> {
+  const { id: turnId, event, context } = command;
+  const { instructions, ...options } = event.options;
+  const notices: Notice[] = [];
+  const info = turnInfo(runtime, conversation, {
+    ...options,
     turnId,
-    cwd,
-    owner,
-    actor,
     context,
-    metadata,
-    input: [],
-    model,
-    maxSteps: steps,
     signal,
     notice: (notice) => notices.push(notice),
+  });
+  const show = async (): Promise<Pick<typeof event, "input" | "options">> => {
+    info.input = await loadBlobs(runtime.store, conversation.id, event.input);
+    for (const plugin of admit ? runtime.plugins : []) await plugin.admit?.(info);
+    return {
+      options: instructions
+        ? { ...options, instructions: await screenText(runtime, instructions, "instructions", info) }
+        : options,
+      input: info.input.length > 0 ? await screen(runtime, info.input, "input", info) : [],
+    };
   };
-}
-
-async function screened(
-  runtime: Runtime,
-  parts: Part[],
-  source: "input" | "steering",
-  info: TurnInfo,
-): Promise<Part[]> {
-  if (parts.length === 0) return parts;
-  info.input = await loadBlobs(runtime.store, info.conversationId, parts);
-  return screen(runtime, info.input, source, info);
-}
-
-async function create({ store }: Runtime, wanted: NewConversation, input: readonly Part[]): Promise<ConversationInfo> {
-  const { conversation } = await store.create({ ...wanted, cwd: wanted.cwd ?? process.cwd(), title: titleOf(input) });
-  assertSame(conversation, wanted);
-  return conversation;
-}
-
-function assertSame(stored: ConversationInfo, { id, cwd, owner }: NewConversation): void {
-  if (owner !== undefined && owner !== stored.owner) {
-    throw conflict(`The conversation "${id}" has another owner.`, "Use another id.");
+  try {
+    command.event = { ...event, ...(await untilAborted(delayed(signal, SCREENING_GRACE_MS), show())) };
+  } catch (error) {
+    command.event = { ...event, input: [], options };
+    command.rejected = errorInfo(signal.aborted ? signal.reason : error);
   }
-  if (cwd !== undefined && stored.cwd !== undefined && cwd !== resolve(stored.cwd)) {
-    throw conflict(
-      `The conversation "${id}" works in ${stored.cwd}, not in ${cwd}.`,
-      "Leave `cwd` out, or fork it with another.",
-    );
-  }
+  command.notices = [...notices];
 }
 
-function keptOptions(
-  { model, instructions, tools, maxSteps, settings, output, actor, key }: SendOptions,
-  call: TurnOptions["call"],
-): TurnOptions {
-  const references = model === undefined ? undefined : listOf(model);
-  if (references?.length === 0 || references?.some((reference) => typeof reference !== "string")) {
-    throw invalidInput("`model` names no model.", 'Pass "provider", "provider/model" or a list of those.');
-  }
-  return toJson(
-    {
-      model: references,
-      instructions,
-      tools: tools?.map((tool) => (typeof tool === "string" ? tool : tool.name)),
-      maxSteps: maxSteps && Math.min(maxSteps, Number.MAX_SAFE_INTEGER),
-      settings,
-      output: output && toJsonSchema(output),
-      actor,
-      key,
-      call,
-    },
-    "An option",
+type Sent = EventBody<"turn.queued"> & { seq?: number };
+
+/** The inbox is asked first: a send leaves it only when its turn is in the log. */
+async function findSent(store: Store, conversationId: string, turnId: string): Promise<Sent | undefined> {
+  const posted = (await unfinishedSends(store, conversationId)).find(({ id }) => id === turnId);
+  return (await findQueued(store, conversationId, turnId)) ?? posted?.event;
+}
+
+function assertSameSend(first: Sent, repeat: Sent, named: SendOptions): void {
+  // The input and instructions of a turn that a plugin refused were never stored.
+  if (first.input.length === 0 && !first.origin) return;
+  // A model that is not named, and all that `continue()` does not name, come from earlier turns.
+  const names = Object.keys({ ...first.options, ...repeat.options }).filter(
+    (name) => named[name as keyof SendOptions] !== undefined || (name !== "model" && !repeat.origin),
   );
-}
-
-export function conflict(problem: string, remedy: string): TurnwiseError {
-  return new TurnwiseError({ code: "conflict", problem, remedy });
+  const option = changedOption(first.options, repeat.options, names);
+  if (isDeepStrictEqual(first.input, repeat.input) && !option) return;
+  const what = option ? `another \`${option}\`` : "other input";
+  throw conflict(`The key "${named.key}" was already used with ${what}.`, "Use a new key for a new message.");
 }

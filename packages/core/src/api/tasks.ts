@@ -1,8 +1,10 @@
 import { emptyState, reduce, type Trail, type TurnwiseEvent } from "@turnwise/transcript";
+import { checkOptionNames } from "@turnwise/transcript/options";
 import type { Task, Work } from "@turnwise/transcript/reports";
 import type { Page } from "@turnwise/transcript/store";
 import { checkCount } from "../input.ts";
 import { filteredPage, pagesOf } from "../pages.ts";
+import { ignoring } from "../stores/errors.ts";
 import type { Runtime } from "./runtime.ts";
 
 const READ_PAGE = 500;
@@ -23,17 +25,25 @@ export class Tasks {
     query: { owner?: string; conversationId?: string; limit?: number; cursor?: string } = {},
   ): Promise<Page<Task>> {
     this.#runtime.assertOpen();
+    checkOptionNames(
+      "tasks.list()",
+      query,
+      { owner: true, conversationId: true, limit: true, cursor: true },
+      "invalid-input",
+    );
     checkCount("limit", query.limit, 1);
     const { owner, conversationId } = query;
     const { store } = this.#runtime;
     return filteredPage(
       query,
       (range) => store.scan({ types: ["turn.queued"], owner, conversationId, ...range }),
-      (event) => this.#read(event),
+      (event) => this.#read(event).catch(ignoring("store-damaged")),
     );
   }
 
-  async get(id: string, { owner }: { owner?: string } = {}): Promise<Task | undefined> {
+  async get(id: string, options: { owner?: string } = {}): Promise<Task | undefined> {
+    checkOptionNames("tasks.get()", options, { owner: true }, "invalid-input");
+    const { owner } = options;
     this.#runtime.assertOpen();
     for await (const page of pagesOf((cursor) =>
       this.#runtime.store.scan({ types: ["turn.queued"], turnId: id, owner, cursor }),

@@ -1,13 +1,14 @@
 import { resolve } from "node:path";
 import type { Tool } from "@turnwise/tools";
 import { type Activity, TurnwiseError } from "@turnwise/transcript";
+import { checkOptionNames } from "@turnwise/transcript/options";
 import type { ToolSchema } from "@turnwise/transcript/plugin";
 import { longId } from "../ids.ts";
 import type { ConversationOptions, SendOptions } from "../options.ts";
 import { pluginTools } from "../turn/hooks.ts";
+import { turnInfo } from "../turn/info.ts";
 import type { Runtime } from "./runtime.ts";
-import { submit, turnInfo } from "./submit.ts";
-import { TurnHandle } from "./turn-handle.ts";
+import { sendOnce } from "./turn-handle.ts";
 
 /** `app.tools`: the host's tools. */
 export class Tools {
@@ -26,7 +27,11 @@ export class Tools {
 
   /** What a new turn would be offered: the registered tools and those that plugins add, such as MCP servers'. */
   available(): Promise<Tool[]> {
-    return pluginTools(this.#runtime, this.list(), turnInfo(this.#runtime, { id: "" }, "", {}, []));
+    return pluginTools(
+      this.#runtime,
+      this.list(),
+      turnInfo(this.#runtime, { id: "" }, { signal: this.#runtime.closing }),
+    );
   }
 
   /** The tools as a model sees them. */
@@ -46,18 +51,17 @@ export class Tools {
   async execute(
     name: string,
     input: unknown = {},
-    {
-      cwd,
-      owner,
-      ...options
-    }: Pick<ConversationOptions, "cwd" | "owner"> & Pick<SendOptions, "actor" | "context" | "signal"> = {},
+    options: Pick<ConversationOptions, "cwd" | "owner"> & Pick<SendOptions, "actor" | "context" | "signal"> = {},
   ): Promise<Activity> {
-    this.#runtime.assertOpen();
-    const conversation = { id: longId(), cwd: cwd && resolve(cwd), owner, hidden: true };
-    const submission = { conversation, turnId: longId(), call: { name, input }, options };
-    const turn = new TurnHandle(this.#runtime, conversation, submission.turnId, options, () =>
-      submit(this.#runtime, submission),
+    checkOptionNames(
+      "tools.execute()",
+      options,
+      { cwd: true, owner: true, actor: true, context: true, signal: true },
+      "invalid-input",
     );
+    const { cwd, owner, ...forTurn } = options;
+    const conversation = { id: longId(), cwd: cwd && resolve(cwd), owner, hidden: true };
+    const turn = sendOnce(this.#runtime, { conversation, call: { name, input }, options: forTurn });
     const { activities, error } = await turn.result;
     if (error) throw TurnwiseError.from(error);
     return activities[0] ?? { id: turn.id, kind: "tool", name, input, status: "cancelled" };

@@ -1,4 +1,4 @@
-import { validatorFor } from "@turnwise/tools/gate";
+import { setTimeout as sleep } from "node:timers/promises";
 import {
   emptyState,
   errorInfo,
@@ -14,12 +14,19 @@ import {
 } from "@turnwise/transcript";
 import type { NewConversation } from "@turnwise/transcript/store";
 import { invalidOutput } from "../context/output.ts";
-import { cancelled } from "../errors.ts";
-import { checkSendOptions } from "../input.ts";
+import { cancelled, incomplete } from "../errors.ts";
+import { currentHold, type Hold, mayWait, waitsForItself } from "../holds.ts";
+import { longId } from "../ids.ts";
+import { unfinishedSends } from "../log/lookup.ts";
 import type { Input, SendOptions } from "../options.ts";
+import type { Caller } from "../schedule/senders.ts";
 import { Feed, type FeedOptions, restoreDeltas } from "./feed.ts";
-import type { Caller, Runtime } from "./runtime.ts";
-import { type Accepted, submitSteering } from "./submit.ts";
+import { submitSteering } from "./interject.ts";
+import type { Runtime } from "./runtime.ts";
+import { type Accepted, type Signals, type Submission, submit } from "./submit.ts";
+
+/** A tool or hook that returns within this time has only passed the turn on, and is not waiting for it. */
+const OWN_WAIT_MS = 50;
 
 /**
  * One turn's events, from its first to its last. The turn runs whether or not anyone iterates, but leaving the loop
@@ -31,49 +38,75 @@ export interface Turn<Output = unknown> extends AsyncIterable<TurnwiseEvent> {
   readonly queued: Promise<void>;
   /** Never rejects. */
   readonly result: Promise<TurnResult<Output>>;
-  /** The answer. Rejects if the turn failed, was cancelled, or stopped at a step or length limit. */
+  /** The answer. Rejects if the turn failed, was cancelled, or was cut short by a limit or a content filter. */
   text(): Promise<string>;
-  /** Resolves once the request is made; `result` says how the turn ended. Never rejects. */
+  /** Resolves once the cancel is stored, and rejects if the store fails. `result` says how the turn ended. */
   cancel(): Promise<void>;
   /** Adds a message to the running turn. Rejects with `turn-ended` if it is too late. */
   steer(input: Input): Promise<void>;
+  /** The conversation's `continue()`, with this turn's type of output. */
+  continue(options?: Omit<SendOptions, "output">): Turn<Output>;
+}
+
+interface HandleOptions {
+  id: string;
+  conversation: NewConversation;
+  signal?: AbortSignal;
+  /** Posts the turn, or finds it. */
+  accept(caller: Caller, signals: Signals): Promise<Accepted>;
+  /** Called before `result` resolves. `stuck` says whether the turn made its model the conversation's. */
+  onEnd?(stuck: boolean): void;
+  continue?(options?: SendOptions): Turn;
+}
+
+/** Sends a turn that has no `Conversation` of the host's. */
+export function sendOnce(runtime: Runtime, submission: Submission): Turn {
+  const { conversation, options } = submission;
+  const accept: HandleOptions["accept"] = (caller, signals) => submit(runtime, submission, caller, signals);
+  return new TurnHandle(runtime, { id: longId(), conversation, signal: options.signal, accept });
 }
 
 /** A view of one turn in the log. It works the same whichever process runs the turn. */
 export class TurnHandle<Output> implements Turn<Output> {
   readonly id: string;
-  readonly queued: Promise<void>;
-  readonly result: Promise<TurnResult<Output>>;
   readonly #runtime: Runtime;
-  readonly #conversation: NewConversation;
+  readonly #options: HandleOptions;
+  readonly #conversationId: string;
   readonly #caller: Caller;
-  readonly #accepted: Promise<Accepted>;
+  /** The tool or hook that made this handle, which must not wait for a turn that waits for it. */
+  readonly #madeIn: Hold | undefined;
+  readonly #accepted = Promise.withResolvers<Accepted>();
+  readonly #result: Promise<TurnResult<Output>>;
   readonly #feeds = new Set<Feed>();
+  /** Keeps a turn that is not yet posted from ever starting. */
+  readonly #stop = new AbortController();
   #failure: { error: unknown } | undefined;
-  #cancelling: Promise<void> | undefined;
   #ended = false;
 
-  constructor(
-    runtime: Runtime,
-    conversation: NewConversation,
-    id: string,
-    options: SendOptions,
-    accept: () => Promise<Accepted>,
-    /** Called, before `result` resolves, if the turn ends without having made its model the conversation's. */
-    onModelUnused?: () => void,
-  ) {
-    this.id = id;
+  constructor(runtime: Runtime, options: HandleOptions) {
+    this.id = options.id;
     this.#runtime = runtime;
-    this.#conversation = conversation;
-    this.#caller = { turnId: id, sent: false, tools: [], fail: (error) => this.#fail(error) };
-    this.#accepted = runtime.inLine(conversation.id, () => this.#accept(accept, options));
-    this.queued = this.#accepted.then(() => {});
-    this.queued.catch(() => {});
-    this.result = this.#collect(options.signal, onModelUnused);
+    this.#options = options;
+    this.#conversationId = options.conversation.id;
+    this.#caller = { turnId: this.id, sent: false, fail: (error) => this.#fail(error) };
+    this.#madeIn = currentHold(runtime.store);
+    this.#result = this.#collect();
+    this.#accept().then(this.#accepted.resolve, this.#accepted.reject);
+  }
+
+  get queued(): Promise<void> {
+    if (this.#madeIn?.blocks === "line") this.#refuseOwnWait();
+    return handled(this.#accepted.promise.then(() => {}));
+  }
+
+  get result(): Promise<TurnResult<Output>> {
+    this.#refuseOwnWait();
+    return this.#result;
   }
 
   async *[Symbol.asyncIterator](): AsyncGenerator<TurnwiseEvent> {
-    const { after, joined } = await this.#accepted;
+    this.#refuseOwnWait();
+    const { after, joined } = await this.#accepted.promise;
     const feed = this.#follow(after);
     const missingBefore = restoreDeltas(after);
     let reachedEnd = false;
@@ -102,68 +135,56 @@ export class TurnHandle<Output> implements Turn<Output> {
     const { status, reason, text, error } = await this.result;
     if (status === "failed") throw TurnwiseError.from(error);
     if (status === "cancelled") throw cancelled();
-    if (reason === "done" || reason === "refusal") return text;
-    const problem = `The turn stopped at its ${reason === "length" ? "output" : "step"} limit.`;
-    throw new TurnwiseError({
-      code: "incomplete",
-      problem,
-      remedy: "Call continue(), or read `result.text` for what there is.",
-    });
+    if (reason !== "done") throw incomplete(reason);
+    return text;
   }
 
   cancel(): Promise<void> {
-    // A turn that is still being accepted is cancelled there, before it can start.
-    this.#cancelling ??= this.#accepted.then(() => this.#requestCancel()).catch(() => {});
-    return this.#cancelling;
+    this.#stop.abort(cancelled());
+    const store = async (): Promise<void> => {
+      if (!this.#ended) await this.#runtime.engine.cancel(this.#conversationId, this.id);
+    };
+    // A turn that was refused has nothing to cancel.
+    return handled(this.#accepted.promise.then(store, () => {}));
   }
 
   steer(input: Input): Promise<void> {
-    return this.#runtime.inLine(this.#conversation.id, async () => {
-      this.#runtime.assertOpen();
-      await submitSteering(this.#runtime, this.#conversation, this.id, input);
+    return this.#runtime.inLine(this.#conversationId, (interrupt) => {
+      const signal = AbortSignal.any([interrupt, this.#stop.signal]);
+      return submitSteering(this.#runtime, this.#options.conversation, { turnId: this.id, input, signal });
     });
   }
 
-  async #accept(accept: () => Promise<Accepted>, options: SendOptions): Promise<Accepted> {
-    checkSendOptions(options);
-    const { signal, tools = [], output } = options;
-    this.#caller.tools = tools.filter((tool) => typeof tool !== "string");
-    this.#caller.validateOutput = output && validatorFor(output);
-    const { callers, engine, store } = this.#runtime;
-    const { id } = this.#conversation;
-    // Registered first, because a driver that is already running takes the turn as soon as it is posted.
-    this.#caller.sent = !this.#runtime.senderOf(id, this.id);
-    callers.set(id, (callers.get(id) ?? new Set()).add(this.#caller));
-    const accepted = await accept();
-    if (accepted.joined) this.#caller.sent = false;
-    const cancel = { type: "cancel", id: `cancel:${this.id}`, turnId: this.id } as const;
-    if (!accepted.joined && (signal?.aborted || this.#cancelling)) await store.post(id, cancel);
-    try {
-      await engine.wake(id);
-    } catch (error) {
-      // The caller is about to hear that this failed, so it must not run when the scheduler is back.
-      if (!accepted.joined) await store.post(id, cancel).catch(() => {});
-      throw error;
-    }
-    return accepted;
+  continue(options?: Omit<SendOptions, "output">): Turn<Output> {
+    return this.#options.continue?.(options) as Turn<Output>;
   }
 
-  async #requestCancel(): Promise<void> {
-    if (!this.#ended) await cancelTurn(this.#runtime, this.#conversation.id, this.id);
+  async #accept(): Promise<Accepted> {
+    const { engine } = this.#runtime;
+    this.#runtime.assertOpen();
+    return engine.work.inLine(this.#conversationId, async (interrupt) => {
+      const accepted = await this.#options.accept(this.#caller, { cancel: this.#stop.signal, interrupt });
+      this.#caller.accepted = true;
+      await engine.wake(this.#conversationId).catch(async (error) => {
+        // The caller is about to hear that this failed, so it must not run when the scheduler is back.
+        if (!accepted.joined) await engine.stops.post(this.#conversationId, this.id, errorInfo(error));
+        throw error;
+      });
+      return accepted;
+    });
   }
 
-  async #collect(signal: AbortSignal | undefined, onModelUnused?: () => void): Promise<TurnResult<Output>> {
-    const { callers, engine } = this.#runtime;
-    const { id } = this.#conversation;
-    const onAbort = (): void => void (this.#caller.sent && this.cancel());
-    // One that is no signal is refused where the turn is accepted.
-    signal?.addEventListener?.("abort", onAbort);
+  async #collect(): Promise<TurnResult<Output>> {
+    const { engine, options } = this.#runtime;
+    const id = this.#conversationId;
+    const leave = engine.senders.add(id, this.#caller);
+    const unlisten = this.#cancelOn(this.#options.signal);
     // Folded once, at the end: each fold copies the turn's list of entries.
     const own: TurnwiseEvent[] = [];
     let state = emptyState();
     let feed: Feed | undefined;
     try {
-      feed = this.#follow((await this.#accepted).after, { only: (event) => !isDelta(event) });
+      feed = this.#follow((await this.#accepted.promise).after, { only: (event) => !isDelta(event) });
       for (let ended = false; !ended; ) {
         const events = await feed.next();
         for (const event of events) {
@@ -171,9 +192,9 @@ export class TurnHandle<Output> implements Turn<Output> {
           own.push(event);
           ended ||= isTurnEnd(event);
         }
-        // A process that stored an answer may lack the means to go on with the turn.
+        // The process that stored an answer may lack the providers or tools to go on with the turn.
         const answered = events.some(({ type }) => type === "request.resolved");
-        if (answered && !this.#runtime.options.scheduler && !engine.drivers.has(id)) await engine.wake(id);
+        if (answered && !options.scheduler && !engine.drivers.has(id)) await engine.wake(id);
       }
       state = reduce(state, own);
       return await this.#typed(resultOf(state.turns[0] as TurnState));
@@ -188,23 +209,57 @@ export class TurnHandle<Output> implements Turn<Output> {
       }) as TurnResult<Output>;
     } finally {
       this.#ended = true;
-      if (!state.model) onModelUnused?.();
-      signal?.removeEventListener?.("abort", onAbort);
+      this.#options.onEnd?.(state.model !== undefined);
+      unlisten();
       feed?.close();
-      if (callers.get(id)?.delete(this.#caller) && callers.get(id)?.size === 0) callers.delete(id);
+      leave();
     }
+  }
+
+  /** The signal of a caller who only joined the turn cancels nothing. */
+  #cancelOn(signal: AbortSignal | undefined): () => void {
+    const cancel = (): void => {
+      this.#stop.abort(cancelled());
+      handled(this.#accepted.promise.then(({ joined }) => (joined ? undefined : this.cancel())));
+    };
+    // One that is no signal is refused where the turn is accepted.
+    if (signal?.aborted) cancel();
+    else signal?.addEventListener?.("abort", cancel);
+    return () => signal?.removeEventListener?.("abort", cancel);
   }
 
   /** The log has the JSON that the model sent. The caller gets what its schema makes of that. */
   async #typed(result: TurnResult): Promise<TurnResult<Output>> {
+    const { output } = result;
     const validation =
-      result.output === undefined ? undefined : await this.#caller.validateOutput?.(structuredClone(result.output));
+      output === undefined ? undefined : await this.#caller.given?.validateOutput?.(structuredClone(output));
     if (validation?.ok === false) throw invalidOutput(validation.problem);
     return (validation ? { ...result, output: validation.value } : result) as TurnResult<Output>;
   }
 
+  /** Fails the turn if the tool or hook that made it is waiting for it, while it waits for them. */
+  #refuseOwnWait(): void {
+    const hold = this.#madeIn;
+    const { engine, store } = this.#runtime;
+    const id = this.#conversationId;
+    if (!hold || mayWait(hold, id, this.#result)) return;
+    const refuse = async (): Promise<void> => {
+      await sleep(OWN_WAIT_MS);
+      // A turn that has ended waits for nothing.
+      const isWaiting = async (): Promise<boolean> =>
+        (await unfinishedSends(store, id)).some((send) => send.id === this.id);
+      if (hold.blocks === "turn" && !(await this.#accepted.promise.then(isWaiting, () => false))) return;
+      if (this.#ended || mayWait(hold, id, this.#result)) return;
+      const error = waitsForItself();
+      this.#stop.abort(error);
+      if (this.#caller.sent) await engine.stops.post(id, this.id, errorInfo(error));
+      this.#fail(error);
+    };
+    engine.work.inBackground(refuse());
+  }
+
   #follow(after: number, options?: FeedOptions): Feed {
-    const feed = new Feed(this.#runtime, this.#conversation.id, after, options);
+    const feed = new Feed(this.#runtime, this.#conversationId, after, { ...options, outlastsOutages: true });
     this.#feeds.add(feed);
     if (this.#failure) feed.close(this.#failure.error);
     return feed;
@@ -212,12 +267,13 @@ export class TurnHandle<Output> implements Turn<Output> {
 
   #fail(error: unknown): void {
     this.#failure = { error };
+    this.#accepted.reject(error);
     for (const feed of this.#feeds) feed.close(error);
   }
 }
 
-export async function cancelTurn(runtime: Runtime, conversationId: string, turnId: string): Promise<void> {
-  const running = runtime.engine.drivers.get(conversationId)?.current;
-  if (running?.id === turnId && !running.signal.aborted) running.stop(cancelled());
-  else await runtime.post(conversationId, { type: "cancel", id: `cancel:${turnId}`, turnId });
+/** Nobody has to await this promise: if it rejects, the process does not crash. */
+function handled<Value>(promise: Promise<Value>): Promise<Value> {
+  promise.catch(() => {});
+  return promise;
 }

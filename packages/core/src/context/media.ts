@@ -1,52 +1,48 @@
-import type { MediaPart, Part } from "@turnwise/transcript";
+import type { MediaPart, Notice, Part } from "@turnwise/transcript";
 import type { Message, Provider } from "@turnwise/transcript/provider";
-import { loadBlobs } from "../log/blobs.ts";
-import type { Run } from "../turn/run.ts";
 
-/** Per run and provider, so that a message keeps one identity from step to step and a warning is given once. */
-const prepared = new WeakMap<Run, { provider: Provider; messages: WeakMap<Message, Message>; warned: boolean }>();
+/** Loads attachments for one provider, with text files as text and a note in place of what it cannot take. */
+export class MediaAdapter {
+  readonly #provider: Provider;
+  readonly #load: (parts: readonly Part[]) => Promise<readonly Part[]>;
+  #warn: ((notice: Notice) => void) | undefined;
+  /** So that a message keeps one identity from step to step. */
+  readonly #adapted = new WeakMap<Message, Message>();
 
-/** The messages with their attachments loaded, text files as text, and a note in place of what the provider cannot take. */
-export async function messagesFor(
-  run: Run,
-  provider: Provider,
-  messages: readonly Message[],
-  hasMedia = run.history.read().hasMedia,
-): Promise<readonly Message[]> {
-  if (!hasMedia) return messages;
-  let cache = prepared.get(run);
-  if (cache?.provider !== provider) cache = { provider, messages: new WeakMap(), warned: false };
-  prepared.set(run, cache);
-  const { runtime, info } = run.turn;
-
-  const warn = (message: string): void => {
-    if (!cache.warned) run.scope.write({ type: "notice", code: "media-unsupported", level: "warning", message });
-    cache.warned = true;
-  };
-  const adapt = async (parts: readonly Part[]): Promise<Part[]> =>
-    (await loadBlobs(runtime.store, info.conversationId, parts)).map((part) => adaptPart(part, provider, warn));
-
-  const result: Message[] = [];
-  for (const message of messages) {
-    const ready = cache.messages.get(message) ?? (await adaptMessage(message, adapt));
-    cache.messages.set(message, ready);
-    result.push(ready);
+  /** Without `load`, parts must hold their own bytes. `warn` is called once at most. */
+  constructor(
+    provider: Provider,
+    load = async (parts: readonly Part[]): Promise<readonly Part[]> => parts,
+    warn?: (notice: Notice) => void,
+  ) {
+    this.#provider = provider;
+    this.#load = load;
+    this.#warn = warn;
   }
-  return result;
+
+  async adapt(messages: readonly Message[]): Promise<Message[]> {
+    const warn = (message: string): void => {
+      this.#warn?.({ code: "media-unsupported", level: "warning", message });
+      this.#warn = undefined;
+    };
+    const adaptParts = async (parts: readonly Part[]): Promise<Part[]> =>
+      (await this.#load(parts)).map((part) => adaptPart(part, this.#provider, warn));
+    const result: Message[] = [];
+    for (const message of messages) {
+      const ready = this.#adapted.get(message) ?? (await adaptMessage(message, adaptParts));
+      this.#adapted.set(message, ready);
+      result.push(ready);
+    }
+    return result;
+  }
 }
 
-/** The same for messages that are in no conversation, and so hold their own bytes. */
-export function adaptMessages(provider: Provider, messages: readonly Message[]): Promise<Message[]> {
-  const adapt = async (parts: readonly Part[]): Promise<Part[]> => parts.map((part) => adaptPart(part, provider));
-  return Promise.all(messages.map((message) => adaptMessage(message, adapt)));
-}
-
-function adaptPart(part: Part, provider: Provider, warn?: (message: string) => void): Part {
+function adaptPart(part: Part, provider: Provider, warn: (message: string) => void): Part {
   if (part.type === "text") return part;
   if (part.quoted) return { type: "text", text: `[Attached file ${JSON.stringify(part.name ?? "")}]` };
   if (isText(part)) return { type: "text", text: `Attached file ${JSON.stringify(part.name ?? "")}:\n${decode(part)}` };
   if (provider.capabilities[`${part.type}s`]) return part;
-  warn?.(`${provider.id} cannot take ${part.type}s, so ${part.name ?? `one (${part.mediaType})`} was left out.`);
+  warn(`${provider.id} cannot take ${part.type}s, so ${part.name ?? `one (${part.mediaType})`} was left out.`);
   return { type: "text", text: `[An attachment (${part.name ?? part.mediaType}) that you cannot see was left out.]` };
 }
 

@@ -1,6 +1,6 @@
 /** One item that a service refuses would fail every later turn too, so the request is made again without its kind. */
 import { type ErrorCode, isTurnwiseError, type Notice, type Part } from "@turnwise/transcript";
-import type { Message, ModelRequest } from "@turnwise/transcript/provider";
+import { forcesCall, type Message, type ModelRequest } from "@turnwise/transcript/provider";
 
 interface Omission {
   after: ErrorCode;
@@ -30,10 +30,8 @@ const OMISSIONS: readonly Omission[] = [
     after: "tools-refused",
     what: "without tools",
     notice: "tools-unsupported",
-    apply({ messages, tools, settings: { toolChoice } }) {
-      const isForced = toolChoice === "required" || typeof toolChoice === "object";
-      return isForced || tools.length === 0 ? {} : { tools: [], messages: withCallsAsText(messages) };
-    },
+    apply: ({ messages, tools, settings }) =>
+      forcesCall(settings) || tools.length === 0 ? {} : { tools: [], messages: withCallsAsText(messages) },
   },
   {
     after: "media-refused",

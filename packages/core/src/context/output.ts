@@ -1,3 +1,4 @@
+import { MAX_DEPTH, roundedNumberIn, withinDepth } from "@turnwise/tools/gate";
 import { type JsonObject, messageOf, type Part, TurnwiseError } from "@turnwise/transcript";
 import type { Validation } from "@turnwise/transcript/plugin";
 
@@ -20,6 +21,9 @@ export async function checkOutput(
   } catch (error) {
     return { ok: false, problem: `it is not JSON (${messageOf(error)})` };
   }
+  const rounded = roundedNumberIn(value);
+  if (rounded) return { ok: false, problem: rounded };
+  if (!withinDepth(value)) return { ok: false, problem: `it is nested more than ${MAX_DEPTH} deep` };
   const validation = await validate(structuredClone(value));
   return validation.ok ? { ok: true, value } : validation;
 }

@@ -26,7 +26,7 @@ export function storeBlobs<P extends Part>(
 export function loadBlobs<P extends Part>(store: Store, conversationId: string, parts: readonly P[]): Promise<P[]> {
   return Promise.all(
     parts.map(async (part) => {
-      if (part.type === "text" || part.blob === undefined) return part;
+      if (part.type === "text" || part.blob === undefined) return { ...part };
       const { blob, ...rest } = part;
       const bytes = await store.getBlob(conversationId, blob as string);
       if (!bytes) throw notFound("attachment", blob as string);

@@ -1,5 +1,6 @@
 import { type EventBody, isDelta, TurnwiseError, type TurnwiseEvent } from "@turnwise/transcript";
-import type { Lease, Store } from "@turnwise/transcript/store";
+import type { Command, Lease, Store } from "@turnwise/transcript/store";
+import { frozen } from "../frozen.ts";
 import type { Ledger } from "./ledger.ts";
 
 /** How long a delta may wait for others to merge with. It leaves room under 10 ms for a late timer. */
@@ -23,6 +24,7 @@ export class Journal {
   #pending: TurnwiseEvent[] = [];
   #pendingCharacters = 0;
   #consumed: string[] = [];
+  readonly #posts: Command[] = [];
   #storedSeq: number;
   /** The latest commit. Once one has failed, all later ones do. */
   #tail: Promise<void> = Promise.resolve();
@@ -66,6 +68,11 @@ export class Journal {
     void this.commit();
   }
 
+  /** Adds a command to the inbox, just ahead of whatever is written in the same tick. */
+  post(command: Command): void {
+    this.#posts.push(command);
+  }
+
   /** Resolves once the store has all that was written. */
   commit(): Promise<void> {
     if (this.#commitQueued || this.#pending.length + this.#consumed.length === 0) return this.#tail;
@@ -86,6 +93,8 @@ export class Journal {
     this.#pendingCharacters = 0;
     this.#commitQueued = false;
     this.#committedAt = Date.now();
+    for (const event of batch.events) frozen(event);
+    for (const command of this.#posts.splice(0)) await this.#store.post(this.#lease.conversation.id, command);
     await this.#store.append(this.#lease, batch);
     this.#listener.stored(batch.events);
   }

@@ -7,18 +7,17 @@ import {
   type PlanEntry,
   reduce,
   type Section,
-  type TurnOptions,
   type TurnState,
   type TurnwiseEvent,
   type Usage,
   usageIn,
 } from "@turnwise/transcript";
-import type { Summary } from "@turnwise/transcript/store";
+import { modelThatSticks, type Summary } from "@turnwise/transcript/store";
+import { Grants } from "./grants.ts";
 import { CONTINUE, History } from "./history.ts";
 
 export interface RequestRecord {
   request: OpenRequest;
-  grants?: string[];
   resolution?: Resolution;
 }
 
@@ -38,7 +37,7 @@ export class Ledger {
   readonly history = new History();
   /** In the order that they will run. */
   readonly open = new Map<string, OpenTurn>();
-  readonly grants = new Set<string>();
+  readonly grants = new Grants();
   seq = 0;
   /** When the last turn ended. */
   endedAt = 0;
@@ -46,8 +45,6 @@ export class Ledger {
   model: string[] | undefined;
   /** The reference that works on the running turn, or worked on the last. */
   using: string | undefined;
-  /** Those of the last turn that a user sent, for `continue()`. */
-  lastOptions: TurnOptions = {};
   instructions: Section[] = [];
   plan: PlanEntry[] = [];
   #summaryChanged = false;
@@ -59,6 +56,8 @@ export class Ledger {
 
   apply(event: TurnwiseEvent): void {
     this.seq = event.seq;
+    this.grants.apply(event);
+    this.model = modelThatSticks(event, this.#nextToStart) ?? this.model;
     if (event.type === "turn.queued" && event.turnId) {
       this.open.set(event.turnId, { id: event.turnId, queued: event, events: [], requests: new Map(), usage: {} });
       this.#summaryChanged = true;
@@ -76,10 +75,13 @@ export class Ledger {
       this.#summaryChanged = true;
     } else if (event.type === "turn.started") this.#start(turn, event);
     else if (event.type === "request.opened") {
-      turn.requests.set(event.request.id, { request: event.request, grants: event.grants });
+      turn.requests.set(event.request.id, { request: event.request });
       this.#summaryChanged = true;
-    } else if (event.type === "request.resolved") this.#resolve(turn, event);
-    else if (event.type === "provider.switched" && event.from === this.using) this.using = event.to;
+    } else if (event.type === "request.resolved") {
+      const record = turn.requests.get(event.requestId);
+      if (record) record.resolution = { answer: event.answer, by: event.by };
+      this.#summaryChanged = true;
+    } else if (event.type === "provider.switched" && event.from === this.using) this.using = event.to;
     else if (event.type === "plan.updated") this.plan = event.entries;
     else if (event.type === "context.added" && event.replacesInstructions) {
       this.instructions = event.sections.filter(({ placement }) => placement === "instructions");
@@ -97,26 +99,18 @@ export class Ledger {
   }
 
   #start(turn: OpenTurn, event: TurnwiseEvent<"turn.started">): void {
-    const { input, origin, options } = turn.queued;
+    const { input, origin } = turn.queued;
     turn.started = event;
     this.#summaryChanged = true;
     this.using = event.using ?? this.using;
-    if (!event.route && event.model.length > 0) this.model = event.model;
-    if (origin !== "agent") this.lastOptions = options;
     if (origin === "continue") this.history.addInput(CONTINUE, event.seq);
     else if (input.length > 0) this.history.addInput(input, event.seq);
   }
 
-  #resolve(turn: OpenTurn, { requestId, answer, by, copied }: TurnwiseEvent<"request.resolved">): void {
-    const record = turn.requests.get(requestId);
-    if (!record) return;
-    record.resolution = { answer, by };
-    this.#summaryChanged = true;
-    // The grants describe the input that was asked about, so they do not apply once it was changed.
-    // Nor can a file that was imported grant anything.
-    if (copied || answer?.decision !== "allow" || !answer.remember || answer.input !== undefined) return;
-    for (const grant of record.grants ?? []) this.grants.add(grant);
-  }
+  readonly #nextToStart: Parameters<typeof modelThatSticks>[1] = () => {
+    for (const { id, queued, started } of this.open.values()) if (!started) return { id, ...queued };
+    return undefined;
+  };
 }
 
 export function openRequests(turn: OpenTurn): OpenRequest[] {

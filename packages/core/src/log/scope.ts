@@ -1,4 +1,4 @@
-import { type Activity, type EventBody, isSettled, type Trail } from "@turnwise/transcript";
+import { type Activity, type EventBody, isSettled, type Notice, type Trail } from "@turnwise/transcript";
 import { shortId } from "../ids.ts";
 import { GrowingText } from "./growing-text.ts";
 
@@ -32,8 +32,8 @@ const MAX_STREAMED_KEPT = 20_000;
 export class Scope {
   /** The activities that this is nested in, outermost first. */
   readonly path: readonly string[];
-  /** Told of each event, for a sub-agent that keeps a history of its own. */
-  observe: ((body: EventBody, seq: number) => void) | undefined;
+  /** The folds that are told of each event: a run's progress, and a worker's own history. */
+  readonly observers: ((body: EventBody, seq: number) => void)[] = [];
   step = 0;
   readonly #write: Write;
   readonly #items = new Map<string, Item>();
@@ -46,8 +46,12 @@ export class Scope {
 
   write(body: EventBody): number {
     const seq = this.#write(body);
-    this.observe?.(body, seq);
+    for (const observe of this.observers) observe(body, seq);
     return seq;
+  }
+
+  notice(notice: Notice): void {
+    this.write({ type: "notice", ...notice });
   }
 
   delta(key: string, kind: ItemKind, text: string): void {

@@ -1,23 +1,27 @@
-import { type EventBody, type TurnOptions, TurnwiseError, type TurnwiseEvent } from "@turnwise/transcript";
-import type { Command, ConversationInfo, Lease } from "@turnwise/transcript/store";
-import type { Runtime } from "../api/runtime.ts";
-import { findQueued } from "../api/submit.ts";
-import { cancelled, notFound, suspended } from "../errors.ts";
+import type { ConversationInfo, Lease } from "@turnwise/transcript/store";
+import { cancelled, suspended } from "../errors.ts";
 import { Journal } from "../log/journal.ts";
 import { type Ledger, type OpenTurn, openRequests, stateOf } from "../log/ledger.ts";
 import { ActiveTurn } from "../turn/active-turn.ts";
-import { publish } from "../turn/hooks.ts";
+import type { BetweenTurns } from "../turn/agent/link.ts";
+import { type Given, missingFrom } from "../turn/given.ts";
+import type { TurnPort } from "../turn/port.ts";
 import { runTurn } from "../turn/run-turn.ts";
+import type { Services } from "../turn/services.ts";
+import type { Announcer } from "./announcer.ts";
+import { Commands } from "./commands.ts";
+import type { Senders } from "./senders.ts";
+import { reasonFor, type Stops } from "./stops.ts";
 
 export interface AdvanceOptions {
   /** Stops at once. A model turn is left for another process, with its running calls interrupted. */
-  signal?: AbortSignal;
+  signal?: AbortSignal | undefined;
   /** Stops before the next step, so that nothing is interrupted. */
-  drain?: AbortSignal;
+  drain?: AbortSignal | undefined;
   /** How long the conversation stays locked if this process dies unnoticed. Default 30 s. */
-  leaseMs?: number;
+  leaseMs?: number | undefined;
   /** Fail a turn that needs a provider or tool that is missing here, instead of leaving it for another process. */
-  takeOver?: boolean;
+  takeOver?: boolean | undefined;
   /** Asked before each turn starts or goes on. `false` leaves it for another process. An empty `model` is the default. */
   accept?(turn: { model: string[]; cwd?: string }): boolean | Promise<boolean>;
   /** Called once it is known whether this process has the conversation. */
@@ -31,89 +35,84 @@ export interface Advanced {
   wakeAt?: number;
 }
 
-export type CommandOf<Type> = Extract<Command, { type: Type }>;
+/** What a driver uses of its process. */
+interface Process {
+  services: Services;
+  senders: Senders;
+  stops: Stops;
+  announcer: Announcer;
+  closing: AbortSignal;
+  betweenTurns(conversationId: string): BetweenTurns;
+}
 
 /** How long `close()` lets a turn that it will not cancel reach the end of its step. */
 const DRAIN_MS = 5000;
 /** How long a turn that cannot run here may hold up one sent from here, before its own process is taken to be gone. */
 const PATIENCE_MS = 5000;
 
-/** A turn that goes on from another keeps its limits, such as its list of tools. */
-function inherited({ model: _model, key: _key, call: _call, ...limits }: TurnOptions): TurnOptions {
-  return limits;
-}
-
-/** One hold of a conversation's lease: it carries out the inbox and runs the queued turns, one after another. */
+/** Runs a conversation's queued turns, one after another, for one hold of its lease. */
 export class Driver {
-  readonly runtime: Runtime;
-  readonly conversation: ConversationInfo;
-  readonly ledger: Ledger;
-  readonly journal: Journal;
-  readonly handled = new Set<string>();
-  /** Steering messages that their turn has not yet taken. */
-  steering: CommandOf<"steer">[] = [];
-  current: ActiveTurn | undefined;
+  readonly commands: Commands;
+  running: ActiveTurn | undefined;
+  readonly #process: Process;
+  readonly #conversation: ConversationInfo;
+  readonly #ledger: Ledger;
+  readonly #journal: Journal;
   readonly #options: AdvanceOptions;
-  readonly #sends = new Map<string, CommandOf<"send">>();
-  readonly #cancels = new Set<string>();
-  #reading: Promise<void> = Promise.resolve();
-  #readQueued = false;
   #failure: { error: unknown } | undefined;
-  #done = false;
 
-  constructor(runtime: Runtime, lease: Lease, ledger: Ledger, options: AdvanceOptions) {
-    this.runtime = runtime;
-    this.conversation = lease.conversation;
-    this.ledger = ledger;
-    this.#options = options;
-    this.journal = new Journal(runtime.store, lease, ledger, {
-      stored: (events: TurnwiseEvent[]) => publish(runtime, events),
+  constructor(process: Process, lease: Lease, ledger: Ledger, options: AdvanceOptions) {
+    const {
+      services: { store },
+      senders,
+      announcer,
+    } = process;
+    const { conversation } = lease;
+    const journal = new Journal(store, lease, ledger, {
+      stored: (events) => announcer.stored(conversation.id, events),
       failed: (error) => this.fail(error),
     });
-  }
-
-  get draining(): boolean {
-    return this.runtime.closing || this.#options.drain?.aborted === true || this.#options.signal?.aborted === true;
+    this.commands = new Commands({ store, senders, conversation, ledger, journal, running: () => this.running });
+    this.#process = process;
+    this.#conversation = conversation;
+    this.#ledger = ledger;
+    this.#journal = journal;
+    this.#options = options;
   }
 
   async drive(): Promise<Advanced> {
-    const stop = (): void => this.current?.stop(suspended());
+    const stop = (): void => this.running?.stop(suspended());
     this.#options.signal?.addEventListener("abort", stop);
-    const unsubscribe = this.runtime.store.subscribe(this.conversation.id, (change) => {
+    const unsubscribe = this.#process.services.store.subscribe(this.#conversation.id, (change) => {
       if (change.type !== "events") void this.catchUp();
     });
     try {
-      await this.#readInbox();
+      await this.commands.read();
       return await this.#runTurns();
     } finally {
-      this.#done = true;
+      this.commands.closed = true;
       unsubscribe();
       this.#options.signal?.removeEventListener("abort", stop);
-      await this.journal.commit();
+      await this.#journal.commit();
     }
   }
 
   /** Carries out what is in the inbox now. Never rejects. */
   catchUp(): Promise<void> {
-    return this.#readInbox().catch((error) => this.fail(error));
-  }
-
-  /** Whether the command is in the inbox on purpose, until its turn has used it. */
-  keeps(command: Command): boolean {
-    if (command.type === "cancel") return this.#cancels.has(command.turnId);
-    return this.#sends.has(command.id) || this.steering.some(({ id }) => id === command.id);
+    return this.commands.read().catch((error) => this.fail(error));
   }
 
   /** The store has failed or the lease is lost: nothing more may happen under it. */
   fail(error: unknown): void {
     this.#failure ??= { error };
-    this.current?.stop(error);
+    this.running?.stop(error);
   }
 
   shutDown(): void {
-    const turn = this.current;
+    const turn = this.running;
     if (!turn) return;
-    if (this.#sentHere(turn.record) && (!turn.resumable || this.#endsWithProcess(turn.record))) turn.stop(cancelled());
+    if (this.#isSentHere(turn.record) && (!turn.resumable || this.#endsWithProcess(turn.record)))
+      turn.stop(cancelled());
     else if (!turn.resumable) turn.stop(suspended());
     if (turn.signal.aborted) return;
     const timer = setTimeout(() => turn.stop(suspended()), DRAIN_MS);
@@ -121,196 +120,122 @@ export class Driver {
   }
 
   async #runTurns(): Promise<Advanced> {
-    for (let record = this.ledger.next; record; record = this.ledger.next) {
+    const { services, announcer } = this.#process;
+    for (let record = this.#ledger.next; record; record = this.#ledger.next) {
       const { accept } = this.#options;
-      const declined = accept && !(await accept({ model: this.#modelOf(record), cwd: this.conversation.cwd }));
+      const declined = accept && !(await accept({ model: this.#modelOf(record), cwd: this.#conversation.cwd }));
       const stopReason = this.#stopReason(record);
-      if (!stopReason && (declined || this.draining || !this.#canRun(record))) return this.#leave(record);
+      if (!stopReason && (declined || this.#isDraining() || !this.#shouldRunHere(record))) return this.#leave(record);
 
-      const commandsBefore = this.handled.size;
-      this.current = new ActiveTurn(this, record, this.#sends.get(record.id)?.context);
-      if (stopReason) this.current.stop(stopReason);
-      await runTurn(this.current);
-      this.current = undefined;
+      const commandsBefore = this.commands.handled.size;
+      const turn = new ActiveTurn(services, this.#portFor(record));
+      this.running = turn;
+      if (stopReason) turn.stop(stopReason);
+      await runTurn(turn);
+      this.running = undefined;
       if (this.#failure) throw this.#failure.error;
 
+      if (!this.#ledger.open.has(record.id)) {
+        if (record.started && !turn.options.call) announcer.ended(turn);
+        continue;
+      }
       // A command that came while the turn was being set aside may be the answer that it waits for.
-      const waits = this.ledger.open.has(record.id) && openRequests(record).length > 0;
-      if (waits && this.handled.size === commandsBefore) return this.#leave(record);
+      if (openRequests(record).length > 0 && this.commands.handled.size === commandsBefore) return this.#leave(record);
     }
-    this.#done = true;
+    this.commands.closed = true;
     return { status: "idle" };
   }
 
+  #portFor(record: OpenTurn): TurnPort {
+    return {
+      conversation: this.#conversation,
+      ledger: this.#ledger,
+      record,
+      given: this.#givenTo(record),
+      betweenTurns: this.#process.betweenTurns(this.#conversation.id),
+      write: (body) => this.#journal.write(record.id, body),
+      commit: () => this.#journal.commit(),
+      end: (ending) => this.commands.end(record.id, ending),
+      steering: () => this.commands.steeringFor(record.id),
+      consume: (steering) => this.commands.consumeSteering(steering),
+      catchUp: () => this.catchUp(),
+      isDraining: () => this.#isDraining(),
+    };
+  }
+
   #leave(record: OpenTurn): Advanced {
-    this.#done = true;
+    this.commands.closed = true;
     const requests = openRequests(record);
     const expiry = Math.min(...requests.map(({ expiresAt }) => expiresAt ?? Infinity));
     // One that has already run out is still due, but a process that cannot take the turn must not spin on it.
     const wakeAt = expiry > Date.now() ? expiry : Date.now() + 1000;
-    return {
-      status: requests.length > 0 ? "waiting" : "busy",
-      ...(wakeAt < Infinity && { wakeAt }),
-    };
+    return { status: requests.length > 0 ? "waiting" : "busy", ...(wakeAt < Infinity && { wakeAt }) };
   }
 
   #stopReason(record: OpenTurn): Error | undefined {
-    const failure = this.runtime.engine.abandoned.get(record.id);
-    if (failure) return TurnwiseError.from(failure);
-    return this.#cancels.has(record.id) || (this.runtime.closing && this.#endsWithProcess(record))
-      ? cancelled()
-      : undefined;
+    const { stops, closing } = this.#process;
+    const stop = this.commands.cancels.get(record.id) ?? stops.unstored.get(record.id);
+    if (stop) return reasonFor(stop);
+    return closing.aborted && this.#endsWithProcess(record) ? cancelled() : undefined;
   }
 
   /** Closing cancels the turns that were sent from here, except one that waits in the inbox. */
   #endsWithProcess(record: OpenTurn): boolean {
-    return this.#sentHere(record) && !(this.runtime.options.approve === "inbox" && openRequests(record).length > 0);
+    const waitsInInbox = this.#process.services.options.approve === "inbox" && openRequests(record).length > 0;
+    return this.#isSentHere(record) && !waitsInInbox;
   }
 
-  #sentHere({ id }: OpenTurn): boolean {
-    return this.runtime.senderOf(this.conversation.id, id) !== undefined;
+  /** Taking a turn whose providers or tools are missing here fails it, so that is the last resort. */
+  #shouldRunHere(record: OpenTurn): boolean {
+    return (
+      this.#options.takeOver ||
+      this.#isSentHere(record) ||
+      this.#hasProvidersAndToolsFor(record) ||
+      this.#blocksLocalTurns(record)
+    );
   }
 
-  #modelOf({ started, queued }: OpenTurn): string[] {
-    return started?.model ?? queued.options.model ?? this.ledger.model ?? [];
-  }
-
-  /** Taking a turn whose provider or tools are missing here fails it, so that is left to the last. */
-  #canRun(record: OpenTurn): boolean {
-    return this.#options.takeOver || this.#sentHere(record) || this.#hasMeansFor(record) || this.#isInTheWay(record);
-  }
-
-  #isInTheWay(record: OpenTurn): boolean {
+  #blocksLocalTurns(record: OpenTurn): boolean {
     const now = Date.now();
     if (openRequests(record).some(({ expiresAt = Infinity }) => expiresAt > now)) return false;
-    const readySince = Math.max(this.ledger.endedAt, record.events.at(-1)?.at ?? 0);
-    return now - readySince > PATIENCE_MS && [...this.ledger.open.values()].some((turn) => this.#sentHere(turn));
+    const readySince = Math.max(this.#ledger.endedAt, record.events.at(-1)?.at ?? 0);
+    return now - readySince > PATIENCE_MS && [...this.#ledger.open.values()].some((turn) => this.#isSentHere(turn));
   }
 
-  #hasMeansFor(record: OpenTurn): boolean {
-    const { targets, registry, plugins } = this.runtime;
+  #hasProvidersAndToolsFor(record: OpenTurn): boolean {
+    const { targets, registry, plugins } = this.#process.services;
     const { options } = record.queued;
-    const references = this.#modelOf(record);
-    if (!options.call && (targets.providers.length === 0 || !references.every((reference) => targets.find(reference))))
-      return false;
+    const hasProviders = targets.providers.length > 0 && this.#modelOf(record).every((model) => targets.find(model));
+    if (!options.call && !hasProviders) return false;
+    // An agent's turn that was cut off is only ended, which needs nothing.
+    if (record.started && targets.find(this.#ledger.using ?? "")?.provider.kind === "agent") return true;
+    const given = this.#givenTo(record);
+    const missing = missingFrom(options, given);
+    if (missing) return missing === "context";
     const called = stateOf(record).entries.flatMap((entry) =>
       entry.type === "activity" && entry.activity.status === "waiting" ? entry.activity.name : [],
     );
-    const isAgent = record.started && targets.find(this.ledger.using ?? "")?.provider.kind === "agent";
+    const known = [...registry.all, ...(given.tools ?? [])];
     return (
-      isAgent ||
       plugins.some(({ tools }) => tools) ||
-      registry.select([...(options.tools ?? []), ...called]).missing.length === 0
+      registry.select([...(options.tools ?? []), ...called], known).missing.length === 0
     );
   }
 
-  #readInbox(): Promise<void> {
-    if (this.#readQueued) return this.#reading;
-    this.#readQueued = true;
-    this.#reading = this.#reading.then(async () => {
-      this.#readQueued = false;
-      const commands = await this.runtime.store.commands(this.conversation.id);
-      // Only a delete takes the send of an unfinished turn out of the inbox.
-      const running = this.#sends.get(this.current?.id ?? "");
-      if (running && !commands.some(({ id }) => id === running.id))
-        throw notFound("conversation", this.conversation.id);
-      for (const command of commands) {
-        if (this.handled.has(command.id)) continue;
-        const late = command.type === "steer" && !this.ledger.open.has(command.turnId);
-        if (late) await this.#resend(command);
-        const spent = late || (command.type === "send" && (await this.#hasEnded(command)));
-        if (this.#done) return;
-        this.handled.add(command.id);
-        if (spent) this.journal.consume(command.id);
-        else this.#carryOut(command);
-      }
-    });
-    return this.#reading;
+  #givenTo({ id }: OpenTurn): Given {
+    return { ...this.#process.senders.givenTo(this.#conversation, id), context: this.commands.sends.get(id)?.context };
   }
 
-  /** A send with a key can be posted again just after its turn has ended. */
-  async #hasEnded({ id, event }: CommandOf<"send">): Promise<boolean> {
-    if (event.options.key === undefined || this.ledger.open.has(id)) return false;
-    return (await findQueued(this.runtime, this.conversation.id, id)) !== undefined;
+  #isDraining(): boolean {
+    const { drain, signal } = this.#options;
+    return [this.#process.closing, drain, signal].some((stop) => stop?.aborted);
   }
 
-  #carryOut(command: Command): void {
-    // The first three stay in the inbox until their turn has used them, so that a crash loses none.
-    if (command.type === "send") this.#queue(command);
-    else if (command.type === "steer") this.#steer(command);
-    else if (command.type === "cancel" && this.ledger.open.has(command.turnId)) this.#cancel(command);
-    else {
-      if (command.type === "answer") this.#answer(command);
-      if (command.type === "record") for (const event of command.events) this.journal.write(command.turnId, event);
-      this.journal.consume(command.id);
-    }
+  #isSentHere({ id }: OpenTurn): boolean {
+    return this.#process.senders.isSentHere(this.#conversation.id, id);
   }
 
-  #queue(command: CommandOf<"send">): void {
-    const { id, event, notices = [], rejected } = command;
-    this.#sends.set(id, command);
-    if (this.ledger.open.has(id)) return;
-    const options = event.origin ? { ...inherited(this.#lastOptions()), ...event.options } : event.options;
-    this.journal.write(id, { ...event, options });
-    for (const notice of notices) this.journal.write(id, { type: "notice", ...notice });
-    if (rejected) this.end(id, { type: "turn.failed", error: rejected, usage: {} });
-  }
-
-  /** A message that crossed with the end of its turn becomes a turn of its own, so that it is not lost. */
-  async #resend({ id, turnId, input, context }: CommandOf<"steer">): Promise<void> {
-    // Should that end fail to be stored, the turn goes on and takes the message itself.
-    await this.journal.commit();
-    const steered = await findQueued(this.runtime, this.conversation.id, turnId);
-    const event = { type: "turn.queued", input, options: { ...inherited(steered?.options ?? {}), key: id } } as const;
-    await this.runtime.store.post(this.conversation.id, { type: "send", id: `${id}-late`, event, context });
-  }
-
-  #steer(command: CommandOf<"steer">): void {
-    this.steering.push(command);
-    if (this.current?.id === command.turnId) this.current.onSteer?.();
-  }
-
-  /** Those of the last turn that a user sent, which may still be queued. */
-  #lastOptions(): TurnOptions {
-    const last = [...this.ledger.open.values()].findLast(({ queued }) => queued.origin !== "agent");
-    return last?.queued.options ?? this.ledger.lastOptions;
-  }
-
-  #cancel({ turnId }: CommandOf<"cancel">): void {
-    this.#cancels.add(turnId);
-    if (this.current?.id === turnId) this.current.stop(cancelled());
-    if (this.ledger.next?.id !== turnId) this.end(turnId, { type: "turn.cancelled", usage: {} });
-  }
-
-  #answer({ requestId, answer }: CommandOf<"answer">): void {
-    const turn = this.ledger.next;
-    const record = turn?.requests.get(requestId);
-    if (!turn || !record || record.resolution) return;
-    const late = (record.request.expiresAt ?? Infinity) < Date.now();
-    this.journal.write(turn.id, {
-      type: "request.resolved",
-      requestId,
-      ...(late ? { by: "timeout" } : { by: "user", answer }),
-    });
-    this.current?.requests.settled(requestId);
-  }
-
-  /** Ends a turn and takes its commands out of the inbox, in one transaction. */
-  end(turnId: string, ending: EventBody): void {
-    for (const { id, input } of this.steering.filter((command) => command.turnId === turnId)) {
-      this.journal.write(turnId, { type: "input.added", input });
-      this.journal.consume(id);
-    }
-    this.journal.write(turnId, ending);
-    this.#sends.delete(turnId);
-    this.journal.consume(turnId);
-    const { abandoned } = this.runtime.engine;
-    if (abandoned.has(turnId))
-      this.journal.commit().then(
-        () => abandoned.delete(turnId),
-        () => {},
-      );
-    if (this.#cancels.delete(turnId)) this.journal.consume(`cancel:${turnId}`);
-    this.steering = this.steering.filter((command) => command.turnId !== turnId);
+  #modelOf({ started, queued }: OpenTurn): string[] {
+    return started?.model ?? queued.options.model ?? this.#ledger.model ?? [];
   }
 }

@@ -1,15 +1,22 @@
-import { type ErrorInfo, errorInfo, isTurnwiseError } from "@turnwise/transcript";
-import type { Lease } from "@turnwise/transcript/store";
-import type { Runtime } from "../api/runtime.ts";
-import { Ledger } from "../log/ledger.ts";
+import { type EventBody, errorInfo, isTurnwiseError } from "@turnwise/transcript";
+import type { TurnInfo } from "@turnwise/transcript/plugin";
+import type { Command } from "@turnwise/transcript/store";
+import { cancelled } from "../errors.ts";
+import { longId } from "../ids.ts";
+import type { BetweenTurns } from "../turn/agent/link.ts";
+import type { Services } from "../turn/services.ts";
+import type { CalledFor } from "../turn/stateless.ts";
+import { Announcer } from "./announcer.ts";
+import { betweenTurns } from "./between-turns.ts";
 import { type Advanced, type AdvanceOptions, Driver } from "./driver.ts";
+import { Leases } from "./leases.ts";
+import { Senders } from "./senders.ts";
+import { RETRY_OUTAGE_MS, Stops } from "./stops.ts";
+import { Work } from "./work.ts";
 
 const DEFAULT_LEASE_MS = 30_000;
 /** How often a caller's turn is tried again while another process has the conversation, in case that one dies. */
 const RETRY_BUSY_MS = 500;
-const RETRY_OUTAGE_MS = 2000;
-const MAX_CACHED_LEDGERS = 100;
-const READ_PAGE = 5000;
 
 interface Advancing {
   /** Set when it was asked for again while it ran. */
@@ -17,28 +24,61 @@ interface Advancing {
   done: Promise<Advanced>;
 }
 
-/** Decides when this process drives a conversation, and holds its lease meanwhile. */
+/** Decides when this process drives a conversation. */
 export class Engine {
+  readonly services: Services;
+  /** Aborts when `close()` is called. */
+  readonly closing: AbortSignal;
+  readonly senders = new Senders();
+  readonly work: Work;
+  readonly announcer: Announcer;
+  readonly stops: Stops;
   readonly drivers = new Map<string, Driver>();
-  /** Turns whose callers were told of a failure that could not be stored. They must end, not resume. */
-  readonly abandoned = new Map<string, ErrorInfo>();
-  readonly #runtime: Runtime;
+  readonly #leases: Leases;
   readonly #advancing = new Map<string, Advancing>();
   readonly #timers = new Map<string, NodeJS.Timeout>();
-  /** Leases that the store could not take back, as on a full disk. They would lock this process out too. */
-  readonly #unreleased = new Map<string, Lease>();
-  /** Saves reading a log again for its next turn. Least recently used first. */
-  readonly #ledgers = new Map<string, { ledger: Ledger; revision: string }>();
 
-  constructor(runtime: Runtime) {
-    this.#runtime = runtime;
+  constructor(services: Services, closing: AbortSignal) {
+    const report = (error: unknown): void => this.announcer.report(error);
+    this.services = services;
+    this.closing = closing;
+    this.work = new Work(services, report);
+    this.announcer = new Announcer({
+      plugins: services.plugins,
+      work: this.work,
+      notice: (conversationId, turnId, notice) => this.record(conversationId, turnId, { type: "notice", ...notice }),
+    });
+    this.stops = new Stops(services.store, closing, (conversationId) =>
+      this.work.inBackground(this.wake(conversationId)),
+    );
+    this.#leases = new Leases(services.store, report);
+  }
+
+  /** Stores a command and has it carried out. Resolves `false` if it was already there. */
+  async post(conversationId: string, command: Command): Promise<boolean> {
+    const posted = await this.services.store.post(conversationId, command);
+    await this.wake(conversationId);
+    return posted;
+  }
+
+  /** Adds events to a conversation from outside its running turn. */
+  record(conversationId: string, turnId: string | undefined, ...events: EventBody[]): void {
+    this.work.inBackground(this.post(conversationId, { type: "record", id: longId(), turnId, events }));
+  }
+
+  /** Resolves once the cancel is stored. A turn that runs here stops even before that. */
+  async cancel(conversationId: string, turnId: string): Promise<void> {
+    const running = this.drivers.get(conversationId)?.running;
+    if (running?.record.id === turnId) running.stop(cancelled());
+    await this.stops.post(conversationId, turnId);
+    await this.wake(conversationId);
   }
 
   /** Has the conversation's commands carried out, here or wherever the scheduler sends them. */
   async wake(conversationId: string, options?: AdvanceOptions): Promise<void> {
-    const { scheduler } = this.#runtime.options;
+    const { scheduler } = this.services.options;
     if (scheduler) await scheduler.wake(conversationId);
-    else this.#runtime.inBackground(this.#advanceHere(conversationId, options));
+    else this.work.inBackground(this.#advanceHere(conversationId, options));
   }
 
   /** Carries out commands and runs turns until there is nothing more to do, or nothing more that can be done here. */
@@ -54,12 +94,13 @@ export class Engine {
       done: Promise.resolve().then(() => this.#advance(conversationId, options, state)),
     };
     this.#advancing.set(conversationId, state);
-    this.#runtime.inBackground(state.done.catch(() => {}));
+    this.work.inBackground(state.done.catch(() => {}));
     return state.done;
   }
 
   /** Cancels or sets aside what is running, for `close()`. */
   stop(): void {
+    this.work.interrupt();
     for (const timer of this.#timers.values()) clearTimeout(timer);
     for (const driver of this.drivers.values()) driver.shutDown();
   }
@@ -71,72 +112,45 @@ export class Engine {
 
   /** Drops what is cached of a conversation whose content was erased. */
   forget(conversationId: string): void {
-    this.#ledgers.delete(conversationId);
+    this.#leases.forget(conversationId);
   }
 
-  async #advanceHere(conversationId: string, options?: AdvanceOptions): Promise<void> {
-    clearTimeout(this.#timers.get(conversationId));
-    this.#timers.delete(conversationId);
-    if (this.#advancing.has(conversationId)) return void this.advance(conversationId, options);
-    const { callers } = this.#runtime;
-    try {
-      const { status, wakeAt } = await this.advance(conversationId, options);
-      if (wakeAt !== undefined) this.#wakeLater(conversationId, wakeAt - Date.now());
-      if (status === "busy" && (options?.takeOver || callers.has(conversationId)))
-        this.#wakeLater(conversationId, RETRY_BUSY_MS, options);
-    } catch (error) {
-      if (isTurnwiseError(error, "not-found")) return this.#failCallers(conversationId, error);
-      // Whoever took the lease goes on with the turn, and callers follow it through the store.
-      if (isTurnwiseError(error, "lease-lost")) return this.#wakeLater(conversationId, RETRY_BUSY_MS);
-      const sent = [...(callers.get(conversationId) ?? [])].filter((caller) => caller.sent);
-      for (const { turnId } of sent) this.abandoned.set(turnId, errorInfo(error));
-      // The store may have room again, at least for the endings.
-      const ended =
-        sent.length > 0 &&
-        (await this.advance(conversationId).then(
-          ({ status }) => status === "idle",
-          () => false,
-        ));
-      if (!ended) this.#failCallers(conversationId, error);
-      // Nothing else would take up a turn that was answered or recovered here, once the store is back.
-      if (!ended && isTurnwiseError(error, "store-unavailable"))
-        this.#wakeLater(conversationId, RETRY_OUTAGE_MS, options);
-      throw error;
-    }
+  betweenTurns(conversationId: string): BetweenTurns {
+    return betweenTurns(this, conversationId);
   }
 
-  #failCallers(conversationId: string, error: unknown): void {
-    for (const caller of this.#runtime.callers.get(conversationId) ?? []) caller.fail(error);
-  }
-
-  #wakeLater(conversationId: string, delayMs: number, options?: AdvanceOptions): void {
-    if (this.#runtime.closing) return;
-    clearTimeout(this.#timers.get(conversationId));
-    const timer = setTimeout(
-      () => void this.wake(conversationId, options),
-      Math.min(Math.max(delayMs, 0), 2 ** 31 - 1),
-    );
-    if (!this.#runtime.callers.has(conversationId)) timer.unref();
-    this.#timers.set(conversationId, timer);
+  /** The turn that a plugin makes a model call for. It may have ended, or not have started. */
+  calledFor(info: TurnInfo): CalledFor {
+    const { conversationId, turnId } = info;
+    const commit = async (): Promise<void> => this.drivers.get(conversationId)?.running?.commit();
+    const logUsage: CalledFor["logUsage"] = (model, usage) => {
+      const running = this.drivers.get(conversationId)?.running;
+      if (running?.record.id === turnId && !running.signal.aborted) running.logUsage(model, usage);
+      else if (turnId !== "")
+        this.record(conversationId, turnId, { type: "step.completed", step: 0, model, aside: true, usage });
+    };
+    return { info, commit, logUsage };
   }
 
   async #advance(conversationId: string, options: AdvanceOptions, state: Advancing): Promise<Advanced> {
-    const { store } = this.#runtime;
+    const { leaseMs = DEFAULT_LEASE_MS } = options;
+    const onLost = (error: unknown): void => this.drivers.get(conversationId)?.fail(error);
     try {
       for (;;) {
         state.again = false;
-        const kept = this.#unreleased.get(conversationId);
-        if (kept) await store.release(kept);
-        this.#unreleased.delete(conversationId);
-        const lease = await store.acquire(conversationId, options.leaseMs ?? DEFAULT_LEASE_MS);
+        const lease = await this.#leases.acquire(conversationId, leaseMs);
         options.onTaken?.();
         if (!lease) return { status: "busy" };
-        const { outcome, driver } = await this.#drive(lease, options);
+        const { outcome, driver } = await this.#leases.keep(lease, { leaseMs, onLost }, async (ledger) => {
+          const driver = new Driver(this, lease, ledger, options);
+          this.drivers.set(conversationId, driver);
+          return { driver, outcome: await driver.drive().finally(() => this.drivers.delete(conversationId)) };
+        });
         if (options.signal?.aborted || options.drain?.aborted) return outcome;
         // Another process may have posted after the last look, and found the lease still held.
         state.again = false;
-        const commands = await store.commands(conversationId);
-        if (!state.again && commands.every((command) => driver.keeps(command))) return outcome;
+        const commands = await this.services.store.commands(conversationId);
+        if (!state.again && commands.every((command) => driver.commands.keeps(command))) return outcome;
       }
     } finally {
       options.onTaken?.();
@@ -144,43 +158,60 @@ export class Engine {
     }
   }
 
-  async #drive(lease: Lease, options: AdvanceOptions): Promise<{ outcome: Advanced; driver: Driver }> {
-    const { store } = this.#runtime;
-    const { id, revision } = lease.conversation;
-    const leaseMs = options.leaseMs ?? DEFAULT_LEASE_MS;
-    const renewal = setInterval(
-      () => store.renew(lease, leaseMs).catch((error) => this.drivers.get(id)?.fail(error)),
-      leaseMs / 3,
-    );
+  async #advanceHere(conversationId: string, options?: AdvanceOptions): Promise<void> {
+    clearTimeout(this.#timers.get(conversationId));
+    this.#timers.delete(conversationId);
+    if (this.#advancing.has(conversationId)) return void this.advance(conversationId, options);
     try {
-      const ledger = await this.#load(lease);
-      const driver = new Driver(this.#runtime, lease, ledger, options);
-      this.drivers.set(id, driver);
-      const outcome = await driver.drive();
-      this.#ledgers.set(id, { ledger, revision });
-      if (this.#ledgers.size > MAX_CACHED_LEDGERS) this.#ledgers.delete(this.#ledgers.keys().next().value as string);
-      return { outcome, driver };
-    } finally {
-      clearInterval(renewal);
-      this.drivers.delete(id);
-      await store.release(lease).catch((error) => {
-        this.#unreleased.set(id, lease);
-        this.#runtime.report(error);
-      });
+      const { status, wakeAt } = await this.advance(conversationId, options);
+      if (wakeAt !== undefined) this.#wakeLater(conversationId, wakeAt - Date.now());
+      if (status === "busy" && (options?.takeOver || this.#hasCallers(conversationId)))
+        this.#wakeLater(conversationId, RETRY_BUSY_MS, options);
+    } catch (error) {
+      if (isTurnwiseError(error, "not-found")) {
+        for (const caller of this.senders.callersOf(conversationId)) if (caller.accepted) caller.fail(error);
+        return;
+      }
+      // Whoever took the lease goes on with the turn, and callers follow it through the store.
+      if (isTurnwiseError(error, "lease-lost")) return this.#wakeLater(conversationId, RETRY_BUSY_MS);
+      await this.#failSentTurns(conversationId, error, options);
+      throw error;
     }
   }
 
-  async #load({ conversation: { id, revision, lastSeq, model } }: Lease): Promise<Ledger> {
-    const cached = this.#ledgers.get(id);
-    this.#ledgers.delete(id);
-    const ledger = cached?.revision === revision ? cached.ledger : new Ledger();
-    while (ledger.seq < lastSeq) {
-      const page = await this.#runtime.store.read(id, { after: ledger.seq, limit: READ_PAGE });
-      for (const event of page) ledger.apply(event);
-      if (page.length < READ_PAGE) ledger.seq = lastSeq;
-    }
-    // A fork from before the first turn has a model, and no event that names it.
-    ledger.model ??= model;
-    return ledger;
+  /** The store has failed. Before a caller hears that its turn failed, no process may be able to run it. */
+  async #failSentTurns(conversationId: string, error: unknown, options?: AdvanceOptions): Promise<void> {
+    const callers = this.senders.callersOf(conversationId).filter(({ accepted }) => accepted);
+    const stopped = new Set<string>();
+    for (const { turnId, sent } of callers)
+      if (sent)
+        await this.stops.post(conversationId, turnId, errorInfo(error)).then(
+          () => stopped.add(turnId),
+          () => {},
+        );
+    // The store may work again, at least for the endings. Callers then read those in the log.
+    const outcome = callers.length > 0 ? await this.advance(conversationId).catch(() => undefined) : undefined;
+    if (outcome?.status === "idle") return;
+    // During an outage another process may have the turn, so its caller waits until the stop is stored.
+    const isOutage = isTurnwiseError(error, "store-unavailable");
+    const told = outcome ? [] : callers.filter(({ turnId }) => !isOutage || stopped.has(turnId));
+    for (const caller of told) caller.fail(error);
+    if (isOutage || this.senders.callersOf(conversationId).some((caller) => !told.includes(caller)))
+      this.#wakeLater(conversationId, RETRY_OUTAGE_MS, options);
+  }
+
+  #hasCallers(conversationId: string): boolean {
+    return this.senders.callersOf(conversationId).length > 0;
+  }
+
+  #wakeLater(conversationId: string, delayMs: number, options?: AdvanceOptions): void {
+    if (this.closing.aborted) return;
+    clearTimeout(this.#timers.get(conversationId));
+    const timer = setTimeout(
+      () => void this.wake(conversationId, options),
+      Math.min(Math.max(delayMs, 0), 2 ** 31 - 1),
+    );
+    if (!this.#hasCallers(conversationId)) timer.unref();
+    this.#timers.set(conversationId, timer);
   }
 }

@@ -1,24 +1,23 @@
 import { setMaxListeners } from "node:events";
-import type { EventBody, JsonObject, Notice, TurnOptions } from "@turnwise/transcript";
+import { untilAborted } from "@turnwise/tools/gate";
+import type { EventBody, TurnOptions, Usage } from "@turnwise/transcript";
 import type { TurnInfo } from "@turnwise/transcript/plugin";
-import { SecretMask, secretsIn } from "@turnwise/transcript/secrets";
-import type { Caller, Runtime } from "../api/runtime.ts";
+import type { SecretMask } from "@turnwise/transcript/secrets";
 import { suspended } from "../errors.ts";
+import { holding } from "../holds.ts";
 import type { OpenTurn } from "../log/ledger.ts";
 import { Scope } from "../log/scope.ts";
-import type { CommandOf, Driver } from "../schedule/driver.ts";
+import { turnInfo } from "./info.ts";
+import type { TurnPort } from "./port.ts";
 import { Requests } from "./requests.ts";
-
-export const DEFAULT_MAX_STEPS = 50;
+import { type Services, secretMask } from "./services.ts";
 
 /** A turn while this process runs it. */
 export class ActiveTurn {
-  readonly id: string;
-  readonly driver: Driver;
-  readonly runtime: Runtime;
+  readonly services: Services;
+  readonly port: TurnPort;
   readonly record: OpenTurn;
   readonly options: TurnOptions;
-  readonly sender: Caller | undefined;
   /** What plugins and tools are told. */
   readonly info: TurnInfo;
   readonly scope = new Scope((body) => this.write(body));
@@ -31,30 +30,23 @@ export class ActiveTurn {
   #over = false;
   #mask: SecretMask | undefined;
 
-  constructor(driver: Driver, record: OpenTurn, context: JsonObject | undefined) {
-    const { conversation, runtime } = driver;
-    this.id = record.id;
-    this.driver = driver;
-    this.runtime = runtime;
+  constructor(services: Services, port: TurnPort) {
+    const { record, conversation, given } = port;
+    this.services = services;
+    this.port = port;
     this.record = record;
     this.options = record.queued.options;
-    this.sender = runtime.senderOf(conversation.id, record.id);
     // Each of a step's parallel calls listens, and Node would print a warning past ten.
     setMaxListeners(0, this.signal);
-    this.info = {
-      conversationId: conversation.id,
+    this.info = turnInfo(services, conversation, {
+      ...this.options,
       turnId: record.id,
-      cwd: conversation.cwd ?? process.cwd(),
-      owner: conversation.owner,
-      actor: this.options.actor,
-      context,
-      metadata: conversation.metadata ?? {},
       input: record.queued.input,
-      model: record.started?.model ?? [],
-      maxSteps: this.options.maxSteps ?? runtime.options.maxSteps ?? DEFAULT_MAX_STEPS,
+      model: record.started?.model,
+      context: given.context,
       signal: this.signal,
-      notice: (notice: Notice) => this.write({ type: "notice", ...notice }),
-    };
+      notice: (notice) => this.scope.notice(notice),
+    });
   }
 
   /** Aborts when the turn is stopped, and in any case when this process is done with it. */
@@ -62,10 +54,8 @@ export class ActiveTurn {
     return this.#controller.signal;
   }
 
-  /** Hides the providers' keys and the secrets in this process's environment. */
   get mask(): SecretMask {
-    const { providers } = this.runtime.targets;
-    this.#mask ??= new SecretMask([...providers.flatMap((one) => one.secrets?.() ?? []), ...secretsIn(process.env)]);
+    this.#mask ??= secretMask(this.services);
     return this.#mask;
   }
 
@@ -75,36 +65,46 @@ export class ActiveTurn {
 
   /** Sets the turn aside here if the process is shutting down. */
   checkpoint(): void {
-    if (this.resumable && this.driver.draining) this.stop(suspended());
+    if (this.resumable && this.port.isDraining()) this.stop(suspended());
     this.signal.throwIfAborted();
+  }
+
+  /** Runs code of the host's that the turn has to wait for: a tool, an approver or a plugin. */
+  hold<Value>(work: () => Promise<Value>): Promise<Value> {
+    const { services, info, signal } = this;
+    return holding({ store: services.store, conversationId: info.conversationId, blocks: "turn", signal }, work);
+  }
+
+  /** Runs plugins' hooks, and gives up on them when `signal` aborts. With no plugins, the result is `otherwise`. */
+  async consult<Value>(otherwise: Value, hooks: () => Promise<Value>, signal = this.signal): Promise<Value> {
+    return this.services.plugins.length === 0 ? otherwise : untilAborted(signal, this.hold(hooks));
   }
 
   /** What is written after the turn is over, by a tool that ignored its signal for one, is dropped. */
   write(body: EventBody): number {
-    return this.#over ? 0 : this.driver.journal.write(this.id, body);
+    return this.#over ? 0 : this.port.write(body);
   }
 
   commit(): Promise<void> {
-    return this.driver.journal.commit();
+    return this.port.commit();
   }
 
-  steering(): CommandOf<"steer">[] {
-    return this.driver.steering.filter(({ turnId }) => turnId === this.id);
+  /** Logs the cost of a model call that was made beside the turn's own. */
+  logUsage(model: string, usage: Usage): void {
+    this.write({ type: "step.completed", step: this.scope.step, model, aside: true, usage });
   }
 
-  /** Moves steering messages from the inbox to the log, and says whether there were any. */
-  takeSteering(commands = this.steering()): boolean {
+  /** Moves steering messages from the inbox to the log. */
+  takeSteering(commands = this.port.steering()): void {
     for (const command of commands) {
-      this.write({ type: "input.added", input: command.input });
-      this.driver.journal.consume(command.id);
-      this.driver.steering = this.driver.steering.filter((other) => other !== command);
+      this.scope.write({ type: "input.added", input: command.input });
+      this.port.consume(command);
     }
-    return commands.length > 0;
   }
 
   /** With no ending, the turn stays open in the log. */
   finish(ending?: EventBody): void {
-    if (ending) this.driver.end(this.id, ending);
+    if (ending) this.port.end(ending);
     this.#over = true;
     this.stop(OVER);
   }

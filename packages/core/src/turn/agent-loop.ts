@@ -1,177 +1,129 @@
 /** An agent's turn: find its session, prompt it, and record how far that session has got. */
-import { setTimeout as sleep } from "node:timers/promises";
 import type { Tool } from "@turnwise/tools";
-import { type Policy, untilAborted } from "@turnwise/tools/gate";
-import { type CompletionReason, type Part, TurnwiseError } from "@turnwise/transcript";
-import type { Plugin } from "@turnwise/transcript/plugin";
+import { untilAborted } from "@turnwise/tools/gate";
+import type { CompletionReason, Part } from "@turnwise/transcript";
 import type { AgentProvider, AgentSession } from "@turnwise/transcript/provider";
-import { messagesFor } from "../context/media.ts";
 import { withOutputRequest } from "../context/output.ts";
-import type { Binding } from "../log/history.ts";
-import type { Target } from "../targets.ts";
-import type { Slot, WarmSession } from "./agent/pool.ts";
-import { digestOfTools, readySession } from "./agent/session.ts";
-import { policyFor } from "./calls.ts";
-import { mayStep, type Run, toolsFor } from "./run.ts";
-
-type Agent = Target<AgentProvider>;
+import { endsWithin } from "../waiting.ts";
+import { assertEnforceable, replacementTools } from "./agent/controls.ts";
+import type { WarmSession } from "./agent/pool.ts";
+import { PromptHost, type Spawn } from "./agent/prompt-host.ts";
+import { type AgentJob, bind, readySession } from "./agent/session.ts";
+import type { Attempt } from "./attempt.ts";
+import { mayStep, toolsFor } from "./run.ts";
 
 /** How long an agent gets to stop by itself after a cancel, before its session is closed. */
 const CANCEL_GRACE_MS = 3000;
 
-export async function runAgent(run: Run, agent: Agent): Promise<CompletionReason> {
-  const { turn, signal } = run;
-  const { sessions } = turn.runtime;
-  assertEnforceable(run, agent.provider);
-  const slot = await sessions.take(turn.info.conversationId, [agent.provider.id, ...run.scope.path].join("/"), {
-    nested: run.depth > 0,
-    signal,
-  });
+export async function runAgent(attempt: Attempt<AgentProvider>, spawn: Spawn): Promise<CompletionReason> {
+  const { run, target } = attempt;
+  const { turn, signal, worker, depth } = run;
+  const { sessions } = turn.services;
+  assertEnforceable(run, target.provider);
+  const name = [target.provider.id, ...run.scope.path].join("/");
+  const slot = await sessions.take(turn.info.conversationId, name, { nested: depth > 0, signal });
   try {
-    for (let follows = beganByAgent(run); ; follows = false) {
-      if (!run.worker) turn.takeSteering();
-      await mayStep(run, agent.reference);
-      const tools = await offeredTools(run, agent.provider);
-      const reason = follows ? await follow(run, agent, slot, tools) : await prompt(run, agent, slot, tools);
-      Object.assign(run, { prompted: true, repairing: false });
-      if (run.worker || reason !== "done" || turn.steering().length === 0) return reason;
+    const beganByAgent = turn.record.queued.origin === "agent" && depth === 0 && !run.progress.repaired;
+    for (let follows = beganByAgent; ; follows = false) {
+      if (!worker) turn.takeSteering();
+      await mayStep(run, target.reference);
+      const job = { attempt, slot, spawn, tools: await offeredTools(attempt) };
+      const reason = await (follows ? follow(job) : prompt(job));
+      if (worker || reason !== "done" || turn.port.steering().length === 0) return reason;
     }
   } finally {
-    sessions.release(slot, !run.worker);
+    sessions.release(slot, !worker);
   }
 }
 
-function beganByAgent({ turn, depth, repaired }: Run): boolean {
-  return turn.record.queued.origin === "agent" && depth === 0 && !repaired;
-}
-
-/** The rules, and the plugins' checks of tool results, that an agent cannot be held to. */
-export function unenforcedOn(agent: AgentProvider, policy: Policy, plugins: readonly Plugin[]): string[] {
-  const blind = agent.capabilities.screen ? [] : plugins.filter(({ mustScreenResults }) => mustScreenResults);
-  return [
-    ...policy.unenforced(agent.coverage),
-    ...blind.map(({ name }) => `the ${name} plugin's check of tool results`),
-  ];
-}
-
-function assertEnforceable(run: Run, provider: AgentProvider): void {
-  const { id } = provider;
-  const { options, plugins } = run.turn.runtime;
-  const rules = options.allowUnenforced?.includes(id) ? [] : unenforcedOn(provider, policyFor(run), plugins);
-  if (rules.length === 0) return;
-  throw new TurnwiseError({
-    code: "policy-not-enforced",
-    problem: `${id} cannot enforce these rules of the policy: ${rules.join("; ")}.`,
-    remedy: `See app.policy.explain("${id}"). Use another agent, or accept the gap with allowUnenforced: ["${id}"].`,
-  });
-}
-
-async function offeredTools(run: Run, { id, capabilities }: AgentProvider): Promise<readonly Tool[]> {
+async function offeredTools({ run, target: { provider } }: Attempt<AgentProvider>): Promise<readonly Tool[]> {
   const tools = await toolsFor(run);
-  if (capabilities.needsFetch && !tools.some(({ name }) => name === "web_fetch")) {
-    const { webTools } = await import("@turnwise/tools/web");
-    return [...tools, ...webTools({ search: false, crawl4ai: false })];
-  }
-  if (capabilities.tools || tools.length === 0) return tools;
-  run.scope.write({
-    type: "notice",
-    code: "tools-unsupported",
-    level: "warning",
-    message: `${id} cannot use the host's tools.`,
-  });
+  if (provider.capabilities.tools) return [...tools, ...(await replacementTools(provider, tools))];
+  if (tools.length > 0)
+    run.scope.notice({
+      code: "tools-unsupported",
+      level: "warning",
+      message: `${provider.id} cannot use the host's tools.`,
+    });
   return [];
 }
 
-async function prompt(run: Run, agent: Agent, slot: Slot, tools: readonly Tool[]): Promise<CompletionReason> {
-  const { warm, input } = await readySession(run, agent, slot, tools);
+async function prompt(job: AgentJob): Promise<CompletionReason> {
+  const { run, target } = job.attempt;
+  const { warm, input } = await readySession(job);
   const request: Part[] = run.output ? [{ type: "text", text: withOutputRequest(undefined, run.output.schema) }] : [];
-  return attend(run, agent, slot, tools, () =>
+  return attend(job, warm, () =>
     warm.session.prompt({
       input: [...input, ...request],
-      model: agent.model,
+      model: target.model,
       settings: run.settings,
-      continues: run.turn.record.queued.origin === "continue" && !run.worker && !run.prompted,
-      repairs: run.repairing,
+      continues: run.progress.asked === "continue",
+      repairs: run.progress.asked === "repair",
     }),
   );
 }
 
 /** There is nothing to follow if the session that began the turn has gone since. */
-async function follow(run: Run, agent: Agent, slot: Slot, tools: readonly Tool[]): Promise<CompletionReason> {
-  const session = slot.warm?.session;
-  if (!session?.follow || session.closed) return "done";
+async function follow(job: AgentJob): Promise<CompletionReason> {
+  const { warm } = job.slot;
+  if (!warm?.session.follow || warm.session.closed) return "done";
   // If other providers have had turns since, the session is behind and this turn must not hide that.
-  const behind = (run.history.read().seqs.at(-1) ?? 0) > (slot.warm?.seen ?? 0);
-  return attend(run, agent, slot, tools, session.follow.bind(session), behind);
+  const isBehind = (job.attempt.run.history.read().seqs.at(-1) ?? 0) > warm.seen;
+  return attend(job, warm, warm.session.follow.bind(warm.session), isBehind);
 }
 
 /** Connects the session to this run while `work` lasts. */
 async function attend(
-  run: Run,
-  agent: Agent,
-  slot: Slot,
-  tools: readonly Tool[],
+  job: AgentJob,
+  warm: WarmSession,
   work: () => Promise<{ reason?: CompletionReason }>,
-  behind = false,
+  isBehind = false,
 ): Promise<CompletionReason> {
-  const { turn, scope, signal } = run;
-  const warm = slot.warm as WarmSession;
+  const { attempt, slot } = job;
+  const { turn, scope, signal } = attempt.run;
   const { session, link } = warm;
-  const bind = (status: Binding["status"]): void => {
-    warm.seen = turn.driver.ledger.seq;
-    const known = {
-      sessionId: session.id,
-      seen: warm.seen,
-      tools: digestOfTools(tools),
-      state: structuredClone(session.state),
-    };
-    scope.write({ type: "session.bound", provider: agent.provider.id, status: behind ? "stale" : status, ...known });
-  };
-
-  bind("prompting");
+  bind(job, warm, isBehind ? "stale" : "prompting");
   await turn.commit();
-  const attachment = link.attach(run, agent.reference, tools);
+
+  const host = new PromptHost(job);
+  link.attach(host, attempt.target.reference);
   const working = (async () => {
     signal.throwIfAborted();
     return work();
   })();
-  const stopSteering = forwardSteering(run, agent.provider, session);
+  const stopSteering = forwardSteering(attempt, session);
   let succeeded = false;
   try {
-    const { reason = "done" } = (await untilAborted(signal, working)) ?? {};
-    await untilAborted(signal, attachment.written);
-    if (attachment.refusal) turn.stop(attachment.refusal.error);
+    const { reason = "done" } = (await attempt.call(() => working)) ?? {};
+    await host.reports.settle();
     signal.throwIfAborted();
     succeeded = true;
     return reason;
   } finally {
-    if (signal.aborted && !(await stops(session, working))) void turn.runtime.sessions.empty(slot);
+    if (signal.aborted && !(await stops(session, working))) void turn.services.sessions.empty(slot);
     await stopSteering();
-    await untilAborted(signal, attachment.written).catch(() => {});
-    attachment.flush();
+    await host.reports.settle();
     // Text that a failure cut off is left open, for failover to discard.
     if (succeeded || signal.aborted) scope.endItems("complete");
     link.detach();
-    // Whether a prompt that produced nothing reached the agent's history is anyone's guess.
-    bind(succeeded || attachment.produced ? "idle" : "stale");
+    // If the prompt produced nothing, we cannot tell whether it reached the agent's history.
+    bind(job, warm, !isBehind && (succeeded || host.reports.produced) ? "idle" : "stale");
   }
 }
 
-async function stops(session: AgentSession, working: Promise<unknown>): Promise<boolean> {
-  const timer = new AbortController();
-  const stopped = Promise.allSettled([Promise.resolve().then(() => session.cancel()), working]).then(() => true);
-  return Promise.race([stopped, sleep(CANCEL_GRACE_MS, false, { signal: timer.signal })]).finally(() => timer.abort());
+function stops(session: AgentSession, working: Promise<unknown>): Promise<boolean> {
+  return endsWithin(Promise.allSettled([Promise.resolve().then(() => session.cancel()), working]), CANCEL_GRACE_MS);
 }
 
 /** Hands steering messages to the running prompt. One that comes too late stays in the inbox, for the next prompt. */
-function forwardSteering(run: Run, provider: AgentProvider, session: AgentSession): () => Promise<void> {
+function forwardSteering({ run, media }: Attempt, session: AgentSession): () => Promise<void> {
   const { turn } = run;
   if (run.worker || !session.steer) return async () => {};
   let sending = Promise.resolve();
   let open = true;
   const send = async (): Promise<void> => {
-    for (const command of turn.steering()) {
-      const [message] = await messagesFor(run, provider, [{ role: "user", parts: command.input }], true);
+    for (const command of turn.port.steering()) {
+      const [message] = await media.adapt([{ role: "user", parts: command.input }]);
       open &&= message?.role === "user" && (await untilAborted(run.signal, session.steer?.(message.parts))) === true;
       if (open) turn.takeSteering([command]);
     }

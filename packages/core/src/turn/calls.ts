@@ -1,18 +1,23 @@
 /** Connects the gate in `@turnwise/tools` to a run's log, requests and plugins. */
 import type { Tool } from "@turnwise/tools";
-import { type CallPort, type Policy, runCall } from "@turnwise/tools/gate";
+import { type CallPort, type Policy, runCall, untilAborted } from "@turnwise/tools/gate";
 import type { Activity, Question } from "@turnwise/transcript";
 import { storeBlobs } from "../log/blobs.ts";
 import type { Scope } from "../log/scope.ts";
-import { screenResult, screenText } from "./hooks.ts";
-import type { Run } from "./run.ts";
+import type { ActiveTurn } from "./active-turn.ts";
+import { screenResult, screensContent, screenText } from "./hooks.ts";
 
 /** The key under which a call keeps arguments that were not a JSON object. */
 export const MALFORMED = "malformed_arguments";
 
 /** Where in a run a call is made. */
-export interface CallSite extends Pick<Run, "turn" | "signal" | "worker" | "readOnly"> {
+export interface CallSite {
+  turn: ActiveTurn;
   scope: Scope;
+  signal: AbortSignal;
+  readOnly: boolean;
+  /** The worker or sub-agent that makes it. */
+  worker?: string;
 }
 
 /** Runs a step's calls side by side. Some may be left from a process that died. */
@@ -42,21 +47,21 @@ export async function runOne(
     );
   if (input instanceof Object && MALFORMED in input)
     return fail(`The arguments for ${name} are not a valid JSON object. Call it again.`);
-  await runCall(tool, input, portFor(site, id, tool.idempotent));
+  await site.turn.hold(() => runCall(tool, input, portFor(site, id, tool.idempotent)));
 }
 
 export function portFor(site: CallSite, callId: string, idempotent = false): CallPort {
   const { turn, scope, signal, worker: agent } = site;
-  const { runtime, info } = turn;
+  const { services, info } = turn;
   const { conversationId, turnId, cwd, owner, actor, context } = info;
   // A plugin that rewrites results cannot see a secret that is split across pieces.
-  const streams = !runtime.plugins.some(({ content }) => content);
+  const streams = !screensContent(services);
   return {
     callId,
     signal,
     context: { conversationId, turnId, cwd, owner, actor, context },
     policy: policyFor(site),
-    grants: turn.driver.ledger.grants,
+    grants: turn.port.ledger.grants.keys,
     asked: turn.requests.unclaimed(callId, "approval") !== undefined,
     commit: () => turn.commit(),
     record(changes, artifacts = []) {
@@ -71,18 +76,17 @@ export function portFor(site: CallSite, callId: string, idempotent = false): Cal
       return turn.requests.ask({ draft, activityId: callId, agent, grants, signal, repeatable: true, onOpen });
     },
     ask: (questions) => ask(site, questions, callId, idempotent),
-    screenText: streams ? undefined : (text) => screenText(runtime, text, "tool-result", info),
+    screenText: streams ? undefined : (text) => untilAborted(signal, screenText(services, text, "tool-result", info)),
     async screen(result) {
-      const screened = streams ? result : await screenResult(runtime, result, info);
+      const screened = streams ? result : await untilAborted(signal, screenResult(services, result, info));
       if (!screened.attachments) return screened;
-      return { ...screened, attachments: await storeBlobs(runtime.store, conversationId, screened.attachments) };
+      return { ...screened, attachments: await storeBlobs(services.store, conversationId, screened.attachments) };
     },
   };
 }
 
 export function policyFor({ turn, readOnly }: CallSite): Policy {
-  const { policy } = turn.runtime;
-  return readOnly ? policy.readOnly() : policy;
+  return readOnly ? turn.services.readOnlyPolicy : turn.services.policy;
 }
 
 export async function ask(

@@ -1,48 +1,48 @@
-/** Every call into a plugin, and to the host's listeners. */
+/** The plugins' hooks that a turn waits for, each run in the order of `plugins`. */
 import type { Tool, ToolResult } from "@turnwise/tools";
-import { outputText, untilAborted } from "@turnwise/tools/gate";
-import {
-  type Answer,
-  isTurnEnd,
-  messageOf,
-  type Notice,
-  type OpenRequest,
-  type Part,
-  type TurnResult,
-  type TurnwiseEvent,
-} from "@turnwise/transcript";
+import { outputText } from "@turnwise/tools/gate";
+import type { Answer, OpenRequest, Part, Section } from "@turnwise/transcript";
 import type { ContentSource, Plugin, TurnInfo } from "@turnwise/transcript/plugin";
-import type { Runtime } from "../api/runtime.ts";
 import { listOf } from "../targets.ts";
-import type { ActiveTurn } from "./active-turn.ts";
 
-export async function screen(runtime: Runtime, parts: Part[], source: ContentSource, turn: TurnInfo): Promise<Part[]> {
+type Plugins = { readonly plugins: readonly Plugin[] };
+
+/** Whether any plugin rewrites content. */
+export function screensContent({ plugins }: Plugins): boolean {
+  return plugins.some(({ content }) => content);
+}
+
+export async function screen(
+  { plugins }: Plugins,
+  parts: Part[],
+  source: ContentSource,
+  turn: TurnInfo,
+): Promise<Part[]> {
   let screened = parts;
-  for (const plugin of runtime.plugins) screened = (await plugin.content?.(screened, source, turn)) ?? screened;
-  return screened;
+  for (const plugin of plugins) screened = (await plugin.content?.(screened, source, turn)) ?? screened;
+  // The log freezes what it is given, and a plugin may use its objects again.
+  return screened.map((part) => ({ ...part }));
 }
 
 export async function screenText(
-  runtime: Runtime,
+  services: Plugins,
   text: string,
   source: ContentSource,
   turn: TurnInfo,
 ): Promise<string> {
-  if (text === "") return text;
-  const parts = await screen(runtime, [{ type: "text", text }], source, turn);
-  return parts.flatMap((part) => (part.type === "text" ? part.text : [])).join("\n");
+  return text === "" ? text : textOf(await screen(services, [{ type: "text", text }], source, turn));
 }
 
 /** Screens what a person typed. An option that they only picked is the asker's own text, and has to match it. */
 export async function screenAnswer(
-  runtime: Runtime,
+  services: Plugins,
   answer: Answer,
   request: OpenRequest,
   turn: TurnInfo,
 ): Promise<Answer> {
   const offered = request.kind === "question" ? request.questions.flatMap(({ options = [] }) => options) : [];
   const typed = async (text: string): Promise<string> =>
-    offered.some(({ label }) => label === text) ? text : screenText(runtime, text, "answer", turn);
+    offered.some(({ label }) => label === text) ? text : screenText(services, text, "answer", turn);
   const { reason, answers } = answer;
   return {
     ...answer,
@@ -51,10 +51,10 @@ export async function screenAnswer(
   };
 }
 
-export async function screenResult(runtime: Runtime, result: ToolResult, turn: TurnInfo): Promise<ToolResult> {
+export async function screenResult(services: Plugins, result: ToolResult, turn: TurnInfo): Promise<ToolResult> {
   const text = outputText(result.output);
-  const parts = await screen(runtime, [{ type: "text", text }, ...(result.attachments ?? [])], "tool-result", turn);
-  const screened = parts.flatMap((part) => (part.type === "text" ? part.text : [])).join("\n");
+  const parts = await screen(services, [{ type: "text", text }, ...(result.attachments ?? [])], "tool-result", turn);
+  const screened = textOf(parts);
   const attachments = parts.filter((part) => part.type !== "text");
   return {
     ...result,
@@ -64,80 +64,39 @@ export async function screenResult(runtime: Runtime, result: ToolResult, turn: T
 }
 
 export async function route(
-  runtime: Runtime,
+  { plugins }: Plugins,
   turn: TurnInfo,
 ): Promise<{ model: string[]; by: string; reason: string } | undefined> {
-  for (const plugin of runtime.plugins) {
+  for (const plugin of plugins) {
     const choice = await plugin.route?.(turn);
     if (choice) return { model: listOf(choice.model), by: plugin.name, reason: choice.reason };
   }
   return undefined;
 }
 
-export async function pluginTools(runtime: Runtime, tools: Tool[], turn: TurnInfo): Promise<Tool[]> {
+export async function sectionsFor({ plugins }: Plugins, turn: TurnInfo): Promise<Section[]> {
+  let sections: Section[] = [];
+  for (const plugin of plugins) sections = (await plugin.sections?.(sections, turn)) ?? sections;
+  return structuredClone(sections.filter(({ text }) => text.trim() !== ""));
+}
+
+export async function pluginTools({ plugins }: Plugins, tools: Tool[], turn: TurnInfo): Promise<Tool[]> {
   let offered = tools;
-  for (const plugin of runtime.plugins) offered = (await plugin.tools?.(offered, turn)) ?? offered;
+  for (const plugin of plugins) offered = (await plugin.tools?.(offered, turn)) ?? offered;
   return offered;
 }
 
 export async function beforeStep(
-  runtime: Runtime,
+  { plugins }: Plugins,
   reference: string,
-  turn: TurnInfo,
-  signal = turn.signal,
+  turn: { info: TurnInfo; commit(): Promise<void> },
 ): Promise<void> {
-  if (!runtime.plugins.some((plugin) => plugin.beforeStep)) return;
+  if (!plugins.some((plugin) => plugin.beforeStep)) return;
   // A limit that is counted from the store has to see the step before.
-  await runtime.engine.drivers.get(turn.conversationId)?.journal.commit();
-  for (const plugin of runtime.plugins) await untilAborted(signal, plugin.beforeStep?.(reference, turn));
+  await turn.commit();
+  for (const plugin of plugins) await plugin.beforeStep?.(reference, turn.info);
 }
 
-export function afterTurn(turn: ActiveTurn, result: () => TurnResult): void {
-  const { runtime } = turn;
-  const { conversationId, turnId } = turn.info;
-  const notice = (body: Notice): void => runtime.record(conversationId, turnId, { type: "notice", ...body });
-  for (const plugin of runtime.plugins.filter((candidate) => candidate.afterTurn)) {
-    const info = { ...turn.info, signal: new AbortController().signal, notice };
-    const run = async (): Promise<void> => plugin.afterTurn?.(result(), info);
-    const done = turn.commit().then(
-      () => run().catch((error) => notice(failureOf(plugin, error))),
-      () => {},
-    );
-    const work = { conversationId, done };
-    runtime.afterwork.add(work);
-    runtime.inBackground(done.finally(() => runtime.afterwork.delete(work)));
-  }
-}
-
-/** Tells plugins and listeners of events that the store has. Nothing that they throw reaches the turn. */
-export function publish(runtime: Runtime, events: readonly TurnwiseEvent[]): void {
-  const { emitter, plugins } = runtime;
-  for (const event of events) {
-    for (const plugin of plugins) if (plugin.event) runtime.inBackground(tell(runtime, plugin, event));
-    for (const name of ["event", event.type] as const) {
-      if (emitter.listenerCount(name) === 0) continue;
-      for (const listener of emitter.listeners(name) as ((event: TurnwiseEvent) => unknown)[]) {
-        new Promise((resolve) => resolve(listener(event))).catch((error) => runtime.report(error));
-      }
-    }
-  }
-}
-
-async function tell(runtime: Runtime, plugin: Plugin, event: TurnwiseEvent): Promise<void> {
-  try {
-    await plugin.event?.(event);
-  } catch (error) {
-    // Once per turn, or a plugin that always throws would fail on its own notice for ever.
-    if (isTurnEnd(event))
-      runtime.record(event.conversationId, event.turnId, { type: "notice", ...failureOf(plugin, error) });
-    throw error;
-  }
-}
-
-function failureOf(plugin: Plugin, error: unknown): Notice {
-  return {
-    code: "plugin-failed",
-    level: "warning",
-    message: `The plugin "${plugin.name}" failed: ${messageOf(error)}`,
-  };
+function textOf(parts: readonly Part[]): string {
+  return parts.flatMap((part) => (part.type === "text" ? part.text : [])).join("\n");
 }

@@ -1,47 +1,45 @@
 /** The tool loop. All that it knows is in the log, so it can stop after any step and go on in another process. */
 import type { Tool } from "@turnwise/tools";
-import { untilAborted } from "@turnwise/tools/gate";
 import { type Activity, type CompletionReason, isTurnwiseError, type Settings } from "@turnwise/transcript";
-import type { ModelProvider, StepResult } from "@turnwise/transcript/provider";
-import { compact } from "../context/compaction.ts";
-import { prepareHistory } from "../context/handoff.ts";
-import { messagesFor } from "../context/media.ts";
+import { forcesCall, type ModelProvider, type StepResult } from "@turnwise/transcript/provider";
 import { Omissions } from "../context/omissions.ts";
 import { withOutputRequest } from "../context/output.ts";
-import type { Target } from "../targets.ts";
+import type { Attempt } from "./attempt.ts";
 import { runCalls } from "./calls.ts";
 import { withRetries } from "./retry.ts";
 import { mayStep, type Run, toolsFor } from "./run.ts";
 import { StepStream } from "./step-stream.ts";
 
-type Model = Target<ModelProvider>;
+type Model = Attempt<ModelProvider>;
 
-export async function runModel(run: Run, target: Model): Promise<CompletionReason> {
-  const { turn, signal } = run;
+export async function runModel(attempt: Model): Promise<CompletionReason> {
+  const { run, target } = attempt;
+  const { turn, worker, maxSteps } = run;
   const omissions = new Omissions();
   let window: number | undefined;
   for (let first = true; ; first = false) {
-    if (!run.worker && turn.takeSteering()) run.finished = undefined;
-    if (run.finished) return run.steps > run.maxSteps ? "step-limit" : run.finished;
+    if (!worker) turn.takeSteering();
+    const { finished, steps } = run.progress;
+    if (finished) return steps > maxSteps ? "step-limit" : finished;
     // A worker gets one more step, without tools, to say what it has.
-    if (run.steps >= run.maxSteps && !run.worker) return "step-limit";
+    if (steps >= maxSteps && !worker) return "step-limit";
     turn.checkpoint();
 
     await mayStep(run, target.reference);
-    const tools = await offeredTools(run, target, first);
-    if (first) window = await untilAborted(signal, target.provider.contextTokens?.(target.model));
-    await prepareHistory(run, { window, tools });
+    const tools = await offeredTools(attempt, first);
+    if (first) window = await attempt.call((provider) => provider.contextTokens?.(target.model));
+    await attempt.prepareHistory({ window, tools });
     await turn.commit();
-    await runCalls(run, await takeStep(run, target, tools, omissions), tools);
+    const calls = await takeStep(attempt, tools, omissions);
+    await runCalls(run, calls, tools);
   }
 }
 
-async function offeredTools(run: Run, { provider, reference }: Model, first: boolean): Promise<readonly Tool[]> {
+async function offeredTools({ run, target: { provider, reference } }: Model, first: boolean): Promise<readonly Tool[]> {
   const tools = await toolsFor(run);
   if (provider.capabilities.tools || tools.length === 0) return tools;
   if (first)
-    run.scope.write({
-      type: "notice",
+    run.scope.notice({
       code: "tools-unsupported",
       level: "warning",
       message: `${reference} cannot use tools, so none are offered.`,
@@ -50,10 +48,11 @@ async function offeredTools(run: Run, { provider, reference }: Model, first: boo
 }
 
 /** One model call, with its calls recorded as pending in the same commit as its end. */
-async function takeStep(run: Run, target: Model, tools: readonly Tool[], omissions: Omissions): Promise<Activity[]> {
+async function takeStep(attempt: Model, tools: readonly Tool[], omissions: Omissions): Promise<Activity[]> {
+  const { run, target } = attempt;
   const { scope } = run;
   const stream = new StepStream(scope, tools);
-  const result = await request(run, target, tools, stream, omissions).finally(() => stream.close());
+  const result = await request(attempt, tools, stream, omissions).finally(() => stream.close());
   if (result.revised) stream.revise(result.revised);
   scope.endItems("complete");
 
@@ -63,73 +62,68 @@ async function takeStep(run: Run, target: Model, tools: readonly Tool[], omissio
   const mayCall = isWhole && settingsFor(run).toolChoice !== "none";
   if (isWhole && !mayCall && result.calls?.length) {
     const message = `${target.reference} made a tool call although it was told to make none. The call did not run.`;
-    scope.write({ type: "notice", code: "setting-ignored", level: "warning", message });
+    scope.notice({ code: "setting-ignored", level: "warning", message });
   }
   const calls = stream.settle(mayCall ? (result.calls ?? []) : []);
-  run.finished = calls.length > 0 ? undefined : (result.reason ?? "done");
-  run.steps++;
   scope.write({
     type: "step.completed",
     step: scope.step++,
     model: target.reference,
-    reason: run.finished ?? "calls",
-    usage: result.usage,
+    reason: calls.length > 0 ? "calls" : (result.reason ?? "done"),
+    usage: result.usage && { ...result.usage },
     ...(result.vendor !== undefined && {
-      vendor: { provider: target.provider.id, model: target.model, data: result.vendor },
+      vendor: { provider: target.provider.id, model: target.model, data: structuredClone(result.vendor) },
     }),
   });
   return calls;
 }
 
 async function request(
-  run: Run,
-  { provider, model }: Model,
+  attempt: Model,
   tools: readonly Tool[],
   stream: StepStream,
   omissions: Omissions,
 ): Promise<StepResult> {
-  const { turn, signal, scope, output } = run;
+  const {
+    run,
+    target: { provider, model },
+  } = attempt;
+  const { turn, signal, scope, output, history } = run;
   const native = provider.capabilities.output;
   for (let overflows = 0; ; ) {
     const modelRequest = omissions.apply({
       model,
       instructions: output && !native ? withOutputRequest(run.instructions, output.schema) : run.instructions,
-      messages: await messagesFor(run, provider, run.history.read().messages),
+      messages: await attempt.adapt(history.read().messages),
       tools,
       settings: settingsFor(run),
       output: native ? output?.schema : undefined,
       context: turn.info.context,
       signal,
     });
-    const attempt = async (): Promise<StepResult> => {
-      signal.throwIfAborted();
-      return untilAborted(signal, provider.step(modelRequest, stream.emit));
-    };
     try {
-      return await withRetries(attempt, {
+      return await withRetries(() => attempt.call(() => provider.step(modelRequest, stream.emit)), {
         // With another provider to go to, waiting for this one is the slower way.
-        retries: run.targets.length > 1 ? 0 : turn.runtime.options.maxRetries,
+        retries: attempt.hasFallback ? 0 : turn.services.options.maxRetries,
         signal,
         allowed: () => !stream.started,
-        onRetry: (notice) => scope.write({ type: "notice", ...notice }),
+        onRetry: (notice) => scope.notice(notice),
       });
     } catch (error) {
       if (stream.started) throw error;
       const notice = omissions.learn(error, modelRequest);
       if (notice) {
-        scope.write({ type: "notice", ...notice });
+        scope.notice(notice);
         continue;
       }
       if (!isTurnwiseError(error, "context-overflow") || overflows++ === 3) throw error;
-      if (!(await compact(run, run.history.read().tokens / 2, { lastResort: true }))) throw error;
+      if (!(await attempt.compact(history.read().tokens / 2, { lastResort: true }))) throw error;
     }
   }
 }
 
 /** Forcing a call on every step would never let the turn end. */
-function settingsFor({ settings, steps, maxSteps }: Run): Settings {
+function settingsFor({ settings, progress: { steps }, maxSteps }: Run): Settings {
   if (steps >= maxSteps) return { ...settings, toolChoice: "none" };
-  return steps > 0 && settings.toolChoice && settings.toolChoice !== "none"
-    ? { ...settings, toolChoice: "auto" }
-    : settings;
+  return steps > 0 && forcesCall(settings) ? { ...settings, toolChoice: "auto" } : settings;
 }

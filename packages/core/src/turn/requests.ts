@@ -1,15 +1,28 @@
-import type { ApprovalDraft, Resolution } from "@turnwise/tools/gate";
-import { type Answer, messageOf, type OpenRequest, type QuestionRequest } from "@turnwise/transcript";
+import { type ApprovalDraft, checkRemember, type Resolution } from "@turnwise/tools/gate";
+import { type Answer, type EventBody, messageOf, type OpenRequest, type QuestionRequest } from "@turnwise/transcript";
+import type { TurnInfo } from "@turnwise/transcript/plugin";
 import { suspended } from "../errors.ts";
 import { newRequestId } from "../ids.ts";
 import { checkAnswer } from "../input.ts";
-import { openRequests, type RequestRecord } from "../log/ledger.ts";
-import type { ActiveTurn } from "./active-turn.ts";
+import { type OpenTurn, openRequests, type RequestRecord } from "../log/ledger.ts";
 import { screenAnswer } from "./hooks.ts";
+import type { Services } from "./services.ts";
 
 const HOOK_TIMEOUT_MS = 600_000;
 
-export interface Asking {
+/** What requests need of their turn. */
+interface AskingTurn {
+  services: Services;
+  record: OpenTurn;
+  info: TurnInfo;
+  signal: AbortSignal;
+  resumable: boolean;
+  write(body: EventBody): void;
+  commit(): Promise<void>;
+  stop(reason: unknown): void;
+}
+
+interface Asking {
   draft: ApprovalDraft | Pick<QuestionRequest, "kind" | "questions">;
   activityId?: string;
   agent?: string;
@@ -24,7 +37,7 @@ export interface Asking {
 
 /** A turn's approvals and questions. Each is in the log before anyone is asked, and is resolved there exactly once. */
 export class Requests {
-  readonly #turn: ActiveTurn;
+  readonly #turn: AskingTurn;
   readonly #waiters = new Map<string, () => void>();
   /** Requests that have been matched with the call that made them. */
   readonly #claimed = new Set<string>();
@@ -32,7 +45,7 @@ export class Requests {
   /** The calls that only wait for the inbox, by request. */
   readonly #blocked = new Map<string, string | undefined>();
 
-  constructor(turn: ActiveTurn) {
+  constructor(turn: AskingTurn) {
     this.#turn = turn;
   }
 
@@ -116,9 +129,9 @@ export class Requests {
   }
 
   #open({ draft, activityId, agent, grants, onOpen }: Asking): RequestRecord {
-    const { info, runtime, record } = this.#turn;
+    const { info, services, record } = this.#turn;
     const timeoutMs =
-      runtime.options.approvalTimeoutMs ?? (this.#answerer(draft.kind) === "inbox" ? Infinity : HOOK_TIMEOUT_MS);
+      services.options.approvalTimeoutMs ?? (this.#answerer(draft.kind) === "inbox" ? Infinity : HOOK_TIMEOUT_MS);
     const { conversationId, turnId } = info;
     const request: OpenRequest = {
       ...draft,
@@ -136,7 +149,7 @@ export class Requests {
   }
 
   #answerer(kind: OpenRequest["kind"]): "inbox" | "hook" {
-    const { approve, ask } = this.#turn.runtime.options;
+    const { approve, ask } = this.#turn.services.options;
     return (kind === "approval" ? approve : (ask ?? approve)) === "inbox" ? "inbox" : "hook";
   }
 
@@ -147,7 +160,8 @@ export class Requests {
       await this.#turn.commit();
       if (signal.aborted) return;
       const given = checkAnswer(await this.#callHook(request, signal));
-      const answer = await screenAnswer(this.#turn.runtime, given, request, this.#turn.info);
+      await checkRemember(request, given, this.#turn.info.cwd);
+      const answer = await screenAnswer(this.#turn.services, given, request, this.#turn.info);
       if (!signal.aborted) this.#resolve(record, { by: "hook", answer });
     } catch (error) {
       if (signal.aborted) return;
@@ -163,7 +177,7 @@ export class Requests {
   }
 
   async #callHook(request: OpenRequest, signal: AbortSignal): Promise<Answer> {
-    const { approve, ask } = this.#turn.runtime.options;
+    const { approve, ask } = this.#turn.services.options;
     const call = { signal, context: this.#turn.info.context };
     if (request.kind === "approval" && typeof approve === "function") return approve(structuredClone(request), call);
     if (request.kind === "approval" || typeof ask !== "function") throw new Error("there is nobody to ask.");

@@ -1,8 +1,8 @@
 import type { Tool } from "@turnwise/tools";
+import { MAX_DEPTH, withinDepth } from "@turnwise/tools/gate";
 import { type Activity, TurnwiseError } from "@turnwise/transcript";
 import type { ModelEvent, StepResult } from "@turnwise/transcript/provider";
 import { shortId } from "../ids.ts";
-import { MAX_DEPTH, withinDepth } from "../input.ts";
 import type { Scope } from "../log/scope.ts";
 import { MALFORMED } from "./calls.ts";
 
@@ -87,5 +87,6 @@ function inputOf({ input, arguments: text = "" }: NonNullable<StepResult["calls"
     const problem = `The model sent arguments nested more than ${MAX_DEPTH} deep.`;
     throw new TurnwiseError({ code: "bad-response", problem, remedy: "Try again, or use another model." });
   }
+  if (value === input) value = structuredClone(value);
   return typeof value === "object" && !Array.isArray(value) ? value : { [MALFORMED]: JSON.stringify(value) };
 }

@@ -1,6 +1,6 @@
 import { type JsonObject, type Part, TurnwiseError } from "@turnwise/transcript";
 import type { ToolSchema } from "@turnwise/transcript/plugin";
-import type { Message, ModelRequest } from "@turnwise/transcript/provider";
+import { forcesCall, type Message, type ModelRequest } from "@turnwise/transcript/provider";
 import type { Emit } from "../http/answer.ts";
 import {
   alternating,
@@ -29,7 +29,7 @@ export function offeredTools(
 ): readonly ToolSchema[] {
   const { tools, settings } = request;
   const choice = settings.toolChoice;
-  const isForced = choice === "required" || typeof choice === "object";
+  const isForced = forcesCall(settings);
   if (tools.length === 0 || choice === "none") return [];
   if (!abilities.tools) {
     const problem = `${model} cannot use tools.`;

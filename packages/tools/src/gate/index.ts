@@ -4,7 +4,7 @@ export { describeGrant } from "../policy/grant-keys.ts";
 export { checkRemember, grantedBy } from "../policy/grants.ts";
 export { Policy } from "../policy/policy.ts";
 export { FILES_THAT_RUN_LATER } from "../policy/runs-later.ts";
-export { toJsonSchema, validatorFor } from "../schema.ts";
+export { hasRefinements, toJsonSchema, validatorFor } from "../schema.ts";
 export { MAX_DEPTH, normalizeResult, outputText, withinDepth } from "../tool-result.ts";
 export { untilAborted } from "./abort.ts";
 export { readableDiffs } from "./diffs.ts";

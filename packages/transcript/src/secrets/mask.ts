@@ -12,10 +12,10 @@ export class SecretMask {
 
   /** A copy with no secret in any string. */
   value<Value>(value: Value): Value {
-    if (this.#secrets.length === 0) return value;
     if (typeof value === "string") return withoutSecrets(value, this.#secrets) as Value;
     if (Array.isArray(value)) return value.map((inner) => this.value(inner)) as Value;
     if (typeof value !== "object" || value === null) return value;
+    if ("toJSON" in value && typeof value.toJSON === "function") return this.value(value.toJSON());
     const entries = Object.entries(value).map(([key, inner]) => [this.value(key), this.value(inner)]);
     return Object.fromEntries(entries) as Value;
   }

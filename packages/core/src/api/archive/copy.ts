@@ -1,13 +1,13 @@
 import { resolve } from "node:path";
 import { type EventBody, errorInfo, isDelta, TurnwiseError, type TurnwiseEvent } from "@turnwise/transcript";
 import type { ConversationInfo, NewConversation, Store } from "@turnwise/transcript/store";
-import { interrupted, notFound } from "../../errors.ts";
+import { conflict, interrupted, notFound } from "../../errors.ts";
 import { longId } from "../../ids.ts";
 import { checkId, toJson } from "../../input.ts";
 import { storeBlobs } from "../../log/blobs.ts";
 import { Ledger, openRequests, stateOf } from "../../log/ledger.ts";
 import { Scope } from "../../log/scope.ts";
-import { conflict, titleOf } from "../submit.ts";
+import { titleOf } from "../stored.ts";
 import { blobKeys, mapParts } from "./media.ts";
 
 /** The options that name what a copy is given. */

@@ -1,22 +1,29 @@
 import { type EventType, isTurnwiseError } from "@turnwise/transcript";
 import type { Store } from "@turnwise/transcript/store";
 import { longId } from "../../ids.ts";
+import { unfinishedSends } from "../../log/lookup.ts";
 import { allPages } from "../../pages.ts";
 import { ignoring } from "../../stores/errors.ts";
+import { endsWithin } from "../../waiting.ts";
 import { recordDeletion } from "../audit.ts";
 import type { Runtime } from "../runtime.ts";
-import { cancelTurn } from "../turn-handle.ts";
 import { chatOf } from "./branches.ts";
 import { type Erased, type Erasure, eraseSessions, merged } from "./sessions.ts";
 
-/** Also deletes the others of its chat. The caller has cancelled this one's turns. */
+const RECANCEL_MS = 250;
+
+/** The last goes first, so that none starts when the one before it stops. */
+export async function cancelTurns({ store, engine }: Runtime, conversationId: string): Promise<void> {
+  for (const { id } of (await unfinishedSends(store, conversationId)).reverse())
+    await engine.cancel(conversationId, id);
+}
+
+/** Also deletes the others of its chat. */
 export async function deleteConversation(runtime: Runtime, conversationId: string, actor?: string): Promise<Erasure> {
   const { store } = runtime;
   const stored = await store.get(conversationId);
   const results: Erased[] = [];
   for (const id of stored ? await chatOf(store, stored) : [conversationId]) {
-    for (const command of id === conversationId ? [] : (await store.commands(id)).reverse())
-      if (command.type === "send") await cancelTurn(runtime, id, command.id);
     results.push(await deleteOne(runtime, id, actor));
   }
   return merged(results);
@@ -24,6 +31,9 @@ export async function deleteConversation(runtime: Runtime, conversationId: strin
 
 async function deleteOne(runtime: Runtime, conversationId: string, actor: string | undefined): Promise<Erased> {
   const { store, plugins, targets } = runtime;
+  // Another process may send a turn that this one starts to run.
+  do await withRoom(store, () => cancelTurns(runtime, conversationId));
+  while (!(await endsWithin(runtime.engine.settled(conversationId), RECANCEL_MS)));
   await quiet(runtime, conversationId);
   // The store goes last: after a failure or a crash, the conversation is still there to be deleted again.
   for (const plugin of plugins) await withRoom(store, () => plugin.erase?.({ conversationId }));
@@ -41,7 +51,7 @@ async function deleteOne(runtime: Runtime, conversationId: string, actor: string
 }
 
 /** Runs a write that a delete depends on. On a full disk, deleting an unknown id frees the room kept for deleting. */
-export async function withRoom(store: Store, write: () => unknown): Promise<void> {
+async function withRoom(store: Store, write: () => unknown): Promise<void> {
   try {
     await write();
   } catch (error) {
@@ -55,8 +65,6 @@ export async function withRoom(store: Store, write: () => unknown): Promise<void
 export async function quiet(runtime: Runtime, conversationId: string): Promise<void> {
   await runtime.engine.settled(conversationId);
   await runtime.sessions.closeAll(conversationId);
-  await Promise.all(
-    [...runtime.afterwork].filter((work) => work.conversationId === conversationId).map(({ done }) => done),
-  );
+  await runtime.engine.work.quietHooks(conversationId);
   await runtime.engine.settled(conversationId);
 }

@@ -2,7 +2,7 @@ import { isTurnEnd } from "@turnwise/transcript";
 import { checkOptionNames } from "@turnwise/transcript/options";
 import type { ConversationInfo, NewConversation, Store } from "@turnwise/transcript/store";
 import { invalidInput, notFound } from "../../errors.ts";
-import { titleOf } from "../submit.ts";
+import { titleOf } from "../stored.ts";
 import { copyInto, FIELDS } from "./copy.ts";
 
 /** What is left out is taken from the original. */

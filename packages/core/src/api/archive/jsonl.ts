@@ -1,8 +1,9 @@
 /** The export format: a header, the events, the blobs, and a last line that shows that nothing is missing. */
+
+import { MAX_DEPTH, withinDepth } from "@turnwise/tools/gate";
 import { isTurnEnd, messageOf, TurnwiseError, type TurnwiseEvent } from "@turnwise/transcript";
 import type { NewConversation } from "@turnwise/transcript/store";
 import { digest } from "../../ids.ts";
-import { MAX_DEPTH, withinDepth } from "../../input.ts";
 import { blobKeys } from "./media.ts";
 
 export const FORMAT = "turnwise.conversation";

@@ -3,9 +3,9 @@ import { types } from "node:util";
 import { type EventBody, isDelta, type JsonObject, type TurnwiseEvent } from "@turnwise/transcript";
 import { checkOptionNames } from "@turnwise/transcript/options";
 import type { ConversationInfo, Lease } from "@turnwise/transcript/store";
-import { invalidInput, notFound } from "../../errors.ts";
+import { conflict, invalidInput, notFound } from "../../errors.ts";
 import type { Runtime } from "../runtime.ts";
-import { conflict, titleOf } from "../submit.ts";
+import { titleOf } from "../stored.ts";
 import { chatOf } from "./branches.ts";
 import { quiet } from "./delete.ts";
 import { erased, type Replace, replaced, replacedInJson, replacer } from "./erase.ts";
@@ -13,8 +13,6 @@ import { blobKeys, mapParts } from "./media.ts";
 import { inAttachments } from "./redact-attachments.ts";
 import { type Erased, type Erasure, eraseSessions, merged } from "./sessions.ts";
 import { update } from "./update.ts";
-
-export { deleteConversation } from "./delete.ts";
 
 /** Whole turns, every occurrence of some text, or both. */
 export interface Redaction {

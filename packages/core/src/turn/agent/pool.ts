@@ -68,7 +68,7 @@ export class SessionPool {
   }
 
   /** Closes a session, which may still be opening. */
-  discard(session: Promise<AgentSession>, link: AgentLink): Promise<void> {
+  discard(session: Promise<Pick<AgentSession, "close">>, link: AgentLink): Promise<void> {
     link.sever();
     const done = (): void => void this.#closing.delete(closing);
     const closing = session.then((opened) => opened.close()).then(done, done);

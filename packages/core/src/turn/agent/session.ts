@@ -2,146 +2,158 @@
 import type { Tool } from "@turnwise/tools";
 import { untilAborted } from "@turnwise/tools/gate";
 import { isTurnwiseError, type Part } from "@turnwise/transcript";
-import type { AgentProvider, Message, OpenOptions } from "@turnwise/transcript/provider";
-import { prepareHistory } from "../../context/handoff.ts";
-import { messagesFor } from "../../context/media.ts";
+import type { AgentProvider, AgentSession, Message, OpenOptions } from "@turnwise/transcript/provider";
 import { digest } from "../../ids.ts";
 import { type Binding, CONTINUE } from "../../log/history.ts";
 import { renderHistory } from "../../log/render.ts";
 import { tokensOf } from "../../log/tokens.ts";
-import type { Target } from "../../targets.ts";
+import type { Attempt } from "../attempt.ts";
 import type { Run } from "../run.ts";
 import { AgentLink } from "./link.ts";
 import type { Slot, WarmSession } from "./pool.ts";
+import { PromptHost, type Spawn } from "./prompt-host.ts";
 
-type Agent = Target<AgentProvider>;
+/** What one prompt of an agent works with. */
+export interface AgentJob {
+  attempt: Attempt<AgentProvider>;
+  slot: Slot;
+  tools: readonly Tool[];
+  spawn: Spawn;
+}
 
 /** Assumed for an agent that does not say. It leaves room for the agent's own instructions and tools. */
 const DEFAULT_WINDOW = 128_000;
 
-export interface Ready {
+interface Ready {
   warm: WarmSession;
   input: Part[];
 }
 
-export function digestOfTools(tools: readonly Tool[]): string {
-  return digest(JSON.stringify(tools.map(({ name, description, inputSchema }) => [name, description, inputSchema])));
-}
-
-export async function readySession(run: Run, agent: Agent, slot: Slot, tools: readonly Tool[]): Promise<Ready> {
-  const binding = await usableBinding(run, agent, tools);
-  if (binding) {
-    try {
-      const resumed = await resume(run, agent, slot, tools, binding);
-      if (resumed) return resumed;
-    } catch (error) {
-      if (!isTurnwiseError(error, "session-lost")) throw error;
-      const message = `${agent.provider.id} no longer has this conversation's session, so a new one gets the history.`;
-      run.scope.write({ type: "notice", code: "session-lost", level: "info", message });
-    }
+export async function readySession(job: AgentJob): Promise<Ready> {
+  const { run, target } = job.attempt;
+  const binding = await usableBinding(job);
+  try {
+    const resumed = binding && (await resume(job, binding));
+    if (resumed) return resumed;
+  } catch (error) {
+    if (!isTurnwiseError(error, "session-lost")) throw error;
+    const message = `${target.provider.id} no longer has this conversation's session, so a new one gets the history.`;
+    run.scope.notice({ code: "session-lost", level: "info", message });
   }
-  return seed(run, agent, slot, tools);
+  return seed(job);
 }
 
-async function windowFor(run: Run, { provider, model }: Agent, historyTokens: number): Promise<number> {
-  return (await untilAborted(run.signal, provider.contextTokens?.(model, historyTokens))) ?? DEFAULT_WINDOW;
+/** Logs that the session knows the conversation up to here. Erasing finds sessions by these events too. */
+export function bind(
+  { attempt: { run, target }, tools }: AgentJob,
+  warm: WarmSession,
+  status: Binding["status"],
+): void {
+  const { id: sessionId, state } = warm.session;
+  warm.seen = run.turn.port.ledger.seq;
+  const known = { sessionId, seen: warm.seen, tools: digestOfTools(tools), state: structuredClone(state) };
+  run.scope.write({ type: "session.bound", provider: target.provider.id, status, ...known });
 }
 
-function tokensIn(messages: readonly Message[]): number {
-  return messages.reduce((sum, message) => sum + tokensOf(message), 0);
-}
-
-async function usableBinding(run: Run, agent: Agent, tools: readonly Tool[]): Promise<Binding | undefined> {
-  const { id, capabilities } = agent.provider;
-  const binding = run.history.bindings.get(id);
+async function usableBinding({ attempt, tools }: AgentJob): Promise<Binding | undefined> {
+  const { history } = attempt.run;
+  const { id, capabilities } = attempt.target.provider;
+  const binding = history.bindings.get(id);
   if (!binding || binding.status === "stale" || binding.tools !== digestOfTools(tools)) return undefined;
   // A summary would tell it again what it already knows.
-  if (binding.seen < run.history.compactedThrough) return undefined;
-  const { missed } = split(run, binding.seen);
+  if (binding.seen < history.compactedThrough) return undefined;
+  const { missed } = split(attempt.run, binding.seen);
   if (missed.length > 0 && capabilities.seed && !capabilities.append) return undefined;
   const tokens = tokensIn(missed);
-  return tokens < (await windowFor(run, agent, tokens)) / 2 ? binding : undefined;
+  return tokens < (await windowFor(attempt, tokens)) / 2 ? binding : undefined;
 }
 
-async function resume(
-  run: Run,
-  agent: Agent,
-  slot: Slot,
-  tools: readonly Tool[],
-  binding: Binding,
-): Promise<Ready | undefined> {
+async function resume(job: AgentJob, binding: Binding): Promise<Ready | undefined> {
+  const { attempt, slot, tools } = job;
+  const { run, target } = attempt;
   const { sessionId, state, seen } = binding;
-  let { warm } = slot;
-  if (
-    !warm ||
-    warm.session.closed ||
-    warm.session.id !== sessionId ||
-    warm.seen !== seen ||
-    warm.instructions !== run.instructions
-  ) {
-    if (!agent.provider.capabilities.resume) return undefined;
-    await prepareHistory(run, { window: undefined, tools });
-    warm = await open(run, agent, slot, { resume: { sessionId, state }, history: [], tools });
-  } else await prepareHistory(run, { window: undefined, tools });
+  const isCurrent = ({ session, ...warm }: WarmSession): boolean =>
+    !session.closed && session.id === sessionId && warm.seen === seen && warm.instructions === run.instructions;
+  const current = slot.warm && isCurrent(slot.warm) ? slot.warm : undefined;
+  if (!current && !target.provider.capabilities.resume) return undefined;
+  await attempt.prepareHistory({ tools });
+  const warm = current ?? (await open(job, { resume: { sessionId, state: structuredClone(state) }, history: [] }));
 
-  const { missed, input } = await contentFor(run, agent.provider, seen);
+  const { missed, input } = await contentFor(attempt, seen);
   if (missed.length === 0) return { warm, input };
   if (!warm.session.append) return { warm, input: [...renderHistory(missed), ...input] };
   // Should this fail half way, nobody knows what the session has, and it must not be used again.
   run.scope.write({ ...binding, status: "stale" });
   await run.turn.commit();
-  await untilAborted(run.signal, warm.session.append(missed));
+  await attempt.call(() => warm.session.append?.(missed));
   return { warm, input };
 }
 
-async function seed(run: Run, agent: Agent, slot: Slot, tools: readonly Tool[]): Promise<Ready> {
-  const window = await windowFor(run, agent, tokensIn(run.history.read().messages));
-  await prepareHistory(run, { window, tools, newSession: true });
-  const { missed, input } = await contentFor(run, agent.provider, -1);
-  const inPrompt = missed.length > 0 && !agent.provider.capabilities.seed;
-  const warm = await open(run, agent, slot, { history: inPrompt ? [] : missed, tools });
+async function seed(job: AgentJob): Promise<Ready> {
+  const { attempt, tools } = job;
+  const window = await windowFor(attempt, tokensIn(attempt.run.history.read().messages));
+  await attempt.prepareHistory({ window, tools, newSession: true });
+  const { missed, input } = await contentFor(attempt, -1);
+  const inPrompt = missed.length > 0 && !attempt.target.provider.capabilities.seed;
+  const warm = await open(job, { history: inPrompt ? [] : missed });
   return { warm, input: inPrompt ? [...renderHistory(missed), ...input] : input };
 }
 
-async function open(
-  run: Run,
-  { provider, model }: Agent,
-  slot: Slot,
-  options: Pick<OpenOptions, "resume" | "history" | "tools">,
-): Promise<WarmSession> {
-  const { turn, signal, instructions } = run;
-  const { sessions } = turn.runtime;
+async function open(job: AgentJob, options: Pick<OpenOptions, "resume" | "history">): Promise<WarmSession> {
+  const { attempt, slot, tools } = job;
+  const { turn, signal, instructions } = attempt.run;
+  const { provider, model, reference } = attempt.target;
+  const { sessions } = turn.services;
   // Some agents allow one writer per session, so the old process has to be gone first.
   await untilAborted(signal, sessions.empty(slot));
   await turn.commit();
-  const link = new AgentLink(turn.runtime, turn.info.conversationId, provider.id);
-  const attachment = link.attach(run, provider.id, options.tools as readonly Tool[]);
+  const link = new AgentLink(turn.port.betweenTurns);
+  const host = new PromptHost(job, { isOpening: true });
+  link.attach(host, reference);
+  const { cwd } = turn.info;
   const opening = Promise.resolve().then(() =>
-    provider.open({ ...options, cwd: turn.info.cwd, instructions, model, signal }, link),
+    provider.open({ ...options, tools, cwd, instructions, model, signal }, link),
   );
   try {
-    slot.warm = { session: await untilAborted(signal, opening), link, seen: -1, instructions };
+    slot.warm = { session: await attempt.call(() => opening), link, seen: -1, instructions };
     return slot.warm;
   } catch (error) {
-    void sessions.discard(opening, link);
+    // The log will never name a new session that opens now, so nothing could erase it later.
+    const closing = options.resume ? opening : opening.then((session) => erasedOnClose(session, provider, cwd));
+    void sessions.discard(closing, link);
     throw error;
   } finally {
-    await untilAborted(signal, attachment.written).catch(() => {});
-    link.opening = false;
+    await host.reports.settle();
     link.detach();
   }
 }
 
-async function contentFor(
-  run: Run,
-  provider: AgentProvider,
-  seen: number,
-): Promise<{ missed: readonly Message[]; input: Part[] }> {
-  const { missed, prompt } = split(run, seen);
-  const parts = (await messagesFor(run, provider, prompt)).flatMap((message) =>
-    message.role === "user" ? message.parts : [],
-  );
-  return { missed: await messagesFor(run, provider, missed), input: parts.length > 0 ? parts : CONTINUE };
+function erasedOnClose(session: AgentSession, provider: AgentProvider, cwd: string): Pick<AgentSession, "close"> {
+  return {
+    async close() {
+      await session.close();
+      await provider.erase?.({ sessionId: session.id, cwd, state: session.state });
+    },
+  };
+}
+
+async function windowFor(attempt: Attempt, historyTokens: number): Promise<number> {
+  const { model } = attempt.target;
+  return (await attempt.call((provider) => provider.contextTokens?.(model, historyTokens))) ?? DEFAULT_WINDOW;
+}
+
+async function contentFor(attempt: Attempt, seen: number): Promise<{ missed: readonly Message[]; input: Part[] }> {
+  const { missed, prompt } = split(attempt.run, seen);
+  const parts = (await attempt.adapt(prompt)).flatMap((message) => (message.role === "user" ? message.parts : []));
+  return { missed: await attempt.adapt(missed), input: parts.length > 0 ? parts : CONTINUE };
+}
+
+function digestOfTools(tools: readonly Tool[]): string {
+  return digest(JSON.stringify(tools.map(({ name, description, inputSchema }) => [name, description, inputSchema])));
+}
+
+function tokensIn(messages: readonly Message[]): number {
+  return messages.reduce((sum, message) => sum + tokensOf(message), 0);
 }
 
 /** What the agent has not seen: this run's unanswered user messages are its prompt, and the rest is history. */

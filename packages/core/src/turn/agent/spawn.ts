@@ -1,19 +1,32 @@
 import { validatorFor } from "@turnwise/tools/gate";
-import { errorInfo, type JsonObject, resultOf, type Trail, type TurnResult, TurnwiseError } from "@turnwise/transcript";
+import {
+  type CompletionReason,
+  errorInfo,
+  type JsonObject,
+  resultOf,
+  type Trail,
+  type TurnResult,
+  TurnwiseError,
+} from "@turnwise/transcript";
 import type { Validation } from "@turnwise/transcript/plugin";
 import type { SpawnOptions } from "@turnwise/transcript/provider";
 import { shortId } from "../../ids.ts";
 import { History } from "../../log/history.ts";
 import { stateOf } from "../../log/ledger.ts";
+import { progressAtStart } from "../../log/progress.ts";
 import { listOf } from "../../targets.ts";
-import { answer } from "../answer.ts";
-import type { Run } from "../run.ts";
+import { type Run, type RunSpec, startRun } from "../run.ts";
 
 /** Teams within teams, so that one that names itself as a role ends. */
 const MAX_DEPTH = 4;
 
 /** Runs a model or an agent on an agent's behalf. Its failure is its result. */
-export async function spawn(parent: Run, options: SpawnOptions, signal: AbortSignal): Promise<TurnResult> {
+export async function spawn(
+  parent: Run,
+  options: SpawnOptions,
+  signal: AbortSignal,
+  answer: (run: Run) => Promise<{ reason: CompletionReason; output?: unknown }>,
+): Promise<TurnResult> {
   const { worker } = options;
   const activityId = worker && (worker.callId ?? shortId());
   if (worker && activityId && !worker.callId) {
@@ -30,6 +43,7 @@ export async function spawn(parent: Run, options: SpawnOptions, signal: AbortSig
 
   let result: TurnResult;
   try {
+    signal.throwIfAborted();
     const ending = await answer(runOf(parent, options, scope, signal));
     result = resultOf({ ...trailOf(parent, scope), status: "completed", ...ending });
   } catch (error) {
@@ -44,10 +58,6 @@ export async function spawn(parent: Run, options: SpawnOptions, signal: AbortSig
   return result;
 }
 
-export function failedResult(error: unknown): TurnResult {
-  return resultOf({ entries: [], usage: {}, status: "failed", error: errorInfo(error) });
-}
-
 function runOf(parent: Run, options: SpawnOptions, scope: Run["scope"], signal: AbortSignal): Run {
   const { turn } = parent;
   const { worker, tools, output } = options;
@@ -58,9 +68,9 @@ function runOf(parent: Run, options: SpawnOptions, scope: Run["scope"], signal: 
       remedy: "Check that no team has itself as a role.",
     });
   }
-  const targets = turn.runtime.targets.inOrder(listOf(options.model));
+  const targets = turn.services.targets.inOrder(listOf(options.model));
   const names = tools?.filter((tool) => typeof tool === "string");
-  const run: Run = {
+  const spec: RunSpec = {
     turn,
     scope,
     signal,
@@ -68,9 +78,8 @@ function runOf(parent: Run, options: SpawnOptions, scope: Run["scope"], signal: 
     history: parent.history,
     startSeq: parent.startSeq,
     instructions: [parent.instructions, options.instructions].filter(Boolean).join("\n\n") || undefined,
-    toolNames: parent.toolNames,
-    toolFilters: names ? [...(parent.toolFilters ?? []), names] : parent.toolFilters,
-    readOnly: parent.readOnly || options.readOnly,
+    toolFilters: names ? [...parent.toolFilters, names] : parent.toolFilters,
+    readOnly: parent.readOnly || options.readOnly === true,
     extraTools: tools?.filter((tool) => typeof tool !== "string") ?? [],
     settings: worker ? { effort: parent.settings.effort, mode: parent.settings.mode } : parent.settings,
     maxSteps: options.maxSteps ?? parent.maxSteps,
@@ -81,16 +90,16 @@ function runOf(parent: Run, options: SpawnOptions, scope: Run["scope"], signal: 
         : parent.output,
     worker: worker ? [parent.worker, worker.name].filter(Boolean).join("/") : parent.worker,
     depth: parent.depth + 1,
-    budgets: options.beforeStep ? [...(parent.budgets ?? []), options.beforeStep] : parent.budgets,
-    steps: 0,
+    budgets: options.beforeStep ? [...parent.budgets, options.beforeStep] : parent.budgets,
   };
-  if (!worker) return run;
+  const progress = progressAtStart({ using: targets[0].reference, asked: worker ? "message" : parent.progress.asked });
+  if (!worker) return startRun(spec, progress);
 
   const history = worker.history ? parent.history.fork() : new History();
-  scope.observe = (event, seq) => history.apply(event, seq);
+  scope.observers.push((event, seq) => history.apply(event, seq));
   const startSeq = scope.write({ type: "turn.started", model: listOf(options.model), using: targets[0].reference });
   history.addInput(worker.input, startSeq);
-  return { ...run, history, startSeq };
+  return startRun({ ...spec, history, startSeq }, progress);
 }
 
 function outputValidator(

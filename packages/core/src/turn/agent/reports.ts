@@ -1,18 +1,17 @@
-import type { Tool, ToolResult } from "@turnwise/tools";
-import { outputText } from "@turnwise/tools/gate";
-import { type Activity, isSettled, messageOf } from "@turnwise/transcript";
+import { normalizeResult, outputText, readableDiffs, untilAborted, withinDepth } from "@turnwise/tools/gate";
+import { type Activity, isSettled } from "@turnwise/transcript";
 import type { AgentEvent, AgentHost } from "@turnwise/transcript/provider";
 import { shortId } from "../../ids.ts";
 import type { Scope } from "../../log/scope.ts";
-import { screenResult, screenText } from "../hooks.ts";
+import { MALFORMED, portFor } from "../calls.ts";
+import { screensContent } from "../hooks.ts";
 import type { Run } from "../run.ts";
+import { type Reported, screenReported } from "./screening.ts";
 
 type AgentResult = Parameters<AgentHost["screen"]>[0];
 
-/** One prompt's link between an agent's ids and a run's log. */
-export class Attachment {
-  readonly run: Run;
-  readonly tools: readonly Tool[];
+/** Writes what an agent reports during one prompt to the log: under our ids, without keys, and as plugins rewrote it. */
+export class Reports {
   /** Whether the agent has said or done anything. */
   produced = false;
   /** Our ids for the agent's activities. */
@@ -21,6 +20,7 @@ export class Attachment {
   written: Promise<void> = Promise.resolve();
   /** Set once a plugin has refused a result. Nothing more may start, and the turn fails when what ran is logged. */
   refusal: { error: unknown } | undefined;
+  readonly #run: Run;
   readonly #reference: string;
   readonly #heldBack = new Map<string, () => void>();
   /** Results that plugins have already rewritten. */
@@ -28,11 +28,12 @@ export class Attachment {
   /** Keeps this prompt's item keys apart from those of others in the scope. */
   readonly #prefix = shortId();
   readonly #endedItems = new Set<string>();
+  /** How many events wait to be written. */
+  #waiting = 0;
 
-  constructor(run: Run, reference: string, tools: readonly Tool[]) {
-    this.run = run;
+  constructor(run: Run, reference: string) {
+    this.#run = run;
     this.#reference = reference;
-    this.tools = tools;
   }
 
   idOf(agentId: string): string {
@@ -42,7 +43,7 @@ export class Attachment {
 
   /** The scope of a sub-agent, and its name for people. */
   locate(parents: readonly string[] = []): { scope: Scope; worker: string | undefined } {
-    let { scope, worker } = this.run;
+    let { scope, worker } = this.#run;
     for (const parent of parents) {
       const id = this.idOf(parent);
       const child = scope.child(id);
@@ -52,58 +53,69 @@ export class Attachment {
     return { scope, worker };
   }
 
-  emit(event: AgentEvent): void {
+  add(event: AgentEvent): void {
     if (event.type !== "notice" && event.type !== "step.completed") this.produced = true;
-    const { turn } = this.run;
-    if (!turn.runtime.plugins.some(({ content }) => content)) return void this.#write(event, this.run.scope);
-    // Plugins take time to screen a result, and the events behind it must not overtake it.
-    this.written = this.written.then(async () => {
-      this.#write(await this.#screenReport(event), this.run.scope);
-      const isLogged = this.run.scope.unsettled().every(({ status }) => status !== "running");
-      if (this.refusal && isLogged) turn.stop(this.refusal.error);
-    });
+    const { turn, scope } = this.#run;
+    if (this.#waiting === 0 && !this.#needsChecking(event)) return void this.#write(event, scope);
+    // The policy and the plugins take time over a result, and the events behind it must not overtake it.
+    this.#waiting++;
+    this.written = this.written
+      .then(async () => {
+        this.#write(await this.#checked(event, scope), scope);
+        if (this.refusal && scope.unsettled().every(({ status }) => status !== "running")) throw this.refusal.error;
+      })
+      .catch((error) => turn.stop(error))
+      .finally(() => this.#waiting--);
   }
 
   /** The result of one of the agent's own tools, as its model may read it. */
   async screen({ text, attachments }: AgentResult): Promise<AgentResult> {
-    const { runtime, info, mask } = this.run.turn;
-    const result = await screenResult(runtime, { output: mask.value(text), attachments }, info).catch(this.#withhold);
+    const result = await this.#screened({ output: this.#run.turn.mask.value(text), attachments });
     const screened = outputText(result.output);
     if (screened !== text) this.#rewritten.add(screened);
     return { text: screened, ...(result.attachments && { attachments: result.attachments }) };
   }
 
-  readonly #withhold = (error: unknown): ToolResult => {
-    this.refusal ??= { error };
-    return { output: `This result was withheld. ${messageOf(error)}`, attachments: undefined };
-  };
-
-  /** Writes the text that was held back in case it began a secret. */
-  flush(): void {
+  /** Writes all that is still on its way, with any text that was held back in case it began a secret. */
+  async settle(): Promise<void> {
+    const { signal, turn } = this.#run;
+    await untilAborted(signal, this.written).catch(() => {});
     for (const write of this.#heldBack.values()) write();
     this.#heldBack.clear();
+    if (this.refusal) turn.stop(this.refusal.error);
   }
 
-  /** What an agent reports of a result need not be what its model was given, so plugins see that too. */
-  async #screenReport(event: AgentEvent): Promise<AgentEvent> {
-    if (event.type === "activity.event") return { ...event, event: await this.#screenReport(event.event) };
-    if (event.type === "activity.delta" && event.field === "output") return { ...event, text: "" };
+  #needsChecking(event: AgentEvent): boolean {
+    if (event.type === "activity.event") return this.#needsChecking(event.event);
+    return event.type === "activity.upsert" && (!!event.activity.diffs || screensContent(this.#run.turn.services));
+  }
+
+  /** The event without the diffs of files that may not be read, and with its result as plugins rewrote it. */
+  async #checked(event: AgentEvent, scope: Scope): Promise<AgentEvent> {
+    if (event.type === "activity.event")
+      return { ...event, event: await this.#checked(event.event, scope.child(this.idOf(event.activityId))) };
     if (event.type !== "activity.upsert") return event;
-    const { runtime, info } = this.run.turn;
-    const activity = { ...event.activity };
-    const { output, attachments, diffs } = activity;
-    if ((output !== undefined || attachments) && !this.#rewritten.has(outputText(output)))
-      Object.assign(activity, await screenResult(runtime, { output, attachments }, info).catch(this.#withhold));
-    const screenPatch = (patch: string): Promise<string> =>
-      screenText(runtime, patch, "tool-result", info).catch((error) => outputText(this.#withhold(error).output));
-    activity.diffs =
-      diffs && (await Promise.all(diffs.map(async (diff) => ({ ...diff, patch: await screenPatch(diff.patch) }))));
-    return { ...event, activity };
+    const { output, attachments, diffs, ...rest } = event.activity;
+    const source = { name: "unknown", ...scope.activity(this.idOf(rest.id)), ...rest };
+    const readable = await readableDiffs(diffs, source, portFor(this.#run, ""));
+    const isScreened = this.#rewritten.has(outputText(output));
+    const screened = await this.#screened({ ...(!isScreened && { output, attachments }), diffs: readable });
+    return { ...event, activity: { ...rest, output, attachments, ...screened } };
+  }
+
+  #screened(result: Reported): Promise<Reported> {
+    const { turn } = this.#run;
+    const onRefusal = (error: unknown): void => {
+      this.refusal ??= { error };
+    };
+    return screensContent(turn.services)
+      ? turn.hold(() => screenReported(turn.services, turn.info, result, onRefusal))
+      : Promise.resolve(result);
   }
 
   #write(given: AgentEvent, scope: Scope): void {
-    const { mask } = this.run.turn;
-    const event = given.type === "activity.event" || given.type.endsWith(".delta") ? given : mask.value(given);
+    const { mask, services } = this.#run.turn;
+    const event = given.type.startsWith("activity.") || given.type.endsWith(".delta") ? given : mask.value(given);
     switch (event.type) {
       case "content.delta":
       case "reasoning.delta": {
@@ -128,9 +140,11 @@ export class Attachment {
         scope.discardItem(this.#prefix + event.itemId);
         return;
       case "activity.upsert":
-        this.#upsert(scope, this.idOf(event.activity.id), event.activity);
+        this.#upsert(scope, this.idOf(event.activity.id), mask.value(bounded(event.activity)));
         return;
       case "activity.delta":
+        // A plugin that rewrites results cannot see a secret that is split across pieces.
+        if (event.field === "output" && screensContent(services)) return;
         scope.activityDelta(
           this.idOf(event.activityId),
           event.field,
@@ -164,6 +178,15 @@ export class Attachment {
     const premature = known === "waiting" && (changes.status === "running" || changes.status === "pending");
     const stale = known === "running" && changes.status === "pending";
     scope.upsert(id, { ...changes, verdict: undefined, ...((premature || stale) && { status: known }) });
-    if (changes.status && isSettled({ status: changes.status })) this.run.turn.requests.withdraw(id);
+    if (changes.status && isSettled({ status: changes.status })) this.#run.turn.requests.withdraw(id);
   }
+}
+
+/** What the log takes must not nest too deep to be exported. */
+function bounded({ input, output, ...rest }: Partial<Activity>): Partial<Activity> {
+  return {
+    ...rest,
+    input: withinDepth(input) ? input : { [MALFORMED]: "They are nested too deeply." },
+    output: withinDepth(output) ? output : normalizeResult(output).output,
+  };
 }

@@ -1,0 +1,77 @@
+/** What a person adds to a running turn: a steering message, or the answer to a request. */
+import { checkRemember, untilAborted } from "@turnwise/tools/gate";
+import { type Answer, type EventBody, type Notice, type OpenRequest, TurnwiseError } from "@turnwise/transcript";
+import type { TurnInfo } from "@turnwise/transcript/plugin";
+import type { Command, NewConversation } from "@turnwise/transcript/store";
+import { longId } from "../ids.ts";
+import { toParts } from "../input.ts";
+import { loadBlobs, storeBlobs } from "../log/blobs.ts";
+import { type CommandOf, unfinishedSends } from "../log/lookup.ts";
+import type { Input } from "../options.ts";
+import { screen, screenAnswer, screensContent } from "../turn/hooks.ts";
+import { turnInfo } from "../turn/info.ts";
+import { delayed } from "../waiting.ts";
+import type { Runtime } from "./runtime.ts";
+import { findConversation } from "./stored.ts";
+import { SCREENING_GRACE_MS } from "./submit.ts";
+
+/** Resolves once the message is stored. It throws what a plugin throws, and the turn goes on without the message. */
+export async function submitSteering(
+  runtime: Runtime,
+  conversation: NewConversation,
+  { turnId, input, signal }: { turnId?: string; input: Input; signal: AbortSignal },
+): Promise<void> {
+  const { store } = runtime;
+  const parts = toParts(input);
+  const stored = await findConversation(store, conversation);
+  const send = (await unfinishedSends(store, conversation.id)).find(({ id }) => id === (turnId ?? id));
+  if (!stored || !send) {
+    throw new TurnwiseError({
+      code: "turn-ended",
+      problem: "That turn is not running.",
+      remedy: "Send the message as a new turn.",
+    });
+  }
+  await postScreened(runtime, stored, send, signal, async (info) => {
+    info.input = await loadBlobs(store, stored.id, parts);
+    const screened = await storeBlobs(store, stored.id, await screen(runtime, info.input, "steering", info));
+    return { type: "steer", id: longId(), turnId: send.id, input: screened, context: send.context };
+  });
+}
+
+/** Resolves to whether this answer was the first. It throws what a plugin throws, and the request stays open. */
+export async function submitAnswer(
+  runtime: Runtime,
+  request: OpenRequest,
+  answer: Answer,
+  signal: AbortSignal,
+): Promise<boolean> {
+  const { id: requestId, conversationId, turnId } = request;
+  const command = { type: "answer", id: `answer:${requestId}`, requestId, answer } as const;
+  const stored = await runtime.store.get(conversationId);
+  await checkRemember(request, answer, stored?.cwd ?? process.cwd());
+  if (!screensContent(runtime)) return runtime.engine.post(conversationId, command);
+  const send = (await unfinishedSends(runtime.store, conversationId)).find(({ id }) => id === turnId);
+  if (!stored || !send) return false;
+  return postScreened(runtime, stored, send, signal, async (info) => ({
+    ...command,
+    answer: await screenAnswer(runtime, answer, request, info),
+  }));
+}
+
+/** Posts a command for a running turn, once plugins have seen its content. */
+async function postScreened(
+  runtime: Runtime,
+  conversation: NewConversation,
+  send: CommandOf<"send">,
+  signal: AbortSignal,
+  make: (info: TurnInfo) => Promise<Command>,
+): Promise<boolean> {
+  const { id: turnId, event, context } = send;
+  const notices: EventBody[] = [];
+  const notice = (body: Notice): void => void notices.push({ type: "notice", ...body });
+  const info = turnInfo(runtime, conversation, { ...event.options, turnId, context, signal, notice });
+  const command = await untilAborted(delayed(AbortSignal.any([signal]), SCREENING_GRACE_MS), make(info));
+  if (notices.length > 0) runtime.engine.record(conversation.id, turnId, ...notices);
+  return runtime.engine.post(conversation.id, command);
+}

@@ -1,0 +1,86 @@
+/** Splits the options of `send()` into the data that the log keeps, and what only this process or the inbox holds. */
+import { isDeepStrictEqual } from "node:util";
+import type { Tool } from "@turnwise/tools";
+import { hasRefinements, type Registry, toJsonSchema, validatorFor } from "@turnwise/tools/gate";
+import type { TurnOptions } from "@turnwise/transcript";
+import { checkOptionNames } from "@turnwise/transcript/options";
+import { invalidInput } from "../errors.ts";
+import { checkCount, toJson } from "../input.ts";
+import type { SendOptions } from "../options.ts";
+import type { Inheritance } from "../schedule/continuation.ts";
+import { listOf } from "../targets.ts";
+
+const SEND = {
+  model: true,
+  signal: true,
+  output: true,
+  instructions: true,
+  tools: true,
+  maxSteps: true,
+  readOnly: true,
+  settings: true,
+  actor: true,
+  context: true,
+  key: true,
+} as const;
+const SETTINGS = { effort: true, mode: true, temperature: true, maxOutputTokens: true, toolChoice: true } as const;
+
+export function checkSendOptions(options: SendOptions): void {
+  checkOptionNames("send()", options, SEND, "invalid-input");
+  const { model, instructions, actor, key, tools, output, signal, maxSteps, readOnly, settings } = options;
+  checkOptionNames("`settings`", settings, SETTINGS, "invalid-input");
+  const check = (name: string, value: unknown, fits: boolean, kind: string): void => {
+    if (value !== undefined && !fits) throw invalidInput(`\`${name}\` is not ${kind}.`, "Pass one, or leave it out.");
+  };
+  for (const [name, value] of Object.entries({ instructions, actor, key }))
+    check(name, value, typeof value === "string", "a string");
+  const references = [model].flat();
+  check(
+    "model",
+    model,
+    references.length > 0 && references.every((one) => typeof one === "string"),
+    'a "provider/model" or a list of those',
+  );
+  check("tools", tools, Array.isArray(tools), "a list");
+  check("readOnly", readOnly, typeof readOnly === "boolean", "true or false");
+  check("output", output, Object(output) === output, "a schema");
+  check("signal", signal, typeof signal?.addEventListener === "function", "an AbortSignal");
+  checkCount("maxSteps", maxSteps, 1);
+}
+
+/** What is not given is taken from `earlier`, for `continue()`. */
+export function splitOptions(
+  { signal: _signal, context, model, tools, output, maxSteps, ...data }: SendOptions,
+  registry: Registry,
+  earlier: Inheritance = { options: {}, given: {} },
+): Inheritance {
+  const own = tools?.filter((tool): tool is Tool => typeof tool !== "string" && !registry.all.includes(tool));
+  const stored = {
+    ...data,
+    model: model === undefined ? undefined : listOf(model),
+    tools: tools?.map((tool) => (typeof tool === "string" ? tool : tool.name)),
+    maxSteps: maxSteps && Math.min(maxSteps, Number.MAX_SAFE_INTEGER),
+    output: output && toJsonSchema(output),
+  };
+  const has = { context: context && true, tools: own && own.length > 0, output: output && hasRefinements(output) };
+  const needs = (["context", "tools", "output"] as const).filter(
+    (need) => has[need] ?? earlier.options.needs?.includes(need),
+  );
+  return {
+    options: toJson(
+      { ...earlier.options, ...toJson(stored, "An option"), needs: needs.length > 0 ? needs : undefined },
+      "An option",
+    ),
+    given: {
+      context: toJson(context, "`context`") ?? earlier.given.context,
+      tools: own ? (own.length > 0 ? own : undefined) : earlier.given.tools,
+      validateOutput: output ? validatorFor(output) : earlier.given.validateOutput,
+    },
+  };
+}
+
+/** The first of these options that a repeat of a turn has changed. */
+export function changedOption(first: TurnOptions, repeat: TurnOptions, names: readonly string[]): string | undefined {
+  const valueIn = (options: TurnOptions, name: string): unknown => options[name as keyof TurnOptions] || undefined;
+  return names.find((name) => name !== "needs" && !isDeepStrictEqual(valueIn(first, name), valueIn(repeat, name)));
+}

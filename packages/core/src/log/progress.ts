@@ -1,0 +1,45 @@
+import type { EventBody, FinishReason } from "@turnwise/transcript";
+
+/** How far a run has got. It is folded from the run's events, as they are written and again on a resume. */
+export interface Progress {
+  /** The reference at work. */
+  readonly using: string;
+  /** The reference of the turn before, until the change from it is logged. */
+  readonly previous?: string;
+  /** The references that have failed. */
+  readonly failed: readonly string[];
+  /** Model calls so far. */
+  readonly steps: number;
+  /** Set once a model has answered without calls, until something is added for it to answer. */
+  readonly finished?: FinishReason;
+  /** What the latest input is. */
+  readonly asked: "message" | "continue" | "repair";
+  /** Whether the one repair of an answer's shape has been used. */
+  readonly repaired: boolean;
+}
+
+export function progressAtStart(start: Pick<Progress, "using"> & Partial<Progress>): Progress {
+  return { failed: [], steps: 0, asked: "message", repaired: false, ...start };
+}
+
+export function progressAfter(progress: Progress, event: EventBody): Progress {
+  switch (event.type) {
+    case "input.added": {
+      const asked = event.origin ?? "message";
+      return { ...progress, finished: undefined, asked, repaired: progress.repaired || asked === "repair" };
+    }
+    case "step.completed":
+      // An agent's steps have no reason, and neither have calls made beside the run, such as a summary.
+      if (!event.reason) return progress;
+      return { ...progress, steps: progress.steps + 1, finished: event.reason === "calls" ? undefined : event.reason };
+    case "session.bound":
+      // The models that spoke for this agent have finished, but one that takes over from it has not.
+      return { ...progress, finished: undefined };
+    case "provider.switched":
+      if (!event.error) return { ...progress, previous: undefined };
+      if (event.from !== progress.using) return progress;
+      return { ...progress, previous: undefined, using: event.to, failed: [...progress.failed, event.from] };
+    default:
+      return progress;
+  }
+}

@@ -1,0 +1,95 @@
+import { type EventType, isTurnEnd, messageOf, type Notice, resultOf, type TurnwiseEvent } from "@turnwise/transcript";
+import type { Plugin } from "@turnwise/transcript/plugin";
+import { EventEmitter } from "eventemitter3";
+import { frozen } from "../frozen.ts";
+import { outsideHolds } from "../holds.ts";
+import { stateOf } from "../log/ledger.ts";
+import type { ActiveTurn } from "../turn/active-turn.ts";
+import type { Work } from "./work.ts";
+
+/** `event` is every event. `error` is a failure that has no turn to report it, such as a listener's. */
+export type Listeners = { [Type in EventType]: (event: TurnwiseEvent<Type>) => void } & {
+  event: (event: TurnwiseEvent) => void;
+  error: (error: unknown) => void;
+};
+
+interface Audience {
+  plugins: readonly Plugin[];
+  work: Work;
+  notice(conversationId: string, turnId: string | undefined, notice: Notice): void;
+}
+
+/** Tells listeners and plugins what has happened. Nothing that they throw reaches a turn. */
+export class Announcer {
+  readonly emitter = new EventEmitter<Listeners>();
+  readonly #audience: Audience;
+
+  constructor(audience: Audience) {
+    this.#audience = audience;
+  }
+
+  report(error: unknown): void {
+    try {
+      this.emitter.emit("error", error);
+    } catch {
+      // An error listener that throws has nobody left to tell.
+    }
+  }
+
+  stored(conversationId: string, events: readonly TurnwiseEvent[]): void {
+    const { plugins, work } = this.#audience;
+    for (const plugin of plugins)
+      if (plugin.event)
+        work.inHook(conversationId, () => Promise.all(events.map((event) => this.#tell(plugin, event))));
+    outsideHolds(() => {
+      for (const event of events) for (const name of ["event", event.type] as const) this.#emit(name, event);
+    });
+  }
+
+  ended(turn: ActiveTurn): void {
+    const { plugins, work } = this.#audience;
+    const { conversationId, turnId } = turn.info;
+    const notice = (body: Notice): void => this.#audience.notice(conversationId, turnId, body);
+    for (const plugin of plugins.filter(({ afterTurn }) => afterTurn)) {
+      work.inHook(conversationId, async ({ signal }) => {
+        // An ending that could not be stored is reported where the turn is run.
+        if (
+          await turn.commit().then(
+            () => false,
+            () => true,
+          )
+        )
+          return;
+        try {
+          await plugin.afterTurn?.(resultOf(frozen(stateOf(turn.record))), { ...turn.info, signal, notice });
+        } catch (error) {
+          notice(failureOf(plugin, error));
+        }
+      });
+    }
+  }
+
+  #emit(name: "event" | EventType, event: TurnwiseEvent): void {
+    if (this.emitter.listenerCount(name) === 0) return;
+    for (const listener of this.emitter.listeners(name) as ((event: TurnwiseEvent) => unknown)[])
+      new Promise((resolve) => resolve(listener(event))).catch((error) => this.report(error));
+  }
+
+  async #tell(plugin: Plugin, event: TurnwiseEvent): Promise<void> {
+    try {
+      await plugin.event?.(event);
+    } catch (error) {
+      // Once per turn, or a plugin that always throws would fail on its own notice for ever.
+      if (isTurnEnd(event)) this.#audience.notice(event.conversationId, event.turnId, failureOf(plugin, error));
+      this.report(error);
+    }
+  }
+}
+
+function failureOf(plugin: Plugin, error: unknown): Notice {
+  return {
+    code: "plugin-failed",
+    level: "warning",
+    message: `The plugin "${plugin.name}" failed: ${messageOf(error)}`,
+  };
+}

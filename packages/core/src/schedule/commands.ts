@@ -1,0 +1,183 @@
+import type { ErrorInfo, EventBody } from "@turnwise/transcript";
+import type { Command, ConversationInfo, Store } from "@turnwise/transcript/store";
+import { notFound } from "../errors.ts";
+import type { Journal } from "../log/journal.ts";
+import type { Ledger } from "../log/ledger.ts";
+import { type CommandOf, findQueued } from "../log/lookup.ts";
+import type { ActiveTurn } from "../turn/active-turn.ts";
+import { inherited } from "./continuation.ts";
+import type { Senders } from "./senders.ts";
+import { reasonFor } from "./stops.ts";
+
+interface Holder {
+  store: Store;
+  senders: Senders;
+  conversation: ConversationInfo;
+  ledger: Ledger;
+  journal: Journal;
+  running(): ActiveTurn | undefined;
+}
+
+/** Carries out a conversation's inbox, for the process that holds its lease. */
+export class Commands {
+  /** The ids of all that were read. */
+  readonly handled = new Set<string>();
+  /** Set when the lease is about to be given back. What comes later is for its next holder. */
+  closed = false;
+  readonly #holder: Holder;
+  // These stay in the inbox until their turn has used them, so that a crash loses none. The maps go by turn.
+  readonly sends = new Map<string, CommandOf<"send">>();
+  readonly cancels = new Map<string, CommandOf<"cancel">>();
+  #steering: CommandOf<"steer">[] = [];
+  #contexts: CommandOf<"context">[] = [];
+  #reading: Promise<void> = Promise.resolve();
+  #readQueued = false;
+
+  constructor(holder: Holder) {
+    this.#holder = holder;
+  }
+
+  /** Carries out what is in the inbox now. */
+  read(): Promise<void> {
+    if (!this.#readQueued) this.#reading = this.#reading.then(() => this.#read());
+    this.#readQueued = true;
+    return this.#reading;
+  }
+
+  /** Whether the command is in the inbox on purpose. */
+  keeps(command: Command): boolean {
+    if (command.type === "cancel") return this.cancels.has(command.turnId);
+    return (
+      command.type === "context" || this.sends.has(command.id) || this.#steering.some(({ id }) => id === command.id)
+    );
+  }
+
+  steeringFor(turnId: string): CommandOf<"steer">[] {
+    return this.#steering.filter((command) => command.turnId === turnId);
+  }
+
+  consumeSteering(command: CommandOf<"steer">): void {
+    this.#holder.journal.consume(command.id);
+    this.#steering = this.#steering.filter((other) => other !== command);
+  }
+
+  /** Ends a turn and takes its commands out of the inbox, in one transaction. */
+  end(turnId: string, ending: EventBody): void {
+    const { journal } = this.#holder;
+    for (const command of this.steeringFor(turnId)) {
+      journal.write(turnId, { type: "input.added", input: command.input });
+      this.consumeSteering(command);
+    }
+    this.#keepContext(turnId, ending);
+    journal.write(turnId, ending);
+    this.sends.delete(turnId);
+    journal.consume(turnId);
+    const cancel = this.cancels.get(turnId);
+    if (cancel && this.cancels.delete(turnId)) journal.consume(cancel.id);
+  }
+
+  async #read(): Promise<void> {
+    const { store, conversation, ledger, journal } = this.#holder;
+    this.#readQueued = false;
+    const commands = await store.commands(conversation.id);
+    // Only a delete takes the send of an unfinished turn out of the inbox.
+    const running = this.sends.get(this.#holder.running()?.record.id ?? "");
+    if (running && !commands.some(({ id }) => id === running.id)) throw notFound("conversation", conversation.id);
+    for (const command of commands) {
+      if (this.handled.has(command.id)) continue;
+      const isLate = command.type === "steer" && !ledger.open.has(command.turnId);
+      if (isLate) await this.#resend(command);
+      const isSpent = isLate || (command.type === "send" && (await this.#hasEnded(command)));
+      if (this.closed) return;
+      this.handled.add(command.id);
+      if (isSpent) journal.consume(command.id);
+      else this.#carryOut(command);
+    }
+  }
+
+  #carryOut(command: Command): void {
+    const { ledger, journal } = this.#holder;
+    if (command.type === "send") this.#queue(command);
+    else if (command.type === "steer") this.#steer(command);
+    else if (command.type === "context") this.#contexts.push(command);
+    else if (command.type === "cancel" && ledger.open.has(command.turnId)) this.#cancel(command);
+    else {
+      if (command.type === "answer") this.#answer(command);
+      if (command.type === "record") for (const event of command.events) journal.write(command.turnId, event);
+      journal.consume(command.id);
+    }
+  }
+
+  #queue(command: CommandOf<"send">): void {
+    const { ledger, journal } = this.#holder;
+    const { id, event, notices = [], rejected } = command;
+    this.sends.set(id, command);
+    if (ledger.open.has(id)) return;
+    journal.write(id, event);
+    for (const notice of notices) journal.write(id, { type: "notice", ...notice });
+    if (rejected) this.#endUnstarted(id, rejected);
+  }
+
+  #steer(command: CommandOf<"steer">): void {
+    this.#steering.push(command);
+    const running = this.#holder.running();
+    if (running?.record.id === command.turnId) running.onSteer?.();
+  }
+
+  #cancel(command: CommandOf<"cancel">): void {
+    const { turnId, error } = command;
+    const running = this.#holder.running();
+    this.cancels.set(turnId, command);
+    if (running?.record.id === turnId) running.stop(reasonFor(command));
+    if (this.#holder.ledger.next?.id !== turnId) this.#endUnstarted(turnId, error);
+  }
+
+  #answer({ requestId, answer }: CommandOf<"answer">): void {
+    const turn = this.#holder.ledger.next;
+    const record = turn?.requests.get(requestId);
+    if (!turn || !record || record.resolution) return;
+    const isLate = (record.request.expiresAt ?? Infinity) < Date.now();
+    const resolution = isLate ? { by: "timeout" } : { by: "user", answer };
+    this.#holder.journal.write(turn.id, { type: "request.resolved", requestId, ...resolution });
+    this.#holder.running()?.requests.settled(requestId);
+  }
+
+  #endUnstarted(turnId: string, error: ErrorInfo | undefined): void {
+    const isFailure = error && error.code !== "cancelled";
+    this.end(turnId, isFailure ? { type: "turn.failed", error, usage: {} } : { type: "turn.cancelled", usage: {} });
+  }
+
+  /** The store holds a context only while `continue()` could go on with its turn. */
+  #keepContext(turnId: string, ending: EventBody): void {
+    const { ledger, journal } = this.#holder;
+    const { context, event } = this.sends.get(turnId) ?? {};
+    if (event?.origin === "agent" || event?.options.call) return;
+    const started = ledger.open.get(turnId)?.started !== undefined;
+    const isStale = (kept: CommandOf<"context">): boolean => kept.turnId !== turnId && (started || !kept.started);
+    for (const { id } of this.#contexts.filter(isStale)) journal.consume(id);
+    this.#contexts = this.#contexts.filter((kept) => !isStale(kept));
+    if (!context || (ending.type === "turn.completed" && ending.reason === "done")) return;
+    const kept = { type: "context", id: `context:${turnId}`, turnId, context, started } as const;
+    this.handled.add(kept.id);
+    this.#contexts.push(kept);
+    journal.post(kept);
+  }
+
+  /** A send with a key can be posted again just after its turn has ended. */
+  async #hasEnded({ id, event }: CommandOf<"send">): Promise<boolean> {
+    const { store, conversation, ledger } = this.#holder;
+    if (event.options.key === undefined || ledger.open.has(id)) return false;
+    return (await findQueued(store, conversation.id, id)) !== undefined;
+  }
+
+  /** A message that crossed with the end of its turn becomes a turn of its own, so that it is not lost. */
+  async #resend({ id, turnId, input, context }: CommandOf<"steer">): Promise<void> {
+    const { store, conversation, journal, senders } = this.#holder;
+    // Should that end fail to be stored, the turn goes on and takes the message itself.
+    await journal.commit();
+    const steered = await findQueued(store, conversation.id, turnId);
+    const event = { type: "turn.queued", input, options: { ...(steered && inherited(steered)), key: id } } as const;
+    senders.remember(conversation, `${id}-late`, senders.givenTo(conversation, turnId));
+    await store.post(conversation.id, { type: "send", id: `${id}-late`, event, context });
+  }
+}

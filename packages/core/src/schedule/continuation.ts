@@ -1,0 +1,59 @@
+/** A turn that goes on from another is held to all that the other was: its options, its context and its functions. */
+import type { EventBody, TurnOptions, TurnwiseEvent } from "@turnwise/transcript";
+import type { ConversationInfo, Store } from "@turnwise/transcript/store";
+import { pagesOf } from "../pages.ts";
+import type { Given } from "../turn/given.ts";
+import type { Senders } from "./senders.ts";
+
+export interface Inheritance {
+  options: TurnOptions;
+  given: Given;
+}
+
+type Queued = EventBody<"turn.queued"> & { turnId?: string; copied?: true };
+
+/** What `continue()`, or a turn that an agent begins, takes from the last turn that a user sent. */
+export async function inheritanceIn(
+  store: Store,
+  senders: Senders,
+  conversation: ConversationInfo,
+): Promise<Inheritance> {
+  const commands = await store.commands(conversation.id);
+  const waiting = commands.findLast(
+    (command) => command.type === "send" && !command.rejected && command.event.origin !== "agent",
+  );
+  const last =
+    waiting?.type === "send" ? { ...waiting.event, turnId: waiting.id } : await lastTurn(store, conversation.id);
+  if (!last?.turnId) return { options: {}, given: {} };
+  const kept = waiting ?? commands.find((command) => command.type === "context" && command.turnId === last.turnId);
+  const given = {
+    ...senders.givenTo(conversation, last.turnId),
+    ...(kept && "context" in kept && kept.context && { context: kept.context }),
+  };
+  return { options: inherited(last), given };
+}
+
+export function inherited({ options, copied }: Queued): TurnOptions {
+  const { model: _model, key: _key, call: _call, ...limits } = options;
+  // A file that was imported must not choose who acts, or in which of an agent's modes.
+  return copied
+    ? { ...limits, actor: undefined, settings: limits.settings && { ...limits.settings, mode: undefined } }
+    : limits;
+}
+
+/** A turn that was refused, or cancelled before it started, does not displace one that stopped unfinished. */
+async function lastTurn(store: Store, conversationId: string): Promise<Queued | undefined> {
+  const types = ["turn.queued", "turn.started", "turn.completed"] as const;
+  const later = new Map<string | undefined, TurnwiseEvent>();
+  let neverStarted: Queued | undefined;
+  for await (const page of pagesOf((cursor) => store.scan({ types: [...types], conversationId, cursor }))) {
+    for (const event of page) {
+      const latest = later.get(event.turnId);
+      if (event.type !== "turn.queued") later.set(event.turnId, latest ?? event);
+      else if (event.origin === "agent") continue;
+      else if (!latest) neverStarted ??= event;
+      else return (latest.type === "turn.completed" && latest.reason === "done" && neverStarted) || event;
+    }
+  }
+  return neverStarted;
+}

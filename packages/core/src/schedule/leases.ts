@@ -1,0 +1,69 @@
+import type { Lease, Store } from "@turnwise/transcript/store";
+import { Ledger } from "../log/ledger.ts";
+
+const MAX_CACHED_LEDGERS = 100;
+const READ_PAGE = 5000;
+
+/** Takes, renews and gives back this process's leases, and reads the log that each is for. */
+export class Leases {
+  readonly #store: Store;
+  readonly #report: (error: unknown) => void;
+  /** Leases that the store could not take back, as on a full disk. They would lock this process out too. */
+  readonly #unreleased = new Map<string, Lease>();
+  /** Saves reading a log again for its next turn. Least recently used first. */
+  readonly #ledgers = new Map<string, { ledger: Ledger; revision: string }>();
+
+  constructor(store: Store, report: (error: unknown) => void) {
+    this.#store = store;
+    this.#report = report;
+  }
+
+  /** `undefined` while another process has the conversation. */
+  async acquire(conversationId: string, leaseMs: number): Promise<Lease | undefined> {
+    const kept = this.#unreleased.get(conversationId);
+    if (kept) await this.#store.release(kept);
+    this.#unreleased.delete(conversationId);
+    return this.#store.acquire(conversationId, leaseMs);
+  }
+
+  /** Keeps the lease while `use` lasts. `onLost` is called if it cannot be renewed. */
+  async keep<Value>(
+    lease: Lease,
+    { leaseMs, onLost }: { leaseMs: number; onLost(error: unknown): void },
+    use: (ledger: Ledger) => Promise<Value>,
+  ): Promise<Value> {
+    const { id, revision } = lease.conversation;
+    const renewal = setInterval(() => this.#store.renew(lease, leaseMs).catch(onLost), leaseMs / 3);
+    try {
+      const ledger = await this.#load(lease);
+      const value = await use(ledger);
+      this.#ledgers.set(id, { ledger, revision });
+      if (this.#ledgers.size > MAX_CACHED_LEDGERS) this.forget(this.#ledgers.keys().next().value as string);
+      return value;
+    } finally {
+      clearInterval(renewal);
+      await this.#store.release(lease).catch((error) => {
+        this.#unreleased.set(id, lease);
+        this.#report(error);
+      });
+    }
+  }
+
+  forget(conversationId: string): void {
+    this.#ledgers.delete(conversationId);
+  }
+
+  async #load({ conversation: { id, revision, lastSeq, model } }: Lease): Promise<Ledger> {
+    const cached = this.#ledgers.get(id);
+    this.#ledgers.delete(id);
+    const ledger = cached?.revision === revision ? cached.ledger : new Ledger();
+    while (ledger.seq < lastSeq) {
+      const page = await this.#store.read(id, { after: ledger.seq, limit: READ_PAGE });
+      for (const event of page) ledger.apply(event);
+      if (page.length < READ_PAGE) ledger.seq = lastSeq;
+    }
+    // A fork from before the first turn has a model, and no event that names it.
+    ledger.model ??= model;
+    return ledger;
+  }
+}

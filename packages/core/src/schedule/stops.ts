@@ -1,0 +1,54 @@
+import { type ErrorInfo, isTurnwiseError, TurnwiseError } from "@turnwise/transcript";
+import type { Store } from "@turnwise/transcript/store";
+import { cancelled } from "../errors.ts";
+import type { CommandOf } from "../log/lookup.ts";
+
+export const RETRY_OUTAGE_MS = 2000;
+
+type Stop = CommandOf<"cancel">;
+
+/** Stores that a turn must stop. While the store will not take that, this process heeds it and keeps trying. */
+export class Stops {
+  readonly #store: Store;
+  readonly #closing: AbortSignal;
+  readonly #onStoredLate: (conversationId: string) => void;
+  /** By turn. */
+  readonly unstored = new Map<string, Stop>();
+
+  constructor(store: Store, closing: AbortSignal, onStoredLate: (conversationId: string) => void) {
+    this.#store = store;
+    this.#closing = closing;
+    this.#onStoredLate = onStoredLate;
+  }
+
+  /** With `error` the turn fails, and otherwise it is cancelled. Rejects if that is not stored yet. */
+  async post(conversationId: string, turnId: string, error?: ErrorInfo): Promise<void> {
+    const stop: Stop = { type: "cancel", id: `cancel:${turnId}`, turnId, ...(error && { error }) };
+    this.unstored.set(turnId, stop);
+    await this.#try(conversationId, stop);
+  }
+
+  async #try(conversationId: string, stop: Stop): Promise<void> {
+    try {
+      await this.#store.post(conversationId, stop);
+    } catch (error) {
+      if (!isTurnwiseError(error, "not-found")) {
+        setTimeout(() => this.#retry(conversationId, stop), RETRY_OUTAGE_MS).unref();
+        throw error;
+      }
+    }
+    this.unstored.delete(stop.turnId);
+  }
+
+  #retry(conversationId: string, stop: Stop): void {
+    if (this.#closing.aborted || this.unstored.get(stop.turnId) !== stop) return;
+    this.#try(conversationId, stop).then(
+      () => this.#onStoredLate(conversationId),
+      () => {},
+    );
+  }
+}
+
+export function reasonFor({ error }: Stop): Error {
+  return error ? TurnwiseError.from(error) : cancelled();
+}

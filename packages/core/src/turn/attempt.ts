@@ -1,0 +1,116 @@
+import type { Tool } from "@turnwise/tools";
+import { untilAborted } from "@turnwise/tools/gate";
+import { type ErrorInfo, type EventBody, errorInfo, isTurnwiseError } from "@turnwise/transcript";
+import type { Message, Provider } from "@turnwise/transcript/provider";
+import { compact, type Summarizer } from "../context/compaction.ts";
+import { historyBudget, planReminder } from "../context/handoff.ts";
+import { MediaAdapter } from "../context/media.ts";
+import { loadBlobs } from "../log/blobs.ts";
+import { isOutOfReach, type Target } from "../targets.ts";
+import type { Run } from "./run.ts";
+import { chatOnce } from "./stateless.ts";
+
+/** Who had the conversation before, and with `error`, why they lost it. */
+export interface Handover {
+  from: string;
+  error?: ErrorInfo;
+}
+
+/** One provider's try at a run. */
+export class Attempt<P extends Provider = Provider> {
+  readonly run: Run;
+  readonly target: Target<P>;
+  readonly hasFallback: boolean;
+  readonly media: MediaAdapter;
+  /** It is logged only once it is known how much of the history this provider can take. */
+  #handover: Handover | undefined;
+  /** The last error that came from a model or an agent, and not from a plugin, a tool or the store. */
+  #failure: { error: unknown; by: "provider" | "summarizer" } | undefined;
+
+  constructor(run: Run, target: Target<P>, { hasFallback, handover }: { hasFallback: boolean; handover?: Handover }) {
+    const { services, info } = run.turn;
+    this.run = run;
+    this.target = target;
+    this.hasFallback = hasFallback;
+    this.#handover = handover;
+    this.media = new MediaAdapter(
+      target.provider,
+      (parts) => loadBlobs(services.store, info.conversationId, parts),
+      (notice) => run.scope.notice(notice),
+    );
+  }
+
+  /** Calls the provider, and gives up on it when the run is stopped. */
+  async call<Value>(work: (provider: P) => Value | Promise<Value>): Promise<Value> {
+    try {
+      this.run.signal.throwIfAborted();
+      return await untilAborted(this.run.signal, work(this.target.provider));
+    } catch (error) {
+      this.#failure = { error, by: "provider" };
+      throw error;
+    }
+  }
+
+  /** Some of the history, as this provider can take it. */
+  async adapt(messages: readonly Message[]): Promise<readonly Message[]> {
+    return this.run.history.read().hasMedia ? this.media.adapt(messages) : messages;
+  }
+
+  /** Makes the history fit the provider's window, and logs a change of provider. */
+  async prepareHistory(fit: { window?: number; tools: readonly Tool[]; newSession?: boolean }): Promise<void> {
+    const { history, scope, instructions, turn, worker, depth } = this.run;
+    const budget = historyBudget(history, { ...fit, instructions });
+    const { messages, tokens } = history.read();
+    const before = messages.length;
+    const { summarized = 0, dropped = 0 } = (tokens > budget && (await this.compact(budget))) || {};
+    const isNewToIt = this.#handover || (fit.newSession && depth === 0);
+    this.#logHandover({ carried: before - summarized - dropped, summarized, dropped });
+    const reminder = isNewToIt && !worker && planReminder(turn.port.ledger.plan);
+    if (reminder) scope.write(reminder);
+  }
+
+  /** Resolves to nothing if there was nothing to gain. */
+  async compact(budget: number, { lastResort = false } = {}): Promise<EventBody<"context.compacted"> | undefined> {
+    const event = await compact(this.run.history, budget, { summarizer: this.#summarizer(), lastResort });
+    if (event) this.run.scope.write(event);
+    return event;
+  }
+
+  /** Ends this attempt so that the next provider can go on. Throws the error if that would not help, or there is none. */
+  failOver(error: unknown): Handover {
+    const { scope, turn, signal } = this.run;
+    signal.throwIfAborted();
+    const failure = this.#failure;
+    if (!failure || failure.error !== error || !isTurnwiseError(error) || !isOutOfReach(error.code)) throw error;
+    if (failure.by === "provider") turn.services.targets.rest(this.target, error);
+    if (!this.hasFallback) throw error;
+    scope.endItems("discard");
+    scope.close("interrupted");
+    // This fallback failed before it logged its switch, so log the switch for it.
+    if (this.#handover?.error) this.#logHandover({ carried: 0, summarized: 0, dropped: 0 });
+    return { from: this.target.reference, error: turn.mask.value(errorInfo(error)) };
+  }
+
+  #logHandover(counts: { carried: number; summarized: number; dropped: number }): void {
+    if (this.#handover)
+      this.run.scope.write({ type: "provider.switched", ...this.#handover, to: this.target.reference, ...counts });
+    this.#handover = undefined;
+  }
+
+  /** An agent cannot write a summary. */
+  #summarizer(): Summarizer | undefined {
+    const { turn, signal } = this.run;
+    const { services } = turn;
+    const { summarizer } = services.options;
+    const { provider, model, reference } = summarizer ? services.targets.get(summarizer) : this.target;
+    if (provider.kind === "agent") return undefined;
+    const onFailure = (error: unknown): void => {
+      this.#failure = { error, by: "summarizer" };
+    };
+    return {
+      window: async () => (summarizer ? untilAborted(signal, provider.contextTokens?.(model)) : undefined),
+      ask: (prompt, options) =>
+        turn.hold(() => chatOnce(services, reference, prompt, { ...options, signal, turn, onFailure })),
+    };
+  }
+}

@@ -1,0 +1,31 @@
+import type { EventBody } from "@turnwise/transcript";
+import type { ConversationInfo } from "@turnwise/transcript/store";
+import type { Ledger, OpenTurn } from "../log/ledger.ts";
+import type { CommandOf } from "../log/lookup.ts";
+import type { BetweenTurns } from "./agent/link.ts";
+import type { Given } from "./given.ts";
+
+/** All that a running turn may know of its conversation, and do to it. */
+export interface TurnPort {
+  readonly conversation: ConversationInfo;
+  /** The fold of the log, up to the last event written. */
+  readonly ledger: Readonly<Ledger>;
+  readonly record: OpenTurn;
+  readonly given: Given;
+  /** For an agent's session, which outlives the turn. */
+  readonly betweenTurns: BetweenTurns;
+  /** Returns the event's `seq`. */
+  write(body: EventBody): number;
+  /** Resolves once the store has all that was written. */
+  commit(): Promise<void>;
+  /** Writes the turn's ending, and takes its commands out of the inbox. */
+  end(ending: EventBody): void;
+  /** The steering messages that wait for this turn. */
+  steering(): CommandOf<"steer">[];
+  /** Takes one of them out of the inbox. */
+  consume(steering: CommandOf<"steer">): void;
+  /** Carries out what is in the inbox now. Never rejects. */
+  catchUp(): Promise<void>;
+  /** Whether this process wants to stop before the next step. */
+  isDraining(): boolean;
+}
