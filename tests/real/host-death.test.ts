@@ -22,9 +22,8 @@ function processesOf(home: string) {
 test.skipIf(process.platform !== "linux")("no command gets the host's secrets, or outlives its kill -9", async () => {
   const agents = [];
   for (const name of names) {
-    const server = await scriptedServer([{ calls: [{ shell: command }] }, { calls: [{ shell: "sleep 600" }] }], {
-      strict: false,
-    });
+    // Codex asks the model again while a command runs, so the script has no end.
+    const server = await scriptedServer(() => ({ calls: [{ shell: command }] }), { strict: false });
     const agent = await realAgent(name, server);
     onTestFinished(async () => void (await Promise.all([server.close(), agent.close()])));
     agents.push({ name, ...agent });

@@ -9,7 +9,6 @@ export {
   type Program,
   parseObject,
   programStatus,
-  redact,
   runProgram,
   type Subprocess,
   secretsOf,
