@@ -87,8 +87,10 @@ function leavePlace(): void {
 /** A host's bundle that is shipped without this package has no file for a thread to load. */
 function findEntry(): string | undefined {
   try {
-    if (import.meta.url.endsWith("/convert/thread.ts")) return import.meta.url.replace(/thread\.ts$/, "worker.ts");
-    const path = createRequire(import.meta.url).resolve("@turnwise/tools/convert/worker");
+    // A CommonJS bundle has no `import.meta.url`.
+    const here = import.meta.url ?? __filename;
+    if (here.endsWith("/convert/thread.ts")) return here.replace(/thread\.ts$/, "worker.ts");
+    const path = createRequire(here).resolve("@turnwise/tools/convert/worker");
     return existsSync(path) ? pathToFileURL(path).href : undefined;
   } catch {
     return undefined;
