@@ -1,5 +1,5 @@
 // Compiled by the docs test, and never run.
-import type { Conversation, TurnwiseEvent } from "@turnwise/core";
+import type { ApprovalRequest, Conversation, PolicyRule, Schema, TurnwiseEvent, Usage } from "@turnwise/core";
 import { defineTool, type Tool } from "@turnwise/tools";
 import { expectTypeOf } from "vitest";
 import { z } from "zod";
@@ -26,6 +26,11 @@ defineTool({ name: "wrong", description: "", input: z.object({ a: z.number() }),
 
 const result = await chat.send("", { output: z.object({ day: z.string().transform((day) => new Date(day)) }) }).result;
 if (result.status === "completed") expectTypeOf(result.output).toEqualTypeOf<{ day: Date } | undefined>();
+if (result.reason === "done") expectTypeOf(result.output).toEqualTypeOf<{ day: Date }>();
+if (result.reason === "length") expectTypeOf(result.output).toEqualTypeOf<undefined>();
+const again = await chat.send("", { output: z.object({ n: z.number() }), model: undefined }).continue().result;
+if (again.reason === "done") expectTypeOf(again.output).toEqualTypeOf<{ n: number }>();
+export type Exported = [ApprovalRequest, PolicyRule, Schema, Usage];
 if (result.status === "failed") expectTypeOf(result.error.message).toEqualTypeOf<string>();
 if (result.status === "cancelled") expectTypeOf(result.error).toEqualTypeOf<undefined>();
 expectTypeOf((await chat.send("").result).output).toEqualTypeOf<unknown>();

@@ -1,4 +1,5 @@
 import { isDelta, isTurnEnd, type TurnwiseEvent } from "@turnwise/transcript";
+import { frozen } from "../frozen.ts";
 
 /** One conversation's events in memory. They are shared with the writer and with readers, never copied. */
 export class MemoryLog {
@@ -12,7 +13,7 @@ export class MemoryLog {
 
   append(events: TurnwiseEvent[]): void {
     for (const event of events) {
-      this.events.push(event);
+      this.events.push(frozen(event));
       const { turnId } = event;
       if (turnId === undefined) continue;
       if (isTurnEnd(event)) this.#prune(turnId);

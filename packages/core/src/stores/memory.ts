@@ -32,7 +32,7 @@ interface Stored {
 
 /**
  * Keeps conversations for the life of the process. It is the default store. Closing it loses nothing, so several
- * orchestrators may share one. Events are handed out as they are stored: do not change them.
+ * orchestrators may share one. Events are frozen, and handed out as they are stored.
  */
 export function memoryStore(): Store {
   const conversations = new Map<string, Stored>();
