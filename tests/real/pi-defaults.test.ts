@@ -67,10 +67,7 @@ describe.each(["pi", "omp"] as const)("%s", (name) => {
     };
     app = new Orchestrator({
       providers: [{ pi, omp }[name](options)],
-      policy: [
-        { effect: "read", match: "/**/private/**", decision: "deny" },
-        { effect: "read", match: "/**/.env", decision: "ask" },
-      ],
+      policy: [{ effect: "read", match: "/**/private/**", decision: "deny" }],
       plugins: [
         {
           name: "cards",

@@ -14,7 +14,7 @@ export interface Dialect {
 }
 
 const extensions = "The user's own extensions run inside the agent: their tools are asked about, but not what they do.";
-const throughCommands = "What an allowed command does is not seen.";
+const throughCommands = "Of what an allowed command does, only the files that its line shows are judged.";
 
 export const piDialect: Dialect = {
   id: "pi",
