@@ -1,8 +1,9 @@
 /** Erases a session, with the copies of its text that the agents keep elsewhere. */
 import { createReadStream } from "node:fs";
-import { readdir, rm } from "node:fs/promises";
+import { readdir } from "node:fs/promises";
 import { basename, dirname, join } from "node:path";
 import { createInterface } from "node:readline";
+import { filesMentioning, pathsIn, removeAll } from "../agent/erase-files.ts";
 import type { Environment } from "../agent/index.ts";
 import type { Dialect } from "./dialects.ts";
 import { SessionFiles } from "./session-files.ts";
@@ -34,19 +35,14 @@ async function eraseFile(file: string): Promise<string[]> {
   const folder = dirname(file);
   // Beside it lie the folder of its sub-agents and artifacts, and what an interrupted rewrite left.
   const stem = basename(file, ".jsonl");
-  const parts = (await readdir(folder).catch(() => []))
-    .filter((name) => name.includes(stem))
-    .map((name) => join(folder, name));
+  const parts = (await pathsIn(folder)).filter((path) => basename(path).includes(stem));
   const transcripts = [file, ...(await transcriptsIn(join(folder, stem)))];
   const copies = [...(await capturesIn(transcripts, LONG_OUTPUT)), ...(await capturesIn(transcripts, REFUSED_REQUEST))];
   const { unshared, shared } = await blobsOf(transcripts, dirname(folder));
 
-  const left = shared;
-  // The session goes last, since it is what names the rest if this has to be tried again.
-  for (const path of [...copies.map((each) => each.replaceAll("\\\\", "\\")), ...unshared, ...parts]) {
-    await rm(path, { recursive: parts.includes(path), force: true }).catch(() => left.push(path));
-  }
-  return left;
+  // The session goes last, since it is what names the rest if this is cut short.
+  const failed = await removeAll([...copies.map((path) => path.replaceAll("\\\\", "\\")), ...unshared, ...parts]);
+  return [...shared, ...failed];
 }
 
 /** Oh My Pi keeps images by their hash, so another session may need the same file. */
@@ -63,13 +59,10 @@ async function blobsOf(transcripts: string[], root: string): Promise<{ unshared:
 }
 
 /** Oh My Pi's database of titles and typed prompts names a session only once it has been opened in a terminal. */
-async function historyOf(sessionId: string, env: Environment): Promise<string[]> {
+function historyOf(sessionId: string, env: Environment): Promise<string[]> {
   const folders = [agentFolder("omp", env), ...(env.XDG_DATA_HOME ? [join(env.XDG_DATA_HOME, "omp")] : [])];
-  const holding: string[] = [];
-  for (const file of folders.flatMap((folder) => [join(folder, "history.db"), join(folder, "history.db-wal")])) {
-    for await (const line of linesOf(file)) if (line.includes(sessionId) && !holding.includes(file)) holding.push(file);
-  }
-  return holding;
+  const files = folders.flatMap((folder) => [join(folder, "history.db"), join(folder, "history.db-wal")]);
+  return filesMentioning(files, sessionId);
 }
 
 async function transcriptsIn(folder: string): Promise<string[]> {
