@@ -287,6 +287,9 @@ describe("readOnlyCommands", () => {
       "git grep text",
       "git diff --no-index .env README.md",
     ],
+    "git show :/First",
+    "git show -sp HEAD~1",
+    `git show -s ${git("rev-parse", "HEAD:web/.npmrc")}`,
     `git show ${git("rev-parse", "HEAD:web/.npmrc")}`,
   ])("do not allow %j", async (line) => expect(await decision(readOnlyCommands, "command", line)).toBe("ask"));
 
@@ -300,6 +303,26 @@ describe("readOnlyCommands", () => {
   ])("a denied file denies %j", async (line) => {
     const rules: PolicyRule[] = [...readOnlyCommands, { effect: "read", match: "private/**", decision: "deny" }];
     expect(await decision(rules, "command", line)).toBe("deny");
+  });
+
+  test("a search too large to check asks, and under a wider allow still finds the nearest secret", async () => {
+    const large = { cwd: join(root, "large") };
+    mkdirSync(join(large.cwd, "vendor"), { recursive: true });
+    for (let count = 0; count <= 20_000; count++) writeFileSync(join(large.cwd, "vendor", `${count}`), "");
+    const search = async (rules: readonly PolicyRule[]) =>
+      (await decide(policyOf(rules), { effect: "command", target: "grep -r a ." }, [], large)).decision;
+    expect([await search(readOnlyCommands), await search(everything)]).toEqual(["ask", "allow"]);
+    expect(await search([...everything, { effect: "read", match: "**/a", decision: "deny" }])).toBe("ask");
+    writeFileSync(join(large.cwd, ".env"), "");
+    expect(await search(everything)).toBe("ask");
+  });
+
+  test("git looks in a folder with no repository", async () => {
+    for (const target of ["git diff", "git show HEAD", "git log -p"]) {
+      expect(
+        (await decide(policyOf(readOnlyCommands), { effect: "command", target }, [], { cwd: root })).decision,
+      ).toBe("allow");
+    }
   });
 
   test("mix with other rules in one line, and take nothing from a wider one", async () => {

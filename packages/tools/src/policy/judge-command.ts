@@ -57,11 +57,15 @@ export async function judgeCommand(judge: Judge, action: Action, unlessLooking?:
   for (const [index, { searches }] of files?.commands.entries() ?? []) {
     for (const search of searches.filter(({ startsProgram }) => isAllowed || !startsProgram)) {
       const found = await search.find();
-      if (!found) {
+      if (found.isPartial) {
+        // Only a rule wider than `readOnlyCommands` lets it run unchecked, and only if no rule on reads could object.
         const wider = await ruleOn(reading.subjects[index] as Subject, false);
-        rulings.push(wider.decision === "allow" && !unlessLooking ? wider : TOO_MANY_FILES);
+        const isDoubted = judge
+          .rulesFor("read")
+          .some(({ effect, decision, match }) => effect && match && decision !== "allow");
+        if (wider.decision !== "allow" || isDoubted || unlessLooking) rulings.push(TOO_MANY_FILES);
       }
-      for (const path of new Set(found)) {
+      for (const path of new Set(found.files)) {
         const objection = await objectionTo(judge, { effect: "read", path });
         if (objection) rulings.push(objection);
       }

@@ -1,7 +1,7 @@
 /** Files that a program loads and runs by itself, so that writing one is a command in disguise. */
-import { readdirSync, readFileSync } from "node:fs";
+import { lstatSync, readFileSync } from "node:fs";
 import { join, resolve } from "node:path";
-import { expandHome, follow, repositoryOf, statOf } from "./places.ts";
+import { entriesOf, expandHome, follow, repositoryOf, statOf } from "./places.ts";
 
 /** Files and folders whose content runs later. Each counts in any folder, with all that is in it, in any letter case. */
 export const FILES_THAT_RUN_LATER: readonly string[] = [
@@ -25,7 +25,7 @@ export function placesThatRunLater(cwd: string): string[] {
   const top = repositoryOf(cwd) ?? cwd;
   const present = [...new Set([cwd, top])]
     .flatMap((folder) => FILES_THAT_RUN_LATER.map((name) => join(folder, name)))
-    .filter((path) => statOf(path)?.isDirectory() || follow(path) !== path);
+    .filter((path) => statOf(path) || isLink(path));
   const folders = [...present, ...hooksPathOf(top)];
   return [...folders, ...folders.flatMap((folder) => linksIn(folder, 2))].map((path) => follow(path));
 }
@@ -37,9 +37,16 @@ function hooksPathOf(top: string): string[] {
   return [...settings].map(([, path = ""]) => resolve(top, expandHome(path.trim())));
 }
 
+function isLink(path: string): boolean {
+  try {
+    return lstatSync(path, { throwIfNoEntry: false })?.isSymbolicLink() === true;
+  } catch {
+    return false;
+  }
+}
+
 function linksIn(folder: string, depth: number): string[] {
-  if (depth === 0 || !statOf(folder)?.isDirectory()) return [];
-  return readdirSync(folder, { withFileTypes: true }).flatMap((entry) => {
+  return (depth === 0 ? [] : entriesOf(folder)).flatMap((entry) => {
     const path = join(folder, entry.name);
     return entry.isSymbolicLink() ? [path] : entry.isDirectory() ? linksIn(path, depth - 1) : [];
   });

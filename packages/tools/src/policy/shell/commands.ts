@@ -85,7 +85,7 @@ function pastOptions(positions: readonly number[], words: readonly Word[]): numb
 
 function suggestionsFor([program = "", verb = "", name = ""]: readonly string[]): string[] {
   const isSimple = (word: string): boolean => /^[\w.@][\w:./@-]*$/.test(word);
-  if (!isSimple(program) || runsOtherPrograms(program)) return [];
+  if (!isSimple(program) || runsOtherPrograms(program) || programName(program) === "rm") return [];
   if (TAKES_A_NAME.has(verb)) return isSimple(name) ? [`${program} ${verb} ${name} *`] : [];
   if (RUNS_ANYTHING.test(programName(program))) return isSimple(verb) ? [`${program} ${verb} *`] : [];
   return [...(/^[a-z][a-z-]+$/.test(verb) ? [`${program} ${verb} *`] : []), `${program} *`];

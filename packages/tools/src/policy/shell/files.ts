@@ -1,11 +1,11 @@
 /** The files that a command line visibly reads and writes. */
-import { readdirSync } from "node:fs";
 import { homedir } from "node:os";
 import { resolve } from "node:path";
-import { expandHome, from, statOf } from "../places.ts";
+import { entriesOf, expandHome, from, statOf } from "../places.ts";
 import { matchesWildcard } from "../wildcard.ts";
 import type { Line, Word } from "./line.ts";
 import { useOf } from "./programs.ts";
+import type { Found } from "./use.ts";
 
 const MAX_FOLDERS = 64;
 const MAX_PATHS = 20_000;
@@ -26,7 +26,7 @@ export interface CommandFiles {
   /** Whether the command does nothing but read `files` and what its `searches` find. */
   onlyLooks: boolean;
   files: FileUse[];
-  searches: { startsProgram: boolean; find(): Promise<string[] | undefined> }[];
+  searches: { startsProgram: boolean; find(): Promise<Found> }[];
 }
 
 export interface LineFiles {
@@ -149,12 +149,7 @@ class Finder {
   }
 
   #namesIn(folder: string, segment: string): string[] {
-    let names: string[];
-    try {
-      names = readdirSync(folder);
-    } catch {
-      return [];
-    }
+    const names = entriesOf(folder).map(({ name }) => name);
     this.#spend(names.length / 10);
     const visible = segment.startsWith(".") ? [".", "..", ...names] : names.filter((name) => !name.startsWith("."));
     return visible.filter((name) => matchesWildcard(segment, name));

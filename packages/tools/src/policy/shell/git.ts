@@ -4,7 +4,7 @@ import { join } from "node:path";
 import { expandHome, foldersFrom, follow, from, repositoryOf, statOf } from "../places.ts";
 import { valuesOf, type Word } from "./line.ts";
 import { type Arguments, hasOption, parseArguments } from "./options.ts";
-import type { Use } from "./use.ts";
+import type { Found, Use } from "./use.ts";
 import { configWithCredentials } from "./walk.ts";
 
 const TIMEOUT_MS = 10_000;
@@ -17,6 +17,10 @@ const COMMITS =
   "oneline graph decorate no-decorate all branches tags remotes format pretty date= abbrev-commit max-count= skip= since= until= " +
   "after= before= author= committer= grep= reverse merges no-merges first-parent follow left-right topo-order count";
 const HISTORY = `0123456789bipsuwMUWn:S:G: ${DIFF} ${COMMITS}`;
+
+const NAMES_ONLY = ["--name-only", "--no-renames", "--no-relative", "--no-ext-diff", "--no-textconv", "--format="];
+const SHOWS_NOTHING =
+  /^(fatal|warning): (not a git repository|ambiguous argument|bad revision|invalid object name|path '|your current branch)/i;
 
 const VERBS: Record<string, string> = {
   status: "bsuzalno short branch porcelain long untracked-files ignored show-stash",
@@ -82,7 +86,7 @@ function config(start: string, args: string[]): Use {
   if (!isGet && (operands.length > 1 || args.some((word) => /^(--unset|--edit|-e$|edit$)/.test(word)))) {
     return { onlyLooks: false, writes: [file] };
   }
-  return { onlyLooks: false, reaches: (folder) => configWithCredentials(from(folder, from(start, ".git"))) };
+  return { onlyLooks: false, reaches: (folder) => credentialsOf(follow(from(folder, start))) };
 }
 
 /** `HEAD:a` and `:0:a` name the file `a`. */
@@ -90,38 +94,49 @@ function pathsIn(operand: string): string[] {
   return [...new Set([operand, operand.slice(operand.indexOf(":") + 1), operand.slice(operand.lastIndexOf(":") + 1)])];
 }
 
+async function credentialsOf(folder: string): Promise<Found> {
+  return { files: await configWithCredentials(join(repositoryOf(folder) ?? folder, ".git")) };
+}
+
 /** Git itself is asked, by the same command with names in place of content. */
-async function filesShown(folder: string, verb: string, parsed: Arguments): Promise<string[] | undefined> {
+async function filesShown(folder: string, verb: string, parsed: Arguments): Promise<Found> {
   const top = repositoryOf(folder);
   // Git takes a folder with a `HEAD` for a bare repository, and runs what its config says. Anyone can commit such a folder.
   const searched = foldersFrom(folder).filter((each) => top === undefined || each.length > top.length);
-  if (searched.some((each) => statOf(join(each, "HEAD"))?.isFile())) return undefined;
-  if (verb === "remote") return configWithCredentials(join(top ?? folder, ".git"));
+  if (searched.some((each) => statOf(join(each, "HEAD"))?.isFile())) return { files: [], isPartial: true };
+  if (verb === "remote") return credentialsOf(folder);
   const operands = valuesOf(parsed.operands);
   // `HEAD:a` starts at the top of the repository, wherever git runs.
   const named = operands.flatMap((operand) => pathsIn(operand).slice(1)).filter((path) => !/^[!^(]/.test(path));
   const files = named.map((path) => join(top ?? folder, path));
-  if (!showsContent(verb, parsed)) return files;
-
   const revisions = operands.slice(0, parsed.beforeDashes);
-  const unnamed = revisions.filter((revision) => !revision.includes(":")).flatMap((range) => range.split(/\.{2,3}/));
-  const types = await run(folder, ["cat-file", "--batch-check"], unnamed.map((name) => `${name}^{}\n`).join(""));
-  // The id of a file's content says nothing of which file it is.
-  if (types === undefined || / blob \d+$/m.test(types)) return undefined;
+  if (!showsContent(verb, parsed) && verb !== "show") return { files };
 
-  const kept = verb === "show" ? revisions.filter((revision) => !revision.includes(":")) : revisions;
-  if (kept.length === 0 && revisions.length > 0) return files;
-  const options = parsed.optionWords.filter(
-    (word) => !/^(--graph|--name-status|--check|--no-patch|--quiet|-s)$/.test(word),
-  );
-  const names =
-    verb === "grep"
-      ? ["-l", "--full-name"]
-      : ["--name-only", "--no-renames", "--no-relative", "--no-ext-diff", "--no-textconv", "--format="];
+  const blobs = await blobsAmong(folder, [...revisions, ...revisions.flatMap((range) => range.split(/\.{2,3}/))]);
+  // The id of a file's content says nothing of which file it is.
+  if (!blobs?.every((name) => name.includes(":"))) return { files, isPartial: true };
+  const kept = verb === "show" ? revisions.filter((revision) => !blobs.includes(revision)) : revisions;
+  if (!showsContent(verb, parsed) || (kept.length === 0 && revisions.length > 0)) return { files };
+
+  const options = parsed.optionWords.filter((word) => !/^(--graph|--name-status|--check)$/.test(word));
+  const names = verb === "grep" ? ["-l", "--full-name"] : NAMES_ONLY;
   const paths = parsed.beforeDashes === Infinity ? [] : ["--", ...operands.slice(parsed.beforeDashes)];
   const listed = await run(folder, [verb, ...options, ...names, "--no-color", "-z", ...kept, ...paths]);
-  const shown = listed?.split("\0").filter(Boolean);
-  return shown && [...files, ...shown.flatMap(pathsIn).map((path) => from(top ?? folder, path.replace(/^\n/, "")))];
+  const shown = (listed ?? "").split("\0").filter(Boolean).flatMap(pathsIn);
+  return {
+    files: [...files, ...shown.map((path) => from(top ?? folder, path.replace(/^\n/, "")))],
+    isPartial: listed === undefined,
+  };
+}
+
+/** The names that stand for one file's content. */
+async function blobsAmong(folder: string, names: readonly string[]): Promise<string[] | undefined> {
+  if (names.length === 0) return [];
+  if (names.some((name) => name.includes("\n"))) return undefined;
+  // `^{}` goes through a tag to what it points at.
+  const input = names.map((name) => (name.includes(":") ? `${name}\n` : `${name}^{}\n`)).join("");
+  const types = (await run(folder, ["cat-file", "--batch-check=%(objecttype)"], input))?.split("\n");
+  return types && names.filter((_, index) => types[index] === "blob");
 }
 
 function showsContent(verb: string, parsed: Arguments): boolean {
@@ -131,16 +146,15 @@ function showsContent(verb: string, parsed: Arguments): boolean {
   return verb !== "log" && !hasOption(parsed, "s", ...SUMMARIES.split(" "));
 }
 
-/** Git ends with 1 for "no match", and with 128 where the command itself would fail too. */
+/** Gives `undefined` if git failed, unless the command itself would fail alike. It ends with 1 for "no match". */
 function run(folder: string, args: string[], input = ""): Promise<string | undefined> {
   const { PATH, HOME, USERPROFILE, SystemRoot } = process.env;
   const env = { PATH, HOME, USERPROFILE, SystemRoot, GIT_OPTIONAL_LOCKS: "0", GIT_NO_LAZY_FETCH: "1" };
   const settings = ["-C", folder, "-c", "core.fsmonitor=false", "-c", "diff.autoRefreshIndex=false"];
   return new Promise((resolve) => {
     const limits = { env, timeout: TIMEOUT_MS, maxBuffer: MAX_OUTPUT_BYTES };
-    const child = execFile("git", [...settings, ...args], limits, (error, output) => {
-      const isOutsideRepository = error?.code === 129 && repositoryOf(folder) === undefined;
-      resolve(!error || error.code === 1 || error.code === 128 || isOutsideRepository ? output : undefined);
+    const child = execFile("git", [...settings, ...args], limits, (error, output, complaint) => {
+      resolve(!error || error.code === 1 || SHOWS_NOTHING.test(complaint) ? output : undefined);
     });
     child.stdin?.on("error", () => {}).end(input);
   });

@@ -1,3 +1,10 @@
+/** The files that a search opens, as absolute paths. */
+export interface Found {
+  files: string[];
+  /** Set if it may open others too. */
+  isPartial?: boolean;
+}
+
 /** What one program does with files, as far as its arguments show. */
 export interface Use {
   /** Whether it only reads, and nothing but the files below. */
@@ -7,8 +14,8 @@ export interface Use {
   writes?: string[];
   /** Words that may or may not be paths. */
   mentions?: string[];
-  /** Finds the files that it reads without naming them, as absolute paths. `undefined` if they cannot all be found. */
-  reaches?(folder: string): Promise<string[] | undefined>;
+  /** Finds the files that it reads without naming them. */
+  reaches?(folder: string): Promise<Found>;
   /** Set if `reaches` starts the program to ask it, which must wait until the rest of the line is allowed. */
   startsProgram?: boolean;
 }

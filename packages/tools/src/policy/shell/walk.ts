@@ -3,6 +3,7 @@ import { readdir, readFile } from "node:fs/promises";
 import { join } from "node:path";
 import ignore, { type Ignore } from "ignore";
 import { expandHome, foldersFrom, follow, from, repositoryOf, statOf, within } from "../places.ts";
+import type { Found } from "./use.ts";
 
 const MAX_ENTRIES = 20_000;
 
@@ -28,8 +29,8 @@ interface IgnoreFile {
   isGits: boolean;
 }
 
-/** Nearest first, or `undefined` if there are too many to check. */
-export async function filesUnder(cwd: string, paths: readonly string[], choice: Choice): Promise<string[] | undefined> {
+/** Nearest first, so that a project's own files are found even if its dependencies are too many. */
+export async function filesUnder(cwd: string, paths: readonly string[], choice: Choice): Promise<Found> {
   const files: string[] = [];
   const pending = new Map<string, IgnoreFile[]>();
   const readsIgnoreFiles = choice.skipsIgnored === true;
@@ -50,7 +51,7 @@ export async function filesUnder(cwd: string, paths: readonly string[], choice: 
   for (const [folder, inherited] of pending) {
     const entries = await readdir(folder, { withFileTypes: true }).catch(() => []);
     count += entries.length;
-    if (count > MAX_ENTRIES) return undefined;
+    if (count > MAX_ENTRIES) return { files, isPartial: true };
     const hasIgnoreFile = readsIgnoreFiles && entries.some(({ name }) => name.endsWith("ignore"));
     const ignoreFiles = hasIgnoreFile ? [...inherited, ...(await ignoreFilesIn(folder, folder))] : inherited;
     for (const entry of entries) {
@@ -68,7 +69,7 @@ export async function filesUnder(cwd: string, paths: readonly string[], choice: 
       }
     }
   }
-  return files;
+  return { files };
 }
 
 /** Every repository has a config, and few hold a secret. The rest of `.git` is compressed, or says little. */
