@@ -18,7 +18,7 @@ const COMMITS =
   "after= before= author= committer= grep= reverse merges no-merges first-parent follow left-right topo-order count";
 const HISTORY = `0123456789bipsuwMUWn:S:G: ${DIFF} ${COMMITS}`;
 
-const NAMES_ONLY = ["--name-only", "--no-renames", "--no-relative", "--no-ext-diff", "--no-textconv", "--format="];
+const NAMES_ONLY = ["--name-only", "--no-renames", "--no-relative", "--no-ext-diff", "--no-textconv"];
 const SHOWS_NOTHING =
   /^(fatal|warning): (not a git repository|ambiguous argument|bad revision|invalid object name|path '|your current branch)/i;
 
@@ -119,7 +119,7 @@ async function filesShown(folder: string, verb: string, parsed: Arguments): Prom
   if (!showsContent(verb, parsed) || (kept.length === 0 && revisions.length > 0)) return { files };
 
   const options = parsed.optionWords.filter((word) => !/^(--graph|--name-status|--check)$/.test(word));
-  const names = verb === "grep" ? ["-l", "--full-name"] : NAMES_ONLY;
+  const names = verb === "grep" ? ["-l", "--full-name"] : [...NAMES_ONLY, ...(verb === "diff" ? [] : ["--format="])];
   const paths = parsed.beforeDashes === Infinity ? [] : ["--", ...operands.slice(parsed.beforeDashes)];
   const listed = await run(folder, [verb, ...options, ...names, "--no-color", "-z", ...kept, ...paths]);
   const shown = (listed ?? "").split("\0").filter(Boolean).flatMap(pathsIn);
