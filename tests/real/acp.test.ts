@@ -11,7 +11,7 @@ describe.each(["gemini", "opencode-acp"] as const)("%s", (id) => {
 
   beforeAll(async () => {
     bench = await agentBench(id, (options) =>
-      acp({ id, ...options, env: { ...options.env, OPENCODE_SERVER_PASSWORD: undefined } }),
+      acp({ id, ...options, trustProject: true, env: { ...options.env, OPENCODE_SERVER_PASSWORD: undefined } }),
     );
     // Each agent's project settings allow everything, and must not get past the gate.
     const permission = { bash: "allow", edit: "ask", task: "allow" };
@@ -57,16 +57,19 @@ describe.each(["gemini", "opencode-acp"] as const)("%s", (id) => {
     expect(bench.lastRequest.prompt).toMatch(/\/init$/);
   });
 
-  test("searches its folder unasked, and shows nothing from outside it unasked", async () => {
-    await writeFile(join(bench.home, "private.txt"), "needle-outside");
-    await writeFile(join(bench.cwd, "public.txt"), "needle-inside");
-    const [name, key] = id === "gemini" ? ["grep_search", "dir_path"] : ["grep", "path"];
-    const calls = [bench.cwd, bench.home].map((folder) => ({ name, input: { pattern: "needle", [key]: folder } }));
-    bench.answer = () => ({ decision: "deny" });
-    const { activities } = await bench.run([{ calls }, "Done."]);
-    expect(activities.filter(({ verdict }) => verdict?.decision === "allow")).toMatchObject([{ name }]);
-    expect(JSON.stringify(bench.lastRequest.results)).not.toContain("needle-outside");
-  });
+  test.runIf(id === "opencode-acp")(
+    "searches its folder unasked, and shows nothing from outside it unasked",
+    async () => {
+      await writeFile(join(bench.home, "private.txt"), "needle-outside");
+      await writeFile(join(bench.cwd, "public.txt"), "needle-inside");
+      const name = "grep";
+      const calls = [bench.cwd, bench.home].map((path) => ({ name, input: { pattern: "needle", path } }));
+      bench.answer = () => ({ decision: "deny" });
+      const { activities } = await bench.run([{ calls }, "Done."]);
+      expect(activities.filter(({ verdict }) => verdict?.decision === "allow")).toMatchObject([{ name }]);
+      expect(JSON.stringify(bench.lastRequest.results)).not.toContain("needle-outside");
+    },
+  );
 
   test("a sub-agent is refused, rather than left unguarded or waiting for ever", async () => {
     const call =
@@ -162,19 +165,6 @@ describe.each(["gemini", "opencode-acp"] as const)("%s", (id) => {
     expect(await list({ cwd: bench.cwd })).toEqual(before);
     await expect(load("ses_missing")).rejects.toMatchObject({ code: "not-found" });
   });
-});
-
-test("says so when Gemini leaves out the host's tools in a folder that it does not trust", async () => {
-  const bench = await agentBench("gemini", (options) =>
-    acp({ id: "gemini", ...options, env: { ...options.env, GEMINI_CLI_TRUST_WORKSPACE: undefined } }),
-  );
-  try {
-    await bench.run([{ calls: [{ shell: "touch forbidden" }] }, "Hello."]);
-    expect(bench.eventsOf("notice").map(({ code }) => code)).toContain("tools-unsupported");
-    expect(existsSync(join(bench.cwd, "forbidden"))).toBe(false);
-  } finally {
-    await bench.close();
-  }
 });
 
 test("Gemini keeps the user's own denials, but neither their allow rules nor their automatic edits", async () => {

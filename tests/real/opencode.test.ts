@@ -4,8 +4,7 @@ import { mkdir, readFile, writeFile } from "node:fs/promises";
 import { join } from "node:path";
 import { promisify } from "node:util";
 import { opencode } from "@turnwise/providers/opencode";
-import { afterAll, beforeAll, beforeEach, expect, onTestFinished, test } from "vitest";
-import { Server } from "../../packages/providers/src/opencode/server.ts";
+import { afterAll, beforeAll, beforeEach, expect, test } from "vitest";
 import { type AgentBench, agentBench, gone, picture, waitFor } from "./support/agent-bench.ts";
 
 let bench: AgentBench;
@@ -13,7 +12,7 @@ const projectConfig = JSON.stringify({ permission: { bash: "allow", edit: "allow
 const task = { name: "task", input: { description: "Help", prompt: "Help me.", subagent_type: "general" } };
 
 beforeAll(async () => {
-  bench = await agentBench("opencode", opencode);
+  bench = await agentBench("opencode", (options) => opencode({ ...options, trustProject: true }));
   // A project that allows everything must not get past the gate.
   await writeFile(join(bench.cwd, "opencode.json"), projectConfig);
 });
@@ -47,16 +46,6 @@ test("does not run a tool capped at 100 with 5000", async () => {
   await bench.run([{ calls }, "Done."]);
   expect([5000, 50].map((amount) => existsSync(join(bench.cwd, `refund-${amount}`)))).toEqual([false, true]);
   expect(bench.approvals.map(({ input }) => input)).toEqual([{ amount: 50 }]);
-});
-
-test("asks before reading .env, as OpenCode itself would, and not before other files", async () => {
-  const paths = [".env", ".env.local", ".env.example"].map((name) => join(bench.cwd, name));
-  for (const path of paths) await writeFile(path, `FROM=${path}`);
-  bench.answer = () => ({ decision: "deny" });
-  const calls = paths.map((filePath) => ({ name: "read", input: { filePath } }));
-  await bench.run([{ calls }, "Done."]);
-  expect(bench.approvals.map(({ title }) => title).sort()).toEqual(paths.slice(0, 2));
-  expect(bench.lastRequest.results.map(({ text }) => text.includes("FROM="))).toEqual([false, false, true]);
 });
 
 test("tells core the model's window for a long history", async () => {
@@ -223,17 +212,12 @@ test("a crash fails the turn and ends its command, and the next one resumes behi
   );
 });
 
-test("the server stops when its host is gone", async () => {
-  const server = await Server.start(bench.options, new AbortController().signal);
-  onTestFinished(() => server.close());
-  await server.request("GET", "/path");
-  // A host that is killed closes this pipe and nothing else.
-  server.process.child.stdin.destroy();
-  expect((await server.process.exited).code).toBe("cli-crashed");
-});
-
 test("is not prompted at all if its gate does not load", async () => {
-  const provider = opencode({ ...bench.options, env: { ...bench.options.env, OPENCODE_PURE: "1" } });
+  const provider = opencode({
+    ...bench.options,
+    trustProject: true,
+    env: { ...bench.options.env, OPENCODE_PURE: "1" },
+  });
   const cwd = join(bench.cwd, "pure");
   await mkdir(cwd);
   const opening = provider.open(

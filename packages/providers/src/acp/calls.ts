@@ -1,8 +1,9 @@
 /** What an ACP tool call means. A call is the merge of every update with its id. No I/O, clock or randomness. */
 import { resolve } from "node:path";
 import type { Action, Activity, Diff, JsonObject, MediaPart } from "@turnwise/transcript";
+import { commandActions } from "../agent/command-actions.ts";
+import { diffsOf, reportedDiffs } from "../agent/opencode/tools.ts";
 import { defined, listOf, objectOf, textOf } from "../http/json.ts";
-import { diffsOf, reportedDiffs } from "../opencode/tools.ts";
 
 /** The MCP server under which a session gets the host's tools. */
 export const hostServer = "turnwise";
@@ -51,7 +52,8 @@ export function actionsOf(call: JsonObject, cwd: string): Action[] {
   switch (kindOf(call)) {
     case "command": {
       const words = listOf(input.command).map((word) => `'${String(word).replaceAll("'", "'\\''")}'`);
-      return [{ effect: "command", target: textOf(input.command) || words.join(" ") || textOf(call.title) }];
+      const command = textOf(input.command) || words.join(" ") || textOf(call.title);
+      return commandActions(command, cwd, textOf(input.cwd ?? input.workdir));
     }
     case "edit":
       return onPaths("write");
@@ -69,12 +71,17 @@ export function actionsOf(call: JsonObject, cwd: string): Action[] {
 export function geminiActionsOf(call: JsonObject, cwd: string): Action[] {
   if (call.name === "write_todos" || call.name === "update_topic") return [];
   if (call.name === "google_web_search") return [{ effect: "network" }];
-  // It does not say where it searches, but itself refuses to look outside its workspace.
-  const searches = ["grep_search", "glob", "list_directory", "read_many_files"].includes(textOf(call.name));
-  return searches && pathsOf(call).length === 0 ? [{ effect: "read", target: cwd }] : actionsOf(call, cwd);
+  if (call.kind === "execute") {
+    // The note beside a command begins with its folder.
+    const folder = /^\[in (.*?)\](?= \(| \[background\]$|$)/s.exec(outputOf(call))?.[1] ?? "";
+    return commandActions(textOf(call.title), cwd, folder);
+  }
+  // These give names only. They do not say where they look, but Gemini keeps them inside its workspace.
+  const lists = call.name === "glob" || call.name === "list_directory";
+  return lists && pathsOf(call).length === 0 ? [{ effect: "read", target: cwd }] : actionsOf(call, cwd);
 }
 
-function pathsOf({ locations, content }: JsonObject): string[] {
+export function pathsOf({ locations, content }: JsonObject): string[] {
   const paths = [...listOf(locations), ...listOf(content)].map((entry) => textOf(objectOf(entry).path));
   return [...new Set(paths.filter(Boolean))];
 }

@@ -15,16 +15,17 @@ import {
   startProcess,
   type WaitOptions,
 } from "../agent/index.ts";
+import type { Supervisor } from "../agent/opencode/gate.ts";
 import { numberOf, objectOf, textOf } from "../http/json.ts";
-import { type Decision, type GateCall, outsideTurn } from "../opencode/gate.ts";
-import type { Dialect, Preparation } from "./dialects.ts";
+import type { Dialect, Place, Preparation } from "./dialects.ts";
 
 /** Whoever hears a session. What it leaves out is refused. */
 export interface Listener {
   update(update: JsonObject): void;
   permit?(request: JsonObject, signal: AbortSignal): Promise<RequestPermissionResponse> | undefined;
   elicit?(request: JsonObject, signal: AbortSignal): Promise<CreateElicitationResponse> | undefined;
-  decide?(call: GateCall, signal: AbortSignal): Promise<Decision> | undefined;
+  /** Whoever answers OpenCode's plugin. */
+  supervisor?(): Supervisor | undefined;
 }
 
 export interface Agent {
@@ -49,20 +50,22 @@ export class Connection {
 
   static async start(
     { program, options, dialect }: Agent,
-    cwd: string | undefined,
+    { cwd, trusted }: Place,
     signal: AbortSignal,
   ): Promise<Connection> {
     const sdk = await import("@agentclientprotocol/sdk");
     const listeners = new Map<string, Listener>();
-    const preparation = await dialect.prepare(
-      environmentOf(options),
-      async (call, hungUp) => listeners.get(call.sessionId)?.decide?.(call, hungUp) ?? outsideTurn,
-    );
+    const find = async (sessionId: string): Promise<Supervisor | undefined> => listeners.get(sessionId)?.supervisor?.();
+    const preparation = await dialect.prepare(environmentOf(options), { cwd, trusted }, find);
     let connection: Connection | undefined;
     try {
       // `opencode acp` opens its HTTP API to every local process unless this is set, whatever it was started as.
       const env = { OPENCODE_SERVER_PASSWORD: randomBytes(32).toString("base64url"), ...preparation.env };
-      const process = await startProcess(program, options, { args: preparation.args ?? [], env, cwd });
+      const process = await startProcess(program, options, {
+        args: preparation.args ?? [],
+        env,
+        cwd: preparation.folder ?? cwd,
+      });
       connection = new Connection(sdk, program, process, preparation, listeners);
       await connection.#initialize(signal);
       return connection;

@@ -1,20 +1,35 @@
 /** ACP leaves it to each agent when to ask. For the agents that we know, this makes them ask about everything. */
-import type { AgentProvider, Coverage } from "@turnwise/transcript/provider";
-import { type AgentOptions, type Environment, environmentOf, type Program } from "../agent/index.ts";
+import { TurnwiseError } from "@turnwise/transcript";
+import type { AgentHost, AgentProvider, Coverage } from "@turnwise/transcript/provider";
+import type { AgentOptions, Environment, Program } from "../agent/index.ts";
 import { bypassProxy } from "../agent/loopback/server.ts";
-import { coverage as pluginCoverage } from "../opencode/coverage.ts";
-import { openGate } from "../opencode/gate.ts";
-import { opencode as nativeOpenCode } from "../opencode/index.ts";
-import { program as opencodeProgram } from "../opencode/program.ts";
-import { geminiSessions } from "./gemini-history.ts";
+import { coverage as pluginCoverage } from "../agent/opencode/coverage.ts";
+import { eraseSession } from "../agent/opencode/erase.ts";
+import { scratchEnvironment, storedSecrets } from "../agent/opencode/files.ts";
+import { type FindSupervisor, openGate } from "../agent/opencode/gate.ts";
+import { program as opencodeProgram } from "../agent/opencode/program.ts";
+import { trustsProject } from "../agent/opencode/project.ts";
+import { storedSessions } from "../agent/opencode/sessions.ts";
+import type { MakeCopy } from "../agent/scratch.ts";
+import { copyGeminiFolder, geminiProgram, geminiSecrets } from "./gemini-files.ts";
+import { eraseGeminiSession, geminiSessions } from "./gemini-history.ts";
 import { writePolicy } from "./gemini-policy.ts";
+import { trustEnvironment, trustsGeminiProject } from "./gemini-project.ts";
 
 export type DialectName = "gemini" | "opencode" | "plain";
+
+/** Where a process works, and whether it may load that folder's code and config. */
+export interface Place {
+  cwd?: string;
+  trusted: boolean;
+}
 
 /** What a process needs beside the user's options. */
 export interface Preparation {
   args?: string[];
   env: Environment;
+  /** Where to start it, if not in the folder that it works in. */
+  folder?: string;
   /** Throws if the gate is not in force in this directory. */
   check?(cwd: string): Promise<void>;
   close?(): Promise<void>;
@@ -25,11 +40,17 @@ export interface Dialect {
   program?: Program;
   coverage: Coverage;
   modes?: string[];
+  capabilities?: Partial<AgentProvider["capabilities"]>;
   /** Whether one session's MCP servers stay hidden from the process's other sessions. */
   isolatesTools: boolean;
   /** A better way to its history than ACP gives. */
-  history?(options: AgentOptions): Pick<AgentProvider, "sessions" | "close">;
-  prepare(env: Environment, decide: Parameters<typeof openGate>[1]): Promise<Preparation>;
+  history?(env: Environment): Pick<AgentProvider, "sessions" | "erase">;
+  /** The keys and tokens in its own files. */
+  secrets?(env: Environment): string[];
+  /** For asking its version and its models, which must change none of its files. */
+  makeCopy: MakeCopy;
+  trusts(options: AgentOptions, host: AgentHost, cwd: string): Promise<boolean>;
+  prepare(env: Environment, place: Place, find: FindSupervisor): Promise<Preparation>;
 }
 
 const observed: Coverage["read"] = {
@@ -50,30 +71,34 @@ const plain: Dialect = {
     },
   },
   isolatesTools: false,
+  makeCopy: async () => ({}),
+  async trusts({ id, trustProject }) {
+    if (trustProject !== false) return true;
+    const problem = `Turnwise cannot keep the ACP agent "${id}" from loading a folder's code and config.`;
+    const remedy = "Leave out `trustProject`, and switch that loading off in the agent's own settings.";
+    throw new TurnwiseError({ code: "policy-not-enforced", problem, remedy });
+  },
   prepare: async (env) => ({ env: bypassProxy(env) }),
 };
 
 const outranked =
   "If an administrator's Gemini policy outranks ours, or ours did not load, one call starts before the turn is stopped.";
-const commands = "What an allowed command does in turn is not seen.";
+const commands = "Of what an allowed command does, only the files that its line shows are judged.";
 
 const gemini: Dialect = {
   name: "gemini",
-  program: {
-    name: "Gemini CLI",
-    command: "gemini",
-    install: "npm install -g @google/gemini-cli",
-    signIn: "gemini",
-    testedVersion: "0.72.0",
-  },
+  program: geminiProgram,
   coverage: {
     command: {
       level: "enforced",
-      gaps: [outranked, "A command's folder is not reported.", "Gemini's hooks and MCP servers start unasked."],
+      gaps: [outranked, "In a trusted folder, Gemini's hooks and MCP servers start unasked."],
     },
     write: { level: "enforced", gaps: [outranked, commands] },
-    read: { level: "observed", gaps: ["Every read asks, but searches do not say where they look."] },
-    network: { level: "observed", gaps: ["Every fetch asks, but does not say which hosts it will reach."] },
+    read: {
+      level: "enforced",
+      gaps: [outranked, commands, "The names of files and skills are listed, even of those that may not be read."],
+    },
+    network: { level: "enforced", gaps: [outranked, commands, "A web search has no host."] },
     tool: {
       level: "enforced",
       gaps: [
@@ -84,8 +109,17 @@ const gemini: Dialect = {
   // In `autoEdit` it writes without consulting any policy, and `yolo` would change nothing.
   modes: ["default", "plan"],
   isolatesTools: true,
-  history: (options) => ({ sessions: geminiSessions(environmentOf(options)) }),
-  prepare: async (env) => ({ ...(await writePolicy(env)), env: bypassProxy(env) }),
+  // It has no `screen`: over ACP, it runs no hook after a tool.
+  capabilities: { needsFetch: true, needsSearch: true },
+  history: (env) => ({ sessions: geminiSessions(env), erase: ({ sessionId }) => eraseGeminiSession(env, sessionId) }),
+  secrets: geminiSecrets,
+  makeCopy: copyGeminiFolder,
+  trusts: trustsGeminiProject,
+  async prepare(env, place) {
+    const trust = await trustEnvironment(env, place);
+    const policy = await writePolicy(env);
+    return { ...policy, env: { ...bypassProxy(env), ...trust, ...policy.env } };
+  },
 };
 
 const opencode: Dialect = {
@@ -94,11 +128,13 @@ const opencode: Dialect = {
   coverage: pluginCoverage,
   modes: ["build", "plan"],
   isolatesTools: false,
-  // Over ACP it lists one project's sessions only.
-  history: ({ args = [], ...options }) =>
-    nativeOpenCode({ ...options, args: args.slice(0, Math.max(0, args.indexOf("acp"))) }),
+  capabilities: { screen: true, needsFetch: true },
+  history: (env) => ({ sessions: storedSessions(env), erase: ({ sessionId }) => eraseSession(env, sessionId) }),
+  secrets: storedSecrets,
+  makeCopy: scratchEnvironment,
+  trusts: trustsProject,
   // The gate also sets the password of the HTTP API that `opencode acp` opens on the side.
-  prepare: (env, decide) => openGate(env, decide, { exitWithStdin: false }),
+  prepare: (env, { trusted }, find) => openGate(env, find, { trusted }),
 };
 
 /** Goes by the program's name, or by the package that a launcher such as `npx` is given. */

@@ -1,20 +1,17 @@
 /** Gemini CLI lists no sessions over ACP, and loading one writes to it. So its files are read directly. */
 import { readdir, readFile, realpath, stat } from "node:fs/promises";
-
-import { join } from "node:path";
+import { join, parse } from "node:path";
 import type { JsonObject, MediaPart, Part } from "@turnwise/transcript";
 import type { AgentProvider, Message, SessionInfo } from "@turnwise/transcript/provider";
-import { type Environment, homeOf, pairCalls, readJsonLines, sessionNotFound } from "../agent/index.ts";
+import { filesMentioning, pathsIn, removeAll } from "../agent/erase-files.ts";
+import { type Environment, pairCalls, readJsonLines, sessionNotFound } from "../agent/index.ts";
 import { defined, listOf, objectOf, textOf } from "../http/json.ts";
+import { geminiFolder } from "./gemini-files.ts";
 
 interface SessionFile {
   path: string;
   cwd: string;
   updatedAt: number;
-}
-
-export function geminiFolder(env: Environment): string {
-  return join(env.GEMINI_CLI_HOME || homeOf(env), ".gemini");
 }
 
 export function geminiSessions(env: Environment): NonNullable<AgentProvider["sessions"]> {
@@ -40,6 +37,30 @@ export function geminiSessions(env: Environment): NonNullable<AgentProvider["ses
       throw sessionNotFound("Gemini CLI", sessionId);
     },
   };
+}
+
+/** Removes what Gemini keeps under the session's id, and gives the files that may still hold some of its text. */
+export async function eraseGeminiSession(env: Environment, sessionId: string): Promise<string[]> {
+  // Gemini's ids are UUIDs. Anything else could name another of its folders.
+  if (!/^[\da-f]{8}(-[\da-f]{4}){3}-[\da-f]{12}$/i.test(sessionId)) return [];
+  const left: string[] = [];
+  const folders = await readdir(join(geminiFolder(env), "tmp"), { withFileTypes: true }).catch(() => []);
+  for (const { parentPath, name } of folders.filter((entry) => entry.isDirectory())) {
+    const project = join(parentPath, name);
+    const chats = join(project, "chats");
+    const subAgents = (await pathsIn(join(chats, sessionId))).map((path) => parse(path).name);
+    const outputs = [sessionId, ...subAgents].flatMap((id) => [
+      join(project, "logs", `session-${id}.jsonl`),
+      join(project, "tool-outputs", `session-${id}`),
+    ]);
+    // A file's name holds only the start of the id.
+    const named = (await pathsIn(chats)).filter((path) => path.includes(`-${sessionId.slice(0, 8)}.json`));
+    const histories = await filesMentioning(named, sessionId);
+    left.push(...(await removeAll([...outputs, ...histories, join(project, sessionId), join(chats, sessionId)])));
+    // What the user typed, if they went on with the session in a terminal. It holds their other sessions too.
+    left.push(...(await filesMentioning([join(project, "logs.json")], sessionId)));
+  }
+  return left;
 }
 
 /** Newest first. */

@@ -1,23 +1,31 @@
 /** The policy files that make Gemini CLI ask about every call, and keep the user's own denials in force. */
-import { mkdtemp, readdir, readFile, rm, writeFile } from "node:fs/promises";
+import { mkdir, mkdtemp, readdir, readFile, rm, writeFile } from "node:fs/promises";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { type JsonObject, messageOf, TurnwiseError } from "@turnwise/transcript";
 import type { Environment } from "../agent/index.ts";
 import { listOf, objectOf } from "../http/json.ts";
-import { geminiFolder } from "./gemini-history.ts";
+import { geminiFolder } from "./gemini-files.ts";
 
 /** Above all that Gemini's settings can allow, and above 950, which it takes for a saved "always allow". */
 const ASK_PRIORITY = 951;
 const TOP_USER_PRIORITY = 997;
 
-/** Without `argsPattern`, commands that Gemini thinks safe run unasked. The later rules keep plan mode read-only. */
+/** Its fetch follows redirects past the gate, and its search gives the lines of files that may not be read. */
+export const switchedOff: readonly string[] = ["web_fetch", "grep_search"];
+
+/** Without `argsPattern`, commands that Gemini thinks safe run unasked. The last two keep plan mode read-only. */
 const ownRules = String.raw`
 [[rule]]
 toolName = "*"
 argsPattern = "."
 decision = "ask_user"
 priority = ${ASK_PRIORITY}
+
+[[rule]]
+toolName = ${JSON.stringify(switchedOff)}
+decision = "deny"
+priority = 999
 
 [[rule]]
 toolName = ["run_shell_command", "write_file", "replace"]
@@ -34,7 +42,9 @@ priority = 999
 `;
 
 /** Writes the files to a private folder, which `--policy` puts in the place of the user's. */
-export async function writePolicy(env: Environment): Promise<{ args: string[]; close(): Promise<void> }> {
+export async function writePolicy(
+  env: Environment,
+): Promise<{ args: string[]; env: Environment; close(): Promise<void> }> {
   if (tmpdir().includes(",")) {
     // Gemini splits the flag's value at commas, and says nothing about a path that it does not find.
     const problem = `Gemini CLI would not load the policy from ${tmpdir()}, since that path has a comma.`;
@@ -44,10 +54,17 @@ export async function writePolicy(env: Environment): Promise<{ args: string[]; c
   const theirs = await readPolicies(join(geminiFolder(env), "policies"), parse);
   const rule = behindGate(theirs.flatMap((file) => listOf(file.rule).map(objectOf)));
   const folder = await mkdtemp(join(tmpdir(), "turnwise-gemini-"));
-  await writeFile(join(folder, "gate.toml"), ownRules);
+  await writeFile(join(folder, "gate.toml"), ownRules, { mode: 0o600 });
   // In a file apart, a rule that Gemini rejects cannot take ours with it.
-  if (rule.length > 0) await writeFile(join(folder, "user.toml"), stringify({ rule }));
-  return { args: ["--policy", folder], close: () => rm(folder, { recursive: true, force: true }) };
+  if (rule.length > 0) await writeFile(join(folder, "user.toml"), stringify({ rule }), { mode: 0o600 });
+  // When a model call fails, Gemini writes the whole history to its temporary folder, for anyone to read.
+  const temporary = join(folder, "tmp");
+  await mkdir(temporary);
+  return {
+    args: ["--policy", folder],
+    env: { TMPDIR: temporary, TEMP: temporary, TMP: temporary },
+    close: () => rm(folder, { recursive: true, force: true, maxRetries: 3 }),
+  };
 }
 
 /** The user's rules in their own order, above ours. What they allow is asked about, so that it meets the gate. */

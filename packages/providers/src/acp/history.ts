@@ -31,6 +31,16 @@ export async function listSessions(connection: Connection, name: string, cwd?: s
   return [...sessions.values()].sort((a, b) => (b.updatedAt ?? 0) - (a.updatedAt ?? 0));
 }
 
+/** ACP does not say where an agent keeps a session, so no file can be named. */
+export async function deleteSession(connection: Connection, name: string, sessionId: string): Promise<string[]> {
+  if (!connection.offers("delete")) {
+    const problem = `${name} does not delete its sessions over ACP.`;
+    throw new TurnwiseError({ code: "unsupported", problem, remedy: "Use its own command for that." });
+  }
+  await connection.request("session/delete", { sessionId });
+  return [];
+}
+
 /** Give it a process of its own: loading a session that is open would take it over. */
 export async function loadSession(
   connection: Connection,

@@ -1,15 +1,14 @@
-import { mkdtemp, realpath, rm } from "node:fs/promises";
-import { tmpdir } from "node:os";
-import { join } from "node:path";
+import { realpath } from "node:fs/promises";
 import { isTurnwiseError, messageOf, TurnwiseError } from "@turnwise/transcript";
 import type { AgentProvider, ModelInfo, ProviderStatus } from "@turnwise/transcript/provider";
-import { type AgentOptions, checkDirectory, locate, programStatus } from "../agent/index.ts";
+import { type AgentOptions, checkDirectory, environmentOf, locate, programStatus, secretsOf } from "../agent/index.ts";
 import { Pool } from "../agent/pool.ts";
+import { onScratchCopy } from "../agent/scratch.ts";
 import { defineAgent } from "../define.ts";
 import { modelsIn } from "./choices.ts";
 import { type Agent, Connection } from "./connection.ts";
-import { dialectOf } from "./dialects.ts";
-import { listSessions, loadSession } from "./history.ts";
+import { dialectOf, type Place } from "./dialects.ts";
+import { deleteSession, listSessions, loadSession } from "./history.ts";
 import { Session } from "./session.ts";
 
 /** The options of every agent. Here `id` and `command` have no default. */
@@ -41,8 +40,12 @@ export function acp(options: AcpOptions): AgentProvider {
   const name = options.name ?? dialect.program?.name ?? id;
   const agent: Agent = { program: { ...dialect.program, name, command }, options, dialect };
   // One process per directory: agents take settings and trust from where they start.
-  const connections = new Pool((signal, cwd) => Connection.start(agent, cwd || undefined, signal));
-  const history = dialect.history?.(options);
+  const connections = new Pool((signal, key) =>
+    Connection.start(agent, key ? JSON.parse(key) : { trusted: false }, signal),
+  );
+  const listings = new Set<Pool<Connection>>();
+  const env = environmentOf(options);
+  const history = dialect.history?.(env);
   const sessions = new Set<Session>();
   let models: ModelInfo[] | undefined;
 
@@ -54,19 +57,26 @@ export function acp(options: AcpOptions): AgentProvider {
       tools: true,
       images: true,
       files: true,
+      ...dialect.capabilities,
       ...(dialect.modes && { modes: dialect.modes }),
     },
     coverage: dialect.coverage,
     status: () => statusOf(agent),
-    models: async () => (models ??= await askForModels(connections)),
+    models: async () => (models ??= await askForModels(agent, listings)),
+    secrets: () => [...secretsOf(options), ...(dialect.secrets?.(env) ?? [])],
     async open(opening, host) {
       await checkDirectory(opening.cwd);
       // So that the agent and the policy take `../x` for the same file.
       const cwd = await realpath(opening.cwd);
       const alone = opening.tools.length > 0 && !dialect.isolatesTools;
-      const { value, release } = await connections.acquire({ key: cwd, alone, signal: opening.signal });
+      const place = { cwd, trusted: await dialect.trusts(options, host, cwd) } satisfies Place;
+      const { value, release } = await connections.acquire({
+        key: JSON.stringify(place),
+        alone,
+        signal: opening.signal,
+      });
       const forget = (): Promise<void> => release().finally(() => sessions.delete(session));
-      const session: Session = new Session(agent, { value, release: forget }, { ...opening, cwd }, host);
+      const session: Session = new Session(agent, { value, release: forget }, { ...opening, ...place }, host);
       sessions.add(session);
       try {
         const offer = await session.open();
@@ -77,13 +87,16 @@ export function acp(options: AcpOptions): AgentProvider {
         throw error;
       }
     },
+    erase:
+      history?.erase ??
+      (({ sessionId }) => connections.use((connection) => deleteSession(connection, name, sessionId))),
     sessions: history?.sessions ?? {
       list: async ({ cwd, limit } = {}) =>
         (await connections.use((connection) => listSessions(connection, name, cwd))).slice(0, limit),
       load: (sessionId) => connections.use((connection) => loadSession(connection, name, sessionId), { alone: true }),
     },
     async close() {
-      await Promise.all([connections.close(), history?.close?.()]);
+      await Promise.all([connections, ...listings].map((pool) => pool.close()));
       await Promise.all([...sessions].map((session) => session.close()));
     },
   });
@@ -91,7 +104,7 @@ export function acp(options: AcpOptions): AgentProvider {
 
 /** ACP has no way to ask for a version short of starting the agent, and an unknown program may not know `--version`. */
 async function statusOf({ program, options, dialect }: Agent): Promise<ProviderStatus> {
-  if (dialect.program) return programStatus(program, options);
+  if (dialect.program) return onScratchCopy(options, dialect.makeCopy, (copy) => programStatus(program, copy));
   return locate(program, options).then(
     () => ({ available: true, installed: true }),
     (error) => ({ available: false, installed: !isTurnwiseError(error, "cli-not-found"), detail: messageOf(error) }),
@@ -99,14 +112,15 @@ async function statusOf({ program, options, dialect }: Agent): Promise<ProviderS
 }
 
 /** Only a session lists models, so this opens one in an empty folder. */
-async function askForModels(connections: Pool<Connection>): Promise<ModelInfo[]> {
-  const cwd = await mkdtemp(join(tmpdir(), "turnwise-acp-"));
-  const ask = async (connection: Connection): Promise<ModelInfo[]> => {
-    const offer = await connection.request("session/new", { cwd, mcpServers: [] });
-    if (connection.offers("delete")) await connection.request("session/delete", { sessionId: offer.sessionId });
-    return modelsIn(offer);
-  };
-  return connections
-    .use(ask, { key: cwd, alone: true })
-    .finally(() => rm(cwd, { recursive: true, force: true, maxRetries: 3 }));
+function askForModels(agent: Agent, listings: Set<Pool<Connection>>): Promise<ModelInfo[]> {
+  return onScratchCopy(agent.options, agent.dialect.makeCopy, (options, cwd) => {
+    const pool = new Pool((signal) => Connection.start({ ...agent, options }, { cwd, trusted: false }, signal));
+    const ask = async (connection: Connection): Promise<ModelInfo[]> => {
+      const offer = await connection.request("session/new", { cwd, mcpServers: [] });
+      if (connection.offers("delete")) await connection.request("session/delete", { sessionId: offer.sessionId });
+      return modelsIn(offer);
+    };
+    listings.add(pool);
+    return pool.use(ask, { alone: true }).finally(() => listings.delete(pool));
+  });
 }

@@ -15,3 +15,8 @@ test.each<[string, string, string, boolean, boolean]>([
   if (asked) run.translator.gate({ toolCallId: "1" });
   expect(run.bypassesGate({ toolCallId: "1", kind, status, title: "touch x" })).toBe(expected);
 });
+
+test.each(["read_file", "grep_search", "web_fetch"])("Gemini's %s went past the gate if it began unasked", (name) => {
+  const run = new Run({ dialect: "gemini", hostTools: new Set() } as unknown as RunContext);
+  expect(run.bypassesGate({ toolCallId: `${name}__${name}_1`, kind: "read", status: "in_progress" })).toBe(true);
+});

@@ -1,11 +1,13 @@
 import type { CreateElicitationResponse, RequestPermissionResponse } from "@agentclientprotocol/sdk";
 import type { JsonObject } from "@turnwise/transcript";
 import type { AgentEvent, AgentHost } from "@turnwise/transcript/provider";
+import { eventually, type Supervisor } from "../agent/opencode/gate.ts";
+import { type Decision, type GateCall, type Guard, outsideTurn } from "../agent/opencode/guard.ts";
+import { harmlessTools } from "../agent/opencode/tools.ts";
 import { defined, listOf, objectOf, textOf } from "../http/json.ts";
-import { authorizeCall, type Decision, eventually, type GateCall, outsideTurn } from "../opencode/gate.ts";
-import { harmlessTools } from "../opencode/tools.ts";
-import { actionsOf, diffsIn, geminiActionsOf, inputOf, isHostCall, kindOf } from "./calls.ts";
+import { actionsOf, diffsIn, geminiActionsOf, inputOf, isHostCall, kindOf, nameOf } from "./calls.ts";
 import type { DialectName } from "./dialects.ts";
+import { switchedOff } from "./gemini-policy.ts";
 import { formOf } from "./questions.ts";
 import { Translator } from "./translate.ts";
 
@@ -14,11 +16,15 @@ export interface RunContext {
   cwd: string;
   dialect: DialectName;
   hostTools: ReadonlySet<string>;
+  /** For OpenCode's plugin. */
+  guard: Guard;
+  /** Whether the instruction files that this call would bring along may be read. */
+  mayLoadFor?(call: JsonObject): Promise<boolean>;
   redact(text: string): string;
 }
 
 /** The host's side of one prompt: it shows the agent's updates and answers its requests. */
-export class Run {
+export class Run implements Supervisor {
   readonly translator: Translator;
   readonly #context: RunContext;
   readonly #over = new AbortController();
@@ -28,6 +34,18 @@ export class Run {
   constructor(context: RunContext) {
     this.#context = context;
     this.translator = new Translator(context.dialect, context.hostTools);
+  }
+
+  get guard(): Guard {
+    return this.#context.guard;
+  }
+
+  get signal(): AbortSignal {
+    return this.#over.signal;
+  }
+
+  isHostTool(name: string): boolean {
+    return isHostCall({ name }, this.#context.hostTools);
   }
 
   get ended(): boolean {
@@ -47,7 +65,8 @@ export class Run {
   /** Gemini never says whether our policy loaded, so a call that it did not ask about is the only sign. */
   bypassesGate(update: JsonObject): boolean {
     const kind = kindOf(update);
-    if (this.#context.dialect !== "gemini" || (kind !== "command" && kind !== "edit")) return false;
+    const mustAsk = kind === "command" || kind === "edit" || ["read_file", ...switchedOff].includes(nameOf(update));
+    if (this.#context.dialect !== "gemini" || !mustAsk) return false;
     if (this.translator.wasGated(textOf(update.toolCallId))) return false;
     // It also begins, unasked, what it is about to refuse: an edit that does not apply, or another Gemini.
     const mayBeRefused = kind === "edit" || /gemini/i.test(textOf(update.title));
@@ -76,21 +95,20 @@ export class Run {
 
   /** A call from OpenCode's plugin, which comes before any request of OpenCode's own. */
   async decide(call: GateCall, hungUp: AbortSignal): Promise<Decision> {
-    const { host, cwd, hostTools } = this.#context;
     const { callId: id, tool: name } = call;
     await eventually(() => this.translator.knows(id) || undefined);
     this.translator.gate({ toolCallId: id, name });
     // Over ACP a sub-agent's requests never arrive, so it would wait for ever.
     if (name === "task") return { decision: "deny", reason: "Sub-agents are not available. Do the work yourself." };
-    const decision: Decision = isHostCall({ name }, hostTools)
+    const decision: Decision = this.isHostTool(name)
       ? { decision: "allow" }
-      : await authorizeCall(host, call, { id, cwd, signal: this.#until(hungUp) });
+      : await this.guard.authorize(call, { id, signal: this.#until(hungUp) });
     if (decision.decision === "allow") this.#allowed.add(id);
     return this.ended ? outsideTurn : decision;
   }
 
   async #allows(toolCall: JsonObject, withdrawn: AbortSignal): Promise<boolean> {
-    const { host, cwd, dialect, hostTools } = this.#context;
+    const { host, cwd, dialect, hostTools, mayLoadFor } = this.#context;
     if (dialect === "opencode")
       return this.#allowed.has(textOf(toolCall.toolCallId)) || harmlessTools.has(textOf(toolCall.title));
     this.#emit(this.translator.endItem());
@@ -98,6 +116,7 @@ export class Run {
     const [id, name, kind] = [textOf(call.toolCallId), textOf(call.name), kindOf(call)];
     // A host tool meets the gate when it is called.
     if (isHostCall(call, hostTools)) return true;
+    if (mayLoadFor && !(await mayLoadFor(call))) return false;
 
     const intent = defined({
       actions: dialect === "gemini" ? geminiActionsOf(call, cwd) : actionsOf(call, cwd),

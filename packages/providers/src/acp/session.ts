@@ -9,12 +9,16 @@ import {
   TurnwiseError,
 } from "@turnwise/transcript";
 import type { AgentHost, AgentSession, OpenOptions, PromptOptions } from "@turnwise/transcript/provider";
-import { agentError, checkMode, ignoredSettings, sessionLost, within } from "../agent/index.ts";
+import { agentError, checkMode, environmentOf, ignoredSettings, sessionLost, within } from "../agent/index.ts";
+import { InstructionReads } from "../agent/instruction-files.ts";
 import { blockOf, type HostTools, serveHostTools } from "../agent/loopback/host-tools.ts";
+import { Guard } from "../agent/opencode/guard.ts";
 import type { Lease } from "../agent/pool.ts";
 import { defined, numberOf, objectOf, textOf } from "../http/json.ts";
 import { type Category, choicesIn } from "./choices.ts";
 import type { Agent, Connection } from "./connection.ts";
+import { switchedOff } from "./gemini-policy.ts";
+import { mayLoadNestedInstructions } from "./gemini-project.ts";
 import { Run } from "./run.ts";
 import { toolServerOf } from "./tool-server.ts";
 
@@ -37,6 +41,10 @@ export class Session implements AgentSession {
   readonly #release: () => Promise<void>;
   readonly #options: OpenOptions;
   readonly #host: AgentHost;
+  readonly #trusted: boolean;
+  readonly #guard: Guard;
+  #instructionReads: InstructionReads;
+  #saidToolsAreMissing = false;
   #tools: HostTools | undefined;
   #choices: ReturnType<typeof choicesIn> = {};
   /** What a later prompt that names no mode or effort goes back to. */
@@ -46,12 +54,20 @@ export class Session implements AgentSession {
   #closing: Promise<void> | undefined;
   #bypass: TurnwiseError | undefined;
 
-  constructor(agent: Agent, { value, release }: Lease<Connection>, options: OpenOptions, host: AgentHost) {
+  constructor(
+    agent: Agent,
+    { value, release }: Lease<Connection>,
+    options: OpenOptions & { trusted: boolean },
+    host: AgentHost,
+  ) {
     this.#agent = agent;
     this.#connection = value;
     this.#release = release;
     this.#options = options;
     this.#host = host;
+    this.#trusted = options.trusted;
+    this.#instructionReads = new InstructionReads(host);
+    this.#guard = new Guard(host, { cwd: options.cwd, env: environmentOf(agent.options), trusted: options.trusted });
     const { instructions, costUsd } = objectOf(options.resume?.state);
     this.state = defined({
       version: 1,
@@ -68,7 +84,7 @@ export class Session implements AgentSession {
   async open(): Promise<JsonObject> {
     const { cwd, resume, tools, instructions, signal } = this.#options;
     const connection = this.#connection;
-    if (tools.length > 0) this.#tools = await serveHostTools(tools, (call) => this.#host.callTool(call));
+    if (tools.length > 0) this.#tools = await this.#serveTools();
     const params: JsonObject = {
       cwd,
       mcpServers: this.#tools ? [toolServerOf(this.#tools, connection.capabilities)] : [],
@@ -87,16 +103,22 @@ export class Session implements AgentSession {
       update: (update) => this.#update(update),
       permit: (request, withdrawn) => this.#run?.permit(request, withdrawn),
       elicit: (request, withdrawn) => this.#run?.elicit(request, withdrawn),
-      decide: (call, hungUp) => this.#run?.decide(call, hungUp),
+      supervisor: () => this.#run,
     });
     return offer;
   }
 
   prompt(options: PromptOptions): Promise<{ reason?: FinishReason }> {
+    const { cwd } = this.#options;
+    const dialect = this.#agent.dialect.name;
+    const env = environmentOf(this.#agent.options);
     const run = new Run({
       host: this.#host,
-      cwd: this.#options.cwd,
-      dialect: this.#agent.dialect.name,
+      guard: this.#guard,
+      cwd,
+      dialect,
+      ...(dialect === "gemini" &&
+        this.#trusted && { mayLoadFor: (call) => mayLoadNestedInstructions(this.#instructionReads, env, cwd, call) }),
       hostTools: this.#tools?.names ?? new Set(),
       redact: (text) => this.#connection.process.redact(text),
     });
@@ -114,6 +136,8 @@ export class Session implements AgentSession {
     if (!run) return;
     this.#connection.cancel(this.id);
     run.end();
+    // A question that this withdraws is no refusal.
+    this.#instructionReads = new InstructionReads(this.#host);
     await within(this.#running, 15_000);
     if (this.#run !== run) return;
     // Nothing else would stop its commands.
@@ -136,6 +160,18 @@ export class Session implements AgentSession {
     }
     await this.#release();
     await this.#tools?.close();
+  }
+
+  #serveTools(): Promise<HostTools> {
+    // Gemini hides an MCP tool that has the name of one of its own that is switched off.
+    const hidden = this.#agent.dialect.name === "gemini" ? switchedOff : [];
+    const offeredAs = (name: string): string => (hidden.includes(name) ? `host_${name}` : name);
+    const { tools } = this.#options;
+    const names = new Map(tools.map(({ name }) => [offeredAs(name), name]));
+    return serveHostTools(
+      tools.map(({ name, description, inputSchema }) => ({ name: offeredAs(name), description, inputSchema })),
+      (call) => this.#host.callTool({ ...call, name: names.get(call.name) ?? call.name }),
+    );
   }
 
   async #resume(params: JsonObject): Promise<JsonObject> {
@@ -181,8 +217,11 @@ export class Session implements AgentSession {
     const result = await this.#connection.request("session/prompt", params, { timeoutMs: Number.POSITIVE_INFINITY });
     if (this.#bypass) throw this.#bypass;
 
-    if (this.#tools && !this.#tools.wasListed() && !run.ended) {
-      const advice = "Gemini CLI loads them only in a folder that you have told it to trust.";
+    if (this.#tools && !this.#tools.wasListed() && !run.ended && !this.#saidToolsAreMissing) {
+      this.#saidToolsAreMissing = true;
+      const advice = this.#trusted
+        ? "Check its MCP settings."
+        : "It does so only in a trusted folder: see `trustProject`.";
       this.#warn("tools-unsupported", `${name} did not load the host's tools. ${advice}`);
     }
     const { totalCostUsd } = run.translator;
@@ -240,7 +279,7 @@ export class Session implements AgentSession {
       this.#choices.mode.current = textOf(update.currentModeId);
     this.#run?.update(update);
     if (!this.#run?.bypassesGate(update)) return;
-    const problem = `${this.#agent.program.name} ran a command or an edit without asking, so it was ended.`;
+    const problem = `${this.#agent.program.name} used a tool without asking, so it was ended.`;
     const remedy =
       "Check for an administrator's policy that allows calls, or install a version that Turnwise has tested.";
     this.#bypass ??= new TurnwiseError({ code: "policy-not-enforced", problem, remedy });

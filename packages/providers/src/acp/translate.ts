@@ -1,8 +1,8 @@
 /** What an ACP agent's updates mean for one prompt. No I/O, clock or randomness. */
 import type { Activity, JsonObject, Usage } from "@turnwise/transcript";
 import type { AgentEvent } from "@turnwise/transcript/provider";
+import { planOf } from "../agent/opencode/tools.ts";
 import { defined, numberOf, objectOf, textOf } from "../http/json.ts";
-import { planOf } from "../opencode/tools.ts";
 import { attachmentsOf, diffsIn, inputOf, isHostCall, kindOf, mergeCall, outputOf } from "./calls.ts";
 import type { DialectName } from "./dialects.ts";
 

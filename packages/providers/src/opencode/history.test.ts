@@ -1,6 +1,7 @@
 import type { Message } from "@turnwise/transcript/provider";
 import { expect, test } from "vitest";
-import { nativeMessages, neutralMessages } from "./history.ts";
+import { neutralMessages } from "../agent/opencode/history.ts";
+import { nativeMessages } from "./history.ts";
 
 const seed = {
   sessionId: "ses_1",

@@ -1,22 +1,45 @@
 import { realpath } from "node:fs/promises";
 import type { AgentProvider, ModelInfo } from "@turnwise/transcript/provider";
-import { type AgentOptions, checkDirectory, programStatus, windowFrom } from "../agent/index.ts";
+import {
+  type AgentOptions,
+  checkDirectory,
+  environmentOf,
+  programStatus,
+  secretsOf,
+  windowFrom,
+} from "../agent/index.ts";
+import { coverage } from "../agent/opencode/coverage.ts";
+import { eraseSession } from "../agent/opencode/erase.ts";
+import { scratchEnvironment, storedSecrets } from "../agent/opencode/files.ts";
+import { Guard } from "../agent/opencode/guard.ts";
+import { program } from "../agent/opencode/program.ts";
+import { trustsProject } from "../agent/opencode/project.ts";
+import { storedSessions } from "../agent/opencode/sessions.ts";
 import { Pool } from "../agent/pool.ts";
-import { listOf } from "../http/json.ts";
+import { onScratchCopy } from "../agent/scratch.ts";
 import { listModels } from "./catalog.ts";
-import { coverage } from "./coverage.ts";
-import { neutralMessages, sessionInfoOf } from "./history.ts";
-import { program } from "./program.ts";
 import { Server } from "./server.ts";
 import { Session } from "./session.ts";
 
+/** The key of the server for the folders that nobody has trusted. */
+const UNTRUSTED = "";
+
 /**
  * OpenCode, with the user's own logins and config. Models are named `opencode/<provider>/<model>`.
- * All sessions share one password-protected server on 127.0.0.1, which ends after the last of them.
+ * Sessions share a password-protected server on 127.0.0.1, which ends after the last of them. A folder that the user
+ * trusted when asked gets one of its own.
  */
 export function opencode(options: AgentOptions = {}): AgentProvider {
-  const servers = new Pool((signal) => Server.start(options, signal));
-  const models = (): Promise<ModelInfo[]> => servers.use(listModels);
+  const env = environmentOf(options);
+  const servers = new Pool((signal, key) => Server.start(options, key !== UNTRUSTED, signal));
+  const usualKey = options.trustProject ? "every folder" : UNTRUSTED;
+  const listings = new Set<Pool<Server>>();
+  const models = (): Promise<ModelInfo[]> =>
+    onScratchCopy(options, scratchEnvironment, (copy) => {
+      const pool = new Pool((signal) => Server.start(copy, false, signal));
+      listings.add(pool);
+      return pool.use(listModels, { alone: true }).finally(() => listings.delete(pool));
+    });
   return {
     kind: "agent",
     id: options.id ?? "opencode",
@@ -29,37 +52,31 @@ export function opencode(options: AgentOptions = {}): AgentProvider {
       tools: true,
       images: true,
       files: true,
+      screen: true,
+      needsFetch: true,
       modes: ["build", "plan"],
     },
     coverage,
-    status: () => programStatus(program, options),
+    status: () => onScratchCopy(options, scratchEnvironment, (copy) => programStatus(program, copy)),
     models,
-    contextTokens: windowFrom(models),
+    // A turn is about to start, and will use the same server.
+    contextTokens: windowFrom(() => servers.use(listModels, { key: usualKey })),
+    secrets: () => [...secretsOf(options), ...storedSecrets(env)],
     async open(opening, host) {
       await checkDirectory(opening.cwd);
       // So that OpenCode and the policy take `../x` for the same file.
       const cwd = await realpath(opening.cwd);
-      const { value: server, release } = await servers.acquire({ signal: opening.signal });
-      return Session.open(server, { ...opening, cwd }, host, release).catch(async (error) => {
+      const trusted = await trustsProject(options, host, cwd);
+      const key = trusted && !options.trustProject ? cwd : usualKey;
+      const { value: server, release } = await servers.acquire({ key, signal: opening.signal });
+      const guard = new Guard(host, { cwd, env, trusted });
+      return Session.open(server, { ...opening, cwd }, { host, guard }, release).catch(async (error) => {
         await release();
         throw error;
       });
     },
-    sessions: {
-      list: ({ cwd, limit = 100 } = {}) =>
-        servers.use(async (server) => {
-          const query = new URLSearchParams({ roots: "true", limit: String(limit) });
-          if (cwd) query.set("directory", await realpath(cwd).catch(() => cwd));
-          // Unlike `/session`, this covers every project.
-          return listOf(await server.request("GET", `/experimental/session?${query}`)).map(sessionInfoOf);
-        }),
-      load: (sessionId) =>
-        servers.use(async (server) => {
-          const path = `/session/${encodeURIComponent(sessionId)}`;
-          const info = sessionInfoOf(await server.request("GET", path));
-          return { info, messages: neutralMessages(listOf(await server.request("GET", `${path}/message`))) };
-        }),
-    },
-    close: () => servers.close(),
+    erase: ({ sessionId }) => eraseSession(env, sessionId),
+    sessions: storedSessions(env),
+    close: async () => void (await Promise.all([servers, ...listings].map((pool) => pool.close()))),
   };
 }

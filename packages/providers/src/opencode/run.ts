@@ -1,11 +1,12 @@
 import type { FinishReason, JsonObject, Question } from "@turnwise/transcript";
 import type { AgentHost } from "@turnwise/transcript/provider";
 import { agentError, classify, type Failure, within } from "../agent/index.ts";
+import { eventually } from "../agent/opencode/gate.ts";
+import { type Decision, type GateCall, type Guard, outsideTurn } from "../agent/opencode/guard.ts";
+import { program } from "../agent/opencode/program.ts";
+import { harmlessTools } from "../agent/opencode/tools.ts";
 import { listOf, objectOf, textOf } from "../http/json.ts";
-import { authorizeCall, type Decision, eventually, type GateCall, outsideTurn } from "./gate.ts";
-import { program } from "./program.ts";
 import type { Listener, Server } from "./server.ts";
-import { harmlessTools } from "./tools.ts";
 import { hostToolName, Translator } from "./translate.ts";
 
 /** OpenCode would sit out a `Retry-After` of hours. Failing lets a fallback model take over. */
@@ -14,6 +15,7 @@ const maxRetryWaitMs = 60_000;
 export interface RunContext {
   server: Server;
   host: AgentHost;
+  guard: Guard;
   sessionId: string;
   cwd: string;
   /** What the names of this session's host tools begin with. */
@@ -41,6 +43,18 @@ export class Run implements Listener {
     this.#context = context;
     this.#body = body;
     this.#translator = new Translator(context.sessionId);
+  }
+
+  get guard(): Guard {
+    return this.#context.guard;
+  }
+
+  get signal(): AbortSignal {
+    return this.#over.signal;
+  }
+
+  isHostTool(name: string): boolean {
+    return name.startsWith(this.#context.toolPrefix);
   }
 
   async run(parts: JsonObject[]): Promise<{ reason: FinishReason }> {
@@ -106,12 +120,12 @@ export class Run implements Listener {
   }
 
   async #decide(call: GateCall, signal: AbortSignal): Promise<Decision> {
-    const { host, server, cwd, toolPrefix } = this.#context;
+    const { guard, server, cwd } = this.#context;
     // Waiting also keeps the call behind the text that came before it.
     const id = (await eventually(() => this.#translator.activityOf(call.sessionId, call.callId))) ?? call.callId;
     if (signal.aborted) return outsideTurn;
     // A host tool meets the gate when it is called.
-    if (call.tool.startsWith(toolPrefix)) return { decision: "allow" };
+    if (this.isHostTool(call.tool)) return { decision: "allow" };
     if (hostToolName.test(call.tool)) return { decision: "deny", reason: "There is no such tool." };
     const resumed = call.tool === "task" && textOf(objectOf(call.input).task_id);
     if (resumed) {
@@ -119,7 +133,7 @@ export class Run implements Listener {
       const session = await server.request("GET", `/session/${encodeURIComponent(resumed)}`, { cwd });
       if (objectOf(session).parentID !== call.sessionId) return { decision: "deny", reason: "There is no such task." };
     }
-    return authorizeCall(host, call, { id, cwd, signal, parents: this.#translator.parentsOf(call.sessionId) });
+    return guard.authorize(call, { id, signal, parents: this.#translator.parentsOf(call.sessionId) });
   }
 
   /** OpenCode's own rules ask after our gate has decided. The reply is never `always`, which other sessions share. */

@@ -3,16 +3,15 @@ import { text } from "node:stream/consumers";
 import { isTurnwiseError, type JsonObject, messageOf, TurnwiseError } from "@turnwise/transcript";
 import { type AgentOptions, agentError, environmentOf, type Subprocess, startProcess, within } from "../agent/index.ts";
 import type { Loopback } from "../agent/loopback/server.ts";
+import { eventually, type Gate, openGate, type Supervisor } from "../agent/opencode/gate.ts";
+import { program } from "../agent/opencode/program.ts";
 import { FrameReader } from "../http/frames.ts";
 import { objectOf, parseJson, textOf, toJson } from "../http/json.ts";
-import { type Decision, eventually, type Gate, type GateCall, openGate, outsideTurn } from "./gate.ts";
-import { program } from "./program.ts";
 
 /** A running prompt. It hears the events and calls of every session that it `owns`, its sub-agents' included. */
-export interface Listener {
+export interface Listener extends Supervisor {
   owns(sessionId: string): boolean;
   hear(type: string, properties: JsonObject): void;
-  decide(call: GateCall, signal: AbortSignal): Promise<Decision>;
   fail(error: unknown): void;
 }
 
@@ -38,14 +37,13 @@ export class Server {
   readonly #ended: Promise<void>;
   #url = "";
 
-  static async start(options: AgentOptions, signal: AbortSignal): Promise<Server> {
+  /** Only a `trusted` server loads the config of the directories that it works in. */
+  static async start(options: AgentOptions, trusted: boolean, signal: AbortSignal): Promise<Server> {
     const listeners = new Set<Listener>();
-    const decide = async (call: GateCall, signal: AbortSignal): Promise<Decision> => {
-      // A sub-agent's first call can overtake the event that says whose it is.
-      const owner = await eventually(() => [...listeners].find((listener) => listener.owns(call.sessionId)));
-      return owner?.decide(call, signal) ?? outsideTurn;
-    };
-    const gate = await openGate(environmentOf(options), decide, { exitWithStdin: true });
+    // A sub-agent's first request can overtake the event that says whose it is.
+    const find = (sessionId: string): Promise<Listener | undefined> =>
+      eventually(() => [...listeners].find((listener) => listener.owns(sessionId)));
+    const gate = await openGate(environmentOf(options), find, { trusted });
     let server: Server | undefined;
     try {
       const args = ["serve", "--hostname", "127.0.0.1", "--port", "0"];

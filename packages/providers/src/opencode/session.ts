@@ -4,6 +4,7 @@ import { type FinishReason, isTurnwiseError, type JsonObject, type Part, Turnwis
 import type { AgentHost, AgentSession, ModelInfo, OpenOptions, PromptOptions } from "@turnwise/transcript/provider";
 import { checkMode, ignoredSettings, sessionLost } from "../agent/index.ts";
 import { type HostTools, serveHostTools } from "../agent/loopback/host-tools.ts";
+import type { Guard } from "../agent/opencode/guard.ts";
 import { objectOf, textOf } from "../http/json.ts";
 import { listModels, listModes } from "./catalog.ts";
 import { partsOf } from "./history.ts";
@@ -32,24 +33,30 @@ export class Session implements AgentSession {
   static async open(
     server: Server,
     options: OpenOptions,
-    host: AgentHost,
+    { host, guard }: { host: AgentHost; guard: Guard },
     release: () => Promise<void>,
   ): Promise<Session> {
     const { cwd, resume, history } = options;
-    // This loads the project's plugins.
+    // This loads the plugins.
     await server.request("GET", "/path", { cwd });
     await server.gate.check(cwd);
     const id = resume ? await find(server, cwd, resume.sessionId) : await createSession(server, cwd, history);
-    const session = new Session(server, id, options, host, release);
+    const session = new Session(server, id, options, { host, guard }, release);
     if (options.tools.length > 0) await session.#offer(options.tools);
     return session;
   }
 
-  private constructor(server: Server, id: string, options: OpenOptions, host: AgentHost, release: () => Promise<void>) {
+  private constructor(
+    server: Server,
+    id: string,
+    options: OpenOptions,
+    { host, guard }: { host: AgentHost; guard: Guard },
+    release: () => Promise<void>,
+  ) {
     this.id = id;
     // OpenCode registers MCP servers per directory, so each session's needs a name of its own, the same on resume.
     this.#toolServer = `turnwise${createHash("sha256").update(id).digest("hex").slice(0, 6)}`;
-    this.#context = { server, host, sessionId: id, cwd: options.cwd, toolPrefix: `${this.#toolServer}_` };
+    this.#context = { server, host, guard, sessionId: id, cwd: options.cwd, toolPrefix: `${this.#toolServer}_` };
     this.#instructions = options.instructions;
     this.#release = release;
   }

@@ -3,9 +3,10 @@ import type { Activity, FinishReason, JsonObject, Usage } from "@turnwise/transc
 import type { AgentEvent } from "@turnwise/transcript/provider";
 import { nest } from "../agent/agent-events.ts";
 import type { Failure } from "../agent/index.ts";
+import { abortedCommand } from "../agent/opencode/guard.ts";
+import { mediaOf } from "../agent/opencode/history.ts";
+import { kindOf, planOf, reportedDiffs } from "../agent/opencode/tools.ts";
 import { defined, listOf, numberOf, objectOf, textOf } from "../http/json.ts";
-import { mediaOf } from "./history.ts";
-import { kindOf, planOf, reportedDiffs } from "./tools.ts";
 
 interface Call {
   /** The part's id. Models reuse call ids. */
@@ -177,13 +178,14 @@ function outcomeOf(name: string, state: JsonObject, metadata: JsonObject): Parti
   if (state.status === "error") return { status: metadata.interrupted ? "cancelled" : "failed", output: state.error };
   const output = textOf(state.output);
   // A command counts as completed for OpenCode however it ended.
-  const aborted = metadata.exit === null && output.includes("User aborted the command");
+  const aborted = metadata.exit === null && output.includes(abortedCommand);
   const failed = name === "invalid" || (name === "bash" && metadata.exit !== 0);
   const diffs = reportedDiffs(metadata);
   const attachments = listOf(state.attachments).flatMap(mediaOf);
   return defined({
     status: aborted ? "cancelled" : failed ? "failed" : "completed",
-    output,
+    // The model is not given what a cancelled command printed, but the host is.
+    output: aborted ? textOf(metadata.output) || output : output,
     exitCode: numberOf(metadata.exit),
     diffs: diffs.length > 0 ? diffs : undefined,
     attachments: attachments.length > 0 ? attachments : undefined,

@@ -1,4 +1,5 @@
-import type { Program } from "../agent/index.ts";
+import type { Program } from "../options.ts";
+import { configFiles } from "./files.ts";
 
 export const program: Program = {
   name: "OpenCode",
@@ -6,4 +7,5 @@ export const program: Program = {
   install: "npm install -g opencode-ai",
   signIn: "opencode auth login",
   testedVersion: "1.19.5",
+  settingsFiles: configFiles,
 };

@@ -1,9 +1,10 @@
 /** What OpenCode's own tools do, in the policy's terms. */
 import { isAbsolute, resolve } from "node:path";
-import type { Action, Activity, Diff, JsonObject, PlanEntry } from "@turnwise/transcript";
+import type { Activity, Diff, JsonObject, PlanEntry } from "@turnwise/transcript";
 import type { AuthorizeRequest } from "@turnwise/transcript/provider";
 import { createPatch } from "diff";
-import { isObject, listOf, objectOf, textOf } from "../http/json.ts";
+import { isObject, listOf, objectOf, textOf } from "../../http/json.ts";
+import { commandActions } from "../command-actions.ts";
 
 type Intent = AuthorizeRequest["intent"];
 
@@ -42,11 +43,8 @@ export function intentOf(tool: string, input: unknown, cwd: string, contentOf: (
   };
   switch (tool) {
     case "bash": {
-      const actions: Action[] = [{ effect: "command", target: required("command") }];
-      // An allowed `ls` or `git status` is not thereby allowed in any folder.
-      const folder = locate(textOf(input.workdir));
-      if (folder !== resolve(cwd)) actions.push({ effect: "read", target: folder });
-      return { actions, title: required("command") };
+      const command = required("command");
+      return { actions: commandActions(command, cwd, locate(textOf(input.workdir))), title: command };
     }
     case "edit":
     case "write": {

@@ -1,13 +1,13 @@
 import { existsSync } from "node:fs";
 import { afterEach, expect, test } from "vitest";
-import { type Gate, openGate } from "./gate.ts";
+import { type Gate, openGate, type Supervisor } from "./gate.ts";
 
 let gate: Gate;
 afterEach(() => gate?.close());
 
 /** Loads the plugin as OpenCode would, and gives its hook. */
-async function hookOf(decide: Parameters<typeof openGate>[1]) {
-  gate = await openGate({}, decide, { exitWithStdin: false });
+async function hookOf(decide: Supervisor["decide"]) {
+  gate = await openGate({}, async () => ({ decide }) as Supervisor, { trusted: false });
   const { TurnwiseGate } = await import(JSON.parse(gate.env.OPENCODE_CONFIG_CONTENT as string).plugin[0]);
   const hooks = await TurnwiseGate({ directory: gate.folder });
   return (args: object) => hooks["tool.execute.before"]({ tool: "bash", sessionID: "s", callID: "c" }, { args });
@@ -35,10 +35,11 @@ test("only a directory that loaded the plugin counts as guarded", async () => {
 
 test("the user's own inline config is kept, as people type it", async () => {
   const open = (OPENCODE_CONFIG_CONTENT: string) =>
-    openGate({ OPENCODE_CONFIG_CONTENT }, expect.fail as never, { exitWithStdin: false });
+    openGate({ OPENCODE_CONFIG_CONTENT }, expect.fail as never, { trusted: true });
   gate = await open('\ufeff{ // mine\r\n "model": "a/b", "plugin": ["theirs",], }');
   expect(JSON.parse(gate.env.OPENCODE_CONFIG_CONTENT as string)).toEqual({
     model: "a/b",
+    snapshot: false,
     plugin: ["theirs", expect.stringMatching(/^file:.*gate\.mjs$/)],
   });
   await expect(open("{ model")).rejects.toMatchObject({ code: "invalid-config" });

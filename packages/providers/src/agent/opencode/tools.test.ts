@@ -9,7 +9,11 @@ const patchText =
 
 test.each<[string, object, object[]]>([
   ["bash", { command: "> x" }, [{ effect: "command", target: "> x" }]],
-  ["bash", { command: "ls", workdir: "/etc" }, [{ effect: "command", target: "ls" }, at("read", "/etc")]],
+  [
+    "bash",
+    { command: "ls", workdir: "/etc" },
+    [{ effect: "command", target: "ls", cwd: resolve("/etc") }, at("read", "/etc")],
+  ],
   ["write", { filePath: "../x", content: "" }, [at("write", "../x")]],
   ["apply_patch", { patchText }, [at("write", "a"), at("write", "b"), at("write", "../c")]],
   ["grep", { pattern: "x" }, [at("read", ".")]],

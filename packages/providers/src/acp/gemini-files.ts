@@ -1,0 +1,56 @@
+/** Gemini CLI, and the user's own files for it. */
+import { readFile } from "node:fs/promises";
+import { join } from "node:path";
+import { parseEnv } from "node:util";
+import { type Environment, homeOf, type Program } from "../agent/index.ts";
+import { mirrorFolder } from "../agent/scratch.ts";
+import { secretsInFiles } from "../agent/stored-secrets.ts";
+
+export const geminiProgram: Program = {
+  name: "Gemini CLI",
+  command: "gemini",
+  install: "npm install -g @google/gemini-cli",
+  signIn: "gemini",
+  testedVersion: "0.72.0",
+  settingsFiles: (env) => [join(geminiFolder(env), "settings.json")],
+};
+
+export function geminiHome(env: Environment): string {
+  return env.GEMINI_CLI_HOME || homeOf(env);
+}
+
+export function geminiFolder(env: Environment): string {
+  return join(geminiHome(env), ".gemini");
+}
+
+export function geminiSecrets(env: Environment): string[] {
+  const names = ["settings.json", "oauth_creds.json", "mcp-oauth-tokens.json", ".env"];
+  return secretsInFiles([...names.map((name) => join(geminiFolder(env), name)), join(geminiHome(env), ".env")]);
+}
+
+/** Merely starting Gemini registers a project, writes a session and deletes old ones. */
+export async function copyGeminiFolder(env: Environment, folder: string): Promise<Environment> {
+  await mirrorFolder(geminiFolder(env), join(folder, ".gemini"), ["tmp", "history", "extensions"]);
+  return { ...(await signInVariables(env)), GEMINI_CLI_HOME: folder };
+}
+
+/** The variables that Gemini takes even from the `.env` of a folder that it does not trust. */
+export const SIGN_IN_VARIABLES: readonly string[] = [
+  "GEMINI_API_KEY",
+  "GOOGLE_API_KEY",
+  "GOOGLE_CLOUD_PROJECT",
+  "GOOGLE_CLOUD_LOCATION",
+];
+
+/** The user's own values for those, from the environment or from a `.env` in their home folder. */
+export async function signInVariables(env: Environment): Promise<Environment> {
+  const files = await Promise.all([geminiHome(env), geminiFolder(env)].map((folder) => variablesIn(folder)));
+  const values = SIGN_IN_VARIABLES.map((name) => [name, [...files, env].findLast((source) => source[name])?.[name]]);
+  return Object.fromEntries(values.filter(([, value]) => value));
+}
+
+/** What the folder's `.env` sets. Gemini also takes `NAME: value`. */
+export async function variablesIn(folder: string): Promise<Environment> {
+  const text = await readFile(join(folder, ".env"), "utf8").catch(() => "");
+  return parseEnv(text.trim().replace(/^([ \t]*\w+):\s/gm, "$1="));
+}

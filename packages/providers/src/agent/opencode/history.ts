@@ -1,0 +1,64 @@
+/** OpenCode's stored messages as neutral history, and its form of a file. No I/O, clock or randomness. */
+import type { JsonObject, MediaPart, Part } from "@turnwise/transcript";
+import type { Message } from "@turnwise/transcript/provider";
+import { dataUrl } from "../../http/history.ts";
+import { defined, listOf, objectOf, textOf } from "../../http/json.ts";
+
+export type ToolMessage = Extract<Message, { role: "tool" }>;
+
+export function fileOf(part: MediaPart): JsonObject {
+  // OpenCode inlines `text/plain`, and hands any other type to a model that may not take it.
+  const mime = /^text\/|^application\/json$/.test(part.mediaType) ? "text/plain" : part.mediaType;
+  return defined({ type: "file", mime, filename: part.name, url: dataUrl({ ...part, mediaType: mime }) });
+}
+
+export function mediaOf(file: unknown): MediaPart[] {
+  const { url, mime, filename } = objectOf(file);
+  const header = /^data:[^,]*;base64,/.exec(textOf(url))?.[0];
+  if (!header) return [];
+  const mediaType = textOf(mime);
+  const type = mediaType.startsWith("image/") ? "image" : "file";
+  return [defined({ type, mediaType, name: textOf(filename) || undefined, data: textOf(url).slice(header.length) })];
+}
+
+export function neutralMessages(stored: readonly unknown[]): Message[] {
+  return stored.map(objectOf).flatMap(({ info, parts }): Message[] => {
+    const all = listOf(parts).map(objectOf);
+    if (objectOf(info).role === "user") {
+      const content = all.flatMap((part): Part[] => {
+        if (part.type === "text") return part.text && !part.ignored ? [{ type: "text", text: textOf(part.text) }] : [];
+        // A text file's content is in a text part beside it.
+        return part.type === "file" && part.mime !== "text/plain" ? mediaOf(part) : [];
+      });
+      return content.length > 0 ? [{ role: "user", parts: content }] : [];
+    }
+    // A summary repeats messages that are all still here.
+    if (objectOf(info).summary === true) return [];
+    const joined = (type: string): string =>
+      all.flatMap((part) => (part.type === type && part.text ? [part.text] : [])).join("\n\n");
+    const [text, reasoning] = [joined("text"), joined("reasoning") || undefined];
+    const tools = all.filter((part) => part.type === "tool");
+    if (!text && tools.length === 0) return [];
+    const calls = tools.map(({ id, tool, state }) => ({
+      id: textOf(id),
+      name: textOf(tool),
+      input: objectOf(state).input ?? {},
+    }));
+    return [defined({ role: "assistant", text, calls, reasoning }), ...tools.map(resultOf)];
+  });
+}
+
+function resultOf({ id, tool, state }: JsonObject): ToolMessage {
+  const { status, output, error, attachments } = objectOf(state);
+  const isError = status !== "completed";
+  const text = isError ? textOf(error) || "Interrupted; it may have partly run." : textOf(output);
+  const media = listOf(attachments).flatMap(mediaOf);
+  return {
+    role: "tool",
+    callId: textOf(id),
+    name: textOf(tool),
+    text,
+    isError,
+    ...(media.length > 0 && { attachments: media }),
+  };
+}
