@@ -1,7 +1,15 @@
 import { client, ndJsonStream } from "@agentclientprotocol/sdk";
 import { serveAcp } from "@turnwise/server/acp";
 import { expect, onTestFinished, test } from "vitest";
-import { eventually, orchestrator, refundCall, temporaryFolder, withFallback } from "./setup.ts";
+import {
+  commandTool,
+  eventually,
+  orchestrator,
+  refundCall,
+  runsItsPrompt,
+  temporaryFolder,
+  withFallback,
+} from "./setup.ts";
 
 async function editor(app, choose = () => "allow", model = "fake") {
   const [up, down] = [new TransformStream(), new TransformStream()];
@@ -56,6 +64,7 @@ test("the model option hands the conversation to an agent", async () => {
       currentValue: "fake",
       options: expect.arrayContaining([expect.objectContaining({ value: "agent" })]),
     },
+    { id: "access", currentValue: "policy" },
   ]);
   await prompt(sessionId, "1");
   await agent.request("session/set_config_option", { sessionId, configId: "model", value: "agent" });
@@ -100,4 +109,20 @@ test("a failed provider's half answer is never followed by another", async () =>
   const alone = await editor(app);
   await expect(alone.prompt((await newSession(alone.agent)).sessionId, "Hi")).rejects.toThrow("cannot take it back");
   expect(said(alone).join()).not.toContain("Right");
+});
+
+test("an editor can remember a suggested pattern, and make turns read-only", async () => {
+  const ran = [];
+  const { app } = orchestrator(runsItsPrompt, { tools: [commandTool(ran)] });
+  const chosen = [];
+  const { agent, prompt } = await editor(app, ({ options }) => {
+    chosen.push(options.find(({ name }) => name === "Always allow npm test *"));
+    return chosen.at(-1).optionId;
+  });
+  const { sessionId } = await newSession(agent);
+  await prompt(sessionId, "npm test a");
+  await prompt(sessionId, "npm test b");
+  await agent.request("session/set_config_option", { sessionId, configId: "access", value: "read-only" });
+  await prompt(sessionId, "npm test c");
+  expect([chosen.length, ran]).toEqual([1, ["npm test a", "npm test b"]]);
 });

@@ -24,6 +24,19 @@ export function temporaryFolder() {
 
 export const refundCall = (amount = 5) => ({ name: "refund", input: { amount } });
 
+/** A tool that the policy judges as a command, and that only notes it in `ran`. */
+export const commandTool = (ran) =>
+  defineTool({
+    name: "run",
+    description: "Runs a command",
+    input: z.object({ command: z.string() }),
+    describe: ({ command }) => ({ actions: [{ effect: "command", target: command }] }),
+    execute: ({ command }) => ran.push(command),
+  });
+
+export const runsItsPrompt = ({ prompt, messages }) =>
+  messages.at(-1).role === "user" ? { calls: [{ name: "run", input: { command: prompt } }] } : "Done";
+
 /** Gives every turn a fallback, for protocols that can name only one model. */
 export const withFallback = { name: "fallback", route: () => ({ model: ["fake", "agent"], reason: "Test" }) };
 

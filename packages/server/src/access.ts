@@ -246,6 +246,8 @@ export class Access {
       output: sending.output,
       context: host.context,
       maxSteps: host.maxSteps,
+      // Either side can switch it on. Left out otherwise, so that `continue` keeps it.
+      readOnly: host.readOnly || sending.readOnly || undefined,
       actor: this.owner,
     };
   }

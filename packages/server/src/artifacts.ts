@@ -30,7 +30,7 @@ function pathsWritten(entries: Entry[]): string[] {
 }
 
 /** The bytes are a model's or a user's, so no browser may run them on the gateway's origin. */
-export function download(bytes: Uint8Array): Response {
+export function download(bytes: Uint8Array | ReadableStream<Uint8Array>): Response {
   const headers = {
     "content-type": "application/octet-stream",
     "content-disposition": "attachment",

@@ -19,6 +19,8 @@ export interface HostTurnOptions {
   /** Placed before any system message of the client's. */
   instructions?: string;
   maxSteps?: number;
+  /** Makes the turn read-only, whatever the client asks. */
+  readOnly?: boolean;
 }
 
 /** Each is counted in this process alone. */
@@ -102,6 +104,7 @@ const turnOptionNames: OptionNames<HostTurnOptions> = {
   tools: true,
   instructions: true,
   maxSteps: true,
+  readOnly: true,
 };
 
 export function checkOptions(options: GatewayOptions): void {

@@ -1,4 +1,11 @@
-import { type Answer, isTurnwiseError, type OpenRequest, type Part, type TurnState } from "@turnwise/transcript";
+import {
+  type Answer,
+  type Grant,
+  isTurnwiseError,
+  type OpenRequest,
+  type Part,
+  type TurnState,
+} from "@turnwise/transcript";
 import type { ConversationSummary, ProviderSummary, SessionConfig, SessionSummary } from "@turnwise/transcript/gateway";
 import type { ToolSchema } from "@turnwise/transcript/plugin";
 import type { AuditEntry, AuditQuery, Task } from "@turnwise/transcript/reports";
@@ -27,10 +34,13 @@ export interface SendOptions extends SessionConfig {
   cwd?: string;
   /** Sending again with the same key and input gives the same turn, which makes a retry safe. */
   key?: string;
+  /** This turn may read, and its writes and other commands are denied. */
+  readOnly?: boolean;
 }
 
 /** `search` looks in titles. `cursor` is that of the page before. */
 export type ConversationQuery = Pick<ListQuery, "search" | "cwd" | "status" | "limit" | "cursor">;
+type Erasure = { left: { reason: string; provider?: string }[] };
 type Sent = { conversationId: string; turnId: string };
 
 /** Every method rejects with a `TurnwiseError`: the gateway's own, or `unreachable`. */
@@ -45,15 +55,22 @@ export interface Client {
   /** Goes on after a step limit or an interruption. */
   continue(conversationId: string): Promise<Sent>;
   /** Sets what later turns use, for every client. It replaces the earlier config. */
-  configure(conversationId: string, config: Omit<SendOptions, "key">): Promise<ConversationSummary>;
-  /** Regenerates a turn, or with `text` edits it, in a fork. Its attachments go along. */
-  resend(conversationId: string, turn: TurnState, options?: SessionConfig & { text?: string }): Promise<Sent>;
+  configure(conversationId: string, config: Omit<SendOptions, "key" | "readOnly">): Promise<ConversationSummary>;
+  /** Regenerates a turn, or with `text` edits it, in a fork. Its attachments go along, and a read-only turn stays so. */
+  resend(
+    conversationId: string,
+    turn: TurnState,
+    options?: SessionConfig & { text?: string; readOnly?: boolean },
+  ): Promise<Sent>;
   conversations: {
     /** Latest activity first. When the gateway is out of reach, the cache answers for the plain first page. */
     list(query?: ConversationQuery): Promise<Page<ConversationSummary>>;
     get(id: string): Promise<ConversationSummary>;
     rename(id: string, title: string): Promise<ConversationSummary>;
-    delete(id: string): Promise<void>;
+    /** `left` names the agents' sessions that may still hold its text, and why. */
+    delete(id: string): Promise<Erasure>;
+    /** JSON Lines, which `app.conversations.import()` reads, or Markdown for people. */
+    export(id: string, format?: "jsonl" | "markdown"): Promise<Blob>;
     /** Copies it whole, or up to the turn `before`. */
     fork(id: string, options?: { before?: string }): Promise<ConversationSummary>;
   };
@@ -67,6 +84,12 @@ export interface Client {
     list(): Promise<OpenRequest[]>;
     /** Resolves `false` if it was no longer open. */
     answer(requestId: string, answer: Omit<Answer, "actor">): Promise<boolean>;
+  };
+  grants: {
+    /** What answers with `remember` allow in a conversation. */
+    list(conversationId: string): Promise<Grant[]>;
+    /** Ends one, so that such calls ask again. */
+    revoke(conversationId: string, grantId: string): Promise<void>;
   };
   /** The gateway remembers status and models for a minute, unless told to `refresh`. */
   providers(options?: { refresh?: boolean }): Promise<ProviderSummary[]>;
@@ -132,10 +155,11 @@ export function createClient(options: ClientOptions = {}): Client {
     continue: (conversationId) => request("/api/acp/session/continue", { body: { conversationId } }),
     configure: (conversationId, config) => request("/api/acp/session/config", { body: { ...config, conversationId } }),
     async resend(conversationId, turn, { text, ...config } = {}) {
+      const { model = turn.model, readOnly } = turn.options;
       const kept = turn.input.filter((part) => text === undefined || part.type !== "text");
       const input = await Promise.all(kept.map((part) => withBytes(conversationId, part)));
       const fork = await client.conversations.fork(conversationId, { before: turn.id });
-      return client.send(fork.id, [text ?? "", ...input], { model: turn.options.model ?? turn.model, ...config });
+      return client.send(fork.id, [text ?? "", ...input], { model, readOnly, ...config });
     },
     conversations: {
       async list(query = {}) {
@@ -153,9 +177,11 @@ export function createClient(options: ClientOptions = {}): Client {
       get: (id) => request(at(id)),
       rename: (id, title) => request(at(id), { method: "PATCH", body: { title } }),
       async delete(id) {
-        await request(at(id), { method: "DELETE" });
+        const erasure = await request<Erasure | undefined>(at(id), { method: "DELETE" });
         await Promise.all([cache.delete(`conversation/${id}`), cache.delete("conversations")]);
+        return erasure ?? { left: [] };
       },
+      export: async (id, format) => (await raw(`${at(id)}/export`, { query: { format } })).blob(),
       fork: (id, body = {}) => request(`${at(id)}/fork`, { body }),
     },
     sessions: {
@@ -165,6 +191,10 @@ export function createClient(options: ClientOptions = {}): Client {
     requests: {
       list: () => field("requests", "/api/requests"),
       answer: (requestId, answer) => field("answered", "/api/chat/permission", { body: { ...answer, requestId } }),
+    },
+    grants: {
+      list: (id) => field("grants", `${at(id)}/grants`),
+      revoke: (id, grantId) => request(`${at(id)}/grants/${encodeURIComponent(grantId)}`, { method: "DELETE" }),
     },
     providers: (query) => field("agents", "/api/acp/agents", { query }),
     roots: () => field("roots", "/api/roots"),

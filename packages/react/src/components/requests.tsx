@@ -27,6 +27,16 @@ export function Approval({ request }: { request: ApprovalRequest }): ReactNode {
       <button type="button" onClick={() => answer({ decision: "allow", remember: true })}>
         Always allow
       </button>
+      {request.suggestions?.map((match) => (
+        <button
+          key={match}
+          type="button"
+          data-part="suggestion"
+          onClick={() => answer({ decision: "allow", remember: { match } })}
+        >
+          Always allow <code>{match}</code>
+        </button>
+      ))}
       <label>
         Reason <input value={reason} onChange={(event) => setReason(event.target.value)} />
       </label>

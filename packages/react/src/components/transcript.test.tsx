@@ -143,11 +143,20 @@ function answering(element, response = () => Response.json({ answered: true })) 
   return bodies;
 }
 
-const approval = { id: "r", kind: "approval", tool: "bash", title: "rm x", input: {}, actions: [] };
+const approval = {
+  id: "r",
+  kind: "approval",
+  tool: "bash",
+  title: "rm x",
+  input: {},
+  actions: [],
+  suggestions: ["rm *"],
+};
 
 test.each([
   ["Allow once", { decision: "allow" }],
   ["Always allow", { decision: "allow", remember: true }],
+  ["Always allow rm *", { decision: "allow", remember: { match: "rm *" } }],
   ["Deny", { decision: "deny", reason: "Keep it" }],
 ])("an approval's %s", async (button, expected) => {
   const bodies = answering(<Approval request={approval} />);

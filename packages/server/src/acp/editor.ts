@@ -15,7 +15,13 @@ interface Session {
   chat: Conversation;
   cwd: string;
   model: string[];
+  readOnly?: boolean;
 }
+
+const accessOptions = [
+  { value: "policy", name: "As the policy allows" },
+  { value: "read-only", name: "Read only" },
+];
 
 const stopReasons = {
   done: "end_turn",
@@ -48,7 +54,8 @@ export class Editor {
     const info = await chat.info();
     if (!info) throw notFound("session");
     const { cwd = "" } = info;
-    const turns = Map.groupBy(await chat.events(), ({ turnId }) => turnId);
+    const log = await chat.events();
+    const turns = Map.groupBy(log, ({ turnId }) => turnId);
     for (const events of turns.values()) {
       const updatesOf = wholeMessages(createUpdates());
       for (const event of events) {
@@ -56,7 +63,9 @@ export class Editor {
         for (const update of updates) if (update) await client.notify("session/update", { sessionId, update });
       }
     }
-    return this.#open({ chat, cwd }, info.model);
+    const readOnly = log.filter((event) => event.type === "turn.queued").findLast(({ origin }) => !origin)
+      ?.options.readOnly;
+    return this.#open({ chat, cwd, readOnly }, info.model);
   }
 
   async list({ cwd, cursor }: acp.ListSessionsRequest): Promise<acp.ListSessionsResponse> {
@@ -75,10 +84,17 @@ export class Editor {
     configId,
     value,
   }: acp.SetSessionConfigOptionRequest): Promise<acp.SetSessionConfigOptionResponse> {
+    const session = this.#session(sessionId);
+    if (configId === "access" && accessOptions.some((option) => option.value === value))
+      return this.#open({ ...session, readOnly: value === "read-only" }, session.model);
     if (configId !== "model" || typeof value !== "string")
-      throw refusal("invalid-input", `There is no option "${configId}".`, "Set `model`.");
+      throw refusal(
+        "invalid-input",
+        `There is no option "${configId}" with that value.`,
+        'Set `model`, or set `access` to "policy" or "read-only".',
+      );
     this.#catalog.check(value, undefined);
-    return this.#open(this.#session(sessionId), value);
+    return this.#open(session, value);
   }
 
   async prompt(
@@ -86,11 +102,11 @@ export class Editor {
     client: Client,
     signal: AbortSignal,
   ): Promise<acp.PromptResponse> {
-    const { chat, cwd, model } = this.#session(sessionId);
+    const { chat, cwd, model, readOnly } = this.#session(sessionId);
     const input = prompt.flatMap(toParts);
     // An approval that an earlier editor left open would hold this turn back for ever.
     if ((await chat.info())?.status === "waiting") await chat.cancel();
-    const turn = chat.send(input, { model, signal });
+    const turn = chat.send(input, { model, readOnly, signal });
     // The protocol cannot take text back. A list of models is there to survive a failure, so its text waits until it is whole.
     const updatesOf = model.length > 1 ? wholeMessages(createUpdates()) : createUpdates();
     const check = failAfterDiscard(() => true);
@@ -125,7 +141,7 @@ export class Editor {
   }
 
   async #open(
-    { chat, cwd }: Omit<Session, "model">,
+    { chat, cwd, readOnly }: Omit<Session, "model">,
     chosen: ModelReference | undefined,
   ): Promise<{ configOptions: acp.SessionConfigOption[] }> {
     const references = (await this.#catalog.references()).map(({ id }) => id);
@@ -133,10 +149,20 @@ export class Editor {
     const [currentValue] = model;
     if (!currentValue)
       throw refusal("unknown-model", "No model or agent is available.", "Install an agent, or set a provider's key.");
-    this.#sessions.set(chat.id, { chat, cwd, model });
+    this.#sessions.set(chat.id, { chat, cwd, model, readOnly });
     const options = [...new Set([currentValue, ...references])].sort().map((value) => ({ value, name: value }));
     return {
-      configOptions: [{ id: "model", name: "Model", category: "model", type: "select", currentValue, options }],
+      configOptions: [
+        { id: "model", name: "Model", category: "model", type: "select", currentValue, options },
+        {
+          id: "access",
+          name: "Access",
+          category: "mode",
+          type: "select",
+          currentValue: readOnly ? "read-only" : "policy",
+          options: accessOptions,
+        },
+      ],
     };
   }
 

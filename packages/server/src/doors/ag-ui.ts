@@ -5,7 +5,7 @@ import { publicError, refusal } from "../http/errors.ts";
 import { data } from "../http/sse.ts";
 import { foreign } from "../routes/responses.ts";
 import { type Route, route } from "../routes/route.ts";
-import { config, conversationId, id, path } from "../routes/schemas.ts";
+import { config, conversationId, id, path, readOnly } from "../routes/schemas.ts";
 import { agUiTranslator, approvalPayload, questionPayload } from "./ag-ui-translate.ts";
 import { type ClientMessage, fromDataUrl, maxMessages, mediaPart, textPart, toExchange } from "./messages.ts";
 import { relay } from "./relay.ts";
@@ -41,7 +41,7 @@ export const agUiRoutes: Route[] = [
       runId: id,
       messages: z.array(message).max(maxMessages),
       resume: z.array(resume).max(1).optional(),
-      forwardedProps: z.object({ ...config, cwd: path.optional(), detach: z.boolean().optional() }).nullish(),
+      forwardedProps: z.object({ ...config, readOnly, cwd: path.optional(), detach: z.boolean().optional() }).nullish(),
     }),
     events: foreign("An AG-UI event"),
     async handle({ body: { threadId, runId, messages, resume, forwardedProps }, access, stream }) {

@@ -4,7 +4,7 @@ import { publicError } from "../http/errors.ts";
 import { data } from "../http/sse.ts";
 import { foreign } from "../routes/responses.ts";
 import { type Call, type Route, route } from "../routes/route.ts";
-import { config, conversationId, id, path } from "../routes/schemas.ts";
+import { config, conversationId, id, path, readOnly } from "../routes/schemas.ts";
 import { aiSdkTranslator } from "./ai-sdk-translate.ts";
 import { fromDataUrl, maxMessages, textPart, toExchange } from "./messages.ts";
 import { type Relay, relay } from "./relay.ts";
@@ -38,6 +38,7 @@ export const aiSdkRoutes: Route[] = [
       trigger: z.string().optional(),
       messageId: z.string().nullish(),
       ...config,
+      readOnly,
       cwd: path.optional(),
       detach: z.boolean().optional().describe("Keeps the turn running when the client leaves or calls stop()"),
     }),

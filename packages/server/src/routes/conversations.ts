@@ -1,8 +1,9 @@
 import { z } from "zod";
 import { download, readArtifact } from "../artifacts.ts";
+import { exportResponse } from "../export.ts";
 import { notFound } from "../http/errors.ts";
 import { summarize } from "../notes.ts";
-import { conversation, event, page } from "./responses.ts";
+import { conversation, erasure, event, grant, page } from "./responses.ts";
 import { type Route, route } from "./route.ts";
 import { cursor, id, limit, path } from "./schemas.ts";
 
@@ -51,11 +52,41 @@ export const conversationRoutes: Route[] = [
     id: "deleteConversation",
     method: "delete",
     path: "/api/conversations/{id}",
-    summary: "Erases it for good",
+    summary: "Erases it for good, with the branches that a front door made. 204 if nothing was left",
+    json: erasure,
     async handle({ params, access }) {
       const { chat } = await access.open(params.id);
-      await chat.delete();
+      const { left } = await chat.delete({ actor: access.owner });
       access.changes.emit(chat.id);
+      if (left.length === 0) return undefined;
+      // The rest names the server's files, and only the token's holder may see those.
+      return { left: access.owner === undefined ? left : left.map(({ reason, provider }) => ({ reason, provider })) };
+    },
+  }),
+  route({
+    id: "exportConversation",
+    method: "get",
+    path: "/api/conversations/{id}/export",
+    summary: "Its log and attachments as JSON Lines, or Markdown for people",
+    query: z.strictObject({ format: z.enum(["jsonl", "markdown"]).default("jsonl") }),
+    bytes: true,
+    handle: async ({ params, query, access }) => exportResponse((await access.open(params.id)).chat, query.format),
+  }),
+  route({
+    id: "listGrants",
+    method: "get",
+    path: "/api/conversations/{id}/grants",
+    summary: "What answers with `remember` allow in it",
+    json: z.looseObject({ grants: z.array(grant) }),
+    handle: async ({ params, access }) => ({ grants: await (await access.open(params.id)).chat.grants() }),
+  }),
+  route({
+    id: "revokeGrant",
+    method: "delete",
+    path: "/api/conversations/{id}/grants/{key}",
+    summary: "Ends the grant with that id, so that such calls ask again",
+    async handle({ params, access }) {
+      await (await access.open(params.id)).chat.revoke(params.key);
     },
   }),
   route({

@@ -90,6 +90,14 @@ export const session = z
   })
   .meta({ id: "Session" });
 
+export const grant = z
+  .looseObject({ id: text, effect: text, match: text, pattern: z.boolean() })
+  .meta({ id: "Grant", description: "`Grant` of @turnwise/transcript" });
+
+export const erasure = z
+  .looseObject({ left: z.array(z.looseObject({ reason: text, provider: text.optional() })) })
+  .meta({ id: "Erasure", description: "`Erasure` of @turnwise/core. An owner gets only `reason` and `provider`." });
+
 export const sent = z.looseObject({ conversationId: text, turnId: text });
 
 export function page(item: z.ZodType): z.ZodType {

@@ -53,7 +53,13 @@ export const answer = {
 
 export const agentId = id.describe("A provider's id: an agent's, a model API's or a team's");
 
+export const readOnly = z
+  .boolean()
+  .optional()
+  .describe("This turn may read, and its writes and other commands are denied");
+
 export const start = {
+  readOnly,
   cwd: path.optional().describe("The folder of a new conversation, inside one of the roots"),
   key: id.optional().describe("The same key and input give the same turn"),
 };

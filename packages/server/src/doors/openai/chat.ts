@@ -36,7 +36,12 @@ export const openaiChatRoutes: Route[] = [
         maxOutputTokens: body.max_completion_tokens ?? body.max_tokens ?? undefined,
         effort: body.reasoning_effort ?? undefined,
       };
-      const options = { model, settings, output: outputFor(format?.type, format?.json_schema?.schema) };
+      const options = {
+        model,
+        settings,
+        readOnly: body.readOnly,
+        output: outputFor(format?.type, format?.json_schema?.schema),
+      };
       return answerOpenai(call, { exchange: toExchange(fromOpenai(body.messages)), options, body }, ({ turnId }) =>
         wording(
           { id: `chatcmpl-${turnId}`, created: Math.floor(Date.now() / 1000), model },

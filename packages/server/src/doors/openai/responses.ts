@@ -64,7 +64,12 @@ export const openaiResponseRoutes: Route[] = [
         maxOutputTokens: body.max_output_tokens ?? undefined,
         effort: body.reasoning?.effort ?? undefined,
       };
-      const options = { model, settings, output: outputFor(body.text?.format?.type, body.text?.format?.schema) };
+      const options = {
+        model,
+        settings,
+        readOnly: body.readOnly,
+        output: outputFor(body.text?.format?.type, body.text?.format?.schema),
+      };
       const previous = previousId ? await findPrevious(access, previousId) : undefined;
       return answerOpenai(call, { exchange, options, body, previous }, (turn) => responseWording(turn, model));
     },
