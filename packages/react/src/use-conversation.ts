@@ -11,7 +11,7 @@ export interface UseConversation extends ConversationView {
   steer(input: Input): Promise<void>;
   cancel(): Promise<void>;
   continue(): ReturnType<Client["continue"]>;
-  configure(config: Omit<SendOptions, "key">): ReturnType<Client["configure"]>;
+  configure(config: Omit<SendOptions, "key" | "readOnly">): ReturnType<Client["configure"]>;
 }
 
 /** Follows a conversation, which need not exist yet. Unmounting only detaches: its turn goes on. */
@@ -25,7 +25,7 @@ export function useConversation(conversationId: string): UseConversation {
       steer: (input: Input) => client.steer(conversationId, input),
       cancel: () => client.cancel(conversationId),
       continue: () => client.continue(conversationId),
-      configure: (config: Omit<SendOptions, "key">) => client.configure(conversationId, config),
+      configure: (config: Omit<SendOptions, "key" | "readOnly">) => client.configure(conversationId, config),
     }),
     [client, conversationId],
   );

@@ -161,7 +161,7 @@ test.each([
 ])("an approval's %s", async (button, expected) => {
   const bodies = answering(<Approval request={approval} />);
   fireEvent.change(screen.getByLabelText("Reason"), { target: { value: "Keep it" } });
-  fireEvent.click(screen.getByText(button));
+  fireEvent.click(screen.getByRole("button", { name: button }));
   await waitFor(() => expect(bodies).toEqual([{ requestId: "r", ...expected }]));
 });
 
