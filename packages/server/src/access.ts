@@ -127,6 +127,8 @@ export class Access {
     // A key may name a turn that is in the log already.
     const started = await whenStored(chat, turn, key === undefined && !branch ? info?.lastSeq : 0);
     const { model } = sending;
+    if (this.#options.turn && model && String(model) !== String(info?.model))
+      await this.note(id, () => ({ switched: { turnId: started.turnId, model } }));
     if (model && info && notesOf(info).config?.model)
       await this.note(id, ({ config }) => ({ config: { ...config, model } }));
     return started;
@@ -254,9 +256,12 @@ export class Access {
 
   /** What core gives a turn that names no model: that of the turn before it, or else the first provider. */
   async #currentModel(info: ConversationInfo | undefined): Promise<string | string[] | undefined> {
-    const turns = info && info.status !== "idle" ? (await (await this.open(info.id)).chat.state()).turns : [];
-    const ahead = turns.findLast(({ endedAt, options }) => !endedAt && options.model);
-    return ahead?.options.model ?? info?.model ?? this.app.providers[0]?.id;
+    const switched = info && notesOf(info).switched;
+    const mayChange = info && (info.status !== "idle" || (switched && String(switched.model) !== String(info.model)));
+    const state = mayChange ? await (await this.open(info.id)).chat.state() : undefined;
+    if (state && switched && !state.turns.some(({ id }) => id === switched.turnId)) return switched.model;
+    const ahead = state?.turns.findLast(({ endedAt, options }) => !endedAt && options.model);
+    return ahead?.options.model ?? state?.model ?? info?.model ?? this.app.providers[0]?.id;
   }
 }
 

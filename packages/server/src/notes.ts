@@ -11,6 +11,8 @@ export interface Notes {
   head?: string;
   /** In a branch: the chat's first conversation. */
   root?: string;
+  /** The latest turn that changed the model. The log does not show it until a process takes it up. */
+  switched?: { turnId: string; model: string | string[] };
   /** By which an OpenAI client's history is recognized, oldest first. */
   marks?: Mark[];
   /** The latest request of an OpenAI client, by which a retry is recognized. */
