@@ -113,6 +113,18 @@ describe.each([
     expect(lasting()).toEqual(before);
   });
 
+  test("a key from the agent's own files is in no event, though a command prints it", async () => {
+    const bench = await workbench(name, create);
+    const key = "made-up-7731-key";
+    save(bench.agent.home, {
+      ".codex/.env": `OWN_KEY=${key}`,
+      ".claude/settings.json": JSON.stringify({ env: { OWN_KEY: key } }),
+    });
+    const { activities } = await bench.run([shell("echo is $OWN_KEY"), "Done."]);
+    expect(activities[0]?.output).toContain("is [redacted]");
+    expect(await bench.chat.export()).not.toContain(key);
+  });
+
   test("instructions that link to a secret are sent only if that read is allowed", async () => {
     const bench = await workbench(name, create);
     const link = join(bench.agent.home, ".aws/credentials");

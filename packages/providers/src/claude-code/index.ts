@@ -1,5 +1,5 @@
 import { randomUUID } from "node:crypto";
-
+import { join } from "node:path";
 import type {
   AgentHost,
   AgentProvider,
@@ -21,6 +21,7 @@ import {
   sessionLost,
   startProcess,
 } from "../agent/index.ts";
+import { secretsInFiles } from "../agent/stored-secrets.ts";
 import { Channel, streamJson } from "./channel.ts";
 import { eraseSession } from "./erase.ts";
 import { launch } from "./launch.ts";
@@ -33,6 +34,8 @@ import { isSessionId, listSessions, loadSession } from "./stored.ts";
 
 /** Claude Code takes the options of every agent. */
 export type ClaudeCodeOptions = AgentOptions;
+
+const keyFiles = ["settings.json", ".credentials.json"];
 
 const coverage: Coverage = {
   command: {
@@ -88,7 +91,7 @@ export function claudeCode(options: ClaudeCodeOptions = {}): AgentProvider {
     models: () => listModels(options, track),
     open: (opening, host) => open(options, opening, host, track),
     erase: ({ sessionId }) => eraseSession(environmentOf(options), sessionId),
-    secrets: () => secretsOf(options),
+    secrets: () => [...secretsOf(options), ...secretsInFiles(keyFiles.map((name) => join(config(), name)))],
     sessions: { list: (query) => listSessions(config(), query), load: (id) => loadSession(config(), id) },
     close: async () => void (await Promise.all([...processes].map((process) => process.close()))),
   };

@@ -1,9 +1,11 @@
+import { join } from "node:path";
 import type { AgentProvider, Coverage } from "@turnwise/transcript/provider";
 import { type AgentOptions, environmentOf, programStatus, secretsOf } from "../agent/index.ts";
+import { secretsInFiles } from "../agent/stored-secrets.ts";
 import { isSignedIn, listModels, listSessions, loadSession } from "./catalog.ts";
 import { eraseSession } from "./erase.ts";
 import { openSession } from "./open.ts";
-import { program } from "./protocol.ts";
+import { codexHome, program } from "./protocol.ts";
 import { serverPool } from "./server.ts";
 import { modes } from "./session.ts";
 import type { Sandbox } from "./settings.ts";
@@ -13,6 +15,8 @@ export interface CodexOptions extends AgentOptions {
   /** Codex's own sandbox, behind the gate. Default: the user's setting, or else `workspace-write`. */
   sandbox?: Sandbox;
 }
+
+const keyFiles = ["config.toml", "auth.json", ".env"];
 
 const coverage: Coverage = {
   command: {
@@ -45,6 +49,7 @@ const coverage: Coverage = {
 /** The user's own Codex, over `codex app-server`. All sessions share one process, which ends with the last. */
 export function codex({ id = "codex", sandbox, ...options }: CodexOptions = {}): AgentProvider {
   const pool = serverPool(options);
+  const home = codexHome(environmentOf(options));
   return {
     kind: "agent",
     id,
@@ -64,7 +69,7 @@ export function codex({ id = "codex", sandbox, ...options }: CodexOptions = {}):
     models: () => pool.use(listModels),
     open: (opening, host) => openSession(pool, { ...options, sandbox }, opening, host),
     erase: ({ sessionId }) => pool.use((server) => eraseSession(server, environmentOf(options), sessionId)),
-    secrets: () => secretsOf(options),
+    secrets: () => [...secretsOf(options), ...secretsInFiles(keyFiles.map((name) => join(home, name)))],
     sessions: {
       list: (query) => pool.use((server) => listSessions(server, query)),
       load: (sessionId) => pool.use((server) => loadSession(server, sessionId)),

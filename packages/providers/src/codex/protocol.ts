@@ -1,6 +1,6 @@
 /** The parts of `codex app-server`'s protocol that we read. `codex app-server generate-ts` prints all of it. */
 import { join } from "node:path";
-import { homeOf, type Program } from "../agent/index.ts";
+import { type Environment, homeOf, type Program } from "../agent/index.ts";
 
 export const program: Program = {
   name: "Codex",
@@ -8,8 +8,12 @@ export const program: Program = {
   install: "npm install -g @openai/codex",
   signIn: "codex login",
   testedVersion: "0.177.3",
-  settingsFiles: (env) => [join(env.CODEX_HOME || join(homeOf(env), ".codex"), "config.toml")],
+  settingsFiles: (env) => [join(codexHome(env), "config.toml")],
 };
+
+export function codexHome(env: Environment): string {
+  return env.CODEX_HOME || join(homeOf(env), ".codex");
+}
 
 /** A notification or, with `id`, a request from Codex. Which fields `params` has depends on `method`. */
 export interface Frame {
