@@ -8,6 +8,7 @@ const checks = [
   "tsc -p packages/cli/web",
   "biome lint --config-path=biome.cycles.jsonc --only=suspicious/noImportCycles",
   "node scripts/check-imports.mjs",
+  "node scripts/event-schemas.mjs",
   "node scripts/root-package.mjs --check",
   "node scripts/api-report.mjs",
   "knip --no-progress",

@@ -116,7 +116,10 @@ test("an agent may ask as it opens, and gets our tools for those that it switche
     );
     return agent.open(options, host);
   }
-  await open({ providers: [{ ...agent, open: openAfterAsking }], approve: allow }).chat("Go");
+  const app = open({ providers: [{ ...agent, open: openAfterAsking }], approve: allow });
+  const chat = app.conversation();
+  await chat.send("Go").result;
+  expect((await (await app.conversations.import(await chat.export())).state()).turns).toHaveLength(1);
   expect(opened).toHaveBeenCalledWith("allow", ["web_fetch", "fs_search"]);
   expect(agent.requests[0].messages).toHaveLength(1);
 });

@@ -3,6 +3,7 @@ import type {
   Activity,
   Answer,
   Artifact,
+  Count,
   Notice,
   OpenRequest,
   Part,
@@ -38,16 +39,16 @@ interface Payloads {
     sessionId: string;
     /** While `prompting`, it also knows whatever follows in this turn. A `stale` one is not resumed. */
     status: "prompting" | "idle" | "stale";
-    seen: number;
+    seen: Count;
     tools: string;
     state?: unknown;
   };
-  "content.delta": { itemId: string; step: number; text: string };
-  "reasoning.delta": { itemId: string; step: number; text: string };
+  "content.delta": { itemId: string; step: Count; text: string };
+  "reasoning.delta": { itemId: string; step: Count; text: string };
   /** `startSeq` is where the item began, which keeps its place once its deltas are pruned. */
-  "item.completed": { itemId: string; step: number; kind: "content" | "reasoning"; text: string; startSeq: number };
+  "item.completed": { itemId: string; step: Count; kind: "content" | "reasoning"; text: string; startSeq: Count };
   "item.discarded": { itemId: string };
-  "activity.upsert": { activity: Activity; step: number };
+  "activity.upsert": { activity: Activity; step: Count };
   "activity.delta": { activityId: string; field: "input" | "output"; text: string };
   "activity.event": { activityId: string; event: EventBody };
   /** `grants` is what an approval with `remember` allows from then on. */
@@ -60,7 +61,7 @@ interface Payloads {
   notice: Notice;
   /** An agent's steps have no `reason`. `aside` marks a call made beside the turn's own, such as a summary. */
   "step.completed": {
-    step: number;
+    step: Count;
     model: string;
     reason?: FinishReason | "calls";
     aside?: boolean;
@@ -72,21 +73,21 @@ interface Payloads {
     from: string;
     to: string;
     error?: ErrorInfo;
-    carried: number;
-    summarized: number;
-    dropped: number;
+    carried: Count;
+    summarized: Count;
+    dropped: Count;
   };
   /**
    * From here on, messages up to the seq `through` give way to `summary` (or are dropped, without one),
    * and tool results up to `clearedThrough` give way to a stub.
    */
   "context.compacted": {
-    through?: number;
+    through?: Count;
     summary?: string;
-    clearedThrough?: number;
-    summarized: number;
-    dropped: number;
-    cleared: number;
+    clearedThrough?: Count;
+    summarized: Count;
+    dropped: Count;
+    cleared: Count;
   };
   "turn.completed": { reason: CompletionReason; usage: Usage; output?: unknown };
   "turn.failed": { error: ErrorInfo; usage: Usage };

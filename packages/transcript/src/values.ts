@@ -3,6 +3,9 @@
 /** A known set of names that later versions may extend. */
 export type Open<Known extends string> = Known | (string & {});
 
+/** A whole number, 0 or more. */
+export type Count = number;
+
 /** Its values must survive `JSON.stringify`, which the type does not check. */
 export type JsonObject = Record<string, unknown>;
 
@@ -187,7 +190,7 @@ export interface PlanEntry {
 export interface Artifact {
   path: string;
   mediaType?: string;
-  bytes?: number;
+  bytes?: Count;
 }
 
 /** Something that did not stop the turn, such as a retry. Compare `code`; `message` is for people. */
@@ -221,7 +224,7 @@ export interface TurnOptions {
   instructions?: string;
   /** Names of tools and tool sets. Absent means all. */
   tools?: string[];
-  maxSteps?: number;
+  maxSteps?: Count;
   readOnly?: boolean;
   settings?: Settings;
   /** A JSON Schema for the answer. */
