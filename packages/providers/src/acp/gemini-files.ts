@@ -52,5 +52,10 @@ export async function signInVariables(env: Environment): Promise<Environment> {
 /** What the folder's `.env` sets. Gemini also takes `NAME: value`. */
 export async function variablesIn(folder: string): Promise<Environment> {
   const text = await readFile(join(folder, ".env"), "utf8").catch(() => "");
-  return parseEnv(text.trim().replace(/^([ \t]*\w+):\s/gm, "$1="));
+  return parseEnv(
+    text
+      .trim()
+      .replace(/\r\n?/g, "\n")
+      .replace(/^([ \t]*\w+):\s/gm, "$1="),
+  );
 }
