@@ -1,7 +1,6 @@
 // Installs the real programs, then runs the tests that need them, with no network where the system allows that.
 import { spawn, spawnSync } from "node:child_process";
 import { once } from "node:events";
-import { readdirSync } from "node:fs";
 import { join } from "node:path";
 
 const root = join(import.meta.dirname, "..");
@@ -29,9 +28,6 @@ function isolation() {
   return [];
 }
 
-const installers = join(root, "scripts", "programs");
-for (const file of readdirSync(installers).filter((name) => name.endsWith(".mjs"))) {
-  await run([process.execPath, join(installers, file)]);
-}
+await run([process.execPath, join(root, "scripts", "install-programs.mjs")]);
 const vitest = join(root, "node_modules", "vitest", "vitest.mjs");
 await run([...isolation(), process.execPath, vitest, "run", "--project", "real", ...process.argv.slice(2)]);
