@@ -3,7 +3,7 @@ import { createServer } from "node:http";
 import { json } from "node:stream/consumers";
 import { BasicTracerProvider, InMemorySpanExporter, SimpleSpanProcessor } from "@opentelemetry/sdk-trace-base";
 import { telemetry } from "@turnwise/core/telemetry";
-import { expect, onTestFinished, test } from "vitest";
+import { expect, onTestFinished, test, vi } from "vitest";
 import { call, setUp, tool } from "./support.ts";
 
 async function traced(options) {
@@ -46,6 +46,8 @@ test("with keys, spans go to Langfuse's endpoint by the time that close() resolv
   }).listen(0, "127.0.0.1");
   await once(server, "listening");
   onTestFinished(() => server.close());
+  vi.stubEnv("OTEL_EXPORTER_OTLP_HEADERS", "x-other-vendor=key");
+  onTestFinished(() => void vi.unstubAllEnvs());
   await traced({
     content: true,
     env: {
@@ -60,6 +62,7 @@ test("with keys, spans go to Langfuse's endpoint by the time that close() resolv
       headers: { authorization: `Basic ${btoa("pk:sk")}`, "x-langfuse-ingestion-version": "4" },
     },
   ]);
+  expect(posts[0].headers).not.toHaveProperty("x-other-vendor");
   expect(posts[0].body.resourceSpans[0].scopeSpans[0].spans).toHaveLength(4);
   expect(JSON.stringify(posts[0].body)).toContain("private answer");
 });
@@ -94,4 +97,16 @@ test("a Langfuse that refuses the keys fails no turn, and close() still ends", a
   expect(await chat.send("Hi").text()).toBe("ok");
   await app.close();
   expect(lines).toMatchObject([{ name: "export failed", message: expect.stringContaining("Unauthorized") }]);
+});
+
+test("a span names no model when none was named, and has the tokens written to the cache", async () => {
+  const lines = [];
+  const { app, chat } = setUp([{ text: "ok", usage: { inputTokens: 9, cacheWriteTokens: 7 } }], {
+    plugins: [telemetry({ env: {}, log: (line) => lines.push(JSON.parse(line)) })],
+  });
+  await chat.send("Hi").result;
+  await app.close();
+  expect(lines[0]).toMatchObject({ name: "chat", "gen_ai.usage.cache_write.input_tokens": 7 });
+  expect(lines[0]["gen_ai.request.model"]).toBeUndefined();
+  expect(() => telemetry({ contents: true })).toThrow('"contents"');
 });

@@ -1,5 +1,6 @@
 import type { Tracer } from "@opentelemetry/api";
 import { isDelta, isTurnEnd, type TurnwiseEvent } from "@turnwise/transcript";
+import { checkOptionNames } from "@turnwise/transcript/options";
 import type { Plugin, PluginHost } from "@turnwise/transcript/plugin";
 import { langfuseSink, logSink, type Sink, tracerSink } from "./sinks.ts";
 import { spanOfTurn } from "./spans.ts";
@@ -18,6 +19,7 @@ export interface TelemetryOptions {
 
 /** Spans for turns, model calls and tools. They are made from the log when a turn ends, so one that moved between processes is whole. */
 export function telemetry(options: TelemetryOptions = {}): Plugin {
+  checkOptionNames("telemetry()", options, { tracer: true, content: true, env: true, log: true });
   let store: PluginHost["store"];
   let sink: Promise<Sink> | undefined;
   return {
@@ -53,5 +55,5 @@ async function openSink({
   const { LANGFUSE_PUBLIC_KEY: publicKey, LANGFUSE_SECRET_KEY: secretKey } = env;
   const baseURL = env.LANGFUSE_BASE_URL || env.LANGFUSE_HOST || "https://cloud.langfuse.com";
   if (tracer) return tracerSink(tracer);
-  return publicKey && secretKey ? langfuseSink({ baseURL, publicKey, secretKey, log }) : logSink(log);
+  return publicKey && secretKey ? langfuseSink(baseURL, `${publicKey}:${secretKey}`, log) : logSink(log);
 }

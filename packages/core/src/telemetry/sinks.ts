@@ -41,31 +41,33 @@ export async function tracerSink(tracer: Tracer): Promise<Sink> {
 }
 
 /** A tracer provider of our own, which is never registered globally. */
-export async function langfuseSink({
-  baseURL,
-  publicKey,
-  secretKey,
-  log,
-}: {
-  baseURL: string;
-  publicKey: string;
-  secretKey: string;
-  log(line: string): void;
-}): Promise<Sink> {
-  const [{ BasicTracerProvider, BatchSpanProcessor }, { OTLPTraceExporter }, { resourceFromAttributes }] =
-    await Promise.all([
-      import("@opentelemetry/sdk-trace-base"),
-      import("@opentelemetry/exporter-trace-otlp-http"),
-      import("@opentelemetry/resources"),
-    ]);
-  const exporter = new OTLPTraceExporter({
-    url: `${baseURL.replace(/\/+$/, "")}/api/public/otel/v1/traces`,
-    headers: {
-      Authorization: `Basic ${Buffer.from(`${publicKey}:${secretKey}`).toString("base64")}`,
+export async function langfuseSink(url: string, keys: string, log: (line: string) => void): Promise<Sink> {
+  const { BasicTracerProvider, BatchSpanProcessor } = await import("@opentelemetry/sdk-trace-base");
+  const { createOtlpHttpExportDelegate, httpAgentFactoryFromOptions } = await import(
+    "@opentelemetry/otlp-exporter-base/node-http"
+  );
+  const { JsonTraceSerializer, TraceExporterMetricsHelper } = await import("@opentelemetry/otlp-transformer");
+  const { resourceFromAttributes } = await import("@opentelemetry/resources");
+  // The ready-made exporter would add OTEL_EXPORTER_OTLP_HEADERS, which hold another vendor's key.
+  const settings = {
+    url: `${url.replace(/\/+$/, "")}/api/public/otel/v1/traces`,
+    headers: async () => ({
+      Authorization: `Basic ${Buffer.from(keys).toString("base64")}`,
+      "Content-Type": "application/json",
       "x-langfuse-ingestion-version": "4",
-    },
-    keepAlive: false,
-  });
+    }),
+    agentFactory: httpAgentFactoryFromOptions({ keepAlive: false }),
+    compression: "none",
+    concurrencyLimit: 30,
+    timeoutMillis: 10_000,
+  } as const;
+  const exporter = createOtlpHttpExportDelegate(
+    settings,
+    JsonTraceSerializer,
+    "langfuse",
+    TraceExporterMetricsHelper,
+    undefined,
+  );
   // The SDK tells only its global logger of a failure, so a wrong key would lose every trace in silence.
   const reporting: SpanExporter = {
     export: (spans, done) =>

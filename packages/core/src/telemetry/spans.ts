@@ -87,7 +87,7 @@ function spansOf(events: readonly Timed[], shared: SpanData["attributes"], conte
       };
       const output = content && { "gen_ai.output.messages": messages("assistant", said, finishReason(event.reason)) };
       spans.push({
-        name: `chat ${modelOf(event.model)["gen_ai.request.model"]}`,
+        name: `chat ${attributes["gen_ai.request.model"] ?? ""}`.trim(),
         start: idleSince,
         end: event.at,
         attributes: { ...attributes, ...output },
@@ -127,11 +127,11 @@ function toolOf({ id, name, status, verdict, input, output }: Activity, content:
   };
 }
 
-function modelOf(reference: string): { "gen_ai.provider.name": string; "gen_ai.request.model": string } {
+function modelOf(reference: string): { "gen_ai.provider.name": string; "gen_ai.request.model"?: string } {
   const [provider = "", ...model] = reference.split("/");
   return {
     "gen_ai.provider.name": PROVIDER_NAMES[provider] ?? provider,
-    "gen_ai.request.model": model.join("/") || provider,
+    "gen_ai.request.model": model.join("/") || undefined,
   };
 }
 
@@ -140,7 +140,7 @@ function usageOf(usage: Usage = {}): SpanData["attributes"] {
     "gen_ai.usage.input_tokens": usage.inputTokens,
     "gen_ai.usage.output_tokens": usage.outputTokens,
     "gen_ai.usage.cache_read.input_tokens": usage.cacheReadTokens,
-    "gen_ai.usage.cache_creation.input_tokens": usage.cacheWriteTokens,
+    "gen_ai.usage.cache_write.input_tokens": usage.cacheWriteTokens,
     "gen_ai.usage.reasoning.output_tokens": usage.reasoningTokens,
     // Not part of the conventions, but the name that Langfuse and others read.
     "gen_ai.usage.cost": usage.costUsd,
