@@ -31,6 +31,20 @@ function reachesAnotherVendor(file, target) {
   return Boolean(from && to) && from !== to && from !== "discover" && !sharedByVendors.includes(to);
 }
 
+/** In core, a folder may import those after it. Any other folder is a plugin, which imports none and is imported by none. */
+const coreFolders = ["api", "schedule", "turn", "context", "log", "stores"];
+
+/** The files at the top of core are leaves that all may import. `index.ts` is the entry point, which none may. */
+function breaksOrderOfCore(file, target) {
+  const [from, to] = [file, target].map(
+    (path) => /^packages\/core\/src\/([^/]+)/.exec(relative(root, path).replaceAll(sep, "/"))?.[1],
+  );
+  if (!from || !to || from === to) return false;
+  if (to.endsWith(".ts")) return to === "index.ts";
+  if (from === "index.ts") return !coreFolders.includes(to);
+  return !coreFolders.includes(from) || coreFolders.indexOf(to) < coreFolders.indexOf(from);
+}
+
 for (const { name, folder } of workspaces) {
   for (const file of globSync(join(folder, "src/**/*.{ts,tsx}"))) {
     const statements = readFileSync(file, "utf8").matchAll(
@@ -43,7 +57,8 @@ for (const { name, folder } of workspaces) {
         ? ![name, ...allowed[name], ...((isType && typesOnly[name]) || [])].includes(sibling)
         : specifier.startsWith(".")
           ? !resolve(dirname(file), specifier).startsWith(folder + sep) ||
-            reachesAnotherVendor(file, resolve(dirname(file), specifier))
+            reachesAnotherVendor(file, resolve(dirname(file), specifier)) ||
+            breaksOrderOfCore(file, resolve(dirname(file), specifier))
           : specifier.startsWith("node:") && inBrowser.includes(name) && !file.includes(".test.");
       if (!wrong) continue;
       console.error(`${relative(root, file)} may not import ${specifier}.`);

@@ -186,7 +186,10 @@ describe("planning first", () => {
       tools: [tool("dig", () => ++rounds)],
     });
     await chat.send("Go").result;
-    expect([rounds, planner.requests[1].results.at(-1).text]).toEqual([3, "after 3"]);
+    expect([rounds, planner.requests[1].results.at(-1).text]).toEqual([
+      3,
+      "[Unfinished: writer was stopped at the step limit.]\nafter 3",
+    ]);
   });
 
   test.each([
@@ -277,4 +280,36 @@ describe("the router", () => {
     expect(starts).toMatchObject([{ using, route: { reason: expect.stringMatching(reason) } }, { using }]);
     expect(judge.requests).toHaveLength(verdicts.length);
   });
+});
+
+describe.each([
+  ["step-limit", () => ({ text: "Half", ...call("work") })],
+  ["length", () => ({ text: "Half", finish: "length" })],
+])("a worker that is stopped with %s", (reason, script) => {
+  const roles = { writer: { model: "hand", description: "Writes", maxSteps: 3 } };
+  test.each([
+    ["delegate", lead(["writer", "a"])],
+    ["plan", [plan(["a"]), "Sorry"]],
+  ])("is unfinished under %s: for the planner, in its activity and in the ending", async (strategy, planning) => {
+    const { chat, planner } = crew(planning, script, { strategy, roles }, { tools: [tool("work", () => "ok")] });
+    expect(await chat.send("Go").result).toMatchObject({ status: "completed", reason });
+    expect(JSON.stringify(planner.requests.at(-1).messages)).toMatch(/Unfinished: writer was stopped at the .*Half/);
+    const { activity } = (await chat.events()).findLast(({ type }) => type === "activity.upsert");
+    expect(activity).toMatchObject({ status: "failed", output: expect.stringContaining("Unfinished") });
+  });
+});
+
+test("a turn is done once the planner has had unfinished work finished", async () => {
+  const planning = [delegate(["writer", "a"]), delegate(["writer", "the rest"]), "All done"];
+  const { chat } = crew(planning, [{ text: "Half", finish: "length" }, "Rest"]);
+  expect(await chat.send("Go").text()).toBe("All done");
+});
+
+test.each([
+  ["readonly", () => team({ id: "a", planner: "b", roles: { c: { model: "d", description: "e", readonly: true } } })],
+  ["limit", () => team({ id: "a", planner: "b", roles: {}, limit: {} })],
+  ["coders", () => codingTeam({ id: "a", planner: "b", coders: "c" })],
+  ["classify", () => router({ team: "a", single: "b", classify: "c" })],
+])("the unknown option %s is refused by name", (name, make) => {
+  expect(make).toThrow(`"${name}"`);
 });

@@ -32,15 +32,21 @@ export function cancelled(): TurnwiseError {
   });
 }
 
+const CAUSES = {
+  length: "at the output limit",
+  "step-limit": "at the step limit",
+  refusal: "by a refusal or a content filter",
+};
+
+/** The report of a worker that was stopped. */
+export function unfinished(worker: string, reason: keyof typeof CAUSES, text: string): string {
+  return `[Unfinished: ${worker} was stopped ${CAUSES[reason]}.]\n${text}`;
+}
+
 export function incomplete(reason: Exclude<CompletionReason, "done">): TurnwiseError {
-  const causes = {
-    length: "at the output limit",
-    "step-limit": "at the step limit",
-    refusal: "by a refusal or a content filter",
-  };
   return new TurnwiseError({
     code: "incomplete",
-    problem: `The answer was stopped ${causes[reason]}.`,
+    problem: `The answer was stopped ${CAUSES[reason]}.`,
     remedy: `${reason === "refusal" ? "Reword the message" : "Call continue()"}, or read \`result.text\` for what there is.`,
   });
 }

@@ -312,3 +312,17 @@ export interface AgentHost {
   /** The agent began a turn by itself. Hold its messages back until core calls `follow`, or `prompt`. */
   wake(): void;
 }
+
+/** The coverage of a provider that acts only through the gate, as a model or a team does. */
+export const FULL_COVERAGE: Coverage = {
+  read: { level: "enforced" },
+  write: { level: "enforced" },
+  command: { level: "enforced" },
+  network: { level: "enforced" },
+  tool: { level: "enforced" },
+};
+
+/** The user message that stands in the history for a call of `continue()`. */
+export const CONTINUE: Part[] = [
+  { type: "text", text: "Continue from where you stopped. Do not repeat what is already done." },
+];

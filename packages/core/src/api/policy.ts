@@ -1,16 +1,7 @@
 import type { PolicyRule } from "@turnwise/tools";
-import type { Coverage } from "@turnwise/transcript/provider";
+import { type Coverage, FULL_COVERAGE } from "@turnwise/transcript/provider";
 import { unenforcedOn } from "../turn/agent/controls.ts";
 import type { Runtime } from "./runtime.ts";
-
-/** A model acts only through the host's tools, and every call of those passes the gate. */
-export const FULL_COVERAGE: Coverage = {
-  read: { level: "enforced" },
-  write: { level: "enforced" },
-  command: { level: "enforced" },
-  network: { level: "enforced" },
-  tool: { level: "enforced" },
-};
 
 /** `app.policy`: the rules, and how far each provider can be held to them. */
 export class PolicyView {

@@ -1,7 +1,14 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import { untilAborted } from "@turnwise/tools/gate";
-import { type MediaPart, type TurnResult, TurnwiseError, type Usage } from "@turnwise/transcript";
+import {
+  type CompletionReason,
+  type MediaPart,
+  type TurnResult,
+  TurnwiseError,
+  type Usage,
+} from "@turnwise/transcript";
 import type { AgentHost, SpawnOptions } from "@turnwise/transcript/provider";
+import { unfinished } from "../errors.ts";
 import { listOf } from "../targets.ts";
 import type { Role, TeamOptions } from "./options.ts";
 import type { Report } from "./progress.ts";
@@ -29,6 +36,8 @@ export interface Outcome {
 export class Crew {
   /** The workers that have finished well, those from before a crash included. */
   readonly reports: Report[];
+  /** The workers that were stopped before their end, and whose work nobody has finished since. */
+  readonly stopped = new Set<{ role: string; reason: CompletionReason; text: string }>();
   readonly #team: TeamOptions;
   readonly #host: AgentHost;
   readonly #images: MediaPart[];
@@ -61,6 +70,8 @@ export class Crew {
       return this.#refuse("team-limit", `${name} was not started: the limit is ${workers} workers a turn.`);
 
     const role = this.#team.roles[name] as Role;
+    // A planner that has read of an unfinished task hands the rest of it to the same role.
+    const takenOver = callId ? [...this.stopped].filter(({ role }) => role === name) : [];
     onStart?.();
     const work: Promise<TurnResult> = this.#host
       .spawn({
@@ -75,11 +86,14 @@ export class Crew {
     const { status, reason, text, error } = await work;
     signal.throwIfAborted();
     if (status !== "completed") return { ok: false, text: `${name} failed: ${error?.message ?? status}` };
+    if (reason !== "done") {
+      const worker = { role: name, reason, text: unfinished(name, reason, text) };
+      this.stopped.add(worker);
+      return { ok: false, text: worker.text };
+    }
+    for (const worker of takenOver) this.stopped.delete(worker);
     this.reports.push({ role: name, task, text });
-    return {
-      ok: true,
-      text: reason === "done" || callId === undefined ? text : `${text}\n[${name} stopped early: ${reason}.]`,
-    };
+    return { ok: true, text };
   }
 
   #memoryIsLow(): boolean {

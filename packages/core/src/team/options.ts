@@ -12,7 +12,7 @@ export interface Role {
   tools?: readonly (string | Tool)[];
   /** Rounds of tool calls, for a model. Default: 3 in a plan, and the turn's `maxSteps` otherwise. */
   maxSteps?: number;
-  /** Denies its writes and commands, an agent's own too, whatever the policy says. Use `tools` to keep others from it. */
+  /** Denies its writes, and all commands but `readOnlyCommands`, whatever the policy says. Use `tools` to keep others from it. */
   readOnly?: boolean;
   /** Gives it the images of the user's message with each task. */
   images?: boolean;
@@ -42,3 +42,12 @@ export interface TeamOptions {
   /** No worker starts while less memory than this is available, a container's limit included. Default 256 MiB. */
   minFreeMemoryBytes?: number;
 }
+
+export const SHARED_OPTIONS = {
+  id: true,
+  planner: true,
+  strategy: true,
+  concurrency: true,
+  limits: true,
+  minFreeMemoryBytes: true,
+} as const;

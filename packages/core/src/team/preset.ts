@@ -1,6 +1,7 @@
+import { checkOptionNames } from "@turnwise/transcript/options";
 import type { AgentProvider } from "@turnwise/transcript/provider";
 import type { ModelReference } from "../options.ts";
-import type { TeamOptions } from "./options.ts";
+import { SHARED_OPTIONS, type TeamOptions } from "./options.ts";
 import { team } from "./team.ts";
 
 /** A team's options, with a model in place of each role. */
@@ -15,13 +16,9 @@ export interface CodingTeamOptions extends Omit<TeamOptions, "planner" | "roles"
 const READING = ["fs_read", "fs_list", "fs_search", "web_*", "skill_load"];
 
 /** A planner that reads and coordinates, an architect that designs, a coder that alone may write, and a role that sees images. */
-export function codingTeam({
-  planner,
-  coder = planner,
-  architect = planner,
-  vision = planner,
-  ...options
-}: CodingTeamOptions): AgentProvider {
+export function codingTeam(given: CodingTeamOptions): AgentProvider {
+  checkOptionNames("codingTeam()", given, { ...SHARED_OPTIONS, coder: true, architect: true, vision: true });
+  const { planner, coder = planner, architect = planner, vision = planner, ...options } = given;
   return team({
     ...options,
     solo: "coder",

@@ -1,6 +1,6 @@
+import { isDeepStrictEqual } from "node:util";
 import type { Part } from "@turnwise/transcript";
-import type { Message } from "@turnwise/transcript/provider";
-import { CONTINUE } from "../log/history.ts";
+import { CONTINUE, type Message } from "@turnwise/transcript/provider";
 
 export interface Report {
   role: string;
@@ -11,7 +11,7 @@ export interface Report {
 /** What a team had done when it was interrupted: the user's message, and the workers that finished after it. */
 export function progressIn(history: readonly Message[]): { input: Part[]; reports: Report[] } {
   const isRequest = (message: Message): boolean =>
-    message.role === "user" && !CONTINUE.some((part) => message.parts.includes(part));
+    message.role === "user" && !message.parts.some((part) => isDeepStrictEqual([part], CONTINUE));
   const start = history.findLastIndex(isRequest);
   const request = history[start];
   const since = history.slice(start + 1);

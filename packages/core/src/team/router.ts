@@ -1,4 +1,5 @@
 import { isTurnwiseError, messageOf } from "@turnwise/transcript";
+import { checkOptionNames } from "@turnwise/transcript/options";
 import type { Plugin, PluginHost, TurnInfo } from "@turnwise/transcript/plugin";
 import type { ModelReference } from "../options.ts";
 import { listOf } from "../targets.ts";
@@ -37,7 +38,9 @@ const VERDICT = {
 };
 
 /** Decides for each turn between a team and one model. The choice and its reason are in `turn.started`. */
-export function router({ team, single, classifier }: RouterOptions): Plugin {
+export function router(options: RouterOptions): Plugin {
+  checkOptionNames("router()", options, { team: true, single: true, classifier: true });
+  const { team, single, classifier } = options;
   let host: PluginHost;
 
   async function classify(text: string, turn: TurnInfo): Promise<Choice> {

@@ -1,9 +1,7 @@
 /** The two ways that a team works. Both end with the planner's own words, which are the turn's answer. */
 import { defineTool, toolResult } from "@turnwise/tools";
-import { validatorFor } from "@turnwise/tools/gate";
 import type { PlanEntry, TurnResult } from "@turnwise/transcript";
 import type { AgentHost, SpawnOptions } from "@turnwise/transcript/provider";
-import { checkOutput } from "../context/output.ts";
 import { type Crew, spawnOptions } from "./crew.ts";
 import type { TeamOptions } from "./options.ts";
 import { carryOut, type Plan, planSchema, problemInPlan } from "./plan.ts";
@@ -51,7 +49,7 @@ export function byDelegation({ team, planner, host, crew }: Job): Promise<TurnRe
 
 export async function byPlan(job: Job): Promise<TurnResult> {
   const { team, planner, host, crew, signal } = job;
-  const planned = (await earlierPlan(job)) ?? (await makePlan(job));
+  const planned = earlierPlan(crew, team) ?? (await makePlan(job));
   if (!("tasks" in planned)) {
     if (planned.status === "cancelled" || (planned.error && planned.error.code !== "invalid-output")) return planned;
     host.emit({
@@ -98,12 +96,15 @@ async function makePlan({ team, planner, host }: Job): Promise<Plan | TurnResult
   return (result.output as Plan | undefined) ?? result;
 }
 
-/** After an interruption, the plan is the planner's report in the history. */
-async function earlierPlan({ team, crew }: Job): Promise<Plan | undefined> {
-  const text = crew.reports.findLast(({ role }) => role === PLANNER)?.text;
-  const checked =
-    text === undefined ? undefined : await checkOutput(text, validatorFor(planSchema(Object.keys(team.roles))));
-  return checked?.ok && !problemInPlan(checked.value as Plan) ? (checked.value as Plan) : undefined;
+/** After an interruption, the plan is the planner's report in the history. It was checked, but the roles may have changed. */
+function earlierPlan({ reports }: Crew, { roles }: TeamOptions): Plan | undefined {
+  const json = reports.findLast(({ role }) => role === PLANNER)?.text.match(/\{\s*".*\}/s)?.[0];
+  try {
+    const plan: Plan = JSON.parse(json ?? "");
+    return plan.tasks.every(({ role }) => Object.hasOwn(roles, role)) ? plan : undefined;
+  } catch {
+    return undefined;
+  }
 }
 
 function roster({ roles }: TeamOptions): string {

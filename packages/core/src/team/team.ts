@@ -1,17 +1,25 @@
 import { setMaxListeners } from "node:events";
 import { type CompletionReason, type TurnResult, TurnwiseError } from "@turnwise/transcript";
-import type { AgentHost, AgentProvider, AgentSession, Message, PromptOptions } from "@turnwise/transcript/provider";
-import { FULL_COVERAGE } from "../api/policy.ts";
+import { checkOptionNames } from "@turnwise/transcript/options";
+import {
+  type AgentHost,
+  type AgentProvider,
+  type AgentSession,
+  FULL_COVERAGE,
+  type Message,
+  type PromptOptions,
+} from "@turnwise/transcript/provider";
 import { cancelled, invalidConfig } from "../errors.ts";
 import { longId } from "../ids.ts";
 import { isOutOfReach, listOf } from "../targets.ts";
 import { Crew, spawnOptions } from "./crew.ts";
-import type { Role, TeamOptions } from "./options.ts";
+import { type Role, SHARED_OPTIONS, type TeamOptions } from "./options.ts";
 import { progressIn } from "./progress.ts";
 import { byDelegation, byPlan, PLANNER } from "./strategies.ts";
 
 /** A provider whose planner hands tasks to roles, each any model or agent, all under the orchestrator's policy. */
 export function team(options: TeamOptions): AgentProvider {
+  checkOptionNames("team()", options, { ...SHARED_OPTIONS, roles: true, solo: true });
   check(options);
   const members = Object.entries({ [PLANNER]: plannerOf(options), ...options.roles });
   return {
@@ -85,14 +93,16 @@ class TeamSession implements AgentSession {
 
   /** Work that is done is never thrown away or started over: if the planner is lost, the reports are the answer. */
   #conclude({ status, reason, error }: TurnResult, crew?: Crew): { reason?: CompletionReason } {
-    if (status !== "failed") return status === "completed" ? { reason } : {};
-    const reports = crew?.reports.filter(({ role }) => role !== PLANNER) ?? [];
+    const stopped = [...(crew?.stopped ?? [])];
+    const ending = { reason: stopped[0]?.reason ?? "done" };
+    if (status !== "failed") return status === "completed" && reason !== "done" ? { reason } : ending;
+    const reports = [...(crew?.reports ?? []), ...stopped].filter(({ role }) => role !== PLANNER);
     if (reports.length === 0 || !isOutOfReach(error.code)) throw TurnwiseError.from(error);
     const message = `The planner failed, so the answer is the workers' reports as they are. ${error.message}`;
     this.#host.emit({ type: "notice", code: "planner-failed", level: "warning", message });
     const text = reports.map(({ role, text }) => `**${role}**\n\n${text}`).join("\n\n");
     this.#host.emit({ type: "item.completed", itemId: "reports", kind: "content", text });
-    return {};
+    return ending;
   }
 }
 
@@ -117,6 +127,8 @@ function check({ id, planner, roles = {}, solo, strategy = "delegate", limits = 
     throw invalidConfig(`The team "${id}" ${problem}.`, remedy);
   };
   if (!planner) refuse("has no planner", "Give it a model reference as `planner`.");
+  const member = { model: true, instructions: true, tools: true, maxSteps: true, readOnly: true } as const;
+  if (typeof planner === "object" && "model" in planner) checkOptionNames("The planner", planner, member);
   if (!["delegate", "plan"].includes(strategy)) refuse(`has the strategy "${strategy}"`, 'Use "delegate" or "plan".');
   for (const [name, value] of Object.entries(limits)) {
     const isSound = ["workers", "tokens", "costUsd"].includes(name) && (value === undefined || value >= 0);
@@ -130,5 +142,6 @@ function check({ id, planner, roles = {}, solo, strategy = "delegate", limits = 
   for (const [name, role] of Object.entries(roles)) {
     if (!role?.model || !role.description)
       refuse(`has an incomplete role "${name}"`, "Give it a `model` and a `description`.");
+    checkOptionNames(`The role "${name}"`, role, { ...member, description: true, images: true });
   }
 }

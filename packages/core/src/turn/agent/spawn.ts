@@ -10,6 +10,7 @@ import {
 } from "@turnwise/transcript";
 import type { Validation } from "@turnwise/transcript/plugin";
 import type { SpawnOptions } from "@turnwise/transcript/provider";
+import { unfinished } from "../../errors.ts";
 import { shortId } from "../../ids.ts";
 import { History } from "../../log/history.ts";
 import { stateOf } from "../../log/ledger.ts";
@@ -53,8 +54,11 @@ export async function spawn(
       ...(signal.aborted ? { status: "cancelled" } : { status: "failed", error: errorInfo(error) }),
     });
   }
-  if (activityId && !worker.callId)
-    parent.scope.upsert(activityId, { status: result.status, output: result.error?.message ?? result.text });
+  if (!activityId || worker.callId) return result;
+  const { status, reason, text, error } = result;
+  const isCut = status === "completed" && reason !== "done";
+  const output = isCut ? unfinished(worker.name, reason, text) : (error?.message ?? text);
+  parent.scope.upsert(activityId, { status: isCut ? "failed" : status, output });
   return result;
 }
 
