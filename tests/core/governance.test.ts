@@ -8,6 +8,7 @@ import { telemetry } from "@turnwise/core/telemetry";
 import { fakeAgent, fakeModel } from "@turnwise/testing";
 import { fileTools } from "@turnwise/tools/fs";
 import { describe, expect, onTestFinished, test, vi } from "vitest";
+import { docx, paragraph, pdf } from "../knowledge/samples.ts";
 import { call, nextRequest, open, setUp, tool } from "./support.ts";
 
 const CARD = "4111 1111 1111 1111";
@@ -252,3 +253,45 @@ test.each([{ pii: "mask" }, { pii: { ssn: "block" } }, { models: "local" }, { li
     expect(() => governance(options)).toThrow(expect.objectContaining({ code: "invalid-config" }));
   },
 );
+
+describe("a document", () => {
+  const attach = (data) => [
+    { type: "file", mediaType: "application/octet-stream", data: Buffer.from(data).toString("base64") },
+  ];
+
+  test("that was read only in part is refused, or under a warning, said to be unchecked", async () => {
+    const input = attach(pdf("Hello", ""));
+    const strict = setUp(["ok"], { plugins: [governance({ pii: "redact" })] });
+    expect((await strict.chat.send(input).result).error.message).toContain("cannot be checked in full");
+    const { chat } = setUp(["ok"], { plugins: [governance({ pii: "warn" })] });
+    await chat.send(input).result;
+    expect((await chat.events()).map(({ code }) => code)).toContain("not-screened");
+  });
+
+  test("in DOCX is sent as the text that was checked", async () => {
+    const { chat, model } = setUp(["ok"], { plugins: [governance({ pii: "redact" })] });
+    await chat.send(attach(await docx(paragraph("Hello")))).text();
+    expect(model.requests[0].messages[0].parts).toMatchObject([
+      { type: "text", text: expect.stringContaining("Hello") },
+    ]);
+  });
+});
+
+test("the titles of a section's sources are screened too", async () => {
+  const section = {
+    name: "notes",
+    placement: "turn",
+    text: "A",
+    sources: [{ id: "1", title: "From ada@example.com" }],
+  };
+  const { chat } = setUp(["ok"], {
+    plugins: [{ name: "notes", sections: () => [section] }, governance({ pii: "redact" })],
+  });
+  await chat.send("Hi").text();
+  expect(await chat.export()).toContain("From [redacted email]");
+});
+
+test("an unknown option is refused by name", () => {
+  expect(() => governance({ model: ["a"] })).toThrow('"model"');
+  expect(() => governance({ limits: [{ per: "user", windowMs: 1, tokens: 1, cost: 1 }] })).toThrow('"cost"');
+});

@@ -1,4 +1,4 @@
-import type { IndexChunk, IndexEntry, IndexHit, KnowledgeIndex } from "@turnwise/knowledge";
+import { type IndexChunk, type IndexEntry, type IndexHit, type KnowledgeIndex, knowledge } from "@turnwise/knowledge";
 import { afterEach, beforeEach, describe, expect, test } from "vitest";
 
 const unit = (...values: number[]) => Float32Array.from(values, (value) => value / Math.hypot(...values));
@@ -12,6 +12,33 @@ const entry = (space: string, id: string, more: Partial<IndexEntry> = {}): Index
 });
 const texts = (hits: IndexHit[]) => hits.map(({ text }) => text);
 const names = (entries: IndexEntry[]) => entries.map(({ space, id }) => `${space}/${id}`).sort();
+
+const SPELLINGS = [
+  "환불은 닷새가 걸립니다. 국제배송비는 고객이 냅니다. Slack에서 책을 찾으세요.",
+  "The oﬃce certiﬁcates",
+];
+
+/** The entries that version 1 stored for those texts: no keywords of their own. */
+export const VERSION_1_ITEMS = SPELLINGS.map((text, n) => ({
+  entry: entry("documents:nobody", `${n}`, { data: { title: `${n}` } }),
+  chunks: [chunk(text, { keywords: `${n}\n` })],
+}));
+
+export async function expectSpellingsFound(index: KnowledgeIndex) {
+  const { documents } = knowledge({ index });
+  const queries = [
+    ["환불", "배송비를 누가 내나요?", "Slack", "책", "책은"],
+    ["office", "certificates", "oﬃce"],
+    ["자전거"],
+  ];
+  for (const [n, list] of queries.entries()) {
+    for (const query of list)
+      expect(
+        (await documents.search(query)).passages.map(({ text }) => text),
+        query,
+      ).toEqual(SPELLINGS.slice(n, n + 1));
+  }
+}
 
 /** What every index must do. `open` gives a new, empty one for each test. */
 export function indexSuite(name: string, open: () => KnowledgeIndex | Promise<KnowledgeIndex>) {
@@ -85,6 +112,31 @@ export function indexSuite(name: string, open: () => KnowledgeIndex | Promise<Kn
       expect(await keyword(["a"], ["otter", "heron"], 1)).toMatchObject([{ position: 1 }]);
       expect(await keyword(["a"], ["near", "not", "or", "42"])).toEqual([]);
       expect(await keyword(["a"], [])).toEqual([]);
+    });
+
+    test("finds Korean words and words with ligatures", async () => {
+      await knowledge({ index }).documents.ingest(SPELLINGS.map((data, n) => ({ name: `${n}`, data })));
+      await expectSpellingsFound(index);
+    });
+
+    test("ranks all of a common word's matches", async () => {
+      const chunks = Array.from({ length: 800 }, (_, n) => chunk(n % 2 ? "otter swims" : "heron stands"));
+      await index.put([{ entry: entry("a", "1"), chunks: [...chunks, chunk("otter heron")] }]);
+      expect(texts(await keyword(["a"], ["otter", "heron"], 1))).toEqual(["otter heron"]);
+    });
+
+    test("takes long lists of tags and ids", async () => {
+      const list = (length: number) => Array.from({ length }, (_, n) => `${n}`);
+      const entries = [
+        entry("a", "0", { tags: ["0", "1199"] }),
+        entry("a", "39999", { tags: ["700"] }),
+        entry("a", "x"),
+      ];
+      await index.put(entries.map((entry) => ({ entry, chunks: [chunk("otter")] })));
+      expect(names(await index.list({ tags: list(1200) }))).toEqual(["a/0", "a/39999"]);
+      expect(await index.list({ tags: list(1200) }, { offset: 1, limit: 5 })).toHaveLength(1);
+      expect(await index.remove({ ids: list(40_000) })).toBe(2);
+      expect(await keyword(["a"], ["otter"])).toHaveLength(1);
     });
 
     test("ranks by cosine, and never mixes embedders", async () => {

@@ -3,7 +3,7 @@ import { join } from "node:path";
 import { DatabaseSync } from "node:sqlite";
 import { sqliteIndex } from "@turnwise/knowledge";
 import { expect, onTestFinished, test } from "vitest";
-import { indexSuite } from "./index-suite.ts";
+import { expectSpellingsFound, indexSuite, VERSION_1_ITEMS } from "./index-suite.ts";
 import { folder } from "./support.ts";
 
 indexSuite("SQLite", () => sqliteIndex(":memory:"));
@@ -34,7 +34,7 @@ test.each([
   ["text", (path) => writeFileSync(path, "notes ".repeat(100))],
   ["one byte", (path) => writeFileSync(path, "x")],
   ["another database", (path) => execute(path, "CREATE TABLE other (a)")],
-  ["a newer format", (path) => execute(path, "PRAGMA application_id = 0x54574b4e; PRAGMA user_version = 2")],
+  ["a newer format", (path) => execute(path, "PRAGMA application_id = 0x54574b4e; PRAGMA user_version = 99")],
 ])("refuses %s and leaves it as it was", async (_name, make) => {
   const path = join(folder(), "index.db");
   make(path);
@@ -56,4 +56,17 @@ test("the pass over sign bits keeps the nearest of more chunks than it hands on"
   await index.put([{ entry: { space: "a", id: "1", tags: [], embedder: "m", data: {} }, chunks }]);
   const vector = vectorOf(2900).map((value, n) => value + (vectorOf(9000)[n] as number) / 2);
   expect(await index.nearest({ spaces: ["a"], embedder: "m", vector, limit: 1 })).toMatchObject([{ text: "2900" }]);
+});
+
+test("a file of version 1 gets the keywords that it lacks", async () => {
+  const path = join(folder(), "index.db");
+  const old = sqliteIndex(path);
+  await old.put(VERSION_1_ITEMS);
+  await old.close();
+  execute(path, "DROP TABLE stale_keywords; PRAGMA user_version = 1");
+  const index = sqliteIndex(path);
+  await expectSpellingsFound(index);
+  expect(await index.remove({})).toBe(2);
+  await index.close();
+  execute(path, "INSERT INTO words (words, rank) VALUES ('integrity-check', 1)");
 });

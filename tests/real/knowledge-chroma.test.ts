@@ -3,7 +3,7 @@ import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { chromaIndex } from "@turnwise/knowledge/chroma";
 import { afterAll, beforeAll, expect, test } from "vitest";
-import { indexSuite } from "../knowledge/index-suite.ts";
+import { expectSpellingsFound, indexSuite, VERSION_1_ITEMS } from "../knowledge/index-suite.ts";
 import { library } from "../knowledge/support.ts";
 import { type LocalServer, startLocalServer, toolchain } from "./support/local-server.ts";
 
@@ -57,4 +57,28 @@ test("a server's refusal is a coded error without the token", async () => {
     code: "store-unavailable",
     message: expect.not.stringContaining("absent"),
   });
+});
+
+test("chunks that were stored with no version of their keywords get those that they lack", async () => {
+  const unversioned = (url, init) => fetch(url, { ...init, body: init.body?.replaceAll(',"keywordsVersion":2', "") });
+  await chromaIndex({ url: server.url, name: "old", fetch: unversioned }).put(VERSION_1_ITEMS);
+  await expectSpellingsFound(chromaIndex({ url: server.url, name: "old" }));
+});
+
+test("dropped collections are made again, and no more than eight requests are sent at once", async () => {
+  let [open, most] = [0, 0];
+  const counting = (url, init) => {
+    most = Math.max(most, ++open);
+    return fetch(url, init).finally(() => open--);
+  };
+  const { documents } = library({ index: chromaIndex({ url: server.url, name: "dropped", fetch: counting }) });
+  const data = Array.from({ length: 32 }, (_, n) => `word${n}`).join(" ");
+  await documents.ingest({ name: "a", data });
+  for (const name of ["entries", "chunks.plain"]) {
+    const collections = `${server.url}/api/v2/tenants/default_tenant/databases/default_database/collections`;
+    expect((await fetch(`${collections}/dropped.v1.${name}`, { method: "DELETE" })).ok).toBe(true);
+  }
+  expect(await documents.ingest({ name: "a", data })).toMatchObject([{ status: "added" }]);
+  expect((await documents.search(data)).passages).toHaveLength(1);
+  expect(most).toBe(8);
 });

@@ -2,10 +2,11 @@ import { isTurnwiseError, type MediaPart, messageOf, type Part, type Section } f
 import type { ContentSource, TurnInfo } from "@turnwise/transcript/plugin";
 import type { IndexHit } from "./contract.ts";
 import { titleOf } from "./files.ts";
+import { allowedIn, type Provenance, provenanceOf } from "./model-limits.ts";
 import type { Query } from "./query.ts";
 import { type Extracted, extract, mediaTypeOf } from "./read/extract.ts";
 import { split } from "./read/split.ts";
-import { attachmentSpace, digest, originTags } from "./scope.ts";
+import { attachmentSpace, digest } from "./scope.ts";
 import { dataSection, type Quote, quoteOf } from "./sections.ts";
 import type { Item, Shelf } from "./shelf.ts";
 
@@ -52,7 +53,9 @@ export async function attachmentSection(
 ): Promise<Section[]> {
   const space = attachmentSpace(turn.conversationId, turn.owner);
   const files = turn.input.filter((part): part is MediaPart => part.type === "file" && part.quoted === true);
-  const items = await Promise.all(files.map((file, number) => toItem(file, number, space, turn)));
+  const items = await Promise.all(
+    files.map((file, number) => toItem(file, number, space, turn, provenanceOf(shelf, turn))),
+  );
 
   let room = SHOWN_CHARACTERS;
   const whole: Item[] = [];
@@ -80,17 +83,21 @@ export async function embedAttachments(shelf: Shelf, turn: TurnInfo): Promise<vo
   if (!shelf.vectors || !turn.input.some(({ type }) => type === "file")) return;
   const entries = await shelf.index.list({ spaces: [attachmentSpace(turn.conversationId, turn.owner)] });
   await shelf.embedAgain(
-    entries.filter(({ embedder }) => !embedder),
+    await allowedIn(
+      shelf,
+      turn,
+      entries.filter(({ embedder }) => !embedder),
+    ),
     { turn, signal: turn.signal },
   );
 }
 
-async function toItem(file: MediaPart, number: number, space: string, turn: TurnInfo): Promise<Item> {
+async function toItem(file: MediaPart, number: number, space: string, turn: TurnInfo, from: Provenance): Promise<Item> {
   const title = titleOf(file.name ?? "attachment");
   const read = await readPart(file, turn);
   // A broken table, or one that redaction has changed, is still text.
   const chunks = await split(read, title).catch(() => split({ ...read, layout: "lines" }, title));
-  return { entry: { space, id: digest(turn.turnId, number), tags: originTags(turn), data: { title } }, chunks };
+  return { entry: { space, id: digest(turn.turnId, number), tags: from.tags, data: { title, ...from.data } }, chunks };
 }
 
 function readPart({ name = "", mediaType, data = "" }: MediaPart, { signal }: TurnInfo): Promise<Extracted> {

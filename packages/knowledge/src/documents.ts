@@ -1,5 +1,7 @@
 import type { Notice } from "@turnwise/transcript";
+import { checkOptionNames } from "@turnwise/transcript/options";
 import type { IndexHit } from "./contract.ts";
+import { erase } from "./erasing.ts";
 import { checkCount, invalid } from "./errors.ts";
 import { type IngestedFile, type IngestOptions, ingest } from "./ingest.ts";
 import { type Mode, Query } from "./query.ts";
@@ -53,15 +55,27 @@ export class Documents {
   }
 
   /** Reads files, folders and data. Only what changed is embedded, and what has left a folder is removed. */
-  ingest(
+  async ingest(
     sources: string | DocumentFile | readonly (string | DocumentFile)[],
     options: IngestOptions = {},
   ): Promise<IngestedFile[]> {
+    checkOptionNames(
+      "documents.ingest()",
+      options,
+      { owner: true, collection: true, signal: true, onProgress: true },
+      "invalid-input",
+    );
     return ingest(this.#shelf, [sources].flat(), options, this.#summarizer);
   }
 
   /** Best first. `notices` says when some or all of the text could be searched only by keyword. */
   async search(text: string, options: SearchOptions = {}): Promise<{ passages: Passage[]; notices: Notice[] }> {
+    checkOptionNames(
+      "documents.search()",
+      options,
+      { owner: true, collections: true, limit: true, mode: true, signal: true },
+      "invalid-input",
+    );
     const { owner, collections, limit = 5, mode = "hybrid", signal } = options;
     if (typeof text !== "string") throw invalid("The query is not a string.", "Pass the question as text.");
     if (!["hybrid", "keyword", ...(this.#shelf.vectors ? ["vector"] : [])].includes(mode))
@@ -74,13 +88,21 @@ export class Documents {
     };
   }
 
-  async list({ limit, offset, ...scope }: Scope & Paging = {}): Promise<StoredDocument[]> {
+  async list(options: Scope & Paging = {}): Promise<StoredDocument[]> {
+    checkOptionNames(
+      "documents.list()",
+      options,
+      { owner: true, collection: true, limit: true, offset: true },
+      "invalid-input",
+    );
+    const { limit, offset, ...scope } = options;
     return (await this.#shelf.index.list({ spaces: [documentSpace(scope)] }, { limit, offset })).map(toDocument);
   }
 
   /** Resolves to the number that were erased. */
   async remove(ids: readonly string[] | "all", scope: Scope = {}): Promise<number> {
-    return this.#shelf.index.remove({ spaces: [documentSpace(scope)], ids: chosen(ids) });
+    checkOptionNames("documents.remove()", scope, { owner: true, collection: true }, "invalid-input");
+    return erase(this.#shelf, { spaces: [documentSpace(scope)], ids: chosen(ids) });
   }
 }
 

@@ -1,12 +1,15 @@
+import { checkOptionNames } from "@turnwise/transcript/options";
 import type { TurnInfo } from "@turnwise/transcript/plugin";
 import { z } from "zod";
 import type { IndexEntry } from "./contract.ts";
 import { chosen, type Paging } from "./documents.ts";
+import { erase } from "./erasing.ts";
 import { checkCount } from "./errors.ts";
+import { allowedIn, provenanceOf } from "./model-limits.ts";
 import type { Query } from "./query.ts";
 import { toChunk } from "./read/split.ts";
-import { digest, type Origin, originTags, ownedSpace } from "./scope.ts";
-import type { Quote } from "./sections.ts";
+import { digest, type Origin, ownedSpace } from "./scope.ts";
+import { noteOf, type Quote } from "./sections.ts";
 import type { Item, Shelf } from "./shelf.ts";
 import { clean } from "./words.ts";
 
@@ -39,7 +42,9 @@ export class Graph {
     this.#shelf = shelf;
   }
 
-  async list({ owner, limit, offset }: { owner?: string } & Paging = {}): Promise<Relation[]> {
+  async list(options: { owner?: string } & Paging = {}): Promise<Relation[]> {
+    checkOptionNames("graph.list()", options, { owner: true, limit: true, offset: true }, "invalid-input");
+    const { owner, limit, offset } = options;
     return (await this.#shelf.index.list({ spaces: [ownedSpace("relations", owner)] }, { limit, offset })).map(
       toRelation,
     );
@@ -47,35 +52,38 @@ export class Graph {
 
   /** The relations within `depth` steps (default 1) of an entity, in either direction, nearest first. `limit` is 100 by default. */
   async around(entity: string, options: { owner?: string; depth?: number; limit?: number } = {}): Promise<Relation[]> {
+    checkOptionNames("graph.around()", options, { owner: true, depth: true, limit: true }, "invalid-input");
     const { owner, depth = 1, limit = 100 } = options;
-    return walk(
+    const entries = await walk(
       this.#shelf,
       owner,
       [entity],
       checkCount("depth", depth, 10),
       checkCount("limit", limit, MAX_RELATIONS),
     );
+    return entries.map(toRelation);
   }
 
   /** Resolves to the number that were erased. */
-  async remove(ids: readonly string[] | "all", { owner }: { owner?: string } = {}): Promise<number> {
-    return this.#shelf.index.remove({ spaces: [ownedSpace("relations", owner)], ids: chosen(ids) });
+  async remove(ids: readonly string[] | "all", options: { owner?: string } = {}): Promise<number> {
+    checkOptionNames("graph.remove()", options, { owner: true }, "invalid-input");
+    return erase(this.#shelf, { spaces: [ownedSpace("relations", options.owner)], ids: chosen(ids) });
   }
 }
 
 /** The relations that the message's words match, then their neighbours, which may share no word with it. */
-export async function recallRelations(shelf: Shelf, query: Query, owner: string | undefined): Promise<Quote[]> {
-  const hits = await query.search([ownedSpace("relations", owner)], SEEDS, "keyword");
-  const seeds = hits.map(({ entry }) => toRelation(entry));
-  const relations = [...seeds, ...(await walk(shelf, owner, seeds.flatMap(namesOf), 1, RECALLED * 2))];
-  return [...new Map(relations.map((relation) => [sentenceOf(relation).toLowerCase(), relation])).values()]
-    .slice(0, RECALLED)
-    .map((relation) => ({
-      id: relation.id.slice(0, 7),
-      title: "Relation",
-      noted: new Date(relation.at).toISOString().slice(0, 10),
-      text: sentenceOf(relation),
-    }));
+export async function recallRelations(shelf: Shelf, query: Query, turn: TurnInfo): Promise<Quote[]> {
+  const hits = await query.search([ownedSpace("relations", turn.owner)], SEEDS, "keyword");
+  const seeds = await allowedIn(
+    shelf,
+    turn,
+    hits.map(({ entry }) => entry),
+  );
+  const neighbours = await walk(shelf, turn.owner, seeds.map(toRelation).flatMap(namesOf), 1, RECALLED * 2);
+  const quotes = [...seeds, ...(await allowedIn(shelf, turn, neighbours))].map((entry) =>
+    noteOf(entry, "Relation", sentenceOf(toRelation(entry))),
+  );
+  return [...new Map(quotes.map((quote) => [quote.text.toLowerCase(), quote])).values()].slice(0, RECALLED);
 }
 
 export async function extractRelations(
@@ -89,7 +97,7 @@ export async function extractRelations(
     relations: z.array(z.object({ subject: entity(), predicate: z.string(), object: entity() })),
   });
   const { relations } = await shelf.extract({ model, task: TASK, schema }, record, { turn, signal: turn.signal });
-  const source = { conversationId: turn.conversationId, turnId: turn.turnId };
+  const from = provenanceOf(shelf, turn);
 
   const items = relations.slice(0, MAX_PER_TURN).flatMap(({ subject, predicate, object }): Item[] => {
     const data = {
@@ -97,11 +105,11 @@ export async function extractRelations(
       predicate: tidy(predicate),
       object: { name: tidy(object.name), type: tidy(object.type) },
       at: Date.now(),
-      source,
+      ...from.data,
     };
     if ([...namesOf(data), data.predicate].includes("")) return [];
-    const tags = [...originTags(source), ...new Set(namesOf(data).map(entityTag))];
-    const entry = { space: ownedSpace("relations", turn.owner), id: digest(sentenceOf(data), source), tags, data };
+    const tags = [...from.tags, ...new Set(namesOf(data).map(entityTag))];
+    const entry = { space: ownedSpace("relations", turn.owner), id: digest(sentenceOf(data), data.source), tags, data };
     return [{ entry, chunks: [toChunk(sentenceOf(data))] }];
   });
   await shelf.index.put(items);
@@ -113,15 +121,15 @@ async function walk(
   start: string[],
   depth: number,
   limit: number,
-): Promise<Relation[]> {
+): Promise<IndexEntry[]> {
   const spaces = [ownedSpace("relations", owner)];
-  const found = new Map<string, Relation>();
+  const found = new Map<string, IndexEntry>();
   let names = start;
   for (let step = 0; step < depth && names.length > 0 && found.size < limit; step++) {
     const entries = await shelf.index.list({ spaces, tags: [...new Set(names.map(entityTag))] }, { limit });
-    const fresh = entries.filter(({ id }) => !found.has(id)).map(toRelation);
-    for (const relation of fresh) found.set(relation.id, relation);
-    names = fresh.flatMap(namesOf);
+    const fresh = entries.filter(({ id }) => !found.has(id));
+    for (const entry of fresh) found.set(entry.id, entry);
+    names = fresh.map(toRelation).flatMap(namesOf);
   }
   return [...found.values()].slice(0, limit);
 }
@@ -132,4 +140,4 @@ const tidy = (text: string): string => clean(text.slice(0, NAME_CHARACTERS)).rep
 const entityTag = (name: string): string => `entity:${digest(tidy(name).toLowerCase())}`;
 const namesOf = ({ subject, object }: Triple): string[] => [subject.name, object.name];
 const sentenceOf = ({ subject, predicate, object }: Triple): string => `${subject.name} ${predicate} ${object.name}`;
-const toRelation = ({ id, data }: IndexEntry): Relation => ({ id, ...data }) as Relation;
+const toRelation = ({ id, data: { limits: _limits, ...data } }: IndexEntry): Relation => ({ id, ...data }) as Relation;

@@ -1,15 +1,18 @@
 import { untilAborted } from "@turnwise/tools/gate";
 import { type Section, type TurnResult, TurnwiseError } from "@turnwise/transcript";
+import { checkOptionNames } from "@turnwise/transcript/options";
 import type { Plugin, TurnInfo } from "@turnwise/transcript/plugin";
 import { attachmentSection, embedAttachments, filesToText } from "./attachments.ts";
 import type { KnowledgeIndex } from "./contract.ts";
 import { Documents, MAX_PASSAGES } from "./documents.ts";
 import { type Embedder, embedAll } from "./embedder.ts";
+import { erase, eraseLateQuotes, finishErasing } from "./erasing.ts";
 import { checkCount, failure } from "./errors.ts";
 import { extractRelations, Graph, recallRelations } from "./graph.ts";
 import { Memories, recallMemories, remember } from "./memories.ts";
+import { allowedFor, eraseDisallowedQuotes } from "./model-limits.ts";
 import { Query } from "./query.ts";
-import { conversationTag, readableSpaces, turnTag } from "./scope.ts";
+import { conversationTag, keyOf, readableSpaces, turnTag } from "./scope.ts";
 import { dataSection, type Quote, quoteOf } from "./sections.ts";
 import { Shelf } from "./shelf.ts";
 import { sqliteIndex } from "./sqlite/index.ts";
@@ -53,12 +56,25 @@ export interface Knowledge extends Plugin {
   close(): Promise<void>;
 }
 
+const EMBEDDED_SPACE = /^(documents|memories|attachments):/;
 const NOTED_CHARACTERS = 8000;
 /** `close()` and `delete()` wait for the work after a turn, so it must end. */
 const AFTER_TURN_MS = 300_000;
 
 /** Documents, attachments, memory and a graph for every turn, on models and agents alike. Its failures are notices. */
 export function knowledge(options: KnowledgeOptions = {}): Knowledge {
+  checkOptionNames("knowledge()", options, {
+    index: true,
+    embedder: true,
+    collections: true,
+    attachments: true,
+    summaries: true,
+    memory: true,
+    graph: true,
+    passages: true,
+    minSimilarity: true,
+    timeoutMs: true,
+  });
   checkOptions(options);
   const { index = sqliteIndex(":memory:"), embedder, minSimilarity = 0.2, timeoutMs = 10_000 } = options;
   const shelf = new Shelf({ index, minSimilarity, timeoutMs }, embedder);
@@ -72,17 +88,26 @@ export function knowledge(options: KnowledgeOptions = {}): Knowledge {
       shelf.host = host;
     },
     ...(options.attachments && { content: filesToText }),
+    async admit(turn) {
+      const work = finishErasing(shelf).then(() => eraseDisallowedQuotes(shelf, turn));
+      await untilAborted(AbortSignal.any([turn.signal, AbortSignal.timeout(2 * timeoutMs)]), work).catch((error) => {
+        turn.signal.throwIfAborted();
+        turn.notice(failure("Erasing quotes from the history", error));
+      });
+    },
+    event: (event) => event.type === "context.added" && eraseLateQuotes(shelf, event),
     sections: async (sections, turn) => [...sections, ...(await recall(shelf, options, turn))],
     afterTurn: (result, turn) => learn(shelf, options, result, turn),
     async erase({ conversationId, turnIds }) {
-      await index.remove({
+      await erase(shelf, {
         tags: turnIds?.map((id) => turnTag(conversationId, id)) ?? [conversationTag(conversationId)],
       });
     },
     async reindex({ signal, onProgress } = {}) {
       if (!shelf.vectors) throw misconfigured("There is no embedder to reindex with.", "Set `embedder`.");
       const { label } = await embedAll(shelf.vectors, ["length"], { signal, purpose: "passage" });
-      const stale = (await index.list({ notEmbeddedBy: label })).filter(({ space }) => !space.startsWith("relations:"));
+      const found = (await index.list({ notEmbeddedBy: label })).filter(({ space }) => EMBEDDED_SPACE.test(space));
+      const stale = typeof embedder === "string" ? await allowedFor(shelf, embedder, found) : found;
       return shelf.embedAgain(stale, { signal }, (done) => onProgress?.({ done, total: stale.length }));
     },
     async close() {
@@ -103,8 +128,8 @@ async function recall(shelf: Shelf, options: KnowledgeOptions, turn: TurnInfo): 
 
   const [passages, memories, relations, attachments] = await Promise.all([
     attempt("Searching the documents", findPassages(options, query, turn)),
-    attempt("Recalling memories", recallMemories(shelf, query, turn.owner)),
-    options.graph ? attempt("Searching the graph", recallRelations(shelf, query, turn.owner)) : [],
+    attempt("Recalling memories", recallMemories(shelf, query, turn)),
+    options.graph ? attempt("Searching the graph", recallRelations(shelf, query, turn)) : [],
     options.attachments
       ? attachmentSection(shelf, query, turn, (work) => attempt("Searching the attachments", work))
       : [],
@@ -127,7 +152,11 @@ async function findPassages(
   return hits.map((hit, rank) => {
     const { id, data } = hit.entry;
     const isFirst = hits.findIndex(({ entry }) => entry.id === id) === rank;
-    return { ...quoteOf(hit), ...(isFirst && data.summary !== hit.text && { documentSummary: data.summary }) };
+    return {
+      ...quoteOf(hit),
+      key: keyOf(hit.entry),
+      ...(isFirst && data.summary !== hit.text && { documentSummary: data.summary }),
+    };
   });
 }
 
@@ -157,11 +186,25 @@ async function learn(
   ]);
   // Another process may have deleted or redacted the conversation meanwhile, too early to erase these.
   const after = await shelf.host.store.get(conversationId);
-  if (!after || after.revision !== before?.revision)
-    await shelf.index.remove({ tags: [turnTag(conversationId, turnId)] });
+  if (after && after.revision === before?.revision) return;
+  if (!(await isUnchanged(shelf, turn, result))) await erase(shelf, { tags: [turnTag(conversationId, turnId)] });
 }
 
-function messageOf({ input }: TurnInfo): string {
+/** Whether the log still has the turn's message and answer. A rewrite may have been for something else. */
+async function isUnchanged({ host }: Shelf, turn: TurnInfo, result: TurnResult): Promise<boolean> {
+  const { conversationId, turnId } = turn;
+  const { items } = await host.store.scan({
+    types: ["turn.queued", "item.completed"],
+    conversationId,
+    turnId,
+    limit: 1000,
+  });
+  const queued = items.find((event) => event.type === "turn.queued");
+  const said = items.filter((event) => event.type === "item.completed").find(({ kind }) => kind === "content");
+  return queued !== undefined && messageOf(queued) === messageOf(turn) && result.text.endsWith(said?.text ?? "");
+}
+
+function messageOf({ input }: Pick<TurnInfo, "input">): string {
   return input.flatMap((part) => (part.type === "text" ? part.text : [])).join("\n");
 }
 
@@ -187,6 +230,7 @@ function checkOptions({
   if (more.index !== undefined && typeof more.index?.put !== "function")
     throw misconfigured("`index` is not an index.", "Pass sqliteIndex(path), or the like.");
   for (const name of ["summaries", "memory", "graph"] as const) {
+    checkOptionNames(`\`${name}\``, more[name] || undefined, { model: true });
     if (more[name] && !more[name].model?.length)
       throw misconfigured(`\`${name}\` has no model.`, 'Pass { model: "provider/model" }.');
   }

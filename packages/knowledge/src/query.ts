@@ -55,7 +55,10 @@ export class Query {
       vectors: [vector],
     } = await this.#embedded;
 
-    const [stale] = await index.list({ spaces, notEmbeddedBy: label }, { limit: 1 });
+    // What an allowlist kept from the embedder would stay as it is after `reindex()`.
+    const stale = (await index.list({ spaces, notEmbeddedBy: label }, { limit: DEPTH })).find(
+      ({ embedder, data }) => embedder || !data.limits,
+    );
     if (stale) {
       const message = `Some text was embedded by ${stale.embedder ?? "no model"} and not by ${label}, so only keywords find it. Call reindex().`;
       this.#note({ code: "embedder-changed", level: "warning", message });

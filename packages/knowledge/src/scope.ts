@@ -1,5 +1,6 @@
 /** The names of spaces and tags. They are part of the stored format. */
 import { createHash } from "node:crypto";
+import type { IndexEntry } from "./contract.ts";
 import { invalid } from "./errors.ts";
 
 /** Whose documents: an owner's, a shared collection's, or with neither, those of conversations that have no owner. */
@@ -37,6 +38,22 @@ export function attachmentSpace(conversationId: string, owner: string | undefine
   return `attachments:${digest(conversationId, owner)}`;
 }
 
+/** Holds a note for each removal whose quotes may still be in conversations. */
+export const ERASING_SPACE = "erasing";
+
+/** Holds a record, with no text, of each memory that a newer one replaced, so that its quotes can still be erased. */
+export const replacedSpace = (space: string): string => `replaced:${space}`;
+
+/** Names an entry in the log, beside each quote of it. */
+export function keyOf({ space, id }: IndexEntry): string {
+  return `${space.replace(/^replaced:/, "")}/${id}`;
+}
+
+export function splitKey(key: string): { space: string; id: string } {
+  const [space = "", id = ""] = key.split("/");
+  return { space, id };
+}
+
 export const conversationTag = (conversationId: string): string => `conversation:${digest(conversationId)}`;
 export const turnTag = (conversationId: string, turnId: string): string => `turn:${digest(conversationId, turnId)}`;
 
@@ -44,6 +61,10 @@ export const turnTag = (conversationId: string, turnId: string): string => `turn
 export interface Origin {
   conversationId: string;
   turnId: string;
+}
+
+export function originOf({ data }: IndexEntry): Origin | undefined {
+  return data.source as Origin | undefined;
 }
 
 export function originTags({ conversationId, turnId }: Origin): string[] {

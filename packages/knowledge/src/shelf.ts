@@ -5,6 +5,7 @@ import type { IndexChunk, IndexEntry, KnowledgeIndex } from "./contract.ts";
 import { type Call, type Embedder, embedAll, type VectorSource } from "./embedder.ts";
 import type { QuerySettings } from "./query.ts";
 import { embeddingText } from "./read/split.ts";
+import { contextOf, keywordsOf } from "./words.ts";
 
 export interface Item {
   entry: IndexEntry;
@@ -42,6 +43,10 @@ export class Shelf implements QuerySettings {
     throw new TurnwiseError({ code: "invalid-config", problem: "knowledge() has no providers to call yet.", remedy });
   }
 
+  get hasHost(): boolean {
+    return this.#host !== undefined;
+  }
+
   set host(host: PluginHost) {
     this.#host = host;
   }
@@ -63,7 +68,10 @@ export class Shelf implements QuerySettings {
     let done = 0;
     for (const entry of entries) {
       const { space, id } = entry;
-      const chunks = await this.index.chunks(space, id);
+      const chunks = (await this.index.chunks(space, id)).map((chunk) => ({
+        ...chunk,
+        keywords: keywordsOf(chunk.text, contextOf(chunk)),
+      }));
       const items = await this.embedded(chunks.length > 0 ? [{ entry, chunks }] : [], call);
       // What was erased or replaced in the meantime must not come back.
       const [current] = await this.index.list({ spaces: [space], ids: [id] });

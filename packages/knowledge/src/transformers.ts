@@ -1,4 +1,5 @@
 import { messageOf, TurnwiseError } from "@turnwise/transcript";
+import { checkOptionNames } from "@turnwise/transcript/options";
 import type { Embedder } from "./embedder.ts";
 
 /** A model's card says which pooling and prefixes it was trained with. */
@@ -27,6 +28,15 @@ const LIBRARY = "@huggingface/transformers";
 
 /** Embeds in this process, on the CPU. It needs `@huggingface/transformers` installed. */
 export function transformersEmbedder(options: TransformersOptions = {}): Embedder {
+  checkOptionNames("transformersEmbedder()", options, {
+    model: true,
+    cacheDir: true,
+    dtype: true,
+    pooling: true,
+    prefixes: true,
+    threads: true,
+  });
+  checkOptionNames("`prefixes`", options.prefixes, { query: true, passage: true });
   const { model = "Xenova/all-MiniLM-L6-v2", dtype = "q8", pooling = "mean", prefixes = {}, threads = 1 } = options;
   let loading: Promise<Extractor> | undefined;
   const settings = { dtype, cache_dir: options.cacheDir, session_options: { intraOpNumThreads: threads } };

@@ -35,7 +35,9 @@ const section = z.object({
   name: z.string(),
   text: z.string(),
   placement: z.literal(["instructions", "turn"]),
-  sources: z.array(z.object({ id: z.string(), title: z.string(), location: z.string().optional() })).optional(),
+  sources: z
+    .array(z.object({ id: z.string(), title: z.string(), location: z.string().optional(), key: z.string().optional() }))
+    .optional(),
 });
 const diff = z.object({ path: z.string(), patch: z.string() });
 const verdict = z.object({

@@ -32,6 +32,14 @@ export interface TurnInfo extends CallContext {
 /** What a plugin may use of its orchestrator. */
 export interface PluginHost {
   store: Pick<Store, "create" | "get" | "list" | "read" | "scan">;
+  /** The list of each plugin whose `allowedModels` limits this turn. A model must be on all of them. */
+  allowedModels(turn: TurnInfo): string[][];
+  /**
+   * Takes the lines that hold these sources' ids out of a conversation's sections, and erases the summaries and agents'
+   * sessions that may hold them. It does not wait for a running turn: a model's has it done before its next step, and
+   * an agent's when it ends.
+   */
+  eraseSources(conversationId: string, sourceIds: string[]): Promise<void>;
   models: {
     /** One stateless call. With `turn`, `beforeStep` hooks apply and the usage is logged against that turn. */
     chat(
@@ -80,6 +88,8 @@ export interface Plugin {
   tools?(tools: Tool[], turn: TurnInfo): Awaitable<Tool[]>;
   /** Called before each model call and agent prompt: fallbacks, workers and summarizers too. Throw to refuse. */
   beforeStep?(model: string, turn: TurnInfo): Awaitable<void>;
+  /** The allowlist that its `beforeStep` holds this turn to, if any. What other plugins keep of the turn keeps that limit. */
+  allowedModels?(turn: TurnInfo): readonly string[] | undefined;
   /** Each event, once stored, in the process that stored it. The turn does not wait for this, but `close()` does. */
   event?(event: TurnwiseEvent): unknown;
   /** `close()` and erasing wait for this. After 3 s with no model call under way, they abort its signal. */
@@ -87,4 +97,15 @@ export interface Plugin {
   /** Erase what was derived from these turns, or with no `turnIds`, from the whole conversation. */
   erase?(target: { conversationId: string; turnIds?: string[] }): Awaitable<void>;
   close?(): Awaitable<void>;
+}
+
+/** Whether a model reference is on an allowlist. `*` stands for any text, and a bare provider for all its models. */
+export function allowsModel(allowlist: readonly string[], reference: string): boolean {
+  const whole = (text: string, rest: string): string => (text.includes("/") ? text : `${text}/${rest}`);
+  return allowlist.some((pattern) => {
+    const source = whole(pattern, "*")
+      .replace(/[\\^$.+?()[\]{}|]/g, "\\$&")
+      .replaceAll("*", ".*");
+    return new RegExp(`^${source}$`, "s").test(whole(reference, ""));
+  });
 }

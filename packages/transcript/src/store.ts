@@ -56,6 +56,8 @@ export type Command = { id: string } & (
   | { type: "cancel"; turnId: string; error?: ErrorInfo }
   /** The context of a turn that stopped unfinished, kept for `continue()`. It asks for no work. */
   | { type: "context"; turnId: string; context: JsonObject; started: boolean }
+  /** Takes the quotes of these sources out of the log, before its next model call or turn. */
+  | { type: "erase"; sourceIds: string[] }
   /** Events from outside a running turn: a plugin's notice, the end of a background activity. */
   | { type: "record"; turnId?: string; events: EventBody[] }
 );

@@ -206,8 +206,8 @@ export interface Section {
   text: string;
   /** `instructions` is for what seldom changes, so that prompt caches hit. `turn` travels with this turn's input. */
   placement: "instructions" | "turn";
-  /** What the text quotes, for citations. */
-  sources?: { id: string; title: string; location?: string }[];
+  /** What the text quotes, for citations. `key` is its plugin's own name for a source, to find it again by. */
+  sources?: { id: string; title: string; location?: string; key?: string }[];
 }
 
 /** Data that only its origin may be sent again, such as signed reasoning. */

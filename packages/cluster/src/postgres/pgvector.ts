@@ -40,6 +40,12 @@ const TABLES: Component = {
      );
      CREATE INDEX ON @.chunks (space, embedder);
      CREATE INDEX ON @.chunks USING gin (words)`,
+    // Version 1 had no keywords for ligatures, or for the first syllables and pairs of syllables in Korean.
+    `UPDATE @.chunks SET words = words || to_tsvector('english', concat_ws(' ',
+       lower(regexp_replace(normalize(text || ' ' || keywords, NFKC), '([가-힣]+)|[[:punct:]]', ' \\1 ', 'g')),
+       (SELECT string_agg(CASE n WHEN 0 THEN left(run[1], 1) ELSE substr(run[1], n, 2) END, ' ')
+        FROM regexp_matches(text || ' ' || keywords, '[가-힣]+', 'g') AS run, generate_series(0, length(run[1]) - 1) AS n)))
+     WHERE current_setting('server_encoding') = 'UTF8' AND text || keywords ~ '[가-힣ﬀ-ﬆ０-ｚ]'`,
   ],
 };
 

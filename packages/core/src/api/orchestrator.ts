@@ -8,6 +8,7 @@ import { allPages } from "../pages.ts";
 import type { Listeners } from "../schedule/announcer.ts";
 import type { Advanced, AdvanceOptions } from "../schedule/driver.ts";
 import { type CalledFor, chatOnce, embed } from "../turn/stateless.ts";
+import { requestErasure } from "./archive/sources.ts";
 import { Audit } from "./audit.ts";
 import { Conversation } from "./conversation.ts";
 import { Conversations } from "./conversations.ts";
@@ -106,6 +107,9 @@ function pluginHost(runtime: Runtime): PluginHost {
   }
   return {
     store,
+    allowedModels: (turn) =>
+      runtime.plugins.map((plugin) => plugin.allowedModels?.(turn)?.slice()).filter((list) => list !== undefined),
+    eraseSources: (conversationId, sourceIds) => requestErasure(engine, conversationId, sourceIds),
     models: {
       chat: (model, messages, options) =>
         call(options?.turn, (turn) => chatOnce(runtime, model, messages, { ...options, turn })),

@@ -10,6 +10,7 @@ import { memoryStore } from "../stores/memory.ts";
 import { Targets } from "../targets.ts";
 import { SessionPool } from "../turn/agent/pool.ts";
 import type { Services } from "../turn/services.ts";
+import { eraseSources } from "./archive/sources.ts";
 import type { Feed } from "./feed.ts";
 
 /** What the handles of one orchestrator share. */
@@ -37,7 +38,7 @@ export class Runtime implements Services {
     const dataPaths = [this.store, ...this.plugins].flatMap((part) => part.dataPaths ?? []);
     this.policy = new Policy(options.policy ?? [], dataPaths);
     this.readOnlyPolicy = this.policy.readOnly();
-    this.engine = new Engine(this, this.closing);
+    this.engine = new Engine(this, this.closing, eraseSources);
     setMaxListeners(0, this.closing);
   }
 

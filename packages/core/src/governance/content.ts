@@ -1,4 +1,5 @@
-import type { MediaPart, Part } from "@turnwise/transcript";
+import type { DocumentText } from "@turnwise/tools/convert";
+import type { MediaPart, Part, Section } from "@turnwise/transcript";
 import type { TurnInfo } from "@turnwise/transcript/plugin";
 import { blocked } from "./blocked.ts";
 import type { Detector } from "./pii.ts";
@@ -11,12 +12,7 @@ export interface Rule extends Detector {
 }
 
 /** Applies each rule to a text. Notices and errors name the rule and never quote what it found. */
-export function screenText(
-  rules: readonly Rule[],
-  text: string,
-  where: string,
-  turn: Pick<TurnInfo, "notice">,
-): string {
+function screenText(rules: readonly Rule[], text: string, where: string, turn: Pick<TurnInfo, "notice">): string {
   let screened = text;
   for (const { name, action, pattern, extent } of rules) {
     let found = 0;
@@ -33,6 +29,18 @@ export function screenText(
     turn.notice({ code: "governance", level: "warning", message });
   }
   return screened;
+}
+
+/** The titles of its sources are logged beside its text, which already had the notice for them. */
+export function screenSection(rules: readonly Rule[], section: Section, turn: TurnInfo): Section {
+  const where = `the ${section.name} section`;
+  const label = (text: string): string => screenText(rules, text, where, { notice() {} });
+  const sources = section.sources?.map(({ title, location, ...ids }) => ({
+    ...ids,
+    title: label(title),
+    ...(location && { location: label(location) }),
+  }));
+  return { ...section, text: screenText(rules, section.text, where, turn), ...(sources && { sources }) };
 }
 
 export async function screenParts(
@@ -58,32 +66,26 @@ async function screenMedia(rules: readonly Rule[], given: MediaPart, turn: TurnI
     given.name === undefined ? given : { ...given, name: screenText(rules, given.name, "an attachment's name", turn) };
   // Whatever a part calls itself, only a picture has no text to read.
   const isFile = part.type === "file" || !/^image\/(?!svg)/i.test(part.mediaType);
-  const text = isFile ? await textOf(part).catch(() => undefined) : undefined;
-  if (text !== undefined) {
-    const screened = screenText(rules, text, "an attachment", turn);
-    const mediaType = part.mediaType.startsWith("text/") ? part.mediaType : "text/plain";
-    return screened === text
-      ? part
-      : { ...part, type: "file", mediaType, data: Buffer.from(screened).toString("base64") };
-  }
+  const read = isFile ? await textOf(part, turn.signal).catch(() => undefined) : undefined;
   const strict = isFile && rules.find(({ action }) => action !== "warn");
-  if (strict) {
-    const remedy = "Send it as UTF-8 text or PDF, or list a plugin that turns attachments into text before governance.";
-    throw blocked(strict.name, `an attachment of type ${part.mediaType} cannot be checked`, remedy);
+  if (!read || read.unread) {
+    const problem = `attachment of type ${part.mediaType} cannot be checked${read ? ` in full (${read.unread})` : ""}`;
+    const remedy = "Send it as text, or list a plugin that turns attachments into text before governance.";
+    if (strict) throw blocked(strict.name, `an ${problem}`, remedy);
+    turn.notice({ code: "not-screened", level: "info", message: `An ${problem}.` });
   }
-  turn.notice({
-    code: "not-screened",
-    level: "info",
-    message: `An attachment of type ${part.mediaType} could not be checked.`,
-  });
-  return part;
+  if (!read) return part;
+  const screened = screenText(rules, read.text, "an attachment", turn);
+  // A DOCX holds more than its text shows, such as deleted passages.
+  if (screened === read.text && !(strict && read.isDocx)) return part;
+  const mediaType = part.mediaType.startsWith("text/") ? part.mediaType : "text/plain";
+  return { ...part, type: "file", mediaType, data: Buffer.from(screened).toString("base64") };
 }
 
-async function textOf({ mediaType, data = "" }: MediaPart): Promise<string> {
+async function textOf({ data = "" }: MediaPart, signal: AbortSignal): Promise<DocumentText & { isDocx?: boolean }> {
   const bytes = Buffer.from(data, "base64");
-  if (/^application\/pdf/i.test(mediaType) || bytes.subarray(0, 5).toString() === "%PDF-") {
-    return (await (await import("@turnwise/tools/convert")).pdfToPages(bytes)).join("\n\n");
-  }
+  const document = await (await import("@turnwise/tools/convert")).readDocument(bytes, { signal });
+  if (document) return { ...document, isDocx: !document.pages };
   if (bytes.includes(0)) throw new Error("It is not text.");
-  return new TextDecoder("utf-8", { fatal: true }).decode(bytes);
+  return { text: new TextDecoder("utf-8", { fatal: true }).decode(bytes) };
 }

@@ -1,7 +1,8 @@
-import type { ContentSource, Plugin, TurnInfo } from "@turnwise/transcript/plugin";
+import { checkOptionNames } from "@turnwise/transcript/options";
+import { allowsModel, type ContentSource, type Plugin, type TurnInfo } from "@turnwise/transcript/plugin";
 import { invalidConfig } from "../errors.ts";
 import { blocked } from "./blocked.ts";
-import { type ContentAction, type Rule, screenParts, screenText } from "./content.ts";
+import { type ContentAction, type Rule, screenParts, screenSection } from "./content.ts";
 import { checkLimits, identifyByDefault, type Limit } from "./limits.ts";
 import { type Identify, Meter } from "./meter.ts";
 import { PII, type PiiKind } from "./pii.ts";
@@ -42,14 +43,16 @@ const PLACES: Record<ContentSource, string> = {
 
 /** Checks each turn before anything is stored or sent. List it after the plugins whose sections it should screen. */
 export function governance(options: GovernanceOptions): Plugin {
+  checkOptionNames("governance()", options, { models: true, limits: true, identify: true, pii: true, content: true });
   const { models, limits = [], identify = identifyByDefault } = options;
   const rules = rulesOf(options);
   check(options, rules);
+  const allowedModels = typeof models === "function" ? models : () => models;
   let meter: Meter | undefined;
 
   async function admit(reference: string | undefined, turn: TurnInfo): Promise<void> {
-    const allowed = typeof models === "function" ? models(turn) : models;
-    if (reference !== undefined && allowed && !allowed.some((pattern) => matches(pattern, reference))) {
+    const allowed = allowedModels(turn);
+    if (reference !== undefined && allowed && !allowsModel(allowed, reference)) {
       throw blocked("models", `${reference} is not on the allowlist`, `Use one of: ${allowed.join(", ")}.`);
     }
     if (meter) await checkLimits(limits, meter, identify, turn);
@@ -62,22 +65,14 @@ export function governance(options: GovernanceOptions): Plugin {
     },
     admit: (turn) => admit(turn.model[0], turn),
     beforeStep: admit,
+    allowedModels,
     erase: ({ conversationId, turnIds }) => (turnIds ? undefined : meter?.carryOver(conversationId)),
     mustScreenResults: rules.some(({ action }) => action !== "warn"),
     ...(rules.length > 0 && {
       content: (parts, source, turn) => screenParts(rules, parts, PLACES[source], turn),
-      sections: (sections, turn) =>
-        sections.map((section) => ({
-          ...section,
-          text: screenText(rules, section.text, `the ${section.name} section`, turn),
-        })),
+      sections: (sections, turn) => sections.map((section) => screenSection(rules, section, turn)),
     }),
   };
-}
-
-function matches(pattern: string, reference: string): boolean {
-  const whole = (text: string, rest: string): string => (text.includes("/") ? text : `${text}/${rest}`);
-  return new RegExp(`^${whole(pattern, "*").split("*").map(literally).join(".*")}$`, "s").test(whole(reference, ""));
 }
 
 function literally(text: string): string {
@@ -89,7 +84,9 @@ function rulesOf({ pii = {}, content = [] }: GovernanceOptions): Rule[] {
     const action = typeof pii === "string" ? pii : pii[name as PiiKind];
     return action ? { name, action, ...detector } : [];
   });
-  const custom = content.map(({ name, action, pattern }) => {
+  const custom = content.map((rule) => {
+    checkOptionNames("A content rule", rule, { name: true, pattern: true, action: true });
+    const { name, action, pattern } = rule;
     if (!name || !pattern)
       throw invalidConfig("A content rule lacks its name or pattern.", "Give it { name, pattern, action }.");
     const flags = typeof pattern === "string" ? "i" : pattern.flags.replace(/[gy]/g, "");
@@ -114,6 +111,15 @@ function check({ pii, limits = [], models }: GovernanceOptions, rules: Rule[]): 
     ["user", "organization"].includes(per) &&
     windowMs > 0 &&
     [tokens, costUsd, requests].some((figure) => typeof figure === "number" && figure >= 0);
+  for (const limit of [limits].flat())
+    checkOptionNames("A limit", limit, {
+      per: true,
+      windowMs: true,
+      tokens: true,
+      costUsd: true,
+      requests: true,
+      name: true,
+    });
   if (!Array.isArray(limits) || !limits.every(isSound)) {
     throw invalidConfig(
       "`limits` is malformed.",

@@ -28,6 +28,8 @@ export class Commands {
   // These stay in the inbox until their turn has used them, so that a crash loses none. The maps go by turn.
   readonly sends = new Map<string, CommandOf<"send">>();
   readonly cancels = new Map<string, CommandOf<"cancel">>();
+  /** No turn takes another step until these are carried out. */
+  readonly erasures: CommandOf<"erase">[] = [];
   #steering: CommandOf<"steer">[] = [];
   #contexts: CommandOf<"context">[] = [];
   #reading: Promise<void> = Promise.resolve();
@@ -99,6 +101,7 @@ export class Commands {
     const { ledger, journal } = this.#holder;
     if (command.type === "send") this.#queue(command);
     else if (command.type === "steer") this.#steer(command);
+    else if (command.type === "erase") this.erasures.push(command);
     else if (command.type === "context") this.#contexts.push(command);
     else if (command.type === "cancel" && ledger.open.has(command.turnId)) this.#cancel(command);
     else {

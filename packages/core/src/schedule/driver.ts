@@ -228,7 +228,7 @@ export class Driver {
 
   #isDraining(): boolean {
     const { drain, signal } = this.#options;
-    return [this.#process.closing, drain, signal].some((stop) => stop?.aborted);
+    return this.commands.erasures.length > 0 || [this.#process.closing, drain, signal].some((stop) => stop?.aborted);
   }
 
   #isSentHere({ id }: OpenTurn): boolean {

@@ -1,6 +1,6 @@
 import { type EventBody, errorInfo, isTurnwiseError } from "@turnwise/transcript";
 import type { TurnInfo } from "@turnwise/transcript/plugin";
-import type { Command } from "@turnwise/transcript/store";
+import type { Command, Lease } from "@turnwise/transcript/store";
 import { cancelled } from "../errors.ts";
 import { longId } from "../ids.ts";
 import type { BetweenTurns } from "../turn/agent/link.ts";
@@ -17,6 +17,8 @@ import { Work } from "./work.ts";
 const DEFAULT_LEASE_MS = 30_000;
 /** How often a caller's turn is tried again while another process has the conversation, in case that one dies. */
 const RETRY_BUSY_MS = 500;
+
+type EraseSources = (engine: Engine, lease: Lease, sourceIds: string[]) => Promise<void>;
 
 interface Advancing {
   /** Set when it was asked for again while it ran. */
@@ -35,13 +37,15 @@ export class Engine {
   readonly stops: Stops;
   readonly drivers = new Map<string, Driver>();
   readonly #leases: Leases;
+  readonly #eraseSources: EraseSources;
   readonly #advancing = new Map<string, Advancing>();
   readonly #timers = new Map<string, NodeJS.Timeout>();
 
-  constructor(services: Services, closing: AbortSignal) {
+  constructor(services: Services, closing: AbortSignal, eraseSources: EraseSources) {
     const report = (error: unknown): void => this.announcer.report(error);
     this.services = services;
     this.closing = closing;
+    this.#eraseSources = eraseSources;
     this.work = new Work(services, report);
     this.announcer = new Announcer({
       plugins: services.plugins,
@@ -144,9 +148,15 @@ export class Engine {
         const { outcome, driver } = await this.#leases.keep(lease, { leaseMs, onLost }, async (ledger) => {
           const driver = new Driver(this, lease, ledger, options);
           this.drivers.set(conversationId, driver);
-          return { driver, outcome: await driver.drive().finally(() => this.drivers.delete(conversationId)) };
+          const outcome = await driver.drive().finally(() => this.drivers.delete(conversationId));
+          for (const { id, sourceIds } of driver.commands.erasures) {
+            await this.#eraseSources(this, lease, sourceIds);
+            await this.services.store.append(lease, { after: ledger.seq, events: [], consumed: [id] });
+          }
+          return { driver, outcome };
         });
         if (options.signal?.aborted || options.drain?.aborted) return outcome;
+        if (driver.commands.erasures.length > 0) continue;
         // Another process may have posted after the last look, and found the lease still held.
         state.again = false;
         const commands = await this.services.store.commands(conversationId);

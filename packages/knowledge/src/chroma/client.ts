@@ -1,5 +1,7 @@
 /** The few calls of Chroma's HTTP API, version 2, that the index needs. */
+
 import { messageOf, TurnwiseError } from "@turnwise/transcript";
+import { checkOptionNames } from "@turnwise/transcript/options";
 
 /** Where a Chroma server is. */
 export interface ChromaOptions {
@@ -32,12 +34,24 @@ export interface Found {
 const TIMEOUT_MS = 60_000;
 /** Chroma Cloud takes and gives no more records than this at once. */
 export const BATCH = 300;
+/** Chroma Cloud allows ten reads at once. */
+const MAX_REQUESTS = 8;
 
 export class ChromaClient {
   readonly #options: ChromaOptions;
   readonly #base: string;
+  readonly #waiting: (() => void)[] = [];
+  #requests = 0;
 
   constructor(options: ChromaOptions) {
+    checkOptionNames("chromaIndex()", options, {
+      url: true,
+      name: true,
+      tenant: true,
+      database: true,
+      headers: true,
+      fetch: true,
+    });
     const url = URL.parse(options?.url);
     if (!url || !/^https?:$/.test(url.protocol) || url.username || url.password) {
       const remedy = "Pass one such as http://localhost:8000, with any token in `headers`.";
@@ -97,6 +111,8 @@ export class ChromaClient {
 
   async send<Answer>(path: string, body?: object): Promise<Answer> {
     const { fetch: send = fetch, headers } = this.#options;
+    let status: number | undefined;
+    if (++this.#requests > MAX_REQUESTS) await new Promise<void>((resolve) => this.#waiting.push(resolve));
     try {
       const response = await send(this.#base + path, {
         method: body ? "POST" : "GET",
@@ -105,6 +121,7 @@ export class ChromaClient {
         redirect: "error",
         signal: AbortSignal.timeout(TIMEOUT_MS),
       });
+      status = response.status;
       if (!response.ok) throw new Error(`${response.status} ${(await response.text()).slice(0, 300)}`);
       return (await response.json()) as Answer;
     } catch (error) {
@@ -115,18 +132,26 @@ export class ChromaClient {
         code: "store-unavailable",
         problem: `Chroma at ${new URL(this.#base).origin} failed (${why}).`,
         remedy: "Check that it is running, is version 1.5 or later, and has this tenant and database.",
+        cause: status,
       });
+    } finally {
+      this.#requests--;
+      this.#waiting.shift()?.();
     }
   }
+}
+
+export function isNotFound(error: unknown): boolean {
+  return error instanceof TurnwiseError && error.cause === 404;
 }
 
 export function rowsOf({ ids, documents, metadatas }: Found): Row[] {
   return ids.map((id, index) => ({ id, document: documents[index] ?? "", metadata: metadatas[index] ?? {} }));
 }
 
-export function batches<Item>(items: Item[]): Item[][] {
-  return Array.from({ length: Math.ceil(items.length / BATCH) }, (_, index) =>
-    items.slice(index * BATCH, (index + 1) * BATCH),
+export function batches<Item>(items: Item[], size = BATCH): Item[][] {
+  return Array.from({ length: Math.ceil(items.length / size) }, (_, index) =>
+    items.slice(index * size, (index + 1) * size),
   );
 }
 

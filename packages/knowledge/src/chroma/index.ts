@@ -5,7 +5,6 @@
 import { randomUUID } from "node:crypto";
 import type { IndexChunk, IndexEntry, IndexFilter, IndexHit, KnowledgeIndex } from "../contract.ts";
 import { digest } from "../scope.ts";
-import { wordsOf } from "../words.ts";
 import {
   BATCH,
   batches,
@@ -13,14 +12,17 @@ import {
   type ChromaOptions,
   combine,
   type Found,
+  isNotFound,
   type Row,
   rowsOf,
   type Where,
 } from "./client.ts";
+import { documentOf, KEYWORDS_VERSION, rank, refreshKeywords, type Scored } from "./keyword.ts";
 
 export type { ChromaOptions };
 
-type Scored = Row & { score: number };
+/** Each tag is a condition of its own, and Chroma limits how deeply they nest. */
+const TAGS_AT_ONCE = 100;
 
 /** An index on a Chroma server, 1.5 or later. It talks HTTP itself, and needs no client package. */
 export function chromaIndex(options: ChromaOptions): KnowledgeIndex {
@@ -31,6 +33,7 @@ class ChromaIndex implements KnowledgeIndex {
   readonly #client: ChromaClient;
   readonly #prefix: string;
   readonly #collections = new Map<string, string>();
+  readonly #refreshed = new Set<string>();
   #writing: Promise<unknown> = Promise.resolve();
 
   constructor(client: ChromaClient, prefix: string) {
@@ -44,71 +47,65 @@ class ChromaIndex implements KnowledgeIndex {
     });
   }
 
-  async list(filter: IndexFilter, page?: { limit?: number; offset?: number }): Promise<IndexEntry[]> {
-    return (await this.#find(filter, page)).map(entryOf);
+  list(filter: IndexFilter, page?: { limit?: number; offset?: number }): Promise<IndexEntry[]> {
+    return this.#withCollections(async () => (await this.#find(filter, page)).map(entryOf));
   }
 
-  async chunks(space: string, id: string): Promise<IndexChunk[]> {
-    const [row] = await this.#find({ spaces: [space], ids: [id] });
-    if (!row) return [];
-    const rows = await this.#client.get(await this.#chunksBy(entryOf(row).embedder), {
-      where: { version: row.metadata.version },
+  chunks(space: string, id: string): Promise<IndexChunk[]> {
+    return this.#withCollections(async () => {
+      const [row] = await this.#find({ spaces: [space], ids: [id] });
+      if (!row) return [];
+      const rows = await this.#client.get(await this.#chunksBy(entryOf(row).embedder), {
+        where: { version: row.metadata.version },
+      });
+      return rows
+        .sort((first, second) => Number(first.metadata.position) - Number(second.metadata.position))
+        .map(chunkOf);
     });
-    return rows
-      .sort((first, second) => Number(first.metadata.position) - Number(second.metadata.position))
-      .map(chunkOf);
   }
 
   remove(filter: IndexFilter): Promise<number> {
     return this.#inTurn(async () => {
-      if (matchesNothing(filter)) return 0;
       const keys = (await this.#find(filter)).map(({ id }) => id);
       // Chunks match the filter by themselves, so those that a write left without an entry go too.
-      const where = whereOf(filter) ?? { position: { $gte: 0 } };
-      for (const collection of await this.#allChunks()) await this.#client.send(`/${collection}/delete`, { where });
+      for (const collection of await this.#allChunks()) {
+        for (const where of conditionsOf(filter))
+          await this.#client.send(`/${collection}/delete`, { where: where ?? { position: { $gte: 0 } } });
+      }
       for (const ids of batches(keys)) await this.#client.send(`/${await this.#entries()}/delete`, { ids });
       return keys.length;
     });
   }
 
-  /** A self-hosted Chroma finds text but does not rank it, so each term's matches are ranked here, as in BM25. */
-  async keyword({ spaces, terms, limit }: Parameters<KnowledgeIndex["keyword"]>[0]): Promise<IndexHit[]> {
-    if (spaces.length === 0) return [];
-    const collections = await this.#allChunks();
-    const matches = await Promise.all(
-      terms.map(async (term) => {
-        const filter = { where: { space: { $in: spaces } }, where_document: { $contains: ` ${term} ` } };
-        return (await Promise.all(collections.map((id) => this.#client.get(id, filter, { limit: BATCH })))).flat();
-      }),
-    );
-    const rows = [...new Map(matches.flat().map((row) => [row.id, row])).values()];
-    const averageLength = rows.reduce((sum, { document }) => sum + document.length, 0) / rows.length;
-    const scored = rows.map((row) => {
-      const scores = terms.map((term, index) => {
-        const count = row.document.split(" ").filter((word) => word === term).length;
-        const rarity = Math.log(1 + BATCH / (1 + (matches[index]?.length ?? 0)));
-        return (rarity * count) / (count + 0.3 + (0.9 * row.document.length) / averageLength);
-      });
-      return { ...row, score: scores.reduce((sum, score) => sum + score, 0) };
+  async keyword(query: Parameters<KnowledgeIndex["keyword"]>[0]): Promise<IndexHit[]> {
+    if (query.spaces.length === 0) return [];
+    return this.#withCollections(async () => {
+      const collections = await this.#allChunks();
+      for (const collection of collections.filter((id) => !this.#refreshed.has(id))) {
+        await refreshKeywords(this.#client, collection);
+        this.#refreshed.add(collection);
+      }
+      return this.#hits(await rank(this.#client, collections, query), query.limit);
     });
-    return this.#hits(scored, limit);
   }
 
   async nearest({ spaces, embedder, vector, limit }: Parameters<KnowledgeIndex["nearest"]>[0]): Promise<IndexHit[]> {
     if (spaces.length === 0) return [];
-    const { ids, documents, metadatas, distances } = await this.#client.send<
-      { [Key in keyof Found]: [Found[Key]] } & { distances: [number[]] }
-    >(`/${await this.#chunksBy(embedder)}/query`, {
-      query_embeddings: [[...vector]],
-      n_results: Math.min(BATCH, limit * 2),
-      where: { space: { $in: spaces } },
-      include: ["documents", "metadatas", "distances"],
+    return this.#withCollections(async () => {
+      const { ids, documents, metadatas, distances } = await this.#client.send<
+        { [Key in keyof Found]: [Found[Key]] } & { distances: [number[]] }
+      >(`/${await this.#chunksBy(embedder)}/query`, {
+        query_embeddings: [[...vector]],
+        n_results: Math.min(BATCH, limit * 2),
+        where: { space: { $in: spaces } },
+        include: ["documents", "metadatas", "distances"],
+      });
+      const rows = rowsOf({ ids: ids[0], documents: documents[0], metadatas: metadatas[0] });
+      return this.#hits(
+        rows.map((row, index) => ({ ...row, score: 1 - (distances[0][index] ?? 1) })),
+        limit,
+      );
     });
-    const rows = rowsOf({ ids: ids[0], documents: documents[0], metadatas: metadatas[0] });
-    return this.#hits(
-      rows.map((row, index) => ({ ...row, score: 1 - (distances[0][index] ?? 1) })),
-      limit,
-    );
   }
 
   async close(): Promise<void> {
@@ -126,8 +123,18 @@ class ChromaIndex implements KnowledgeIndex {
       await this.#chunksBy(entry.embedder),
       chunks.map(({ vector, ...chunk }, position) => ({
         id: `${version}:${position}`,
-        document: ` ${wordsOf(`${chunk.text} ${chunk.keywords}`.toLowerCase()).join(" ")} `,
-        metadata: { ...chunk, space, id, tags, embedder, entry: key, version, position },
+        document: documentOf(chunk),
+        metadata: {
+          ...chunk,
+          space,
+          id,
+          tags,
+          embedder,
+          entry: key,
+          version,
+          position,
+          keywordsVersion: KEYWORDS_VERSION,
+        },
         vector,
       })),
     );
@@ -137,8 +144,17 @@ class ChromaIndex implements KnowledgeIndex {
     await this.#client.send(`/${await this.#chunksBy(entryOf(earlier).embedder)}/delete`, { where });
   }
 
-  async #find(filter: IndexFilter, page?: { limit?: number; offset?: number }): Promise<Row[]> {
-    return matchesNothing(filter) ? [] : this.#client.get(await this.#entries(), { where: whereOf(filter) }, page);
+  async #find(filter: IndexFilter, { limit = Infinity, offset = 0 } = {}): Promise<Row[]> {
+    const conditions = conditionsOf(filter);
+    if (conditions.length === 1)
+      return this.#client.get(await this.#entries(), { where: conditions[0] }, { limit, offset });
+    const end = offset + limit;
+    const rows = new Map<string, Row>();
+    for (const where of conditions) {
+      if (rows.size >= end) break;
+      for (const row of await this.#client.get(await this.#entries(), { where }, { limit: end })) rows.set(row.id, row);
+    }
+    return [...rows.values()].slice(offset, end);
   }
 
   async #hits(scored: Scored[], limit: number): Promise<IndexHit[]> {
@@ -177,8 +193,17 @@ class ChromaIndex implements KnowledgeIndex {
     return id;
   }
 
+  /** A collection that was dropped has another id once it is made again. */
+  #withCollections<Result>(work: () => Promise<Result>): Promise<Result> {
+    return work().catch((error) => {
+      if (!isNotFound(error)) throw error;
+      this.#collections.clear();
+      return work();
+    });
+  }
+
   #inTurn<Result>(work: () => Promise<Result>): Promise<Result> {
-    const result = this.#writing.then(work);
+    const result = this.#writing.then(() => this.#withCollections(work));
     this.#writing = result.catch(() => {});
     return result;
   }
@@ -196,8 +221,15 @@ function chunkOf({ metadata: { text, keywords, location } }: Row): IndexChunk {
   };
 }
 
-function matchesNothing({ spaces, ids, tags }: IndexFilter): boolean {
-  return [spaces, ids, tags].some((list) => list?.length === 0);
+/** The filter in pieces that Chroma takes. A record matches if it meets any of them. */
+function conditionsOf({ spaces, ids, tags, notEmbeddedBy }: IndexFilter): (Where | undefined)[] {
+  const pieces = (list: string[] | undefined, size?: number): (string[] | undefined)[] =>
+    list ? batches(list, size) : [undefined];
+  return pieces(spaces).flatMap((spaces) =>
+    pieces(ids).flatMap((ids) =>
+      pieces(tags, TAGS_AT_ONCE).map((tags) => whereOf({ spaces, ids, tags, notEmbeddedBy })),
+    ),
+  );
 }
 
 function whereOf({ spaces, ids, tags, notEmbeddedBy }: IndexFilter): Where | undefined {

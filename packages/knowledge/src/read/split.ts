@@ -1,7 +1,7 @@
 /** Text to chunks that can each be cited. No text is repeated between them, but for a table's header. */
 
 import type { IndexChunk } from "../contract.ts";
-import { hiddenWords } from "../words.ts";
+import { contextOf, keywordsOf } from "../words.ts";
 import type { Extracted } from "./extract.ts";
 import type { Line } from "./table.ts";
 import { readTable } from "./table.ts";
@@ -23,16 +23,14 @@ export async function split(document: Extracted, title: string): Promise<IndexCh
   }));
 }
 
-/** The first line of its keywords is its context, which is embedded with it. */
+/** Its context, such as a title, is searched and embedded with it. */
 export function toChunk(text: string, context = ""): IndexChunk {
-  const label = context.replace(/\s+/g, " ");
   // Spaces in place of punctuation, or some databases would take a path for one word.
-  const hidden = hiddenWords(`${label} ${text}`).join(" ");
-  return { text, keywords: `${label.replace(/[/\\._]/g, " ")}\n${hidden}` };
+  return { text, keywords: keywordsOf(text, context.replace(/\s+|[/\\._]/g, " ")) };
 }
 
-export function embeddingText({ text, keywords }: IndexChunk): string {
-  return `${keywords.split("\n", 1)[0]}\n${text}`.trim();
+export function embeddingText(chunk: IndexChunk): string {
+  return `${contextOf(chunk)}\n${chunk.text}`.trim();
 }
 
 async function piecesOf({ layout, text }: Extracted): Promise<Piece[]> {

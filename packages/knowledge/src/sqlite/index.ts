@@ -2,6 +2,7 @@ import { sqliteFiles } from "@turnwise/core/store-kit";
 import type { IndexChunk, IndexEntry, KnowledgeIndex } from "../contract.ts";
 import { invalid } from "../errors.ts";
 import { Database } from "./database.ts";
+import { refreshKeywords } from "./keywords.ts";
 import { bytesOf, conditionOf, type EntryRow, rangeOf, signsOf, toEntry } from "./rows.ts";
 import { keyword, nearest } from "./search.ts";
 
@@ -48,7 +49,10 @@ export function sqliteIndex(path: string): KnowledgeIndex {
       database.scrub(removed > 0);
       return removed;
     },
-    keyword: async (query) => read(() => keyword(database, query)),
+    async keyword(query) {
+      await refreshKeywords(database);
+      return read(() => keyword(database, query));
+    },
     async nearest(query) {
       await database.loadVectorFunctions();
       return read(() => nearest(database, query));

@@ -47,6 +47,9 @@ const MIGRATIONS = [
    CREATE TRIGGER forget_words AFTER DELETE ON chunks BEGIN
      INSERT INTO words (words, rowid, text, keywords) VALUES ('delete', old.key, old.text, old.keywords);
    END;`,
+  // Version 1 had no keywords for Korean or ligatures. `refreshKeywords` works through this table.
+  `CREATE TABLE stale_keywords (chunk INTEGER PRIMARY KEY REFERENCES chunks ON DELETE CASCADE);
+   INSERT INTO stale_keywords SELECT key FROM chunks WHERE length(CAST(text || keywords AS BLOB)) > length(text || keywords);`,
 ];
 
 export const INDEX_FORMAT: SqliteFormat = {

@@ -114,7 +114,7 @@ function* withoutEchoes(log: readonly TurnwiseEvent[], turnIds: readonly string[
 }
 
 /** Summaries, sessions and signed reasoning made after the erased content may all hold it. */
-function withoutDerived<Event extends EventBody>(
+export function withoutDerived<Event extends EventBody>(
   event: Event,
   erasure: Erasure,
   tainted: boolean,
