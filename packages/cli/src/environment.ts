@@ -3,6 +3,7 @@ import { join } from "node:path";
 import { parseEnv } from "node:util";
 import { TurnwiseError } from "@turnwise/transcript";
 import envPaths from "env-paths";
+import { warn } from "./terminal/text.ts";
 
 export type Environment = Record<string, string | undefined>;
 
@@ -14,10 +15,31 @@ const FROM_FILES = /_API_KEY$|^(OLLAMA_HOST|LMSTUDIO_BASE_URL)$/;
 const THIS_MACHINE =
   /^(?:https?:\/\/)?(?:localhost|127(?:\.\d{1,3}){3}|0\.0\.0\.0|\[::1?\]|(?=:))(?::\d+)?(?:\/[\w/-]*)?$/i;
 
+/** The variables that hold each hosted service's key. Messages name the first. */
+export const HOSTED_KEYS: ReadonlyMap<string, [string, ...string[]]> = new Map([
+  ["anthropic", ["ANTHROPIC_API_KEY"]],
+  ["openai", ["OPENAI_API_KEY"]],
+  ["google", ["GOOGLE_API_KEY", "GEMINI_API_KEY"]],
+]);
+
+/** The key that `env` has for the provider with this id. */
+export function keyIn(env: Environment, id: string): string | undefined {
+  const values = HOSTED_KEYS.get(id)?.map((name) => env[name]?.trim().replace(/^(["'])(.*)\1$/, "$2"));
+  return values?.find(Boolean);
+}
+
 /** The process's variables, over those of `.env.local`, over those of `.env`. */
 export async function loadEnvironment(folder = process.cwd()): Promise<Environment> {
   const files = await Promise.all([".env", ".env.local"].map((name) => readVariables(join(folder, name))));
-  return Object.assign({}, ...files, process.env);
+  const fromFiles: Environment = Object.assign({}, ...files);
+  // The user's own key wins under either of a service's names.
+  for (const [id, names] of HOSTED_KEYS) if (keyIn(process.env, id)) for (const name of names) delete fromFiles[name];
+  return { ...fromFiles, ...process.env };
+}
+
+/** Without the addresses that a project's files gave. An endpoint that named one would send its key there. */
+export function withKeysOnly(env: Environment): Environment {
+  return { ...Object.fromEntries(Object.entries(env).filter(([name]) => name.endsWith("_API_KEY"))), ...process.env };
 }
 
 async function readVariables(path: string): Promise<Environment> {
@@ -37,10 +59,7 @@ async function readVariables(path: string): Promise<Environment> {
   const usable = entries.filter(([name, value]) => {
     if (!value || !FROM_FILES.test(name)) return false;
     if (name.endsWith("_API_KEY") || THIS_MACHINE.test(value)) return true;
-    if (!process.env[name])
-      process.stderr.write(
-        `! ${name} in ${path} names another machine, and is ignored. Set it in your shell instead.\n`,
-      );
+    if (!process.env[name]) warn(`${name} in ${path} names another machine, and is ignored. Set it in your shell instead.`);
     return false;
   });
   return Object.fromEntries(usable);

@@ -2,16 +2,18 @@ import { errorInfo } from "@turnwise/transcript";
 import { Command } from "commander";
 import manifest from "../package.json" with { type: "json" };
 import { addAcp } from "./commands/acp.ts";
+import { passFlagsOn } from "./commands/flags.ts";
 import { addDoctor, addModels } from "./commands/inspect.ts";
 import { addMigrate } from "./commands/migrate.ts";
 import { addContinue, addRun } from "./commands/run.ts";
 import { addWorkspace } from "./commands/workspace.ts";
 import { printable } from "./terminal/text.ts";
+import { withConfigNames } from "./wording.ts";
 
 /** Runs the `turnwise` command with these arguments. It reports through the terminal and `process.exitCode`. */
 export async function main(args: readonly string[]): Promise<void> {
   const program = new Command("turnwise").description("One conversation, any agent.").version(manifest.version);
-  program.enablePositionalOptions().showHelpAfterError("(Add --help for usage.)");
+  program.enablePositionalOptions().showHelpAfterError("(Add --help for usage.)").hook("preSubcommand", passFlagsOn);
   for (const add of [addRun, addContinue, addModels, addDoctor, addAcp, addMigrate]) add(program);
   // Last, since a subcommand copies the settings that its parent has when it is added.
   addWorkspace(program);
@@ -19,7 +21,7 @@ export async function main(args: readonly string[]): Promise<void> {
     await program.parseAsync(args, { from: "user" });
   } catch (error) {
     const { code, message } = errorInfo(error);
-    process.stderr.write(`Error (${code}): ${printable(message)}\n`);
+    process.stderr.write(`Error (${code}): ${printable(withConfigNames(message))}\n`);
     process.exitCode = 1;
   }
 }

@@ -1,23 +1,43 @@
-import { type Discovery, discover } from "@turnwise/providers/discover";
-import type { Environment } from "./environment.ts";
+import { type DiscoveredProvider, type Discovery, discover } from "@turnwise/providers/discover";
+import { messageOf } from "@turnwise/transcript";
+import type { Provider } from "@turnwise/transcript/provider";
+import { agentOverrides, configuredProviders } from "./config/providers.ts";
+import { MODEL_APIS, providerOf } from "./references.ts";
+import type { Setup } from "./setup.ts";
 
-export const MODEL_APIS = ["anthropic", "openai", "google", "ollama", "lmstudio"];
-
-export function providerOf(reference: string): string {
-  return reference.replace(/\/.*/s, "");
-}
-
-/** Looks for every provider, or, which is quicker, for just the kinds that `references` name. */
-export function findProviders(env: Environment, references?: readonly string[]): Promise<Discovery> {
-  const ids = references?.map(providerOf);
-  const skips = (id: string): false | undefined => (ids && !ids.includes(id) ? false : undefined);
-  return discover({
+/** Looks for every built-in provider that the config does not replace, or, which is quicker, for just those of `references`. */
+export async function findBuiltIn({ env, config }: Setup, references?: readonly string[]): Promise<Discovery> {
+  const replaced = [...config.endpoints, ...config.acp.agents, ...config.teams].map(({ id }) => id);
+  const isBuiltIn = ({ id }: { id: string }): boolean => !replaced.includes(id);
+  const ids = references?.map(providerOf).filter((id) => isBuiltIn({ id }));
+  const skips = (id: string): false | undefined => (!isBuiltIn({ id }) || (ids && !ids.includes(id)) ? false : undefined);
+  const { providers, report } = await discover({
     env,
     ollamaURL: skips("ollama"),
     lmstudioURL: skips("lmstudio"),
     // Agents inherit as usual, and not from `env`. A project's API key would take them off the user's subscription.
-    agents: ids?.every((id) => MODEL_APIS.includes(id)) ? false : { env: {}, inheritEnv: undefined },
+    agents: ids?.every((id) => MODEL_APIS.includes(id))
+      ? false
+      : { env: {}, inheritEnv: undefined, overrides: agentOverrides(config) },
   });
+  return { providers: providers.filter(isBuiltIn), report: report.filter(isBuiltIn) };
+}
+
+/** Every provider with its status, the configured ones too. The caller closes `providers`. */
+export async function checkProviders(setup: Setup): Promise<Discovery> {
+  const configured = configuredProviders(setup.config);
+  const [builtIn, ...checked] = await Promise.all([findBuiltIn(setup), ...configured.map(check)]);
+  return {
+    providers: [...builtIn.providers, ...configured.filter((_, index) => checked[index]?.available)],
+    report: [...builtIn.report, ...checked],
+  };
+}
+
+async function check(provider: Provider): Promise<DiscoveredProvider> {
+  const { id, name = id, kind } = provider;
+  const status = await provider.status().catch((error) => ({ available: false, detail: messageOf(error) }));
+  if (!status.available) await provider.close?.();
+  return { id, name, kind, ...status };
 }
 
 export function howToConnect({ report }: Discovery): string {

@@ -1,7 +1,7 @@
 import { fakeModel } from "@turnwise/testing";
 import type { Provider } from "@turnwise/transcript/provider";
+import { TOUR_ID } from "./references.ts";
 
-export const TOUR_ID = "tour";
 export const TOUR_PROMPT = "Show me around.";
 export const TOUR_LABEL =
   "Offline tour: the model's replies are scripted. The tools, the approval and the store are real.";

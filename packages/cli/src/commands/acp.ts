@@ -1,8 +1,9 @@
 import { Readable, Writable } from "node:stream";
 import type { Command } from "commander";
-import { loadEnvironment } from "../environment.ts";
+import { chooseProviders } from "../choose.ts";
 import { openSession } from "../session.ts";
-import { chooseProviders, type ProviderFlags, withProviderFlags } from "./run.ts";
+import { loadSetup } from "../setup.ts";
+import { type ProviderFlags, withProviderFlags } from "./flags.ts";
 
 export function addAcp(program: Command): void {
   const description = "Serve every model and agent to an editor, over the Agent Client Protocol on standard input";
@@ -10,9 +11,12 @@ export function addAcp(program: Command): void {
 }
 
 async function serve(flags: ProviderFlags): Promise<void> {
-  const [{ serveAcp }, env] = await Promise.all([import("@turnwise/server/acp"), loadEnvironment()]);
-  const { providers, model } = await chooseProviders(env, flags);
-  const app = await openSession({ ...flags, providers, env, approve: "inbox" });
+  const [{ serveAcp }, setup] = await Promise.all([import("@turnwise/server/acp"), loadSetup(flags.config)]);
+  const chosen = await chooseProviders(setup, { ...flags, resumes: true });
+  const { providers } = chosen;
+  // With no provider at all, the editor is told so when it opens a session.
+  const model = chosen.model ?? (providers.length > 0 ? chosen.defaultModel() : undefined);
+  const app = await openSession(setup, { ...flags, providers, approve: "inbox" });
   // Ending the input takes the same way out as an editor that hangs up, which stops the agents' processes.
   const hangUp = (): void => void process.stdin.destroy();
   process.once("SIGINT", hangUp).once("SIGTERM", hangUp);

@@ -1,27 +1,34 @@
+import { existsSync } from "node:fs";
 import { Orchestrator } from "@turnwise/core";
 import type { Command } from "commander";
-import { defaultStorePath, loadEnvironment } from "../environment.ts";
-import { findProviders, howToConnect } from "../providers.ts";
+import { defaultStorePath } from "../environment.ts";
+import { checkProviders, howToConnect } from "../providers.ts";
+import { loadSetup } from "../setup.ts";
 import { printable, table } from "../terminal/text.ts";
+import { withConfigNames } from "../wording.ts";
+import { withConfigFlag } from "./flags.ts";
+
+interface Flags {
+  config?: string;
+  json?: boolean;
+}
 
 export function addModels(program: Command): void {
-  program
-    .command("models")
+  withConfigFlag(program.command("models"))
     .description("List the model references that work on this machine")
     .option("--json", "print JSON")
     .action(models);
 }
 
 export function addDoctor(program: Command): void {
-  program
-    .command("doctor")
+  withConfigFlag(program.command("doctor"))
     .description("Check each provider: installed, version, signed in, and what to do if not")
     .option("--json", "print JSON")
     .action(doctor);
 }
 
-async function models({ json }: { json?: boolean }): Promise<void> {
-  const discovery = await findProviders(await loadEnvironment());
+async function models({ config, json }: Flags): Promise<void> {
+  const discovery = await checkProviders(await loadSetup(config));
   const app = new Orchestrator({ providers: discovery.providers });
   const listed = await app.models.list().finally(() => app.close());
   if (json) return void process.stdout.write(`${JSON.stringify(listed)}\n`);
@@ -32,8 +39,10 @@ async function models({ json }: { json?: boolean }): Promise<void> {
   process.stderr.write(`\nNot available:\n${printable(howToConnect(discovery))}\n`);
 }
 
-async function doctor({ json }: { json?: boolean }): Promise<void> {
-  const { report } = await findProviders(await loadEnvironment());
+async function doctor({ config, json }: Flags): Promise<void> {
+  const setup = await loadSetup(config);
+  const { providers, report } = await checkProviders(setup);
+  await Promise.all(providers.map((provider) => provider.close?.()));
   if (json) return void process.stdout.write(`${JSON.stringify(report)}\n`);
   const yesNo = (value: boolean | undefined): string => (value === undefined ? "-" : value ? "yes" : "no");
   const rows = report.map((entry) => [
@@ -43,9 +52,11 @@ async function doctor({ json }: { json?: boolean }): Promise<void> {
     entry.version ?? "-",
     yesNo(entry.signedIn),
   ]);
-  process.stdout.write(`Node ${process.versions.node}. Conversations are in ${defaultStorePath()}.\n\n`);
+  process.stdout.write(`Node ${process.versions.node}. Conversations are in ${defaultStorePath()}.\n`);
+  const state = existsSync(setup.configPath) ? "are in" : "would be read from";
+  process.stdout.write(printable(`Settings ${state} ${setup.configPath}.\n\n`));
   process.stdout.write(table([["PROVIDER", "USABLE", "INSTALLED", "VERSION", "SIGNED IN"], ...rows]));
   for (const { name, available, detail } of report) {
-    if (detail) process.stdout.write(printable(`\n${available ? "Warning: " : ""}${name}: ${detail}\n`));
+    if (detail) process.stdout.write(printable(`\n${available ? "Warning: " : ""}${name}: ${withConfigNames(detail)}\n`));
   }
 }

@@ -2,37 +2,27 @@ import { mkdtemp, rm } from "node:fs/promises";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import type { Conversation, Orchestrator } from "@turnwise/core";
-import { openaiCompatible } from "@turnwise/providers/openai";
-import { TurnwiseError } from "@turnwise/transcript";
+import { isTurnwiseError, TurnwiseError } from "@turnwise/transcript";
 import type { Provider } from "@turnwise/transcript/provider";
 import type { Command } from "commander";
-import { type Environment, loadEnvironment } from "../environment.ts";
-import { findProviders, howToConnect, providerOf } from "../providers.ts";
+import { chooseProviders } from "../choose.ts";
 import { openSession } from "../session.ts";
+import { loadSetup, type Setup } from "../setup.ts";
 import { pipedInput } from "../terminal/input.ts";
 import { terminalHooks } from "../terminal/prompts.ts";
 import { renderer } from "../terminal/render.ts";
 import { printable } from "../terminal/text.ts";
+import { type ProviderFlags, withProviderFlags } from "./flags.ts";
 
 interface Flags extends ProviderFlags {
   json?: boolean;
   yes?: boolean;
+  readOnly?: boolean;
   conversation?: string;
 }
 
-export interface ProviderFlags {
-  model?: string[];
-  baseUrl?: string;
-  store?: string;
-  tools: boolean;
-  mcpConfig?: string;
-}
-
-/** The id of the server that `--base-url` names. */
-const SERVER = "server";
-
 export function addRun(program: Command): void {
-  withTurnFlags(program.command("run").description("Send one message, and print the answer as it comes"))
+  withTurnFlags(program.command("run").description("Send one message, and print the answer"))
     .argument("[prompt...]", "the message; piped input is added to it")
     .action(run);
 }
@@ -48,44 +38,33 @@ function withTurnFlags(command: Command): Command {
   return withProviderFlags(command)
     .option("--json", "print each event as a line of JSON")
     .option("-y, --yes", "approve every action")
+    .option("--read-only", "deny every write, and every command that does more than look")
     .option("-c, --conversation <id>", "the conversation to go on with, or to start under this id");
 }
 
-export function withProviderFlags(command: Command): Command {
-  return command
-    .option(
-      "-m, --model <reference>",
-      "provider or provider/model; repeat it to fall back",
-      (value, list: string[] = []) => [...list, value],
-    )
-    .option(
-      "--base-url <url>",
-      "an OpenAI-compatible server; --model is then its model's name, and TURNWISE_API_KEY its key",
-    )
-    .option("--store <file>", "the SQLite file to use, in place of the one in your data folder")
-    .option("--no-tools", "offer no file, terminal or web tools")
-    .option("--mcp-config <file>", "connect the MCP servers in a Claude, Cursor or VS Code config file");
-}
-
 async function run(words: string[], flags: Flags): Promise<void> {
-  const env = await loadEnvironment();
-  const { providers, model, advice } = await chooseProviders(env, flags);
-  if (providers.length === 0 && !flags.conversation) return tour(env, flags, advice);
+  const setup = await loadSetup(flags.config);
+  const chosen = await chooseProviders(setup, { ...flags, resumes: flags.conversation !== undefined });
+  if (chosen.providers.length === 0 && !flags.conversation && !setup.config.model) {
+    return tour(setup, flags, chosen.advice);
+  }
   const prompt = await promptOf(words, true);
   if (!prompt) throw usage("There is no prompt.", 'Give one, as in turnwise run "Hello", or pipe it in.');
-  await withApp({ providers, env }, flags, (app) =>
-    converse(app.conversation({ id: flags.conversation }), prompt, model, flags),
-  );
+  await withApp(setup, chosen.providers, flags, async (app) => {
+    const chat = app.conversation({ id: flags.conversation });
+    const model = chosen.model ?? ((await chat.info())?.model ? undefined : chosen.defaultModel());
+    await converse(chat, prompt, model, flags);
+  });
 }
 
 async function continueSession(session: string, words: string[], flags: Flags): Promise<void> {
   const [, provider, sessionId] = /^([^:]+):(.+)$/.exec(session) ?? [];
   if (!provider || !sessionId)
     throw usage(`"${session}" names no session.`, "Write <agent>:<session id>, as in codex:0199c3….");
-  const env = await loadEnvironment();
-  const { providers, model = [provider] } = await chooseProviders(env, flags, provider);
+  const setup = await loadSetup(flags.config);
+  const { providers, model = [provider] } = await chooseProviders(setup, { ...flags, source: provider });
   const prompt = await promptOf(words, false);
-  await withApp({ providers, env }, flags, async (app) => {
+  await withApp(setup, providers, flags, async (app) => {
     await converse(
       await app.conversations.import({ provider, sessionId }, { id: flags.conversation }),
       prompt,
@@ -95,7 +74,7 @@ async function continueSession(session: string, words: string[], flags: Flags): 
   });
 }
 
-async function tour(env: Environment, flags: Flags, advice: string): Promise<void> {
+async function tour(setup: Setup, flags: Flags, advice: string): Promise<void> {
   const { TOUR_LABEL, TOUR_PROMPT, tourModel } = await import("../tour.ts");
   const cwd = await mkdtemp(join(tmpdir(), "turnwise-tour-"));
   const toured = { ...flags, tools: true, store: join(cwd, ".tour.db") };
@@ -103,7 +82,7 @@ async function tour(env: Environment, flags: Flags, advice: string): Promise<voi
     `No model or agent was found. ${TOUR_LABEL}\nIt works in a scratch folder, which is removed afterwards.\n\n`,
   );
   try {
-    await withApp({ providers: [tourModel()], env }, toured, (app) =>
+    await withApp(setup, [tourModel()], toured, (app) =>
       converse(app.conversation({ cwd }), TOUR_PROMPT, undefined, { ...toured, conversation: "tour" }),
     );
   } finally {
@@ -112,53 +91,18 @@ async function tour(env: Environment, flags: Flags, advice: string): Promise<voi
   process.stderr.write(`\nTo connect a real one:\n${printable(advice)}\n`);
 }
 
-/** `source` is an agent whose sessions are needed, whichever model answers. */
-export async function chooseProviders(
-  env: Environment,
-  { baseUrl, model }: ProviderFlags,
-  source?: string,
-): Promise<{ providers: Provider[]; model?: string[]; advice: string }> {
-  const server =
-    baseUrl === undefined ? [] : [openaiCompatible({ id: SERVER, baseURL: baseUrl, apiKey: env.TURNWISE_API_KEY })];
-  const named = baseUrl === undefined ? model : [];
-  const discovery = await findProviders(env, source ? [source, ...(named ?? [])] : named);
-  const found = { providers: [...server, ...discovery.providers], advice: howToConnect(discovery) };
-
-  const missing = (reference: string): TurnwiseError | undefined => {
-    if (discovery.providers.some(({ id }) => id === providerOf(reference))) return undefined;
-    const known = discovery.report.find(({ id }) => id === providerOf(reference));
-    const remedy = known?.detail ?? "Run turnwise models for the references that work here, or add --base-url.";
-    return new TurnwiseError({
-      code: "unknown-model",
-      problem: `${JSON.stringify(reference)} is not available.`,
-      remedy,
-    });
-  };
-  if (source && missing(source)) throw missing(source);
-  if (baseUrl !== undefined) return { ...found, model: model?.map((name) => `${SERVER}/${name}`) ?? [SERVER] };
-  const usable = model?.filter((reference) => !missing(reference));
-  if (usable?.length === 0) throw missing(model?.[0] ?? "");
-  for (const error of model?.map(missing) ?? []) if (error) process.stderr.write(`! ${printable(error.message)}\n`);
-  return { ...found, model: usable };
-}
-
 async function promptOf(words: string[], needed: boolean): Promise<string> {
   const piped = await pipedInput({ required: needed && words.length === 0 });
   return [words.join(" "), piped].filter((text) => text.trim() !== "").join("\n\n");
 }
 
 async function withApp(
-  found: { providers: Provider[]; env: Environment },
+  setup: Setup,
+  providers: Provider[],
   flags: Flags,
   work: (app: Orchestrator) => Promise<void>,
 ): Promise<void> {
-  const app = await openSession({
-    ...found,
-    store: flags.store,
-    tools: flags.tools,
-    mcpConfig: flags.mcpConfig,
-    ...terminalHooks(flags),
-  });
+  const app = await openSession(setup, { ...flags, providers, ...terminalHooks(flags) });
   try {
     await work(app);
   } finally {
@@ -167,7 +111,8 @@ async function withApp(
 }
 
 async function converse(chat: Conversation, prompt: string, model: string[] | undefined, flags: Flags): Promise<void> {
-  const turn = prompt ? chat.send(prompt, { model }) : chat.continue({ model });
+  const options = { model, ...(flags.readOnly && { readOnly: true }) };
+  const turn = prompt ? chat.send(prompt, options) : chat.continue(options);
   const cancel = (): void => void turn.cancel();
   process.once("SIGINT", cancel).once("SIGTERM", cancel);
   // As when the answer is piped to `head`.
@@ -178,7 +123,17 @@ async function converse(chat: Conversation, prompt: string, model: string[] | un
   if (!flags.conversation && !flags.json)
     process.stderr.write(`\nTo go on: turnwise run --conversation ${chat.id} "…"\n`);
   if ((await turn.result).status === "cancelled") process.exitCode = 130;
-  else await turn.text();
+  else await turn.text().catch((error) => Promise.reject(withOwnRemedy(error)));
+}
+
+/** The library's remedy for an unfinished answer is a call that a terminal has no way to make. */
+function withOwnRemedy(error: unknown): unknown {
+  if (!isTurnwiseError(error, "incomplete")) return error;
+  return new TurnwiseError({
+    code: error.code,
+    problem: error.message.replace(error.remedy, "").trim(),
+    remedy: "What was printed is not the whole answer. Go on with the conversation, or reword the message.",
+  });
 }
 
 function usage(problem: string, remedy: string): TurnwiseError {

@@ -1,7 +1,8 @@
 import { fileURLToPath } from "node:url";
 import { messageOf } from "@turnwise/transcript";
 import { type Command, InvalidArgumentError } from "commander";
-import { printable } from "../terminal/text.ts";
+import { printable, warn } from "../terminal/text.ts";
+import { withConfigFlag } from "./flags.ts";
 
 interface Flags {
   port: number;
@@ -17,11 +18,10 @@ const OPENED_LINK_MS = 120_000;
 
 /** Makes the workspace what `turnwise` does with no subcommand. */
 export function addWorkspace(program: Command): void {
-  program
+  withConfigFlag(program)
     .option("--port <number>", "the workspace's port; 0 picks a free one", parsePort, 8082)
     .option("--host <address>", "the address that it listens on", parseHost, "127.0.0.1")
     .option("--no-open", "do not open the browser")
-    .option("--config <file>", "read this turnwise.toml in place of your own")
     .option("--store <file>", "the SQLite file that holds conversations")
     .option("--sidecar", "stop when standard input closes, for a desktop shell")
     .helpCommand(true)
@@ -50,7 +50,6 @@ function parseHost(text: string): string {
 
 async function serve(flags: Flags): Promise<void> {
   const { startWorkspace } = await import("../workspace/start.ts");
-  const warn = (text: string): void => void process.stderr.write(`! ${printable(text)}\n`);
   const pages = fileURLToPath(new URL("../dist/web", import.meta.resolve("@turnwise/cli")));
   const workspace = await startWorkspace({ ...flags, pages, onError: (error) => warn(messageOf(error)) });
   const stopped = new Promise((stop) => {
@@ -67,10 +66,6 @@ async function serve(flags: Flags): Promise<void> {
   process.stdout.write(
     `The link signs one browser in.${asksForLinks ? " Press Enter for another." : ""} Ctrl+C stops.\n`,
   );
-  if (workspace.ignoredConfig) {
-    warn("This folder's turnwise.toml was not read, since it can launch commands.");
-    warn("If you trust it, run: turnwise --config turnwise.toml");
-  }
   if (!/^(localhost|127\.[\d.]+|::1)$/.test(flags.host)) {
     warn("Other machines can reach this address, and HTTP is not encrypted. Prefer an SSH tunnel.");
     if (!workspace.origin.includes(flags.host)) warn("There, put this machine's name or address into the link.");

@@ -3,6 +3,7 @@ import { createInterface } from "node:readline/promises";
 import { ReadStream } from "node:tty";
 import type { OrchestratorOptions } from "@turnwise/core";
 import type { Answer, ApprovalRequest, Question } from "@turnwise/transcript";
+import { TRUST_WARNING, trustQuestion } from "../wording.ts";
 import { printable } from "./text.ts";
 
 /** Approvals and questions on the terminal, one at a time. With no terminal they are refused, unless `yes` approves. */
@@ -31,19 +32,33 @@ export function terminalHooks({ yes }: { yes?: boolean }): Pick<OrchestratorOpti
   };
 }
 
-async function approve({ tool, agent, actions, diffs, input }: ApprovalRequest, signal: AbortSignal): Promise<Answer> {
-  const targets = actions.flatMap(({ effect, target }) => (target === undefined ? [] : `${effect}: ${target}`));
-  const details = [...targets, ...(diffs?.map(({ patch }) => patch) ?? [])];
-  const shown =
-    actions.every(({ effect }) => effect === "command") || diffs?.length
-      ? details
-      : [...details, JSON.stringify(input, null, 2)];
-  process.stderr.write(printable(`\n${agent ? `${agent}: ` : ""}${tool} needs your approval.\n${shown.join("\n")}\n`));
-  const reply = (
-    await read("Allow? [y]es, [a]lways in this conversation, [N]o, or type a reason to deny: ", signal)
-  ).trim();
+async function approve(request: ApprovalRequest, signal: AbortSignal): Promise<Answer> {
+  const trust = trustQuestion(request);
+  const suggestions = trust ? [] : (request.suggestions ?? []);
+  const lines = trust ? [trust, TRUST_WARNING] : describe(request);
+  // A line break in a pattern would pass for another choice.
+  const patterns = suggestions.map((match, index) => `  [${index + 1}] always allow ${match.replaceAll("\n", "\\n")}`);
+  process.stderr.write(printable(`\n${[...lines, ...patterns].join("\n")}\n`));
+  const choices = `[y]es, [a]lways in this conversation, ${patterns.length > 0 ? "a number, " : ""}[N]o`;
+  const prompt = trust ? `Trust it? ${choices}: ` : `Allow? ${choices}, or type a reason to deny: `;
+  const reply = (await read(prompt, signal)).trim();
   if (/^(y|yes|a|always)$/i.test(reply)) return { decision: "allow", remember: /^a/i.test(reply) };
-  return { decision: "deny", reason: /^(n|no|)$/i.test(reply) ? undefined : reply };
+  const match = /^\d+$/.test(reply) ? suggestions[Number(reply) - 1] : undefined;
+  if (match) return { decision: "allow", remember: { match } };
+  return { decision: "deny", reason: /^(n|no|\d*)$/i.test(reply) ? undefined : reply };
+}
+
+function describe({ tool, agent, actions, diffs = [], input, rule }: ApprovalRequest): string[] {
+  const targets = actions.flatMap(({ effect, target, cwd }) =>
+    target === undefined ? [] : `${effect}: ${target}${cwd && cwd !== process.cwd() ? `\nin: ${cwd}` : ""}`,
+  );
+  const saysAll = diffs.length > 0 || (actions.length > 0 && actions.every(({ effect }) => effect === "command"));
+  return [
+    `${agent ? `${agent}: ` : ""}${tool} needs your approval${rule ? ` (${rule})` : ""}.`,
+    ...targets,
+    ...diffs.map(({ patch }) => patch),
+    ...(saysAll || input === undefined ? [] : [JSON.stringify(input, null, 2)]),
+  ];
 }
 
 async function answer({ text, options = [] }: Question, signal: AbortSignal): Promise<string[]> {

@@ -8,6 +8,10 @@ export function printable(text: string): string {
     );
 }
 
+export function warn(text: string): void {
+  process.stderr.write(`! ${printable(text)}\n`);
+}
+
 export function oneLine(text: string, width = 120): string {
   const line = printable(text.slice(0, width * 2))
     .replace(/\s+/g, " ")

@@ -9,7 +9,8 @@ export interface Project {
 export interface KeyStatus {
   id: string;
   variable: string;
-  source?: "environment" | "keyring";
+  /** `project` is the `.env` or `.env.local` of the folder in which the command was started. */
+  source?: "environment" | "keyring" | "project";
 }
 
 export interface WorkspaceInfo {

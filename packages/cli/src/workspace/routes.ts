@@ -7,7 +7,8 @@ import type { SkillsPlugin } from "@turnwise/tools/skills";
 import { TurnwiseError } from "@turnwise/transcript";
 import { z } from "zod";
 import type { FolderInfo, SkillChip, WorkspaceInfo } from "./api.ts";
-import { Keys } from "./keys.ts";
+import { HOSTED_KEYS } from "../environment.ts";
+import type { Keys } from "../keys.ts";
 
 interface Parts {
   app: Orchestrator;
@@ -19,7 +20,7 @@ interface Parts {
 const MAX_CHILDREN = 200;
 
 const NewKey = z.object({
-  id: z.string().refine(Keys.isHosted),
+  id: z.string().refine((id) => HOSTED_KEYS.has(id)),
   key: z
     .string()
     .trim()

@@ -33,9 +33,13 @@ const PREVIEW_POLICY = [
   "frame-ancestors 'self'",
 ].join("; ");
 
+/** No content security policy covers WebRTC. This header does, in the browsers that know it. */
+const PREVIEW_CONNECTIONS = "();webrtc=block";
+
 /**
  * A `srcdoc` frame would inherit the page's policy, which forbids inline scripts. This one is sent its HTML.
  * With no origin it has no storage, and a page that reads some would stop there, so it gets stand-ins that forget.
+ * A browser that blocks WebRTC drops the servers that it is given. In any other, scripts wait for the user's word.
  */
 const PREVIEW = `<!doctype html><html lang="en"><title>Preview</title><script>
 for (const name of ["localStorage", "sessionStorage"]) {
@@ -49,11 +53,27 @@ for (const name of ["localStorage", "sessionStorage"]) {
   });
   Object.defineProperty(window, name, { value });
 }
-onmessage = ({ source, data }) => {
+function blocksWebRTC() {
+  if (!window.RTCPeerConnection) return true;
+  try {
+    // Making a connection sends nothing.
+    const probe = new RTCPeerConnection({ iceServers: [{ urls: "stun:127.0.0.1" }] });
+    const { iceServers } = probe.getConfiguration();
+    probe.close();
+    return iceServers.length === 0;
+  } catch {
+    return false;
+  }
+}
+onmessage = ({ source, data: { html, alwaysRunScripts } }) => {
   if (source !== parent) return;
   onmessage = null;
   document.open();
-  document.write(data);
+  if (!alwaysRunScripts && !blocksWebRTC()) {
+    document.write('<!doctype html><meta http-equiv="content-security-policy" content="script-src \\'none\\'">');
+    parent.postMessage("scripts-off", "*");
+  }
+  document.write(html);
   document.close();
   // Any other address is blocked, and would leave the browser's error page in the frame.
   addEventListener("click", (event) => {
@@ -90,7 +110,7 @@ export function createSite({ gateway, token, pages }: { gateway: Gateway; token:
     expiries.delete(code);
     return isGood ? context.json({ token }) : context.body(null, 401);
   });
-  site.get("/preview", (context) => context.html(PREVIEW));
+  site.get("/preview", (context) => context.html(PREVIEW, 200, { "connection-allowlist": PREVIEW_CONNECTIONS }));
   site.get("/assets/*", serveStatic({ root: pages }), (context) => context.body(null, 404));
   site.get("*", serveStatic({ root: pages, path: "index.html" }));
   site.notFound((context) => context.text("The workspace's page is not built. Run `npm run build`.", 404));

@@ -3,21 +3,18 @@ import type { AddressInfo } from "node:net";
 import { homedir } from "node:os";
 import { join, parse, resolve } from "node:path";
 import { getRequestListener } from "@hono/node-server";
-import { Orchestrator } from "@turnwise/core";
-import { governance } from "@turnwise/core/governance";
-import { sqliteStore } from "@turnwise/core/sqlite";
 import { createGateway } from "@turnwise/server";
-import { askUser } from "@turnwise/tools";
 import { MCPHost } from "@turnwise/tools/mcp";
 import { skills as skillsPlugin } from "@turnwise/tools/skills";
 import { messageOf, TurnwiseError } from "@turnwise/transcript";
-import { dataFolder, defaultStorePath, loadEnvironment } from "../environment.ts";
-import { providerOf } from "../providers.ts";
+import { openApp } from "../app.ts";
+import { dataFolder, defaultStorePath } from "../environment.ts";
+import { Keys } from "../keys.ts";
+import { TOUR_ID } from "../references.ts";
+import { loadSetup } from "../setup.ts";
 import { toolbox } from "../toolbox.ts";
-import { TOUR_ID, TOUR_LABEL, TOUR_PROMPT } from "../tour.ts";
+import { TOUR_LABEL, TOUR_PROMPT } from "../tour.ts";
 import type { WorkspaceInfo } from "./api.ts";
-import { loadConfig } from "./config.ts";
-import { Keys } from "./keys.ts";
 import { listen, namesOf } from "./listen.ts";
 import { allProviders } from "./providers.ts";
 import { workspaceRoutes } from "./routes.ts";
@@ -35,7 +32,6 @@ export interface WorkspaceOptions {
 
 export interface Workspace {
   origin: string;
-  ignoredConfig?: string;
   /** An address that signs one browser in, within `lifeMs` if that is given. */
   newLink(lifeMs?: number): string;
   close(): Promise<void>;
@@ -43,8 +39,8 @@ export interface Workspace {
 
 export async function startWorkspace(options: WorkspaceOptions): Promise<Workspace> {
   const token = takeToken();
-  const [cwd, env] = [process.cwd(), await loadEnvironment()];
-  const { config, path: configPath, ignored } = await loadConfig(options.config, env, cwd);
+  const [cwd, setup] = [process.cwd(), await loadSetup(options.config)];
+  const { env, config, configPath, ignoredConfig } = setup;
   const store = resolve(options.store ?? defaultStorePath());
   const tourFolder = await ensureFolder(join(dataFolder(), "tour"));
   // A conversation's folder is stored as its real path, by which the page finds the project's name.
@@ -56,29 +52,17 @@ export async function startWorkspace(options: WorkspaceOptions): Promise<Workspa
   );
 
   const keys = new Keys(env);
-  const providers = allProviders(config, env, keys);
-  // A team is an agent too, but its members may be models, which need the toolbox.
-  const bringsOwnTools = (reference: string): boolean =>
-    providers.some((each) => each.id === providerOf(reference) && each.kind === "agent" && !each.roles);
+  const providers = allProviders(setup, keys);
   const [mcp, skills] = [new MCPHost(), skillsPlugin()];
-  const app = new Orchestrator({
-    providers,
-    plugins: [toolbox(env, bringsOwnTools), skills, mcp, ...(config.governance ? [governance(config.governance)] : [])],
-    tools: [askUser()],
-    store: sqliteStore(store),
-    approve: "inbox",
-    policy: config.policy,
-    allowUnenforced: config.allow_unenforced,
-    instructions: config.instructions,
-    maxSteps: config.max_steps,
-  });
+  const plugins = [toolbox(env, providers), skills, mcp];
+  const app = openApp(setup, { providers, plugins, attended: true, store, approve: "inbox" });
 
   const info = (): WorkspaceInfo => ({
     projects,
     agents: config.acp.agents.map(({ id, cwd }) => ({ id, cwd })),
     model: config.model,
     tour: { id: TOUR_ID, label: TOUR_LABEL, prompt: TOUR_PROMPT, folder: tourFolder },
-    files: { config: configPath, ignoredConfig: ignored, store },
+    files: { config: configPath, ignoredConfig, store },
     mcp: mcp
       .servers()
       .map(({ name, status, tools, error }) => ({ name, status, tools: tools.length, problem: error?.message })),
@@ -110,7 +94,7 @@ export async function startWorkspace(options: WorkspaceOptions): Promise<Workspa
   await app.recover().catch((error) => close().then(() => Promise.reject(error)));
 
   const origin = `http://${hosts[0]}:${(server.address() as AddressInfo).port}`;
-  return { origin, ignoredConfig: ignored, newLink: (lifeMs) => `${origin}/#code=${site.newCode(lifeMs)}`, close };
+  return { origin, newLink: (lifeMs) => `${origin}/#code=${site.newCode(lifeMs)}`, close };
 }
 
 function takeToken(): string {

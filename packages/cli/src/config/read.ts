@@ -5,7 +5,7 @@ import { messageOf, TurnwiseError } from "@turnwise/transcript";
 import { type AST, getStaticTOMLValue, type ParseError, parseTOML } from "toml-eslint-parser";
 import type { z } from "zod";
 import { dataFolder, type Environment } from "../environment.ts";
-import { type Config, configSchema, fold } from "./config-schema.ts";
+import { type Config, configSchema, fold } from "./schema.ts";
 
 const NAME = "turnwise.toml";
 const MAX_BYTES = 1_000_000;
@@ -13,9 +13,9 @@ const MAX_BYTES = 1_000_000;
 export interface LoadedConfig {
   config: Config;
   /** The file that was read, or where the user's own would be. */
-  path: string;
+  configPath: string;
   /** A file in the working folder that was left unread. */
-  ignored?: string;
+  ignoredConfig?: string;
 }
 
 /** Reads the named file, or else the user's own. A project's is never read unasked, since it can launch commands. */
@@ -24,7 +24,7 @@ export async function loadConfig(named: string | undefined, env: Environment, cw
   const text = named !== undefined || existsSync(path) ? await readText(path) : "";
   const local = join(cwd, NAME);
   const ignored = named === undefined && local !== path && existsSync(local) ? local : undefined;
-  return { config: parseConfig(text, path, env), path, ignored };
+  return { config: parseConfig(text, path, env), configPath: path, ignoredConfig: ignored };
 }
 
 async function readText(path: string): Promise<string> {

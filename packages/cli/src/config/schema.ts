@@ -6,8 +6,7 @@ import { agentProviders } from "@turnwise/providers/discover";
 import { messageOf } from "@turnwise/transcript";
 import { z } from "zod";
 import type { Environment } from "../environment.ts";
-import { MODEL_APIS, providerOf } from "../providers.ts";
-import { TOUR_ID } from "../tour.ts";
+import { MODEL_APIS, providerOf, TOUR_ID } from "../references.ts";
 import { teamOf } from "./team.ts";
 
 export function fold(key: PropertyKey): string {
@@ -47,6 +46,7 @@ const rule = table({
   effect: oneOf("read", "write", "command", "network", "tool").optional(),
   tool: text.optional(),
   match: text.optional(),
+  except: z.union([text, z.array(text)], "it must be a pattern or a list of them").optional(),
   decision: oneOf("allow", "deny", "ask"),
   name: text.optional(),
   reason: text.optional(),
@@ -141,7 +141,9 @@ export function configSchema(folder: string, env: Environment) {
     .transform((value) => (/^\.\.?[/\\]/.test(value) ? resolve(folder, value) : value));
   const program = { args: z.array(expanded).optional(), env: variables, cwd: path.optional() };
 
-  const agent = table({ id, name: text.optional(), command, ...program });
+  const access = { trust_project: z.boolean().optional(), inherit_env: z.boolean().optional() };
+  const agent = table({ id, name: text.optional(), command, ...program, ...access });
+  const builtInAgent = table({ env: variables, ...access }).optional();
   const endpoint = table({
     id,
     base_url: expanded.pipe(webAddress),
@@ -171,6 +173,8 @@ export function configSchema(folder: string, env: Environment) {
     instructions: text.optional(),
     max_steps: count.optional(),
     allow_unenforced: z.array(id).optional(),
+    read_only_commands: z.boolean().default(true),
+    agents: table(Object.fromEntries(agentIds().map((each) => [each, builtInAgent]))).prefault({}),
     acp: table({ agents: z.array(agent).default([]) }).prefault({}),
     endpoints: z.array(endpoint).default([]),
     mcp: table({ servers: z.record(z.string(), server).default({}) }).prefault({}),
@@ -181,27 +185,34 @@ export function configSchema(folder: string, env: Environment) {
   }).superRefine(checkIds);
 }
 
+function agentIds(): string[] {
+  return agentProviders().map(({ id }) => id);
+}
+
 type Reference = z.output<typeof reference>;
 
 interface Named {
   model?: string;
   allow_unenforced?: string[];
+  agents: Record<string, unknown>;
   acp: { agents: { id: string }[] };
   endpoints: { id: string }[];
   teams: { id: string; planner: Reference; roles?: Record<string, { model: Reference }> }[];
 }
 
 /** Each id is given once, and each model reference starts with one that exists. */
-function checkIds({ model, allow_unenforced, acp, endpoints, teams }: Named, context: z.RefinementCtx): void {
+function checkIds(named: Named, context: z.RefinementCtx): void {
+  const { model, allow_unenforced, agents, acp, endpoints, teams } = named;
   const refuse = (path: PropertyKey[], message: string): void => context.addIssue({ code: "custom", path, message });
   const taken = new Set<string>();
   for (const [key, entries] of Object.entries({ "acp.agents": acp.agents, endpoints, teams })) {
     for (const [index, { id }] of entries.entries()) {
       if (taken.has(id)) refuse([...key.split("."), index, "id"], "another entry has this id");
+      if (Object.hasOwn(agents, id)) refuse(["agents", id], `an entry of ${key} replaces this agent, so set it there`);
       taken.add(id);
     }
   }
-  const ids = new Set([...taken, ...agentProviders().map(({ id }) => id), ...MODEL_APIS, TOUR_ID]);
+  const ids = new Set([...taken, ...agentIds(), ...MODEL_APIS, TOUR_ID]);
   function check(path: PropertyKey[], references: Reference = []): void {
     const unknown = [references]
       .flat()

@@ -1,6 +1,6 @@
 import { resolve } from "node:path";
 import { expect, test } from "vitest";
-import { parseConfig } from "./config.ts";
+import { parseConfig } from "./read.ts";
 
 const parse = (text) => parseConfig(text, "/etc/tw/turnwise.toml", { KEY: "from-env" });
 
@@ -32,6 +32,8 @@ test("resolves paths against the file and fills variables in", () => {
     policy: [{ effect: "command", match: "rm *", decision: "deny" }],
     governance: { limits: [{ per: "user", windowMs: 86_400_000, costUsd: 5 }] },
     mcp: { servers: {} },
+    agents: {},
+    read_only_commands: true,
     teams: [],
     projects: [],
   });
@@ -53,7 +55,7 @@ test.each([
   [clean.replace("http://", ""), "line 9, endpoints.base_url: it must be an address"],
   [clean.replace('"local"', '"mine"'), "line 8, endpoints.id: another entry has this id"],
   [clean.replace('"deny"', '"never"'), "line 15, policy.decision: it must be one of allow, deny, ask"],
-  [clean.replace("rm *", "!rm"), "line 12, policy: it has a negated `match`"],
+  [clean.replace("rm *", "!rm"), "line 12, policy: it has a negated pattern"],
   [clean.replace("[[policy]]", "[policy]"), "line 12, policy: it must be a list"],
   [clean.replace('"work"', '"C:\\work"'), "line 5, cwd: this is not valid TOML"],
   ["\n[mcp.servers.docs]\nargs = []", "line 2, mcp.servers.docs: it needs either a command or a url"],

@@ -1,13 +1,8 @@
+import { homedir } from "node:os";
+import { join } from "node:path";
 import { TurnwiseError } from "@turnwise/transcript";
-import type { Environment } from "../environment.ts";
-import type { KeysInfo } from "./api.ts";
-
-/** By provider. Messages name the first variable. */
-const VARIABLES: Record<string, [string, ...string[]]> = {
-  anthropic: ["ANTHROPIC_API_KEY"],
-  openai: ["OPENAI_API_KEY"],
-  google: ["GOOGLE_API_KEY", "GEMINI_API_KEY"],
-};
+import { type Environment, HOSTED_KEYS, keyIn } from "./environment.ts";
+import type { KeyStatus, KeysInfo } from "./workspace/api.ts";
 
 const KEYRING_TIMEOUT_MS = 30_000;
 
@@ -17,7 +12,19 @@ interface Entry {
   deletePassword(signal: AbortSignal): Promise<unknown>;
 }
 
-/** The keys of hosted services: from the environment, or else from the system's keyring. */
+/** Where the system's keyring keeps its files. One with no password holds its keys as plain text. */
+export function keyringFolders(): string[] {
+  const { XDG_DATA_HOME, APPDATA, LOCALAPPDATA } = process.env;
+  if (process.platform === "darwin") return [join(homedir(), "Library", "Keychains")];
+  if (process.platform === "win32")
+    return [APPDATA, LOCALAPPDATA].flatMap((folder) => (folder ? join(folder, "Microsoft", "Credentials") : []));
+  return ["keyrings", "kwalletd"].map((name) => join(XDG_DATA_HOME || join(homedir(), ".local", "share"), name));
+}
+
+/**
+ * The keys of hosted services: from the shell, or else the system's keyring, or else the project's files. A project's
+ * key comes last, since whoever owns it may be able to read what is sent with it.
+ */
 export class Keys {
   readonly #env: Environment;
   readonly #saved = new Map<string, string>();
@@ -33,7 +40,7 @@ export class Keys {
     if (this.#env.TURNWISE_KEYRING === "off") return undefined;
     const { AsyncEntry } = await import("@napi-rs/keyring");
     const entries = new Map<string, Entry>();
-    for (const id of Object.keys(VARIABLES)) {
+    for (const id of HOSTED_KEYS.keys()) {
       // Left to itself, it falls back to the kernel's keys on Linux, which a restart loses.
       const entry = new AsyncEntry("turnwise", id, { linux: { store: "secret-service" } });
       const key = await entry.getPassword(AbortSignal.timeout(KEYRING_TIMEOUT_MS));
@@ -43,28 +50,26 @@ export class Keys {
     return entries;
   }
 
-  static isHosted(id: string): boolean {
-    return Object.hasOwn(VARIABLES, id);
-  }
-
-  #fromEnvironment(id: string): string | undefined {
-    const values = VARIABLES[id]?.map((name) => this.#env[name]?.trim().replace(/^(["'])(.*)\1$/, "$2"));
-    return values?.find(Boolean);
-  }
-
   async get(id: string): Promise<string | undefined> {
-    return this.#fromEnvironment(id) ?? this.#entries.then(() => this.#saved.get(id));
+    return keyIn(process.env, id) ?? this.#entries.then(() => this.#saved.get(id) ?? keyIn(this.#env, id));
+  }
+
+  /** Those known so far, whether or not a request has used them. */
+  known(id: string): string[] {
+    return [this.#saved.get(id), keyIn(this.#env, id)].filter((key) => key !== undefined);
+  }
+
+  #sourceOf(id: string): KeyStatus["source"] {
+    if (keyIn(process.env, id)) return "environment";
+    if (this.#saved.has(id)) return "keyring";
+    return keyIn(this.#env, id) ? "project" : undefined;
   }
 
   async describe(): Promise<KeysInfo> {
     const hasKeyring = (await this.#entries) !== undefined;
     return {
       hasKeyring,
-      keys: Object.entries(VARIABLES).map(([id, [variable]]) => ({
-        id,
-        variable,
-        source: this.#fromEnvironment(id) ? "environment" : this.#saved.has(id) ? "keyring" : undefined,
-      })),
+      keys: [...HOSTED_KEYS].map(([id, [variable]]) => ({ id, variable, source: this.#sourceOf(id) })),
     };
   }
 
@@ -73,7 +78,7 @@ export class Keys {
     const entry = (await this.#entries)?.get(id);
     const signal = AbortSignal.timeout(KEYRING_TIMEOUT_MS);
     const refuse = (problem: string): never => {
-      const remedy = `Set ${VARIABLES[id]?.[0]} in the environment or in .env.local, and start again.`;
+      const remedy = `Set ${HOSTED_KEYS.get(id)?.[0]} in the environment or in .env.local, and start again.`;
       throw new TurnwiseError({ code: "unsupported", problem, remedy });
     };
     if (!entry) return refuse("This machine has no keyring to keep the key in.");
