@@ -36,8 +36,10 @@ export async function chooseProviders(setup: Setup, { baseUrl, model, source, re
   const preferred = config.model === undefined ? undefined : [config.model];
   const named = baseUrl === undefined ? (model ?? (source ? [] : preferred)) : [];
   const needed = named && withMembers(setup, [...named, ...(source ? [source] : [])]);
-  const env = await withSavedKeys(setup.env, needed ?? []);
   const looksForAll = resumes && !model && baseUrl === undefined;
+  // A conversation that ran on a saved key must not go on with a project's.
+  const mayResume = looksForAll ? [...HOSTED_KEYS.keys()].filter((id) => keyIn(setup.env, id)) : [];
+  const env = await withSavedKeys(setup.env, [...(needed ?? []), ...mayResume]);
   const discovery = await findBuiltIn({ ...setup, env }, looksForAll ? undefined : needed);
 
   const server =
@@ -98,7 +100,7 @@ function withMembers({ config }: Setup, references: string[]): string[] {
   return [...all];
 }
 
-/** The keyring may ask to be unlocked, so it is opened only for a named service whose key the shell lacks. */
+/** The keyring may ask to be unlocked, so it is opened only for one of these services whose key the shell lacks. */
 async function withSavedKeys(env: Environment, references: string[]): Promise<Environment> {
   const wanted = [...HOSTED_KEYS].filter(
     ([id]) => references.some((reference) => providerOf(reference) === id) && !keyIn(process.env, id),

@@ -1,5 +1,7 @@
 import type { ProviderSummary } from "@turnwise/react";
 import type { Usage } from "@turnwise/transcript";
+import { providerOf } from "../../src/references.ts";
+import { withConfigNames } from "../../src/wording.ts";
 
 const compact = new Intl.NumberFormat("en", { notation: "compact", maximumFractionDigits: 1 });
 const moment = new Intl.DateTimeFormat(undefined, {
@@ -9,9 +11,7 @@ const moment = new Intl.DateTimeFormat(undefined, {
   minute: "2-digit",
 });
 
-export function providerOf(reference: string): string {
-  return reference.replace(/\/.*/s, "");
-}
+export { providerOf };
 
 /** Beside a missing program's name, how to install it is all there is to say. */
 export function detailOf({ installed, detail }: Pick<ProviderSummary, "installed" | "detail">): string | undefined {
@@ -20,13 +20,11 @@ export function detailOf({ installed, detail }: Pick<ProviderSummary, "installed
 
 /** Errors are worded for a program's author. Here the options that they name are set in other places. */
 export function forUser(message: string): string {
-  return message
+  return withConfigNames(message)
     .replace(/(?<=was not found: there is no ".*?") in .*?\.(?= [A-Z]|$)/s, " on PATH.")
     .replace("`baseURL`", "`base_url`")
     .replace(/,? or set `command` to its path/, "")
-    .replace("Pass a valid `apiKey`", "Check its key in Settings, or its `api_key` in turnwise.toml")
-    .replace(/See app\.policy\.explain\(.*?\)\. /, "")
-    .replace(/allowUnenforced: (\[.*?\])/, "`allow_unenforced = $1` in turnwise.toml");
+    .replace("Pass a valid `apiKey`", "Check its key in Settings, or its `api_key` in turnwise.toml");
 }
 
 export function chatPath(model: string | string[] | undefined, id: string): string {

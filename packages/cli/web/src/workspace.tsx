@@ -17,6 +17,8 @@ interface Workspace {
   nameOf(reference: string): string;
   /** Shows the failure of `work`, if it fails, and says whether it succeeded. */
   attempt(work: Promise<unknown>, done?: string): Promise<boolean>;
+  /** Shows `text` until it is dismissed. */
+  warn(text: string): void;
 }
 
 const Context = createContext<Workspace | undefined>(undefined);
@@ -65,6 +67,7 @@ export function WorkspaceProvider({ info, children }: { info: WorkspaceInfo; chi
       providers,
       requests: requests ?? [],
       attempt,
+      warn: (text) => setToast({ text, failed: true }),
       checkProviders: () => attempt(client.providers({ refresh: true })).then(refresh),
       nameOf(reference) {
         const id = providerOf(reference);

@@ -12,6 +12,7 @@ import { Transcript } from "../transcript/transcript.tsx";
 import { useWorkspace } from "../workspace.tsx";
 import { type Choice, choiceIn, configOf } from "./choice.ts";
 import { Composer } from "./composer.tsx";
+import { Grants } from "./grants.tsx";
 import { Preview, usePreview } from "./preview.tsx";
 import { SkillChips } from "./skill-chips.tsx";
 
@@ -43,7 +44,7 @@ function Chat({ opened }: { opened: ConversationSummary }): ReactNode {
   const stored = conversation.config.model
     ? conversation.config
     : { ...state.turns.at(-1)?.options, model: conversation.model };
-  const choice = chosen ?? choiceIn(stored);
+  const choice = chosen ?? { ...choiceIn(stored), readOnly: state.turns.at(-1)?.options.readOnly };
   const saved = useRef<Promise<unknown>>(undefined);
 
   /** In order, and before the next message, since the gateway lays a message's options over the saved ones. */
@@ -63,14 +64,16 @@ function Chat({ opened }: { opened: ConversationSummary }): ReactNode {
 
   async function send(input: Input): Promise<unknown> {
     await saved.current;
-    const start = (): Promise<unknown> => chat.send(input, configOf(choice));
-    if (!running) return start();
+    const start = (): Promise<unknown> => chat.send(input, { ...configOf(choice), readOnly: choice.readOnly });
+    // A message that steers runs under its turn's rules, so a read-only one waits behind a turn that may write.
+    const mayWrite = state.turns.some(({ endedAt, options }) => endedAt === undefined && !options.readOnly);
+    if (!running || (choice.readOnly && mayWrite)) return start();
     return chat
       .steer(input)
       .catch((failure) => (isTurnwiseError(failure, "turn-ended") ? start() : Promise.reject(failure)));
   }
 
-  const { model, mode, effort, tools } = choice;
+  const { model, mode, effort, tools, readOnly } = choice;
   const { title = "Untitled" } = conversation;
   const actions = useMemo(
     (): ChatActions => ({
@@ -78,13 +81,14 @@ function Chat({ opened }: { opened: ConversationSummary }): ReactNode {
       cwd,
       preview: preview.open,
       async resend(turn, text) {
-        const { conversationId } = await client.resend(id, turn, { ...configOf({ model, mode, effort, tools }), text });
+        const options = { ...configOf({ model, mode, effort, tools }), ...(readOnly && { readOnly }), text };
+        const { conversationId } = await client.resend(id, turn, options);
         navigate(chatPath(model, conversationId));
         // The sidebar would otherwise show two of one name.
         await client.conversations.rename(conversationId, `Branch: ${title.replace(/^Branch: /, "").slice(0, 150)}`);
       },
     }),
-    [id, cwd, title, preview.open, client, navigate, model, mode, effort, tools],
+    [id, cwd, title, preview.open, client, navigate, model, mode, effort, tools, readOnly],
   );
 
   if (connection === "refused") {
@@ -116,6 +120,7 @@ function Chat({ opened }: { opened: ConversationSummary }): ReactNode {
             <span className="bar-usage" title="Tokens and cost of this conversation">
               {formatUsage(state.usage)}
             </span>
+            <Grants conversationId={id} />
             <CopyAction
               label="Copy link"
               icon={<Link2 />}

@@ -1,4 +1,5 @@
 import type { ProviderSummary, SessionConfig } from "@turnwise/react";
+import type { KeyStatus } from "../../../src/workspace/api.ts";
 import { providerOf } from "../format.ts";
 
 /** What the composer's pickers say. */
@@ -7,6 +8,8 @@ export interface Choice {
   mode?: string;
   effort?: string;
   tools: boolean;
+  /** Goes with each message. The conversation's saved config has no place for it. */
+  readOnly?: boolean;
 }
 
 export function choiceIn({ model, settings, tools }: SessionConfig): Choice {
@@ -23,9 +26,14 @@ export function defaultReference({ id, kind, models }: ProviderSummary): string 
   return kind === "agent" || !model ? id : `${id}/${model.id}`;
 }
 
-/** The first of `wanted` that can be used, or else the first provider that can. */
-export function firstUsable(providers: ProviderSummary[], wanted: (string | undefined)[]): string | undefined {
+/** The first of `wanted` that can be used, or else the first provider that can without a project's key. */
+export function firstUsable(
+  providers: ProviderSummary[],
+  wanted: (string | undefined)[],
+  keys: KeyStatus[],
+): string | undefined {
   const usable = providers.filter(({ available }) => available);
   const found = wanted.find((reference) => reference && usable.some(({ id }) => id === providerOf(reference)));
-  return found ?? (usable[0] && defaultReference(usable[0]));
+  const own = usable.find(({ id }) => keys.find((key) => key.id === id)?.source !== "project");
+  return found ?? (own && defaultReference(own));
 }

@@ -1,6 +1,6 @@
 import { Button, IconButton } from "@radix-ui/themes";
 import type { Input } from "@turnwise/react";
-import { ArrowUp, Paperclip, Square, Wrench, X } from "lucide-react";
+import { ArrowUp, Eye, Paperclip, Square, Wrench, X } from "lucide-react";
 import { type KeyboardEvent, type ReactNode, useEffect, useRef, useState } from "react";
 import { Action } from "../shell/controls.tsx";
 import { useWorkspace } from "../workspace.tsx";
@@ -109,7 +109,7 @@ export function Composer({
           ref={field}
           aria-label="Message"
           placeholder={
-            onStop ? "Steer it while it works" : `Message ${choice.model ? nameOf(choice.model) : "an agent"}`
+            onStop ? "Steer it while it works" : `Message ${choice.model ? nameOf(choice.model) : "an agent"}${choice.readOnly ? " (read-only)" : ""}`
           }
           rows={2}
           value={text}
@@ -123,6 +123,15 @@ export function Composer({
           <div className="composer-pickers">
             <Pickers choice={choice} onChange={onChoose} />
           </div>
+          <Action
+            label={`Read-only is ${choice.readOnly ? "on: messages can change nothing" : "off"}`}
+            aria-label="Read-only"
+            aria-pressed={choice.readOnly === true}
+            color={choice.readOnly ? "indigo" : "gray"}
+            onClick={() => onChoose({ ...choice, readOnly: !choice.readOnly })}
+          >
+            <Eye />
+          </Action>
           <Action
             label={`Workspace tools are ${choice.tools ? "on" : "off"}`}
             aria-label="Workspace tools"

@@ -1,8 +1,9 @@
 import { Button, Heading, Text } from "@radix-ui/themes";
-import { type Input, useClient } from "@turnwise/react";
+import { type Input, useClient, useResource } from "@turnwise/react";
 import { Play } from "lucide-react";
 import { type ReactNode, useState } from "react";
 import { useLocation } from "wouter";
+import type { KeysInfo } from "../../../src/workspace/api.ts";
 import { chatPath, providerOf } from "../format.ts";
 import { usePreference } from "../preferences.ts";
 import { Page, Sheet } from "../shell/page.tsx";
@@ -18,8 +19,10 @@ export function NewChat(): ReactNode {
   const real = providers?.filter(({ id }) => id !== info.tour.id);
   const [lastModel] = usePreference("model");
   const wanted = [info.model, lastModel];
-  const model = real ? firstUsable(real, wanted) : wanted.find(Boolean);
-  return <Page title="New conversation">{real && !model ? <NothingFound /> : <Start model={model} />}</Page>;
+  const keys = useResource("keys", (client) => client.request<KeysInfo>("/api/workspace/keys")).data?.keys;
+  const model = real && keys ? firstUsable(real, wanted, keys) : wanted.find(Boolean);
+  const foundNothing = real?.every(({ available }) => !available);
+  return <Page title="New conversation">{foundNothing ? <NothingFound /> : <Start model={model} />}</Page>;
 }
 
 function Start({ model }: { model: string | undefined }): ReactNode {
@@ -43,7 +46,7 @@ function Start({ model }: { model: string | undefined }): ReactNode {
       await client.configure(id, config);
       await client.request("/api/workspace/skills", { body: { conversationId: id, skills } });
     }
-    const { conversationId } = await client.send(id, input, config);
+    const { conversationId } = await client.send(id, input, { ...config, readOnly: choice.readOnly });
     if (choice.model) rememberModel(choice.model);
     navigate(chatPath(choice.model, conversationId));
   }

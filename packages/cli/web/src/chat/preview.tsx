@@ -1,7 +1,8 @@
+import { Button } from "@radix-ui/themes";
 import { useResource } from "@turnwise/react";
 import type { ConversationState } from "@turnwise/transcript";
 import { RotateCw, X } from "lucide-react";
-import { type ReactNode, useCallback, useEffect, useState } from "react";
+import { type ReactNode, useCallback, useEffect, useRef, useState } from "react";
 import { Action } from "../shell/controls.tsx";
 import { Empty } from "../shell/page.tsx";
 import { useChat } from "../transcript/context.ts";
@@ -36,9 +37,22 @@ export function usePreview(
 export function Preview({ path, seq, onClose }: Written & { onClose(): void }): ReactNode {
   const { id } = useChat();
   const [reloads, setReloads] = useState(0);
-  const version = `${seq} ${reloads}`;
+  const frame = useRef<HTMLIFrameElement>(null);
+  // The user's word holds for the page that they saw, not for what a model writes over it.
+  const [trustedSeq, setTrustedSeq] = useState<number>();
+  const [scriptsOff, setScriptsOff] = useState(false);
+  const alwaysRunScripts = trustedSeq === seq;
+  useEffect(() => {
+    function listen({ source, data }: MessageEvent): void {
+      if (source === frame.current?.contentWindow && data === "scripts-off") setScriptsOff(true);
+    }
+    addEventListener("message", listen);
+    return () => removeEventListener("message", listen);
+  }, []);
+  const version = `${seq} ${reloads} ${alwaysRunScripts}`;
   const { data, error } = useResource(version, async (client) => ({
     version,
+    alwaysRunScripts,
     html: await pageWithAssets(path, (file) => client.artifact(id, file)),
   }));
   return (
@@ -53,15 +67,24 @@ export function Preview({ path, seq, onClose }: Written & { onClose(): void }): 
           <X />
         </Action>
       </header>
+      {scriptsOff && !alwaysRunScripts && (
+        <p className="banner">
+          Scripts are off, since this browser cannot keep them from reaching other servers.{" "}
+          <Button size="1" variant="soft" onClick={() => setTrustedSeq(seq)}>
+            Run scripts
+          </Button>
+        </p>
+      )}
       {error && <Empty title="This file cannot be shown">{error.message}</Empty>}
       {data && !error && (
         <iframe
           key={data.version}
+          ref={frame}
           title={`Preview of ${path}`}
           src="/preview"
           sandbox="allow-scripts allow-forms"
           // A sandboxed frame's origin has no name to address it by.
-          onLoad={({ currentTarget }) => currentTarget.contentWindow?.postMessage(data.html, "*")}
+          onLoad={({ currentTarget }) => currentTarget.contentWindow?.postMessage(data, "*")}
         />
       )}
     </aside>

@@ -7,22 +7,28 @@ import { usePathname } from "wouter/use-browser-location";
 import { chatAt, chatPath } from "../format.ts";
 import { useWorkspace } from "../workspace.tsx";
 import { Elapsed } from "./controls.tsx";
+import { describeLeft } from "./left-behind.ts";
 
 export function ConversationItem({ conversation }: { conversation: ConversationSummary }): ReactNode {
   const { id, model, status, startedAt, title = "Untitled" } = conversation;
   const client = useClient();
-  const { attempt } = useWorkspace();
+  const { attempt, warn, nameOf } = useWorkspace();
   const [, navigate] = useLocation();
   const [dialog, setDialog] = useState<"rename" | "delete">();
   const menu = useRef<HTMLButtonElement>(null);
   const isOpen = chatAt(usePathname())?.sessionId === id;
 
-  async function confirm(form: FormData): Promise<void> {
-    if (dialog === "delete" && isOpen) navigate("/");
-    const { conversations } = client;
-    const work =
-      dialog === "delete" ? conversations.delete(id) : conversations.rename(id, String(form.get("title")).trim());
-    if (await attempt(work)) setDialog(undefined);
+  async function erase(): Promise<void> {
+    if (isOpen) navigate("/");
+    const deleting = client.conversations.delete(id);
+    if (!(await attempt(deleting))) return;
+    setDialog(undefined);
+    const left = describeLeft((await deleting).left, nameOf);
+    if (left) warn(left);
+  }
+
+  async function rename(form: FormData): Promise<void> {
+    if (await attempt(client.conversations.rename(id, String(form.get("title")).trim()))) setDialog(undefined);
   }
 
   return (
@@ -56,11 +62,11 @@ export function ConversationItem({ conversation }: { conversation: ConversationS
       {dialog && (
         <Dialog.Root open onOpenChange={() => setDialog(undefined)}>
           <Dialog.Content maxWidth="420px" onCloseAutoFocus={() => menu.current?.focus()}>
-            <form action={confirm}>
+            <form action={dialog === "delete" ? erase : rename}>
               <Dialog.Title size="4">{dialog === "delete" ? "Delete" : "Rename"} this conversation</Dialog.Title>
               <Dialog.Description size="2" color="gray" mb="3">
                 {dialog === "delete"
-                  ? `“${title}” is erased for good. Files that it wrote, and the agents’ own copies, stay.`
+                  ? `“${title}” is erased for good, with the sessions that agents made for it. Files that it wrote stay.`
                   : "Search finds conversations by their titles."}
               </Dialog.Description>
               {dialog === "rename" && (

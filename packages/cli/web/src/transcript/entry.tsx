@@ -16,8 +16,8 @@ import {
   Wrench,
 } from "lucide-react";
 import { memo, type ReactNode } from "react";
-import { asText, counted, formatDuration, formatUsage, joined, providerOf, within, withoutColours } from "../format.ts";
-import { Disclosure } from "../shell/controls.tsx";
+import { asText, counted, formatDuration, formatUsage, joined, providerOf, within, withoutColours, forUser } from "../format.ts";
+import { Disclosure, withCode } from "../shell/controls.tsx";
 import { useWorkspace } from "../workspace.tsx";
 import { Attachment } from "./attachment.tsx";
 import { useChat } from "./context.ts";
@@ -132,7 +132,8 @@ function Marker({ event }: Pick<Extract<Entry, { type: "marker" }>, "event">): R
     case "notice":
       return (
         <p className="notice" data-level={event.level}>
-          {event.level === "warning" ? <TriangleAlert role="img" aria-label="Warning" /> : <Info />} {event.message}
+          {event.level === "warning" ? <TriangleAlert role="img" aria-label="Warning" /> : <Info />}{" "}
+<span>{withCode(forUser(event.message))}</span>
         </p>
       );
     case "provider.switched": {

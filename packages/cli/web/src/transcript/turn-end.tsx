@@ -14,7 +14,7 @@ import { writtenIn } from "./written.ts";
 const CUT_SHORT: Record<string, string> = {
   "step-limit": "It reached the step limit.",
   length: "It reached the model’s limit on length.",
-  refusal: "The model declined to answer.",
+  refusal: "It was stopped by a refusal or a content filter.",
 };
 
 interface TurnEndProps {
@@ -74,6 +74,7 @@ export const TurnEnd = memo(function TurnEnd({ turn, isLast, isWaiting }: TurnEn
           <span title={model}>
             {joined([
               model && nameOf(model),
+              turn.options.readOnly && "Read-only",
               startedAt !== undefined && endedAt - startedAt >= 1000 && formatDuration(endedAt - startedAt),
               formatUsage(turn.usage),
             ])}

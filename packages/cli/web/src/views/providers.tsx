@@ -53,7 +53,7 @@ export function Providers(): ReactNode {
                     joined([
                       version,
                       models.length > 0 && counted(models.length, "model"),
-                      key?.source && `Key from the ${key.source}`,
+                      key?.source && `Key from the ${key.source === "project" ? "project’s .env file" : key.source}`,
                       detailOf(status),
                     ]),
                   )}
@@ -107,10 +107,10 @@ function KeyForm({ name, status, onSaved }: { name: string; status: KeyStatus; o
           autoComplete="off"
           required
           aria-label={`${name} API key`}
-          placeholder={status.source ? "Replace the saved key" : "Paste an API key"}
+          placeholder={status.source === "keyring" ? "Replace the saved key" : "Paste an API key"}
         />
         <Button variant="soft">Save</Button>
-        {status.source && (
+        {status.source === "keyring" && (
           <Button type="button" variant="soft" color="gray" onClick={() => save(undefined)}>
             Remove
           </Button>

@@ -1,0 +1,53 @@
+import { Button, Flex, Popover } from "@radix-ui/themes";
+import { useClient, useResource } from "@turnwise/react";
+import { ShieldCheck } from "lucide-react";
+import type { ReactNode } from "react";
+import { revealed } from "../format.ts";
+import { useWorkspace } from "../workspace.tsx";
+
+/** What "Always allow" has allowed in a conversation, each with a way to take it back. */
+export function Grants({ conversationId }: { conversationId: string }): ReactNode {
+  return (
+    <Popover.Root>
+      <Popover.Trigger>
+        <Button variant="ghost" color="gray" className="quiet" aria-label="Always allowed" title="Always allowed">
+          <ShieldCheck />
+        </Button>
+      </Popover.Trigger>
+      <Popover.Content width="380px" maxWidth="92vw" align="end" aria-label="Always allowed">
+        <GrantList conversationId={conversationId} />
+      </Popover.Content>
+    </Popover.Root>
+  );
+}
+
+function GrantList({ conversationId }: { conversationId: string }): ReactNode {
+  const client = useClient();
+  const { attempt } = useWorkspace();
+  const { data, error, refresh } = useResource(conversationId, () => client.grants.list(conversationId));
+  if (!data) return <p className="hint">{error?.message ?? "Looking…"}</p>;
+  if (data.length === 0) return <p className="hint">Nothing is always allowed in this conversation.</p>;
+  return (
+    <Flex direction="column" gap="2">
+      <b>Always allowed in this conversation</b>
+      {data.map(({ id, effect, match, pattern }) => (
+        <Flex key={id} gap="3" align="center">
+          <div className="grow grant">
+            <code>{revealed(match)}</code>
+            <p className="hint">{pattern ? `Any ${effect} that matches` : `This ${effect} only`}</p>
+          </div>
+          <Button
+            size="1"
+            variant="soft"
+            color="gray"
+            highContrast
+            aria-label={`Revoke ${match}`}
+            onClick={() => attempt(client.grants.revoke(conversationId, id)).then(refresh)}
+          >
+            Revoke
+          </Button>
+        </Flex>
+      ))}
+    </Flex>
+  );
+}
