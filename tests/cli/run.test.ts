@@ -65,3 +65,19 @@ test("a model that is not set up says how to enable it", async () => {
   const result = await start([...turnwise, "run", "--model", "anthropic", "Hi"], { cwd: scratch() });
   expect(result).toMatchObject({ code: 1, stderr: expect.stringContaining("ANTHROPIC_API_KEY") });
 });
+
+test("a file or a pipe never gets the half answer of a model that failed", async () => {
+  const server = await serve(({ model }) => (model === "m1" ? { text: ["Half ", "an answer"], fault: CUT } : "Whole"));
+  expect(await run(server, ["--model", "m2", "Hi"], { cwd: scratch() })).toMatchObject({ code: 0, stdout: "Whole\n" });
+});
+
+test.each([
+  ["length", "at the output limit"],
+  ["refusal", "by a refusal or a content filter"],
+])("an answer that ends in %s exits with 1, and says so", async (finish, cause) => {
+  expect(await run(await serve([{ text: "The start", finish }]), ["Hi"], { cwd: scratch() })).toEqual({
+    code: 1,
+    stdout: "The start\n",
+    stderr: expect.stringContaining(`Error (incomplete): The answer was stopped ${cause}. What was printed is not the whole`),
+  });
+});

@@ -27,6 +27,12 @@ export async function serve(script, options = {}) {
   return server;
 }
 
+/** Discovery must meet only a server of ours, which here has no models. */
+export async function nothingFound() {
+  const { url, baseURL } = await serve([], { models: [] });
+  return { OLLAMA_HOST: url, LMSTUDIO_BASE_URL: baseURL };
+}
+
 /** Starts a program with an environment built from nothing. With no `input`, its stdin is closed. */
 export function start(
   [command, ...args]: string[],
@@ -34,7 +40,7 @@ export function start(
 ) {
   const child = spawn(command, args, {
     cwd,
-    env: { HOME: cwd, TURNWISE_HOME: join(cwd, ".data"), PATH: "/usr/bin:/bin", ...env },
+    env: { HOME: cwd, TURNWISE_HOME: join(cwd, ".data"), TURNWISE_KEYRING: "off", PATH: "/usr/bin:/bin", ...env },
   });
   child.stdin.end(input);
   onTestFinished(() => void child.kill("SIGKILL"));

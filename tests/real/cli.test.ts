@@ -1,16 +1,11 @@
-import { spawn } from "node:child_process";
-import { existsSync, symlinkSync } from "node:fs";
+import { execFileSync, spawn } from "node:child_process";
+import { existsSync, mkdirSync, symlinkSync, writeFileSync } from "node:fs";
 import { dirname, join } from "node:path";
 import { fileURLToPath } from "node:url";
 import { expect, onTestFinished, test, vi } from "vitest";
-import { scratch, serve, start, turnwise } from "../cli/support.ts";
+import { nothingFound, scratch, serve, start, turnwise } from "../cli/support.ts";
+import { realAgent } from "./support/agents.ts";
 import { startOllama } from "./support/ollama.ts";
-
-/** Discovery must meet only a server of ours, which here has no models. */
-async function nothingFound() {
-  const { url, baseURL } = await serve([], { models: [] });
-  return { OLLAMA_HOST: url, LMSTUDIO_BASE_URL: baseURL };
-}
 
 test("run answers from a real model on Ollama, through /v1", async () => {
   const ollama = await startOllama();
@@ -53,7 +48,8 @@ test("doctor and models report what is installed, and how to get the rest", asyn
 
 test("on a terminal, run shows the exact command and obeys the answer", async () => {
   const command = (name) => ({ calls: [{ name: "terminal_run", input: { command: `touch ${name} #\u001b[2K` } }] });
-  const [server, cwd] = [await serve([command("no"), command("yes"), "Done"]), scratch()];
+  const pattern = (name) => ({ calls: [{ name: "terminal_run", input: { command: `mkdir ${name}` } }] });
+  const [server, cwd] = [await serve([command("no"), command("yes"), pattern("a"), pattern("b"), "Done"]), scratch()];
   const line = [...turnwise, "run", "--base-url", server.baseURL, "--model", "m1"].map((word) => `'${word}'`).join(" ");
   // `script` gives the command a terminal, while its own stdin is a pipe.
   const child = spawn("script", ["-qec", `echo Go | ${line}`, "/dev/null"], {
@@ -66,7 +62,7 @@ test("on a terminal, run shows the exact command and obeys the answer", async ()
     screen += chunk;
   });
   const shows = (check) => vi.waitUntil(check, { timeout: 90_000 });
-  for (const [index, reply] of ["Not that one", "y"].entries()) {
+  for (const [index, reply] of ["Not that one", "y", "1"].entries()) {
     await shows(() => screen.split("Allow?").length === index + 2);
     child.stdin.write(`${reply}\n`);
   }
@@ -74,4 +70,30 @@ test("on a terminal, run shows the exact command and obeys the answer", async ()
   expect(screen).toContain("command: touch no #\\u001b[2K");
   expect([child.exitCode, existsSync(join(cwd, "no")), existsSync(join(cwd, "yes"))]).toEqual([0, false, true]);
   expect(server.requests[1].results[0].text).toContain("Not that one");
+  expect([screen, existsSync(join(cwd, "b"))]).toEqual([expect.stringContaining("[1] always allow mkdir *"), true]);
+});
+
+test("a folder is trusted at the prompt or in turnwise.toml, which also decides what an agent inherits", async () => {
+  const server = await serve([{ calls: [{ shell: "echo is-$SHOP_FLOUR" }] }, "Done"]);
+  const codex = await realAgent("codex", server);
+  onTestFinished(() => codex.close());
+  const { cwd, home } = codex;
+  const env = { ...codex.options.env, TURNWISE_HOME: join(home, "data"), SHOP_FLOUR: "rye" };
+  for (const args of ["init -q", "config filter.own.clean cat"]) execFileSync("git", args.split(" "), { cwd, env });
+  const line = [...turnwise, "run", "--model", "codex", "Hi"].map((word) => `'${word}'`).join(" ");
+  const child = spawn("script", ["-qec", line, "/dev/null"], { cwd, env });
+  onTestFinished(() => void child.kill("SIGKILL"));
+  let screen = "";
+  child.stdout.on("data", (chunk) => (screen += chunk));
+  await vi.waitUntil(() => screen.includes("Trust it?") || child.exitCode !== null, { timeout: 90_000 });
+  child.stdin.write("n\n");
+  await vi.waitUntil(() => child.exitCode !== null, { timeout: 90_000 });
+  expect(screen).toMatch(/Trust .*work, so that Codex .*`cat`\?\s+That code runs as you.*trust_project = true/s);
+  expect([child.exitCode, server.requests]).toEqual([1, []]);
+
+  mkdirSync(env.TURNWISE_HOME, { recursive: true });
+  const settings = '[agents.codex]\ntrust_project = true\ninherit_env = true\n[[policy]]\neffect = "command"\ndecision = "allow"';
+  writeFileSync(join(env.TURNWISE_HOME, "turnwise.toml"), settings);
+  expect(await start([...turnwise, "run", "--model", "codex", "Hi"], { cwd, env })).toMatchObject({ code: 0, stdout: "Done\n" });
+  expect(server.requests[1].results[0].text).toContain("is-rye");
 });

@@ -1,9 +1,11 @@
+import { createSocket } from "node:dgram";
+import { once } from "node:events";
 import { existsSync, mkdirSync } from "node:fs";
 import { join } from "node:path";
 import { Orchestrator } from "@turnwise/core";
 import { sqliteStore } from "@turnwise/core/sqlite";
 import { fakeModel, scriptedServer } from "@turnwise/testing";
-import { afterAll, beforeAll, beforeEach, expect, test } from "vitest";
+import { afterAll, beforeAll, beforeEach, expect, onTestFinished, test } from "vitest";
 import { built, endpoint, machine } from "../workspace/support.ts";
 import { controls, launch, patience, profile } from "./support/workspace.ts";
 
@@ -223,6 +225,72 @@ test("a preview has the files written beside it and storage of its own, and cann
   const refusal = page.waitForEvent("console", (message) => /frame-src/.test(message.text()));
   await heading.evaluate(() => location.assign("/health"));
   await refusal;
+});
+
+test("a preview reaches no server through WebRTC, and a browser that cannot block it runs no script unasked", async () => {
+  const listener = createSocket("udp4").bind(0, "127.0.0.1");
+  await once(listener, "listening");
+  onTestFinished(() => void listener.close());
+  let packets = 0;
+  listener.on("message", () => packets++);
+  const call = `const peer = new RTCPeerConnection({ iceServers: [{ urls: "stun:127.0.0.1:${listener.address().port}" }] });
+    peer.oniceconnectionstatechange = () => document.body.append(peer.iceConnectionState);
+    document.body.append("Calling ");
+    peer.createDataChannel("a");
+    peer.setLocalDescription();`;
+  const script = `<body><script>${call}</script>`;
+  const content = `<h1>Phone</h1>${script}<iframe srcdoc='${script}'></iframe>`;
+  server.script([{ calls: [{ name: "fs_write", input: { path: "phone.html", content } }] }, "Written."]);
+  await send("Make a phone");
+  await button("Allow once").click();
+  const preview = page.frameLocator("iframe");
+  for (const frame of [preview, preview.frameLocator("iframe")]) await frame.getByText("Calling failed").waitFor();
+  expect(packets).toBe(0);
+
+  // Without the header, this is a browser that does not know it.
+  await page.route("**/preview", async (route) => {
+    const response = await route.fetch();
+    const { "connection-allowlist": _dropped, ...headers } = response.headers();
+    await route.fulfill({ response, headers });
+  });
+  onTestFinished(() => page.unrouteAll());
+  await button("Reload").click();
+  await see("Scripts are off");
+  await preview.getByText("Phone").waitFor();
+  const shown = [preview, preview.frameLocator("iframe")].map((frame) => frame.locator("body").innerText());
+  expect([(await Promise.all(shown)).join("").trim(), packets]).toEqual(["Phone", 0]);
+  await inspect("scripts-off");
+  await button("Run scripts").click();
+  await expect.poll(() => packets, patience).toBeGreaterThan(0);
+});
+
+test("a pattern is remembered and revoked, and a read-only message changes nothing", async () => {
+  const make = (name: string) => ({ calls: [{ name: "terminal_run", input: { command: `mkdir ${name}` } }] });
+  server.script([make("rye"), make("oat"), { text: "Made both.", hold: true }, make("spelt"), "Only looked.", make("corn"), "Asked."]);
+  await send("Make bins");
+  await button("Always allow mkdir *").waitFor();
+  await inspect("suggestions");
+  await button("Always allow mkdir *").click();
+  await see("Made both.");
+
+  await button("Read-only").click();
+  await send("Look only");
+  await see("Queued");
+  server.release();
+  await see("Only looked.");
+  await page.reload();
+  await page.getByRole("button", { name: "Read-only", pressed: true }).click();
+
+  await button("Always allowed").click();
+  await button("Revoke mkdir *").waitFor();
+  await inspect("grants");
+  await button("Revoke mkdir *").click();
+  await see("Nothing is always allowed");
+  await page.keyboard.press("Escape");
+  await send("One more");
+  await button("Deny").click();
+  await see("Asked.");
+  expect(["rye", "oat", "spelt", "corn"].filter((name) => existsSync(join(host.project, name)))).toEqual(["rye", "oat"]);
 });
 
 test("another program's conversation shows its citations, and a team's plan and trail", async () => {

@@ -1,3 +1,4 @@
+import { execFileSync } from "node:child_process";
 import { existsSync, readFileSync, symlinkSync } from "node:fs";
 import { join } from "node:path";
 import { scriptedServer } from "@turnwise/testing";
@@ -88,6 +89,10 @@ test("one conversation goes from a model to Claude Code to Codex", { timeout: 40
   }, workspace.link.origin);
   expect(reach).toEqual(["rejected", "rejected", "rejected"]);
 
+  // Codex would run this repository's filter, so it asks first.
+  for (const args of ["init -q", "config filter.own.clean cat"]) {
+    execFileSync("git", args.split(" "), { cwd: host.project, env: codex.options.env });
+  }
   server.script([
     {
       text: 'It matches the plan. One fix, for phones:\n\n```html\n<meta name="viewport" content="width=device-width">\n```',
@@ -96,6 +101,9 @@ test("one conversation goes from a model to Claude Code to Codex", { timeout: 40
   ]);
   await pick("Agent", "Codex");
   await send("Review that page.");
+  await approval.getByText(/Trust .*bakery, so that Codex loads and runs/).waitFor();
+  await inspect("trust");
+  await button("Trust in this conversation").click();
   await see("It matches the plan");
   await see("Claude Code handed over to Codex");
   await idle();
@@ -129,5 +137,9 @@ test("one conversation goes from a model to Claude Code to Codex", { timeout: 40
   await tab.getByRole("navigation").locator('a[href^="/chat/codex/"]').click();
   await controls(tab).see("It matches the plan");
   await expect.poll(() => tab.getByRole("button", { name: /^Options for/ }).count(), patience).toBe(1);
+  await tab.getByRole("button", { name: /^Options for/ }).click();
+  await tab.getByRole("menuitem", { name: "Delete" }).click();
+  await controls(tab).button("Delete").click();
+  await controls(tab).see("A session of Codex may still hold its text");
   expect(errors).toEqual([]);
 });

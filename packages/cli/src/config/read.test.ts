@@ -1,5 +1,6 @@
 import { resolve } from "node:path";
 import { expect, test } from "vitest";
+import { agentOverrides } from "./providers.ts";
 import { parseConfig } from "./read.ts";
 
 const parse = (text) => parseConfig(text, "/etc/tw/turnwise.toml", { KEY: "from-env" });
@@ -71,6 +72,10 @@ test.each([
   ["max_steps = 1\nmax_steps = 2", /line 2, max_steps: .* Give it once/],
   ["max_steps\u00A0= 1", /line 1, max_steps: .* no-break space/],
   [clean.replaceAll("\n", "\r"), "LF or CRLF"],
+  ["[agents.codx]", "line 1, agents.codx: there is no such key. The keys here are codex, claude-code"],
+  ['[agents.pi]\ntrust_project = "no"', "line 2, agents.pi.trust_project: it must be true or false"],
+  ['[agents.pi]\n[[acp.agents]]\nid = "pi"\ncommand = "a"', "line 1, agents.pi: an entry of acp.agents replaces"],
+  [clean.replace("match", "except = 1\nmatch"), "line 14, policy.except: it must be a pattern or a list"],
   ["max_steps = 1\nmaxSteps = 2", "maxSteps: it is given twice"],
 ])("names the key and line (%#)", (text, message) => {
   expect(() => parse(text)).toThrow(message);
@@ -80,4 +85,11 @@ test("never quotes a secret", () => {
   const broken = () => parse("[[endpoints]]\napi_key = sk-secret");
   expect(broken).toThrow("line 2, api_key");
   expect(broken).not.toThrow("sk-secret");
+});
+
+test("an agent's table becomes its options", () => {
+  const text = `[agents.Claude_Code]\ntrustProject = true\ninherit_env = false\nenv = { GH_TOKEN = "\${KEY}" }`;
+  expect(agentOverrides(parse(text))).toEqual({
+    "claude-code": { trustProject: true, inheritEnv: false, env: { GH_TOKEN: "from-env" } },
+  });
 });

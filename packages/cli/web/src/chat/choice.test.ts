@@ -1,0 +1,13 @@
+import { expect, test } from "vitest";
+import { firstUsable } from "./choice.ts";
+
+const [anthropic, ollama] = ["anthropic", "ollama"].map((id) => ({ id, kind: "model", available: true, models: [] }));
+
+test.each([
+  ["the user's own key chooses", [anthropic, ollama], [], "keyring", "anthropic"],
+  ["a project's key does not", [anthropic, ollama], [], "project", "ollama"],
+  ["not even when nothing else is there", [anthropic], [], "project", undefined],
+  ["but serves a model that the user named", [anthropic, ollama], ["anthropic/a"], "project", "anthropic/a"],
+])("for a new conversation, %s", (_behaviour, providers, wanted, source, expected) => {
+  expect(firstUsable(providers, wanted, [{ id: "anthropic", source }])).toBe(expected);
+});
