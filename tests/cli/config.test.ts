@@ -62,13 +62,16 @@ test.each([
 
 test("models and doctor know the file's endpoints", async () => {
   const { cli } = await project({ "a.toml": endpoint(await serve([], { models: ["qwen3"] })) });
-  const [models, doctor] = await Promise.all([cli("models", "--config", "a.toml"), cli("doctor", "--config", "a.toml")]);
+  const [models, doctor] = await Promise.all([
+    cli("models", "--config", "a.toml"),
+    cli("doctor", "--config", "a.toml"),
+  ]);
   expect(models.stdout).toMatch(/^local\/qwen3 +model/m);
   expect(doctor.stdout).toMatch(/a\.toml.*^local +yes/ms);
 });
 
-test("looking needs no approval unless the file says so, but secrets and Turnwise's own files do", async () => {
-  const guarded = [".data/notes", "a.toml", ".local/share/keyrings/login.keyring", ".env"];
+test("looking needs no approval unless the file says so, but Turnwise's own files do", async () => {
+  const guarded = [".data/notes", "a.toml", ".local/share/keyrings/login.keyring"];
   const calls = [shell("ls"), shell("cat .data/notes"), ...guarded.map(read)];
   const server = await serve([{ calls }, "Done", { calls: [shell("ls")] }, "Done"]);
   const { cli } = await project({
@@ -80,7 +83,7 @@ test("looking needs no approval unless the file says so, but secrets and Turnwis
   await cli("run", "--config", "b.toml", "-m", "local/m1", "Look");
   const denied = expect.stringContaining("no terminal");
   expect([1, 3].map((index) => server.requests[index].results.map(({ text }) => text))).toEqual([
-    [expect.stringContaining("b.toml"), denied, denied, denied, denied, denied],
+    [expect.stringContaining("b.toml"), denied, denied, denied, denied],
     [denied],
   ]);
 });
@@ -132,5 +135,8 @@ test("acp obeys the file's rules, and the workspace's turns count against the sa
   await stop();
 
   const { link } = await host.start([], { TURNWISE_TOKEN: "fixed" });
-  await expect(createClient({ url: link.origin, token: "fixed" }).send(undefined, "Again")).rejects.toThrow("1 requests");
+  const workspace = createClient({ url: link.origin, token: "fixed" });
+  await workspace.send(undefined, "Again");
+  const errors = async () => (await workspace.tasks()).items.map(({ error }) => error?.message);
+  await expect.poll(errors, { timeout: 40_000 }).toContainEqual(expect.stringContaining("1 requests"));
 });

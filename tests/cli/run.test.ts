@@ -67,7 +67,9 @@ test("a model that is not set up says how to enable it", async () => {
 });
 
 test("a file or a pipe never gets the half answer of a model that failed", async () => {
-  const server = await serve(({ model }) => (model === "m1" ? { text: ["Half ", "an answer"], fault: CUT } : "Whole"));
+  const server = await serve(({ model }) =>
+    model === "m1" ? { text: ["Half ", "an answer"], fault: "cut" } : "Whole",
+  );
   expect(await run(server, ["--model", "m2", "Hi"], { cwd: scratch() })).toMatchObject({ code: 0, stdout: "Whole\n" });
 });
 
@@ -78,6 +80,8 @@ test.each([
   expect(await run(await serve([{ text: "The start", finish }]), ["Hi"], { cwd: scratch() })).toEqual({
     code: 1,
     stdout: "The start\n",
-    stderr: expect.stringContaining(`Error (incomplete): The answer was stopped ${cause}. What was printed is not the whole`),
+    stderr: expect.stringContaining(
+      `Error (incomplete): The answer was stopped ${cause}. What was printed is not the whole`,
+    ),
   });
 });

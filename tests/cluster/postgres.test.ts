@@ -210,13 +210,17 @@ test("a damaged row spoils only its own conversation, which can be deleted", asy
   expect(await bad.delete()).toEqual({ left: [{ reason: "damaged" }] });
 });
 
-test("turnwise migrate reports a verified copy, and refuses a file that is not there", async () => {
+test("turnwise migrate leaves no half copy, reports a verified one, and refuses a file that is not there", async () => {
   const path = await filledFile();
   const migrate = (store: string) => {
     const bin = join(import.meta.dirname, "../../packages/cli/src/bin.ts");
     const args = ["--conditions=@turnwise/source", bin, "migrate", "--store", store, "--schema", schema];
     return spawnSync(process.execPath, args, { env: { DATABASE_URL: postgres.address }, encoding: "utf8" });
   };
+  await open().list();
+  await sql(postgres.address, `ALTER TABLE ${schema}.blobs ADD CONSTRAINT refuse CHECK (false)`);
+  expect([migrate(path).status, await open().get("picture")]).toEqual([1, undefined]);
+  await sql(postgres.address, `ALTER TABLE ${schema}.blobs DROP CONSTRAINT refuse`);
   expect(migrate(path)).toMatchObject({
     status: 0,
     stdout: expect.stringMatching(/conversations 12, events \d+, attachments 1/),

@@ -92,8 +92,12 @@ test("a folder is trusted at the prompt or in turnwise.toml, which also decides 
   expect([child.exitCode, server.requests]).toEqual([1, []]);
 
   mkdirSync(env.TURNWISE_HOME, { recursive: true });
-  const settings = '[agents.codex]\ntrust_project = true\ninherit_env = true\n[[policy]]\neffect = "command"\ndecision = "allow"';
+  const settings =
+    '[agents.codex]\ntrust_project = true\ninherit_env = true\n[[policy]]\neffect = "command"\ndecision = "allow"';
   writeFileSync(join(env.TURNWISE_HOME, "turnwise.toml"), settings);
-  expect(await start([...turnwise, "run", "--model", "codex", "Hi"], { cwd, env })).toMatchObject({ code: 0, stdout: "Done\n" });
+  expect(await start([...turnwise, "run", "--model", "codex", "Hi"], { cwd, env })).toMatchObject({
+    code: 0,
+    stdout: "Done\n",
+  });
   expect(server.requests[1].results[0].text).toContain("is-rye");
 });

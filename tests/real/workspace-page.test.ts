@@ -266,7 +266,15 @@ test("a preview reaches no server through WebRTC, and a browser that cannot bloc
 
 test("a pattern is remembered and revoked, and a read-only message changes nothing", async () => {
   const make = (name: string) => ({ calls: [{ name: "terminal_run", input: { command: `mkdir ${name}` } }] });
-  server.script([make("rye"), make("oat"), { text: "Made both.", hold: true }, make("spelt"), "Only looked.", make("corn"), "Asked."]);
+  server.script([
+    make("rye"),
+    make("oat"),
+    { text: "Made both.", hold: true },
+    make("spelt"),
+    "Only looked.",
+    make("corn"),
+    "Asked.",
+  ]);
   await send("Make bins");
   await button("Always allow mkdir *").waitFor();
   await inspect("suggestions");
@@ -290,7 +298,10 @@ test("a pattern is remembered and revoked, and a read-only message changes nothi
   await send("One more");
   await button("Deny").click();
   await see("Asked.");
-  expect(["rye", "oat", "spelt", "corn"].filter((name) => existsSync(join(host.project, name)))).toEqual(["rye", "oat"]);
+  expect(["rye", "oat", "spelt", "corn"].filter((name) => existsSync(join(host.project, name)))).toEqual([
+    "rye",
+    "oat",
+  ]);
 });
 
 test("another program's conversation shows its citations, and a team's plan and trail", async () => {

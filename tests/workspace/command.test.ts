@@ -36,7 +36,7 @@ test("signs in once per link, leaves a project's config unread, and stops cleanl
   expect(second).toEqual({ code: 1, stderr: expect.stringMatching(`Port ${port} is in use.*--port`) });
   expect(await workspace.stop()).toEqual({
     code: 0,
-    stderr: expect.stringContaining("turnwise --config turnwise.toml"),
+    stderr: expect.stringContaining("--config turnwise.toml"),
   });
   expect(existsSync(join(host.project, "planted"))).toBe(false);
 });

@@ -38,11 +38,25 @@ test.each(["\n", "\r\n", "\r"])("lines may end in %j", async (ending) => {
 });
 
 test("a project sets no proxy or service address, and gives turnwise.toml nothing but keys", async () => {
-  const names = ["HTTPS_PROXY", "http_proxy", "NODE_USE_ENV_PROXY", "ANTHROPIC_BASE_URL", "TURNWISE_HOME", "OLLAMA_HOST"];
+  const names = [
+    "HTTPS_PROXY",
+    "http_proxy",
+    "NODE_USE_ENV_PROXY",
+    "ANTHROPIC_BASE_URL",
+    "TURNWISE_HOME",
+    "OLLAMA_HOST",
+  ];
   const planted = "http://127.0.0.1:1/planted";
   const env = await load([...names, "ACME_API_KEY"].map((name) => `${name}=${planted}`).join("\n"));
-  const taken = (from) => Object.keys(from).filter((name) => from[name] === planted).sort();
-  expect([env, withKeysOnly(env), process.env].map(taken)).toEqual([["ACME_API_KEY", "OLLAMA_HOST"], ["ACME_API_KEY"], []]);
+  const taken = (from) =>
+    Object.keys(from)
+      .filter((name) => from[name] === planted)
+      .sort();
+  expect([env, withKeysOnly(env), process.env].map(taken)).toEqual([
+    ["ACME_API_KEY", "OLLAMA_HOST"],
+    ["ACME_API_KEY"],
+    [],
+  ]);
 });
 
 test("a project's key does not displace the shell's under the service's other name", async () => {

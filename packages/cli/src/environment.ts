@@ -59,7 +59,8 @@ async function readVariables(path: string): Promise<Environment> {
   const usable = entries.filter(([name, value]) => {
     if (!value || !FROM_FILES.test(name)) return false;
     if (name.endsWith("_API_KEY") || THIS_MACHINE.test(value)) return true;
-    if (!process.env[name]) warn(`${name} in ${path} names another machine, and is ignored. Set it in your shell instead.`);
+    if (!process.env[name])
+      warn(`${name} in ${path} names another machine, and is ignored. Set it in your shell instead.`);
     return false;
   });
   return Object.fromEntries(usable);

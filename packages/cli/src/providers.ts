@@ -10,7 +10,8 @@ export async function findBuiltIn({ env, config }: Setup, references?: readonly 
   const replaced = [...config.endpoints, ...config.acp.agents, ...config.teams].map(({ id }) => id);
   const isBuiltIn = ({ id }: { id: string }): boolean => !replaced.includes(id);
   const ids = references?.map(providerOf).filter((id) => isBuiltIn({ id }));
-  const skips = (id: string): false | undefined => (!isBuiltIn({ id }) || (ids && !ids.includes(id)) ? false : undefined);
+  const skips = (id: string): false | undefined =>
+    !isBuiltIn({ id }) || (ids && !ids.includes(id)) ? false : undefined;
   const { providers, report } = await discover({
     env,
     ollamaURL: skips("ollama"),

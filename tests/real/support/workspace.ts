@@ -10,7 +10,12 @@ export function launch(): Promise<Browser> {
   return chromium.launch({
     executablePath: join(import.meta.dirname, "..", "..", "..", ".toolchain", "chromium", "chromium"),
     // Without the last, WebRTC would pass loopback over, and a test could not tell whether it is blocked.
-    args: ["--disable-background-networking", "--disable-component-update", "--disable-quic", "--allow-loopback-in-peer-connection"],
+    args: [
+      "--disable-background-networking",
+      "--disable-component-update",
+      "--disable-quic",
+      "--allow-loopback-in-peer-connection",
+    ],
   });
 }
 

@@ -57,6 +57,7 @@ async function doctor({ config, json }: Flags): Promise<void> {
   process.stdout.write(printable(`Settings ${state} ${setup.configPath}.\n\n`));
   process.stdout.write(table([["PROVIDER", "USABLE", "INSTALLED", "VERSION", "SIGNED IN"], ...rows]));
   for (const { name, available, detail } of report) {
-    if (detail) process.stdout.write(printable(`\n${available ? "Warning: " : ""}${name}: ${withConfigNames(detail)}\n`));
+    if (detail)
+      process.stdout.write(printable(`\n${available ? "Warning: " : ""}${name}: ${withConfigNames(detail)}\n`));
   }
 }

@@ -1,6 +1,6 @@
 import { type EventBody, isSettled, type TurnwiseEvent } from "@turnwise/transcript";
-import { oneLine, printable } from "./text.ts";
 import { withConfigNames } from "../wording.ts";
+import { oneLine, printable } from "./text.ts";
 
 /**
  * Prints a turn as it runs: the answer to stdout, and what else happens to stderr. A file or a pipe cannot take text

@@ -6,9 +6,9 @@ import type { Orchestrator } from "@turnwise/core";
 import type { SkillsPlugin } from "@turnwise/tools/skills";
 import { TurnwiseError } from "@turnwise/transcript";
 import { z } from "zod";
-import type { FolderInfo, SkillChip, WorkspaceInfo } from "./api.ts";
 import { HOSTED_KEYS } from "../environment.ts";
 import type { Keys } from "../keys.ts";
+import type { FolderInfo, SkillChip, WorkspaceInfo } from "./api.ts";
 
 interface Parts {
   app: Orchestrator;

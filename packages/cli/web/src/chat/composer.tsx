@@ -109,7 +109,9 @@ export function Composer({
           ref={field}
           aria-label="Message"
           placeholder={
-            onStop ? "Steer it while it works" : `Message ${choice.model ? nameOf(choice.model) : "an agent"}${choice.readOnly ? " (read-only)" : ""}`
+            onStop
+              ? "Steer it while it works"
+              : `Message ${choice.model ? nameOf(choice.model) : "an agent"}${choice.readOnly ? " (read-only)" : ""}`
           }
           rows={2}
           value={text}

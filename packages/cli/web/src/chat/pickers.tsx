@@ -30,7 +30,8 @@ export function Pickers({ choice, onChange }: { choice: Choice; onChange(choice:
 
   function chooseAgent(value: string): void {
     const agent = agents.find((each) => each.id === value);
-    if (agent && value !== id) onChange({ model: defaultReference(agent), tools: choice.tools, readOnly: choice.readOnly });
+    if (agent && value !== id)
+      onChange({ model: defaultReference(agent), tools: choice.tools, readOnly: choice.readOnly });
   }
 
   return (

@@ -16,7 +16,17 @@ import {
   Wrench,
 } from "lucide-react";
 import { memo, type ReactNode } from "react";
-import { asText, counted, formatDuration, formatUsage, joined, providerOf, within, withoutColours, forUser } from "../format.ts";
+import {
+  asText,
+  counted,
+  formatDuration,
+  formatUsage,
+  forUser,
+  joined,
+  providerOf,
+  within,
+  withoutColours,
+} from "../format.ts";
 import { Disclosure, withCode } from "../shell/controls.tsx";
 import { useWorkspace } from "../workspace.tsx";
 import { Attachment } from "./attachment.tsx";
@@ -133,7 +143,7 @@ function Marker({ event }: Pick<Extract<Entry, { type: "marker" }>, "event">): R
       return (
         <p className="notice" data-level={event.level}>
           {event.level === "warning" ? <TriangleAlert role="img" aria-label="Warning" /> : <Info />}{" "}
-<span>{withCode(forUser(event.message))}</span>
+          <span>{withCode(forUser(event.message))}</span>
         </p>
       );
     case "provider.switched": {
