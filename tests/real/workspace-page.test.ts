@@ -122,7 +122,7 @@ test("requests are answered from anywhere, and the step limit offers to continue
     "All baked.",
   ]);
   await send("Count the loaves");
-  await page.getByRole("region", { name: "Approval" }).getByText("touch denied").waitFor();
+  await page.getByRole("region", { name: "Approval" }).getByText("touch denied", { exact: true }).waitFor();
   await go("Tasks");
   await go("1 waiting");
   await page.getByLabel("Reason for denying").fill("Not that file");
@@ -239,14 +239,16 @@ test("a preview reaches no server through WebRTC, and a browser that cannot bloc
     peer.createDataChannel("a");
     peer.setLocalDescription();`;
   const script = `<body><script>${call}</script>`;
-  const content = `<h1>Phone</h1>${script}<iframe srcdoc='${script}'></iframe>`;
+  const content = `<h1>Phone</h1>${script}`;
   server.script([{ calls: [{ name: "fs_write", input: { path: "phone.html", content } }] }, "Written."]);
   await send("Make a phone");
   await button("Allow once").click();
   const preview = page.frameLocator("iframe");
-  for (const frame of [preview, preview.frameLocator("iframe")]) await frame.getByText("Calling failed").waitFor();
+  await preview.getByText("Calling failed").waitFor();
   expect(packets).toBe(0);
 
+  // A frame within the page must not get round it either.
+  host.write(join(host.project, "phone.html"), `${content}<iframe srcdoc='${script}'></iframe>`);
   // Without the header, this is a browser that does not know it.
   await page.route("**/preview", async (route) => {
     const response = await route.fetch();
