@@ -74,11 +74,11 @@ test("on a terminal, run shows the exact command and obeys the answer", async ()
 });
 
 test("a folder is trusted at the prompt or in turnwise.toml, which also decides what an agent inherits", async () => {
-  const server = await serve([{ calls: [{ shell: "echo is-$SHOP_FLOUR" }] }, "Done"]);
+  const server = await serve([{ calls: [{ shell: "echo is-$TURNWISE_TOKEN$SHOP_FLOUR" }] }, "Done"]);
   const codex = await realAgent("codex", server);
   onTestFinished(() => codex.close());
   const { cwd, home } = codex;
-  const env = { ...codex.options.env, TURNWISE_HOME: join(home, "data"), SHOP_FLOUR: "rye" };
+  const env = { ...codex.options.env, TURNWISE_HOME: join(home, "data"), SHOP_FLOUR: "rye", TURNWISE_TOKEN: "fixed" };
   for (const args of ["init -q", "config filter.own.clean cat"]) execFileSync("git", args.split(" "), { cwd, env });
   const line = [...turnwise, "run", "--model", "codex", "Hi"].map((word) => `'${word}'`).join(" ");
   const child = spawn("script", ["-qec", line, "/dev/null"], { cwd, env });

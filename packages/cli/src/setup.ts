@@ -8,6 +8,8 @@ export interface Setup extends LoadedConfig {
 
 /** What every command starts from: the variables, and the `turnwise.toml` that `--config` names or the user's own. */
 export async function loadSetup(named: string | undefined): Promise<Setup> {
+  // An agent that inherited the workspace's token could answer approvals there.
+  delete process.env.TURNWISE_TOKEN;
   const env = await loadEnvironment();
   const loaded = await loadConfig(named, withKeysOnly(env), process.cwd());
   if (loaded.ignoredConfig) {

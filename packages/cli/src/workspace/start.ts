@@ -38,7 +38,8 @@ export interface Workspace {
 }
 
 export async function startWorkspace(options: WorkspaceOptions): Promise<Workspace> {
-  const token = takeToken();
+  // First, since loading the setup removes its variable.
+  const token = readToken();
   const [cwd, setup] = [process.cwd(), await loadSetup(options.config)];
   const { env, config, configPath, ignoredConfig } = setup;
   const store = resolve(options.store ?? defaultStorePath());
@@ -97,10 +98,8 @@ export async function startWorkspace(options: WorkspaceOptions): Promise<Workspa
   return { origin, newLink: (lifeMs) => `${origin}/#code=${site.newCode(lifeMs)}`, close };
 }
 
-function takeToken(): string {
+function readToken(): string {
   const token = process.env.TURNWISE_TOKEN?.trim() || secret();
-  // An agent that inherited it could answer its own approvals.
-  delete process.env.TURNWISE_TOKEN;
   if (/^[ -~]+$/.test(token)) return token;
   const problem = "TURNWISE_TOKEN has characters that a header cannot carry.";
   throw new TurnwiseError({ code: "invalid-config", problem, remedy: "Use ASCII letters and digits, or unset it." });
