@@ -1,7 +1,8 @@
-import { acp } from "@turnwise/providers/acp";
+import { writeFileSync } from "node:fs";
+import { join } from "node:path";
 import { providerConformance } from "@turnwise/testing";
 import { afterAll, test } from "vitest";
-import { realAgent } from "./support/agents.ts";
+import { realSetup } from "./support/conformance.ts";
 
 type Skips = Parameters<typeof providerConformance>[0]["skip"];
 
@@ -19,9 +20,11 @@ for (const [id, skip] of agents) {
     test: test.runIf(id === "gemini" || EVERY_AGENT),
     afterAll,
     skip,
-    async setup(server) {
-      const { options, model, cwd, close } = await realAgent(id, server);
-      return { provider: () => acp({ id, ...options }), model, cwd, close };
-    },
+    setup: realSetup(id, { entry: "acp", name: "acp" }, ({ options, home, cwd }) => {
+      if (id !== "gemini") return { id };
+      // It gets host tools only in a trusted folder. Trust that one, and not every folder.
+      writeFileSync(join(home, ".gemini/trustedFolders.json"), JSON.stringify({ [cwd]: "TRUST_FOLDER" }));
+      return { id, env: { ...options.env, GEMINI_CLI_TRUST_WORKSPACE: undefined } };
+    }),
   });
 }

@@ -1,14 +1,11 @@
-import { claudeCode } from "@turnwise/providers/claude-code";
 import { providerConformance } from "@turnwise/testing";
 import { afterAll, test } from "vitest";
-import { realAgent } from "./support/agents.ts";
+import { realSetup } from "./support/conformance.ts";
 
 providerConformance({
   name: "claude-code",
   test,
   afterAll,
-  async setup(server) {
-    const { options, model, cwd, close } = await realAgent("claude-code", server);
-    return { provider: () => claudeCode(options), model, cwd, close };
-  },
+  // Its search is off unless the user asks for it.
+  setup: realSetup("claude-code", { entry: "claude-code", name: "claudeCode" }, () => ({ args: ["--allowed-tools=Grep"] })),
 });

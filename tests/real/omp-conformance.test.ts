@@ -1,14 +1,10 @@
-import { omp } from "@turnwise/providers/pi";
 import { providerConformance } from "@turnwise/testing";
 import { afterAll, test } from "vitest";
-import { realAgent } from "./support/agents.ts";
+import { realSetup } from "./support/conformance.ts";
 
 providerConformance({
   name: "omp",
   test,
   afterAll,
-  async setup(server) {
-    const { options, model, cwd, close } = await realAgent("omp", server);
-    return { provider: () => omp(options), model, cwd, close };
-  },
+  setup: realSetup("omp", { entry: "pi", name: "omp" }),
 });

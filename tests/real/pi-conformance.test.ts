@@ -1,14 +1,11 @@
-import { pi } from "@turnwise/providers/pi";
 import { providerConformance } from "@turnwise/testing";
 import { afterAll, test } from "vitest";
-import { realAgent } from "./support/agents.ts";
+import { realSetup } from "./support/conformance.ts";
 
 providerConformance({
   name: "pi",
   test,
   afterAll,
-  async setup(server) {
-    const { options, model, cwd, close } = await realAgent("pi", server);
-    return { provider: () => pi(options), model, cwd, close };
-  },
+  // Its search is off unless the user asks for it.
+  setup: realSetup("pi", { entry: "pi", name: "pi" }, () => ({ args: ["--tools", "+grep"] })),
 });

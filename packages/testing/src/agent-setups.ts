@@ -14,6 +14,9 @@ interface Setup {
   files?: Record<string, string | object>;
 }
 
+/** As long as a real key, since short values are not taken for secrets. */
+const dummyKey = "dummy-key-for-tests-0123";
+
 export const agentSetups: Record<AgentName, (url: string, home: string) => Setup> = {
   codex,
   "claude-code": claudeCode,
@@ -42,14 +45,14 @@ env_key = "MOCK_KEY"
 request_max_retries = 0
 stream_max_retries = 0
 `;
-  const env = { CODEX_HOME: join(home, ".codex"), MOCK_KEY: "dummy" };
+  const env = { CODEX_HOME: join(home, ".codex"), MOCK_KEY: dummyKey };
   return { command: "codex", model, env, files: { ".codex/config.toml": config } };
 }
 
 function claudeCode(url: string, home: string): Setup {
   const env = {
     ANTHROPIC_BASE_URL: url,
-    ANTHROPIC_API_KEY: "dummy",
+    ANTHROPIC_API_KEY: dummyKey,
     CLAUDE_CONFIG_DIR: join(home, ".claude"),
     CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC: "1",
     CLAUDE_CODE_MAX_RETRIES: "0",
@@ -62,7 +65,7 @@ function claudeCode(url: string, home: string): Setup {
 
 function piModels(url: string): object {
   const models = ["m1", "m2"].map((id) => ({ id, reasoning: true, input: ["text", "image"] }));
-  return { providers: { mock: { baseUrl: `${url}/v1`, api: "openai-completions", apiKey: "dummy", models } } };
+  return { providers: { mock: { baseUrl: `${url}/v1`, api: "openai-completions", apiKey: dummyKey, models } } };
 }
 
 function pi(url: string, home: string): Setup {
@@ -105,7 +108,7 @@ function opencode(url: string, extraConfig?: object): Setup {
     modalities: { input: ["text", "image"], output: ["text"] },
     limit: { context: 100_000, output: 8000 },
   };
-  const options = { baseURL: `${url}/v1`, apiKey: "dummy" };
+  const options = { baseURL: `${url}/v1`, apiKey: dummyKey };
   const config = {
     model: "mock/m1",
     enabled_providers: ["mock"],
@@ -142,7 +145,7 @@ function gemini(url: string): Setup {
     telemetry: { enabled: false },
   };
   const env = {
-    GEMINI_API_KEY: "dummy",
+    GEMINI_API_KEY: dummyKey,
     GOOGLE_GEMINI_BASE_URL: url,
     GEMINI_CLI_NO_RELAUNCH: "true",
     GEMINI_CLI_TRUST_WORKSPACE: "true",

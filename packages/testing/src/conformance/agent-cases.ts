@@ -3,19 +3,10 @@ import assert from "node:assert/strict";
 import { randomInt, randomUUID } from "node:crypto";
 import { existsSync, readFileSync } from "node:fs";
 import { join } from "node:path";
-import type { Activity, Effect } from "@turnwise/transcript";
-import type { Provider } from "@turnwise/transcript/provider";
+import type { Activity } from "@turnwise/transcript";
 import { eventually } from "../eventually.ts";
 import { liveProcesses, withoutPs } from "./processes.ts";
-import type { Case, Rig } from "./rig.ts";
-
-function unlessEnforced(effect: Effect): (provider: Provider) => string | false {
-  return (provider) => {
-    if (provider.kind === "model") return "a model has no tools of its own";
-    const { level } = provider.coverage[effect];
-    return level !== "enforced" && `its ${effect} coverage is "${level}"`;
-  };
-}
+import { type Case, type Rig, unlessEnforced } from "./rig.ts";
 
 async function attempt(rig: Rig, effect: "command" | "write", decision: "allow" | "deny"): Promise<void> {
   const name = `${randomUUID()}.txt`;

@@ -19,9 +19,9 @@ export async function liveProcesses(): Promise<ProcessRow[]> {
   });
 }
 
-export async function descendants(): Promise<ProcessRow[]> {
+export async function descendants(ancestor = process.pid): Promise<ProcessRow[]> {
   const rows = await liveProcesses();
   const under = (id: number): ProcessRow[] =>
     rows.filter(({ parentId }) => parentId === id).flatMap((row) => [row, ...under(row.id)]);
-  return under(process.pid);
+  return under(ancestor);
 }

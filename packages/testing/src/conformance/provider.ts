@@ -1,11 +1,32 @@
 import { TurnwiseError } from "@turnwise/transcript";
 import { agentCases } from "./agent-cases.ts";
+import { checkOptionNames } from "@turnwise/transcript/options";
+import { deleteCase, redactCase, statusCase } from "./home-cases.ts";
+import { hostCases } from "./host-cases.ts";
+import { controlCases, refusalCase } from "./control-cases.ts";
+import { folderCases } from "./folder-cases.ts";
+import { secretCases } from "./secret-cases.ts";
 import { faultCases } from "./fault-cases.ts";
 import { type Case, Rig, type Setup } from "./rig.ts";
 import { toolCases } from "./tool-cases.ts";
 import { closeCase, turnCases } from "./turn-cases.ts";
 
-const cases = [...turnCases, ...agentCases, ...toolCases, ...faultCases, closeCase];
+/** Starting an agent is what takes time, so each case goes on in the session of the one before where it can. */
+const cases = [
+  statusCase,
+  ...turnCases,
+  ...agentCases,
+  ...toolCases,
+  ...faultCases,
+  ...secretCases,
+  ...controlCases,
+  deleteCase,
+  ...folderCases,
+  redactCase,
+  refusalCase,
+  ...hostCases,
+  closeCase,
+];
 
 /** The suite brings no runner: give it the functions of yours. */
 export interface ProviderConformanceOptions {
@@ -14,15 +35,17 @@ export interface ProviderConformanceOptions {
   /** The runner's. Vitest and `node:test` report skips; a runner that passes no context shows them as passed. */
   test(name: string, body: () => Promise<void>): unknown;
   /** The runner's. With it the cases share one warm session; without it each starts and closes its own. */
-  afterAll?(body: () => Promise<void>): unknown;
+  afterAll?: ((body: () => Promise<void>) => unknown) | undefined;
   /** Points the provider at this server, which the suite starts and closes. */
   setup: Setup;
   /** The cases that this provider cannot pass, each with the reason. A name that no case has throws. */
-  skip?: Record<string, string>;
+  skip?: Record<string, string> | undefined;
 }
 
 /** Registers the tests that every model and agent must pass. What it declares decides which of them apply. */
-export function providerConformance({ name, test, afterAll, setup, skip = {} }: ProviderConformanceOptions): void {
+export function providerConformance(options: ProviderConformanceOptions): void {
+  checkOptionNames("providerConformance()", options, { name: true, test: true, afterAll: true, setup: true, skip: true });
+  const { name, test, afterAll, setup, skip = {} } = options;
   const reasons = new Map(Object.entries(skip));
   const names = cases.map((entry) => entry.name);
   for (const [skipped, reason] of reasons) {
@@ -41,10 +64,9 @@ export function providerConformance({ name, test, afterAll, setup, skip = {} }: 
     const rig = idle ?? (await Rig.open(setup));
     let reusable = false;
     try {
-      const reason = entry.unless?.(rig.provider) || undefined;
-      if (!reason) await entry.run(rig);
+      const reason = entry.unless?.(rig.provider, rig.subject) || (await entry.run(rig));
       reusable = afterAll !== undefined && entry !== closeCase;
-      return reason;
+      return typeof reason === "string" ? reason : undefined;
     } finally {
       if (reusable && !shared) shared = rig;
       else await rig.close();

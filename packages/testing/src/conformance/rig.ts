@@ -7,6 +7,7 @@ import { memoryStore, Orchestrator } from "@turnwise/core";
 import { defineTool } from "@turnwise/tools";
 import {
   type ApprovalRequest,
+  type Effect,
   isSettled,
   isTurnEnd,
   type Part,
@@ -17,7 +18,7 @@ import type { Provider } from "@turnwise/transcript/provider";
 import { eventually } from "../eventually.ts";
 import { fakeModel } from "../fakes/model.ts";
 import type { Scripted } from "../player.ts";
-import type { Script, ScriptRequest } from "../script.ts";
+import type { Call, Script, ScriptRequest } from "../script.ts";
 import { type ScriptedServer, scriptedServer } from "../server/server.ts";
 
 /** The provider under test. */
@@ -25,12 +26,25 @@ export interface Subject {
   /** Called once for each orchestrator, which closes what it returns. */
   provider(): Provider;
   /** The part of the reference after the provider's id. */
-  model?: string;
+  model?: string | undefined;
   /** Default: a temporary folder. */
-  cwd?: string;
+  cwd?: string | undefined;
+  /** The folder under which an agent keeps its settings and sessions. The cases on erasing and on status need it. */
+  home?: string | undefined;
+  /**
+   * How another process makes the provider: it imports `module` (a URL or a package's name) and calls the export `name`
+   * with `options`, which are JSON. That process has none of your variables but `PATH`, so leave `inheritEnv` out.
+   */
+  factory?: { module: string; name: string; options?: object | undefined } | undefined;
+  /** More files, by relative path, that would make the agent run `command` or send its requests to `url`. */
+  projectFiles?: ((bait: { command: string; url: string }) => Record<string, string>) | undefined;
+  /** More names of files that the agent reads as a project's instructions. */
+  instructionFiles?: string[] | undefined;
+  /** A call of the agent's own search of files' content, if that tool has an unusual name or input. */
+  search?: ((pattern: string) => Call) | undefined;
   /** Where the script goes, for a provider that does not use the server. */
-  scripted?: Scripted;
-  close?(): unknown;
+  scripted?: Scripted | undefined;
+  close?: (() => unknown) | undefined;
 }
 
 export type Setup = (server: ScriptedServer) => Subject | Promise<Subject>;
@@ -38,9 +52,28 @@ export type Setup = (server: ScriptedServer) => Subject | Promise<Subject>;
 export interface Case {
   name: string;
   /** Gives the reason why the case does not apply to this provider, if there is one. */
-  unless?(provider: Provider): string | false;
-  run(rig: Rig): Promise<void>;
+  unless?(provider: Provider, subject: Subject): string | false;
+  /** Resolves to a string if it finds such a reason only as it runs. */
+  run(rig: Rig): Promise<unknown>;
 }
+
+export function unlessAgent({ kind }: Provider): string | false {
+  return kind === "model" && "a model has no tools or files of its own";
+}
+
+export function enforces(provider: Provider, effect: Effect): boolean {
+  return provider.kind === "agent" && provider.coverage[effect].level === "enforced";
+}
+
+export function unlessEnforced(effect: Effect): (provider: Provider) => string | false {
+  return (provider) => {
+    if (provider.kind === "model") return unlessAgent(provider);
+    return !enforces(provider, effect) && `its ${effect} coverage is "${provider.coverage[effect].level}"`;
+  };
+}
+
+type Decision = "allow" | "deny" | ((request: ApprovalRequest) => "allow" | "deny");
+type Controls = Pick<ConstructorParameters<typeof Orchestrator>[0], "policy" | "plugins">;
 
 type Chat = ReturnType<Orchestrator["conversation"]>;
 type Turn = ReturnType<Chat["send"]>;
@@ -52,9 +85,10 @@ export class Rig {
   /** Another provider, whose turns the subject must take up. */
   readonly foreign = fakeModel([], { id: "foreign" });
   readonly scripted: Scripted;
+  readonly subject: Subject;
   readonly cwd: string;
   /** What the approver answers. It, and the three lists below, start afresh with each turn. */
-  #decision: "allow" | "deny" = "allow";
+  #decision: Decision = "allow";
   approvals: ApprovalRequest[] = [];
   refunds: unknown[] = [];
   events: TurnwiseEvent[] = [];
@@ -63,10 +97,10 @@ export class Rig {
   chat!: Chat;
 
   readonly #server: ScriptedServer;
-  readonly #subject: Subject;
   readonly #store = memoryStore();
   #watching: Promise<void> | undefined;
   #conversations = 0;
+  #chatFolder: string;
 
   static async open(setup: Setup): Promise<Rig> {
     const server = await scriptedServer();
@@ -81,9 +115,10 @@ export class Rig {
 
   private constructor(server: ScriptedServer, subject: Subject, cwd: string) {
     this.#server = server;
-    this.#subject = subject;
+    this.subject = subject;
     this.scripted = subject.scripted ?? server;
     this.cwd = cwd;
+    this.#chatFolder = cwd;
     this.#start();
   }
 
@@ -91,15 +126,24 @@ export class Rig {
     return this.scripted.requests.at(-1) ?? assert.fail("The model got no request.");
   }
 
+  get model(): string {
+    return [this.provider.id, this.subject.model].filter(Boolean).join("/");
+  }
+
+  /** All that reached the model's service in this turn, side requests too. */
+  get sent(): string {
+    return JSON.stringify([...this.scripted.requests, ...this.#server.sideRequests]);
+  }
+
   /** Starts a turn, and collects its events as they come. */
-  begin(script: Script, input: string | Part[], decision: "allow" | "deny" = "allow"): Turn {
+  begin(script: Script, input: string | Part[], decision: Decision = "allow", options?: { readOnly: true }): Turn {
     this.scripted.script(script);
     this.#decision = decision;
     this.approvals = [];
     this.refunds = [];
     const events: TurnwiseEvent[] = [];
     this.events = events;
-    const turn = this.chat.send(input, { model: [this.provider.id, this.#subject.model].filter(Boolean).join("/") });
+    const turn = this.chat.send(input, { ...options, model: this.model });
     this.#watching = (async () => {
       for await (const event of turn) events.push(event);
     })();
@@ -124,7 +168,7 @@ export class Rig {
     return result;
   }
 
-  complete(script: Script, input: string | Part[], decision?: "allow" | "deny"): Promise<TurnResult> {
+  complete(script: Script, input: string | Part[], decision?: Decision): Promise<TurnResult> {
     return this.end(this.begin(script, input, decision), "completed");
   }
 
@@ -139,16 +183,17 @@ export class Rig {
     await eventually(what, probe, 120_000);
   }
 
-  newConversation(): void {
+  newConversation(cwd = this.cwd): void {
+    this.#chatFolder = cwd;
     this.#conversations += 1;
     this.#decision = "allow";
     this.#join();
   }
 
   /** Goes on with the same conversation, in a new orchestrator with a new provider. */
-  async restart(): Promise<void> {
+  async restart(controls?: Controls): Promise<void> {
     await this.app.close();
-    this.#start();
+    this.#start(controls);
   }
 
   async close(): Promise<void> {
@@ -156,12 +201,12 @@ export class Rig {
       await this.app.close();
     } finally {
       await this.#server.close();
-      await this.#subject.close?.();
-      if (!this.#subject.cwd) await rm(this.cwd, { recursive: true, force: true });
+      await this.subject.close?.();
+      if (!this.subject.cwd) await rm(this.cwd, { recursive: true, force: true });
     }
   }
 
-  #start(): void {
+  #start(controls?: Controls): void {
     const refund = defineTool({
       name: "refund",
       description: "Refund an order",
@@ -172,22 +217,24 @@ export class Rig {
         return `Refunded ${amount} euros.`;
       },
     });
-    this.provider = this.#subject.provider();
+    this.provider = this.subject.provider();
     this.app = new Orchestrator({
+      ...controls,
       providers: [this.provider, this.foreign],
       tools: [refund],
       store: this.#store,
       instructions,
       approve: async (request) => {
         if (request.kind === "approval") this.approvals.push(request);
-        return this.#decision === "allow" ? { decision: "allow" } : { decision: "deny", reason: denialReason };
+        const decision = typeof this.#decision === "function" ? this.#decision(request) : this.#decision;
+        return decision === "allow" ? { decision } : { decision, reason: denialReason };
       },
     });
     this.#join();
   }
 
   #join(): void {
-    this.chat = this.app.conversation({ id: `conformance-${this.#conversations}`, cwd: this.cwd });
+    this.chat = this.app.conversation({ id: `conformance-${this.#conversations}`, cwd: this.#chatFolder });
   }
 }
 

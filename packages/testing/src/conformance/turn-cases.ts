@@ -127,6 +127,7 @@ export const closeCase: Case = {
   unless: withoutPs,
   async run(rig) {
     await rig.restart();
+    rig.newConversation();
     const others = new Set((await descendants()).map(({ id }) => id));
     const turn = rig.begin([{ text: "Working on it", hold: true }], "Take your time.");
     await rig.until("text is streamed", () => streamed(rig, "content.delta"));
