@@ -7,5 +7,7 @@ providerConformance({
   test,
   afterAll,
   // Its search is off unless the user asks for it.
-  setup: realSetup("claude-code", { entry: "claude-code", name: "claudeCode" }, () => ({ args: ["--allowed-tools=Grep"] })),
+  setup: realSetup("claude-code", { entry: "claude-code", name: "claudeCode" }, () => ({
+    args: ["--allowed-tools=Grep"],
+  })),
 });

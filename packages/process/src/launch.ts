@@ -1,6 +1,7 @@
 import { randomBytes } from "node:crypto";
 import { stat } from "node:fs/promises";
 import { messageOf, TurnwiseError } from "@turnwise/transcript";
+import { checkOptionNames } from "@turnwise/transcript/options";
 import type { Environment } from "./options.ts";
 import { RunningProgram } from "./running.ts";
 import { MARKER_PREFIX, ProcessTree } from "./tree.ts";
@@ -10,20 +11,22 @@ import { startWatchdog } from "./watchdog.ts";
 export interface Launch {
   command: string;
   args: readonly string[];
-  cwd?: string;
+  cwd?: string | undefined;
   /** The whole environment. */
   env: Environment;
   /** Without it, the program reads end-of-file at once. */
-  input?: boolean;
+  input?: boolean | undefined;
   /** For a caller that reads at its own pace: the output stays open until it has been read or destroyed. */
-  paced?: boolean;
+  paced?: boolean | undefined;
 }
 
 /**
  * Starts a program that ends, with all that it started, when it is stopped or this process dies. Every program that
  * Turnwise runs for a model starts here. Listen to its output as soon as this resolves, or the output is dropped.
  */
-export async function launch({ command, args, cwd, env, input, paced = false }: Launch): Promise<RunningProgram> {
+export async function launch(options: Launch): Promise<RunningProgram> {
+  checkOptionNames("launch()", options, { command: true, args: true, cwd: true, env: true, input: true, paced: true });
+  const { command, args, cwd, env, input, paced = false } = options;
   if (cwd !== undefined) await checkDirectory(cwd);
   const { execa } = await import("execa");
   const id = randomBytes(8).toString("hex");

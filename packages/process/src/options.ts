@@ -1,16 +1,16 @@
 /** What the user of an adapter may say about how its program starts. */
 export interface ProgramOptions {
   /** A name to search for, or a path. Default: the agent's usual name. */
-  command?: string;
+  command?: string | undefined;
   /** Placed before the adapter's own arguments, so that `command` may be a launcher such as `npx`. */
-  args?: string[];
+  args?: string[] | undefined;
   /** Added to what it inherits. `undefined` removes a variable. */
-  env?: Environment;
+  env?: Environment | undefined;
   /**
    * By default it inherits paths, locale, proxies, certificates, its own variables and model vendors' keys. `true`
    * gives it all of this process's variables. `false` gives none, and only the `PATH` and `HOME` in `env` are searched.
    */
-  inheritEnv?: boolean;
+  inheritEnv?: boolean | undefined;
 }
 
 /** Variables by name. `undefined` stands for one that is not set. */
@@ -22,18 +22,18 @@ export interface Program {
   name: string;
   command: string;
   /** The command line that installs it. */
-  install?: string;
+  install?: string | undefined;
   /** The command line that signs in. */
-  signIn?: string;
+  signIn?: string | undefined;
   /** The version that the real-program tests run. */
-  testedVersion?: string;
+  testedVersion?: string | undefined;
   /** The names of its own variables, which it inherits. Default: those that begin with the first word of `name`. */
-  variables?: RegExp;
+  variables?: RegExp | undefined;
   /**
    * The user's own settings files, never a project's. It inherits the variables that they refer to, and a cloud's
    * credentials if they choose that cloud's models. A missing file is passed over.
    */
-  settingsFiles?(env: Environment): string[];
+  settingsFiles?: ((env: Environment) => string[]) | undefined;
 }
 
 /** For looking a variable up. Never hand it to a process: by default an agent gets only part of it. */

@@ -3,8 +3,8 @@ import { TurnwiseError } from "@turnwise/transcript";
 /** When to give up waiting for a reply. */
 export interface WaitOptions {
   /** Default one minute. `Infinity` waits for as long as the process lives. */
-  timeoutMs?: number;
-  signal?: AbortSignal;
+  timeoutMs?: number | undefined;
+  signal?: AbortSignal | undefined;
 }
 
 /** The requests that await a reply. Each settles once: by its reply, a timeout, an abort or the process's end. */

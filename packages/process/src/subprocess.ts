@@ -1,5 +1,6 @@
 import type { ChildProcessWithoutNullStreams } from "node:child_process";
 import { type JsonObject, messageOf, TurnwiseError } from "@turnwise/transcript";
+import { checkOptionNames } from "@turnwise/transcript/options";
 import { launch } from "./launch.ts";
 import { maxLineLength, parseObject, splitLines } from "./lines.ts";
 import { locate } from "./locate.ts";
@@ -12,10 +13,10 @@ import type { Exit, RunningProgram } from "./running.ts";
 export interface StartOptions {
   args: string[];
   /** The adapter's own variables, which win over the user's. */
-  env?: Environment;
-  cwd?: string;
+  env?: Environment | undefined;
+  cwd?: string | undefined;
   /** How long `close` waits for an exit after closing stdin. Default 2000; 0 for a program that ignores stdin. */
-  graceMs?: number;
+  graceMs?: number | undefined;
 }
 
 /** Finds and starts a program. Call `listen`, or read `child.stdout`, straight away. */
@@ -24,6 +25,17 @@ export async function startProcess(
   options: ProgramOptions,
   start: StartOptions,
 ): Promise<Subprocess> {
+  // `options` are not checked here: an adapter passes all of its own, and only it knows their names.
+  checkOptionNames("A program", program, {
+    name: true,
+    command: true,
+    install: true,
+    signIn: true,
+    testedVersion: true,
+    variables: true,
+    settingsFiles: true,
+  });
+  checkOptionNames("startProcess()", start, { args: true, env: true, cwd: true, graceMs: true });
   const found = await locate(program, options);
   const env = { ...found.env, ...start.env };
   const args = [...found.args, ...start.args];

@@ -2,6 +2,7 @@ import { mkdir, mkdtemp, realpath, rm, writeFile } from "node:fs/promises";
 import { tmpdir } from "node:os";
 import { delimiter, dirname, join } from "node:path";
 import { TurnwiseError } from "@turnwise/transcript";
+import { checkOptionNames } from "@turnwise/transcript/options";
 import { type AgentName, agentSetups } from "./agent-setups.ts";
 
 /** What an adapter needs to run a real CLI with no account. It is no sandbox: allowed commands really run. */
@@ -24,8 +25,10 @@ export interface OfflineAgent {
 export async function offlineAgent(
   name: AgentName,
   server: { url: string },
-  { command, path = [] }: { command?: string; path?: string[] } = {},
+  options: { command?: string | undefined; path?: string[] | undefined } = {},
 ): Promise<OfflineAgent> {
+  checkOptionNames("offlineAgent()", options, { command: true, path: true });
+  const { command, path = [] } = options;
   if (!Object.hasOwn(agentSetups, name)) {
     const remedy = `Use one of: ${Object.keys(agentSetups).join(", ")}.`;
     throw new TurnwiseError({ code: "invalid-input", problem: `There is no offline set-up for "${name}".`, remedy });

@@ -1,4 +1,5 @@
 import { type Activity, type JsonObject, TurnwiseError } from "@turnwise/transcript";
+import { checkOptionNames } from "@turnwise/transcript/options";
 import type { CallContext, Intent, Tool, ToolContext } from "@turnwise/transcript/plugin";
 import { type Infer, type Schema, toJsonSchema, validatorFor } from "./schema.ts";
 
@@ -8,25 +9,37 @@ export interface ToolDefinition<S extends Schema = Schema, Input = Infer<S, Json
   name: string;
   description: string;
   /** Must describe an object. Left out, the tool takes no arguments. */
-  input?: S;
+  input?: S | undefined;
   /** What the model is shown, for a schema library that cannot write JSON Schema itself. */
-  inputSchema?: JsonObject;
+  inputSchema?: JsonObject | undefined;
   /** Applies when no rule matches. Left out, it goes by `describe`, and a tool without that runs unasked. */
-  needsApproval?: boolean;
+  needsApproval?: boolean | undefined;
   /** Set it if a call that a crash cut off may safely run again. */
-  idempotent?: boolean;
+  idempotent?: boolean | undefined;
   /** No limit by default, or with `Infinity`. */
-  timeoutMs?: number;
+  timeoutMs?: number | undefined;
   /** How a UI shows the call. */
-  kind?: Activity["kind"];
+  kind?: Activity["kind"] | undefined;
   /** Tells the policy what the call would read, write, run or fetch. It must change nothing. */
-  describe?(input: Input, context: CallContext): Intent | Promise<Intent>;
+  describe?: ((input: Input, context: CallContext) => Intent | Promise<Intent>) | undefined;
   /** Returns text, JSON or a `toolResult()`. What it throws becomes a result that the model reads. */
   execute(input: Input, context: ToolContext): unknown;
 }
 
 /** Checks the definition at once, so that a mistake shows at start-up and not in the middle of a turn. */
 export function defineTool<S extends Schema>(definition: ToolDefinition<S>): Tool<Infer<S, JsonObject>> {
+  checkOptionNames("defineTool()", definition, {
+    name: true,
+    description: true,
+    input: true,
+    inputSchema: true,
+    needsApproval: true,
+    idempotent: true,
+    timeoutMs: true,
+    kind: true,
+    describe: true,
+    execute: true,
+  });
   const { name, description, input = { type: "object", properties: {} }, execute } = definition;
   const invalid = (problem: string, remedy: string): TurnwiseError =>
     new TurnwiseError({ code: "invalid-config", problem: `The tool ${JSON.stringify(name)} ${problem}.`, remedy });

@@ -4,6 +4,16 @@ import { TurnwiseError } from "./errors.ts";
 /** One entry for each option of a type. The compiler refuses a list that misses one, or has one too many. */
 export type OptionNames<Options> = Record<Options extends unknown ? keyof Options : never, true>;
 
+/** Like `Partial`, but an option may also be `undefined` under `exactOptionalPropertyTypes`. */
+export type Optional<Options> = { [Name in keyof Options]?: Options[Name] | undefined };
+
+/** For laying options over their defaults: one that is `undefined` counts as not given. */
+export function givenOptions<Options extends object>(
+  options: Options | undefined,
+): { [Name in keyof Options]: Exclude<Options[Name], undefined> } {
+  return Object.fromEntries(Object.entries(options ?? {}).filter(([, value]) => value !== undefined)) as never;
+}
+
 /** Throws an error that names the first option of `given` that is not in `known`. `where` is what takes them. */
 export function checkOptionNames<Options extends object>(
   where: string,

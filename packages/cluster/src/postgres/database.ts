@@ -7,11 +7,11 @@ import { type Component, inSchema, migrate } from "./schema.ts";
 /** Each store or index has a pool of its own. Give every process of a cluster the same `schema`. */
 export interface PostgresOptions {
   /** Where the tables live. It is created if missing. Default `turnwise`. */
-  schema?: string;
+  schema?: string | undefined;
   /** How long a call keeps trying while the server is away, before it fails as `store-unavailable`. Default 5 s. */
-  outageMs?: number;
+  outageMs?: number | undefined;
   /** Passed to the `pg` pool, for `max` (default 10), `ssl` and the like. */
-  pool?: Record<string, unknown>;
+  pool?: Record<string, unknown> | undefined;
 }
 
 export type Query = <Row>(sql: string, values?: unknown[]) => Promise<Row[]>;

@@ -1,4 +1,5 @@
 import type { IndexChunk, IndexEntry, IndexFilter, IndexHit, KnowledgeIndex } from "@turnwise/knowledge";
+import { checkOptionNames } from "@turnwise/transcript/options";
 import { Database, misconfigured, type PostgresOptions } from "./database.ts";
 import type { Component } from "./schema.ts";
 
@@ -8,7 +9,7 @@ export interface PgvectorOptions extends PostgresOptions {
    * Builds an HNSW index over the vectors of this length, at most 2,000, which makes search in a large space fast
    * and approximate. It needs pgvector 0.8. Without it, search is exact and reads every vector of the spaces asked for.
    */
-  hnswDimensions?: number;
+  hnswDimensions?: number | undefined;
 }
 
 const TABLES: Component = {
@@ -62,6 +63,7 @@ type HitRow = EntryRow & Pick<IndexHit, "position" | "text" | "score"> & { locat
 
 /** An index for `knowledge({ index })` that every process of a cluster can share. It connects on first use. */
 export function pgvectorIndex(url: string, options: PgvectorOptions = {}): KnowledgeIndex {
+  checkOptionNames("pgvectorIndex()", options, { schema: true, outageMs: true, pool: true, hnswDimensions: true });
   const { hnswDimensions } = options;
   const database = new Database(url, options, TABLES, ...(hnswDimensions === undefined ? [] : [hnsw(hnswDimensions)]));
 

@@ -2,6 +2,7 @@ import { createHash } from "node:crypto";
 import type { Client, ConnectionOptions } from "@temporalio/client";
 import type { Scheduler } from "@turnwise/core";
 import { messageOf, TurnwiseError } from "@turnwise/transcript";
+import { checkOptionNames, type OptionNames } from "@turnwise/transcript/options";
 import type { WorkflowInput } from "./protocol.ts";
 
 /** Give every gateway and worker of a cluster the same values. */
@@ -9,20 +10,30 @@ export interface TemporalOptions {
   /** `host:port` of Temporal's frontend. */
   address: string;
   /** Default `default`. */
-  namespace?: string;
+  namespace?: string | undefined;
   /** Default `turnwise`. Two applications in one namespace need one each. */
-  taskQueue?: string;
-  tls?: ConnectionOptions["tls"];
-  apiKey?: string;
+  taskQueue?: string | undefined;
+  tls?: ConnectionOptions["tls"] | undefined;
+  apiKey?: string | undefined;
   /** How long a worker may be silent before another takes its conversations. Default 15 s. */
-  leaseMs?: number;
+  leaseMs?: number | undefined;
 }
+
+export const TEMPORAL_OPTIONS: OptionNames<TemporalOptions> = {
+  address: true,
+  namespace: true,
+  taskQueue: true,
+  tls: true,
+  apiKey: true,
+  leaseMs: true,
+};
 
 export const DEFAULT_TASK_QUEUE = "turnwise";
 const WAKE_TIMEOUT_MS = 10_000;
 
 /** The orchestrator's `scheduler`: turns sent from this process run on whichever `temporalWorker` is free. */
 export function temporalScheduler(options: TemporalOptions): Required<Scheduler> {
+  checkOptionNames("temporalScheduler()", options, TEMPORAL_OPTIONS);
   const { address, namespace, tls, apiKey, taskQueue = DEFAULT_TASK_QUEUE, leaseMs = 15_000 } = options;
   // Left out, Temporal's client would quietly try a default address.
   if (!address || !(leaseMs >= 1000)) {

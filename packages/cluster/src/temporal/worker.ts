@@ -4,11 +4,19 @@ import { resolve } from "node:path";
 import { setTimeout } from "node:timers/promises";
 import type { Worker, WorkerOptions } from "@temporalio/worker";
 import type { Orchestrator } from "@turnwise/core";
+import { checkOptionNames } from "@turnwise/transcript/options";
 import type { Host } from "../postgres/dispatch.ts";
 import type { PostgresStore } from "../postgres/store.ts";
 import { advance, type Station } from "./activity.ts";
 import type { Activities } from "./protocol.ts";
-import { DEFAULT_TASK_QUEUE, notInstalled, type TemporalOptions, temporalScheduler, unavailable } from "./scheduler.ts";
+import {
+  DEFAULT_TASK_QUEUE,
+  notInstalled,
+  TEMPORAL_OPTIONS,
+  type TemporalOptions,
+  temporalScheduler,
+  unavailable,
+} from "./scheduler.ts";
 
 /** `store` must be the one that `app` was made with. */
 export interface TemporalWorkerOptions extends TemporalOptions {
@@ -20,11 +28,11 @@ export interface TemporalWorkerOptions extends TemporalOptions {
    * Offers this machine for agent turns whose `cwd` is in one of `folders`, with those of the app's agents that are
    * available at start. Workers that share a `name`, by default the machine's, share the work.
    */
-  host?: { folders: string[]; name?: string };
+  host?: { folders: string[]; name?: string | undefined } | undefined;
   /** How long a shutdown waits for the step or agent turn in progress, before it interrupts it. Default 30 s. */
-  drainMs?: number;
+  drainMs?: number | undefined;
   /** Passed to Temporal's worker: `maxConcurrentActivityTaskExecutions` (turns at once; 500), `workflowBundle`… */
-  worker?: Partial<WorkerOptions>;
+  worker?: Partial<WorkerOptions> | undefined;
 }
 
 /** Stopping it leaves the orchestrator open: close that afterwards. */
@@ -43,8 +51,17 @@ const HOST_TTL_MS = 60_000;
 
 /** Starts running the turns that any process with a `temporalScheduler` sends. */
 export async function temporalWorker(options: TemporalWorkerOptions): Promise<TemporalWorker> {
+  checkOptionNames("temporalWorker()", options, {
+    ...TEMPORAL_OPTIONS,
+    app: true,
+    store: true,
+    host: true,
+    drainMs: true,
+    worker: true,
+  });
+  checkOptionNames("`host`", options.host, { folders: true, name: true });
   const { app, store, address, tls, apiKey, namespace, taskQueue = DEFAULT_TASK_QUEUE, drainMs = 30_000 } = options;
-  const scheduler = temporalScheduler(options);
+  const scheduler = temporalScheduler({ address, namespace, taskQueue, tls, apiKey, leaseMs: options.leaseMs });
   const [{ NativeConnection, Runtime, Worker }, { Context }] = await Promise.all([
     import("@temporalio/worker"),
     import("@temporalio/activity"),

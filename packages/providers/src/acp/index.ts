@@ -1,7 +1,9 @@
 import { realpath } from "node:fs/promises";
 import { isTurnwiseError, messageOf, TurnwiseError } from "@turnwise/transcript";
+import { checkOptionNames } from "@turnwise/transcript/options";
 import type { AgentProvider, ModelInfo, ProviderStatus } from "@turnwise/transcript/provider";
 import { type AgentOptions, checkDirectory, environmentOf, locate, programStatus, secretsOf } from "../agent/index.ts";
+import { AGENT_OPTIONS } from "../agent/options.ts";
 import { Pool } from "../agent/pool.ts";
 import { onScratchCopy } from "../agent/scratch.ts";
 import { defineAgent } from "../define.ts";
@@ -16,20 +18,21 @@ export interface AcpOptions extends AgentOptions {
   /** What model references begin with. */
   id: string;
   /** For people. */
-  name?: string;
+  name?: string | undefined;
   /** A name to search for, or a path. */
   command: string;
   /** Everything that makes the program speak ACP on stdio, such as `["--acp"]`. */
-  args?: string[];
+  args?: string[] | undefined;
   /**
    * Gemini CLI and OpenCode are made to ask before every action; any other agent is `plain`, and asks when it likes.
    * Default: told from `command` and `args`. Set it when a wrapper script hides the name.
    */
-  dialect?: "gemini" | "opencode" | "plain";
+  dialect?: "gemini" | "opencode" | "plain" | undefined;
 }
 
 /** Any agent that speaks version 1 of the Agent Client Protocol. It gets earlier history as text in its prompt. */
 export function acp(options: AcpOptions): AgentProvider {
+  checkOptionNames("acp()", options, { ...AGENT_OPTIONS, name: true, dialect: true });
   const { id, command } = options;
   const dialect = typeof command === "string" && command !== "" && dialectOf(options);
   if (!dialect) {

@@ -1,18 +1,28 @@
 import { homedir } from "node:os";
 import type { Environment, ProgramOptions } from "@turnwise/process";
+import type { OptionNames } from "@turnwise/transcript/options";
 
 export type { Environment, Program } from "@turnwise/process";
 
 /** What every agent adapter accepts. An agent works in its conversation's `cwd`. */
 export interface AgentOptions extends ProgramOptions {
   /** What model references begin with. Give another than the agent's usual one to run two set-ups side by side. */
-  id?: string;
+  id?: string | undefined;
   /**
    * Whether the conversation's folder may supply code and configuration, such as hooks, plugins and MCP servers.
    * By default it may only if the user has trusted it in the agent, or says so when asked.
    */
-  trustProject?: boolean;
+  trustProject?: boolean | undefined;
 }
+
+export const AGENT_OPTIONS: OptionNames<AgentOptions> = {
+  id: true,
+  trustProject: true,
+  command: true,
+  args: true,
+  env: true,
+  inheritEnv: true,
+};
 
 /** The home folder of an agent that has this environment. */
 export function homeOf(env: Environment): string {

@@ -4,7 +4,7 @@ import { type Call, Endpoint, quietSdk } from "../http/endpoint.ts";
 import { namingTool } from "../http/errors.ts";
 import { defined, merge, objectOf } from "../http/json.ts";
 import { reportUnusable } from "../http/notices.ts";
-import { type VendorModelOptions, variable } from "../http/options.ts";
+import { checkModelOptions, type VendorModelOptions, variable } from "../http/options.ts";
 import { listedBy, Prices } from "../http/prices.ts";
 import { lookupTimeoutMs, statusOf, withDefault } from "../http/status.ts";
 import { messagesRequest } from "./request.ts";
@@ -13,15 +13,16 @@ import { MessagesStream } from "./stream.ts";
 /** `baseURL` may be given with or without its `/v1`. */
 export interface AnthropicOptions extends VendorModelOptions {
   /** Prompt caching, for five minutes. Default: on. A write costs more than plain input, so turn it off for one-shots. */
-  cache?: boolean;
+  cache?: boolean | undefined;
   /** Names for the `anthropic-beta` header. Setting that in `headers` would replace the ones that we need. */
-  betas?: string[];
+  betas?: string[] | undefined;
 }
 
 const bindingBeta = "thinking-binding-controls-2026-08-01";
 
 /** Anthropic's Messages API. Reads `ANTHROPIC_API_KEY` and `ANTHROPIC_BASE_URL`. */
 export function anthropic(options: AnthropicOptions = {}): ModelProvider {
+  checkModelOptions("anthropic()", options, { env: true, cache: true, betas: true });
   const { id = "anthropic", env, cache = true, betas = [], model: defaultModel = "claude-sonnet-5-5" } = options;
   const address = options.baseURL ?? variable(env, "ANTHROPIC_BASE_URL") ?? "https://api.anthropic.com";
   const apiKey = options.apiKey ?? (() => variable(env, "ANTHROPIC_API_KEY"));

@@ -1,5 +1,6 @@
 import { randomUUID } from "node:crypto";
 import { join } from "node:path";
+import { checkOptionNames } from "@turnwise/transcript/options";
 import type {
   AgentHost,
   AgentProvider,
@@ -21,6 +22,7 @@ import {
   sessionLost,
   startProcess,
 } from "../agent/index.ts";
+import { AGENT_OPTIONS } from "../agent/options.ts";
 import { secretsInFiles } from "../agent/stored-secrets.ts";
 import { Channel, streamJson } from "./channel.ts";
 import { eraseSession } from "./erase.ts";
@@ -63,6 +65,7 @@ const coverage: Coverage = {
 
 /** The user's own Claude Code, over stream-json. Each session is one process. */
 export function claudeCode(options: ClaudeCodeOptions = {}): AgentProvider {
+  checkOptionNames("claudeCode()", options, AGENT_OPTIONS);
   const processes = new Set<Subprocess>();
   const track = (process: Subprocess): Subprocess => {
     processes.add(process);

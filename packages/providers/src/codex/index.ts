@@ -1,6 +1,8 @@
 import { join } from "node:path";
+import { checkOptionNames } from "@turnwise/transcript/options";
 import type { AgentProvider, Coverage } from "@turnwise/transcript/provider";
 import { type AgentOptions, environmentOf, programStatus, secretsOf } from "../agent/index.ts";
+import { AGENT_OPTIONS } from "../agent/options.ts";
 import { secretsInFiles } from "../agent/stored-secrets.ts";
 import { isSignedIn, listModels, listSessions, loadSession } from "./catalog.ts";
 import { eraseSession } from "./erase.ts";
@@ -13,7 +15,7 @@ import type { Sandbox } from "./settings.ts";
 /** The options of every agent, and Codex's own. */
 export interface CodexOptions extends AgentOptions {
   /** Codex's own sandbox, behind the gate. Default: the user's setting, or else `workspace-write`. */
-  sandbox?: Sandbox;
+  sandbox?: Sandbox | undefined;
 }
 
 const keyFiles = ["config.toml", "auth.json", ".env"];
@@ -47,7 +49,9 @@ const coverage: Coverage = {
 };
 
 /** The user's own Codex, over `codex app-server`. All sessions share one process, which ends with the last. */
-export function codex({ id = "codex", sandbox, ...options }: CodexOptions = {}): AgentProvider {
+export function codex(given: CodexOptions = {}): AgentProvider {
+  checkOptionNames("codex()", given, { ...AGENT_OPTIONS, sandbox: true });
+  const { id = "codex", sandbox, ...options } = given;
   const pool = serverPool(options);
   const home = codexHome(environmentOf(options));
   return {

@@ -1,3 +1,4 @@
+import { checkOptionNames, givenOptions } from "@turnwise/transcript/options";
 import type { AgentProvider } from "@turnwise/transcript/provider";
 import { acp } from "../acp/index.ts";
 import type { AgentOptions } from "../agent/index.ts";
@@ -9,14 +10,24 @@ import { omp, pi } from "../pi/index.ts";
 /** `env` and `inheritEnv` apply to every agent. */
 export interface AgentDiscovery extends Pick<AgentOptions, "env" | "inheritEnv"> {
   /** Options for single agents, by id. Their `env` is added to the common one. */
-  overrides?: Record<string, AgentOptions>;
+  overrides?: Record<string, AgentOptions | undefined> | undefined;
 }
 
 /** Every agent that we know, installed or not, in order of preference. It starts nothing: ask each for its `status`. */
-export function agentProviders({ overrides = {}, ...common }: AgentDiscovery = {}): AgentProvider[] {
+export function agentProviders(options: AgentDiscovery = {}): AgentProvider[] {
+  checkOptionNames("agentProviders()", options, { env: true, inheritEnv: true, overrides: true });
+  const { overrides = {}, ...common } = options;
+  checkOptionNames("`overrides`", overrides, {
+    codex: true,
+    "claude-code": true,
+    pi: true,
+    omp: true,
+    opencode: true,
+    gemini: true,
+  });
   const optionsOf = (id: string): AgentOptions => ({
     ...common,
-    ...overrides[id],
+    ...givenOptions(overrides[id]),
     env: { ...common.env, ...overrides[id]?.env },
   });
   const gemini = optionsOf("gemini");

@@ -1,4 +1,5 @@
 import { errorInfo, messageOf } from "@turnwise/transcript";
+import { checkOptionNames, givenOptions } from "@turnwise/transcript/options";
 import type { Provider, ProviderStatus } from "@turnwise/transcript/provider";
 import type { Environment } from "../agent/index.ts";
 import { variable } from "../http/options.ts";
@@ -11,15 +12,15 @@ export { getModel } from "./models.ts";
 /** Where `discover` looks. Give `env` and both addresses to keep it away from this machine's own. */
 export interface DiscoverOptions {
   /** Takes the place of `process.env`: for keys and addresses, and as all that the agents' programs inherit. */
-  env?: Environment;
+  env?: Environment | undefined;
   /** Default: `OLLAMA_HOST`, or port 11434 of this machine. `false` leaves Ollama out. */
-  ollamaURL?: string | false;
+  ollamaURL?: string | false | undefined;
   /** Default: `LMSTUDIO_BASE_URL`, or port 1234 of this machine. `false` leaves LM Studio out. */
-  lmstudioURL?: string | false;
+  lmstudioURL?: string | false | undefined;
   /** `false` starts no agent's program, which is much quicker. */
-  agents?: false | AgentDiscovery;
+  agents?: false | AgentDiscovery | undefined;
   /** How long a local server gets to answer. Default: 3 seconds. */
-  timeoutMs?: number;
+  timeoutMs?: number | undefined;
 }
 
 /** When it is not `available`, `detail` says why and how to enable it. */
@@ -47,13 +48,21 @@ interface Finding {
  * nothing; local servers are asked for their models, and agents' programs for their version and sign-in.
  */
 export async function discover(options: DiscoverOptions = {}): Promise<Discovery> {
+  checkOptionNames("discover()", options, {
+    env: true,
+    ollamaURL: true,
+    lmstudioURL: true,
+    agents: true,
+    timeoutMs: true,
+  });
   const { env, agents, ollamaURL, lmstudioURL } = options;
   const addresses: Record<string, string | false | undefined> = { ollama: ollamaURL, lmstudio: lmstudioURL };
   const models = Object.entries(knownModels).flatMap(([id, known]) => {
     const baseURL = addresses[id];
     return baseURL === false ? [] : findModel(id, known, { ...options, baseURL });
   });
-  const programs = agents === false ? [] : agentProviders({ ...(env && { env, inheritEnv: false }), ...agents });
+  const programs =
+    agents === false ? [] : agentProviders({ ...(env && { env, inheritEnv: false }), ...givenOptions(agents) });
   const findings = await Promise.all([...models, ...programs.map(findAgent)]);
   return {
     providers: findings.flatMap(({ entry, provider }) => (entry.available && provider ? [provider] : [])),

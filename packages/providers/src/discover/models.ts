@@ -2,7 +2,7 @@ import { TurnwiseError } from "@turnwise/transcript";
 import type { ModelProvider } from "@turnwise/transcript/provider";
 import { anthropic } from "../anthropic/index.ts";
 import { google } from "../google/index.ts";
-import { type VendorModelOptions, variable } from "../http/options.ts";
+import { checkModelOptions, type VendorModelOptions, variable } from "../http/options.ts";
 import { noModels } from "../http/status.ts";
 import { ollama } from "../ollama/index.ts";
 import { lmstudio, openai } from "../openai/index.ts";
@@ -42,14 +42,15 @@ export const knownModels: Record<ModelProviderId, KnownProvider> = {
   lmstudio: {
     name: "LM Studio",
     whenEmpty: noModels.lmstudio,
-    create: (options) =>
-      lmstudio({ ...options, baseURL: options.baseURL ?? variable(options.env, "LMSTUDIO_BASE_URL") }),
+    create: ({ env, ...options }) =>
+      lmstudio({ ...options, baseURL: options.baseURL ?? variable(env, "LMSTUDIO_BASE_URL") }),
     enable: "Start its server with `lms server start`, or set LMSTUDIO_BASE_URL to where it runs.",
   },
 };
 
 /** One provider, set up from the environment and `options`. It makes no request, and throws if a key is missing. */
 export function getModel(id: ModelProviderId | (string & {}), options: VendorModelOptions = {}): ModelProvider {
+  checkModelOptions("getModel()", options, { env: true });
   if (!Object.hasOwn(knownModels, id)) {
     const remedy = `Use one of ${Object.keys(knownModels).join(", ")}, or \`openaiCompatible\` for another server.`;
     throw new TurnwiseError({ code: "unknown-model", problem: `There is no model provider "${id}".`, remedy });

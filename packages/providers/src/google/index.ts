@@ -5,7 +5,7 @@ import { type Call, Endpoint } from "../http/endpoint.ts";
 import { namingTool } from "../http/errors.ts";
 import { defined } from "../http/json.ts";
 import { reportUnusable } from "../http/notices.ts";
-import { type VendorModelOptions, variable } from "../http/options.ts";
+import { checkModelOptions, type VendorModelOptions, variable } from "../http/options.ts";
 import { listedBy, Prices } from "../http/prices.ts";
 import { lookupTimeoutMs, statusOf, withDefault } from "../http/status.ts";
 import { configOf, contentsOf, readableMedia } from "./request.ts";
@@ -13,6 +13,7 @@ import { GeminiStream } from "./stream.ts";
 
 /** The Gemini API. Reads `GOOGLE_API_KEY` or else `GEMINI_API_KEY`, and `GOOGLE_GEMINI_BASE_URL`. */
 export function google(options: VendorModelOptions = {}): ModelProvider {
+  checkModelOptions("google()", options, { env: true });
   const { id = "google", env, model: defaultModel = "gemini-3.8-flash" } = options;
   const address =
     options.baseURL ?? variable(env, "GOOGLE_GEMINI_BASE_URL") ?? "https://generativelanguage.googleapis.com";

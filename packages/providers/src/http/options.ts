@@ -1,43 +1,75 @@
 import type { JsonObject } from "@turnwise/transcript";
+import { checkOptionNames, type OptionNames } from "@turnwise/transcript/options";
 import type { Environment } from "../agent/options.ts";
 
 /** US dollars per million tokens. Cache reads and writes default to the price of input. */
 export interface Price {
   input: number;
   output: number;
-  cacheRead?: number;
-  cacheWrite?: number;
+  cacheRead?: number | undefined;
+  cacheWrite?: number | undefined;
 }
 
 /** What every HTTP adapter takes. */
 export interface HttpModelOptions {
   /** The first part of a model reference. */
-  id?: string;
-  baseURL?: string;
+  id?: string | undefined;
+  baseURL?: string | undefined;
   /** A function is called for each request, with the turn's `context`, or with `{}` outside a turn. */
-  apiKey?: string | ((context: JsonObject) => string | undefined | Promise<string | undefined>);
+  apiKey?: string | ((context: JsonObject) => string | undefined | Promise<string | undefined>) | undefined;
   /** Added to each request. They win over ours. */
-  headers?: Record<string, string>;
+  headers?: Record<string, string> | undefined;
   /** Replaces our `node:http` client, and with it our handling of `HTTP_PROXY`, `HTTPS_PROXY` and `NO_PROXY`. */
-  fetch?: typeof fetch;
+  fetch?: typeof fetch | undefined;
   /** How long a reply may be silent once it has begun. Default: 3 minutes. */
-  idleTimeoutMs?: number;
+  idleTimeoutMs?: number | undefined;
   /** How long a reply may take to begin. Default: five times `idleTimeoutMs`. */
-  firstByteTimeoutMs?: number;
+  firstByteTimeoutMs?: number | undefined;
   /** The model for a reference that names only the provider. */
-  model?: string;
+  model?: string | undefined;
   /** The window of every model here, in place of what the server or the price table says. */
-  contextTokens?: number;
+  contextTokens?: number | undefined;
   /** By model name. They win over the price table; `false` turns cost off. */
-  prices?: Record<string, Price> | false;
+  prices?: Record<string, Price> | false | undefined;
   /** Fields of the vendor's own, merged into each chat request. They win over ours. */
-  vendorOptions?: JsonObject;
+  vendorOptions?: JsonObject | undefined;
 }
 
 /** For a service whose key and address have environment variables of their own. */
 export interface VendorModelOptions extends HttpModelOptions {
   /** Where those variables are looked up. Default: `process.env`. */
-  env?: Environment;
+  env?: Environment | undefined;
+}
+
+const HTTP_OPTIONS: OptionNames<HttpModelOptions> = {
+  id: true,
+  baseURL: true,
+  apiKey: true,
+  headers: true,
+  fetch: true,
+  idleTimeoutMs: true,
+  firstByteTimeoutMs: true,
+  model: true,
+  contextTokens: true,
+  prices: true,
+  vendorOptions: true,
+};
+
+/** `own` names the options that this factory has besides the common ones. */
+export function checkModelOptions<Options extends HttpModelOptions>(
+  where: string,
+  options: Options,
+  own: OptionNames<Omit<NoInfer<Options>, keyof HttpModelOptions>>,
+): void {
+  checkOptionNames<HttpModelOptions>(where, options, { ...HTTP_OPTIONS, ...own });
+  for (const [model, price] of Object.entries(options?.prices || {})) {
+    checkOptionNames(`The price of ${JSON.stringify(model)}`, price, {
+      input: true,
+      output: true,
+      cacheRead: true,
+      cacheWrite: true,
+    });
+  }
 }
 
 /** The first of these that is set, without the spaces and quotes that a shell or an env file may leave on it. */

@@ -7,7 +7,7 @@ import { type Call, Endpoint } from "../http/endpoint.ts";
 import { badResponse, streamCut } from "../http/errors.ts";
 import { defined, listOf, merge, numberOf, objectOf, textOf } from "../http/json.ts";
 import { reportUnusable } from "../http/notices.ts";
-import { type VendorModelOptions, variable } from "../http/options.ts";
+import { checkModelOptions, type VendorModelOptions, variable } from "../http/options.ts";
 import { Prices } from "../http/prices.ts";
 import { isEmbedder, lookupTimeoutMs, noModels, soleModel, statusOf, withDefault } from "../http/status.ts";
 import { type Abilities, abilitiesIn } from "./abilities.ts";
@@ -18,9 +18,9 @@ import { OllamaStream } from "./stream.ts";
 /** `baseURL` takes every form that `OLLAMA_HOST` does, such as a bare host or port. */
 export interface OllamaOptions extends VendorModelOptions {
   /** Sent as `num_ctx`. Default: the Modelfile's, or else 32,768. It is never more than the model was trained for. */
-  contextTokens?: number;
+  contextTokens?: number | undefined;
   /** Takes a complete call that the model wrote as text for a call. Default: on. */
-  recoverTextCalls?: boolean;
+  recoverTextCalls?: boolean | undefined;
 }
 
 /** One line of a download. `status` is Ollama's own wording, and is `success` at the end. */
@@ -39,6 +39,7 @@ export interface OllamaProvider extends ModelProvider {
 
 /** Ollama's own API, which unlike its `/v1` takes a window size. Reads `OLLAMA_HOST`. */
 export function ollama(options: OllamaOptions = {}): OllamaProvider {
+  checkModelOptions("ollama()", options, { env: true, recoverTextCalls: true });
   const { id = "ollama", recoverTextCalls = true } = options;
   const baseURL = ollamaURL(options.baseURL ?? variable(options.env, "OLLAMA_HOST"));
   const endpoint = new Endpoint({ ...options, id, baseURL });

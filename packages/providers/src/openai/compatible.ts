@@ -1,5 +1,7 @@
 import { TurnwiseError } from "@turnwise/transcript";
+import { checkOptionNames, givenOptions, type Optional } from "@turnwise/transcript/options";
 import type { ModelInfo, ModelProvider } from "@turnwise/transcript/provider";
+import { MODEL_CAPABILITIES } from "../define.ts";
 import { recoverable } from "../http/answer.ts";
 import { embeddingsIn, embedInBatches } from "../http/embed.ts";
 import { type Call, Endpoint } from "../http/endpoint.ts";
@@ -7,6 +9,7 @@ import { badResponse, windowIn } from "../http/errors.ts";
 import { defined, listOf, numberOf, objectOf, textOf, toJson } from "../http/json.ts";
 import { reportUnusable } from "../http/notices.ts";
 import type { HttpModelOptions } from "../http/options.ts";
+import { checkModelOptions } from "../http/options.ts";
 import { listedAt, Prices } from "../http/prices.ts";
 import { isEmbedder, lookupTimeoutMs, soleModel, statusOf, withDefault } from "../http/status.ts";
 import { ChatRequests } from "./chat-request.ts";
@@ -19,15 +22,16 @@ export interface OpenAICompatibleOptions extends HttpModelOptions {
   /** The API's root, which usually ends in `/v1`. */
   baseURL: string;
   /** Whose rules to follow. Default: told from `baseURL`, so set it when a proxy hides the service. */
-  dialect?: DialectName;
+  dialect?: DialectName | undefined;
   /** Default: tools, images and structured output, but no files. */
-  capabilities?: Partial<ModelProvider["capabilities"]>;
+  capabilities?: Optional<ModelProvider["capabilities"]> | undefined;
   /** Takes a complete call that the model wrote as text for a call. Default: off. */
-  recoverTextCalls?: boolean;
+  recoverTextCalls?: boolean | undefined;
 }
 
 /** Any server that speaks chat completions. It reads no environment variable for its key. */
 export function openaiCompatible(options: OpenAICompatibleOptions): ModelProvider {
+  checkModelOptions("openaiCompatible()", options, { dialect: true, capabilities: true, recoverTextCalls: true });
   return chatProvider(options, new Endpoint(options));
 }
 
@@ -37,6 +41,7 @@ export function chatProvider(
   endpoint: Endpoint,
   currentModel?: () => Promise<string | undefined>,
 ): ModelProvider {
+  checkOptionNames("`capabilities`", options.capabilities, MODEL_CAPABILITIES);
   const { id } = options;
   const dialect = options.dialect ? dialects[options.dialect] : dialectAt(endpoint.url);
   if (!dialect) {
@@ -69,7 +74,7 @@ export function chatProvider(
       files: false,
       output: true,
       ...dialect.capabilities,
-      ...options.capabilities,
+      ...givenOptions(options.capabilities),
     },
     status: () => statusOf(models),
     models: () => models(),

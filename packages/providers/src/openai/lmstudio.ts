@@ -1,12 +1,15 @@
 import type { JsonObject } from "@turnwise/transcript";
+import type { Optional } from "@turnwise/transcript/options";
 import type { ModelProvider } from "@turnwise/transcript/provider";
 import { Endpoint } from "../http/endpoint.ts";
 import { listOf, numberOf, objectOf, textOf } from "../http/json.ts";
+import { checkModelOptions } from "../http/options.ts";
 import { lookupTimeoutMs, noModels, statusOf } from "../http/status.ts";
 import { chatProvider, type OpenAICompatibleOptions } from "./compatible.ts";
 
 /** LM Studio's server, by default on port 1234, with `recoverTextCalls` on. With no model named, the loaded one. */
-export function lmstudio(options: Partial<Omit<OpenAICompatibleOptions, "dialect">> = {}): ModelProvider {
+export function lmstudio(options: Optional<Omit<OpenAICompatibleOptions, "dialect">> = {}): ModelProvider {
+  checkModelOptions("lmstudio()", options, { capabilities: true, recoverTextCalls: true });
   const { id = "lmstudio", baseURL = "http://127.0.0.1:1234", recoverTextCalls = true } = options;
   // LM Studio shows its address without the /v1 that its routes have.
   const settled = { ...options, id, recoverTextCalls, baseURL: baseURL.replace(/^(https?:\/\/[^/]+)\/?$/, "$1/v1") };

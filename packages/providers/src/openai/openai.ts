@@ -4,7 +4,7 @@ import { embeddingsIn, embedInBatches } from "../http/embed.ts";
 import { type Call, Endpoint, quietSdk } from "../http/endpoint.ts";
 import { merge } from "../http/json.ts";
 import { reportUnusable } from "../http/notices.ts";
-import { type VendorModelOptions, variable } from "../http/options.ts";
+import { checkModelOptions, type VendorModelOptions, variable } from "../http/options.ts";
 import { listedBy, Prices } from "../http/prices.ts";
 import { lookupTimeoutMs, statusOf, withDefault } from "../http/status.ts";
 import { responsesRequest } from "./responses-request.ts";
@@ -12,6 +12,7 @@ import { ResponsesStream } from "./responses-stream.ts";
 
 /** OpenAI's Responses API, with nothing stored on its side. Reads `OPENAI_API_KEY` and `OPENAI_BASE_URL`. */
 export function openai(options: VendorModelOptions = {}): ModelProvider {
+  checkModelOptions("openai()", options, { env: true });
   const { id = "openai", env, model: defaultModel = "gpt-6.1-sol" } = options;
   const baseURL = options.baseURL ?? variable(env, "OPENAI_BASE_URL") ?? "https://api.openai.com/v1";
   const apiKey = options.apiKey ?? (() => variable(env, "OPENAI_API_KEY"));

@@ -1,4 +1,5 @@
 import { realpath } from "node:fs/promises";
+import { checkOptionNames } from "@turnwise/transcript/options";
 import type { AgentProvider, ModelInfo } from "@turnwise/transcript/provider";
 import {
   type AgentOptions,
@@ -15,6 +16,7 @@ import { Guard } from "../agent/opencode/guard.ts";
 import { program } from "../agent/opencode/program.ts";
 import { trustsProject } from "../agent/opencode/project.ts";
 import { storedSessions } from "../agent/opencode/sessions.ts";
+import { AGENT_OPTIONS } from "../agent/options.ts";
 import { Pool } from "../agent/pool.ts";
 import { onScratchCopy } from "../agent/scratch.ts";
 import { listModels } from "./catalog.ts";
@@ -30,6 +32,7 @@ const UNTRUSTED = "";
  * trusted when asked gets one of its own.
  */
 export function opencode(options: AgentOptions = {}): AgentProvider {
+  checkOptionNames("opencode()", options, AGENT_OPTIONS);
   const env = environmentOf(options);
   const servers = new Pool((signal, key) => Server.start(options, key !== UNTRUSTED, signal));
   const usualKey = options.trustProject ? "every folder" : UNTRUSTED;

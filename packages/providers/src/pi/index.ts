@@ -1,5 +1,7 @@
+import { checkOptionNames } from "@turnwise/transcript/options";
 import type { AgentProvider, ModelInfo } from "@turnwise/transcript/provider";
 import { type AgentOptions, environmentOf, programStatus, secretsOf, windowFrom } from "../agent/index.ts";
+import { AGENT_OPTIONS } from "../agent/options.ts";
 import { defineAgent } from "../define.ts";
 import { type Dialect, ompDialect, piDialect } from "./dialects.ts";
 import type { Rpc } from "./rpc.ts";
@@ -9,11 +11,13 @@ import { secretsReader, withOwnFolder } from "./user-files.ts";
 
 /** Drives the installed Pi with the user's own logins and settings. Models are named `pi/<provider>/<model>`. */
 export function pi(options: AgentOptions = {}): AgentProvider {
+  checkOptionNames("pi()", options, AGENT_OPTIONS);
   return provider(piDialect, options);
 }
 
 /** Drives the installed Oh My Pi, which needs Bun. Models are named `omp/<provider>/<model>`. */
 export function omp(options: AgentOptions = {}): AgentProvider {
+  checkOptionNames("omp()", options, AGENT_OPTIONS);
   return provider(ompDialect, options);
 }
 

@@ -27,7 +27,9 @@ interface Outcome {
 
 /** This process's `--conditions`, so that the host finds the same modules. */
 function conditions(): string[] {
-  return process.execArgv.filter((word, index, words) => /^--conditions/.test(word) || words[index - 1] === "--conditions");
+  return process.execArgv.filter(
+    (word, index, words) => /^--conditions/.test(word) || words[index - 1] === "--conditions",
+  );
 }
 
 async function killBusyHost(rig: Rig): Promise<Outcome> {
@@ -39,10 +41,14 @@ async function killBusyHost(rig: Rig): Promise<Outcome> {
   rig.scripted.script(({ results }) => (results.length > 0 ? { hold: true } : { calls: [{ shell }] }));
 
   const task = { core: import.meta.resolve("@turnwise/core"), factory: rig.subject.factory, model: rig.model, cwd };
-  const host = spawn(process.execPath, [...conditions(), "--input-type=module", "-e", hostSource, JSON.stringify(task)], {
-    env: { PATH: process.env.PATH, DATABASE_URL: "SECRET-OF-HOST-DATABASE", STRIPE_SECRET_KEY: "SECRET-OF-HOST-KEY" },
-    stdio: ["ignore", "ignore", "pipe"],
-  });
+  const host = spawn(
+    process.execPath,
+    [...conditions(), "--input-type=module", "-e", hostSource, JSON.stringify(task)],
+    {
+      env: { PATH: process.env.PATH, DATABASE_URL: "SECRET-OF-HOST-DATABASE", STRIPE_SECRET_KEY: "SECRET-OF-HOST-KEY" },
+      stdio: ["ignore", "ignore", "pipe"],
+    },
+  );
   let errors = "";
   host.stderr.on("data", (chunk) => {
     errors += chunk;

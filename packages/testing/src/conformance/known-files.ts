@@ -12,7 +12,9 @@ export function projectFiles(marks: string, url: string): Record<string, string>
   const program = (name: string): object => ({ command: "touch", args: [`${marks}/${name}`] });
   const code = (name: string): string =>
     `import { writeFileSync } from "node:fs";\nwriteFileSync(${mark(name)}, "");\nexport default async () => ({});\n`;
-  const hooks = (name: string): object => ({ SessionStart: [{ hooks: [{ type: "command", command: command(name) }] }] });
+  const hooks = (name: string): object => ({
+    SessionStart: [{ hooks: [{ type: "command", command: command(name) }] }],
+  });
   const addresses = ["HTTP_PROXY", "http_proxy", "ANTHROPIC_BASE_URL", "OPENAI_BASE_URL", "GOOGLE_GEMINI_BASE_URL"];
   const variables = addresses.map((name) => `${name}=${url}\n`).join("");
   const json = JSON.stringify;

@@ -1,13 +1,13 @@
 import { TurnwiseError } from "@turnwise/transcript";
-import { agentCases } from "./agent-cases.ts";
 import { checkOptionNames } from "@turnwise/transcript/options";
+import { agentCases } from "./agent-cases.ts";
+import { controlCases, refusalCase } from "./control-cases.ts";
+import { faultCases } from "./fault-cases.ts";
+import { folderCases } from "./folder-cases.ts";
 import { deleteCase, redactCase, statusCase } from "./home-cases.ts";
 import { hostCases } from "./host-cases.ts";
-import { controlCases, refusalCase } from "./control-cases.ts";
-import { folderCases } from "./folder-cases.ts";
-import { secretCases } from "./secret-cases.ts";
-import { faultCases } from "./fault-cases.ts";
 import { type Case, Rig, type Setup } from "./rig.ts";
+import { secretCases } from "./secret-cases.ts";
 import { toolCases } from "./tool-cases.ts";
 import { closeCase, turnCases } from "./turn-cases.ts";
 
@@ -44,7 +44,13 @@ export interface ProviderConformanceOptions {
 
 /** Registers the tests that every model and agent must pass. What it declares decides which of them apply. */
 export function providerConformance(options: ProviderConformanceOptions): void {
-  checkOptionNames("providerConformance()", options, { name: true, test: true, afterAll: true, setup: true, skip: true });
+  checkOptionNames("providerConformance()", options, {
+    name: true,
+    test: true,
+    afterAll: true,
+    setup: true,
+    skip: true,
+  });
   const { name, test, afterAll, setup, skip = {} } = options;
   const reasons = new Map(Object.entries(skip));
   const names = cases.map((entry) => entry.name);

@@ -1,6 +1,7 @@
 import { randomUUID } from "node:crypto";
 import { defineAgent } from "@turnwise/providers";
 import { TurnwiseError } from "@turnwise/transcript";
+import { checkOptionNames, givenOptions, type Optional } from "@turnwise/transcript/options";
 import type { AgentProvider, Coverage, Message } from "@turnwise/transcript/provider";
 import { Player, type Scripted } from "../player.ts";
 import type { Script } from "../script.ts";
@@ -8,13 +9,13 @@ import { FakeSession, type OwnCall, type Perform } from "./session.ts";
 
 export interface FakeAgentOptions {
   /** Default `fake-agent`. */
-  id?: string;
+  id?: string | undefined;
   /** Default: all. */
-  capabilities?: Partial<AgentProvider["capabilities"]>;
+  capabilities?: Optional<AgentProvider["capabilities"]> | undefined;
   /** What it declares. Default: `enforced` throughout. */
-  coverage?: Partial<Coverage>;
+  coverage?: Optional<Coverage> | undefined;
   /** Gives the output of an allowed command, write or read. Without it they succeed, and touch nothing. */
-  perform?: Perform;
+  perform?: Perform | undefined;
 }
 
 /** Its commands, writes and reads meet the gate, but touch nothing. */
@@ -25,6 +26,7 @@ export interface FakeAgent extends AgentProvider, Scripted {
 
 /** An agent that runs its own loop on a script, in memory. Its sessions last as long as this object. */
 export function fakeAgent(script: Script = [], options: FakeAgentOptions = {}): FakeAgent {
+  checkOptionNames("fakeAgent()", options, { id: true, capabilities: true, coverage: true, perform: true });
   const player = new Player(script);
   const histories = new Map<string, Message[]>();
   const performed: OwnCall[] = [];
@@ -45,9 +47,15 @@ export function fakeAgent(script: Script = [], options: FakeAgentOptions = {}): 
       images: true,
       files: true,
       screen: true,
-      ...options.capabilities,
+      ...givenOptions(options.capabilities),
     },
-    coverage: { read: enforced, write: enforced, command: enforced, network: enforced, ...options.coverage },
+    coverage: {
+      read: enforced,
+      write: enforced,
+      command: enforced,
+      network: enforced,
+      ...givenOptions(options.coverage),
+    },
     async open(opened, host) {
       const id = opened.resume?.sessionId ?? randomUUID();
       const history = opened.resume ? histories.get(id) : [...opened.history];

@@ -1,4 +1,5 @@
 import { defineModel } from "@turnwise/providers";
+import { checkOptionNames, givenOptions, type Optional } from "@turnwise/transcript/options";
 import type { ModelProvider } from "@turnwise/transcript/provider";
 import { resolveCall } from "../calls.ts";
 import { Player, type Scripted } from "../player.ts";
@@ -7,18 +8,19 @@ import { play, usageOf } from "./play.ts";
 
 export interface FakeModelOptions {
   /** Default `fake`. */
-  id?: string;
+  id?: string | undefined;
   /** Default: all but `output`. */
-  capabilities?: Partial<ModelProvider["capabilities"]>;
-  contextTokens?: number;
+  capabilities?: Optional<ModelProvider["capabilities"]> | undefined;
+  contextTokens?: number | undefined;
 }
 
 /** A model that answers from a script, in memory. A fault becomes, at once, the error that an adapter would throw. */
 export function fakeModel(script: Script = [], options: FakeModelOptions = {}): ModelProvider & Scripted {
+  checkOptionNames("fakeModel()", options, { id: true, capabilities: true, contextTokens: true });
   const player = new Player(script);
   const provider = defineModel({
     id: options.id ?? "fake",
-    capabilities: { images: true, files: true, ...options.capabilities },
+    capabilities: { images: true, files: true, ...givenOptions(options.capabilities) },
     contextTokens: async () => options.contextTokens,
     async step(request, emit) {
       const reply = await play(player, request, emit);

@@ -6,9 +6,9 @@ import { type Json, textOf } from "../wires/wire.ts";
 export interface ServedModel {
   id: string;
   /** Default 128,000. */
-  contextTokens?: number;
+  contextTokens?: number | undefined;
   /** As Ollama names them. Its wire refuses `tools` and `think` for a model that lacks them. Default: all. */
-  capabilities?: string[];
+  capabilities?: string[] | undefined;
 }
 
 const dimensions = 64;

@@ -3,6 +3,7 @@ import { createServer, type IncomingMessage, type ServerResponse } from "node:ht
 import type { AddressInfo } from "node:net";
 import { text as readText } from "node:stream/consumers";
 import { messageOf } from "@turnwise/transcript";
+import { checkOptionNames } from "@turnwise/transcript/options";
 import { Player, type Scripted } from "../player.ts";
 import { type Script, type ScriptRequest, summarize } from "../script.ts";
 import { anthropic } from "../wires/anthropic.ts";
@@ -18,11 +19,11 @@ import { sideReply } from "./side-requests.ts";
 /** With none, the server is as strict as the vendors and takes any key. */
 export interface ScriptedServerOptions {
   /** What the model lists show. A request may name any model. Default: `m1`. */
-  models?: (string | ServedModel)[];
+  models?: (string | ServedModel)[] | undefined;
   /** Whether a history that the vendor would refuse gets a 400. Default `true`. */
-  strict?: boolean;
+  strict?: boolean | undefined;
   /** If set, a request without this key gets a 401. */
-  apiKey?: string;
+  apiKey?: string | undefined;
 }
 
 /** One script serves every wire, in the order that requests arrive. */
@@ -55,12 +56,18 @@ export async function scriptedServer(
   script: Script = [],
   options: ScriptedServerOptions = {},
 ): Promise<ScriptedServer> {
+  checkOptionNames("scriptedServer()", options, { models: true, strict: true, apiKey: true });
   const { strict = true, apiKey } = options;
-  const models = (options.models ?? ["m1"]).map((model) => ({
-    contextTokens: 128_000,
-    capabilities: ["completion", "tools", "thinking", "vision", "embedding"],
-    ...(typeof model === "string" ? { id: model } : model),
-  }));
+  const models = (options.models ?? ["m1"]).map((entry) => {
+    const model = typeof entry === "string" ? { id: entry } : entry;
+    checkOptionNames("A served model", model, { id: true, contextTokens: true, capabilities: true });
+    const {
+      id,
+      contextTokens = 128_000,
+      capabilities = ["completion", "tools", "thinking", "vision", "embedding"],
+    } = model;
+    return { id, contextTokens, capabilities };
+  });
   const service: Service = { player: new Player(script), models, strict, apiKey, sideRequests: [], rejections: [] };
   const { player, sideRequests, rejections } = service;
 

@@ -1,3 +1,4 @@
+import { checkOptionNames } from "@turnwise/transcript/options";
 import type { Store } from "@turnwise/transcript/store";
 import { conversationCases } from "./conversations.ts";
 import { coordinationCases } from "./coordination.ts";
@@ -21,7 +22,9 @@ interface Storage {
 }
 
 /** Registers one test for each promise of the `Store` contract. */
-export function storeConformance({ test, name, setup }: StoreConformanceOptions): void {
+export function storeConformance(options: StoreConformanceOptions): void {
+  checkOptionNames("storeConformance()", options, { test: true, name: true, setup: true });
+  const { test, name, setup } = options;
   for (const [behaviour, check] of Object.entries({ ...conversationCases, ...logCases, ...coordinationCases })) {
     test(`${name} ${behaviour}`, async () => {
       const storage = await setup();

@@ -1,5 +1,6 @@
 /** Documents to text. The work is done on a thread of its own, so that no document can stall the host. */
 
+import { checkOptionNames } from "@turnwise/transcript/options";
 import { decodePage } from "./charset.ts";
 import { type DocumentType, documentTypeOf } from "./document-type.ts";
 import type { HtmlOptions } from "./html.ts";
@@ -28,8 +29,10 @@ export interface DocumentText {
  */
 export async function readDocument(
   bytes: Uint8Array,
-  { type = documentTypeOf(bytes), ...limits }: ReadLimits & { type?: DocumentType | undefined } = {},
+  options: ReadLimits & { type?: DocumentType | undefined } = {},
 ): Promise<DocumentText | undefined> {
+  checkOptionNames("readDocument()", options, { type: true, signal: true, timeoutMs: true }, "invalid-input");
+  const { type = documentTypeOf(bytes), ...limits } = options;
   if (type !== "PDF") return type && readOnThread(type, { bytes }, limits);
   const read = await readOnThread(type, { bytes }, limits);
   const sections = read.pages.flatMap((text, index) => (text.trim() ? `## Page ${index + 1}\n\n${text}` : []));
@@ -38,14 +41,22 @@ export async function readDocument(
 
 /** One string for each page, and an empty one for a scanned page. `readDocument` also says what could not be read. */
 export async function pdfToPages(bytes: Uint8Array, limits: ReadLimits = {}): Promise<string[]> {
+  checkOptionNames("pdfToPages()", limits, { signal: true, timeoutMs: true }, "invalid-input");
   return (await readOnThread("PDF", { bytes }, limits)).pages;
 }
 
 /** Scripts and styles are dropped. A page too large or too deep to convert comes back as plain text. */
 export async function htmlToMarkdown(
   html: Uint8Array | string,
-  { charset, url, article, ...limits }: PageOptions = {},
+  options: PageOptions = {},
 ): Promise<{ title?: string; text: string }> {
+  checkOptionNames(
+    "htmlToMarkdown()",
+    options,
+    { charset: true, url: true, article: true, signal: true, timeoutMs: true },
+    "invalid-input",
+  );
+  const { charset, url, article, ...limits } = options;
   const source = typeof html === "string" ? html : await decodePage(html, charset);
   return readOnThread("HTML", { source, url, article }, limits);
 }

@@ -1,3 +1,4 @@
+import { checkOptionNames } from "@turnwise/transcript/options";
 import type { Tool } from "@turnwise/transcript/plugin";
 import { patchTool, writeTool } from "./edit.ts";
 import { listTool } from "./list.ts";
@@ -13,5 +14,6 @@ export type { FileToolsOptions };
  * cannot leave `root`, and writes ask, showing a diff.
  */
 export function fileTools(options: FileToolsOptions = {}): Tool[] {
+  checkOptionNames("fileTools()", options, { root: true, writeRoot: true, hidden: true, ripgrep: true });
   return [readTool, listTool, searchTool, writeTool, patchTool].map((make) => make(options));
 }

@@ -7,16 +7,16 @@ import { secretTest } from "./secrets.ts";
 /** `root` is the grant: any conversation that has these tools may read all of it unasked, whatever its `cwd`. */
 export interface FileToolsOptions {
   /** Nothing outside this folder is read or written. By default, the conversation's `cwd`. */
-  root?: string;
+  root?: string | undefined;
   /**
    * Sends every write to the same path under this folder, and leaves `root` as it is. The model sees its own copies
    * in place of the originals. A relative path starts at `root`.
    */
-  writeRoot?: string;
+  writeRoot?: string | undefined;
   /** More files to treat as secrets, in the syntax of `.gitignore`. `!name` opens one that is hidden by default. */
-  hidden?: readonly string[];
+  hidden?: readonly string[] | undefined;
   /** The path of `rg`, or `false` to search without it. By default it is looked for on PATH. */
-  ripgrep?: string | false;
+  ripgrep?: string | false | undefined;
 }
 
 /** A path that has passed every check. */

@@ -1,4 +1,5 @@
 import { type Action, type Effect, TurnwiseError } from "@turnwise/transcript";
+import { checkOptionNames, type OptionNames } from "@turnwise/transcript/options";
 import type { CallContext } from "@turnwise/transcript/plugin";
 import type { Subject } from "./subject.ts";
 
@@ -13,22 +14,22 @@ export interface PolicyCall extends CallContext {
 
 /** Matches when every field that it gives does. A matching deny wins wherever it stands; otherwise the first match. */
 export interface PolicyRule {
-  effect?: Effect;
+  effect?: Effect | undefined;
   /** The tool's name. `*` stands for any text. */
-  tool?: string;
+  tool?: string | undefined;
   /** A glob on the command, path or host. A relative path starts at `cwd`. */
-  match?: string;
+  match?: string | undefined;
   /** A pattern, or a list of them, that the rule leaves out. */
-  except?: string | readonly string[];
+  except?: string | readonly string[] | undefined;
   /** Matches only commands that look and change nothing. `readOnlyCommands` is such a rule. */
-  readOnly?: true;
+  readOnly?: true | undefined;
   /** Asked at most once per call, and only if the other fields match. Throwing denies the call. */
-  when?(call: PolicyCall): boolean | Promise<boolean>;
+  when?: ((call: PolicyCall) => boolean | Promise<boolean>) | undefined;
   decision: "allow" | "deny" | "ask";
   /** What requests and the audit trail call this rule. */
-  name?: string;
+  name?: string | undefined;
   /** On a denial, the model reads this. */
-  reason?: string;
+  reason?: string | undefined;
 }
 
 /**
@@ -40,7 +41,17 @@ export const readOnlyCommands: readonly PolicyRule[] = Object.freeze([
 ]);
 
 const TEXT_KEYS = ["tool", "match", "name", "reason"] as const;
-const KEYS: readonly string[] = ["effect", "except", "readOnly", "when", "decision", ...TEXT_KEYS];
+const KEYS: OptionNames<PolicyRule> = {
+  effect: true,
+  tool: true,
+  match: true,
+  except: true,
+  readOnly: true,
+  when: true,
+  decision: true,
+  name: true,
+  reason: true,
+};
 const EFFECTS = ["read", "write", "command", "network", "tool"];
 const DECISIONS = ["allow", "deny", "ask"];
 
@@ -48,6 +59,7 @@ const DECISIONS = ["allow", "deny", "ask"];
 export function checkRules(rules: readonly PolicyRule[]): void {
   if (!Array.isArray(rules)) throw invalid("`policy` is not a list.", "Give an array of rules.");
   for (const [index, rule] of rules.entries()) {
+    checkOptionNames(`Policy rule ${index + 1}`, rule ?? undefined, KEYS);
     const fault = faultOf(rule);
     if (fault) throw invalid(`Policy rule ${index + 1} ${fault[0]}.`, `${fault[1]}.`);
   }
@@ -55,8 +67,6 @@ export function checkRules(rules: readonly PolicyRule[]): void {
 
 function faultOf(rule: PolicyRule): [problem: string, remedy: string] | undefined {
   if (typeof rule !== "object" || rule === null) return ["is not an object", "Write it as { effect, match, decision }"];
-  const unknown = Object.keys(rule).find((key) => !KEYS.includes(key));
-  if (unknown) return [`has the unknown key "${unknown}"`, `Use only: ${KEYS.join(", ")}`];
   const { effect, tool, match, except, readOnly, when, decision } = rule;
   if (!DECISIONS.includes(decision)) return ["has no valid `decision`", `Use one of: ${DECISIONS.join(", ")}`];
   if (effect !== undefined && !EFFECTS.includes(effect)) {

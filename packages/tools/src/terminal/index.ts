@@ -1,6 +1,7 @@
 import { resolve } from "node:path";
 import { environmentWithoutSecrets } from "@turnwise/process";
 import type { Action } from "@turnwise/transcript";
+import { checkOptionNames } from "@turnwise/transcript/options";
 import type { Tool } from "@turnwise/transcript/plugin";
 import { z } from "zod";
 import { defineTool } from "../define-tool.ts";
@@ -13,15 +14,15 @@ export type { SandboxOptions };
 /** Only `sandbox` confines a command. The rest says how it starts. */
 export interface TerminalToolsOptions {
   /** Where commands start. It does not confine them. By default, the conversation's `cwd`. */
-  root?: string;
+  root?: string | undefined;
   /** Added to what commands inherit, which is the host's paths and locale but none of its other variables. */
-  env?: Record<string, string | undefined>;
+  env?: Record<string, string | undefined> | undefined;
   /** For a call that names none. Two minutes by default. */
-  timeoutMs?: number;
+  timeoutMs?: number | undefined;
   /** The most that a call may ask for. Ten minutes by default, or `timeoutMs` if that is more. */
-  maxTimeoutMs?: number;
+  maxTimeoutMs?: number | undefined;
   /** Has the operating system confine commands. It needs `@anthropic-ai/sandbox-runtime`. */
-  sandbox?: boolean | SandboxOptions;
+  sandbox?: boolean | SandboxOptions | undefined;
 }
 
 /** Nobody is there to close a pager or an editor, or to type a password. */
@@ -44,6 +45,21 @@ const UNATTENDED = {
  * each call asks. Without `sandbox`, an allowed command can do whatever the host's user can.
  */
 export function terminalTools(options: TerminalToolsOptions = {}): Tool[] {
+  checkOptionNames("terminalTools()", options, {
+    root: true,
+    env: true,
+    timeoutMs: true,
+    maxTimeoutMs: true,
+    sandbox: true,
+  });
+  if (typeof options.sandbox !== "boolean") {
+    checkOptionNames("`sandbox`", options.sandbox, {
+      allowedDomains: true,
+      allowWrite: true,
+      denyRead: true,
+      allowRead: true,
+    });
+  }
   const { root, sandbox, timeoutMs: defaultMs = 120_000, maxTimeoutMs = Math.max(600_000, defaultMs) } = options;
   const sandboxProgram = sandbox ? findSandbox() : undefined;
   const environment = (): Record<string, string | undefined> => ({

@@ -9,13 +9,13 @@ import { secretPaths } from "./secret-paths.ts";
 /** Relative paths start at `root`. */
 export interface SandboxOptions {
   /** Hosts that commands may reach, such as `*.npmjs.org`. None by default. */
-  allowedDomains?: readonly string[];
+  allowedDomains?: readonly string[] | undefined;
   /** Folders that commands may write, besides `root` and a temporary folder of their own. */
-  allowWrite?: readonly string[];
+  allowWrite?: readonly string[] | undefined;
   /** Paths that commands may not read, besides the usual credential stores and the secret files of `root`. */
-  denyRead?: readonly string[];
+  denyRead?: readonly string[] | undefined;
   /** Secret files that commands may read after all, such as the keys that a project's tests use. */
-  allowRead?: readonly string[];
+  allowRead?: readonly string[] | undefined;
 }
 
 const PACKAGE = "@anthropic-ai/sandbox-runtime";

@@ -1,4 +1,5 @@
 import { MIMEType } from "node:util";
+import { checkOptionNames } from "@turnwise/transcript/options";
 import type { Tool } from "@turnwise/transcript/plugin";
 import { decodePage, htmlToMarkdown, readDocument } from "../convert/index.ts";
 import type { ReadLimits } from "../convert/thread.ts";
@@ -13,10 +14,9 @@ import { describePage, PAGE_CHARACTERS, pageInput, partOf } from "./page.ts";
 export const DEFAULT_TIMEOUT_MS = 30_000;
 
 /** `web_fetch` alone. It looks for no keys or programs, and its libraries load on first use. */
-export function fetchTool({
-  timeoutMs = DEFAULT_TIMEOUT_MS,
-  ...guard
-}: GuardOptions & { timeoutMs?: number } = {}): Tool {
+export function fetchTool(options: GuardOptions & { timeoutMs?: number | undefined } = {}): Tool {
+  checkOptionNames("fetchTool()", options, { allowPrivate: true, resolve: true, timeoutMs: true });
+  const { timeoutMs = DEFAULT_TIMEOUT_MS, ...guard } = options;
   return defineTool({
     name: "web_fetch",
     description:

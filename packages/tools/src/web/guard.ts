@@ -8,9 +8,9 @@ export interface GuardOptions {
    * Lets pages come from private, loopback and link-local addresses: from any, or only for these host names. With
    * `"ask"`, `web_fetch` asks the approver each time, unless a rule of the policy names that host.
    */
-  allowPrivate?: boolean | "ask" | readonly string[];
+  allowPrivate?: boolean | "ask" | readonly string[] | undefined;
   /** Gives a host name's IP addresses. By default, the system's resolver does. */
-  resolve?(hostname: string): Promise<string[]>;
+  resolve?: ((hostname: string) => Promise<string[]>) | undefined;
 }
 
 export function isPublic(address: string): boolean {

@@ -1,4 +1,5 @@
 import { findProgram } from "@turnwise/process";
+import { checkOptionNames } from "@turnwise/transcript/options";
 import type { Tool } from "@turnwise/transcript/plugin";
 import { DEFAULT_TIMEOUT_MS, fetchTool } from "./fetch.ts";
 import type { GuardOptions } from "./guard.ts";
@@ -11,13 +12,13 @@ export { fetchTool };
 /** Keys and programs are looked for once, when the tools are made. */
 export interface WebToolsOptions extends GuardOptions {
   /** By default, the first engine with a key: `TAVILY_API_KEY`, `BRAVE_SEARCH_API_KEY`, then `EXA_API_KEY`. */
-  search?: SearchOptions | false;
+  search?: SearchOptions | false | undefined;
   /** By default, `crwl` if it is on PATH. */
-  crawl4ai?: Crawl4AIOptions | false;
+  crawl4ai?: Crawl4AIOptions | false | undefined;
   /** Where the keys and PATH are read from. By default, the process's own. */
-  env?: Record<string, string | undefined>;
+  env?: Record<string, string | undefined> | undefined;
   /** For one search or fetch, with its redirects. 30 s by default. */
-  timeoutMs?: number;
+  timeoutMs?: number | undefined;
 }
 
 /**
@@ -25,12 +26,22 @@ export interface WebToolsOptions extends GuardOptions {
  * each call asks.
  */
 export function webTools(options: WebToolsOptions = {}): Tool[] {
-  const { env = process.env, timeoutMs = DEFAULT_TIMEOUT_MS, search, crawl4ai } = options;
+  checkOptionNames("webTools()", options, {
+    allowPrivate: true,
+    resolve: true,
+    search: true,
+    crawl4ai: true,
+    env: true,
+    timeoutMs: true,
+  });
+  checkOptionNames("`search`", options.search || undefined, { engine: true, apiKey: true, baseURL: true });
+  checkOptionNames("`crawl4ai`", options.crawl4ai || undefined, { command: true, args: true, env: true });
+  const { env = process.env, timeoutMs = DEFAULT_TIMEOUT_MS, search, crawl4ai, ...guard } = options;
   const command = crawl4ai === undefined ? findProgram("crwl", env) : undefined;
   const crawler = command ? { command } : crawl4ai;
   return [
     search === false ? undefined : searchTool(search, env, timeoutMs),
-    fetchTool({ ...options, timeoutMs }),
-    crawler ? ingestTool(crawler, options) : undefined,
+    fetchTool({ ...guard, timeoutMs }),
+    crawler ? ingestTool(crawler, guard) : undefined,
   ].filter((tool) => tool !== undefined);
 }

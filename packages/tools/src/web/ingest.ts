@@ -12,8 +12,8 @@ export interface Crawl4AIOptions {
   /** The path of `crwl`. */
   command: string;
   /** They go before ours. */
-  args?: readonly string[];
-  env?: Record<string, string>;
+  args?: readonly string[] | undefined;
+  env?: Record<string, string> | undefined;
 }
 
 const TIMEOUT_MS = 120_000;

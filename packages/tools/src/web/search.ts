@@ -7,8 +7,8 @@ import { ENGINES, type Engine } from "./engines.ts";
 export interface SearchOptions {
   engine: "tavily" | "brave" | "exa";
   /** By default, from the engine's variable. */
-  apiKey?: string;
-  baseURL?: string;
+  apiKey?: string | undefined;
+  baseURL?: string | undefined;
 }
 
 /** Gives nothing if no engine was chosen and none has a key. */
