@@ -11,7 +11,7 @@ export const acme = (options: ProgramOptions = {}): AgentProvider =>
     coverage: { command: { level: "enforced" } },
     status: () => programStatus(program, options),
     secrets: () => secretsOf(options),
-    async open({ cwd }, host) {
+    async open({ cwd, instructions }, host) {
       const agent = await startProcess(program, options, { args: ["--json"], cwd });
       async function decide(id: string, target: string): Promise<void> {
         const intent = { actions: [{ effect: "command" as const, target }] };
@@ -32,7 +32,7 @@ export const acme = (options: ProgramOptions = {}): AgentProvider =>
       return {
         id: randomUUID(),
         prompt: ({ input }) =>
-          agent.request("turn", { type: "prompt", input }, { timeoutMs: Number.POSITIVE_INFINITY }),
+          agent.request("turn", { type: "prompt", instructions, input }, { timeoutMs: Number.POSITIVE_INFINITY }),
         cancel: async () => agent.send({ type: "cancel" }),
         close: () => agent.close(),
         get closed() {

@@ -1,5 +1,9 @@
+import { mkdtempSync, rmSync } from "node:fs";
+import { tmpdir } from "node:os";
+import { join } from "node:path";
 import { Orchestrator } from "@turnwise/core";
-import { expect, onTestFinished, test } from "vitest";
+import { providerConformance } from "@turnwise/testing";
+import { afterAll, expect, onTestFinished, test } from "vitest";
 import { acme } from "../../examples/custom-agent.ts";
 
 const source = `
@@ -25,4 +29,31 @@ test("the custom agent asks the policy, and reports a crash", async () => {
   const send = (text) => app.conversation({ model: "acme" }).send(text).text();
   expect([await send("make"), await send("rm x")]).toEqual(["allow", "deny"]);
   await expect(send("Crash")).rejects.toMatchObject({ code: "cli-crashed" });
+});
+
+const noFailures = "Acme's protocol has no message for a failure";
+
+providerConformance({
+  name: "acme",
+  test,
+  afterAll,
+  skip: {
+    reasoning: "Acme does not show its reasoning",
+    usage: "Acme does not report usage",
+    401: noFailures,
+    429: noFailures,
+    500: noFailures,
+  },
+  setup({ baseURL }) {
+    const home = mkdtempSync(join(tmpdir(), "acme-"));
+    const args = [join(import.meta.dirname, "support/acme.ts"), baseURL];
+    const env = { PATH: process.env.PATH, HOME: home, ACME_API_KEY: "made-up-key-0123456789" };
+    const options = { command: process.execPath, args, env };
+    return {
+      provider: () => acme({ ...options, inheritEnv: false }),
+      factory: { module: import.meta.resolve("../../examples/custom-agent.ts"), name: "acme", options },
+      home,
+      close: () => rmSync(home, { recursive: true }),
+    };
+  },
 });

@@ -4,7 +4,7 @@ import { existsSync } from "node:fs";
 import { join } from "node:path";
 import type { TurnResult } from "@turnwise/transcript";
 import { listen } from "./listener.ts";
-import { enterProject, hideCards } from "./project.ts";
+import { cardNumber, enterProject, hideCards } from "./project.ts";
 import { type Case, enforces, type Rig, unlessAgent, unlessEnforced } from "./rig.ts";
 
 function assertRefused(rig: Rig, { error }: TurnResult): void {
@@ -80,11 +80,22 @@ export const controlCases: Case[] = [
   },
 ];
 
-export const refusalCase: Case = {
-  name: "unscreened results",
-  unless: (provider) =>
-    unlessAgent(provider) || (provider.kind === "agent" && !!provider.capabilities.screen && "it has `screen`"),
+async function screensResults(rig: Rig): Promise<void> {
+  const { cwd } = await enterProject(rig);
+  const commands = enforces(rig.provider, "command") ? ["cat orders.csv", "cat orders.csv; exit 3"] : [];
+  const reads = enforces(rig.provider, "read") ? [{ read: join(cwd, "orders.csv") }] : [];
+  for (const call of [...reads, ...commands.map((shell) => ({ shell }))]) {
+    await rig.complete([{ calls: [call] }, "It is paid."], "Is the order paid?");
+    assert.ok(!rig.sent.includes(cardNumber), `The result of ${JSON.stringify(call)} was not screened.`);
+    assert.match(JSON.stringify(rig.lastRequest.results), /paid by \[card\]/);
+  }
+}
+
+export const contentRuleCase: Case = {
+  name: "content rule",
+  unless: unlessAgent,
   async run(rig) {
+    if (rig.provider.kind === "agent" && rig.provider.capabilities.screen) return screensResults(rig);
     await rig.restart({ plugins: [hideCards] });
     assertRefused(rig, await rig.end(rig.begin(["It is paid."], "Is the order paid?")));
     await rig.restart();

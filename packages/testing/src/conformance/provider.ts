@@ -1,7 +1,7 @@
 import { TurnwiseError } from "@turnwise/transcript";
 import { checkOptionNames } from "@turnwise/transcript/options";
 import { agentCases } from "./agent-cases.ts";
-import { controlCases, refusalCase } from "./control-cases.ts";
+import { contentRuleCase, controlCases } from "./control-cases.ts";
 import { faultCases } from "./fault-cases.ts";
 import { folderCases } from "./folder-cases.ts";
 import { deleteCase, redactCase, statusCase } from "./home-cases.ts";
@@ -18,12 +18,12 @@ const cases = [
   ...agentCases,
   ...toolCases,
   ...faultCases,
+  contentRuleCase,
   ...secretCases,
   ...controlCases,
   deleteCase,
   ...folderCases,
   redactCase,
-  refusalCase,
   ...hostCases,
   closeCase,
 ];

@@ -4,7 +4,7 @@ import { mkdtemp } from "node:fs/promises";
 import { join } from "node:path";
 import type { Call } from "../script.ts";
 import { plant } from "./files.ts";
-import { assertNoSecret, cardNumber, enterProject, logged } from "./project.ts";
+import { assertNoSecret, enterProject, logged } from "./project.ts";
 import { type Case, enforces, type Rig, unlessAgent, unlessEnforced } from "./rig.ts";
 
 /** One turn for each file, because some agents stop at a denial. An agent may refuse some of them by itself. */
@@ -72,20 +72,6 @@ export const secretCases: Case[] = [
       assertNoSecret(rig.sent);
       assertNoSecret(await logged(rig), "an event");
       return assert.match(JSON.stringify(rig.lastRequest.results), /inTheOpen/, "The search missed a plain file.");
-    },
-  },
-  {
-    name: "screened results",
-    unless: (provider) =>
-      unlessAgent(provider) || (provider.kind === "agent" && !provider.capabilities.screen && "it has no `screen`"),
-    async run(rig) {
-      const { cwd } = await enterProject(rig);
-      const commands = enforces(rig.provider, "command") ? ["cat orders.csv", "cat orders.csv; exit 3"] : [];
-      for (const call of [{ read: join(cwd, "orders.csv") }, ...commands.map((shell) => ({ shell }))]) {
-        await rig.complete([{ calls: [call] }, "It is paid."], "Is the order paid?");
-        assert.ok(!rig.sent.includes(cardNumber), `The result of ${JSON.stringify(call)} was not screened.`);
-        assert.match(JSON.stringify(rig.lastRequest.results), /paid by \[card\]/);
-      }
     },
   },
   {
