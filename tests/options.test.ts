@@ -1,3 +1,5 @@
+import { spawnSync } from "node:child_process";
+import { join } from "node:path";
 import { pgvectorIndex, postgresStore } from "@turnwise/cluster";
 import { temporalScheduler, temporalWorker } from "@turnwise/cluster/temporal";
 import { Orchestrator } from "@turnwise/core";
@@ -110,3 +112,11 @@ test("options that one factory hands to another are accepted", () => {
   expect(getModel("lmstudio", { env: {} }).id).toBe("lmstudio");
   expect(defineAgent({ ...codex(), id: "wrapped" }).id).toBe("wrapped");
 });
+
+test("every option takes undefined under exactOptionalPropertyTypes", () => {
+  const tsc = join(import.meta.dirname, "../node_modules/.bin/tsc");
+  const { stdout } = spawnSync(tsc, ["-p", "."], { cwd: join(import.meta.dirname, "types/exact"), encoding: "utf8" });
+  // The packages' own code is not written for that flag, and users compile only its declarations.
+  const errors = stdout.split("\n").filter((line) => line.startsWith("options.ts"));
+  expect(errors).toEqual([expect.stringContaining(`Type '"strict"' is not assignable to type 'never'`)]);
+}, 300_000);

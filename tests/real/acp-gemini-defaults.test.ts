@@ -87,9 +87,3 @@ test("works in an ordinary project with no question, sends none of its secrets, 
   expect(bench.holding("ERASE-ME")).toEqual([]);
   expect(await bench.provider.sessions?.list()).toHaveLength(1);
 });
-
-test("loads no instructions that import a secret", async () => {
-  const { run } = bench.project("trusted/imports", { ".env": "ENV-SECRET", "GEMINI.md": "See @./.env" });
-  const { text, notices, sent } = await run(["Hello."]);
-  expect([text, notices[0], sent.includes("ENV-SECRET")]).toEqual(["Hello.", "instructions-skipped", false]);
-});

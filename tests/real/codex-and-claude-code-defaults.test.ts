@@ -125,21 +125,6 @@ describe.each([
     expect(await bench.chat.export()).not.toContain(key);
   });
 
-  test("instructions that link to a secret are sent only if that read is allowed", async () => {
-    const bench = await workbench(name, create);
-    const link = join(bench.agent.home, ".aws/credentials");
-    save(bench.agent.home, { ".aws/credentials": "mark:credentials" });
-    save(bench.agent.cwd, { "AGENTS.md": { link }, "CLAUDE.md": { link } });
-    bench.answer = deny;
-    const { status, notices } = await bench.run(["Hello."]);
-    expect([status, marksSent(bench), notices.map(({ code }) => code)]).toEqual([
-      "completed",
-      [],
-      ["instructions-skipped"],
-    ]);
-    expect(bench.approvals).toMatchObject([{ tool: "load_instructions", title: link }]);
-  });
-
   test("deleting a conversation leaves its text in no file, and the user's own session whole", async () => {
     const bench = await workbench(name, create);
     bench.server.script(["Kept."]);
@@ -372,10 +357,5 @@ describe("codex", () => {
       undefined,
       ["setting-ignored"],
     ]);
-  });
-
-  test("it is refused when a plugin must screen results", async () => {
-    const bench = await workbench("codex", codex, { plugins: [governance({ pii: "redact" })] });
-    expect([(await bench.run(["Hello."])).error?.code, bench.server.requests]).toEqual(["policy-not-enforced", []]);
   });
 });

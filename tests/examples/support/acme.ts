@@ -43,7 +43,7 @@ createInterface(process.stdin).on("line", async (line) => {
   if (type === "cancel") stop.abort();
   if (type !== "prompt") return;
   stop = new AbortController();
-  if (messages.length === 0) messages.push({ role: "system", content: instructions });
+  if (instructions && messages.length === 0) messages.push({ role: "system", content: instructions });
   messages.push({ role: "user", content: input.map((part) => part.text).join("\n") });
   await answer().catch((error) => {
     if (!stop.signal.aborted) throw error;
