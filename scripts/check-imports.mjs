@@ -14,6 +14,7 @@ const allowed = {
   core: ["tools", "transcript"],
   providers: ["process", "transcript"],
   tools: ["process", "transcript"],
+  files: ["process", "transcript"],
   process: ["transcript"],
   transcript: [],
 };
