@@ -10,7 +10,7 @@ import { defineTool } from "@turnwise/tools";
 import type { Store } from "@turnwise/transcript/store";
 import { afterAll, beforeAll, beforeEach, expect, onTestFinished, test, vi } from "vitest";
 import { z } from "zod";
-import { indexSuite } from "../knowledge/index-suite.ts";
+import { expectSpellingsFound, indexSuite, VERSION_1_ITEMS } from "../knowledge/index-suite.ts";
 import { type Server, sql, startPostgres, until } from "./support/servers.ts";
 
 let postgres: Server;
@@ -55,6 +55,16 @@ storeConformance({
 
 indexSuite("pgvector", () => pgvectorIndex(postgres.address, { schema }));
 indexSuite("pgvector with HNSW", () => pgvectorIndex(postgres.address, { schema, hnswDimensions: 3 }));
+
+test("a pgvector index of version 1 gets the keywords that it lacks", async () => {
+  const old = pgvectorIndex(postgres.address, { schema });
+  await old.put(VERSION_1_ITEMS);
+  await old.close();
+  await sql(postgres.address, `UPDATE ${schema}.versions SET version = 1`);
+  const index = pgvectorIndex(postgres.address, { schema });
+  onTestFinished(() => index.close());
+  await expectSpellingsFound(index);
+});
 
 test("pgvector searches a large space through its HNSW index, and ranks rare words first", async () => {
   const index = pgvectorIndex(postgres.address, { schema, hnswDimensions: 2 });
