@@ -81,6 +81,23 @@ describe("what was erased", () => {
     expect((await chat.export()).match(/quokka|Likes tea/g)).toEqual(["Likes tea"]);
   });
 
+  test("leaves the redacted conversation too, in the words that it was noted in", async () => {
+    const { library, noter, app } = setUp();
+    noter.script(({ prompt }) =>
+      JSON.stringify({
+        facts: prompt.includes("I keep") ? [{ text: "Has a marsupial", replaces: [] }] : [],
+        relations: [],
+      }),
+    );
+    const chat = app.conversation();
+    await chat.send("I keep a quokka").text();
+    await until(async () => (await library.memories.list()).length === 1);
+    await chat.send("Hello").text();
+    expect(await chat.export()).toContain("marsupial");
+    await chat.redact({ text: "quokka" });
+    expect(await chat.export()).not.toContain("marsupial");
+  });
+
   test("is not in an agent's next session", async () => {
     const { app, library, agent } = setUp();
     await library.memories.add("Keeps a quokka");

@@ -19,8 +19,8 @@ const KEYS_PER_NOTE = 100;
 /** How far two machines' clocks may differ. */
 const CLOCK_MARGIN_MS = 60_000;
 
-/** Resolves to the number of entries removed. */
-export async function erase(shelf: Shelf, filter: IndexFilter): Promise<number> {
+/** Resolves to the number of entries removed. `deleting` is a conversation that is about to go, quotes and all. */
+export async function erase(shelf: Shelf, filter: IndexFilter, deleting?: string): Promise<number> {
   const { index } = shelf;
   // An attachment is quoted only in its own conversation.
   const entries = (await index.list(filter)).filter(({ space }) => !space.startsWith("attachments:"));
@@ -29,19 +29,23 @@ export async function erase(shelf: Shelf, filter: IndexFilter): Promise<number> 
     await index.put([{ entry: { space: ERASING_SPACE, id: randomUUID(), tags: [], data }, chunks: [] }]);
   }
   const removed = await index.remove(filter);
-  if (shelf.hasHost) await finishErasing(shelf);
+  if (shelf.hasHost) await finishErasing(shelf, deleting);
   return removed;
 }
 
 /** Carries out what `erase` noted, here or in another process. */
-export async function finishErasing({ index, host }: Shelf): Promise<void> {
+export async function finishErasing({ index, host }: Shelf, deleting?: string): Promise<void> {
   const notes = await index.list({ spaces: [ERASING_SPACE] });
   if (notes.length === 0) return;
   const erasures = notes.map(({ data }) => data as Erasure);
   const keys = new Set(erasures.flatMap(({ keys }) => keys));
   const ids = new Set(erasures.flatMap(({ ids }) => ids));
   const since = erasures.reduce((earliest, { since }) => Math.min(earliest, since), Infinity);
-  await eraseQuotes(host, await findQuotes(host, { since }, ({ id, key }) => (key ? keys.has(key) : ids.has(id))));
+  const quotes = await findQuotes(host, { since }, ({ id, key }) => (key ? keys.has(key) : ids.has(id)));
+  await eraseQuotes(
+    host,
+    quotes.filter(({ conversationId }) => conversationId !== deleting),
+  );
   await index.remove({ spaces: [ERASING_SPACE], ids: notes.map(({ id }) => id) });
 }
 

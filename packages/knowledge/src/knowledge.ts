@@ -99,9 +99,8 @@ export function knowledge(options: KnowledgeOptions = {}): Knowledge {
     sections: async (sections, turn) => [...sections, ...(await recall(shelf, options, turn))],
     afterTurn: (result, turn) => learn(shelf, options, result, turn),
     async erase({ conversationId, turnIds }) {
-      await erase(shelf, {
-        tags: turnIds?.map((id) => turnTag(conversationId, id)) ?? [conversationTag(conversationId)],
-      });
+      if (turnIds) await erase(shelf, { tags: turnIds.map((id) => turnTag(conversationId, id)) });
+      else await erase(shelf, { tags: [conversationTag(conversationId)] }, conversationId);
     },
     async reindex({ signal, onProgress } = {}) {
       if (!shelf.vectors) throw misconfigured("There is no embedder to reindex with.", "Set `embedder`.");

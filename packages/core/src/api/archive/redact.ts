@@ -4,6 +4,8 @@ import { type EventBody, isDelta, type JsonObject, type TurnwiseEvent } from "@t
 import { checkOptionNames } from "@turnwise/transcript/options";
 import type { ConversationInfo, Lease } from "@turnwise/transcript/store";
 import { conflict, invalidInput, notFound } from "../../errors.ts";
+import { holding } from "../../holds.ts";
+import type { Engine } from "../../schedule/engine.ts";
 import type { Runtime } from "../runtime.ts";
 import { titleOf } from "../stored.ts";
 import { chatOf } from "./branches.ts";
@@ -22,6 +24,8 @@ export interface Redaction {
 
 /** An idle conversation's lease is held only for a moment. */
 const LEASE_WAIT_MS = 3000;
+/** Past this, erasing quotes is left to whoever has the conversation. */
+const ERASE_WAIT_MS = 10_000;
 
 export async function redact(runtime: Runtime, stored: ConversationInfo, what: Redaction = {}): Promise<Erasure> {
   checkOptionNames("redact", what, { turnIds: true, text: true }, "invalid-input");
@@ -71,8 +75,9 @@ async function redactOne(runtime: Runtime, id: string, { turnIds = [], text }: R
       if (clean) events.push(clean);
     }
 
+    const hold = { store, conversationId: id, blocks: "line", hasLease: true } as const;
     for (const plugin of touched.size > 0 ? runtime.plugins : [])
-      await plugin.erase?.({ conversationId: id, turnIds: [...touched] });
+      await holding({ ...hold }, () => plugin.erase?.({ conversationId: id, turnIds: [...touched] }));
     await update(store, lease.conversation, {
       title: retitled(title, log, events, replace),
       metadata: metadata && ((current) => inMetadata(current, replace)),
@@ -85,6 +90,15 @@ async function redactOne(runtime: Runtime, id: string, { turnIds = [], text }: R
   } finally {
     await store.release(lease);
     await runtime.engine.wake(id);
+    await untilErased(runtime.engine, id);
+  }
+}
+
+/** Waits for the quotes that plugins asked to have erased, unless a running turn has the conversation. */
+export async function untilErased({ services: { store }, drivers, closing }: Engine, id: string): Promise<void> {
+  for (const deadline = Date.now() + ERASE_WAIT_MS; Date.now() < deadline && !closing.aborted; await sleep(5)) {
+    if (!(await store.commands(id)).some(({ type }) => type === "erase")) return;
+    if (drivers.get(id)?.running || (await store.get(id))?.status === "running") return;
   }
 }
 

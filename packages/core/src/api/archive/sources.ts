@@ -1,27 +1,21 @@
 /** Takes what plugins quoted from a source out of a conversation, and with it all that may hold a copy. */
-import { setTimeout as sleep } from "node:timers/promises";
 import { isDelta, type Section, type TurnwiseEvent } from "@turnwise/transcript";
 import type { Lease } from "@turnwise/transcript/store";
+import { currentHold } from "../../holds.ts";
 import { longId } from "../../ids.ts";
 import type { Engine } from "../../schedule/engine.ts";
 import { ignoring } from "../../stores/errors.ts";
 import { blobKeys } from "./media.ts";
-import { withoutDerived } from "./redact.ts";
+import { untilErased, withoutDerived } from "./redact.ts";
 import { eraseSessions } from "./sessions.ts";
-
-/** Past this, it is left to whoever has the conversation. */
-const WAIT_MS = 10_000;
 
 /** Resolves once it is done or, where a turn is running, once that turn knows of it. */
 export async function requestErasure(engine: Engine, conversationId: string, sourceIds: string[]): Promise<void> {
-  const { store } = engine.services;
-  const id = longId();
-  await engine.post(conversationId, { type: "erase", id, sourceIds }).catch(ignoring("not-found"));
+  await engine.post(conversationId, { type: "erase", id: longId(), sourceIds }).catch(ignoring("not-found"));
   await engine.drivers.get(conversationId)?.catchUp();
-  for (const deadline = Date.now() + WAIT_MS; Date.now() < deadline && !engine.closing.aborted; await sleep(5)) {
-    if (engine.drivers.get(conversationId)?.running || (await store.get(conversationId))?.status === "running") return;
-    if (!(await store.commands(conversationId)).some((command) => command.id === id)) return;
-  }
+  const hold = currentHold(engine.services.store);
+  // A redaction of this conversation has its lease, and waits for the erasure itself once it gives that back.
+  if (hold?.conversationId !== conversationId || !("hasLease" in hold)) await untilErased(engine, conversationId);
 }
 
 /** The log may have an open turn, which goes on from the new log. */
