@@ -88,10 +88,10 @@ test.each([
   [400, "messages.0.content.0.image.source.base64: image exceeds 5 MB maximum"],
 ])("a refused image (%i %s) is left out with a notice, and spoils no later one", async (status, message) => {
   const refusal = refusing(message, status);
-  const { chat, server } = await setUp("chat", [refusal, "A", refusal, "B"]);
+  const { chat, server } = await setUp("chat", [refusal, "A", "B"]);
   expect([await chat.send([image("bad")]).text(), await chat.send([image("good")]).text()]).toEqual(["A", "B"]);
-  expect(server.requests.map(({ images }) => images)).toEqual([1, 0, 2, 1]);
-  expect(JSON.stringify(server.requests[3]?.messages)).toContain(btoa("good"));
+  expect(server.requests.map(({ images }) => images)).toEqual([1, 0, 1]);
+  expect(JSON.stringify(server.requests[2]?.messages)).toContain(btoa("good"));
   expect(await chat.events()).toContainEqual(expect.objectContaining({ type: "notice", code: "media-unsupported" }));
 });
 

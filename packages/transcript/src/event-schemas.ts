@@ -209,6 +209,7 @@ export function payloadSchemas(body: z.ZodType): Record<EventType, z.ZodType> {
       dropped: z.int().nonnegative(),
       cleared: z.int().nonnegative(),
     }),
+    "context.refused": z.object({ model: z.string(), parts: z.array(z.string()) }),
     "turn.completed": z.object({
       reason: z.literal(["done", "length", "refusal", "step-limit"]),
       usage: usage,

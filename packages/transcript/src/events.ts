@@ -89,6 +89,8 @@ interface Payloads {
     dropped: Count;
     cleared: Count;
   };
+  /** The service behind the reference `model` refused these parts of the history, so it is no longer sent them. */
+  "context.refused": { model: string; parts: string[] };
   "turn.completed": { reason: CompletionReason; usage: Usage; output?: unknown };
   "turn.failed": { error: ErrorInfo; usage: Usage };
   "turn.cancelled": { usage: Usage };

@@ -1,68 +1,91 @@
-import type { MediaPart, Notice, Part } from "@turnwise/transcript";
+import type { DocumentText } from "@turnwise/tools/convert";
+import { type MediaPart, messageOf, type Notice, type Part } from "@turnwise/transcript";
 import type { Message, Provider } from "@turnwise/transcript/provider";
 
-/** Loads attachments for one provider, with text files as text and a note in place of what it cannot take. */
+/** Reading a document is slow, so its text is kept for as long as its part is. */
+const texts = new WeakMap<MediaPart, DocumentText | undefined>();
+
+/** Loads attachments for one provider: under their true type, as text where that is needed, or else as a note. */
 export class MediaAdapter {
   readonly #provider: Provider;
   readonly #load: (parts: readonly Part[]) => Promise<readonly Part[]>;
-  #warn: ((notice: Notice) => void) | undefined;
+  readonly #notify: ((notice: Notice) => void) | undefined;
+  readonly #signal: AbortSignal | undefined;
+  readonly #said = new Set<string>();
   /** So that a message keeps one identity from step to step. */
   readonly #adapted = new WeakMap<Message, Message>();
 
-  /** Without `load`, parts must hold their own bytes. `warn` is called once at most. */
+  /** Without `load`, parts must hold their own bytes. `notify` is told each thing once. */
   constructor(
     provider: Provider,
     load = async (parts: readonly Part[]): Promise<readonly Part[]> => parts,
-    warn?: (notice: Notice) => void,
+    notify?: (notice: Notice) => void,
+    signal?: AbortSignal,
   ) {
     this.#provider = provider;
     this.#load = load;
-    this.#warn = warn;
+    this.#notify = notify;
+    this.#signal = signal;
   }
 
   async adapt(messages: readonly Message[]): Promise<Message[]> {
-    const warn = (message: string): void => {
-      this.#warn?.({ code: "media-unsupported", level: "warning", message });
-      this.#warn = undefined;
-    };
-    const adaptParts = async (parts: readonly Part[]): Promise<Part[]> =>
-      (await this.#load(parts)).map((part) => adaptPart(part, this.#provider, warn));
     const result: Message[] = [];
     for (const message of messages) {
-      const ready = this.#adapted.get(message) ?? (await adaptMessage(message, adaptParts));
+      const ready = this.#adapted.get(message) ?? (await this.#adaptMessage(message));
       this.#adapted.set(message, ready);
       result.push(ready);
     }
     return result;
   }
+
+  async #adaptMessage(message: Message): Promise<Message> {
+    const adapt = (parts: readonly Part[]): Promise<Part[]> =>
+      Promise.all(parts.map((part) => (part.type === "text" ? part : this.#adaptPart(part))));
+    if (message.role === "user" && message.parts.some(({ type }) => type !== "text"))
+      return { role: "user", parts: await adapt(message.parts) };
+    if (message.role !== "tool" || !message.attachments) return message;
+    return withResultParts(message, [{ type: "text", text: message.text }, ...(await adapt(message.attachments))]);
+  }
+
+  async #adaptPart(stored: MediaPart): Promise<Part> {
+    const name = JSON.stringify(stored.name ?? "");
+    if (stored.quoted) return { type: "text", text: `[Attached file ${name}]` };
+    const { id, capabilities } = this.#provider;
+    const [part] = (await this.#load([stored])) as [MediaPart];
+    const { read, ...types } = await (await import("@turnwise/tools/convert")).identifyAttachment(part);
+    const called = part.name ?? `an attachment (${types.mediaType})`;
+    if (capabilities[`${types.type}s`] && (!read || types.mediaType === "application/pdf"))
+      return { ...part, ...types };
+    if (!read) {
+      this.#warn("media-unsupported", `${id} cannot take ${types.type}s, so ${called} was left out.`);
+      return {
+        type: "text",
+        text: `[An attachment (${part.name ?? types.mediaType}) that you cannot see was left out.]`,
+      };
+    }
+
+    if (!texts.has(stored)) {
+      const found = await read({ signal: this.#signal }).catch((error) => ({ text: "", unread: messageOf(error) }));
+      this.#signal?.throwIfAborted();
+      texts.set(stored, found);
+    }
+    const { text = "", unread } = texts.get(stored) ?? {};
+    if (unread) this.#warn("attachment-unreadable", `${id} got ${text ? "only part" : "none"} of ${called}. ${unread}`);
+    return { type: "text", text: `Attached file ${name}:\n${unread ? `[${unread}]\n` : ""}${text}` };
+  }
+
+  #warn(code: string, message: string): void {
+    if (!this.#said.has(message)) this.#notify?.({ code, level: "warning", message });
+    this.#said.add(message);
+  }
 }
 
-function adaptPart(part: Part, provider: Provider, warn: (message: string) => void): Part {
-  if (part.type === "text") return part;
-  if (part.quoted) return { type: "text", text: `[Attached file ${JSON.stringify(part.name ?? "")}]` };
-  if (isText(part)) return { type: "text", text: `Attached file ${JSON.stringify(part.name ?? "")}:\n${decode(part)}` };
-  if (provider.capabilities[`${part.type}s`]) return part;
-  warn(`${provider.id} cannot take ${part.type}s, so ${part.name ?? `one (${part.mediaType})`} was left out.`);
-  return { type: "text", text: `[An attachment (${part.name ?? part.mediaType}) that you cannot see was left out.]` };
-}
-
-async function adaptMessage(message: Message, adapt: (parts: readonly Part[]) => Promise<Part[]>): Promise<Message> {
-  if (message.role === "user" && message.parts.some(({ type }) => type !== "text"))
-    return { role: "user", parts: await adapt(message.parts) };
-  if (message.role !== "tool" || !message.attachments) return message;
-  const { attachments: original, ...result } = message;
-  const parts = await adapt(original);
+/** A tool's result with these parts as its text and attachments. */
+export function withResultParts(
+  { attachments: _, ...result }: Extract<Message, { role: "tool" }>,
+  parts: Part[],
+): Message {
   const attachments = parts.filter((part) => part.type !== "text");
-  const text = [message.text, ...parts.flatMap((part) => (part.type === "text" ? part.text : []))]
-    .filter(Boolean)
-    .join("\n");
+  const text = parts.flatMap((part) => (part.type === "text" && part.text) || []).join("\n");
   return { ...result, text, ...(attachments.length > 0 && { attachments }) };
-}
-
-export function isText({ type, mediaType }: MediaPart): boolean {
-  return type === "file" && /^text\/|^application\/(json|xml|yaml|toml)\b/i.test(mediaType);
-}
-
-function decode({ data = "" }: MediaPart): string {
-  return new TextDecoder().decode(Buffer.from(data, "base64"));
 }

@@ -1,4 +1,3 @@
-import type { DocumentText } from "@turnwise/tools/convert";
 import type { MediaPart, Part, Section } from "@turnwise/transcript";
 import type { TurnInfo } from "@turnwise/transcript/plugin";
 import { blocked } from "./blocked.ts";
@@ -65,9 +64,9 @@ async function screenMedia(rules: readonly Rule[], given: MediaPart, turn: TurnI
   const part =
     given.name === undefined ? given : { ...given, name: screenText(rules, given.name, "an attachment's name", turn) };
   // Whatever a part calls itself, only a picture has no text to read.
-  const isFile = part.type === "file" || !/^image\/(?!svg)/i.test(part.mediaType);
-  const read = isFile ? await textOf(part, turn.signal).catch(() => undefined) : undefined;
-  const strict = isFile && rules.find(({ action }) => action !== "warn");
+  const known = await (await import("@turnwise/tools/convert")).identifyAttachment(part);
+  const read = await known.read?.({ signal: turn.signal }).catch(() => undefined);
+  const strict = known.type === "file" && rules.find(({ action }) => action !== "warn");
   if (!read || read.unread) {
     const problem = `attachment of type ${part.mediaType} cannot be checked${read ? ` in full (${read.unread})` : ""}`;
     const remedy = "Send it as text, or list a plugin that turns attachments into text before governance.";
@@ -77,15 +76,7 @@ async function screenMedia(rules: readonly Rule[], given: MediaPart, turn: TurnI
   if (!read) return part;
   const screened = screenText(rules, read.text, "an attachment", turn);
   // A DOCX holds more than its text shows, such as deleted passages.
-  if (screened === read.text && !(strict && read.isDocx)) return part;
+  if (screened === read.text && !(strict && known.mediaType.includes("wordprocessingml"))) return part;
   const mediaType = part.mediaType.startsWith("text/") ? part.mediaType : "text/plain";
   return { ...part, type: "file", mediaType, data: Buffer.from(screened).toString("base64") };
-}
-
-async function textOf({ data = "" }: MediaPart, signal: AbortSignal): Promise<DocumentText & { isDocx?: boolean }> {
-  const bytes = Buffer.from(data, "base64");
-  const document = await (await import("@turnwise/tools/convert")).readDocument(bytes, { signal });
-  if (document) return { ...document, isDocx: !document.pages };
-  if (bytes.includes(0)) throw new Error("It is not text.");
-  return { text: new TextDecoder("utf-8", { fatal: true }).decode(bytes) };
 }

@@ -1,11 +1,7 @@
 import { outputText } from "@turnwise/tools/gate";
 import { type Activity, type EventBody, isSettled, type Part, type Section } from "@turnwise/transcript";
-import type { Message } from "@turnwise/transcript/provider";
+import { CONTINUE, type Message } from "@turnwise/transcript/provider";
 import { tokensOf } from "./tokens.ts";
-
-export const CONTINUE: Part[] = [
-  { type: "text", text: "Continue from where you stopped. Do not repeat what is already done." },
-];
 
 type Assistant = Extract<Message, { role: "assistant" }>;
 export type Binding = EventBody<"session.bound">;
@@ -22,6 +18,8 @@ interface Draft extends Pick<Assistant, "text" | "reasoning" | "vendor"> {
 export class History {
   /** The last session of each agent. */
   readonly bindings = new Map<string, Binding>();
+  /** For each model reference, the keys of the parts that its service has refused. A set never changes. */
+  refused = new Map<string, ReadonlySet<string>>();
   /** Everything up to this `seq` has given way to a summary. */
   compactedThrough = 0;
   #messages: Message[] = [];
@@ -44,6 +42,7 @@ export class History {
   /** The messages so far, without the one in progress. */
   fork(): History {
     const copy = new History();
+    copy.refused = new Map(this.refused);
     for (const [index, message] of this.#messages.entries()) copy.#push(message, this.#seqs[index] ?? 0);
     return copy;
   }
@@ -57,7 +56,13 @@ export class History {
   apply(event: EventBody, seq: number): void {
     if (event.type === "item.completed" || event.type === "activity.upsert") this.#producedAt = seq;
     switch (event.type) {
+      case "context.refused":
+        this.refused.set(event.model, new Set([...(this.refused.get(event.model) ?? []), ...event.parts]));
+        return;
       case "input.added":
+        // Until its prompt has ended well, nobody knows whether a steering message reached the agent's session.
+        for (const binding of this.bindings.values())
+          if (binding.status === "prompting") this.bindings.set(binding.provider, { ...binding, status: "stale" });
         this.addInput(event.input, seq);
         return;
       case "context.added":

@@ -12,9 +12,10 @@ import {
   type Usage,
   usageIn,
 } from "@turnwise/transcript";
+import { CONTINUE } from "@turnwise/transcript/provider";
 import { modelThatSticks, type Summary } from "@turnwise/transcript/store";
 import { Grants } from "./grants.ts";
-import { CONTINUE, History } from "./history.ts";
+import { History } from "./history.ts";
 
 export interface RequestRecord {
   request: OpenRequest;

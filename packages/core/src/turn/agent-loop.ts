@@ -8,8 +8,9 @@ import { endsWithin } from "../waiting.ts";
 import { assertEnforceable, replacementTools } from "./agent/controls.ts";
 import type { WarmSession } from "./agent/pool.ts";
 import { PromptHost, type Spawn } from "./agent/prompt-host.ts";
-import { type AgentJob, bind, readySession } from "./agent/session.ts";
+import { type AgentJob, bind, probe, readySession } from "./agent/session.ts";
 import type { Attempt } from "./attempt.ts";
+import { sendPastRefusals } from "./past-refusals.ts";
 import { mayStep, toolsFor } from "./run.ts";
 
 /** How long an agent gets to stop by itself after a cancel, before its session is closed. */
@@ -28,7 +29,7 @@ export async function runAgent(attempt: Attempt<AgentProvider>, spawn: Spawn): P
       if (!worker) turn.takeSteering();
       await mayStep(run, target.reference);
       const job = { attempt, slot, spawn, tools: await offeredTools(attempt) };
-      const reason = await (follows ? follow(job) : prompt(job));
+      const reason = await (follows ? follow(job) : promptPastRefusals(job));
       if (worker || reason !== "done" || turn.port.steering().length === 0) return reason;
     }
   } finally {
@@ -46,6 +47,22 @@ async function offeredTools({ run, target: { provider } }: Attempt<AgentProvider
       message: `${provider.id} cannot use the host's tools.`,
     });
   return [];
+}
+
+async function promptPastRefusals(job: AgentJob): Promise<CompletionReason> {
+  const { scope, signal } = job.attempt.run;
+  const { reason } = await sendPastRefusals(job.attempt, {
+    async send(leftOut) {
+      if (leftOut) {
+        scope.endItems("discard");
+        scope.close("interrupted");
+      }
+      return { reason: await prompt({ ...job, leftOut }) };
+    },
+    probe: (leftOut) => probe({ ...job, leftOut }),
+    canRepeat: () => !signal.aborted,
+  });
+  return reason;
 }
 
 async function prompt(job: AgentJob): Promise<CompletionReason> {
@@ -101,13 +118,14 @@ async function attend(
     return reason;
   } finally {
     if (signal.aborted && !(await stops(session, working))) void turn.services.sessions.empty(slot);
-    await stopSteering();
+    const wasSteered = await stopSteering();
     await host.reports.settle();
     // Text that a failure cut off is left open, for failover to discard.
     if (succeeded || signal.aborted) scope.endItems("complete");
     link.detach();
-    // If the prompt produced nothing, we cannot tell whether it reached the agent's history.
-    bind(job, warm, !isBehind && (succeeded || host.reports.produced) ? "idle" : "stale");
+    // A prompt that produced nothing may not be in the agent's history, and an agent that stops drops queued steering.
+    const knowsAll = succeeded || (host.reports.produced && !wasSteered);
+    bind(job, warm, !isBehind && knowsAll ? "idle" : "stale");
   }
 }
 
@@ -115,14 +133,19 @@ function stops(session: AgentSession, working: Promise<unknown>): Promise<boolea
   return endsWithin(Promise.allSettled([Promise.resolve().then(() => session.cancel()), working]), CANCEL_GRACE_MS);
 }
 
-/** Hands steering messages to the running prompt. One that comes too late stays in the inbox, for the next prompt. */
-function forwardSteering({ run, media }: Attempt, session: AgentSession): () => Promise<void> {
+/**
+ * Hands steering messages to the running prompt. One that comes too late stays in the inbox, for the next prompt.
+ * The function that it returns stops this, and says whether there were any.
+ */
+function forwardSteering({ run, media }: Attempt, session: AgentSession): () => Promise<boolean> {
   const { turn } = run;
-  if (run.worker || !session.steer) return async () => {};
+  if (run.worker || !session.steer) return async () => false;
   let sending = Promise.resolve();
   let open = true;
+  let wasSteered = false;
   const send = async (): Promise<void> => {
     for (const command of turn.port.steering()) {
+      wasSteered = true;
       const [message] = await media.adapt([{ role: "user", parts: command.input }]);
       open &&= message?.role === "user" && (await untilAborted(run.signal, session.steer?.(message.parts))) === true;
       if (open) turn.takeSteering([command]);
@@ -136,6 +159,6 @@ function forwardSteering({ run, media }: Attempt, session: AgentSession): () => 
   turn.onSteer();
   return () => {
     turn.onSteer = undefined;
-    return sending;
+    return sending.then(() => wasSteered);
   };
 }

@@ -4,8 +4,10 @@ import { type Activity, type CompletionReason, isTurnwiseError, type Settings } 
 import { forcesCall, type ModelProvider, type StepResult } from "@turnwise/transcript/provider";
 import { Omissions } from "../context/omissions.ts";
 import { withOutputRequest } from "../context/output.ts";
+import { type Piece, withoutRefused } from "../context/refusals.ts";
 import type { Attempt } from "./attempt.ts";
 import { runCalls } from "./calls.ts";
+import { givenTo, sendPastRefusals } from "./past-refusals.ts";
 import { withRetries } from "./retry.ts";
 import { mayStep, type Run, toolsFor } from "./run.ts";
 import { StepStream } from "./step-stream.ts";
@@ -84,17 +86,15 @@ async function request(
   stream: StepStream,
   omissions: Omissions,
 ): Promise<StepResult> {
-  const {
-    run,
-    target: { provider, model },
-  } = attempt;
+  const { run, target, hasFallback } = attempt;
+  const { provider, model } = target;
   const { turn, signal, scope, output, history } = run;
   const native = provider.capabilities.output;
-  for (let overflows = 0; ; ) {
+  const step = async (leftOut: Piece[] | undefined, emit: StepStream["emit"], retry: boolean): Promise<StepResult> => {
     const modelRequest = omissions.apply({
       model,
       instructions: output && !native ? withOutputRequest(run.instructions, output.schema) : run.instructions,
-      messages: await attempt.adapt(history.read().messages),
+      messages: await attempt.adapt(withoutRefused(givenTo(attempt), leftOut)),
       tools,
       settings: settingsFor(run),
       output: native ? output?.schema : undefined,
@@ -102,21 +102,29 @@ async function request(
       signal,
     });
     try {
-      return await withRetries(() => attempt.call(() => provider.step(modelRequest, stream.emit)), {
-        // With another provider to go to, waiting for this one is the slower way.
-        retries: attempt.hasFallback ? 0 : turn.services.options.maxRetries,
+      return await withRetries(() => attempt.call(() => provider.step(modelRequest, emit)), {
+        retries: retry ? turn.services.options.maxRetries : 0,
         signal,
         allowed: () => !stream.started,
         onRetry: (notice) => scope.notice(notice),
       });
     } catch (error) {
-      if (stream.started) throw error;
-      const notice = omissions.learn(error, modelRequest);
-      if (notice) {
-        scope.notice(notice);
-        continue;
-      }
-      if (!isTurnwiseError(error, "context-overflow") || overflows++ === 3) throw error;
+      const notice = !stream.started && omissions.learn(error, modelRequest);
+      if (!notice) throw error;
+      scope.notice(notice);
+      return step(leftOut, emit, retry);
+    }
+  };
+  for (let overflows = 0; ; ) {
+    try {
+      return await sendPastRefusals(attempt, {
+        // With another provider to go to, waiting for this one is the slower way.
+        send: (leftOut) => step(leftOut, stream.emit, !hasFallback),
+        probe: (leftOut, { retry }) => step(leftOut, () => {}, retry),
+        canRepeat: () => !stream.started,
+      });
+    } catch (error) {
+      if (stream.started || !isTurnwiseError(error, "context-overflow") || overflows++ === 3) throw error;
       if (!(await attempt.compact(history.read().tokens / 2, { lastResort: true }))) throw error;
     }
   }

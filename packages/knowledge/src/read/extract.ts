@@ -1,6 +1,6 @@
 /** A file's bytes to text. Each library loads on first use. */
 import { isUtf8 } from "node:buffer";
-import { decodePage, htmlToMarkdown, readDocument } from "@turnwise/tools/convert";
+import { htmlToMarkdown, readDocument, readText } from "@turnwise/tools/convert";
 import { TurnwiseError } from "@turnwise/transcript";
 import { invalid } from "../errors.ts";
 import { clean } from "../words.ts";
@@ -63,13 +63,13 @@ async function convert(bytes: Uint8Array, name: string, mediaType: string, signa
 }
 
 async function decode(bytes: Uint8Array): Promise<string> {
-  const text = await decodePage(bytes, undefined, false);
-  if (text.includes("\0")) {
+  const read = await readText(bytes);
+  if (!read) {
     const remedy = "Save it as UTF-8 text, Markdown, HTML, CSV, PDF or DOCX.";
-    throw new TurnwiseError({ code: "unsupported", problem: "The file has NUL bytes, so it is not text.", remedy });
+    throw new TurnwiseError({ code: "unsupported", problem: "The file is not text.", remedy });
   }
-  if (text.includes("\uFFFD") && !isUtf8(bytes)) throw notUtf8();
-  return text;
+  if (read.unread) throw notUtf8();
+  return read.text;
 }
 
 async function fromHtml(bytes: Uint8Array, signal?: AbortSignal): Promise<string> {

@@ -57,7 +57,7 @@ export async function readPlace(place: Place, range: Range, signal: AbortSignal)
   if (!stats.isFile()) throw refusal(`${name} is a pipe, socket or device.`, "Only ordinary files can be read.");
 
   const head = await readHead(source);
-  const mediaType = imageTypeOf(head);
+  const mediaType = await imageTypeOf(head);
   if (mediaType) {
     if (stats.size > MAX_IMAGE_BYTES) {
       throw refusal(`${name} is an image of over ${MAX_IMAGE_BYTES} bytes.`, "Make a smaller copy and read that.");

@@ -23,11 +23,11 @@ const Block = z
   })
   .catch({});
 
-export function partsOf(blocks: unknown): Part[] {
-  return (Array.isArray(blocks) ? blocks : []).map(partOf);
+export function partsOf(blocks: unknown): Promise<Part[]> {
+  return Promise.all((Array.isArray(blocks) ? blocks : []).map(partOf));
 }
 
-function partOf(value: unknown): Part {
+async function partOf(value: unknown): Promise<Part> {
   const block = Block.parse(value);
   if (block.type === "resource") return partOf({ ...Block.parse(block.resource), type: undefined });
   if (block.text !== undefined) return { type: "text", text: block.text };
@@ -38,15 +38,15 @@ function partOf(value: unknown): Part {
   if (data === undefined) return note(`Content of the unknown type "${block.type}" was left out.`);
   const bytes = Buffer.from(data, "base64");
   if (mimeType.startsWith("text/")) return { type: "text", text: bytes.toString() };
-  const imageType = imageTypeOf(bytes);
+  const imageType = await imageTypeOf(bytes);
   if (bytes.length > MAX_IMAGE_BYTES || !(imageType || mimeType === "application/pdf")) {
     return note(`${block.uri ?? "Content"} (${mimeType}, ${bytes.length} bytes) cannot be shown to a model.`);
   }
   return { type: imageType ? "image" : "file", mediaType: imageType ?? mimeType, data: bytes.toString("base64") };
 }
 
-export function resultOf({ content, structuredContent, isError }: JsonObject): ToolResult {
-  const parts = partsOf(content);
+export async function resultOf({ content, structuredContent, isError }: JsonObject): Promise<ToolResult> {
+  const parts = await partsOf(content);
   const texts = parts.flatMap((part) => (part.type === "text" ? [part.text] : []));
   const media = parts.filter((part): part is MediaPart => part.type !== "text");
   if (texts.length === 0 && structuredContent !== undefined) texts.push(JSON.stringify(structuredContent));

@@ -28,7 +28,7 @@ export function fetchTool(options: GuardOptions & { timeoutMs?: number | undefin
     describe: ({ url }) => describePage(url, guard.allowPrivate === "ask"),
     async execute({ url, offset }, context) {
       const page = await download(webAddress(url), { ...guard, timeoutMs }, context);
-      const mediaType = imageTypeOf(page.bytes);
+      const mediaType = await imageTypeOf(page.bytes);
       if (mediaType && page.bytes.length <= MAX_IMAGE_BYTES) {
         const image = { type: "image", mediaType, data: page.bytes.toString("base64") } as const;
         return toolResult({ output: `URL: ${page.url}`, attachments: [image] });

@@ -1,4 +1,3 @@
-import { isUtf8 } from "node:buffer";
 import type { Part, TurnwiseEvent } from "@turnwise/transcript";
 import type { Store } from "@turnwise/transcript/store";
 import { loadBlobs, storeBlobs } from "../../log/blobs.ts";
@@ -21,7 +20,7 @@ export async function inAttachments<P extends Part>(
       continue;
     }
     const bytes = Buffer.from(loaded.data ?? "", "base64");
-    const edited = replacedInBytes(bytes, replace);
+    const edited = await replacedInBytes(bytes, replace);
     const shows = (text: string): boolean => replace(text) !== text;
     if (edited && edited !== bytes)
       results.push(...(await storeBlobs(store, conversationId, [{ ...loaded, data: edited.toString("base64") }])));
@@ -36,12 +35,11 @@ export async function inAttachments<P extends Part>(
 }
 
 /** An attachment's bytes without the text, whatever its media type. `undefined` if they are not text. */
-function replacedInBytes(bytes: Buffer, replace: Replace): Buffer | undefined {
-  const utf16 = { 65534: "UTF-16LE", 65279: "UTF-16BE" }[bytes.length > 1 ? bytes.readUInt16BE() : 0];
-  if (!utf16 && bytes.includes(0)) return undefined;
+async function replacedInBytes(bytes: Buffer, replace: Replace): Promise<Buffer | undefined> {
+  const read = await (await import("@turnwise/tools/convert")).readText(bytes);
+  if (!read) return undefined;
   // Bytes that are not UTF-8 may be in an older encoding, or be UTF-8 with a flaw.
-  for (const encoding of utf16 ? [utf16] : isUtf8(bytes) ? ["UTF-8"] : ["UTF-8", "latin1"]) {
-    const text = new TextDecoder(encoding).decode(bytes);
+  for (const text of read.unread ? [read.text, new TextDecoder("latin1").decode(bytes)] : [read.text]) {
     const result = replace(text);
     if (result !== text) return Buffer.from(result);
   }

@@ -1,14 +1,22 @@
 /** Gets an agent's session to know the whole conversation, by the cheapest way that tells it everything once. */
 import type { Tool } from "@turnwise/tools";
 import { untilAborted } from "@turnwise/tools/gate";
-import { isTurnwiseError, type Part } from "@turnwise/transcript";
-import type { AgentProvider, AgentSession, Message, OpenOptions } from "@turnwise/transcript/provider";
+import { type CompletionReason, isTurnwiseError, type Part } from "@turnwise/transcript";
+import {
+  type AgentEvent,
+  type AgentProvider,
+  type AgentSession,
+  CONTINUE,
+  type Message,
+  type OpenOptions,
+} from "@turnwise/transcript/provider";
+import { type Piece, withoutRefused } from "../../context/refusals.ts";
 import { digest } from "../../ids.ts";
-import { type Binding, CONTINUE } from "../../log/history.ts";
+import type { Binding } from "../../log/history.ts";
 import { renderHistory } from "../../log/render.ts";
 import { tokensOf } from "../../log/tokens.ts";
 import type { Attempt } from "../attempt.ts";
-import type { Run } from "../run.ts";
+import { givenTo } from "../past-refusals.ts";
 import { AgentLink } from "./link.ts";
 import type { Slot, WarmSession } from "./pool.ts";
 import { PromptHost, type Spawn } from "./prompt-host.ts";
@@ -19,10 +27,14 @@ export interface AgentJob {
   slot: Slot;
   tools: readonly Tool[];
   spawn: Spawn;
+  /** Set after a refusal. The old session holds what was refused, so a new one gets the history without these. */
+  leftOut?: Piece[];
 }
 
 /** Assumed for an agent that does not say. It leaves room for the agent's own instructions and tools. */
 const DEFAULT_WINDOW = 128_000;
+
+const PROBE: Part = { type: "text", text: "This is only a test of the connection. Use no tools, and reply with OK." };
 
 interface Ready {
   warm: WarmSession;
@@ -31,7 +43,7 @@ interface Ready {
 
 export async function readySession(job: AgentJob): Promise<Ready> {
   const { run, target } = job.attempt;
-  const binding = await usableBinding(job);
+  const binding = job.leftOut ? undefined : await usableBinding(job);
   try {
     const resumed = binding && (await resume(job, binding));
     if (resumed) return resumed;
@@ -62,7 +74,7 @@ async function usableBinding({ attempt, tools }: AgentJob): Promise<Binding | un
   if (!binding || binding.status === "stale" || binding.tools !== digestOfTools(tools)) return undefined;
   // A summary would tell it again what it already knows.
   if (binding.seen < history.compactedThrough) return undefined;
-  const { missed } = split(attempt.run, binding.seen);
+  const { missed } = split({ attempt }, binding.seen);
   if (missed.length > 0 && capabilities.seed && !capabilities.append) return undefined;
   const tokens = tokensIn(missed);
   return tokens < (await windowFor(attempt, tokens)) / 2 ? binding : undefined;
@@ -79,7 +91,7 @@ async function resume(job: AgentJob, binding: Binding): Promise<Ready | undefine
   await attempt.prepareHistory({ tools });
   const warm = current ?? (await open(job, { resume: { sessionId, state: structuredClone(state) }, history: [] }));
 
-  const { missed, input } = await contentFor(attempt, seen);
+  const { missed, input } = await contentFor(job, seen);
   if (missed.length === 0) return { warm, input };
   if (!warm.session.append) return { warm, input: [...renderHistory(missed), ...input] };
   // Should this fail half way, nobody knows what the session has, and it must not be used again.
@@ -93,7 +105,36 @@ async function seed(job: AgentJob): Promise<Ready> {
   const { attempt, tools } = job;
   const window = await windowFor(attempt, tokensIn(attempt.run.history.read().messages));
   await attempt.prepareHistory({ window, tools, newSession: true });
-  const { missed, input } = await contentFor(attempt, -1);
+  return openSeeded(job);
+}
+
+/** Prompts a session that may do nothing and is erased afterwards, to learn whether the service takes the history. */
+export async function probe(job: AgentJob): Promise<{ reason?: CompletionReason }> {
+  const { attempt } = job;
+  const { turn, settings } = attempt.run;
+  const { provider, model, reference } = attempt.target;
+  const { warm, input } = await openSeeded({ ...job, slot: { ...job.slot, warm: undefined } });
+  const { session, link } = warm;
+  const emit = (event: AgentEvent): void => {
+    if (event.type === "step.completed" && event.usage) turn.logUsage(reference, event.usage);
+  };
+  // A link that leads to no run denies everything.
+  const denier = new AgentLink(turn.port.betweenTurns);
+  link.attach({ ...denier, emit, has: () => false, standIn() {}, end: () => [] }, reference);
+  try {
+    return (await attempt.call(() => session.prompt({ input: [...input, PROBE], model, settings }))) ?? {};
+  } finally {
+    const closing = turn.services.sessions.discard(
+      Promise.resolve(erasedOnClose(session, provider, turn.info.cwd)),
+      link,
+    );
+    await untilAborted(attempt.run.signal, closing);
+  }
+}
+
+async function openSeeded(job: AgentJob): Promise<Ready> {
+  const { attempt } = job;
+  const { missed, input } = await contentFor(job, -1);
   const inPrompt = missed.length > 0 && !attempt.target.provider.capabilities.seed;
   const warm = await open(job, { history: inPrompt ? [] : missed });
   return { warm, input: inPrompt ? [...renderHistory(missed), ...input] : input };
@@ -142,8 +183,9 @@ async function windowFor(attempt: Attempt, historyTokens: number): Promise<numbe
   return (await attempt.call((provider) => provider.contextTokens?.(model, historyTokens))) ?? DEFAULT_WINDOW;
 }
 
-async function contentFor(attempt: Attempt, seen: number): Promise<{ missed: readonly Message[]; input: Part[] }> {
-  const { missed, prompt } = split(attempt.run, seen);
+async function contentFor(job: AgentJob, seen: number): Promise<{ missed: readonly Message[]; input: Part[] }> {
+  const { attempt } = job;
+  const { missed, prompt } = split(job, seen);
   const parts = (await attempt.adapt(prompt)).flatMap((message) => (message.role === "user" ? message.parts : []));
   return { missed: await attempt.adapt(missed), input: parts.length > 0 ? parts : CONTINUE };
 }
@@ -157,8 +199,13 @@ function tokensIn(messages: readonly Message[]): number {
 }
 
 /** What the agent has not seen: this run's unanswered user messages are its prompt, and the rest is history. */
-function split({ history, startSeq }: Run, seen: number): { missed: Message[]; prompt: Message[] } {
-  const { messages, seqs } = history.read();
+function split(
+  { attempt, leftOut }: Pick<AgentJob, "attempt" | "leftOut">,
+  seen: number,
+): { missed: Message[]; prompt: Message[] } {
+  const { startSeq } = attempt.run;
+  const given = givenTo(attempt);
+  const [messages, seqs] = [withoutRefused(given, leftOut), given.seqs];
   const first = seqs.findLastIndex((seq) => seq <= seen) + 1;
   let end = messages.length;
   while (end > first && messages[end - 1]?.role === "user" && (seqs[end - 1] ?? 0) >= startSeq) end--;

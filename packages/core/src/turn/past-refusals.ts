@@ -1,0 +1,97 @@
+import { type CompletionReason, isTurnwiseError, TurnwiseError, type Usage } from "@turnwise/transcript";
+import { type Given, guesses, isRefusal, type Piece } from "../context/refusals.ts";
+import type { Attempt } from "./attempt.ts";
+import { mayStep } from "./run.ts";
+
+type Ending = { reason?: CompletionReason; usage?: Usage };
+
+/** A model's step or an agent's prompt. */
+interface Request<Result> {
+  /** `leftOut` is absent the first time. */
+  send(leftOut?: Piece[]): Promise<Result>;
+  /** Makes the same request, but nothing that comes of it is shown or run. */
+  probe(leftOut: Piece[], options: { retry: boolean }): Promise<Ending>;
+  /** Whether the request can be made again. */
+  canRepeat(): boolean;
+}
+
+export function givenTo({ run: { history }, target }: Attempt): Given {
+  const { messages, seqs } = history.read();
+  return { messages, seqs, refused: history.refused.get(target.reference) };
+}
+
+/** Sends a request. If a part of the history is why it fails, it is sent without that part, now and from now on. */
+export async function sendPastRefusals<Result extends Ending>(
+  attempt: Attempt,
+  request: Request<Result>,
+): Promise<Result> {
+  let result: Result;
+  try {
+    result = await request.send();
+  } catch (error) {
+    if (!isTurnwiseError(error) || !request.canRepeat()) throw error;
+    return search(attempt, request, error, () => Promise.reject(error));
+  }
+  if (result.reason !== "refusal" || !request.canRepeat()) return result;
+  // Some filters answer with an empty reply, not with an error.
+  const filtered = new TurnwiseError({ code: "bad-response", problem: "Its filter stopped the reply.", remedy: "" });
+  const mended = await search(attempt, request, filtered, async () => result);
+  if (mended !== result) logUsage(attempt, result);
+  return mended;
+}
+
+async function search<Result extends Ending>(
+  attempt: Attempt,
+  request: Request<Result>,
+  error: TurnwiseError,
+  giveUp: () => Promise<Result>,
+): Promise<Result> {
+  const { run, target } = attempt;
+  let probes = 0;
+  let hasAsked = false;
+  const unlessRefused = (again: unknown): undefined => {
+    if (!isTurnwiseError(again) || !isRefusal(again, error) || !request.canRepeat()) throw again;
+  };
+  const accepts = async (leftOut: Piece[]): Promise<boolean> => {
+    hasAsked = true;
+    await mayStep(run, target.reference);
+    // The first probe mostly meets an error that has nothing to do with the history, which is not worth retrying.
+    const ending = await request.probe(leftOut, { retry: probes++ > 0 }).catch(unlessRefused);
+    logUsage(attempt, ending);
+    return ending !== undefined && ending.reason !== "refusal";
+  };
+  const tries = guesses(error, givenTo(attempt), accepts);
+  for (;;) {
+    // A probe that fails in another way shows nothing, so the first error stands.
+    const { value: leftOut } = await tries.next().catch(() => ({ value: undefined }));
+    // Failover acts only on the provider's latest error.
+    if (!leftOut) return hasAsked ? attempt.call(giveUp) : giveUp();
+    hasAsked = true;
+    const result = await request.send(leftOut).catch(unlessRefused);
+    if (result && (result.reason !== "refusal" || !request.canRepeat())) {
+      if (leftOut.length > 0) logRefused(attempt, leftOut, error);
+      return result;
+    }
+    logUsage(attempt, result);
+  }
+}
+
+/** For a request whose reply is not used. */
+function logUsage({ run, target }: Attempt, ending: Ending | undefined): void {
+  if (ending?.usage) run.turn.logUsage(target.reference, { ...ending.usage });
+}
+
+function logRefused(
+  { run: { scope, turn }, target: { reference } }: Attempt,
+  pieces: Piece[],
+  error: TurnwiseError,
+): void {
+  const names = [...new Set(pieces.map(({ name }) => name))].join(", ");
+  const why = error.message.slice(0, -error.remedy.length - 1);
+  scope.write({ type: "context.refused", model: reference, parts: pieces.map(({ key }) => key) });
+  scope.notice({
+    code: pieces.every(({ kind }) => kind === "attachment") ? "media-unsupported" : "history-refused",
+    level: "warning",
+    message: turn.mask.value(`${reference} refused ${names}, which it is no longer sent. ${why}`),
+  });
+}
