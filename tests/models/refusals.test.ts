@@ -101,7 +101,10 @@ describe.each(Object.keys(wires) as Name[])("%s", (name) => {
 });
 
 test("a refused part stays out for that model in forks and imports, and another model gets it", async () => {
-  const { app, chat, server, last } = await setUp("chat", (body) => /"m1"/.test(body) && holdsBad(body) && refusing("No"));
+  const { app, chat, server, last } = await setUp(
+    "chat",
+    (body) => /"m1"/.test(body) && holdsBad(body) && refusing("No"),
+  );
   expect(await chat.send([text("See"), image(BAD)]).text()).toBe("Fine.");
   const before = server.requests.length;
   await (await chat.fork()).send("Hello").text();
@@ -126,7 +129,8 @@ test("a filter that answers with an empty reply does not block later messages", 
 
 test("when the attachments together are too many bytes, the oldest goes and nothing is summarized", async () => {
   const { chat, last } = await setUp("chat", (body) => body.length > 11_000 && refusing("Payload Too Large", 413));
-  for (const letter of "ABC") await chat.send([text(`See ${letter}`), { ...image(letter.repeat(3000)), name: letter }]).text();
+  for (const letter of "ABC")
+    await chat.send([text(`See ${letter}`), { ...image(letter.repeat(3000)), name: letter }]).text();
   expect([..."ABC"].map((letter) => last().includes(btoa(letter.repeat(3000))))).toEqual([false, true, true]);
   expect(last()).toContain("See A");
 });
