@@ -2,8 +2,9 @@ import { mkdirSync, mkdtempSync, rmSync, symlinkSync, writeFileSync } from "node
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { promptAssembly } from "@turnwise/core/prompt";
+import { fakeModel } from "@turnwise/testing";
 import { expect, onTestFinished, test } from "vitest";
-import { setUp } from "./support.ts";
+import { open, setUp } from "./support.ts";
 
 function project() {
   const home = mkdtempSync(join(tmpdir(), "turnwise-prompt-"));
@@ -77,4 +78,23 @@ test.each([
   const events = await Array.fromAsync(app.conversation({ cwd: folders.cwd }).send("Hi"));
   expect(model.requests[0].instructions).toMatch(/^The working folder/);
   expect(events.find(({ type }) => type === "notice").message).toMatch(message);
+});
+
+test("AGENTS.md files are whole for a model with room, and lose their middle for a fallback without", async () => {
+  const { root, cwd } = project();
+  const rules = `First rule.\n${"A convention.\n".repeat(5000)}`.trim();
+  writeFileSync(join(root, "AGENTS.md"), rules);
+  writeFileSync(join(cwd, "AGENTS.md"), "Nearest rule.");
+  const big = fakeModel([{ fault: { status: 503 } }], { id: "big", contextTokens: 40_000 });
+  const small = fakeModel(["ok"], { id: "small", contextTokens: 8000 });
+  const chat = open({ providers: [big, small], plugins: [promptAssembly()] }).conversation({ cwd });
+  await chat.send("Hi", { model: ["big", "small"] }).text();
+  expect(big.requests[0].instructions).toContain(`${rules}\n\nNearest rule.`);
+  expect(small.requests[0].instructions).toMatch(/^First rule.*\[Cut to fit the prompt.\].*Nearest rule/s);
+  expect(small.requests[0].instructions.length).toBeLessThan(8000 * 3.5 * 0.7);
+  expect((await chat.events()).filter(({ type }) => type === "notice")).toMatchObject([{ code: "prompt-cut" }]);
+});
+
+test("an unknown option is refused", () => {
+  expect(() => promptAssembly({ maxToken: 1 })).toThrow(/maxToken/);
 });

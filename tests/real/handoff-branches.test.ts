@@ -54,7 +54,7 @@ test("a fork and an import keep what they should, and what is erased reaches nei
   expect(onDisk("Find the code.")).toBe(false);
 });
 
-test("a history that is too large for Codex arrives as a summary and the newest messages", async () => {
+test("a history that is too large for Codex arrives as a summary, the first message and the newest messages", async () => {
   const messages = Array.from({ length: 100 }, (_, index) => ({
     role: index % 2 ? "assistant" : "user",
     content: `note-${index}-kiwi ${"and so on ".repeat(1500)}`,
@@ -64,7 +64,11 @@ test("a history that is too large for Codex arrives as a summary and the newest 
   await chat.send("Go on.", { model: "codex" }).text();
 
   const { body } = server.requests.at(-1).raw;
-  expect(["They took notes.", "note-0-kiwi", "note-99-kiwi"].map((text) => timesIn(body, text))).toEqual([1, 0, 1]);
+  expect(["They took notes.", "note-0-kiwi", "note-1-kiwi", "note-99-kiwi"].map((text) => timesIn(body, text))).toEqual(
+    [1, 1, 0, 1],
+  );
   const { summarized, dropped } = (await chat.events()).find(({ type }) => type === "context.compacted");
-  expect(summarized + dropped + timesIn(body, "-kiwi")).toBe(100);
+  expect([dropped, timesIn(body, `note-${summarized - 1}-kiwi`), timesIn(body, `note-${summarized}-kiwi`)]).toEqual([
+    0, 0, 1,
+  ]);
 });

@@ -42,6 +42,8 @@ interface Payloads {
     seen: Count;
     tools: string;
     state?: unknown;
+    /** Set if the session began with a history that was shortened for a window of this many tokens. */
+    window?: number;
   };
   "content.delta": { itemId: string; step: Count; text: string };
   "reasoning.delta": { itemId: string; step: Count; text: string };
@@ -78,13 +80,21 @@ interface Payloads {
     dropped: Count;
   };
   /**
-   * From here on, messages up to the seq `through` give way to `summary` (or are dropped, without one),
-   * and tool results up to `clearedThrough` give way to a stub.
+   * A shorter history, for providers that have no room for the whole. Messages up to the seq `through` give way to
+   * `summary` (or are dropped, without one), and tool results up to `clearedThrough` give way to a stub.
    */
   "context.compacted": {
+    /** The reference that it was made for. Without one, it is for all, and adds to the event before. */
+    model?: string;
+    /** The window that it fits, in tokens. Absent if only the model's refusal called for it. */
+    window?: number;
     through?: Count;
     summary?: string;
+    /** Later messages up to this seq could not be summarized, and are left out for this turn. */
+    droppedThrough?: Count;
     clearedThrough?: Count;
+    /** How much of the user's words and of skills stays beside the summary. */
+    keptTokens?: Count;
     summarized: Count;
     dropped: Count;
     cleared: Count;

@@ -1,10 +1,12 @@
 import { outputText } from "@turnwise/tools/gate";
 import { type Activity, type EventBody, isSettled, type Part, type Section } from "@turnwise/transcript";
 import { CONTINUE, type Message } from "@turnwise/transcript/provider";
-import { tokensOf } from "./tokens.ts";
+import { fileTokens, tokensOf, tokensOfAll } from "./tokens.ts";
 
 type Assistant = Extract<Message, { role: "assistant" }>;
 export type Binding = EventBody<"session.bound">;
+/** With the number of the run that made it. */
+export type Compaction = EventBody<"context.compacted"> & { run: number };
 
 /** An assistant message that may still gain text or results. */
 interface Draft extends Pick<Assistant, "text" | "reasoning" | "vendor"> {
@@ -14,19 +16,24 @@ interface Draft extends Pick<Assistant, "text" | "reasoning" | "vendor"> {
   deferred: { parts: Part[]; seq: number }[];
 }
 
-/** The fold of a log into neutral messages: what any provider is told. Wherever the log is cut, each call has a result. */
+/** The fold of a log into neutral messages: all of them, whatever was compacted. Wherever the log is cut, each call has a result. */
 export class History {
   /** The last session of each agent. */
   readonly bindings = new Map<string, Binding>();
   /** For each model reference, the keys of the parts that its service has refused. A set never changes. */
   refused = new Map<string, ReadonlySet<string>>();
-  /** Everything up to this `seq` has given way to a summary. */
-  compactedThrough = 0;
+  /** What the user said, without what plugins added to it. */
+  inputs: { parts: Part[]; seq: number }[] = [];
+  /** The ways in which it has been shortened, oldest first. Each stands alone. */
+  compactions: Compaction[] = [];
+  /** How many runs have ended. */
+  run = 0;
   #messages: Message[] = [];
   /** The `seq` at which each message began. A call's results share that of their assistant message. */
   #seqs: number[] = [];
   #tokens = 0;
   #hasMedia = false;
+  readonly #unweighed = new Set<Part>();
   #draft: Draft | undefined;
   /** Activities that were still in the background when their message was closed. */
   readonly #outlasting = new Set<string>();
@@ -44,10 +51,22 @@ export class History {
     const copy = new History();
     copy.refused = new Map(this.refused);
     for (const [index, message] of this.#messages.entries()) copy.#push(message, this.#seqs[index] ?? 0);
-    return copy;
+    return Object.assign(copy, { inputs: [...this.inputs], compactions: [...this.compactions], run: this.run });
   }
 
-  addInput(parts: Part[], seq: number): void {
+  /** Counts each new file by its size. */
+  async weigh(tokensOfFile: (file: Part) => Promise<number>): Promise<void> {
+    this.#closeDraft();
+    if (this.#unweighed.size === 0) return;
+    for (const file of this.#unweighed) {
+      fileTokens.set(file, await tokensOfFile(file));
+      this.#unweighed.delete(file);
+    }
+    this.#tokens = tokensOfAll(this.#messages);
+  }
+
+  addInput(parts: Part[], seq: number, { isOurs = parts === CONTINUE } = {}): void {
+    if (!isOurs) this.inputs.push({ parts, seq });
     if (this.#draft && !allEnded(this.#draft)) return void this.#draft.deferred.push({ parts, seq });
     this.#closeDraft();
     this.#push({ role: "user", parts }, seq);
@@ -63,7 +82,7 @@ export class History {
         // Until its prompt has ended well, nobody knows whether a steering message reached the agent's session.
         for (const binding of this.bindings.values())
           if (binding.status === "prompting") this.bindings.set(binding.provider, { ...binding, status: "stale" });
-        this.addInput(event.input, seq);
+        this.addInput(event.input, seq, { isOurs: event.origin !== undefined });
         return;
       case "context.added":
         this.#addContext(event.sections, seq);
@@ -88,7 +107,11 @@ export class History {
         this.bindings.set(event.provider, event);
         return;
       case "context.compacted":
-        this.#compact(event);
+        this.#addCompaction(event);
+        return;
+      case "turn.failed":
+        // Shortening did not help, so the overflow says nothing of the history's length.
+        this.compactions = this.compactions.filter(({ run, window }) => run < this.run || window !== undefined);
         return;
       case "provider.switched":
         if (!event.error) return;
@@ -102,6 +125,11 @@ export class History {
   /** The provider at work has stopped. An agent cut off in a prompt knows all up to here, if it showed that it got it. */
   endRun(seq: number): void {
     this.#closeDraft();
+    // The next run tries again to summarize what this one dropped.
+    this.compactions = this.compactions.map((each) =>
+      each.droppedThrough ? { ...each, droppedThrough: undefined } : each,
+    );
+    this.run++;
     for (const binding of this.bindings.values()) {
       if (binding.status !== "prompting") continue;
       const status = this.#producedAt > binding.seen ? "idle" : "stale";
@@ -143,29 +171,26 @@ export class History {
     this.#push({ role: "user", parts: [...added, ...last.parts] }, this.#seqs.pop() ?? seq);
   }
 
-  #compact({ through, summary, clearedThrough = 0 }: EventBody<"context.compacted">): void {
-    const { messages, seqs } = this.read();
-    [this.#messages, this.#seqs, this.#tokens, this.#hasMedia] = [[], [], 0, false];
-    if (through !== undefined) {
-      this.compactedThrough = through;
-      const text = summary
-        ? `A summary of the conversation so far:\n\n${summary}`
-        : "[Earlier messages were left out for lack of room.]";
-      this.#push({ role: "user", parts: [{ type: "text", text }] }, through);
-    }
-    for (const [index, message] of messages.entries()) {
-      const seq = seqs[index] ?? 0;
-      if (through !== undefined && seq <= through) continue;
-      this.#push(message.role === "tool" && seq <= clearedThrough ? cleared(message) : message, seq);
-    }
+  #addCompaction(event: EventBody<"context.compacted">): void {
+    this.#closeDraft();
+    if (event.model !== undefined) return void this.compactions.push({ ...event, run: this.run });
+    // One that names no model is for all of them, and adds to the one before.
+    const before = this.compactions.at(-1);
+    const { through, summary } = event.through === undefined && before ? before : event;
+    const { clearedThrough = before?.clearedThrough } = event;
+    this.compactions.push({ ...event, through, summary, clearedThrough, window: Infinity, run: this.run });
   }
 
   #push(message: Message, seq: number): void {
     this.#messages.push(message);
     this.#seqs.push(seq);
     this.#tokens += tokensOf(message);
-    if (message.role === "user") this.#hasMedia ||= message.parts.some(({ type }) => type !== "text");
-    if (message.role === "tool") this.#hasMedia ||= message.attachments !== undefined;
+    for (const part of message.role === "user"
+      ? message.parts
+      : (message.role === "tool" && message.attachments) || []) {
+      this.#hasMedia ||= part.type !== "text";
+      if (part.type === "file" && !fileTokens.has(part)) this.#unweighed.add(part);
+    }
   }
 }
 
@@ -199,8 +224,4 @@ export function resultOf({
   const text = [outputText(output), note].filter(Boolean).join("\n");
   const isError = status !== "completed" && status !== "background";
   return { role: "tool", callId: id, name, text, isError, ...(attachments?.length && { attachments }) };
-}
-
-export function cleared({ callId, name, isError }: Extract<Message, { role: "tool" }>): Message {
-  return { role: "tool", callId, name, isError, text: "[This result was cleared to make room.]" };
 }

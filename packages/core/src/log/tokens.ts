@@ -1,16 +1,13 @@
 import type { Part } from "@turnwise/transcript";
 import type { Message } from "@turnwise/transcript/provider";
+import { tokensIn } from "../estimate.ts";
 
-/** On the low side for prose and about right for code and JSON, so that estimates err towards too many tokens. */
-export const BYTES_PER_TOKEN = 3.5;
-const TOKENS_PER_MEDIA = 1500;
+export const TOKENS_PER_MEDIA = 1500;
 const TOKENS_PER_MESSAGE = 5;
 
-export function tokensIn(text: string): number {
-  return Math.ceil(Buffer.byteLength(text) / BYTES_PER_TOKEN);
-}
+/** The tokens of the files that have been read. The log does not hold a blob's size. */
+export const fileTokens = new WeakMap<Part, number>();
 
-/** An estimate: vendors' tokenizers differ, and none is worth loading for this. */
 export function tokensOf(message: Message): number {
   if (message.role === "user") return TOKENS_PER_MESSAGE + tokensInParts(message.parts);
   const more =
@@ -18,6 +15,13 @@ export function tokensOf(message: Message): number {
   return TOKENS_PER_MESSAGE + tokensIn(message.text) + more;
 }
 
-function tokensInParts(parts: readonly Part[]): number {
-  return parts.reduce((sum, part) => sum + (part.type === "text" ? tokensIn(part.text) : TOKENS_PER_MEDIA), 0);
+export function tokensOfAll(messages: readonly Message[]): number {
+  return messages.reduce((sum, message) => sum + tokensOf(message), 0);
+}
+
+export function tokensInParts(parts: readonly Part[]): number {
+  return parts.reduce(
+    (sum, part) => sum + (part.type === "text" ? tokensIn(part.text) : (fileTokens.get(part) ?? TOKENS_PER_MEDIA)),
+    0,
+  );
 }

@@ -1,5 +1,5 @@
 import type { Section } from "@turnwise/transcript";
-import { tokensIn } from "../log/tokens.ts";
+import { tokensIn } from "../estimate.ts";
 
 const CUT = "\n[Cut to fit the prompt.]";
 /** Less of a section than this says nothing. */

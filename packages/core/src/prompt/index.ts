@@ -1,4 +1,5 @@
 import type { Section } from "@turnwise/transcript";
+import { checkOptionNames } from "@turnwise/transcript/options";
 import type { Plugin, TurnInfo } from "@turnwise/transcript/plugin";
 import { readAgentsFiles } from "./agents-file.ts";
 import { fit, tokensInAll } from "./budget.ts";
@@ -8,7 +9,7 @@ type Source = string | ((turn: TurnInfo) => string | undefined | Promise<string 
 
 /** A function among these is called once per turn, and one that throws fails the turn. */
 export interface PromptAssemblyOptions {
-  /** For all sections together, those of earlier plugins included. Default 12,000. */
+  /** For all sections together, those of earlier plugins included. By default 12,000, and `project` is not counted. */
   maxTokens?: number;
   /** The project's instructions. `AGENTS.md` follows them. */
   project?: Source;
@@ -39,7 +40,16 @@ const ASKS_FOR_DOCUMENT =
 
 /** Adds the standard sections, then orders all of them and cuts them to a budget. List it after the plugins that add their own. */
 export function promptAssembly(options: PromptAssemblyOptions = {}): Plugin {
+  checkOptionNames("promptAssembly", options, {
+    maxTokens: true,
+    project: true,
+    user: true,
+    live: true,
+    without: true,
+  });
   const { maxTokens = 12_000 } = options;
+  // Only core knows the window of each model that the turn tries, and cuts the project's rules if it must.
+  const isWhole = ({ name }: Section): boolean => name === "project" && options.maxTokens === undefined;
   return {
     name: "prompt",
     async sections(given, turn) {
@@ -48,13 +58,14 @@ export function promptAssembly(options: PromptAssemblyOptions = {}): Plugin {
       const all = [...given, ...(await standardSections(options, turn))].sort((a, b) => rank(a) - rank(b));
       // The instructions have a share of their own: if a turn's documents could squeeze them, no cache would hit.
       const standing = fit(
-        all.filter(({ placement }) => placement === "instructions"),
+        all.filter((section) => section.placement === "instructions" && !isWhole(section)),
         maxTokens / 2,
       );
       const kept = [
+        ...all.filter(isWhole),
         ...standing,
         ...fit(
-          all.filter(({ placement }) => placement === "turn"),
+          all.filter((section) => section.placement === "turn" && !isWhole(section)),
           maxTokens - tokensInAll(standing),
         ),
       ];

@@ -1,14 +1,14 @@
-import type { Tool } from "@turnwise/tools";
 import { untilAborted } from "@turnwise/tools/gate";
-import { type ErrorInfo, type EventBody, errorInfo, isTurnwiseError } from "@turnwise/transcript";
+import { type ErrorInfo, errorInfo, isTurnwiseError } from "@turnwise/transcript";
 import type { Message, Provider } from "@turnwise/transcript/provider";
-import { compact, type Summarizer } from "../context/compaction.ts";
-import { historyBudget, planReminder } from "../context/handoff.ts";
+import { planReminder } from "../context/handoff.ts";
 import { MediaAdapter } from "../context/media.ts";
+import { endOf } from "../context/view.ts";
 import { loadBlobs } from "../log/blobs.ts";
 import { isOutOfReach, type Target } from "../targets.ts";
+import { type Fit, Room } from "./room.ts";
 import type { Run } from "./run.ts";
-import { chatOnce } from "./stateless.ts";
+import { summarizerFor } from "./summarizer.ts";
 
 /** Who had the conversation before, and with `error`, why they lost it. */
 export interface Handover {
@@ -22,6 +22,7 @@ export class Attempt<P extends Provider = Provider> {
   readonly target: Target<P>;
   readonly hasFallback: boolean;
   readonly media: MediaAdapter;
+  readonly room: Room;
   /** It is logged only once it is known how much of the history this provider can take. */
   #handover: Handover | undefined;
   /** The last error that came from a model or an agent, and not from a plugin, a tool or the store. */
@@ -37,7 +38,12 @@ export class Attempt<P extends Provider = Provider> {
       target.provider,
       (parts) => loadBlobs(services.store, info.conversationId, parts),
       (notice) => run.scope.notice(notice),
+      run.signal,
     );
+    const onFailure = (error: unknown): void => {
+      this.#failure = { error, by: "summarizer" };
+    };
+    this.room = new Room(run, target, () => summarizerFor(run, target, { ...this.#handover, onFailure }));
   }
 
   /** Calls the provider, and gives up on it when the run is stopped. */
@@ -57,23 +63,25 @@ export class Attempt<P extends Provider = Provider> {
   }
 
   /** Makes the history fit the provider's window, and logs a change of provider. */
-  async prepareHistory(fit: { window?: number; tools: readonly Tool[]; newSession?: boolean }): Promise<void> {
-    const { history, scope, instructions, turn, worker, depth } = this.run;
-    const budget = historyBudget(history, { ...fit, instructions });
-    const { messages, tokens } = history.read();
-    const before = messages.length;
-    const { summarized = 0, dropped = 0 } = (tokens > budget && (await this.compact(budget))) || {};
-    const isNewToIt = this.#handover || (fit.newSession && depth === 0);
-    this.#logHandover({ carried: before - summarized - dropped, summarized, dropped });
+  async prepareHistory(fit: Fit): Promise<void> {
+    const { history, scope, turn, worker, depth } = this.run;
+    await this.room.fit(fit);
+    const isNewToIt = this.#handover || (fit.session === "new" && depth === 0);
+    if (this.#handover) {
+      const { seqs } = history.read();
+      const { compaction } = this.room.read();
+      const countTo = (end = 0): number => seqs.findLastIndex((seq) => seq <= end) + 1;
+      const summarized = compaction?.summary ? countTo(compaction.through) : 0;
+      const replaced = countTo(endOf(compaction));
+      this.#logHandover({ carried: seqs.length - replaced, summarized, dropped: replaced - summarized });
+    }
     const reminder = isNewToIt && !worker && planReminder(turn.port.ledger.plan);
     if (reminder) scope.write(reminder);
   }
 
-  /** Resolves to nothing if there was nothing to gain. */
-  async compact(budget: number, { lastResort = false } = {}): Promise<EventBody<"context.compacted"> | undefined> {
-    const event = await compact(this.run.history, budget, { summarizer: this.#summarizer(), lastResort });
-    if (event) this.run.scope.write(event);
-    return event;
+  /** Answers an overflow, which may have named the window. Resolves to false if the request cannot be made smaller. */
+  async makeRoom(): Promise<boolean> {
+    return this.room.shrink(await this.call((provider) => provider.contextTokens?.(this.target.model)));
   }
 
   /** Ends this attempt so that the next provider can go on. Throws the error if that would not help, or there is none. */
@@ -95,22 +103,5 @@ export class Attempt<P extends Provider = Provider> {
     if (this.#handover)
       this.run.scope.write({ type: "provider.switched", ...this.#handover, to: this.target.reference, ...counts });
     this.#handover = undefined;
-  }
-
-  /** An agent cannot write a summary. */
-  #summarizer(): Summarizer | undefined {
-    const { turn, signal } = this.run;
-    const { services } = turn;
-    const { summarizer } = services.options;
-    const { provider, model, reference } = summarizer ? services.targets.get(summarizer) : this.target;
-    if (provider.kind === "agent") return undefined;
-    const onFailure = (error: unknown): void => {
-      this.#failure = { error, by: "summarizer" };
-    };
-    return {
-      window: async () => (summarizer ? untilAborted(signal, provider.contextTokens?.(model)) : undefined),
-      ask: (prompt, options) =>
-        turn.hold(() => chatOnce(services, reference, prompt, { ...options, signal, turn, onFailure })),
-    };
   }
 }

@@ -86,17 +86,17 @@ async function request(
   stream: StepStream,
   omissions: Omissions,
 ): Promise<StepResult> {
-  const { run, target, hasFallback } = attempt;
+  const { run, target, room, hasFallback } = attempt;
   const { provider, model } = target;
-  const { turn, signal, scope, output, history } = run;
+  const { turn, signal, scope, output } = run;
   const native = provider.capabilities.output;
   const step = async (leftOut: Piece[] | undefined, emit: StepStream["emit"], retry: boolean): Promise<StepResult> => {
     const modelRequest = omissions.apply({
       model,
-      instructions: output && !native ? withOutputRequest(run.instructions, output.schema) : run.instructions,
+      instructions: output && !native ? withOutputRequest(room.instructions, output.schema) : room.instructions,
       messages: await attempt.adapt(withoutRefused(givenTo(attempt), leftOut)),
       tools,
-      settings: settingsFor(run),
+      settings: room.limit(settingsFor(run)),
       output: native ? output?.schema : undefined,
       context: turn.info.context,
       signal,
@@ -125,7 +125,7 @@ async function request(
       });
     } catch (error) {
       if (stream.started || !isTurnwiseError(error, "context-overflow") || overflows++ === 3) throw error;
-      if (!(await attempt.compact(history.read().tokens / 2, { lastResort: true }))) throw error;
+      if (!(await attempt.makeRoom())) throw error;
     }
   }
 }

@@ -15,8 +15,8 @@ interface Request<Result> {
   canRepeat(): boolean;
 }
 
-export function givenTo({ run: { history }, target }: Attempt): Given {
-  const { messages, seqs } = history.read();
+export function givenTo({ run: { history }, target, room }: Attempt): Given {
+  const { messages, seqs } = room.read();
   return { messages, seqs, refused: history.refused.get(target.reference) };
 }
 

@@ -11,10 +11,11 @@ import {
   type OpenOptions,
 } from "@turnwise/transcript/provider";
 import { type Piece, withoutRefused } from "../../context/refusals.ts";
+import { tokensIn } from "../../estimate.ts";
 import { digest } from "../../ids.ts";
 import type { Binding } from "../../log/history.ts";
 import { renderHistory } from "../../log/render.ts";
-import { tokensOf } from "../../log/tokens.ts";
+import { tokensOfAll } from "../../log/tokens.ts";
 import type { Attempt } from "../attempt.ts";
 import { givenTo } from "../past-refusals.ts";
 import { AgentLink } from "./link.ts";
@@ -43,6 +44,7 @@ interface Ready {
 
 export async function readySession(job: AgentJob): Promise<Ready> {
   const { run, target } = job.attempt;
+  await job.attempt.room.weighFiles();
   const binding = job.leftOut ? undefined : await usableBinding(job);
   try {
     const resumed = binding && (await resume(job, binding));
@@ -57,14 +59,14 @@ export async function readySession(job: AgentJob): Promise<Ready> {
 
 /** Logs that the session knows the conversation up to here. Erasing finds sessions by these events too. */
 export function bind(
-  { attempt: { run, target }, tools }: AgentJob,
+  { attempt: { run, target, room }, tools }: AgentJob,
   warm: WarmSession,
   status: Binding["status"],
 ): void {
   const { id: sessionId, state } = warm.session;
   warm.seen = run.turn.port.ledger.seq;
   const known = { sessionId, seen: warm.seen, tools: digestOfTools(tools), state: structuredClone(state) };
-  run.scope.write({ type: "session.bound", provider: target.provider.id, status, ...known });
+  run.scope.write({ type: "session.bound", provider: target.provider.id, status, window: room.shortenedFor, ...known });
 }
 
 async function usableBinding({ attempt, tools }: AgentJob): Promise<Binding | undefined> {
@@ -72,11 +74,11 @@ async function usableBinding({ attempt, tools }: AgentJob): Promise<Binding | un
   const { id, capabilities } = attempt.target.provider;
   const binding = history.bindings.get(id);
   if (!binding || binding.status === "stale" || binding.tools !== digestOfTools(tools)) return undefined;
-  // A summary would tell it again what it already knows.
-  if (binding.seen < history.compactedThrough) return undefined;
+  // A larger model gets what the session's first one had no room for.
+  if (binding.window && (await windowFor(attempt, history.read().tokens)) > binding.window) return undefined;
   const { missed } = split({ attempt }, binding.seen);
   if (missed.length > 0 && capabilities.seed && !capabilities.append) return undefined;
-  const tokens = tokensIn(missed);
+  const tokens = tokensOfAll(missed);
   return tokens < (await windowFor(attempt, tokens)) / 2 ? binding : undefined;
 }
 
@@ -88,7 +90,7 @@ async function resume(job: AgentJob, binding: Binding): Promise<Ready | undefine
     !session.closed && session.id === sessionId && warm.seen === seen && warm.instructions === run.instructions;
   const current = slot.warm && isCurrent(slot.warm) ? slot.warm : undefined;
   if (!current && !target.provider.capabilities.resume) return undefined;
-  await attempt.prepareHistory({ tools });
+  await attempt.prepareHistory({ window: await windowFor(attempt, 0), tools, session: "resumed" });
   const warm = current ?? (await open(job, { resume: { sessionId, state: structuredClone(state) }, history: [] }));
 
   const { missed, input } = await contentFor(job, seen);
@@ -103,8 +105,8 @@ async function resume(job: AgentJob, binding: Binding): Promise<Ready | undefine
 
 async function seed(job: AgentJob): Promise<Ready> {
   const { attempt, tools } = job;
-  const window = await windowFor(attempt, tokensIn(attempt.run.history.read().messages));
-  await attempt.prepareHistory({ window, tools, newSession: true });
+  const window = await windowFor(attempt, attempt.run.history.read().tokens);
+  await attempt.prepareHistory({ window, tools, session: "new" });
   return openSeeded(job);
 }
 
@@ -153,7 +155,7 @@ async function open(job: AgentJob, options: Pick<OpenOptions, "resume" | "histor
   link.attach(host, reference);
   const { cwd } = turn.info;
   const opening = Promise.resolve().then(() =>
-    provider.open({ ...options, tools, cwd, instructions, model, signal }, link),
+    provider.open({ ...options, tools, cwd, instructions: attempt.room.instructions, model, signal }, link),
   );
   try {
     slot.warm = { session: await attempt.call(() => opening), link, seen: -1, instructions };
@@ -180,7 +182,8 @@ function erasedOnClose(session: AgentSession, provider: AgentProvider, cwd: stri
 
 async function windowFor(attempt: Attempt, historyTokens: number): Promise<number> {
   const { model } = attempt.target;
-  return (await attempt.call((provider) => provider.contextTokens?.(model, historyTokens))) ?? DEFAULT_WINDOW;
+  const tokens = historyTokens + tokensIn(attempt.run.instructions ?? "");
+  return (await attempt.call((provider) => provider.contextTokens?.(model, tokens))) ?? DEFAULT_WINDOW;
 }
 
 async function contentFor(job: AgentJob, seen: number): Promise<{ missed: readonly Message[]; input: Part[] }> {
@@ -192,10 +195,6 @@ async function contentFor(job: AgentJob, seen: number): Promise<{ missed: readon
 
 function digestOfTools(tools: readonly Tool[]): string {
   return digest(JSON.stringify(tools.map(({ name, description, inputSchema }) => [name, description, inputSchema])));
-}
-
-function tokensIn(messages: readonly Message[]): number {
-  return messages.reduce((sum, message) => sum + tokensOf(message), 0);
 }
 
 /** What the agent has not seen: this run's unanswered user messages are its prompt, and the rest is history. */

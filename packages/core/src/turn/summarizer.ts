@@ -1,0 +1,61 @@
+import { untilAborted } from "@turnwise/tools/gate";
+import { type ErrorInfo, isTurnwiseError, type Part } from "@turnwise/transcript";
+import type { Message, Provider } from "@turnwise/transcript/provider";
+import { MediaAdapter } from "../context/media.ts";
+import { withoutRefused } from "../context/refusals.ts";
+import type { Summarizer } from "../context/summary.ts";
+import { loadBlobs } from "../log/blobs.ts";
+import type { Target } from "../targets.ts";
+import type { Run } from "./run.ts";
+import { chatOnce } from "./stateless.ts";
+
+/** An agent cannot write a summary, so it borrows the model that it takes over `from`, or another in the turn's list. */
+export function summarizerFor(
+  run: Run,
+  target: Target,
+  { from, error, onFailure }: { from?: string; error?: ErrorInfo; onFailure(error: unknown): void },
+): Summarizer | undefined {
+  const { turn, history, signal, targets, progress } = run;
+  const { services } = turn;
+  const { summarizer } = services.options;
+  // One that has just failed is not asked.
+  const failed = error ? [...progress.failed, from] : progress.failed;
+  const writer = summarizer
+    ? services.targets.get(summarizer)
+    : [target, services.targets.find(from ?? ""), ...targets].find(
+        (each) => each?.provider.kind === "model" && !failed.includes(each.reference),
+      );
+  if (writer?.provider.kind !== "model") return undefined;
+  const { provider, model, reference } = writer;
+  const isBorrowed = !summarizer && writer !== target;
+  return {
+    window: async () => (writer === target ? undefined : untilAborted(signal, provider.contextTokens?.(model))),
+    asText(messages, seqs) {
+      // What either model has refused would cost us the summary.
+      const keys = [writer, target].flatMap((each) => [...(history.refused.get(each.reference) ?? [])]);
+      return asText(
+        run,
+        provider,
+        withoutRefused({ messages, seqs, refused: keys.length > 0 ? new Set(keys) : undefined }),
+      );
+    },
+    ask: (prompt, options) =>
+      turn
+        .hold(() => chatOnce(services, reference, prompt, { ...options, signal, turn, onFailure }))
+        .catch((error: unknown) => {
+          signal.throwIfAborted();
+          if (!isTurnwiseError(error) || error.code === "context-overflow") throw error;
+          // A service that refuses this transcript would refuse it in every later turn too.
+          if (isBorrowed || /-refused$|^bad-request$/.test(error.code)) return undefined;
+          throw error;
+        }),
+  };
+}
+
+/** The messages as the provider would get them if it took only text. */
+export function asText({ turn, signal }: Run, provider: Provider, messages: readonly Message[]): Promise<Message[]> {
+  const capabilities = { ...provider.capabilities, images: false, files: false };
+  const load = (parts: readonly Part[]): Promise<Part[]> =>
+    loadBlobs(turn.services.store, turn.info.conversationId, parts);
+  return new MediaAdapter({ ...provider, capabilities } as Provider, load, undefined, signal).adapt(messages);
+}
