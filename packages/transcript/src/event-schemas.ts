@@ -26,6 +26,7 @@ const turnOptions = z.object({
   readOnly: z.boolean().optional(),
   settings: settings.optional(),
   output: z.record(z.string(), z.unknown()).optional(),
+  check: z.object({ command: z.string(), rounds: z.int().nonnegative().optional() }).optional(),
   actor: z.string().optional(),
   key: z.string().optional(),
   needs: z.array(z.literal(["context", "output", "tools"])).optional(),
@@ -136,6 +137,7 @@ const usage = z.object({
 });
 const vendorData = z.object({ provider: z.string(), model: z.string().optional(), data: z.unknown().optional() });
 const errorInfo = z.object({ code: z.string(), message: z.string(), remedy: z.string() });
+const checkResult = z.object({ exitCode: z.number(), output: z.string() });
 
 /** What each type of event carries. `body` is the schema of an event that is nested in another. */
 export function payloadSchemas(body: z.ZodType): Record<EventType, z.ZodType> {
@@ -152,7 +154,7 @@ export function payloadSchemas(body: z.ZodType): Record<EventType, z.ZodType> {
     }),
     "input.added": z.object({
       input: z.array(z.discriminatedUnion("type", [textPart, mediaPart])),
-      origin: z.literal("repair").optional(),
+      origin: z.literal(["check", "repair"]).optional(),
     }),
     "context.added": z.object({ sections: z.array(section), replacesInstructions: z.boolean().optional() }),
     "session.bound": z.object({
@@ -215,10 +217,32 @@ export function payloadSchemas(body: z.ZodType): Record<EventType, z.ZodType> {
       cleared: z.int().nonnegative(),
     }),
     "context.refused": z.object({ model: z.string(), parts: z.array(z.string()) }),
+    "folder.isolated": z.object({ workdir: z.string(), setup: z.string().optional() }),
+    "files.seen": z.object({
+      snapshotId: z.string(),
+      head: z.string().optional(),
+      uncovered: z.array(
+        z.object({ path: z.string(), reason: z.literal(["ignored", "nested-repository", "too-large", "unreadable"]) }),
+      ),
+    }),
+    "files.changed": z.object({
+      beforeId: z.string(),
+      afterId: z.string(),
+      paths: z.array(z.string()),
+      activityIds: z.array(z.string()),
+    }),
+    "files.undone": z.object({
+      beforeId: z.string(),
+      afterId: z.string(),
+      paths: z.array(z.string()),
+      undid: z.object({ turnId: z.string().optional(), activityId: z.string().optional() }).optional(),
+      redo: z.literal(true).optional(),
+    }),
     "turn.completed": z.object({
       reason: z.literal(["done", "length", "refusal", "step-limit"]),
       usage: usage,
       output: z.unknown().optional(),
+      check: checkResult.optional(),
     }),
     "turn.failed": z.object({ error: errorInfo, usage: usage }),
     "turn.cancelled": z.object({ usage: usage }),

@@ -1,8 +1,10 @@
 import type { ErrorInfo } from "./errors.ts";
+import type { Snapshot } from "./files.ts";
 import type {
   Activity,
   Answer,
   Artifact,
+  CheckResult,
   Count,
   Notice,
   OpenRequest,
@@ -29,8 +31,8 @@ interface Payloads {
    * chose the list, and then it does not stick.
    */
   "turn.started": { model: string[]; using?: string; route?: { by: string; reason: string } };
-  /** A steering message, or with `origin`, our request to mend an answer that missed its schema. */
-  "input.added": { input: Part[]; origin?: "repair" };
+  /** A steering message, or with `origin`, our request to mend an answer that missed its schema or failed its check. */
+  "input.added": { input: Part[]; origin?: "repair" | "check" };
   /** Sections placed in `instructions` appear only when they change, and then all of them do. */
   "context.added": { sections: Section[]; replacesInstructions?: boolean };
   /** `seen` is the last `seq` that the agent's session knows. `state` is the adapter's, such as a usage baseline. */
@@ -101,7 +103,21 @@ interface Payloads {
   };
   /** The service behind the reference `model` refused these parts of the history, so it is no longer sent them. */
   "context.refused": { model: string; parts: string[] };
-  "turn.completed": { reason: CompletionReason; usage: Usage; output?: unknown };
+  /** The conversation works in `workdir`, not in its `cwd`. `setup` is a command that has yet to succeed there. */
+  "folder.isolated": { workdir: string; setup?: string };
+  /** The folder's files at this point. `head` is its repository's commit. `uncovered` lists 50 paths at most. */
+  "files.seen": { snapshotId: string; head?: string; uncovered: Snapshot["uncovered"] };
+  /** These paths changed between two snapshots, while these activities ran. A sub-agent counts with its actions. */
+  "files.changed": { beforeId: string; afterId: string; paths: string[]; activityIds: string[] };
+  /** `undid` is the turn or action that was taken back. With `redo`, the last undo was. */
+  "files.undone": {
+    beforeId: string;
+    afterId: string;
+    paths: string[];
+    undid?: { turnId?: string; activityId?: string };
+    redo?: true;
+  };
+  "turn.completed": { reason: CompletionReason; usage: Usage; output?: unknown; check?: CheckResult };
   "turn.failed": { error: ErrorInfo; usage: Usage };
   "turn.cancelled": { usage: Usage };
 }

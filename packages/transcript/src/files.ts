@@ -40,6 +40,8 @@ export interface Outcome {
 export interface Files {
   /** Where it keeps snapshots. Reading or writing there asks. Isolated folders are not under these. */
   readonly dataPaths?: readonly string[];
+  /** If a snapshot fails, the turn goes on with a notice. Without this it fails. */
+  readonly optional?: boolean;
   /** Calls may overlap, also from several processes. */
   snapshot(folder: Folder): Promise<Snapshot>;
   /** The paths that differ, and are covered by both snapshots. */

@@ -19,6 +19,7 @@ export type {
   Answer,
   ApprovalRequest,
   Artifact,
+  CheckResult,
   Diff,
   Effect,
   Grant,

@@ -57,6 +57,7 @@ function applyToTurn(turn: TurnState, event: TurnwiseEvent, edits: Edits): TurnS
       return Object.assign(turn, { status: "running", startedAt: event.at }, event.using && { model: event.using });
     case "turn.completed":
       if ("output" in event) turn.output = event.output;
+      if (event.check) turn.check = event.check;
       return Object.assign(turn, { status: "completed", endedAt: event.at, reason: event.reason });
     case "turn.failed":
       return Object.assign(turn, { status: "failed", endedAt: event.at, error: event.error });

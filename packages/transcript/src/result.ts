@@ -1,7 +1,7 @@
 import type { ErrorInfo } from "./errors.ts";
 import type { CompletionReason } from "./events.ts";
 import type { TurnState } from "./state.ts";
-import type { Activity, Usage } from "./values.ts";
+import type { Activity, CheckResult, Usage } from "./values.ts";
 
 /** How a turn ended. `output` is present when a schema was given and `reason` is `done`. */
 export type TurnResult<Output = unknown> = {
@@ -10,6 +10,8 @@ export type TurnResult<Output = unknown> = {
   reasoning: string;
   activities: Activity[];
   usage: Usage;
+  /** Present if the turn had a `check`, and got as far as running it. */
+  check?: CheckResult;
 } & (
   | ({ status: "completed"; reason: "done"; error?: undefined } & (unknown extends Output
       ? { output?: Output }
@@ -21,7 +23,7 @@ export type TurnResult<Output = unknown> = {
 
 /** The result of a turn that has ended. */
 export function resultOf(
-  turn: Pick<TurnState, "entries" | "usage" | "status" | "reason" | "output" | "error">,
+  turn: Pick<TurnState, "entries" | "usage" | "status" | "reason" | "output" | "check" | "error">,
 ): TurnResult {
   let text = "";
   const thoughts: string[] = [];
@@ -31,7 +33,13 @@ export function resultOf(
     else if (entry.type === "reasoning") thoughts.push(entry.text);
     else if (entry.type === "activity") activities.push(entry.activity);
   }
-  const produced = { text, reasoning: thoughts.join("\n\n"), activities, usage: turn.usage };
+  const produced = {
+    text,
+    reasoning: thoughts.join("\n\n"),
+    activities,
+    usage: turn.usage,
+    ...(turn.check && { check: turn.check }),
+  };
   if (turn.error) return { status: "failed", reason: "error", ...produced, error: turn.error };
   if (turn.status === "cancelled") return { status: "cancelled", reason: "cancelled", ...produced };
   const { reason = "done" } = turn;

@@ -1,6 +1,6 @@
 import type { ErrorInfo } from "./errors.ts";
 import type { CompletionReason, EventBody } from "./events.ts";
-import type { Activity, OpenRequest, Part, PlanEntry, TurnOptions, Usage } from "./values.ts";
+import type { Activity, CheckResult, OpenRequest, Part, PlanEntry, TurnOptions, Usage } from "./values.ts";
 
 /** The events that a transcript shows as they are. */
 export type MarkerType =
@@ -43,6 +43,7 @@ export interface TurnState extends Trail {
   endedAt?: number;
   reason?: CompletionReason;
   output?: unknown;
+  check?: CheckResult;
   error?: ErrorInfo;
 }
 

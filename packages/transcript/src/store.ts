@@ -13,6 +13,8 @@ export interface Summary {
   model?: string[];
   /** When the running turn started. */
   startedAt?: number;
+  /** The folder that an isolated conversation works in. Its `cwd` stays the project. */
+  workdir?: string;
   requests: OpenRequest[];
 }
 

@@ -217,6 +217,12 @@ export interface VendorData {
   data: unknown;
 }
 
+/** How the last run of a turn's `check` ended. */
+export interface CheckResult {
+  exitCode: number;
+  output: string;
+}
+
 /** The options of `send` that the log keeps. `context` is not among them, as it may hold secrets. */
 export interface TurnOptions {
   /** The references to try, in order. Absent means the conversation's last. */
@@ -229,6 +235,7 @@ export interface TurnOptions {
   settings?: Settings;
   /** A JSON Schema for the answer. */
   output?: JsonObject;
+  check?: { command: string; rounds?: Count };
   actor?: string;
   key?: string;
   /** What it was given that the log cannot hold: a `context`, tool objects, a schema's refinements. It never runs without them. */

@@ -16,17 +16,21 @@ export interface Progress {
   readonly asked: "message" | "continue" | "repair";
   /** Whether the one repair of an answer's shape has been used. */
   readonly repaired: boolean;
+  /** How often a failed check has been sent back. */
+  readonly failedChecks: number;
 }
 
 export function progressAtStart(start: Pick<Progress, "using"> & Partial<Progress>): Progress {
-  return { failed: [], steps: 0, asked: "message", repaired: false, ...start };
+  return { failed: [], steps: 0, asked: "message", repaired: false, failedChecks: 0, ...start };
 }
 
 export function progressAfter(progress: Progress, event: EventBody): Progress {
   switch (event.type) {
     case "input.added": {
-      const asked = event.origin ?? "message";
-      return { ...progress, finished: undefined, asked, repaired: progress.repaired || asked === "repair" };
+      const isRepair = event.origin === "repair";
+      const failedChecks = progress.failedChecks + Number(event.origin === "check");
+      const asked = isRepair ? "repair" : "message";
+      return { ...progress, finished: undefined, asked, repaired: progress.repaired || isRepair, failedChecks };
     }
     case "step.completed":
       // An agent's steps have no reason, and neither have calls made beside the run, such as a summary.
