@@ -2,6 +2,7 @@ import type { PolicyRule, Schema, Tool } from "@turnwise/tools";
 import type { Answer, ApprovalRequest, JsonObject, Part, QuestionRequest, Settings } from "@turnwise/transcript";
 import type { Plugin } from "@turnwise/transcript/plugin";
 import type { Provider } from "@turnwise/transcript/provider";
+import type { Sandbox } from "@turnwise/transcript/sandbox";
 import type { Store } from "@turnwise/transcript/store";
 
 /** `"provider"` or `"provider/model"`, or a list to fall back through. */
@@ -32,6 +33,8 @@ export interface OrchestratorOptions {
   /** In memory by default. `close()` closes it. */
   store?: Store | undefined;
   policy?: readonly PolicyRule[] | undefined;
+  /** Has the operating system hold agents and the terminal tool to the policy. An agent that it cannot hold is refused. */
+  sandbox?: Sandbox | undefined;
   /** Who decides when the policy says ask. With nobody, or a hook that throws, the call is denied. */
   approve?: "inbox" | Hook<ApprovalRequest, Answer> | undefined;
   /** Who answers questions, with one list of answers each. The inbox if `approve` is; otherwise nobody. */

@@ -2,6 +2,7 @@ import { randomBytes } from "node:crypto";
 import { stat } from "node:fs/promises";
 import { messageOf, TurnwiseError } from "@turnwise/transcript";
 import { checkOptionNames } from "@turnwise/transcript/options";
+import type { Launcher, Needs } from "@turnwise/transcript/sandbox";
 import type { Environment } from "./options.ts";
 import { RunningProgram } from "./running.ts";
 import { MARKER_PREFIX, ProcessTree } from "./tree.ts";
@@ -18,6 +19,10 @@ export interface Launch {
   input?: boolean | undefined;
   /** For a caller that reads at its own pace: the output stays open until it has been read or destroyed. */
   paced?: boolean | undefined;
+  /** Starts it in a sandbox. */
+  launcher?: Launcher | undefined;
+  /** What it needs there. */
+  needs?: Needs | undefined;
 }
 
 /**
@@ -25,10 +30,13 @@ export interface Launch {
  * Turnwise runs for a model starts here. Listen to its output as soon as this resolves, or the output is dropped.
  */
 export async function launch(options: Launch): Promise<RunningProgram> {
-  checkOptionNames("launch()", options, { command: true, args: true, cwd: true, env: true, input: true, paced: true });
-  const { command, args, cwd, env, input, paced = false } = options;
-  if (cwd !== undefined) await checkDirectory(cwd);
+  const names = { command: true, args: true, cwd: true, env: true, input: true, paced: true } as const;
+  checkOptionNames("launch()", options, { ...names, launcher: true, needs: true });
+  const { launcher, needs, input, paced = false, ...given } = options;
+  if (given.cwd !== undefined) await checkDirectory(given.cwd);
   const { execa } = await import("execa");
+  const confined = await launcher?.confine(given, needs);
+  const { command, args, cwd, env } = confined ?? given;
   const id = randomBytes(8).toString("hex");
   // First, so that there is no moment at which the program could be left behind.
   const watchdog = startWatchdog(id);
@@ -49,9 +57,9 @@ export async function launch(options: Launch): Promise<RunningProgram> {
     if (subprocess.pid === undefined) throw (await subprocess).cause;
     watchdog.watch(subprocess.pid);
     const tree = new ProcessTree(subprocess.pid, id, (signal) => subprocess.kill(signal));
-    return new RunningProgram(subprocess.nodeChildProcess, { tree, watchdog, paced });
+    return new RunningProgram(subprocess.nodeChildProcess, { tree, watchdog, paced, confined });
   } catch (cause) {
-    await watchdog.dismiss();
+    await Promise.all([watchdog.dismiss(), confined?.release()]);
     // The cause stays out: it lists the arguments, which may hold secrets.
     const reason = (cause as NodeJS.ErrnoException | undefined)?.syscall
       ? messageOf(cause)

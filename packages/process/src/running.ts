@@ -1,6 +1,7 @@
 import type { ChildProcess } from "node:child_process";
 import type { Readable, Writable } from "node:stream";
 import { finished } from "node:stream/promises";
+import type { Confined } from "@turnwise/transcript/sandbox";
 import type { ProcessTree } from "./tree.ts";
 import { settlesWithin } from "./wait.ts";
 import type { Watchdog } from "./watchdog.ts";
@@ -24,6 +25,7 @@ interface Supervision {
   tree: ProcessTree;
   watchdog: Watchdog;
   paced: boolean;
+  confined: Confined | undefined;
 }
 
 /** A program that `launch` started. */
@@ -35,6 +37,8 @@ export class RunningProgram {
   readonly stderr: Readable;
   /** Never rejects. Resolves when the program has exited, its output is read and what it left running is ended. */
   readonly exited: Promise<Exit>;
+  /** The ways in and out of its sandbox, if it has one. */
+  readonly confined: Pick<Confined, "expose" | "reach"> | undefined;
   readonly #tree: ProcessTree;
   readonly #rootExited: Promise<unknown>;
   #stopping: Promise<void> | undefined;
@@ -44,6 +48,7 @@ export class RunningProgram {
     this.stdin = child.stdin;
     this.stdout = child.stdout as Readable;
     this.stderr = child.stderr as Readable;
+    this.confined = supervision.confined;
     this.#tree = supervision.tree;
     // A broken pipe means that it has exited, which `exited` reports with more to say.
     for (const source of [child, this.stdin, this.stdout, this.stderr]) source?.on("error", () => {});
@@ -81,21 +86,22 @@ export class RunningProgram {
     await this.#tree.end();
   }
 
-  async #watch({ watchdog, paced }: Supervision): Promise<Exit> {
+  async #watch({ watchdog, paced, confined }: Supervision): Promise<Exit> {
     const drained = Promise.allSettled([finished(this.stdout), finished(this.stderr)]);
     await this.#rootExited;
     await this.#stopping;
     // `server &` keeps the pipes open after its shell has gone, so their end cannot be waited for.
     await (paced ? drained : settlesWithin(drained, DRAIN_MS));
     const leftovers = await this.#tree.end();
-    await Promise.all([watchdog.dismiss(), settlesWithin(drained, LAST_DRAIN_MS)]);
+    await Promise.all([watchdog.dismiss(), confined?.release(), settlesWithin(drained, LAST_DRAIN_MS)]);
     for (const pipe of [this.stdin, this.stdout, this.stderr]) pipe?.destroy();
     const { exitCode, signalCode } = this.child;
     return {
       code: exitCode ?? undefined,
       signal: signalCode ?? undefined,
       stopped: this.#stopping !== undefined,
-      leftovers,
+      // A sandbox's own helpers are no news to anyone.
+      leftovers: leftovers && !confined,
     };
   }
 }

@@ -1,6 +1,7 @@
 import type { ChildProcessWithoutNullStreams } from "node:child_process";
 import { type JsonObject, messageOf, TurnwiseError } from "@turnwise/transcript";
 import { checkOptionNames } from "@turnwise/transcript/options";
+import type { Launcher, Needs } from "@turnwise/transcript/sandbox";
 import { launch } from "./launch.ts";
 import { maxLineLength, parseObject, splitLines } from "./lines.ts";
 import { locate } from "./locate.ts";
@@ -15,6 +16,8 @@ export interface StartOptions {
   /** The adapter's own variables, which win over the user's. */
   env?: Environment | undefined;
   cwd?: string | undefined;
+  /** What it needs in a sandbox. */
+  needs?: Needs | undefined;
   /** How long `close` waits for an exit after closing stdin. Default 2000; 0 for a program that ignores stdin. */
   graceMs?: number | undefined;
 }
@@ -22,7 +25,7 @@ export interface StartOptions {
 /** Finds and starts a program. Call `listen`, or read `child.stdout`, straight away. */
 export async function startProcess(
   program: Program,
-  options: ProgramOptions,
+  options: ProgramOptions & { launcher?: Launcher | undefined },
   start: StartOptions,
 ): Promise<Subprocess> {
   // `options` are not checked here: an adapter passes all of its own, and only it knows their names.
@@ -35,11 +38,20 @@ export async function startProcess(
     variables: true,
     settingsFiles: true,
   });
-  checkOptionNames("startProcess()", start, { args: true, env: true, cwd: true, graceMs: true });
+  checkOptionNames("startProcess()", start, { args: true, env: true, cwd: true, needs: true, graceMs: true });
   const found = await locate(program, options);
   const env = { ...found.env, ...start.env };
   const args = [...found.args, ...start.args];
-  const running = await launch({ command: found.command, args, cwd: start.cwd, env, input: true });
+  const { cwd, needs } = start;
+  const running = await launch({
+    command: found.command,
+    args,
+    cwd,
+    env,
+    input: true,
+    launcher: options.launcher,
+    needs,
+  });
   return new Subprocess(program, running, { env, graceMs: start.graceMs ?? 2000 });
 }
 
@@ -112,6 +124,16 @@ export class Subprocess {
     };
     const read = splitLines(onLine, () => fail(`a line of more than ${maxLineLength} characters`));
     this.child.stdout.on("data", read).on("end", () => read(Buffer.from("\n")));
+  }
+
+  /** Lets it reach a server of the host's on loopback, also from a sandbox. */
+  async expose(url: string): Promise<void> {
+    await this.#running.confined?.expose(url);
+  }
+
+  /** Where the host reaches a server that it has started on loopback, also in a sandbox. */
+  async reach(url: string): Promise<string> {
+    return this.#running.confined?.reach(url) ?? url;
   }
 
   /** Writes one JSON line. After the end it does nothing. */

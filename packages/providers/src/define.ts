@@ -39,6 +39,7 @@ const AGENT_CAPABILITIES: OptionNames<AgentProvider["capabilities"]> = {
   screen: true,
   needsFetch: true,
   needsSearch: true,
+  sandbox: true,
 };
 
 /** `kind` is among them, so that one provider can be spread into the definition of another. */

@@ -39,6 +39,7 @@ export type ErrorCode = Open<
   | "blocked"
   | "policy-not-enforced"
   | "project-untrusted"
+  | "sandbox-unavailable"
   | "options-lost"
   // The store.
   | "store-full"

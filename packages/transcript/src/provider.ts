@@ -1,6 +1,8 @@
 /** What an adapter implements. Adapters throw coded errors; core numbers events, closes what is open and ends turns. */
+
 import type { CompletionReason, EventBody, FinishReason } from "./events.ts";
 import type { TurnResult } from "./result.ts";
+import type { Launcher } from "./sandbox.ts";
 import type { Intent, Tool, ToolSchema } from "./tool.ts";
 import type {
   Action,
@@ -156,6 +158,8 @@ export interface AgentProvider extends ProviderBase {
     needsFetch?: boolean;
     /** The same for its own search of files' content, and `fs_search`. */
     needsSearch?: boolean;
+    /** Whether it starts every program through the `launcher` that `open` is given. If not, a sandbox refuses it. */
+    sandbox?: boolean;
   };
   coverage: Coverage;
   /** A team's members, which `app.models.chat()` can talk to by name. */
@@ -193,6 +197,8 @@ export interface OpenOptions {
   instructions?: string;
   tools: readonly ToolSchema[];
   model?: string;
+  /** Set when the host has a sandbox. The session's programs must start through it, and serve no other session. */
+  launcher?: Launcher;
   /** Aborts the opening only. */
   signal: AbortSignal;
 }

@@ -1,3 +1,4 @@
+import type { Launcher } from "./sandbox.ts";
 import type { Action, Activity, Artifact, Diff, JsonObject, MediaPart, Question } from "./values.ts";
 
 /** A tool as a model sees it. */
@@ -44,6 +45,8 @@ export interface ToolContext extends CallContext {
   consult?(action: Action): Promise<"allow" | "ask" | "deny">;
   /** Puts such an action to the gate, which asks the approver if the policy says so. Resolves to whether it may go on. */
   authorize?(action: Action): Promise<boolean>;
+  /** Set when the host has a sandbox. A tool that runs a model's command hands it to `launch`. */
+  launcher?: Launcher | undefined;
 }
 
 /** A result with more to it than text or JSON. Made by `toolResult()`. */

@@ -139,6 +139,7 @@ const OPTIONS = {
   ask: true,
   approvalTimeoutMs: true,
   allowUnenforced: true,
+  sandbox: true,
   instructions: true,
   maxSteps: true,
   maxRetries: true,

@@ -28,6 +28,8 @@ export function team(options: TeamOptions): AgentProvider {
     // The planner works on the conversation's own history, so a session here holds nothing worth keeping.
     capabilities: {
       seed: true,
+      // It starts no program, and each member is held to the sandbox by itself.
+      sandbox: true,
       resume: false,
       append: false,
       steer: false,

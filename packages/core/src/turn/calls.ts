@@ -1,10 +1,12 @@
 /** Connects the gate in `@turnwise/tools` to a run's log, requests and plugins. */
+
 import type { Tool } from "@turnwise/tools";
 import { type CallPort, type Policy, runCall, untilAborted } from "@turnwise/tools/gate";
 import type { Activity, Question } from "@turnwise/transcript";
 import { storeBlobs } from "../log/blobs.ts";
 import type { Scope } from "../log/scope.ts";
 import type { ActiveTurn } from "./active-turn.ts";
+import { launcherFor, mayConnect } from "./confinement.ts";
 import { screenResult, screensContent, screenText } from "./hooks.ts";
 
 /** The key under which a call keeps arguments that were not a JSON object. */
@@ -61,6 +63,10 @@ export function portFor(site: CallSite, callId: string, idempotent = false): Cal
     signal,
     context: { conversationId, turnId, cwd, owner, actor, context },
     policy: policyFor(site),
+    launcher: launcherFor(turn, policyFor(site), {
+      mayConnect: (action) => mayConnect(site, action, (id) => portFor(site, id)),
+      notice: (notice) => scope.notice(notice),
+    }),
     grants: turn.port.ledger.grants.keys,
     asked: turn.requests.unclaimed(callId, "approval") !== undefined,
     commit: () => turn.commit(),

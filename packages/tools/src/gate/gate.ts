@@ -35,7 +35,7 @@ export type ApprovalDraft = Pick<
 >;
 
 /** One call's link to the turn that it is part of. */
-export interface CallPort extends Pick<ToolContext, "callId" | "signal" | "progress" | "ask"> {
+export interface CallPort extends Pick<ToolContext, "callId" | "signal" | "progress" | "ask" | "launcher"> {
   context: CallContext;
   policy: Policy;
   grants: ReadonlySet<string>;

@@ -61,7 +61,7 @@ function candidateOf(tool: Tool, input: unknown, context: CallContext): Candidat
 
 async function execute(tool: Tool, input: unknown, admitted: Admitted, port: CallPort): Promise<ToolResult> {
   const { value, diffs: approvedDiffs } = admitted;
-  const { callId, progress, ask } = port;
+  const { callId, progress, ask, launcher } = port;
   const call = { ...port.context, tool: tool.name, input: value, needsApproval: tool.needsApproval };
   const decide = (action: Action): Promise<Ruling> => port.policy.decide({ ...call, actions: [action] }, port.grants);
   const consult: ToolContext["consult"] = async (action) => (await decide(action)).decision;
@@ -92,7 +92,7 @@ async function execute(tool: Tool, input: unknown, admitted: Admitted, port: Cal
   const signal =
     timeoutMs <= MAX_TIMER_MS ? AbortSignal.any([port.signal, AbortSignal.timeout(Math.ceil(timeoutMs))]) : port.signal;
   try {
-    const context = { ...port.context, callId, signal, progress, ask, approvedDiffs, consult, authorize };
+    const context = { ...port.context, callId, signal, progress, ask, approvedDiffs, consult, authorize, launcher };
     return normalizeResult(await untilAborted(signal, tool.execute(value, context)));
   } catch (error) {
     port.signal.throwIfAborted();

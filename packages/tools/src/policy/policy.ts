@@ -1,5 +1,7 @@
 import { type Action, messageOf } from "@turnwise/transcript";
+import type { CallContext } from "@turnwise/transcript/plugin";
 import type { Coverage } from "@turnwise/transcript/provider";
+import type { Confinement, FileRules } from "@turnwise/transcript/sandbox";
 import { mainEffect } from "./grants.ts";
 import { GRANTED, Judge } from "./judge.ts";
 import { judgeCommand } from "./judge-command.ts";
@@ -62,13 +64,25 @@ export class Policy {
   }
 
   /** Names the deny and ask rules that an agent with this coverage could act against. */
-  unenforced(coverage: Coverage): string[] {
+  unenforced(coverage: Coverage, isConfined = false): string[] {
     const hasHole = Object.values(coverage).some(({ level }) => level !== "enforced");
     const names = [...(this.#isReadOnly ? [ONLY_LOOKING] : []), ...this.rules]
       .filter(({ decision }) => decision !== "allow")
+      .filter((rule) => !(isConfined && (rule.effect === "network" || (rule.effect && isFileDenial(rule)))))
       .filter(({ effect, tool }) => (effect ? coverage[effect].level !== "enforced" : !tool && hasHole))
       .map(ruleName);
     return [...new Set(names)];
+  }
+
+  /** What a sandbox keeps from a program under these rules. */
+  async confinedFiles(call: CallContext, folders: Parameters<Confinement["files"]>[0]): Promise<FileRules> {
+    const mayRead = async (target: string): Promise<boolean> => {
+      const read = { ...call, tool: "read", input: {}, actions: [{ effect: "read", target } as const] };
+      const { decision, by } = await this.decide(read, new Set());
+      return decision === "allow" && by === "rule";
+    };
+    const sources = { ...folders, cwd: call.cwd, dataPaths: this.#dataPaths, mayRead };
+    return (await import("./confined-files.ts")).confinedFiles({ ...sources, rules: this.rules.filter(isFileDenial) });
   }
 
   async #decideAction(judge: Judge, action: Action): Promise<Ruling> {
@@ -92,4 +106,10 @@ export class Policy {
       : await judge.ruleOnUnknown(rules, runsByDefault);
     return ruling.decision === "ask" && grant !== undefined ? { ...ruling, grants: [grant] } : ruling;
   }
+}
+
+/** A sandbox sees no call, so it takes a predicate as holding. A rule that is only a predicate is left to the gate. */
+function isFileDenial({ decision, effect, tool, match, when }: PolicyRule): boolean {
+  const isAboutFiles = effect === undefined || effect === "read" || effect === "write";
+  return decision === "deny" && isAboutFiles && !tool && (!when || match !== undefined);
 }

@@ -6,12 +6,12 @@ import type { Tool } from "@turnwise/transcript/plugin";
 import { z } from "zod";
 import { defineTool } from "../define-tool.ts";
 import { MAX_OUTPUT_CHARACTERS, run } from "./run.ts";
-import { confine, findSandbox, type SandboxOptions } from "./sandbox.ts";
+import { ownSandbox, type SandboxOptions } from "./sandbox.ts";
 import { findShells } from "./shells.ts";
 
 export type { SandboxOptions };
 
-/** Only `sandbox` confines a command. The rest says how it starts. */
+/** Only a sandbox confines a command. The rest says how it starts. */
 export interface TerminalToolsOptions {
   /** Where commands start. It does not confine them. By default, the conversation's `cwd`. */
   root?: string | undefined;
@@ -21,7 +21,7 @@ export interface TerminalToolsOptions {
   timeoutMs?: number | undefined;
   /** The most that a call may ask for. Ten minutes by default, or `timeoutMs` if that is more. */
   maxTimeoutMs?: number | undefined;
-  /** Has the operating system confine commands. It needs `@anthropic-ai/sandbox-runtime`. */
+  /** Confines these commands alone. The orchestrator's `sandbox` confines them too, and agents as well. */
   sandbox?: boolean | SandboxOptions | undefined;
 }
 
@@ -42,7 +42,7 @@ const UNATTENDED = {
 
 /**
  * `terminal_run`, and `terminal_powershell` and `terminal_wsl` where those are installed. With no rule in the policy,
- * each call asks. Without `sandbox`, an allowed command can do whatever the host's user can.
+ * each call asks. Without a sandbox, an allowed command can do whatever the host's user can.
  */
 export function terminalTools(options: TerminalToolsOptions = {}): Tool[] {
   checkOptionNames("terminalTools()", options, {
@@ -61,7 +61,7 @@ export function terminalTools(options: TerminalToolsOptions = {}): Tool[] {
     });
   }
   const { root, sandbox, timeoutMs: defaultMs = 120_000, maxTimeoutMs = Math.max(600_000, defaultMs) } = options;
-  const sandboxProgram = sandbox ? findSandbox() : undefined;
+  const ownLauncher = sandbox ? ownSandbox(sandbox === true ? {} : sandbox) : undefined;
   const environment = (): Record<string, string | undefined> => ({
     ...environmentWithoutSecrets(),
     ...UNATTENDED,
@@ -89,15 +89,9 @@ export function terminalTools(options: TerminalToolsOptions = {}): Tool[] {
       },
       async execute({ command: script, timeoutMs = defaultMs }, context) {
         const [command, ...args] = shell.commandLine(script);
-        const launch = { command, args, cwd: resolve(root ?? context.cwd), env: environment() };
-        const limits = typeof sandbox === "object" ? sandbox : {};
-        const confined = sandboxProgram ? await confine(launch, sandboxProgram, limits) : undefined;
-        try {
-          const how = { timeoutMs: Math.min(timeoutMs, maxTimeoutMs), isConfined: confined !== undefined };
-          return await run(confined?.launch ?? launch, how, context);
-        } finally {
-          await confined?.release();
-        }
+        const [cwd, env] = [resolve(root ?? context.cwd), environment()];
+        const launcher = ownLauncher ? ownLauncher(context, cwd) : context.launcher;
+        return run({ command, args, cwd, env, launcher }, Math.min(timeoutMs, maxTimeoutMs), context);
       },
     }),
   );

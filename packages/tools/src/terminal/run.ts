@@ -8,11 +8,7 @@ export const MAX_OUTPUT_CHARACTERS = 30_000;
 /** Streamed output goes into the log, so it has a limit too. */
 const MAX_STREAMED_CHARACTERS = 200_000;
 
-export async function run(
-  command: Launch,
-  { timeoutMs, isConfined }: { timeoutMs: number; isConfined: boolean },
-  { signal, progress }: ToolContext,
-): Promise<ToolResult> {
+export async function run(command: Launch, timeoutMs: number, { signal, progress }: ToolContext): Promise<ToolResult> {
   signal.throwIfAborted();
   const running = await launch(command);
   const output = new CappedOutput(MAX_OUTPUT_CHARACTERS);
@@ -34,9 +30,7 @@ export async function run(
     notes.push(`Timed out after ${timeoutMs} ms and was ended. Raise \`timeoutMs\`, or run something shorter.`);
   } else {
     if (exit.code !== 0) notes.push(exit.signal ? `Ended by ${exit.signal}.` : `Exit code ${exit.code}.`);
-    // The sandbox leaves helpers of its own, which are no news to the model.
-    if (exit.leftovers && !isConfined)
-      notes.push("What it left running was ended. Start and use a server within one command.");
+    if (exit.leftovers) notes.push("What it left running was ended. Start and use a server within one command.");
   }
   const text = output.text("Filter the output, or send it to a file and read that in parts.").trimEnd();
   return toolResult({

@@ -1,10 +1,10 @@
-import { mkdir, mkdtemp, rm, writeFile } from "node:fs/promises";
-import { createRequire } from "node:module";
-import { homedir, tmpdir } from "node:os";
-import { dirname, join, resolve } from "node:path";
-import type { Launch } from "@turnwise/process";
+import { resolve } from "node:path";
+import { sandbox } from "@turnwise/process/sandbox";
 import { TurnwiseError } from "@turnwise/transcript";
-import { secretPaths } from "./secret-paths.ts";
+import type { ToolContext } from "@turnwise/transcript/plugin";
+import type { Launcher } from "@turnwise/transcript/sandbox";
+import { expandHome, follow, within } from "../policy/places.ts";
+import { Policy } from "../policy/policy.ts";
 
 /** Relative paths start at `root`. */
 export interface SandboxOptions {
@@ -18,53 +18,47 @@ export interface SandboxOptions {
   allowRead?: readonly string[] | undefined;
 }
 
-const PACKAGE = "@anthropic-ai/sandbox-runtime";
+/** Gives the launcher for one call, which starts in `cwd`. */
+export type LauncherFor = (context: ToolContext, cwd: string) => Launcher;
 
-/** Throws if the package is missing, so that a command never runs unconfined in its place. */
-export function findSandbox(): string {
-  try {
-    const require = createRequire(import.meta.url);
-    const manifest = require.resolve(`${PACKAGE}/package.json`);
-    return join(dirname(manifest), require(manifest).bin.srt);
-  } catch (cause) {
-    throw new TurnwiseError({
-      code: "invalid-config",
-      problem: `\`sandbox\` needs ${PACKAGE}, which is not installed.`,
-      remedy: `Run: npm install ${PACKAGE}`,
-      cause,
+/** A sandbox for the terminal alone, with these options in the place of the policy. */
+export function ownSandbox(options: SandboxOptions): LauncherFor {
+  const { allowedDomains = [], allowWrite, denyRead = [], allowRead = [] } = options;
+  const isPattern = (path: string): boolean => path.includes("*");
+  const confinement = sandbox({ allowWrite, denyRead: denyRead.filter((path) => !isPattern(path)) });
+  const policy = new Policy([
+    ...allowedDomains.map((match) => ({ effect: "network", match, decision: "allow" }) as const),
+    ...denyRead.filter(isPattern).map((match) => ({ effect: "read", match, decision: "deny" }) as const),
+    ...allowRead.map((match) => ({ effect: "read", match, decision: "allow" }) as const),
+  ]);
+
+  return (context, cwd) => {
+    if (context.launcher) return Object.keys(options).length === 0 ? context.launcher : refuseBoth();
+    const call = { ...context, cwd };
+    const read = allowRead.map((path) => follow(resolve(cwd, expandHome(path))));
+    const launcher = confinement.launcher({
+      conversationId: context.conversationId,
+      cwd,
+      async files(folders) {
+        const { hidden, readOnly } = await policy.confinedFiles(call, folders);
+        return {
+          hidden: hidden.map(({ path }) => ({ path, except: read.filter((each) => within(path, each)) })),
+          readOnly,
+        };
+      },
+      mayConnect: async (action) =>
+        (await policy.decide({ ...call, tool: "network", input: {}, actions: [action] }, new Set())).decision ===
+        "allow",
+      notice: ({ message }) => context.progress(`[${message}]\n`),
     });
-  }
+    return { ...launcher, confine: (command) => launcher.confine(command, { read }) };
+  };
 }
 
-/**
- * Wraps a launch in the package's own command. Its library form keeps one configuration for the whole process and
- * installs signal handlers, which a guest in the host's process must not do.
- */
-export async function confine(
-  launch: Launch & { cwd: string },
-  program: string,
-  { allowedDomains = [], allowWrite = [], denyRead = [], allowRead = [] }: SandboxOptions,
-): Promise<{ launch: Launch; release(): Promise<void> }> {
-  const secrets = await secretPaths(launch.cwd, launch.env.HOME ?? homedir());
-  const folder = await mkdtemp(join(tmpdir(), "turnwise-"));
-  const scratch = join(folder, "tmp");
-  const settings = join(folder, "settings.json");
-  const absolute = (path: string): string => (path.startsWith("~") ? path : resolve(launch.cwd, path));
-  const filesystem = {
-    allowWrite: [launch.cwd, scratch, ...allowWrite].map(absolute),
-    denyWrite: [],
-    denyRead: [...secrets.map((path) => ({ path, literal: true })), ...denyRead.map(absolute)],
-    allowRead: allowRead.map(absolute),
-  };
-  await mkdir(scratch);
-  await writeFile(settings, JSON.stringify({ network: { allowedDomains, deniedDomains: [] }, filesystem }));
-  return {
-    launch: {
-      command: process.execPath,
-      args: [program, "--settings", settings, "--", launch.command, ...launch.args],
-      cwd: launch.cwd,
-      env: { ...launch.env, CLAUDE_CODE_TMPDIR: scratch },
-    },
-    release: () => rm(folder, { recursive: true, force: true }),
-  };
+function refuseBoth(): never {
+  throw new TurnwiseError({
+    code: "invalid-config",
+    problem: "The orchestrator has a sandbox, so the terminal's own sandbox settings would not hold.",
+    remedy: "Move them to the orchestrator's `sandbox()` and policy.",
+  });
 }

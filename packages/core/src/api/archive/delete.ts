@@ -43,6 +43,7 @@ async function deleteOne(runtime: Runtime, conversationId: string, actor: string
   const log =
     whole ?? (await allPages((cursor) => store.scan({ types, conversationId, cursor, limit: 1000 }))).reverse();
   const erasure = await eraseSessions(targets.providers, log, stored?.cwd);
+  await runtime.options.sandbox?.erase(conversationId);
   if (!whole) erasure.left.push({ reason: "damaged" });
   if (stored) await withRoom(store, () => recordDeletion(store, stored, { log, damaged: !whole, actor }));
   await store.delete(conversationId);

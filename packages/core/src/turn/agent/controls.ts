@@ -2,24 +2,45 @@
 import type { Tool } from "@turnwise/tools";
 import type { Policy } from "@turnwise/tools/gate";
 import { TurnwiseError } from "@turnwise/transcript";
-import type { Plugin } from "@turnwise/transcript/plugin";
-import type { AgentProvider } from "@turnwise/transcript/provider";
+import type { AgentProvider, Coverage } from "@turnwise/transcript/provider";
 import { policyFor } from "../calls.ts";
 import type { Run } from "../run.ts";
+import type { Services } from "../services.ts";
+
+const CONFINED: Partial<Coverage> = {
+  read: { level: "enforced", gaps: ["A file made after the agent started is not hidden until it starts again."] },
+  write: { level: "enforced", gaps: ["A protected file that does not exist yet is not always kept from being made."] },
+  network: { level: "enforced", gaps: ["Its commands can reach its model service too."] },
+};
+
+function isConfined(agent: AgentProvider, { sandbox }: Services["options"]): boolean {
+  return sandbox !== undefined && agent.capabilities.sandbox === true;
+}
+
+export function coverageOf(agent: AgentProvider, { options }: Services): Coverage {
+  return { ...agent.coverage, ...(isConfined(agent, options) && CONFINED) };
+}
 
 /** The rules, and the plugins' checks of tool results, that an agent cannot be held to. */
-export function unenforcedOn(agent: AgentProvider, policy: Policy, plugins: readonly Plugin[]): string[] {
+export function unenforcedOn(agent: AgentProvider, policy: Policy, { plugins, options }: Services): string[] {
   const unmet = agent.capabilities.screen ? [] : plugins.filter(({ mustScreenResults }) => mustScreenResults);
   return [
-    ...policy.unenforced(agent.coverage),
+    ...policy.unenforced(agent.coverage, isConfined(agent, options)),
     ...unmet.map(({ name }) => `the ${name} plugin's check of tool results`),
   ];
 }
 
 export function assertEnforceable(run: Run, agent: AgentProvider): void {
   const { id } = agent;
-  const { options, plugins } = run.turn.services;
-  const rules = options.allowUnenforced?.includes(id) ? [] : unenforcedOn(agent, policyFor(run), plugins);
+  const { services } = run.turn;
+  const { options } = services;
+  if (options.sandbox && !agent.capabilities.sandbox) {
+    const problem = `${id} cannot run in a sandbox, so it was not started.`;
+    const remedy =
+      "Use another agent. An adapter must start its programs through `launcher`, and set `capabilities.sandbox`.";
+    throw new TurnwiseError({ code: "sandbox-unavailable", problem, remedy });
+  }
+  const rules = options.allowUnenforced?.includes(id) ? [] : unenforcedOn(agent, policyFor(run), services);
   if (rules.length === 0) return;
   throw new TurnwiseError({
     code: "policy-not-enforced",

@@ -1,5 +1,6 @@
 import { type Activity, errorInfo, isSettled, resultOf } from "@turnwise/transcript";
 import type { AgentEvent, AgentHost } from "@turnwise/transcript/provider";
+import type { Confinement } from "@turnwise/transcript/sandbox";
 
 export const NO_TURN = "No turn is running, so nothing can be approved.";
 
@@ -21,7 +22,7 @@ export interface BetweenTurns {
 }
 
 /** The host for the length of one prompt. */
-export interface LinkedHost extends Omit<AgentHost, "wake"> {
+export interface LinkedHost extends Omit<AgentHost, "wake">, Pick<Confinement, "mayConnect"> {
   /** Whether this prompt has a row for the agent's activity. */
   has(agentId: string): boolean;
   /** Gives an activity from an earlier turn a row in this one. */
@@ -84,6 +85,10 @@ export class AgentLink implements AgentHost {
 
   readonly spawn: AgentHost["spawn"] = async (options) =>
     this.#host?.spawn(options) ?? resultOf({ entries: [], usage: {}, status: "failed", error: errorInfo(NO_TURN) });
+
+  readonly mayConnect: Confinement["mayConnect"] = async (action) => this.#host?.mayConnect(action) ?? false;
+
+  readonly notice: Confinement["notice"] = (notice) => this.emit({ type: "notice", ...notice });
 
   readonly wake = (): void => {
     if (!this.#severed) this.#betweenTurns.wake(this.#reference);

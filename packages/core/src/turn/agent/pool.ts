@@ -1,4 +1,4 @@
-import { untilAborted } from "@turnwise/tools/gate";
+import { type Policy, untilAborted } from "@turnwise/tools/gate";
 import type { AgentSession } from "@turnwise/transcript/provider";
 import type { AgentLink } from "./link.ts";
 
@@ -8,6 +8,8 @@ export interface WarmSession {
   /** The last `seq` that it knows. If the log says otherwise, another process has used the session since. */
   seen: number;
   instructions: string | undefined;
+  /** What its sandbox was made from, if it has one. */
+  confinedBy: Policy | undefined;
 }
 
 /** One agent's place in the pool, held for the length of a prompt. */

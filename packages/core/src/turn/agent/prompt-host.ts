@@ -7,6 +7,7 @@ import { loadBlobs } from "../../log/blobs.ts";
 import { resultOf } from "../../log/history.ts";
 import type { Attempt } from "../attempt.ts";
 import { ask, type CallSite, portFor, runOne } from "../calls.ts";
+import { mayConnect } from "../confinement.ts";
 import type { Run } from "../run.ts";
 import { type LinkedHost, NO_TURN, type Outlasting } from "./link.ts";
 import { Reports } from "./reports.ts";
@@ -94,6 +95,11 @@ export class PromptHost implements LinkedHost {
     if (!site) return "deny";
     const { policy, grants, context } = portFor(site, "");
     return (await policy.decide({ ...context, tool: action.effect, input: {}, actions: [action] }, grants)).decision;
+  };
+
+  readonly mayConnect: LinkedHost["mayConnect"] = async (action) => {
+    const site = await this.#site({});
+    return site !== undefined && mayConnect(site, action, (id) => portFor(site, id));
   };
 
   readonly screen: AgentHost["screen"] = (result) =>

@@ -17,7 +17,10 @@ import type { Binding } from "../../log/history.ts";
 import { renderHistory } from "../../log/render.ts";
 import { tokensOfAll } from "../../log/tokens.ts";
 import type { Attempt } from "../attempt.ts";
+import { policyFor } from "../calls.ts";
+import { launcherFor } from "../confinement.ts";
 import { givenTo } from "../past-refusals.ts";
+import type { Run } from "../run.ts";
 import { AgentLink } from "./link.ts";
 import type { Slot, WarmSession } from "./pool.ts";
 import { PromptHost, type Spawn } from "./prompt-host.ts";
@@ -87,7 +90,11 @@ async function resume(job: AgentJob, binding: Binding): Promise<Ready | undefine
   const { run, target } = attempt;
   const { sessionId, state, seen } = binding;
   const isCurrent = ({ session, ...warm }: WarmSession): boolean =>
-    !session.closed && session.id === sessionId && warm.seen === seen && warm.instructions === run.instructions;
+    !session.closed &&
+    session.id === sessionId &&
+    warm.confinedBy === confiningPolicy(run) &&
+    warm.seen === seen &&
+    warm.instructions === run.instructions;
   const current = slot.warm && isCurrent(slot.warm) ? slot.warm : undefined;
   if (!current && !target.provider.capabilities.resume) return undefined;
   await attempt.prepareHistory({ window: await windowFor(attempt, 0), tools, session: "resumed" });
@@ -154,11 +161,21 @@ async function open(job: AgentJob, options: Pick<OpenOptions, "resume" | "histor
   const host = new PromptHost(job, { isOpening: true });
   link.attach(host, reference);
   const { cwd } = turn.info;
+  const launcher = launcherFor(turn, policyFor(attempt.run), link);
   const opening = Promise.resolve().then(() =>
-    provider.open({ ...options, tools, cwd, instructions: attempt.room.instructions, model, signal }, link),
+    provider.open(
+      { ...options, tools, cwd, instructions: attempt.room.instructions, model, signal, ...(launcher && { launcher }) },
+      link,
+    ),
   );
   try {
-    slot.warm = { session: await attempt.call(() => opening), link, seen: -1, instructions };
+    slot.warm = {
+      session: await attempt.call(() => opening),
+      link,
+      seen: -1,
+      confinedBy: confiningPolicy(attempt.run),
+      instructions,
+    };
     return slot.warm;
   } catch (error) {
     // The log will never name a new session that opens now, so nothing could erase it later.
@@ -169,6 +186,11 @@ async function open(job: AgentJob, options: Pick<OpenOptions, "resume" | "histor
     await host.reports.settle();
     link.detach();
   }
+}
+
+/** A sandbox keeps the rules that it started with, so a read-only turn needs another process. */
+function confiningPolicy(run: Run): WarmSession["confinedBy"] {
+  return run.turn.services.options.sandbox && policyFor(run);
 }
 
 function erasedOnClose(session: AgentSession, provider: AgentProvider, cwd: string): Pick<AgentSession, "close"> {
