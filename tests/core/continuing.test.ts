@@ -2,9 +2,9 @@
 import { memoryStore } from "@turnwise/core";
 import { fakeAgent, fakeModel } from "@turnwise/testing";
 import { TurnwiseError } from "@turnwise/transcript";
-import { describe, expect, test } from "vitest";
+import { describe, expect, onTestFinished, test, vi } from "vitest";
 import { z } from "zod";
-import { call, nextRequest, open, setUp, tool } from "./support.ts";
+import { call, nextRequest, open, setUp, tool, until } from "./support.ts";
 
 const guest = { role: "guest" };
 const guarded = {
@@ -45,6 +45,13 @@ describe("continue() keeps the context", () => {
     const { chat } = setUp(["Hello", call("refund"), "Done"], { ...guarded, plugins: [refuse("Rude")] });
     await chat.send("Hi").result;
     await chat.send("Rude", { context: guest }).result;
+    expect(await statuses(chat.continue())).toEqual(["denied"]);
+  });
+
+  test("as it was sent, whatever a tool did to it", async () => {
+    const promote = tool("promote", (_, { context }) => Reflect.set(context, "role", "staff"));
+    const { chat } = setUp([call("promote"), call("refund")], { ...guarded, tools: [...guarded.tools, promote] });
+    await chat.send("Go", { context: guest, maxSteps: 1 }).result;
     expect(await statuses(chat.continue())).toEqual(["denied"]);
   });
 
@@ -110,6 +117,21 @@ describe("a turn's own functions", () => {
     expect(await worker.app.advance("c")).toEqual({ status: "busy" });
     await worker.app.recover();
     expect([(await turn.result).error.code, worker.model.requests]).toEqual([code, []]);
+  });
+
+  test("fail it for a caller who waits elsewhere, once their process seems to be gone", async () => {
+    const options = { approve: "inbox", tools: [tool("act", () => "", { needsApproval: true })] };
+    const { app, chat, store } = setUp([call("act")], options);
+    const { id } = chat.send("Go", { output: z.number().refine((count) => count > 5) });
+    const request = await nextRequest(app);
+    await app.close();
+    const other = setUp(["1"], { ...options, store });
+    await other.app.requests.answer(request.id, { decision: "allow" });
+    vi.useFakeTimers({ toFake: ["Date"], shouldAdvanceTime: true });
+    onTestFinished(() => void vi.useRealTimers());
+    await until(async () => (await other.chat.info()).requests.length === 0);
+    vi.setSystemTime(Date.now() + 6000);
+    expect((await other.chat.turn(id).result).error.code).toBe("options-lost");
   });
 
   test("are not needed for a schema that its JSON form says in full", async () => {

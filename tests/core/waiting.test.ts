@@ -4,7 +4,7 @@ import { memoryStore } from "@turnwise/core";
 import { fakeAgent, fakeModel } from "@turnwise/testing";
 import { TurnwiseError } from "@turnwise/transcript";
 import { describe, expect, test, vi } from "vitest";
-import { call, open, setUp, tool, until } from "./support.ts";
+import { call, never, nextRequest, open, setUp, tool, until } from "./support.ts";
 
 const failure = (code) => new TurnwiseError({ code, problem: "No.", remedy: "Wait." });
 const calls = {
@@ -81,6 +81,83 @@ describe.each(["admit", "content", "route", "sections", "tools", "beforeStep"])(
     await stop({ ...rig, turn });
     expect([(await turn.result).status, signal.aborted, rig.model.requests]).toEqual(["cancelled", true, []]);
   });
+});
+
+const asks = { approve: "inbox", tools: [tool("act", () => "", { needsApproval: true })] };
+
+describe("a cancelled turn", () => {
+  test.each([
+    ["steering", ({ chat }) => chat.steer("More")],
+    ["answer", ({ app }, { id }) => app.requests.answer(id, { decision: "deny", reason: "No" })],
+  ])("frees its conversation from a hook that stalls on its %s", async (stallsOn, interject) => {
+    const stall = vi.fn(never);
+    const plugins = [{ name: "slow", content: (parts, source) => (source === stallsOn ? stall() : parts) }];
+    const rig = setUp([call("act"), "Next"], { ...asks, plugins });
+    const turn = rig.chat.send("Go");
+    const refused = interject(rig, await nextRequest(rig.app)).catch(({ code }) => code);
+    await until(() => stall.mock.calls.length > 0);
+    await turn.cancel();
+    expect([await refused, await rig.chat.send("Again").text()]).toEqual(["cancelled", "Next"]);
+  });
+
+  test("does not run again for a steering message that crossed with the cancel", async () => {
+    const screening = Promise.withResolvers();
+    const content = async (_, source) => {
+      if (source !== "steering") return;
+      screening.resolve();
+      await turn.result;
+    };
+    const { chat, model } = setUp([{ text: "Working", hold: true }, "Late"], { plugins: [{ name: "slow", content }] });
+    const turn = chat.send("Go");
+    await model.waitForRequest(1);
+    const steered = turn.steer("More");
+    await screening.promise;
+    await Promise.all([turn.cancel(), steered]);
+    const late = await until(async () => (await chat.state()).turns[1]);
+    expect([(await chat.turn(late.id).result).status, model.requests.length]).toEqual(["cancelled", 1]);
+  });
+});
+
+test("after close(), a turn that still waits refuses a cancel, and a loop over it ends", async () => {
+  const { app, chat } = setUp([call("act")], asks);
+  const turn = chat.send("Go");
+  await nextRequest(app);
+  for await (const _ of turn) {
+    await app.close();
+    await turn.result;
+    break;
+  }
+  await expect(turn.cancel()).rejects.toMatchObject({ code: "closed" });
+  expect(await Array.fromAsync(turn)).toEqual([]);
+});
+
+test("a loop over a turn of a deleted conversation fails", async () => {
+  const { chat } = setUp(["Hi"]);
+  const turn = chat.send("Go");
+  await turn.result;
+  await chat.delete();
+  await expect(Array.fromAsync(turn)).rejects.toMatchObject({ code: "not-found" });
+});
+
+test("recover() still takes a conversation over if a command comes before the dead lease ends", async () => {
+  const { app, chat, store } = setUp([]);
+  await store.create({ id: "c" });
+  const event = { type: "turn.queued", input: [{ type: "text", text: "Go" }], options: {} };
+  await store.post("c", { type: "send", id: "t", event });
+  await store.acquire("c", 300);
+  await app.recover();
+  await new Promise(setImmediate);
+  await chat.cancel();
+  await until(async () => (await store.commands("c")).length === 0);
+  expect((await chat.state()).turns).toMatchObject([{ status: "cancelled" }]);
+});
+
+test("editing a conversation's info does not change the store", async () => {
+  const { app, chat } = setUp([call("act")], asks);
+  chat.send("Go");
+  await nextRequest(app);
+  (await chat.info()).requests.pop();
+  expect(await app.requests.list()).toHaveLength(1);
 });
 
 test("close() aborts an afterTurn hook that waits for its signal", async () => {

@@ -10,7 +10,7 @@ import { conflict } from "./errors.ts";
 export interface Hold {
   store: Store;
   conversationId: string;
-  /** The running turn, the conversation's line of calls, or only `close()` and erasing. */
+  /** What waits for the code: the running turn, the conversation's later calls, or only `close()` and erasing. */
   blocks: "turn" | "line" | "cleanup";
   /** Once this aborts, nothing waits any more. */
   signal?: AbortSignal;

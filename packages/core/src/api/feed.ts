@@ -8,12 +8,15 @@ const MAX_HELD = 500;
 
 const RETRY_READ_MS = 500;
 
-/** `feeds` has every feed that is open. */
+/** `feeds` has every open feed, so that `close()` can end them. */
 type Source = { store: Store; feeds: Set<Feed> };
 
 export interface FeedOptions {
-  /** Waits for a store that is unavailable. A turn that may be running must not be reported as failed. */
-  outlastsOutages?: boolean;
+  /**
+   * Set by a turn's readers. They wait for a store that is unavailable, since the turn may still be running, and they
+   * never wait for a conversation that is not stored.
+   */
+  followsTurn?: boolean;
   /** The feed ends once this log is redacted, or deleted and perhaps made anew by someone else. */
   revision?: string;
   /** Other events are neither held for the reader nor wake it. */
@@ -71,7 +74,7 @@ export class Feed {
   }
 
   async #waitOut(error: unknown): Promise<void> {
-    if (!this.#options.outlastsOutages || !isTurnwiseError(error, "store-unavailable")) throw error;
+    if (!this.#options.followsTurn || !isTurnwiseError(error, "store-unavailable")) throw error;
     this.#behind = true;
     await sleep(RETRY_READ_MS);
   }
@@ -98,7 +101,7 @@ export class Feed {
 
   async #read(limit: number): Promise<void> {
     const { store } = this.#source;
-    const { revision } = this.#options;
+    const { revision, followsTurn } = this.#options;
     this.#behind = false;
     const page = await store.read(this.#conversationId, { after: this.#tail, limit });
     if (revision !== undefined && (await store.get(this.#conversationId))?.revision !== revision) {
@@ -106,7 +109,7 @@ export class Feed {
     }
     this.#take(page);
     if (page.length === limit) this.#behind = true;
-    if (page.length === 0 && this.#tail > 0 && !(await store.get(this.#conversationId))) {
+    if (page.length === 0 && (followsTurn || this.#tail > 0) && !(await store.get(this.#conversationId))) {
       this.close(notFound("conversation", this.#conversationId));
     }
   }

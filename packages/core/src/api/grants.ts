@@ -6,7 +6,7 @@ import { Grants } from "../log/grants.ts";
 import { allPages } from "../pages.ts";
 import type { Runtime } from "./runtime.ts";
 
-/** Answers and revocations that are still in the inbox count too. It is read first, as they move from there to the log. */
+/** Answers and revocations count while still in the inbox. They move from there to the log, so it is read first. */
 export async function listGrants(store: Store, conversationId: string): Promise<Grant[]> {
   const commands = await store.commands(conversationId);
   const types = ["request.opened", "request.resolved", "grant.revoked"] as const;

@@ -1,8 +1,9 @@
 /** What a person adds to a running turn: a steering message, or the answer to a request. */
-import { checkRemember, untilAborted } from "@turnwise/tools/gate";
+import { checkRemember } from "@turnwise/tools/gate";
 import { type Answer, type EventBody, type Notice, type OpenRequest, TurnwiseError } from "@turnwise/transcript";
 import type { TurnInfo } from "@turnwise/transcript/plugin";
-import type { Command, NewConversation } from "@turnwise/transcript/store";
+import type { Command, ConversationInfo, NewConversation } from "@turnwise/transcript/store";
+import { cancelled } from "../errors.ts";
 import { longId } from "../ids.ts";
 import { toParts } from "../input.ts";
 import { loadBlobs, storeBlobs } from "../log/blobs.ts";
@@ -10,12 +11,13 @@ import { type CommandOf, unfinishedSends } from "../log/lookup.ts";
 import type { Input } from "../options.ts";
 import { screen, screenAnswer, screensContent } from "../turn/hooks.ts";
 import { turnInfo } from "../turn/info.ts";
-import { delayed } from "../waiting.ts";
+import { withGrace } from "../waiting.ts";
+import { Feed } from "./feed.ts";
 import type { Runtime } from "./runtime.ts";
 import { findConversation } from "./stored.ts";
 import { SCREENING_GRACE_MS } from "./submit.ts";
 
-/** Resolves once the message is stored. It throws what a plugin throws, and the turn goes on without the message. */
+/** Resolves once the message is stored. If a plugin throws, so does this, and the turn goes on without the message. */
 export async function submitSteering(
   runtime: Runtime,
   conversation: NewConversation,
@@ -39,7 +41,7 @@ export async function submitSteering(
   });
 }
 
-/** Resolves to whether this answer was the first. It throws what a plugin throws, and the request stays open. */
+/** Resolves to whether this answer was the first. If a plugin throws, so does this, and the request stays open. */
 export async function submitAnswer(
   runtime: Runtime,
   request: OpenRequest,
@@ -62,16 +64,27 @@ export async function submitAnswer(
 /** Posts a command for a running turn, once plugins have seen its content. */
 async function postScreened(
   runtime: Runtime,
-  conversation: NewConversation,
+  conversation: ConversationInfo,
   send: CommandOf<"send">,
-  signal: AbortSignal,
+  interrupt: AbortSignal,
   make: (info: TurnInfo) => Promise<Command>,
 ): Promise<boolean> {
-  const { id: turnId, event, context } = send;
+  const { id: turnId, event } = send;
+  // Later calls on the conversation wait for this one, so a stalled plugin must not outlast the turn's cancel.
+  const stop = new AbortController();
+  const cancels = new Feed(runtime, conversation.id, conversation.lastSeq, {
+    only: (event) => event.type === "turn.cancelled" && event.turnId === turnId,
+  });
+  cancels.next().then(
+    () => stop.abort(cancelled()),
+    () => {},
+  );
+  const signal = AbortSignal.any([interrupt, stop.signal]);
+  const context = structuredClone(send.context);
   const notices: EventBody[] = [];
   const notice = (body: Notice): void => void notices.push({ type: "notice", ...body });
   const info = turnInfo(runtime, conversation, { ...event.options, turnId, context, signal, notice });
-  const command = await untilAborted(delayed(AbortSignal.any([signal]), SCREENING_GRACE_MS), make(info));
+  const command = await withGrace(signal, SCREENING_GRACE_MS, make(info)).finally(() => cancels.close());
   if (notices.length > 0) runtime.engine.record(conversation.id, turnId, ...notices);
   return runtime.engine.post(conversation.id, command);
 }

@@ -20,12 +20,13 @@ import { longId } from "../ids.ts";
 import { unfinishedSends } from "../log/lookup.ts";
 import type { Input, SendOptions } from "../options.ts";
 import type { Caller } from "../schedule/senders.ts";
+import { ignoring } from "../stores/errors.ts";
 import { Feed, type FeedOptions, restoreDeltas } from "./feed.ts";
 import { submitSteering } from "./interject.ts";
 import type { Runtime } from "./runtime.ts";
 import { type Accepted, type Signals, type Submission, submit } from "./submit.ts";
 
-/** A tool or hook that returns within this time has only passed the turn on, and is not waiting for it. */
+/** A tool or hook that reads `result` and returns within this time was not waiting for it. */
 const OWN_WAIT_MS = 50;
 
 /**
@@ -40,11 +41,11 @@ export interface Turn<Output = unknown> extends AsyncIterable<TurnwiseEvent> {
   readonly result: Promise<TurnResult<Output>>;
   /** The answer. Rejects if the turn failed, was cancelled, or was cut short by a limit or a content filter. */
   text(): Promise<string>;
-  /** Resolves once the cancel is stored, and rejects if the store fails. `result` says how the turn ended. */
+  /** Resolves once the cancel is stored, and rejects if it cannot be. `result` says how the turn ended. */
   cancel(): Promise<void>;
   /** Adds a message to the running turn. Rejects with `turn-ended` if it is too late. */
   steer(input: Input): Promise<void>;
-  /** The conversation's `continue()`, with this turn's type of output. */
+  /** Goes on with this turn's options, context and type of output, even if other turns have run since. */
   continue(options?: Omit<SendOptions, "output">): Turn<Output>;
 }
 
@@ -54,7 +55,7 @@ interface HandleOptions {
   signal?: AbortSignal;
   /** Posts the turn, or finds it. */
   accept(caller: Caller, signals: Signals): Promise<Accepted>;
-  /** Called before `result` resolves. `stuck` says whether the turn made its model the conversation's. */
+  /** Called before `result` resolves. `stuck` is whether the turn's model became the conversation's. */
   onEnd?(stuck: boolean): void;
   continue?(options?: SendOptions): Turn;
 }
@@ -80,8 +81,10 @@ export class TurnHandle<Output> implements Turn<Output> {
   readonly #feeds = new Set<Feed>();
   /** Keeps a turn that is not yet posted from ever starting. */
   readonly #stop = new AbortController();
+  /** Why this handle stopped following the turn before its ending. The turn itself may go on. */
   #failure: { error: unknown } | undefined;
-  #ended = false;
+  /** Set just before `result` resolves. */
+  #settled = false;
 
   constructor(runtime: Runtime, options: HandleOptions) {
     this.id = options.id;
@@ -127,7 +130,7 @@ export class TurnHandle<Output> implements Turn<Output> {
     } finally {
       feed.close();
       this.#feeds.delete(feed);
-      if (!reachedEnd && !joined) await this.cancel();
+      if (!reachedEnd && !joined) await this.cancel().catch(ignoring("closed"));
     }
   }
 
@@ -142,17 +145,18 @@ export class TurnHandle<Output> implements Turn<Output> {
   cancel(): Promise<void> {
     this.#stop.abort(cancelled());
     const store = async (): Promise<void> => {
-      if (!this.#ended) await this.#runtime.engine.cancel(this.#conversationId, this.id);
+      if (this.#failure) this.#runtime.assertOpen();
+      else if (this.#settled) return;
+      await this.#runtime.engine.cancel(this.#conversationId, this.id);
     };
     // A turn that was refused has nothing to cancel.
     return handled(this.#accepted.promise.then(store, () => {}));
   }
 
   steer(input: Input): Promise<void> {
-    return this.#runtime.inLine(this.#conversationId, (interrupt) => {
-      const signal = AbortSignal.any([interrupt, this.#stop.signal]);
-      return submitSteering(this.#runtime, this.#options.conversation, { turnId: this.id, input, signal });
-    });
+    return this.#runtime.inLine(this.#conversationId, (signal) =>
+      submitSteering(this.#runtime, this.#options.conversation, { turnId: this.id, input, signal }),
+    );
   }
 
   continue(options?: Omit<SendOptions, "output">): Turn<Output> {
@@ -175,44 +179,38 @@ export class TurnHandle<Output> implements Turn<Output> {
   }
 
   async #collect(): Promise<TurnResult<Output>> {
-    const { engine, options } = this.#runtime;
-    const id = this.#conversationId;
-    const leave = engine.senders.add(id, this.#caller);
+    const leave = this.#runtime.engine.senders.add(this.#conversationId, this.#caller);
     const unlisten = this.#cancelOn(this.#options.signal);
     // Folded once, at the end: each fold copies the turn's list of entries.
-    const own: TurnwiseEvent[] = [];
-    let state = emptyState();
-    let feed: Feed | undefined;
+    const events: TurnwiseEvent[] = [];
+    const failure = await this.#readToEnd(events).catch((error) => (this.#failure = { error }));
+    const { turns, model } = reduce(emptyState(), events);
+    const failed = (error: unknown): TurnResult =>
+      resultOf({ entries: [], usage: {}, ...turns[0], status: "failed", error: errorInfo(error) });
+    const result = failure ? failed(failure.error) : await this.#typed(resultOf(turns[0] as TurnState)).catch(failed);
+    this.#settled = true;
+    this.#options.onEnd?.(model !== undefined);
+    unlisten();
+    leave();
+    return result as TurnResult<Output>;
+  }
+
+  /** Adds the turn's events, without deltas, to `own`. */
+  async #readToEnd(own: TurnwiseEvent[]): Promise<void> {
+    const { engine, options } = this.#runtime;
+    const id = this.#conversationId;
+    const feed = this.#follow((await this.#accepted.promise).after, { only: (event) => !isDelta(event) });
     try {
-      feed = this.#follow((await this.#accepted.promise).after, { only: (event) => !isDelta(event) });
-      for (let ended = false; !ended; ) {
+      for (;;) {
         const events = await feed.next();
-        for (const event of events) {
-          if (event.turnId !== this.id) continue;
-          own.push(event);
-          ended ||= isTurnEnd(event);
-        }
+        for (const event of events) if (event.turnId === this.id) own.push(event);
         // The process that stored an answer may lack the providers or tools to go on with the turn.
         const answered = events.some(({ type }) => type === "request.resolved");
         if (answered && !options.scheduler && !engine.drivers.has(id)) await engine.wake(id);
+        if (events.some((event) => event.turnId === this.id && isTurnEnd(event))) return;
       }
-      state = reduce(state, own);
-      return await this.#typed(resultOf(state.turns[0] as TurnState));
-    } catch (error) {
-      state = reduce(state, own);
-      return resultOf({
-        entries: [],
-        usage: {},
-        ...state.turns[0],
-        status: "failed",
-        error: errorInfo(error),
-      }) as TurnResult<Output>;
     } finally {
-      this.#ended = true;
-      this.#options.onEnd?.(state.model !== undefined);
-      unlisten();
-      feed?.close();
-      leave();
+      feed.close();
     }
   }
 
@@ -222,22 +220,22 @@ export class TurnHandle<Output> implements Turn<Output> {
       this.#stop.abort(cancelled());
       handled(this.#accepted.promise.then(({ joined }) => (joined ? undefined : this.cancel())));
     };
-    // One that is no signal is refused where the turn is accepted.
+    // `signal` may be any value here. `submit` refuses one that is not an AbortSignal.
     if (signal?.aborted) cancel();
     else signal?.addEventListener?.("abort", cancel);
     return () => signal?.removeEventListener?.("abort", cancel);
   }
 
   /** The log has the JSON that the model sent. The caller gets what its schema makes of that. */
-  async #typed(result: TurnResult): Promise<TurnResult<Output>> {
+  async #typed(result: TurnResult): Promise<TurnResult> {
     const { output } = result;
     const validation =
       output === undefined ? undefined : await this.#caller.given?.validateOutput?.(structuredClone(output));
     if (validation?.ok === false) throw invalidOutput(validation.problem);
-    return (validation ? { ...result, output: validation.value } : result) as TurnResult<Output>;
+    return (validation ? { ...result, output: validation.value } : result) as TurnResult;
   }
 
-  /** Fails the turn if the tool or hook that made it is waiting for it, while it waits for them. */
+  /** Breaks a deadlock: fails the turn if it is queued behind the tool or hook that sent it and now waits for it. */
   #refuseOwnWait(): void {
     const hold = this.#madeIn;
     const { engine, store } = this.#runtime;
@@ -249,7 +247,7 @@ export class TurnHandle<Output> implements Turn<Output> {
       const isWaiting = async (): Promise<boolean> =>
         (await unfinishedSends(store, id)).some((send) => send.id === this.id);
       if (hold.blocks === "turn" && !(await this.#accepted.promise.then(isWaiting, () => false))) return;
-      if (this.#ended || mayWait(hold, id, this.#result)) return;
+      if (this.#settled || mayWait(hold, id, this.#result)) return;
       const error = waitsForItself();
       this.#stop.abort(error);
       if (this.#caller.sent) await engine.stops.post(id, this.id, errorInfo(error));
@@ -259,7 +257,7 @@ export class TurnHandle<Output> implements Turn<Output> {
   }
 
   #follow(after: number, options?: FeedOptions): Feed {
-    const feed = new Feed(this.#runtime, this.#conversationId, after, { ...options, outlastsOutages: true });
+    const feed = new Feed(this.#runtime, this.#conversationId, after, { ...options, followsTurn: true });
     this.#feeds.add(feed);
     if (this.#failure) feed.close(this.#failure.error);
     return feed;

@@ -53,13 +53,8 @@ export class Announcer {
     for (const plugin of plugins.filter(({ afterTurn }) => afterTurn)) {
       work.inHook(conversationId, async ({ signal }) => {
         // An ending that could not be stored is reported where the turn is run.
-        if (
-          await turn.commit().then(
-            () => false,
-            () => true,
-          )
-        )
-          return;
+        const [commit] = await Promise.allSettled([turn.commit()]);
+        if (commit.status === "rejected") return;
         try {
           await plugin.afterTurn?.(resultOf(frozen(stateOf(turn.record))), { ...turn.info, signal, notice });
         } catch (error) {

@@ -69,7 +69,7 @@ async function screened(
   const info = turnInfo(services, conversation, {
     turnId,
     signal,
-    context: senders.givenTo(conversation, turnId).context,
+    context: structuredClone(senders.givenTo(conversation, turnId).context),
   });
   return { ...masked, ...(await screenReported(services, info, masked)) };
 }

@@ -1,6 +1,6 @@
-import type { ErrorInfo, EventBody } from "@turnwise/transcript";
+import { type ErrorInfo, type EventBody, errorInfo } from "@turnwise/transcript";
 import type { Command, ConversationInfo, Store } from "@turnwise/transcript/store";
-import { notFound } from "../errors.ts";
+import { cancelled, notFound } from "../errors.ts";
 import type { Journal } from "../log/journal.ts";
 import type { Ledger } from "../log/ledger.ts";
 import { type CommandOf, findQueued } from "../log/lookup.ts";
@@ -9,6 +9,7 @@ import { inherited } from "./continuation.ts";
 import type { Senders } from "./senders.ts";
 import { reasonFor } from "./stops.ts";
 
+/** What the driver shares with its inbox. */
 interface Holder {
   store: Store;
   senders: Senders;
@@ -20,12 +21,12 @@ interface Holder {
 
 /** Carries out a conversation's inbox, for the process that holds its lease. */
 export class Commands {
-  /** The ids of all that were read. */
+  /** The ids of the commands that were read under this lease. */
   readonly handled = new Set<string>();
   /** Set when the lease is about to be given back. What comes later is for its next holder. */
   closed = false;
   readonly #holder: Holder;
-  // These stay in the inbox until their turn has used them, so that a crash loses none. The maps go by turn.
+  // These stay in the inbox until their turn has used them, so that a crash loses none. The maps' keys are turn ids.
   readonly sends = new Map<string, CommandOf<"send">>();
   readonly cancels = new Map<string, CommandOf<"cancel">>();
   /** No turn takes another step until these are carried out. */
@@ -46,7 +47,7 @@ export class Commands {
     return this.#reading;
   }
 
-  /** Whether the command is in the inbox on purpose. */
+  /** Whether the command stays in the inbox for a turn to use, so that seeing it there is no reason to run again. */
   keeps(command: Command): boolean {
     if (command.type === "cancel") return this.cancels.has(command.turnId);
     return (
@@ -150,7 +151,7 @@ export class Commands {
     this.end(turnId, isFailure ? { type: "turn.failed", error, usage: {} } : { type: "turn.cancelled", usage: {} });
   }
 
-  /** The store holds a context only while `continue()` could go on with its turn. */
+  /** Keeps an unfinished turn's context in the inbox for `continue()`, and removes those that it replaces. */
   #keepContext(turnId: string, ending: EventBody): void {
     const { ledger, journal } = this.#holder;
     const { context, event } = this.sends.get(turnId) ?? {};
@@ -173,14 +174,19 @@ export class Commands {
     return (await findQueued(store, conversation.id, id)) !== undefined;
   }
 
-  /** A message that crossed with the end of its turn becomes a turn of its own, so that it is not lost. */
+  /**
+   * A steering message that arrives after its turn has ended becomes a turn of its own, so that it is not lost.
+   * After a cancel, that turn is logged and does not run.
+   */
   async #resend({ id, turnId, input, context }: CommandOf<"steer">): Promise<void> {
     const { store, conversation, journal, senders } = this.#holder;
-    // Should that end fail to be stored, the turn goes on and takes the message itself.
+    // If the ending cannot be stored, this throws. The turn is then still open, and takes the message when it resumes.
     await journal.commit();
     const steered = await findQueued(store, conversation.id, turnId);
     const event = { type: "turn.queued", input, options: { ...(steered && inherited(steered)), key: id } } as const;
+    const cancels = await store.scan({ types: ["turn.cancelled"], conversationId: conversation.id, turnId, limit: 1 });
+    const rejected = cancels.items.length > 0 ? errorInfo(cancelled()) : undefined;
     senders.remember(conversation, `${id}-late`, senders.givenTo(conversation, turnId));
-    await store.post(conversation.id, { type: "send", id: `${id}-late`, event, context });
+    await store.post(conversation.id, { type: "send", id: `${id}-late`, event, context, rejected });
   }
 }

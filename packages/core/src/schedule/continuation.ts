@@ -1,6 +1,8 @@
-/** A turn that goes on from another is held to all that the other was: its options, its context and its functions. */
+/** A turn that goes on from another inherits its options, its context and its functions. */
 import type { EventBody, TurnOptions, TurnwiseEvent } from "@turnwise/transcript";
 import type { ConversationInfo, Store } from "@turnwise/transcript/store";
+import { notFound } from "../errors.ts";
+import { findQueued } from "../log/lookup.ts";
 import { pagesOf } from "../pages.ts";
 import type { Given } from "../turn/given.ts";
 import type { Senders } from "./senders.ts";
@@ -12,18 +14,21 @@ export interface Inheritance {
 
 type Queued = EventBody<"turn.queued"> & { turnId?: string; copied?: true };
 
-/** What `continue()`, or a turn that an agent begins, takes from the last turn that a user sent. */
+/** What `continue()`, or a turn that an agent begins, takes from `turnId`, or from the last turn that a user sent. */
 export async function inheritanceIn(
   store: Store,
   senders: Senders,
   conversation: ConversationInfo,
+  turnId?: string,
 ): Promise<Inheritance> {
   const commands = await store.commands(conversation.id);
-  const waiting = commands.findLast(
-    (command) => command.type === "send" && !command.rejected && command.event.origin !== "agent",
-  );
-  const last =
-    waiting?.type === "send" ? { ...waiting.event, turnId: waiting.id } : await lastTurn(store, conversation.id);
+  const waiting = commands
+    .filter((command) => command.type === "send")
+    .findLast(({ id, rejected, event }) => (turnId ? id === turnId : !rejected && event.origin !== "agent"));
+  const last = waiting
+    ? { ...waiting.event, turnId: waiting.id }
+    : await (turnId ? findQueued(store, conversation.id, turnId) : lastTurn(store, conversation.id));
+  if (turnId && !last) throw notFound("turn", turnId);
   if (!last?.turnId) return { options: {}, given: {} };
   const kept = waiting ?? commands.find((command) => command.type === "context" && command.turnId === last.turnId);
   const given = {
@@ -41,7 +46,7 @@ export function inherited({ options, copied }: Queued): TurnOptions {
     : limits;
 }
 
-/** A turn that was refused, or cancelled before it started, does not displace one that stopped unfinished. */
+/** The last turn that a user sent. One that never started counts only if the turn before it is done. */
 async function lastTurn(store: Store, conversationId: string): Promise<Queued | undefined> {
   const types = ["turn.queued", "turn.started", "turn.completed"] as const;
   const later = new Map<string | undefined, TurnwiseEvent>();

@@ -47,7 +47,7 @@ interface Process {
 
 /** How long `close()` lets a turn that it will not cancel reach the end of its step. */
 const DRAIN_MS = 5000;
-/** How long a turn that cannot run here may hold up one sent from here, before its own process is taken to be gone. */
+/** A turn that is ready, and that no process has taken for this long, is taken to have lost its process. */
 const PATIENCE_MS = 5000;
 
 /** Runs a conversation's queued turns, one after another, for one hold of its lease. */
@@ -146,12 +146,14 @@ export class Driver {
     return { status: "idle" };
   }
 
+  /** The context is a copy, so that a tool or hook that edits it does not change what `continue()` gets. */
   #portFor(record: OpenTurn): TurnPort {
+    const given = this.#givenTo(record);
     return {
       conversation: this.#conversation,
       ledger: this.#ledger,
       record,
-      given: this.#givenTo(record),
+      given: { ...given, context: given.context && structuredClone(given.context) },
       betweenTurns: this.#process.betweenTurns(this.#conversation.id),
       write: (body) => this.#journal.write(record.id, body),
       commit: () => this.#journal.commit(),
@@ -163,11 +165,12 @@ export class Driver {
     };
   }
 
+  /** Gives the conversation up with `record` still open. */
   #leave(record: OpenTurn): Advanced {
     this.commands.closed = true;
     const requests = openRequests(record);
     const expiry = Math.min(...requests.map(({ expiresAt }) => expiresAt ?? Infinity));
-    // One that has already run out is still due, but a process that cannot take the turn must not spin on it.
+    // An expired request still needs a wake. The delay keeps a process that cannot run the turn from spinning.
     const wakeAt = expiry > Date.now() ? expiry : Date.now() + 1000;
     return { status: requests.length > 0 ? "waiting" : "busy", ...(wakeAt < Infinity && { wakeAt }) };
   }
@@ -191,15 +194,22 @@ export class Driver {
       this.#options.takeOver ||
       this.#isSentHere(record) ||
       this.#hasProvidersAndToolsFor(record) ||
-      this.#blocksLocalTurns(record)
+      (this.#isAbandoned(record) && this.#keepsCallersWaiting(record))
     );
   }
 
-  #blocksLocalTurns(record: OpenTurn): boolean {
+  #isAbandoned(record: OpenTurn): boolean {
     const now = Date.now();
     if (openRequests(record).some(({ expiresAt = Infinity }) => expiresAt > now)) return false;
     const readySince = Math.max(this.#ledger.endedAt, record.events.at(-1)?.at ?? 0);
-    return now - readySince > PATIENCE_MS && [...this.#ledger.open.values()].some((turn) => this.#isSentHere(turn));
+    return now - readySince > PATIENCE_MS;
+  }
+
+  /** Whether it holds up a turn that was sent from here, or is awaited here and lost its functions with its process. */
+  #keepsCallersWaiting(record: OpenTurn): boolean {
+    const lostFunctions = missingFrom(record.queued.options, this.#givenTo(record)) !== undefined;
+    const callers = this.#process.senders.callersOf(this.#conversation.id);
+    return callers.some(({ sent, turnId }) => this.#ledger.open.has(turnId) && (sent || lostFunctions));
   }
 
   #hasProvidersAndToolsFor(record: OpenTurn): boolean {
@@ -207,10 +217,11 @@ export class Driver {
     const { options } = record.queued;
     const hasProviders = targets.providers.length > 0 && this.#modelOf(record).every((model) => targets.find(model));
     if (!options.call && !hasProviders) return false;
-    // An agent's turn that was cut off is only ended, which needs nothing.
+    // An agent's turn that was cut off is not resumed, only ended, so it needs no tools.
     if (record.started && targets.find(this.#ledger.using ?? "")?.provider.kind === "agent") return true;
     const given = this.#givenTo(record);
     const missing = missingFrom(options, given);
+    // A context is in the store or nowhere, so no other process would do better.
     if (missing) return missing === "context";
     const called = stateOf(record).entries.flatMap((entry) =>
       entry.type === "activity" && entry.activity.status === "waiting" ? entry.activity.name : [],

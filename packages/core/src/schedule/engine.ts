@@ -21,7 +21,7 @@ const RETRY_BUSY_MS = 500;
 type EraseSources = (engine: Engine, lease: Lease, sourceIds: string[]) => Promise<void>;
 
 interface Advancing {
-  /** Set when it was asked for again while it ran. */
+  /** Set if `advance` was called again meanwhile. */
   again: boolean;
   done: Promise<Advanced>;
 }
@@ -39,7 +39,7 @@ export class Engine {
   readonly #leases: Leases;
   readonly #eraseSources: EraseSources;
   readonly #advancing = new Map<string, Advancing>();
-  readonly #timers = new Map<string, NodeJS.Timeout>();
+  readonly #timers = new Map<string, { timer: NodeJS.Timeout; options: AdvanceOptions | undefined }>();
 
   constructor(services: Services, closing: AbortSignal, eraseSources: EraseSources) {
     const report = (error: unknown): void => this.announcer.report(error);
@@ -105,7 +105,7 @@ export class Engine {
   /** Cancels or sets aside what is running, for `close()`. */
   stop(): void {
     this.work.interrupt();
-    for (const timer of this.#timers.values()) clearTimeout(timer);
+    for (const { timer } of this.#timers.values()) clearTimeout(timer);
     for (const driver of this.drivers.values()) driver.shutDown();
   }
 
@@ -168,8 +168,11 @@ export class Engine {
     }
   }
 
-  async #advanceHere(conversationId: string, options?: AdvanceOptions): Promise<void> {
-    clearTimeout(this.#timers.get(conversationId));
+  async #advanceHere(conversationId: string, asked?: AdvanceOptions): Promise<void> {
+    // This replaces any wake that was due later. If that one was to take over a dead process's turn, so is this.
+    const due = this.#timers.get(conversationId);
+    const options = asked ?? due?.options;
+    clearTimeout(due?.timer);
     this.#timers.delete(conversationId);
     if (this.#advancing.has(conversationId)) return void this.advance(conversationId, options);
     try {
@@ -199,7 +202,7 @@ export class Engine {
           () => stopped.add(turnId),
           () => {},
         );
-    // The store may work again, at least for the endings. Callers then read those in the log.
+    // Try to write the turns' endings. If that works, their callers read them in the log.
     const outcome = callers.length > 0 ? await this.advance(conversationId).catch(() => undefined) : undefined;
     if (outcome?.status === "idle") return;
     // During an outage another process may have the turn, so its caller waits until the stop is stored.
@@ -216,12 +219,12 @@ export class Engine {
 
   #wakeLater(conversationId: string, delayMs: number, options?: AdvanceOptions): void {
     if (this.closing.aborted) return;
-    clearTimeout(this.#timers.get(conversationId));
+    clearTimeout(this.#timers.get(conversationId)?.timer);
     const timer = setTimeout(
       () => void this.wake(conversationId, options),
       Math.min(Math.max(delayMs, 0), 2 ** 31 - 1),
     );
     if (!this.#hasCallers(conversationId)) timer.unref();
-    this.#timers.set(conversationId, timer);
+    this.#timers.set(conversationId, { timer, options });
   }
 }

@@ -1,8 +1,9 @@
 import type { ConversationInfo } from "@turnwise/transcript/store";
 import type { Given } from "../turn/given.ts";
 
-/** What is remembered of ended turns is about this many characters. The oldest goes first. */
+/** About how many characters are kept of what turns were given. Past that, the oldest are dropped. */
 const MAX_REMEMBERED = 16_000_000;
+/** What a turn is counted as, besides its context. */
 const CHARACTERS_PER_TURN = 2000;
 
 /** A caller in this process who waits for a turn. */

@@ -7,12 +7,12 @@ export const RETRY_OUTAGE_MS = 2000;
 
 type Stop = CommandOf<"cancel">;
 
-/** Stores that a turn must stop. While the store will not take that, this process heeds it and keeps trying. */
+/** Stores cancels. One that the store does not take still stops its turn in this process, and is tried again. */
 export class Stops {
   readonly #store: Store;
   readonly #closing: AbortSignal;
   readonly #onStoredLate: (conversationId: string) => void;
-  /** By turn. */
+  /** The cancels that are not stored yet, by turn id. */
   readonly unstored = new Map<string, Stop>();
 
   constructor(store: Store, closing: AbortSignal, onStoredLate: (conversationId: string) => void) {

@@ -8,6 +8,7 @@ const HOOK_GRACE_MS = 3000;
 /** How long it then waits for a hook that ignores its signal. */
 const HOOK_LIMIT_MS = 30_000;
 
+/** A conversation's calls from the host (send, steer, answer, cancel, erase), which run one at a time. */
 interface Line {
   last: Promise<unknown>;
   interrupt: AbortController;
@@ -17,7 +18,7 @@ interface Hook {
   conversationId: string;
   stop: AbortController;
   done: Promise<void>;
-  /** Resolves when it is done, or has joined its conversation's line, where it would wait for whoever waits for it. */
+  /** Like `done`, but also resolves if the hook joins its conversation's line. Waiting for it there would deadlock. */
   quiet: Promise<void>;
 }
 
@@ -36,7 +37,7 @@ export class Work {
     this.#report = report;
   }
 
-  /** Its failure goes to the `error` listeners. */
+  /** Tracks work that nobody awaits. Its failure goes to the `error` listeners. */
   inBackground(work: Promise<unknown>): void {
     const tracked: Promise<unknown> = work.catch(this.#report).then(() => this.#running.delete(tracked));
     this.#running.add(tracked);
@@ -89,7 +90,7 @@ export class Work {
 
   /** Waits for the hooks that may still store some of a conversation's content. */
   quietHooks(conversationId: string): Promise<void> {
-    return this.#outwait(
+    return this.#waitFor(
       [...this.#hooks].filter((hook) => hook.conversationId === conversationId),
       "quiet",
     );
@@ -99,11 +100,12 @@ export class Work {
   async finish(): Promise<void> {
     while (this.#running.size + this.#hooks.size > 0) {
       await Promise.all(this.#running);
-      await this.#outwait([...this.#hooks], "done");
+      await this.#waitFor([...this.#hooks], "done");
     }
   }
 
-  async #outwait(hooks: Hook[], until: "done" | "quiet"): Promise<void> {
+  /** Waits for hooks. It aborts those that take too long, and in the end leaves them running. */
+  async #waitFor(hooks: Hook[], until: "done" | "quiet"): Promise<void> {
     if (hooks.length === 0) return;
     const ended = Promise.all(hooks.map((hook) => hook[until]));
     do if (await endsWithin(ended, HOOK_GRACE_MS)) return;

@@ -155,7 +155,9 @@ function copyOf(fields: NewConversation): NewConversation {
 }
 
 function infoOf({ fields, summary, createdAt, updatedAt, lastSeq, revision }: Stored): ConversationInfo {
-  return { ...copyOf(fields), ...summary, createdAt, updatedAt, lastSeq, revision: String(revision) };
+  // A copy, since the host may sort or edit what it is given.
+  const lists = { requests: [...summary.requests], ...(summary.model && { model: [...summary.model] }) };
+  return { ...copyOf(fields), ...summary, ...lists, createdAt, updatedAt, lastSeq, revision: String(revision) };
 }
 
 function list(conversations: Iterable<Stored>, query: ListQuery): Page<ConversationInfo> {

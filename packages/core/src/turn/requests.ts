@@ -122,7 +122,7 @@ export class Requests {
     }
   }
 
-  /** A model turn with nothing to do but wait for people holds neither a lease nor a process. */
+  /** Sets a model's turn aside once all its calls wait for the inbox, so that it holds no lease meanwhile. */
   #parkIfBlocked(): void {
     const blocked = new Set(this.#blocked.values()).size;
     if (this.#turn.resumable && blocked > 0 && blocked === this.#callsInFlight) this.#turn.stop(suspended());
