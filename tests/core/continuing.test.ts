@@ -55,6 +55,29 @@ describe("continue() keeps the context", () => {
     expect(await statuses(chat.continue())).toEqual(["denied"]);
   });
 
+  test("as it was sent, whatever the caller did to it next", async () => {
+    const { chat } = setUp(() => call("refund"), guarded);
+    const context = { ...guest };
+    const turn = chat.send("Go", { context, maxSteps: 1 });
+    context.role = "staff";
+    expect([await statuses(turn), await statuses(chat.continue())]).toEqual([["denied"], ["denied"]]);
+  });
+
+  test("of the first send, and never that of a repeat of its key", async () => {
+    const { chat } = setUp(() => call("refund"), guarded);
+    await chat.send("Go", { key: "k", maxSteps: 1 }).result;
+    await chat.send("Go", { key: "k", maxSteps: 1, context: guest }).result;
+    expect(await statuses(chat.continue())).toEqual(["completed"]);
+  });
+
+  test("of the turn that it is called on, though another has run since", async () => {
+    const { chat } = setUp(() => call("refund"), guarded);
+    const turn = chat.send("Go", { context: guest, maxSteps: 1 });
+    await chat.send("Go", { context: { role: "staff" }, maxSteps: 1 }).result;
+    expect(await statuses(turn.continue())).toEqual(["denied"]);
+    expect(await statuses(chat.turn(turn.id).continue())).toEqual(["denied"]);
+  });
+
   test("for the plugins that admit it", async () => {
     const seen = [];
     const plugins = [{ name: "meter", admit: ({ actor, context }) => void seen.push([actor, context]) }];

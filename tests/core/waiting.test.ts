@@ -1,9 +1,10 @@
 // No call hangs, and what a caller is told is what happened.
 import { once } from "node:events";
-import { memoryStore } from "@turnwise/core";
+import { memoryStore, Orchestrator } from "@turnwise/core";
 import { fakeAgent, fakeModel } from "@turnwise/testing";
 import { TurnwiseError } from "@turnwise/transcript";
 import { describe, expect, test, vi } from "vitest";
+import { z } from "zod";
 import { call, never, nextRequest, open, setUp, tool, until } from "./support.ts";
 
 const failure = (code) => new TurnwiseError({ code, problem: "No.", remedy: "Wait." });
@@ -158,6 +159,36 @@ test("editing a conversation's info does not change the store", async () => {
   await nextRequest(app);
   (await chat.info()).requests.pop();
   expect(await app.requests.list()).toHaveLength(1);
+});
+
+test.concurrent.for([["available", "tools", ({ app }) => app.tools.available()]])(
+  "close() ends a call of %s whose %s hook stalls",
+  async ([, name, act]) => {
+    const stall = vi.fn();
+    const app = new Orchestrator({ providers: [fakeModel(["Hi"])], plugins: [{ name: "slow", [name]: stall }] });
+    const chat = app.conversation();
+    await chat.send("Go").result;
+    stall.mockClear().mockImplementation(never);
+    const outcome = act({ app, chat }).catch(({ code }) => code);
+    await until(() => stall.mock.calls.length > 0);
+    await app.close();
+    expect([await outcome, stall.mock.lastCall.at(-1).signal.aborted]).toEqual(["closed", true]);
+  },
+);
+
+test("a plugin's close hook may call close()", async () => {
+  const { app } = setUp([], { plugins: [{ name: "own", close: () => app.close() }] });
+  await expect(app.close()).resolves.toBeUndefined();
+});
+
+test("a refinement that waits for its own conversation is refused, and one that stalls can be cancelled", async () => {
+  const { chat } = setUp(() => "1");
+  const inner = Promise.withResolvers();
+  const output = z.number().refine(() => chat.send("Inner").result.then(inner.resolve).then(never));
+  const turn = chat.send("Outer", { output });
+  expect((await inner.promise).error.code).toBe("conflict");
+  await turn.cancel();
+  expect((await turn.result).status).toBe("cancelled");
 });
 
 test("close() aborts an afterTurn hook that waits for its signal", async () => {

@@ -1,5 +1,5 @@
 import { type Activity, type EventBody, isSettled, type TurnwiseEvent } from "@turnwise/transcript";
-import { checkOptionNames } from "@turnwise/transcript/options";
+import { checkOptionNames, type Optional } from "@turnwise/transcript/options";
 import type { AuditEntry, AuditQuery } from "@turnwise/transcript/reports";
 import type { ConversationInfo, Page, Store } from "@turnwise/transcript/store";
 import { digest, longId } from "../ids.ts";
@@ -37,7 +37,7 @@ export class Audit {
   }
 
   /** Latest first. */
-  async list(query: AuditQuery = {}): Promise<Page<AuditEntry>> {
+  async list(query: Optional<AuditQuery> = {}): Promise<Page<AuditEntry>> {
     this.#runtime.assertOpen();
     checkOptionNames("audit.list", query, QUERY, "invalid-input");
     checkCount("limit", query.limit, 1);
@@ -61,7 +61,7 @@ export class Audit {
   }
 
   /** Every matching entry as a line of JSON, latest first. It streams: pass it to `stream.pipeline` or `writeFile`. */
-  async *export(query: Omit<AuditQuery, "limit" | "cursor"> = {}): AsyncGenerator<string, void> {
+  async *export(query: Optional<Omit<AuditQuery, "limit" | "cursor">> = {}): AsyncGenerator<string, void> {
     for await (const page of pagesOf((cursor) => this.list({ ...query, limit: 500, cursor }))) {
       for (const entry of page) yield `${JSON.stringify(entry)}\n`;
     }

@@ -31,7 +31,7 @@ import { Feed, restoreDeltas } from "./feed.ts";
 import { listGrants, revokeGrant } from "./grants.ts";
 import { submitSteering } from "./interject.ts";
 import type { Runtime } from "./runtime.ts";
-import { checkSendOptions } from "./send-options.ts";
+import { checkSendOptions, copyOptions } from "./send-options.ts";
 import { findConversation } from "./stored.ts";
 import { submit } from "./submit.ts";
 import { type Turn, TurnHandle } from "./turn-handle.ts";
@@ -85,7 +85,7 @@ export class Conversation {
       id: turnId,
       conversation: this.#wanted,
       accept,
-      continue: (more) => this.continue(more),
+      continue: (more = {}) => this.#start(undefined, more, turnId),
     });
   }
 
@@ -144,7 +144,7 @@ export class Conversation {
   }
 
   /** The log. An ended turn's deltas may have been pruned: `item.completed` has their text. */
-  async events(range: { after?: number; limit?: number } = {}): Promise<TurnwiseEvent[]> {
+  async events(range: { after?: number | undefined; limit?: number | undefined } = {}): Promise<TurnwiseEvent[]> {
     checkOptionNames("events()", range, { after: true, limit: true }, "invalid-input");
     checkCount("after", range.after, 0);
     checkCount("limit", range.limit, 1);
@@ -227,17 +227,19 @@ export class Conversation {
     return this.#interrupt(() => deleteConversation(this.#runtime, this.id, options.actor));
   }
 
-  #start<Output>(input: Input | undefined, options: SendOptions): Turn<Output> {
+  #start<Output>(input: Input | undefined, given: SendOptions, from?: string): Turn<Output> {
+    const options = copyOptions(given);
     const [runtime, conversation] = [this.#runtime, this.#wanted];
     const { key, signal, output, model = this.#pending?.model ?? this.#firstModel } = options ?? {};
     const pending = { model };
     this.#pending = pending;
+    const id = key === undefined ? longId() : digest(JSON.stringify([this.id, String(key)]));
     return new TurnHandle(runtime, {
-      id: key === undefined ? longId() : digest(JSON.stringify([this.id, String(key)])),
+      id,
       conversation,
       signal,
-      accept: (caller, signals) => submit(runtime, { conversation, input, options, model }, caller, signals),
-      continue: (more) => this.continue({ ...more, output }),
+      accept: (caller, signals) => submit(runtime, { conversation, input, from, options, model }, caller, signals),
+      continue: (more) => this.#start(undefined, { ...more, output }, id),
       onEnd: (stuck) => {
         if (stuck) this.#firstModel = undefined;
         if (this.#pending === pending) this.#pending = undefined;

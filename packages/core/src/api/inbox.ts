@@ -1,5 +1,5 @@
 import type { Answer, OpenRequest } from "@turnwise/transcript";
-import { checkOptionNames } from "@turnwise/transcript/options";
+import { checkOptionNames, type Optional } from "@turnwise/transcript/options";
 import type { ConversationInfo } from "@turnwise/transcript/store";
 import { conversationOfRequest } from "../ids.ts";
 import { checkAnswer } from "../input.ts";
@@ -35,7 +35,7 @@ export class Inbox {
   }
 
   /** Resolves once the answer is stored: to `true`, or to `false` if the request is not open. Only the first answer counts. */
-  async answer(id: string, answer: Answer): Promise<boolean> {
+  async answer(id: string, answer: Optional<Answer> & Pick<Answer, "decision">): Promise<boolean> {
     const checked = checkAnswer(answer);
     const conversationId = conversationOfRequest(String(id));
     return this.#runtime.inLine(conversationId, async (signal) => {

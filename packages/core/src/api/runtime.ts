@@ -74,7 +74,8 @@ export class Runtime implements Services {
     await work.finish();
     await Promise.all([...this.feeds].map((feed) => feed.finish()));
     const parts = [...this.plugins, ...this.targets.providers, this.options.scheduler];
-    for (const part of parts) work.inBackground(Promise.resolve().then(() => part?.close?.()));
+    // As hooks, so that one that stalls, or that calls `close()` itself, does not hold this up for ever.
+    for (const part of parts) work.inHook("", async () => part?.close?.());
     await work.finish();
     await this.store.close();
   }

@@ -48,6 +48,17 @@ export function checkSendOptions(options: SendOptions): void {
   checkCount("maxSteps", maxSteps, 1);
 }
 
+/** A copy, so that a caller may change its objects as soon as `send()` returns. */
+export function copyOptions(options: SendOptions): SendOptions {
+  try {
+    const { context, settings, model, tools } = options;
+    return { ...options, ...toJson({ context, settings, model }, "An option"), tools: tools?.slice() };
+  } catch {
+    // They are refused when the turn is submitted, so that `send()` never throws.
+    return options;
+  }
+}
+
 /** What is not given is taken from `earlier`, for `continue()`. */
 export function splitOptions(
   { signal: _signal, context, model, tools, output, maxSteps, ...data }: SendOptions,

@@ -1,6 +1,5 @@
 /** The way in: input is checked, shown to plugins, and posted to the conversation's inbox. */
 import { isDeepStrictEqual } from "node:util";
-import { untilAborted } from "@turnwise/tools/gate";
 import { type EventBody, errorInfo, type Notice, type TurnOptions } from "@turnwise/transcript";
 import type { NewConversation, Store } from "@turnwise/transcript/store";
 import { conflict, notFound } from "../errors.ts";
@@ -13,7 +12,7 @@ import type { Caller } from "../schedule/senders.ts";
 import { assertGiven } from "../turn/given.ts";
 import { screen, screenText } from "../turn/hooks.ts";
 import { turnInfo } from "../turn/info.ts";
-import { delayed } from "../waiting.ts";
+import { withGrace } from "../waiting.ts";
 import type { Runtime } from "./runtime.ts";
 import { changedOption, checkSendOptions, splitOptions } from "./send-options.ts";
 import { createConversation, findConversation, titleOf } from "./stored.ts";
@@ -25,6 +24,8 @@ export interface Submission {
   conversation: NewConversation;
   /** Absent for `continue()` and for a direct call. */
   input?: Input;
+  /** The turn that `continue()` goes on from, if not the last. */
+  from?: string;
   call?: TurnOptions["call"];
   options: SendOptions;
   /** The model to use if `options` names none. */
@@ -62,7 +63,7 @@ export async function submit(
     throw notFound("turn to continue in the conversation", conversation.id);
   const repeated = found && options.key !== undefined ? await findSent(store, found.id, turnId) : undefined;
 
-  const earlier = continues && found ? await inheritanceIn(store, engine.senders, found) : undefined;
+  const earlier = continues && found ? await inheritanceIn(store, engine.senders, found, submission.from) : undefined;
   const { options: kept, given } = splitOptions(
     { ...options, model: options.model ?? submission.model },
     runtime.registry,
@@ -93,6 +94,8 @@ export async function submit(
     await store.update(found.id, { title: titleOf(command.event.input) });
   command.event.input = await storeBlobs(store, stored.id, command.event.input);
   if (repeated) assertSameSend(repeated, command.event, options);
+  // A repeat may bring another context, and the turn keeps its first.
+  if (repeated) given.context = undefined;
   caller.given = given;
   engine.senders.remember(stored, turnId, given);
   if (repeated) return { after: repeated.seq === undefined ? stored.lastSeq : repeated.seq - 1, joined: true };
@@ -151,7 +154,7 @@ async function showToPlugins(
     };
   };
   try {
-    command.event = { ...event, ...(await untilAborted(delayed(signal, SCREENING_GRACE_MS), show())) };
+    command.event = { ...event, ...(await withGrace(signal, SCREENING_GRACE_MS, show())) };
   } catch (error) {
     command.event = { ...event, input: [], options };
     command.rejected = errorInfo(signal.aborted ? signal.reason : error);

@@ -1,5 +1,6 @@
 import { resolve } from "node:path";
 import type { Tool } from "@turnwise/tools";
+import { untilAborted } from "@turnwise/tools/gate";
 import { type Activity, TurnwiseError } from "@turnwise/transcript";
 import { checkOptionNames } from "@turnwise/transcript/options";
 import type { ToolSchema } from "@turnwise/transcript/plugin";
@@ -27,11 +28,8 @@ export class Tools {
 
   /** What a new turn would be offered: the registered tools and those that plugins add, such as MCP servers'. */
   available(): Promise<Tool[]> {
-    return pluginTools(
-      this.#runtime,
-      this.list(),
-      turnInfo(this.#runtime, { id: "" }, { signal: this.#runtime.closing }),
-    );
+    const info = turnInfo(this.#runtime, { id: "" }, { signal: this.#runtime.closing });
+    return untilAborted(info.signal, pluginTools(this.#runtime, this.list(), info));
   }
 
   /** The tools as a model sees them. */

@@ -1,3 +1,4 @@
+import { untilAborted } from "@turnwise/tools/gate";
 import type { CompletionReason } from "@turnwise/transcript";
 import type { AgentProvider, ModelProvider } from "@turnwise/transcript/provider";
 import { checkOutput, invalidOutput, repairRequest } from "../context/output.ts";
@@ -15,7 +16,10 @@ export async function answer(run: Run): Promise<{ reason: CompletionReason; outp
     if (reason !== "done" || !run.output) return { reason };
 
     const last = run.history.read().messages.at(-1);
-    const checked = await checkOutput(last?.role === "assistant" ? last.text : "", run.output.validate);
+    const [text, { validate }] = [last?.role === "assistant" ? last.text : "", run.output];
+    // A schema's refinements are the host's code.
+    const checking = run.turn.hold(() => checkOutput(text, validate));
+    const checked = await untilAborted(run.signal, checking);
     if (checked.ok) return { reason, output: checked.value };
     if (run.progress.repaired) throw invalidOutput(checked.problem);
     run.scope.write({ type: "input.added", origin: "repair", input: repairRequest(checked.problem) });

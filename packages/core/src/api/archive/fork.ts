@@ -1,16 +1,16 @@
 import { isTurnEnd } from "@turnwise/transcript";
-import { checkOptionNames } from "@turnwise/transcript/options";
+import { checkOptionNames, type Optional } from "@turnwise/transcript/options";
 import type { ConversationInfo, NewConversation, Store } from "@turnwise/transcript/store";
 import { invalidInput, notFound } from "../../errors.ts";
 import { titleOf } from "../stored.ts";
 import { copyInto, FIELDS } from "./copy.ts";
 
 /** What is left out is taken from the original. */
-export interface ForkOptions extends Partial<Omit<NewConversation, "hidden">> {
+export interface ForkOptions extends Optional<Omit<NewConversation, "hidden">> {
   /** The id of the first turn to leave out. */
-  before?: string;
+  before?: string | undefined;
   /** The id of the last turn to keep. */
-  through?: string;
+  through?: string | undefined;
 }
 
 export async function fork(

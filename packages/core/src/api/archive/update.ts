@@ -6,8 +6,8 @@ import { toJson } from "../../input.ts";
 
 /** What is left out stays as it is. */
 export interface Changes {
-  title?: string;
-  metadata?: JsonObject | ((current: JsonObject) => JsonObject);
+  title?: string | undefined;
+  metadata?: JsonObject | ((current: JsonObject) => JsonObject) | undefined;
 }
 
 export async function update(store: Store, stored: ConversationInfo, given: Changes): Promise<void> {
