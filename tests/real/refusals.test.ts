@@ -3,7 +3,7 @@ import { Orchestrator } from "@turnwise/core";
 import { scriptedServer } from "@turnwise/testing";
 import { expect, onTestFinished, test, vi } from "vitest";
 import { timesIn } from "../continuity/support/count.ts";
-import { agentNames, agentOn, type Name } from "../continuity/support/providers.ts";
+import { agentOn, type Name } from "../continuity/support/providers.ts";
 
 async function setUp(name: Name) {
   const server = await scriptedServer([], { strict: false });
@@ -16,7 +16,8 @@ async function setUp(name: Name) {
   return { server, chat: app.conversation({ model: agent.reference, cwd: agent.cwd }) };
 }
 
-test.each(agentNames)(
+// The rule is in core, and these agents start quickly.
+test.each<Name>(["codex", "claude-code"])(
   "%s goes on after a refused result, and gets steering after a stop",
   async (name) => {
     const { server, chat } = await setUp(name);
@@ -41,3 +42,13 @@ test.each(agentNames)(
   },
   240_000,
 );
+
+test("claude-code goes on without a refused image, and says which file it cannot read", async () => {
+  const { server, chat } = await setUp("claude-code");
+  const pixel = "iVBORw0KGgoAAAANSUhEUgAAAAEAAAABCAAAAAA6fptVAAAACklEQVR4nGNgAAAAAgABSK+kcQAAAABJRU5ErkJggg==";
+  server.script(({ images }) => (images > 0 ? { fault: { status: 400, message: "Bild abgelehnt." } } : "Fine."));
+  expect(await chat.send([{ type: "image", mediaType: "", name: "a.png", data: pixel }]).text()).toBe("Fine.");
+  expect(await chat.send([{ type: "file", mediaType: "", name: "a.bin", data: "AAAA" }]).text()).toBe("Fine.");
+  const notices = (await chat.events()).filter(({ code }) => code === "media-unsupported");
+  expect(notices.map(({ message }) => /a\.\w+/.exec(message)?.[0])).toEqual(["a.png", "a.bin"]);
+}, 120_000);

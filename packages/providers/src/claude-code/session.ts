@@ -172,6 +172,11 @@ export class ClaudeSession implements AgentSession {
   }
 
   #say(input: Part[]): void {
+    for (const part of input) {
+      if (part.type !== "file" || part.mediaType === "application/pdf") continue;
+      const message = `${part.name ?? "A file"} was left out: ${program.name} cannot read ${part.mediaType}.`;
+      this.#host.emit({ type: "notice", code: "media-unsupported", level: "warning", message });
+    }
     this.#run.pending.add(this.#channel.say({ role: "user", content: toBlocks(input) }));
   }
 
