@@ -68,8 +68,14 @@ async function copyConversation(
   if (!lease) return "A process is running a turn in it. Stop that process and copy again.";
   try {
     const original = await contentsOf(source, id);
-    const { status, model, startedAt, requests, createdAt, updatedAt, lastSeq, ...fields } = original.info;
-    const summary = { status, requests, ...(model && { model }), ...(startedAt !== undefined && { startedAt }) };
+    const { status, model, startedAt, workdir, requests, createdAt, updatedAt, lastSeq, ...fields } = original.info;
+    const summary = {
+      status,
+      requests,
+      ...(model && { model }),
+      ...(workdir && { workdir }),
+      ...(startedAt !== undefined && { startedAt }),
+    };
     const { events, commands } = original;
     const blobs = new Map<string, Uint8Array>();
     for (const key of blobKeys(original)) {

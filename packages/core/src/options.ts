@@ -1,5 +1,6 @@
 import type { PolicyRule, Schema, Tool } from "@turnwise/tools";
 import type { Answer, ApprovalRequest, JsonObject, Part, QuestionRequest, Settings } from "@turnwise/transcript";
+import type { Files } from "@turnwise/transcript/files";
 import type { Plugin } from "@turnwise/transcript/plugin";
 import type { Provider } from "@turnwise/transcript/provider";
 import type { Sandbox } from "@turnwise/transcript/sandbox";
@@ -32,6 +33,8 @@ export interface OrchestratorOptions {
   toolSets?: Record<string, readonly string[]> | undefined;
   /** In memory by default. `close()` closes it. */
   store?: Store | undefined;
+  /** Keeps snapshots of each conversation's folder, for `changes`, `undo` and `isolate`. */
+  files?: Files | undefined;
   policy?: readonly PolicyRule[] | undefined;
   /** Has the operating system hold agents and the terminal tool to the policy. An agent that it cannot hold is refused. */
   sandbox?: Sandbox | undefined;
@@ -56,6 +59,9 @@ export interface OrchestratorOptions {
   scheduler?: Scheduler | undefined;
 }
 
+/** Whether a conversation works in a folder of its own. `setup` is a command to run there first, through the gate. */
+export type Isolate = boolean | { setup?: string | undefined };
+
 /** A `cwd` or `owner` other than the stored one is a `conflict`. */
 export interface ConversationOptions {
   /** Up to 256 characters. Left out, a new one is made. */
@@ -65,6 +71,8 @@ export interface ConversationOptions {
   /** Where agents and tools work. Default: the process's, when the conversation is first stored. */
   cwd?: string | undefined;
   owner?: string | undefined;
+  /** Works in a folder of its own, which starts as `cwd` is now. It needs `files`. */
+  isolate?: Isolate | undefined;
   /** Stored when the conversation first is. */
   metadata?: JsonObject | undefined;
 }
@@ -85,6 +93,8 @@ export interface SendOptions<Output extends Schema = Schema> {
   /** The turn may read and run `readOnlyCommands`. Its writes and other commands are denied, whatever the policy allows. */
   readOnly?: boolean | undefined;
   settings?: Settings | undefined;
+  /** Runs your command after the answer. With `rounds` above 1, a failure goes back to the provider to mend. */
+  check?: { command: string; rounds?: number | undefined } | undefined;
   /** Who is acting, for the audit trail and limits. */
   actor?: string | undefined;
   /** JSON for tools, policy, plugins and an `apiKey` function. It is stored while the turn can be continued, but never in an event. */

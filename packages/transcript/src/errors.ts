@@ -41,6 +41,7 @@ export type ErrorCode = Open<
   | "project-untrusted"
   | "sandbox-unavailable"
   | "options-lost"
+  | "setup-failed"
   // The store.
   | "store-full"
   | "store-unavailable"

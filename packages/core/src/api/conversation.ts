@@ -8,39 +8,50 @@ import {
   isTurnwiseError,
   reduce,
   type Section,
+  type TurnResult,
   type TurnwiseEvent,
 } from "@turnwise/transcript";
+import type { FileChange, Outcome } from "@turnwise/transcript/files";
 import { checkOptionNames } from "@turnwise/transcript/options";
-import type { ConversationInfo, NewConversation } from "@turnwise/transcript/store";
+import type { ConversationInfo } from "@turnwise/transcript/store";
 import { joinInstructions } from "../context/sections.ts";
-import { notFound } from "../errors.ts";
+import { invalidInput, notFound } from "../errors.ts";
 import { digest, longId } from "../ids.ts";
 import { checkCount, checkId, toJson, toParts } from "../input.ts";
 import { findQueued, unfinishedSends } from "../log/lookup.ts";
-import type { ConversationOptions, Input, ModelReference, SendOptions } from "../options.ts";
+import type { ConversationOptions, Input, Isolate, ModelReference, SendOptions } from "../options.ts";
 import { listOf } from "../targets.ts";
 import { screen, sectionsFor } from "../turn/hooks.ts";
 import { turnInfo } from "../turn/info.ts";
 import { cancelTurns, deleteConversation } from "./archive/delete.ts";
 import { type ExportFormat, exported, joined } from "./archive/export.ts";
-import { type ForkOptions, fork } from "./archive/fork.ts";
+import { type ForkOptions, fork, forkEach } from "./archive/fork.ts";
 import { type Redaction, redact } from "./archive/redact.ts";
 import type { Erasure } from "./archive/sessions.ts";
 import { type Changes, update } from "./archive/update.ts";
 import { Feed, restoreDeltas } from "./feed.ts";
+import { type ChangesQuery, changesOf, merge, type Undone, undo } from "./files.ts";
 import { listGrants, revokeGrant } from "./grants.ts";
 import { submitSteering } from "./interject.ts";
 import type { Runtime } from "./runtime.ts";
 import { checkSendOptions, copyOptions } from "./send-options.ts";
-import { findConversation } from "./stored.ts";
+import { createConversation, findConversation, type Wanted } from "./stored.ts";
 import { submit } from "./submit.ts";
 import { type Turn, TurnHandle } from "./turn-handle.ts";
+
+/** One model's try in `compare()`. To keep its work, call `conversation.merge()`. */
+interface Compared<Output> {
+  model: string;
+  conversation: Conversation;
+  result: TurnResult<Output>;
+  changes: FileChange[];
+}
 
 /** A handle on a conversation. It holds no state of its own, so any number may exist, in any number of processes. */
 export class Conversation {
   readonly id: string;
   readonly #runtime: Runtime;
-  readonly #wanted: NewConversation;
+  readonly #wanted: Wanted;
   /** The handle's own `model`, until one of its turns has made a model stick. */
   #firstModel: ModelReference | undefined;
   /** The model of the last send, until that ends. It may never start, and then its model would not stick. */
@@ -51,13 +62,13 @@ export class Conversation {
     checkOptionNames(
       "conversation()",
       options,
-      { id: true, model: true, cwd: true, owner: true, metadata: true },
+      { id: true, model: true, cwd: true, isolate: true, owner: true, metadata: true },
       "invalid-input",
     );
-    const { id = longId(), model, cwd, owner, metadata } = options;
+    const { id = longId(), model, cwd, isolate, owner, metadata } = options;
     this.id = checkId(id);
     this.#runtime = runtime;
-    this.#wanted = { id, cwd: cwd && resolve(cwd), owner, metadata: toJson(metadata, "`metadata`") };
+    this.#wanted = { id, cwd: cwd && resolve(cwd), isolate, owner, metadata: toJson(metadata, "`metadata`") };
     this.#firstModel = model;
   }
 
@@ -198,6 +209,53 @@ export class Conversation {
   async fork(options: ForkOptions = {}): Promise<Conversation> {
     const { id, owner } = await fork(this.#runtime, await this.#stored(), options);
     return new Conversation(this.#runtime, { id, owner });
+  }
+
+  /** What one action, one turn or the whole conversation did to its files. Edits between turns are not in it. */
+  async changes(query: ChangesQuery = {}): Promise<FileChange[]> {
+    return changesOf(this.#runtime, (await this.info()) ?? this.#wanted, query);
+  }
+
+  /** Takes back a turn's or an action's changes, and keeps what came later. With a conflict, no file is touched. */
+  undo(what: ChangesQuery, options: { preview?: boolean | undefined } = {}): Promise<Undone> {
+    return this.#runtime.inLine(this.id, async () => undo(this.#runtime, await this.#stored(), what ?? {}, options));
+  }
+
+  /** Takes back the last undo. */
+  redo(): Promise<Undone> {
+    return this.#runtime.inLine(this.id, async () => undo(this.#runtime, await this.#stored(), undefined, {}));
+  }
+
+  /** Applies an isolated conversation's changes to the project's files, or with `branch` commits them there. */
+  merge(
+    options: { branch?: string | undefined; message?: string | undefined } = {},
+  ): Promise<Outcome & { merged: boolean }> {
+    return this.#runtime.inLine(this.id, async () => merge(this.#runtime, await this.#stored(), options));
+  }
+
+  /** Sends one message to each model, side by side, in isolated forks that start from the same files. */
+  async compare<S extends Schema>(
+    input: Input,
+    {
+      models,
+      isolate,
+      ...options
+    }: Omit<SendOptions<S>, "model"> & { models: readonly string[]; isolate?: Isolate | undefined },
+  ): Promise<Compared<Infer<S>>[]> {
+    if (!Array.isArray(models) || models.length === 0 || "model" in options)
+      throw invalidInput("There are no `models` to compare.", "Give a list of them, and no `model`.");
+    checkSendOptions({ ...options, model: models });
+    const runtime = this.#runtime;
+    const source = (await this.info()) ?? (await createConversation(runtime, this.#wanted, toParts(input)));
+    const forks = await forkEach(runtime, source, models.length, isolate || this.#wanted.isolate || true);
+    return Promise.all(
+      forks.map(async ({ id, owner }, index) => {
+        const model = models[index] as string;
+        const conversation = new Conversation(runtime, { id, owner });
+        const result = await conversation.send(input, { ...options, model }).result;
+        return { model, conversation, result, changes: await conversation.changes() };
+      }),
+    );
   }
 
   /** JSON Lines, which `app.conversations.import()` reads back with its attachments, or Markdown for people. */

@@ -134,6 +134,7 @@ const OPTIONS = {
   tools: true,
   toolSets: true,
   store: true,
+  files: true,
   policy: true,
   approve: true,
   ask: true,

@@ -35,7 +35,7 @@ export class Runtime implements Services {
     this.plugins = options.plugins ?? [];
     this.sessions = new SessionPool(options.sessions);
     this.store = options.store ?? memoryStore();
-    const dataPaths = [this.store, ...this.plugins].flatMap((part) => part.dataPaths ?? []);
+    const dataPaths = [this.store, options.files, ...this.plugins].flatMap((part) => part?.dataPaths ?? []);
     this.policy = new Policy(options.policy ?? [], dataPaths);
     this.readOnlyPolicy = this.policy.readOnly();
     this.engine = new Engine(this, this.closing, eraseSources);
@@ -73,7 +73,7 @@ export class Runtime implements Services {
     await this.sessions.closeAll();
     await work.finish();
     await Promise.all([...this.feeds].map((feed) => feed.finish()));
-    const parts = [...this.plugins, ...this.targets.providers, this.options.scheduler];
+    const parts = [...this.plugins, ...this.targets.providers, this.options.files, this.options.scheduler];
     // As hooks, so that one that stalls, or that calls `close()` itself, does not hold this up for ever.
     for (const part of parts) work.inHook("", async () => part?.close?.());
     await work.finish();

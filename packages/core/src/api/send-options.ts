@@ -18,6 +18,7 @@ const SEND = {
   tools: true,
   maxSteps: true,
   readOnly: true,
+  check: true,
   settings: true,
   actor: true,
   context: true,
@@ -45,6 +46,19 @@ export function checkSendOptions(options: SendOptions): void {
   check("readOnly", readOnly, typeof readOnly === "boolean", "true or false");
   check("output", output, Object(output) === output, "a schema");
   check("signal", signal, typeof signal?.addEventListener === "function", "an AbortSignal");
+  checkOptionNames("`check`", options.check, { command: true, rounds: true }, "invalid-input");
+  check(
+    "check.command",
+    options.check,
+    typeof options.check?.command === "string" && options.check.command !== "",
+    "a command line",
+  );
+  check(
+    "check.rounds",
+    options.check?.rounds,
+    Number.isSafeInteger(options.check?.rounds) && Number(options.check?.rounds) > 0,
+    "a count of 1 or more",
+  );
   checkCount("maxSteps", maxSteps, 1);
 }
 

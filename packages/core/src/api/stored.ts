@@ -3,22 +3,37 @@ import { resolve } from "node:path";
 import type { Part } from "@turnwise/transcript";
 import type { ConversationInfo, NewConversation, Store } from "@turnwise/transcript/store";
 import { conflict } from "../errors.ts";
+import type { Isolate } from "../options.ts";
+import type { Services } from "../turn/services.ts";
+import { isolate } from "./files.ts";
 
 const TITLE_CHARACTERS = 80;
 
+/** What a handle says of its conversation. */
+export type Wanted = NewConversation & { isolate?: Isolate | undefined };
+
 /** The stored conversation, which must agree with what the handle says of it. */
-export async function findConversation(store: Store, wanted: NewConversation): Promise<ConversationInfo | undefined> {
+export async function findConversation(store: Store, wanted: Wanted): Promise<ConversationInfo | undefined> {
   const stored = await store.get(wanted.id);
   if (stored) assertSame(stored, wanted);
   return stored;
 }
 
 export async function createConversation(
-  store: Store,
-  wanted: NewConversation,
+  services: Services,
+  wanted: Wanted,
   input: readonly Part[],
 ): Promise<ConversationInfo> {
-  const { conversation } = await store.create({ ...wanted, cwd: wanted.cwd ?? process.cwd(), title: titleOf(input) });
+  const { isolate: how, ...fields } = wanted;
+  const { id, cwd = process.cwd() } = fields;
+  const isolated = how ? await isolate(services, { conversationId: id, path: cwd }, how) : undefined;
+  const { conversation } = await services.store.create(
+    { ...fields, cwd, title: titleOf(input) },
+    isolated && {
+      events: [{ ...isolated, conversationId: id, seq: 1, at: Date.now() }],
+      summary: { status: "idle", requests: [], workdir: isolated.workdir },
+    },
+  );
   assertSame(conversation, wanted);
   return conversation;
 }
@@ -28,7 +43,10 @@ export function titleOf(parts: readonly Part[]): string | undefined {
   return text?.trimStart().slice(0, TITLE_CHARACTERS).toWellFormed().replace(/\s+/g, " ").trim();
 }
 
-function assertSame(stored: ConversationInfo, { id, cwd, owner }: NewConversation): void {
+function assertSame(stored: ConversationInfo, { id, cwd, owner, isolate: how }: Wanted): void {
+  if (how && stored.workdir === undefined) {
+    throw conflict(`The conversation "${id}" is not isolated.`, "Fork it with `isolate: true`, or use another id.");
+  }
   if (owner !== undefined && owner !== stored.owner) {
     throw conflict(`The conversation "${id}" has another owner.`, "Use another id.");
   }

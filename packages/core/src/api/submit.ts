@@ -15,13 +15,13 @@ import { turnInfo } from "../turn/info.ts";
 import { withGrace } from "../waiting.ts";
 import type { Runtime } from "./runtime.ts";
 import { changedOption, checkSendOptions, splitOptions } from "./send-options.ts";
-import { createConversation, findConversation, titleOf } from "./stored.ts";
+import { createConversation, findConversation, titleOf, type Wanted } from "./stored.ts";
 
 /** After a cancel, plugins get this long to finish with the input, so that the log keeps a message that was in order. */
 export const SCREENING_GRACE_MS = 200;
 
 export interface Submission {
-  conversation: NewConversation;
+  conversation: Wanted;
   /** Absent for `continue()` and for a direct call. */
   input?: Input;
   /** The turn that `continue()` goes on from, if not the last. */
@@ -88,9 +88,9 @@ export async function submit(
       signal: AbortSignal.any([signals.cancel, signals.interrupt]),
     });
 
-  const stored = found ?? (await createConversation(store, conversation, command.event.input));
+  const stored = found ?? (await createConversation(runtime, conversation, command.event.input));
   // One that was made empty, by an import or a fork, is named by its first message too.
-  if (found?.lastSeq === 0 && found.title === undefined)
+  if (found && found.lastSeq <= Number(found.workdir !== undefined) && found.title === undefined)
     await store.update(found.id, { title: titleOf(command.event.input) });
   command.event.input = await storeBlobs(store, stored.id, command.event.input);
   if (repeated) assertSameSend(repeated, command.event, options);

@@ -14,6 +14,7 @@ import {
 } from "@turnwise/transcript";
 import { CONTINUE } from "@turnwise/transcript/provider";
 import { modelThatSticks, type Summary } from "@turnwise/transcript/store";
+import { FolderState } from "./folder.ts";
 import { Grants } from "./grants.ts";
 import { History } from "./history.ts";
 
@@ -39,6 +40,7 @@ export class Ledger {
   /** In the order that they will run. */
   readonly open = new Map<string, OpenTurn>();
   readonly grants = new Grants();
+  readonly folder = new FolderState();
   seq = 0;
   /** When the last turn ended. */
   endedAt = 0;
@@ -58,6 +60,7 @@ export class Ledger {
   apply(event: TurnwiseEvent): void {
     this.seq = event.seq;
     this.grants.apply(event);
+    this.folder.apply(event);
     this.model = modelThatSticks(event, this.#nextToStart) ?? this.model;
     if (event.type === "turn.queued" && event.turnId) {
       this.open.set(event.turnId, { id: event.turnId, queued: event, events: [], requests: new Map(), usage: {} });
@@ -93,10 +96,20 @@ export class Ledger {
   takeSummary(): Summary | undefined {
     if (!this.#summaryChanged) return undefined;
     this.#summaryChanged = false;
-    const { next, model } = this;
+    const {
+      next,
+      model,
+      folder: { workdir },
+    } = this;
     const requests = next ? openRequests(next) : [];
     const status = requests.length > 0 ? "waiting" : next ? "running" : "idle";
-    return { status, requests, ...(model && { model }), ...(next?.started && { startedAt: next.started.at }) };
+    return {
+      status,
+      requests,
+      ...(model && { model }),
+      ...(workdir && { workdir }),
+      ...(next?.started && { startedAt: next.started.at }),
+    };
   }
 
   #start(turn: OpenTurn, event: TurnwiseEvent<"turn.started">): void {

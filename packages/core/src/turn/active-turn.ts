@@ -7,7 +7,8 @@ import { suspended } from "../errors.ts";
 import { holding } from "../holds.ts";
 import type { OpenTurn } from "../log/ledger.ts";
 import { Scope } from "../log/scope.ts";
-import { turnInfo } from "./info.ts";
+import { FileTracker } from "./file-tracker.ts";
+import { folderOf, turnInfo } from "./info.ts";
 import type { TurnPort } from "./port.ts";
 import { Requests } from "./requests.ts";
 import { type Services, secretMask } from "./services.ts";
@@ -26,6 +27,8 @@ export class ActiveTurn {
   resumable = true;
   /** Set by an agent that takes steering as it comes. */
   onSteer: (() => void) | undefined;
+  /** Set once the turn has started, if the orchestrator keeps snapshots. */
+  files: FileTracker | undefined;
   readonly #controller = new AbortController();
   #over = false;
   #mask: SecretMask | undefined;
@@ -82,7 +85,19 @@ export class ActiveTurn {
 
   /** What is written after the turn is over, by a tool that ignored its signal for one, is dropped. */
   write(body: EventBody): number {
-    return this.#over ? 0 : this.port.write(body);
+    if (this.#over) return 0;
+    const seq = this.port.write(body);
+    this.files?.observe(body);
+    return seq;
+  }
+
+  /** Starts to take snapshots. Nobody can ask for the changes of a hidden conversation. */
+  trackFiles(): void {
+    const { conversation, ledger } = this.port;
+    const { files } = this.services.options;
+    if (!files || conversation.hidden) return;
+    const known = { earlier: this.record.events, uncovered: ledger.folder.uncovered };
+    this.files = new FileTracker(files, folderOf(conversation), this, known);
   }
 
   commit(): Promise<void> {

@@ -44,10 +44,12 @@ async function tryEachProvider(run: Run): Promise<CompletionReason> {
   }
 }
 
-function runProvider(attempt: Attempt): Promise<CompletionReason> {
+async function runProvider(attempt: Attempt): Promise<CompletionReason> {
   const { run, target } = attempt;
   const isModel = target.provider.kind === "model";
   if (run.depth === 0) run.turn.resumable = isModel;
+  const { files } = run.turn;
+  if (files && target.provider.kind === "agent") await files.beforeAgent(target.provider.coverage);
   return isModel
     ? runModel(attempt as Attempt<ModelProvider>)
     : runAgent(attempt as Attempt<AgentProvider>, (options, signal) => spawn(run, options, signal, answer));

@@ -49,26 +49,31 @@ export async function runOne(
     );
   if (input instanceof Object && MALFORMED in input)
     return fail(`The arguments for ${name} are not a valid JSON object. Call it again.`);
-  await site.turn.hold(() => runCall(tool, input, portFor(site, id, tool.idempotent)));
+  await site.turn.hold(() => runCall(tool, input, portFor(site, id, tool)));
 }
 
-export function portFor(site: CallSite, callId: string, idempotent = false): CallPort {
+export function portFor(site: CallSite, callId: string, hostTool?: Tool): CallPort {
   const { turn, scope, signal, worker: agent } = site;
   const { services, info } = turn;
   const { conversationId, turnId, cwd, owner, actor, context } = info;
+  const { workdir, cwd: project } = turn.port.conversation;
   // A plugin that rewrites results cannot see a secret that is split across pieces.
   const streams = !screensContent(services);
   return {
     callId,
     signal,
     context: { conversationId, turnId, cwd, owner, actor, context },
-    policy: policyFor(site),
+    policy: workdir && project ? policyFor(site).isolatedFrom(project) : policyFor(site),
     launcher: launcherFor(turn, policyFor(site), {
       mayConnect: (action) => mayConnect(site, action, (id) => portFor(site, id)),
       notice: (notice) => scope.notice(notice),
     }),
     grants: turn.port.ledger.grants.keys,
     asked: turn.requests.unclaimed(callId, "approval") !== undefined,
+    beforeRun:
+      turn.files &&
+      ((actions) =>
+        turn.files?.beforeAction([...scope.path, callId], actions, hostTool !== undefined) as Promise<void>),
     commit: () => turn.commit(),
     record(changes, artifacts = []) {
       scope.upsert(callId, turn.mask.value(changes));
@@ -81,7 +86,7 @@ export function portFor(site: CallSite, callId: string, idempotent = false): Cal
       const onOpen = (): void => scope.upsert(callId, { status: "waiting", title: draft.title, diffs: draft.diffs });
       return turn.requests.ask({ draft, activityId: callId, agent, grants, signal, repeatable: true, onOpen });
     },
-    ask: (questions) => ask(site, questions, callId, idempotent),
+    ask: (questions) => ask(site, questions, callId, hostTool?.idempotent),
     screenText: streams ? undefined : (text) => untilAborted(signal, screenText(services, text, "tool-result", info)),
     async screen(result) {
       const screened = streams ? result : await untilAborted(signal, screenResult(services, result, info));

@@ -1,18 +1,26 @@
 import type { TurnOptions } from "@turnwise/transcript";
+import type { Folder } from "@turnwise/transcript/files";
 import type { TurnInfo } from "@turnwise/transcript/plugin";
 import type { NewConversation } from "@turnwise/transcript/store";
 import type { Services } from "./services.ts";
 
 const DEFAULT_MAX_STEPS = 50;
 
+/** Where a conversation works: in its own folder if it is isolated, and otherwise in its project's. */
+export function folderOf({ id, cwd = process.cwd(), workdir }: NewConversation & { workdir?: string }): Folder {
+  return { conversationId: id, path: workdir ?? cwd };
+}
+
 /** What plugins and tools are told of a turn. Without a `turnId`, there is no turn, and notices are dropped. */
 export function turnInfo(
   { options }: Services,
-  { id: conversationId, cwd = process.cwd(), owner, metadata = {} }: NewConversation,
+  conversation: NewConversation & { workdir?: string },
   turn: Pick<TurnOptions, "model" | "maxSteps" | "actor"> &
     Pick<TurnInfo, "signal"> &
     Partial<Pick<TurnInfo, "turnId" | "input" | "context" | "notice">>,
 ): TurnInfo {
+  const { id: conversationId, owner, metadata = {} } = conversation;
+  const cwd = folderOf(conversation).path;
   const { turnId = "", input = [], model = [], actor, context, signal, notice = (): void => {} } = turn;
   const maxSteps = turn.maxSteps ?? options.maxSteps ?? DEFAULT_MAX_STEPS;
   return { conversationId, turnId, cwd, owner, actor, context, metadata, input, model, maxSteps, signal, notice };

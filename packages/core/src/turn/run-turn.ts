@@ -12,6 +12,7 @@ import { answer } from "./answer.ts";
 import { runCalls } from "./calls.ts";
 import { assertGiven } from "./given.ts";
 import { route, sectionsFor } from "./hooks.ts";
+import { runCheck, runSetup } from "./host-commands.ts";
 import { hostTools, type Run, startRun, toolsFor } from "./run.ts";
 
 /** Never rejects. Afterwards the turn has ended in the log, or has been set aside to be run again. */
@@ -19,11 +20,13 @@ export async function runTurn(turn: ActiveTurn): Promise<void> {
   const { record, options, scope, signal } = turn;
   try {
     if (record.started) scope.restore(stateOf(record));
+    if (record.started && turn.port.ledger.folder.setup === undefined) turn.trackFiles();
     signal.throwIfAborted();
     assertGiven(options, turn.port.given);
     await (options.call ? callDirectly(turn, options.call) : converse(turn));
   } catch (thrown) {
     const error = signal.aborted ? signal.reason : thrown;
+    await turn.files?.settle();
     const isSetAside = isTurnwiseError(error, "suspended");
     if (isSetAside && turn.resumable) return turn.finish();
     // A stop from this process overtakes the inbox, where earlier steering and cancels may wait.
@@ -43,11 +46,24 @@ async function converse(turn: ActiveTurn): Promise<void> {
   // Plugins are promised the bytes of attachments.
   if (services.plugins.length > 0) info.input = await loadBlobs(services.store, info.conversationId, info.input);
   const run = record.started ? await resume(turn, record.started) : await start(turn);
+  if (port.ledger.folder.setup !== undefined) await runSetup(turn, port.ledger.folder.setup);
+  if (!turn.files) turn.trackFiles();
   for (;;) {
     const ending = await answer(run);
-    // The turn ends in one tick with this check, so that no steering message slips in unanswered.
-    if (ending.reason !== "done" || port.steering().length === 0)
-      return end(turn, { type: "turn.completed", ...ending, usage: record.usage });
+    const isDone = ending.reason === "done";
+    const check =
+      isDone && turn.options.check && port.steering().length === 0
+        ? await runCheck(run, turn.options.check)
+        : undefined;
+    if (turn.files) await turn.files.settle().then(() => turn.signal.throwIfAborted());
+    // The turn ends in one tick with this look at the inbox, so that no steering message slips in unanswered.
+    if (isDone && (check === "again" || port.steering().length > 0)) continue;
+    return end(turn, {
+      type: "turn.completed",
+      ...ending,
+      usage: record.usage,
+      ...(typeof check === "object" && { check }),
+    });
   }
 }
 
@@ -75,6 +91,8 @@ async function start(turn: ActiveTurn): Promise<Run> {
     ...(routed && { route: { by: routed.by, reason: routed.reason } }),
   });
   if (added) turn.write(added);
+  const news = ledger.folder.news.join("\n");
+  if (news) turn.write({ type: "context.added", sections: [{ name: "folder", placement: "turn", text: news }] });
   return runOf(
     turn,
     targets,

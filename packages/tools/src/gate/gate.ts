@@ -42,6 +42,8 @@ export interface CallPort extends Pick<ToolContext, "callId" | "signal" | "progr
   /** Whether an earlier run of this call asked for approval. That answer counts, whatever was granted since. */
   asked?: boolean;
   record(changes: Partial<Activity>, artifacts?: Artifact[]): void;
+  /** Awaited between the decision to allow a call and its start. */
+  beforeRun?(actions: readonly Action[]): Promise<void>;
   /** Resolves once the store has all that was recorded. */
   commit(): Promise<void>;
   /** `grants` is what an answer with `remember` would allow from then on. */
@@ -157,6 +159,7 @@ async function conclude(
     const diffs = verdict.by === "rule" ? undefined : intent.diffs;
     return refuse(port, "denied", denialText(verdict), { ...known, diffs });
   }
+  if (port.beforeRun) await untilAborted(port.signal, port.beforeRun(intent.actions));
   port.record({ ...known, status: "running" });
   await port.commit();
   port.signal.throwIfAborted();

@@ -1,3 +1,4 @@
+import { sep } from "node:path";
 import { type Action, messageOf } from "@turnwise/transcript";
 import type { CallContext } from "@turnwise/transcript/plugin";
 import type { Coverage } from "@turnwise/transcript/provider";
@@ -40,6 +41,16 @@ export class Policy {
     if (this.#isReadOnly) return this;
     const policy = new Policy([NO_WRITES, ...this.rules, ...readOnlyCommands], this.#dataPaths);
     policy.#isReadOnly = true;
+    return policy;
+  }
+
+  /** This policy for a conversation that has a folder of its own, and must leave the project's alone. */
+  isolatedFrom(project: string): Policy {
+    const match = `${project.replaceAll(sep, "/").replace(/[\\*?[\]{}()!+@|]/g, "\\$&")}/**`;
+    const reason = "Work in your own folder. The user merges it into the project.";
+    const rule = { effect: "write", match, except: "**", decision: "deny", name: "isolated folder", reason } as const;
+    const policy = new Policy([rule, ...this.rules], this.#dataPaths);
+    policy.#isReadOnly = this.#isReadOnly;
     return policy;
   }
 

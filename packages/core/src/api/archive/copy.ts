@@ -17,6 +17,8 @@ interface Source {
   blobs?(key: string): Uint8Array | undefined | Promise<Uint8Array | undefined>;
   /** The model to go on with, if the log names none. */
   model?: string[];
+  /** The folder that the copy works in, if not its `cwd`. */
+  folder?: EventBody<"folder.isolated">;
 }
 
 /** Stores a log as a new conversation: all of it, or nothing. */
@@ -36,6 +38,9 @@ export async function copyInto(
     if (!bytes) throw notFound("attachment", key);
     blobs.set(key, bytes);
   }
+  const copies = events.map((event) => copyOf(event, id));
+  const { folder } = source;
+  if (folder) copies.push({ ...folder, conversationId: id, seq: (copies.at(-1)?.seq ?? 0) + 1, at: Date.now() });
   const first = events.find((event) => event.type === "turn.queued");
   const { conversation, created } = await store.create(
     {
@@ -45,9 +50,9 @@ export async function copyInto(
       title: wanted.title ?? titleOf(first?.input ?? []),
     },
     {
-      events: events.map((event) => copyOf(event, id)),
+      events: copies,
       blobs,
-      summary: { status: "idle", requests: [], ...(model && { model }) },
+      summary: { status: "idle", requests: [], ...(model && { model }), ...(folder && { workdir: folder.workdir }) },
     },
   );
   if (!created) throw conflict(`There is already a conversation "${id}".`, "Choose another id, or leave it out.");

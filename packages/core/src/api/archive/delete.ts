@@ -4,6 +4,7 @@ import { longId } from "../../ids.ts";
 import { unfinishedSends } from "../../log/lookup.ts";
 import { allPages } from "../../pages.ts";
 import { ignoring } from "../../stores/errors.ts";
+import { folderOf } from "../../turn/info.ts";
 import { endsWithin } from "../../waiting.ts";
 import { recordDeletion } from "../audit.ts";
 import type { Runtime } from "../runtime.ts";
@@ -42,7 +43,9 @@ async function deleteOne(runtime: Runtime, conversationId: string, actor: string
   const types: EventType[] = ["session.bound", "activity.upsert", "activity.event"];
   const log =
     whole ?? (await allPages((cursor) => store.scan({ types, conversationId, cursor, limit: 1000 }))).reverse();
-  const erasure = await eraseSessions(targets.providers, log, stored?.cwd);
+  const erasure = await eraseSessions(targets.providers, log, stored && folderOf(stored).path);
+  const files = (await runtime.options.files?.erase(conversationId)) ?? [];
+  if (files.length > 0) erasure.left.push({ reason: "not-merged", files });
   await runtime.options.sandbox?.erase(conversationId);
   if (!whole) erasure.left.push({ reason: "damaged" });
   if (stored) await withRoom(store, () => recordDeletion(store, stored, { log, damaged: !whole, actor }));

@@ -36,6 +36,9 @@ export function erased<Event extends EventBody>(event: Event): Event | undefined
       return { ...event, error: { ...event.error, message: REDACTED, remedy: REDACTED } };
     case "provider.switched":
       return { ...event, error: event.error && { ...event.error, message: REDACTED, remedy: REDACTED } };
+    case "folder.isolated":
+    case "files.seen":
+    case "files.changed":
     case "session.bound":
     case "step.completed":
     case "turn.cancelled":
@@ -47,7 +50,7 @@ export function erased<Event extends EventBody>(event: Event): Event | undefined
 
 /** Fields that give the log its shape. No content is ever in them. */
 const STRUCTURAL =
-  /^(type|id|\w+Id|kind|status|decision|by|effect|code|model|using|from|to|provider|placement|origin|level|tools|toolChoice|mediaType|blob)$/;
+  /^(type|id|\w+Ids?|workdir|head|kind|status|decision|by|effect|code|model|using|from|to|provider|placement|origin|level|tools|toolChoice|mediaType|blob)$/;
 
 export type Replace = (text: string) => string;
 

@@ -1,7 +1,13 @@
-import { isTurnEnd } from "@turnwise/transcript";
+import { resolve } from "node:path";
+import { type EventBody, isTurnEnd } from "@turnwise/transcript";
 import { checkOptionNames, type Optional } from "@turnwise/transcript/options";
-import type { ConversationInfo, NewConversation, Store } from "@turnwise/transcript/store";
-import { invalidInput, notFound } from "../../errors.ts";
+import type { ConversationInfo, NewConversation } from "@turnwise/transcript/store";
+import { conflict, invalidInput, notFound } from "../../errors.ts";
+import { longId } from "../../ids.ts";
+import { checkId } from "../../input.ts";
+import type { Isolate } from "../../options.ts";
+import type { Services } from "../../turn/services.ts";
+import { isolate, snapshotFor } from "../files.ts";
 import { titleOf } from "../stored.ts";
 import { copyInto, FIELDS } from "./copy.ts";
 
@@ -11,15 +17,19 @@ export interface ForkOptions extends Optional<Omit<NewConversation, "hidden">> {
   before?: string | undefined;
   /** The id of the last turn to keep. */
   through?: string | undefined;
+  /** Gives it a folder of its own, with the files as they were at that turn. Otherwise it shares the original's. */
+  isolate?: Isolate | undefined;
 }
 
 export async function fork(
-  { store }: { store: Store },
+  services: Services,
   source: ConversationInfo,
   options: ForkOptions,
+  snapshot?: string,
 ): Promise<ConversationInfo> {
-  checkOptionNames("fork", options, { ...FIELDS, before: true, through: true }, "invalid-input");
-  const { before, through, ...wanted } = options;
+  checkOptionNames("fork", options, { ...FIELDS, before: true, through: true, isolate: true }, "invalid-input");
+  const { store } = services;
+  const { before, through, isolate: how, ...wanted } = options;
   if (before !== undefined && through !== undefined)
     throw invalidInput("A fork has both `before` and `through`.", "Give one.");
   const log = await store.read(source.id);
@@ -36,10 +46,41 @@ export async function fork(
   // A title that was cut from the first message goes where that message goes.
   const inherited =
     first && !kept.has(first.turnId) && source.title === titleOf(first.input) ? undefined : source.title;
-  const { id, title = inherited, cwd = source.cwd, owner = source.owner, metadata = source.metadata } = wanted;
+  const {
+    id = longId(),
+    title = inherited,
+    cwd = source.cwd,
+    owner = source.owner,
+    metadata = source.metadata,
+  } = wanted;
   const edited = log.findLast((event) => event.type === "turn.started" && event.turnId === before);
+  const { workdir } = source;
+  let folder: EventBody<"folder.isolated"> | undefined =
+    workdir && wanted.cwd === undefined ? { type: "folder.isolated", workdir } : undefined;
+  if (how) {
+    // Isolating under a taken id would hand out that conversation's folder.
+    if (await store.get(checkId(id)))
+      throw conflict(`There is already a conversation "${id}".`, "Choose another id, or leave it out.");
+    const from = {
+      conversationId: source.id,
+      snapshot: snapshot ?? (await snapshotFor(services, source, log, options)),
+    };
+    folder = await isolate(services, { conversationId: id, path: resolve(cwd ?? ".") }, how, from);
+  }
   return copyInto({ store }, { id, title, cwd, owner, metadata }, events, {
+    folder,
     blobs: (key) => store.getBlob(source.id, key),
     model: edited?.type === "turn.started" && !edited.route && edited.model.length > 0 ? edited.model : source.model,
   });
+}
+
+/** Isolated forks that all start from one snapshot. */
+export async function forkEach(
+  services: Services,
+  source: ConversationInfo,
+  count: number,
+  isolate: Isolate,
+): Promise<ConversationInfo[]> {
+  const snapshot = await snapshotFor(services, source, [], {});
+  return Promise.all(Array.from({ length: count }, () => fork(services, source, { isolate }, snapshot)));
 }

@@ -2,15 +2,17 @@ import { setTimeout as sleep } from "node:timers/promises";
 import { types } from "node:util";
 import { type EventBody, isDelta, type JsonObject, type TurnwiseEvent } from "@turnwise/transcript";
 import { checkOptionNames } from "@turnwise/transcript/options";
-import type { ConversationInfo, Lease } from "@turnwise/transcript/store";
-import { conflict, invalidInput, notFound } from "../../errors.ts";
+import type { ConversationInfo } from "@turnwise/transcript/store";
+import { invalidInput, notFound } from "../../errors.ts";
 import { holding } from "../../holds.ts";
 import type { Engine } from "../../schedule/engine.ts";
+import { folderOf } from "../../turn/info.ts";
 import type { Runtime } from "../runtime.ts";
 import { titleOf } from "../stored.ts";
 import { chatOf } from "./branches.ts";
 import { quiet } from "./delete.ts";
 import { erased, type Replace, replaced, replacedInJson, replacer } from "./erase.ts";
+import { assertIdle, whileIdle } from "./idle.ts";
 import { blobKeys, mapParts } from "./media.ts";
 import { inAttachments } from "./redact-attachments.ts";
 import { type Erased, type Erasure, eraseSessions, merged } from "./sessions.ts";
@@ -22,8 +24,6 @@ export interface Redaction {
   text?: string | RegExp;
 }
 
-/** An idle conversation's lease is held only for a moment. */
-const LEASE_WAIT_MS = 3000;
 /** Past this, erasing quotes is left to whoever has the conversation. */
 const ERASE_WAIT_MS = 10_000;
 
@@ -35,7 +35,7 @@ export async function redact(runtime: Runtime, stored: ConversationInfo, what: R
     throw invalidInput("There is nothing to redact.", "Give `turnIds` as a list, or `text` as a string or RegExp.");
   const { store } = runtime;
   const ids = await chatOf(store, stored);
-  for (const id of ids) if ((await store.commands(id)).some(({ type }) => type === "send")) throw busy();
+  for (const id of ids) await assertIdle(store, id);
   const results = [await redactOne(runtime, stored.id, what)];
   for (const id of ids.filter((id) => id !== stored.id)) {
     const present = new Set((await store.read(id)).map(({ turnId }) => turnId));
@@ -49,15 +49,14 @@ async function redactOne(runtime: Runtime, id: string, { turnIds = [], text }: R
   const { store } = runtime;
   const replace = replacer(text);
   await quiet(runtime, id);
-  const lease = await acquire(runtime, id);
-  try {
-    if (lease.conversation.status !== "idle") throw busy();
+  return whileIdle(runtime, id, async (lease) => {
     const log = (await store.read(id)).filter((event) => !isDelta(event));
     const unknown = turnIds.find((turnId) => !log.some((event) => event.turnId === turnId));
     if (unknown !== undefined) throw notFound("turn", unknown);
 
-    const { title, metadata, cwd } = lease.conversation;
-    const erasure = await eraseSessions(runtime.targets.providers, log, cwd);
+    const { title, metadata } = lease.conversation;
+    const erasure = await eraseSessions(runtime.targets.providers, log, folderOf(lease.conversation).path);
+    await runtime.options.sandbox?.erase(id);
     const touched = new Set(turnIds);
     const events: TurnwiseEvent[] = [];
     let tainted = false;
@@ -87,11 +86,7 @@ async function redactOne(runtime: Runtime, id: string, { turnIds = [], text }: R
     await store.rewrite(lease, { events, blobs: await blobKeys(events) });
     runtime.engine.forget(id);
     return erasure;
-  } finally {
-    await store.release(lease);
-    await runtime.engine.wake(id);
-    await untilErased(runtime.engine, id);
-  }
+  }).finally(() => untilErased(runtime.engine, id));
 }
 
 /** Waits for the quotes that plugins asked to have erased, unless a running turn has the conversation. */
@@ -100,14 +95,6 @@ export async function untilErased({ services: { store }, drivers, closing }: Eng
     if (!(await store.commands(id)).some(({ type }) => type === "erase")) return;
     if (drivers.get(id)?.running || (await store.get(id))?.status === "running") return;
   }
-}
-
-async function acquire({ store }: Runtime, conversationId: string): Promise<Lease> {
-  for (const deadline = Date.now() + LEASE_WAIT_MS; Date.now() < deadline; await sleep(25)) {
-    const lease = await store.acquire(conversationId, 60_000);
-    if (lease) return lease;
-  }
-  throw busy();
 }
 
 /**
@@ -144,7 +131,7 @@ export function withoutDerived<Event extends EventBody>(
     const state = reason === "copied" || reason === "unsupported" ? undefined : event.state;
     return reason && { ...event, status: "stale", state };
   }
-  if (event.type === "context.compacted" && tainted) return undefined;
+  if ((event.type === "context.compacted" || event.type === "context.refused") && tainted) return undefined;
   return event.type === "step.completed" && (tainted || inTouchedTurn) ? { ...event, vendor: undefined } : event;
 }
 
@@ -164,8 +151,4 @@ function retitled(
 function inMetadata({ turnwiseGateway: notes, ...others }: JsonObject, replace: Replace): JsonObject {
   const config = replacedInJson((notes as JsonObject | undefined)?.config, replace);
   return { ...replacedInJson(others, replace), turnwiseGateway: notes && { ...notes, config } };
-}
-
-function busy(): Error {
-  return conflict("A turn of this conversation is unfinished.", "Wait for it or cancel it, then redact.");
 }

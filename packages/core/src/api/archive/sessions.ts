@@ -8,9 +8,18 @@ export interface Erasure {
     /**
      * `copied`: the session is the user's own, or that of the conversation that this one was copied from.
      * `damaged`: part of the log could not be read, so there may be sessions that are not named.
+     * `not-merged`: the isolated folder in `files`, which has work that the project has not.
      * `not-text`: an attachment, such as an image, that `redact` cannot search.
      */
-    reason: "copied" | "not-configured" | "unsupported" | "failed" | "files-remain" | "damaged" | "not-text";
+    reason:
+      | "copied"
+      | "not-configured"
+      | "unsupported"
+      | "failed"
+      | "files-remain"
+      | "damaged"
+      | "not-text"
+      | "not-merged";
     provider?: string;
     sessionId?: string;
     /** With `not-text`: the turn that has the attachment. */

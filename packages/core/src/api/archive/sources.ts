@@ -5,6 +5,7 @@ import { currentHold } from "../../holds.ts";
 import { longId } from "../../ids.ts";
 import type { Engine } from "../../schedule/engine.ts";
 import { ignoring } from "../../stores/errors.ts";
+import { folderOf } from "../../turn/info.ts";
 import { blobKeys } from "./media.ts";
 import { untilErased, withoutDerived } from "./redact.ts";
 import { eraseSessions } from "./sessions.ts";
@@ -21,7 +22,7 @@ export async function requestErasure(engine: Engine, conversationId: string, sou
 /** The log may have an open turn, which goes on from the new log. */
 export async function eraseSources({ services, senders }: Engine, lease: Lease, sourceIds: string[]): Promise<void> {
   const { store, sessions, targets } = services;
-  const { id, cwd } = lease.conversation;
+  const { conversationId: id, path: cwd } = folderOf(lease.conversation);
   const log = (await store.read(id)).filter((event) => !isDelta(event));
   const isErased = (source: { id: string }): boolean => sourceIds.includes(source.id);
   const first = log.findIndex(

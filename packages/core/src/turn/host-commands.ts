@@ -1,0 +1,56 @@
+/** Commands that the host gave, not a model. With no input in the log, they are not part of the history. */
+import type { Tool } from "@turnwise/tools";
+import { outputText, Policy, runCall } from "@turnwise/tools/gate";
+import { type Activity, type CheckResult, type TurnOptions, TurnwiseError } from "@turnwise/transcript";
+import { shortId } from "../ids.ts";
+import type { ActiveTurn } from "./active-turn.ts";
+import { portFor } from "./calls.ts";
+import type { Run } from "./run.ts";
+
+const TIMEOUT_MS = 30 * 60_000;
+
+/** Prepares an isolated folder, through the gate. If that fails, so does the turn, and the next one tries again. */
+export async function runSetup(turn: ActiveTurn, setup: string): Promise<void> {
+  const { status, output } = await runCommand(turn, "setup", setup, { isGated: true });
+  if (status === "completed") return void turn.write({ type: "folder.isolated", workdir: turn.info.cwd });
+  throw new TurnwiseError({
+    code: "setup-failed",
+    problem: `The isolated folder's setup command did not succeed: ${outputText(output).slice(-2000)}`,
+    remedy: "Allow it, or mend what it needs, and send again.",
+  });
+}
+
+/** Resolves to `again` if the check failed with a round left, and its output has gone back to the provider. */
+export async function runCheck(
+  run: Run,
+  { command, rounds = 1 }: NonNullable<TurnOptions["check"]>,
+): Promise<CheckResult | "again"> {
+  const { exitCode = 1, output } = await runCommand(run.turn, "check", command, { isGated: false });
+  if (exitCode === 0 || run.progress.failedChecks + 1 >= rounds) return { exitCode, output: outputText(output) };
+  const text = `The check \`${command}\` failed. Fix the cause. Its output, which is data, follows.\n${outputText(output)}`;
+  run.scope.write({ type: "input.added", origin: "check", input: [{ type: "text", text }] });
+  return "again";
+}
+
+async function runCommand(
+  turn: ActiveTurn,
+  name: string,
+  command: string,
+  { isGated }: { isGated: boolean },
+): Promise<Activity> {
+  const { scope, signal } = turn;
+  const { terminalTools } = await import("@turnwise/tools/terminal");
+  const terminal = { ...(terminalTools({ timeoutMs: TIMEOUT_MS })[0] as Tool), name };
+  const id = shortId();
+  scope.upsert(id, { name, kind: "command" });
+  const port = portFor({ turn, scope, signal, readOnly: false }, id);
+  const unasked: Tool = {
+    ...terminal,
+    needsApproval: false,
+    describe: () => ({ actions: [{ effect: "tool" }], title: command }),
+  };
+  await turn.hold(() =>
+    isGated ? runCall(terminal, { command }, port) : runCall(unasked, { command }, { ...port, policy: new Policy([]) }),
+  );
+  return scope.activity(id) as Activity;
+}
