@@ -1,4 +1,5 @@
 import type { Agent, IncomingMessage } from "node:http";
+import { proxyFor } from "@turnwise/process/proxy-for";
 
 export interface HttpRequest {
   url: URL;
@@ -99,13 +100,6 @@ async function createAgent(url: URL): Promise<Agent> {
     closing.abort();
   };
   return agent;
-}
-
-async function proxyFor(url: URL): Promise<string | undefined> {
-  // A proxy's loopback is not ours, so a local server is always reached directly.
-  if (/^(localhost|127(\.\d+){3}|\[::1\])$/.test(url.hostname)) return undefined;
-  if (!Object.keys(process.env).some((name) => /^(https?|all)_proxy$/i.test(name))) return undefined;
-  return (await import("proxy-from-env")).getProxyForUrl(url.href);
 }
 
 function ignore(): void {}

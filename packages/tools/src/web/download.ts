@@ -1,8 +1,21 @@
+import { isIP } from "node:net";
+import { proxyFor } from "@turnwise/process/proxy-for";
 import { isTurnwiseError, messageOf } from "@turnwise/transcript";
 import type { ToolContext } from "@turnwise/transcript/plugin";
+import type { Dispatcher } from "undici";
 import { refusal } from "../fs/refusal.ts";
 import { untilAborted } from "../gate/abort.ts";
-import { addressesOf, checkAddresses, type GuardOptions, isPublic, lookupBy, webAddress } from "./guard.ts";
+import { proxyDispatcher } from "../proxy.ts";
+import {
+  addressesOf,
+  checkAddresses,
+  type GuardOptions,
+  isPublic,
+  mayBePrivate,
+  webAddress,
+  withoutBrackets,
+} from "./guard.ts";
+import { directTo, isTunnelRefused, tunnelTo } from "./routes.ts";
 
 export interface Download {
   /** After redirects. */
@@ -40,18 +53,39 @@ export async function download(
     }
   }
 
-  let url = first;
-  for (let redirects = 0; redirects <= MAX_REDIRECTS; redirects++) {
+  async function request(url: URL): Promise<Download | URL> {
     const isApproved = await isHostApproved(first, url, context);
-    const addresses = await timed(url, () => addressesOf(url.hostname, options));
-    if (options.allowPrivate === "ask" && !addresses.every(isPublic)) await askForPrivate(url, context);
-    else {
+    /** With no addresses, only the proxy knows where the name leads, so it counts as private. */
+    async function admit(addresses: string[] | undefined): Promise<void> {
+      if (options.allowPrivate === "ask" && !addresses?.every(isPublic)) return askForPrivate(url, context);
       // This comes first, as there is no use in inviting a request that the guard will refuse.
       checkAddresses(url.hostname, addresses, options);
       if (!isApproved)
         throw refusal(`${first} redirects to another host: ${url}`, "Fetch that URL if you want to follow.");
     }
-    const answer = await timed(url, (signal) => get(url, addresses, signal));
+
+    const proxy = await proxyFor(url);
+    const addresses = await timed(url, () =>
+      addressesOf(url.hostname, options).catch((error: unknown) => (proxy ? undefined : Promise.reject(error))),
+    );
+    await admit(addresses);
+    if (!proxy) return timed(url, async (signal) => get(url, await directTo(addresses ?? []), signal));
+    // A host that may be private has no address that the guard would refuse.
+    if (addresses?.every(isPublic) && !mayBePrivate(url.hostname, options)) {
+      const answer = await timed(url, async (signal) =>
+        get(url, await tunnelTo(addresses, url, proxy), signal).catch((error: unknown) =>
+          isTunnelRefused(error) ? undefined : Promise.reject(error),
+        ),
+      );
+      if (answer) return answer;
+      if (!isIP(withoutBrackets(url.hostname))) await admit(undefined);
+    }
+    return timed(url, async (signal) => get(url, await proxyDispatcher(proxy), signal));
+  }
+
+  let url = first;
+  for (let redirects = 0; redirects <= MAX_REDIRECTS; redirects++) {
+    const answer = await request(url);
     if (!(answer instanceof URL)) return answer;
     url = answer;
   }
@@ -69,13 +103,12 @@ async function isHostApproved(first: URL, next: URL, { consult }: ToolContext): 
 
 async function askForPrivate({ host }: URL, { authorize }: ToolContext): Promise<void> {
   if (await authorize?.({ effect: "network", target: host, private: true })) return;
-  throw refusal(`${host} is a private or local address, and fetching it was denied.`, "Try another source.");
+  throw refusal(`${host} is or may be a private or local address, and fetching it was denied.`, "Try another source.");
 }
 
-/** One request, to the addresses that were checked. Gives the page, or where it redirects to. */
-async function get(url: URL, addresses: string[], signal: AbortSignal): Promise<Download | URL> {
-  const { Agent, fetch } = await import("undici");
-  const dispatcher = new Agent({ connect: { lookup: lookupBy(async () => addresses) } });
+/** One request. Gives the page, or where it redirects to. */
+async function get(url: URL, dispatcher: Dispatcher, signal: AbortSignal): Promise<Download | URL> {
+  const { fetch } = await import("undici");
   try {
     const response = await fetch(url, { dispatcher, signal, headers: HEADERS, redirect: "manual" });
     if (response.ok) {
@@ -92,7 +125,9 @@ async function get(url: URL, addresses: string[], signal: AbortSignal): Promise<
 }
 
 function failureOf(url: URL, error: unknown): unknown {
-  const cause = error instanceof TypeError ? (error.cause ?? error) : error;
+  let cause = error instanceof TypeError ? (error.cause ?? error) : error;
+  // A proxy's refusal comes wrapped as a cancellation.
+  if (cause instanceof DOMException) cause = cause.cause ?? cause;
   if (isTurnwiseError(cause)) return cause;
   const why = messageOf(cause) || (cause as NodeJS.ErrnoException).code;
   return refusal(`${url} could not be fetched (${why}).`, "Check the URL, or try another source.");

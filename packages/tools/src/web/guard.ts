@@ -34,11 +34,28 @@ export async function addressesOf(hostname: string, { resolve = resolveBySystem 
   return addresses;
 }
 
-/** Throws for a private address, unless `allowPrivate` lets this host have one without asking. */
-export function checkAddresses(hostname: string, addresses: string[], { allowPrivate }: GuardOptions): void {
+/** Whether `allowPrivate` lets this host have a private address without asking. */
+export function mayBePrivate(hostname: string, { allowPrivate }: GuardOptions): boolean {
   const name = withoutBrackets(hostname);
-  const isListed = Array.isArray(allowPrivate) && allowPrivate.some((one) => one.toLowerCase() === name);
-  if (allowPrivate === true || isListed || addresses.every(isPublic)) return;
+  return (
+    allowPrivate === true || (Array.isArray(allowPrivate) && allowPrivate.some((one) => one.toLowerCase() === name))
+  );
+}
+
+/** Throws for a private address, or for one that only a proxy knows, unless the host may be private. */
+export function checkAddresses(
+  hostname: string,
+  addresses: string[] | undefined,
+  { allowPrivate }: GuardOptions,
+): void {
+  const name = withoutBrackets(hostname);
+  if (mayBePrivate(hostname, { allowPrivate }) || addresses?.every(isPublic)) return;
+  if (!addresses) {
+    throw refusal(
+      `${name} can be reached only by letting the proxy look it up, and so may be a private address.`,
+      'Check the URL. The host can allow it by name in `allowPrivate`, or set that to "ask".',
+    );
+  }
   throw refusal(
     `${name} is a private or local address, which may not be fetched.`,
     allowPrivate === "ask"

@@ -2,6 +2,7 @@ import { messageOf, TurnwiseError } from "@turnwise/transcript";
 import type { Tool } from "@turnwise/transcript/plugin";
 import { z } from "zod";
 import { defineTool } from "../define-tool.ts";
+import { fetchWithProxy } from "../proxy.ts";
 import { ENGINES, type Engine } from "./engines.ts";
 
 export interface SearchOptions {
@@ -43,7 +44,7 @@ export function searchTool(
     describe: ({ query }) => ({ actions: [{ effect: "network", target: new URL(baseURL).host }], title: query }),
     async execute({ query, count }, { signal }) {
       const { path, headers, body } = engine.request(query, count, apiKey);
-      const response = await fetch(baseURL + path, {
+      const response = await fetchWithProxy(baseURL + path, {
         method: body ? "POST" : "GET",
         headers: {
           accept: "application/json",
