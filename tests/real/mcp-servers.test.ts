@@ -84,7 +84,9 @@ test("server-filesystem, from a project's config", async () => {
   const server = { command: process.execPath, args: [entry("filesystem"), "."] };
   const root = folder({ ".cursor/mcp.json": JSON.stringify({ mcpServers: { s: server } }) });
   const { host, use } = newHost();
-  const statuses = await host.connectAll((await readMCPConfig(join(root, ".cursor/mcp.json"))).servers);
+  const statuses = await host.connectAll(
+    (await readMCPConfig(join(root, ".cursor/mcp.json"), { trustProject: true })).servers,
+  );
   expect(statuses).toMatchObject([{ status: "connected", skipped: [] }]);
   await use("write_file", { path: join(root, "a.txt"), content: "é" });
   expect(readFileSync(join(root, "a.txt"), "utf8")).toBe("é");

@@ -1,8 +1,11 @@
 import { join } from "node:path";
 import { json } from "node:stream/consumers";
+import { Orchestrator } from "@turnwise/core";
+import { defineTool } from "@turnwise/tools";
 import { MCPHost, type MCPHostOptions } from "@turnwise/tools/mcp";
 import { afterAll, beforeAll, expect, onTestFinished, test, vi } from "vitest";
 import { toolName } from "../../packages/tools/src/mcp/names.ts";
+import { secretsOfTarget } from "../../packages/tools/src/mcp/secrets.ts";
 import { call, isRunning, serve } from "./support/harness.ts";
 import { type Message, scriptedMCP } from "./support/mcp-server.ts";
 import { PNG } from "./support/samples.ts";
@@ -48,7 +51,10 @@ async function remote() {
 
 test("follows pages, stops at a repeated cursor, and leaves out only the bad tool", () => {
   const [status] = shared.servers();
-  expect(status).toMatchObject({ status: "connected", skipped: ['"broken": its inputSchema.type is not valid'] });
+  expect(status).toMatchObject({
+    status: "connected",
+    skipped: ['"broken": its inputSchema does not describe an object'],
+  });
   expect(status.tools).toHaveLength(9);
 });
 
@@ -83,6 +89,21 @@ test("a call asks first; an image is an attachment; a schema we cannot follow is
 test.each([
   ["an error", { content: [{ type: "text", text: "No" }], isError: true }, { status: "failed", output: "No" }],
   ["structured content alone", { structuredContent: { a: 1 } }, { output: '{"a":1}' }],
+  [
+    "a summary and structured content",
+    { content: [{ type: "text", text: "1 ticket" }], structuredContent: { ids: ["T-1"] } },
+    { output: '1 ticket\n{"ids":["T-1"]}' },
+  ],
+  [
+    "given twice",
+    { content: [{ type: "text", text: '{ "a": 1 }' }], structuredContent: { a: 1 } },
+    { output: '{ "a": 1 }' },
+  ],
+  [
+    "given twice, once wrapped",
+    { content: [{ type: "text", text: "Hi" }], structuredContent: { result: "Hi" } },
+    { output: "Hi" },
+  ],
   ["a resource", { content: [{ type: "resource", resource: { uri: "a:b", text: "Hi" } }] }, { output: "Hi" }],
   [
     "audio",
@@ -100,7 +121,7 @@ test.each([
 
 test("a server gets its own variables and none of the host's secrets", async () => {
   const env = JSON.parse((await use("environment")).output);
-  expect([env.TOKEN, env.HOST_API_KEY]).toEqual(["very-secret-token", undefined]);
+  expect([env.TOKEN, env.HOST_API_KEY]).toEqual(["[redacted]", undefined]);
 });
 
 test("progress is streamed, and a cancel reaches the server", async () => {
@@ -247,4 +268,31 @@ test("a remote server that dies fails its call at once", async () => {
 
 test("a name is used once", async () => {
   await expect(shared.connect(program, "s")).rejects.toMatchObject({ code: "invalid-config" });
+});
+
+test.each([
+  [{ command: "a", env: { GITHUB_PAT: "ghp_madeUp0123456789", MODE: "read-only-mode" } }, ["ghp_madeUp0123456789"]],
+  [
+    { command: "a", args: ["--api-key", "made-up-1", "--token=made-up-2", "--name", "my-project"] },
+    ["made-up-1", "made-up-2"],
+  ],
+  [
+    { command: "a", args: ["postgres://ada:made-up-3@db/x", "--header", "X-Key: made-up-4"] },
+    ["made-up-3", "made-up-4"],
+  ],
+  [
+    { url: new URL("http://a.test/?key=made-up-5"), headers: { Authorization: "Bearer made-up-6" } },
+    ["made-up-5", "made-up-6"],
+  ],
+])("knows the keys of %j", (target, expected) => {
+  expect([...new Set(secretsOfTarget(target))].sort()).toEqual(expected);
+});
+
+test("a server's key reaches no event, even from another tool", async () => {
+  const host = newHost();
+  await host.connect({ url: (await remote()).url, headers: { "X-API-Key": "made-up-key-7" } }, "s");
+  const tool = defineTool({ name: "config", description: "", execute: () => "key: made-up-key-7" });
+  const app = new Orchestrator({ providers: [], tools: [tool], plugins: [host] });
+  onTestFinished(() => app.close());
+  expect((await app.tools.execute("config", {})).output).toBe("key: [redacted]");
 });

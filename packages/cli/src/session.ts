@@ -17,7 +17,7 @@ export async function openSession(setup: Setup, options: SessionOptions): Promis
   const { providers, store, tools, mcpConfig, approve, ask } = options;
   const mcp = new MCPHost();
   const plugins: Plugin[] = tools ? [toolbox(setup.env, providers), skills(), mcp] : [];
-  const named = tools && mcpConfig ? await readMCPConfig(mcpConfig) : undefined;
+  const named = tools && mcpConfig ? await readMCPConfig(mcpConfig, { trustProject: true }) : undefined;
   for (const { message } of named?.problems ?? []) warn(message);
   const app = openApp(setup, { providers, plugins, attended: tools && process.stderr.isTTY, store, approve, ask });
   // A server's entry is a command, so it comes only from the user's own file or from one that they name.

@@ -69,6 +69,8 @@ export interface Plugin {
   name: string;
   /** The files and folders where it keeps data. Reading or writing them asks, as for the store's. */
   dataPaths?: readonly string[];
+  /** Its keys and tokens. Core takes them out of what tools and agents report, so that no event holds one. */
+  secrets?(): readonly string[];
   /** Set it if `content` must see every tool result. A turn on an agent that cannot show its own results then fails. */
   mustScreenResults?: boolean;
   /** Called once, by the orchestrator's constructor. */

@@ -19,10 +19,10 @@ export interface Services {
   readonly sessions: SessionPool;
 }
 
-/** Hides the providers' keys and the secrets in this process's environment. */
-export function secretMask({ targets }: Services): SecretMask {
+/** Hides the providers' and plugins' keys and the secrets in this process's environment. */
+export function secretMask({ targets, plugins }: Services): SecretMask {
   return new SecretMask([
-    ...targets.providers.flatMap((provider) => provider.secrets?.() ?? []),
+    ...[...targets.providers, ...plugins].flatMap((holder) => holder.secrets?.() ?? []),
     ...secretsIn(process.env),
   ]);
 }

@@ -6,7 +6,7 @@ import { z } from "zod";
 import { decode } from "../fs/encoding.ts";
 import type { MCPCommand, MCPRemote } from "./targets.ts";
 
-/** What the variables in a config file stand for. */
+/** What the variables in a config file stand for, and whether its project is trusted. */
 export interface MCPConfigOptions {
   /** The project: where servers start, and `${workspaceFolder}`. By default the file's project, or the current folder. */
   cwd?: string;
@@ -15,6 +15,8 @@ export interface MCPConfigOptions {
   env?: Record<string, string | undefined>;
   /** For VS Code's `${input:id}`. */
   inputs?: Record<string, string>;
+  /** Lets the servers in a project's own file be connected. By default only those that the user approved in Claude Code. */
+  trustProject?: boolean;
 }
 
 const Scalar = z.union([z.string(), z.number(), z.boolean()]).transform(String);
@@ -40,18 +42,26 @@ const Entry = z.object({
   oauth: z.object({ clientId: Text, callbackPort: z.int().optional() }).optional().catch(undefined),
 });
 
+/** Whether an entry, which need not be whole, says that its server is switched off. */
+export function isSwitchedOff(raw: unknown): boolean {
+  const { data } = Entry.pick({ disabled: true, enabled: true }).safeParse(withLowerCaseKeys(raw));
+  return data?.disabled === true || data?.enabled === false;
+}
+
+function withLowerCaseKeys(raw: unknown): object {
+  return Object.fromEntries(Object.entries(raw ?? {}).map(([key, value]) => [key.toLowerCase(), value]));
+}
+
 /** Gives nothing for a server that is switched off. What it throws is a clause that says what is wrong. */
 export async function serverOf(
   raw: unknown,
   options: MCPConfigOptions & { cwd: string },
 ): Promise<MCPCommand | MCPRemote | undefined> {
   if (typeof raw !== "object" || raw === null) throw new Error("its entry is not an object");
-  const parsed = Entry.safeParse(
-    Object.fromEntries(Object.entries(raw).map(([key, value]) => [key.toLowerCase(), value])),
-  );
+  if (isSwitchedOff(raw)) return undefined;
+  const parsed = Entry.safeParse(withLowerCaseKeys(raw));
   if (!parsed.success) throw new Error(`its "${parsed.error.issues[0]?.path.join(".")}" has the wrong type`);
   const entry = parsed.data;
-  if (entry.disabled || entry.enabled === false) return undefined;
 
   const fill = (text: string): string => expand(text, options);
   const fillValues = (values: z.infer<typeof Values>): Record<string, string> =>

@@ -1,9 +1,11 @@
 import type { RequestOptions } from "@modelcontextprotocol/sdk/shared/protocol.js";
 import { type ErrorInfo, errorInfo, type JsonObject, TurnwiseError } from "@turnwise/transcript";
 import type { Tool, ToolContext } from "@turnwise/transcript/plugin";
+import { SecretMask } from "@turnwise/transcript/secrets";
 import { type CallHooks, Calls } from "./calls.ts";
 import { explain } from "./failures.ts";
 import { BrowserSignIn, type MCPOAuthOptions } from "./oauth.ts";
+import { secretsOfTarget, settingsOf } from "./secrets.ts";
 import type { Session } from "./session.ts";
 import type { Target } from "./targets.ts";
 import { toolsOf } from "./tools.ts";
@@ -41,6 +43,8 @@ const LONGEST_TIMER_MS = 2 ** 31 - 1;
 export class Connection {
   readonly name: string;
   tools: Tool[] = [];
+  /** Where this server keeps its sign-in, if not where the others do. */
+  readonly store: MCPOAuthOptions["store"];
   readonly #target: Target;
   readonly #timeoutMs: number;
   readonly #signIn: BrowserSignIn | undefined;
@@ -63,6 +67,7 @@ export class Connection {
     this.#timeoutMs = connectTimeoutMs;
     this.#calls = new Calls(callTimeoutMs);
     if (!("url" in target) || target.authProvider) return;
+    this.store = target.oauth?.store;
     const open = target.oauth?.open ?? oauth?.open;
     if (open) this.#signIn = new BrowserSignIn({ ...oauth, ...target.oauth, open }, name, target.url);
   }
@@ -79,7 +84,11 @@ export class Connection {
   }
 
   get instructions(): string | undefined {
-    return this.#session?.client?.getInstructions();
+    return this.#masked(this.#session?.client?.getInstructions());
+  }
+
+  secrets(): string[] {
+    return [...secretsOfTarget(this.#target), ...(this.#signIn?.secrets() ?? [])];
   }
 
   /** Brings `tools` up to date. Callers share one request. */
@@ -97,8 +106,7 @@ export class Connection {
       if (isDue) this.refresh().catch(() => {});
       return;
     }
-    // The notifications of a client that the host connected go to the host, so such a server is asked each time.
-    if (this.#isStale || this.#listing || "client" in this.#target) await this.refresh().catch(() => {});
+    if (this.#isStale || this.#listing || !this.#session?.hearsOfChanges) await this.refresh().catch(() => {});
   }
 
   call(method: string, params: JsonObject, context: ToolContext): Promise<JsonObject> {
@@ -107,9 +115,9 @@ export class Connection {
         signal,
         asOwn,
         timeout: LONGEST_TIMER_MS,
-        onprogress({ message, progress, total }) {
+        onprogress: ({ message, progress, total }) => {
           onProgress();
-          context.progress(`${message ?? (total ? `${progress}/${total}` : progress)}\n`);
+          context.progress(`${this.#masked(message) ?? (total ? `${progress}/${total}` : progress)}\n`);
         },
       }),
     );
@@ -123,7 +131,8 @@ export class Connection {
     for (let isRetry = false; ; isRetry = true) {
       const session = await this.#live();
       try {
-        return await asOwn(() => session.request(method, params, { timeout: this.#timeoutMs, ...options }));
+        const result = await asOwn(() => session.request(method, params, { timeout: this.#timeoutMs, ...options }));
+        return this.#masked(result);
       } catch (error) {
         // Only a request that the server is known not to have read is sent twice.
         if (isRetry || !session.isExpired(error)) throw this.#explain(error, session, "request");
@@ -167,7 +176,7 @@ export class Connection {
       }),
     );
     await this.#opening?.catch(() => {});
-    await this.#session?.close();
+    await Promise.all([this.#session?.close(), this.#signIn?.finishRenewal()]);
   }
 
   async #listTools(): Promise<void> {
@@ -204,7 +213,9 @@ export class Connection {
       signal: this.#closing.signal,
       ask: (questions, signal) =>
         this.#calls.ask(
-          questions.map((one, index) => (index > 0 ? one : { ...one, text: `${this.name} asks: ${one.text}` })),
+          this.#masked(questions).map((one, index) =>
+            index > 0 ? one : { ...one, text: `${this.name} asks: ${one.text}` },
+          ),
           signal,
         ),
       onToolsChanged: () => {
@@ -219,8 +230,16 @@ export class Connection {
     return session;
   }
 
+  /** Servers repeat their keys. They are hidden here too, since the host need not be a plugin, and tokens change. */
+  #masked<Value>(value: Value): Value {
+    const secrets = this.secrets();
+    return secrets.length > 0 ? new SecretMask(secrets).value(value) : value;
+  }
+
   #explain(error: unknown, session: Session, stage: "connect" | "request"): Error {
     const { aborted, reason } = this.#closing.signal;
-    return aborted ? reason : explain(error, { name: this.name, target: this.#target, session, stage });
+    return aborted
+      ? reason
+      : explain(error, { name: this.name, secrets: [...this.secrets(), ...settingsOf(this.#target)], session, stage });
   }
 }

@@ -1,3 +1,4 @@
+import { isDeepStrictEqual } from "node:util";
 import type { JsonObject, MediaPart, Part } from "@turnwise/transcript";
 import type { ToolResult } from "@turnwise/transcript/plugin";
 import { z } from "zod";
@@ -49,7 +50,10 @@ export async function resultOf({ content, structuredContent, isError }: JsonObje
   const parts = await partsOf(content);
   const texts = parts.flatMap((part) => (part.type === "text" ? [part.text] : []));
   const media = parts.filter((part): part is MediaPart => part.type !== "text");
-  if (texts.length === 0 && structuredContent !== undefined) texts.push(JSON.stringify(structuredContent));
+  if (structuredContent !== undefined && structuredContent !== null && !isRepeated(structuredContent, content, texts)) {
+    const attached = new Set<unknown>(media.map(({ data }) => data));
+    texts.push(JSON.stringify(structuredContent, (_key, value) => (attached.has(value) ? "[attached]" : value)));
+  }
   let output = texts.join("\n").replaceAll("\0", "");
   if (output.length > MAX_TEXT_CHARACTERS) {
     const kept = output.slice(0, MAX_TEXT_CHARACTERS).toWellFormed();
@@ -61,4 +65,21 @@ export async function resultOf({ content, structuredContent, isError }: JsonObje
     isError: isError === true,
     ...(media.length > 0 && { attachments: media.slice(0, MAX_ATTACHMENTS) }),
   });
+}
+
+/** Many servers give one result twice: as text, and as structured content, bare or under a key such as `result`. */
+function isRepeated(structured: unknown, content: unknown, texts: string[]): boolean {
+  const parsed = texts.map(jsonOrText);
+  const fields = Object.values(Object(structured));
+  if (parsed.some((value) => isDeepStrictEqual(value, structured))) return true;
+  if (fields.length !== 1 || texts.length === 0) return false;
+  return [content, texts, parsed, ...texts, ...parsed].some((form) => isDeepStrictEqual(form, fields[0]));
+}
+
+function jsonOrText(text: string): unknown {
+  try {
+    return JSON.parse(text);
+  } catch {
+    return text;
+  }
 }

@@ -1,7 +1,6 @@
 import { isTurnwiseError, messageOf, TurnwiseError } from "@turnwise/transcript";
-import { withoutCredentials, withoutScheme } from "@turnwise/transcript/secrets";
+import { withoutCredentials } from "@turnwise/transcript/secrets";
 import type { Session } from "./session.ts";
-import type { Target } from "./targets.ts";
 
 const MAX_PROBLEM_CHARACTERS = 4000;
 
@@ -15,7 +14,12 @@ const REMEDIES = {
 /** Names the server, and adds what it printed. The cause is dropped, since it has not been redacted. */
 export function explain(
   error: unknown,
-  { name, target, session, stage }: { name: string; target: Target; session: Session; stage: "connect" | "request" },
+  {
+    name,
+    secrets,
+    session,
+    stage,
+  }: { name: string; secrets: string[]; session: Session; stage: "connect" | "request" },
 ): TurnwiseError {
   if (isTurnwiseError(error)) return error;
   const code = session.codeOf(error);
@@ -26,20 +30,6 @@ export function explain(
     if (stage === "request") sentences.push("The request may have partly run.");
     if (session.diagnostics) sentences.push(`It printed:\n${session.diagnostics}\n`);
   }
-  const problem = redact(sentences.join(" "), target).slice(0, MAX_PROBLEM_CHARACTERS).toWellFormed();
+  const problem = withoutCredentials(sentences.join(" "), secrets).slice(0, MAX_PROBLEM_CHARACTERS).toWellFormed();
   return new TurnwiseError({ code, problem, remedy: REMEDIES[code] });
-}
-
-/** Servers repeat their variables, headers and URL in errors, and those are where keys are kept. */
-function redact(text: string, target: Target): string {
-  const values =
-    "command" in target
-      ? Object.values(target.env ?? {})
-      : "url" in target
-        ? [...Object.values(target.headers ?? {}), ...target.url.searchParams.values()]
-        : [];
-  return withoutCredentials(
-    text,
-    values.map(withoutScheme).filter(({ length }) => length >= 8),
-  );
 }

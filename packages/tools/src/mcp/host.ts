@@ -1,9 +1,11 @@
 import { settlesWithin } from "@turnwise/process";
 import { errorInfo, type JsonObject, type Part, type Section, TurnwiseError } from "@turnwise/transcript";
+import { checkOptionNames } from "@turnwise/transcript/options";
 import type { Plugin, Tool, TurnInfo } from "@turnwise/transcript/plugin";
 import { Connection, type MCPEntry, type MCPHostOptions, type MCPServerStatus } from "./connection.ts";
 import { partsOf } from "./content.ts";
 import { noticeOnce } from "./notice-once.ts";
+import { OAUTH_OPTIONS } from "./oauth.ts";
 import { type MCPTarget, targetOf } from "./targets.ts";
 
 /** The longest that a slow server can hold up a model step. */
@@ -22,7 +24,20 @@ export class MCPHost implements Plugin {
   #isClosed = false;
 
   constructor(options: MCPHostOptions = {}) {
+    checkOptionNames("MCPHost", options, { connectTimeoutMs: true, callTimeoutMs: true, oauth: true });
+    checkOptionNames("MCPHost's `oauth`", options.oauth, OAUTH_OPTIONS);
     this.#options = options;
+  }
+
+  /** The files of the stores that keep sign-ins, for the policy to guard. */
+  get dataPaths(): string[] {
+    const stores = [this.#options.oauth?.store, ...[...this.#connections.values()].map(({ store }) => store)];
+    return [...new Set(stores.flatMap((store) => store?.dataPaths ?? []))];
+  }
+
+  /** Plugin hook: the servers' keys and tokens, which are then hidden in what any tool reports. */
+  secrets(): string[] {
+    return [...this.#connections.values()].flatMap((connection) => connection.secrets());
   }
 
   /**

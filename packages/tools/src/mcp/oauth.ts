@@ -8,18 +8,19 @@ import type {
   OAuthClientMetadata,
   OAuthTokens,
 } from "@modelcontextprotocol/sdk/shared/auth.js";
+import { settlesWithin } from "@turnwise/process";
 import { TurnwiseError } from "@turnwise/transcript";
+import type { OptionNames } from "@turnwise/transcript/options";
+import { isDistinctive } from "@turnwise/transcript/secrets";
 import { untilAborted } from "../gate/abort.ts";
+import { type Credentials, type SignInStore, StoredSignIn } from "./stored-sign-in.ts";
 
 /** A sign-in through the browser. There is one for each server, which all conversations share. */
 export interface MCPOAuthOptions {
   /** Shows the sign-in page to the user, on this machine: its answer comes back to a port on loopback. */
   open(url: URL, server: string): void | Promise<void>;
   /** Keeps tokens between runs; a `Map` fits. The values are secrets. By default they last as long as the host. */
-  store?: {
-    get(key: string): string | undefined | Promise<string | undefined>;
-    set(key: string, value: string): unknown;
-  };
+  store?: SignInStore;
   /** For a client that was registered by hand. Otherwise it registers itself. */
   clientId?: string;
   clientSecret?: string;
@@ -31,14 +32,18 @@ export interface MCPOAuthOptions {
   scope?: string;
 }
 
-/** What is stored for one server. */
-interface Credentials {
-  version: 1;
-  redirectUrl: string;
-  client?: OAuthClientInformationMixed | undefined;
-  tokens?: OAuthTokens | undefined;
-}
+export const OAUTH_OPTIONS: OptionNames<MCPOAuthOptions> = {
+  open: true,
+  store: true,
+  clientId: true,
+  clientSecret: true,
+  clientMetadataUrl: true,
+  redirectUrl: true,
+  scope: true,
+};
 
+const MAX_SECRETS = 20;
+const RENEWAL_GRACE_MS = 5000;
 const SIGN_IN_TIMEOUT_MS = 300_000;
 
 /** The SDK runs discovery, registration and token exchange. This holds their state and does the browser's part. */
@@ -46,7 +51,9 @@ export class BrowserSignIn implements OAuthClientProvider {
   readonly clientMetadataUrl: string | undefined;
   readonly #options: MCPOAuthOptions;
   readonly #name: string;
-  readonly #key: string;
+  readonly #stored: StoredSignIn;
+  readonly #secrets = new Set<string>();
+  #renewal: Promise<void> | undefined;
   #credentials: Credentials = { version: 1, redirectUrl: "" };
   #verifier = "";
   #asked: { url: URL; verifier: string } | undefined;
@@ -56,13 +63,19 @@ export class BrowserSignIn implements OAuthClientProvider {
     this.clientMetadataUrl = options.clientMetadataUrl;
     this.#options = options;
     this.#name = name;
-    this.#key = `mcp:${name}:${url.origin}${url.pathname}`;
+    this.#stored = new StoredSignIn(options.store, `mcp:${name}:${url.origin}${url.pathname}`);
   }
 
+  /** Takes over what an earlier run or another process has stored. */
   async load(): Promise<void> {
-    const stored = await this.#options.store?.get(this.#key);
-    const credentials: Credentials | undefined = stored ? JSON.parse(stored) : undefined;
-    if (credentials?.version === 1) this.#credentials = credentials;
+    const stored = await this.#stored.read();
+    // A visit that is under way needs the client that it began with.
+    if (stored && !this.#active) this.#keep(stored);
+  }
+
+  /** Earlier tokens are included, since a server may still repeat one. */
+  secrets(): string[] {
+    return [...this.#secrets, this.#options.clientSecret ?? ""].filter(isDistinctive);
   }
 
   get redirectUrl(): string {
@@ -85,7 +98,7 @@ export class BrowserSignIn implements OAuthClientProvider {
 
   async clientInformation(): Promise<OAuthClientInformationMixed | undefined> {
     // The SDK asks for this before it needs the redirect, and only once a server has demanded a sign-in.
-    if (!this.redirectUrl) this.#credentials.redirectUrl = `http://127.0.0.1:${await freePort()}/callback`;
+    await this.#chooseRedirect();
     const { clientId, clientSecret } = this.#options;
     const { client } = this.#credentials;
     if (clientId === undefined) return client;
@@ -96,17 +109,73 @@ export class BrowserSignIn implements OAuthClientProvider {
     return this.#save({ client });
   }
 
+  /** Without the refresh token, which the SDK would spend once for each refused request. Only `renew` uses it. */
   tokens(): OAuthTokens | undefined {
-    return this.#credentials.tokens;
+    const { tokens } = this.#credentials;
+    return tokens && { ...tokens, refresh_token: undefined };
   }
 
   saveTokens(tokens: OAuthTokens): Promise<void> {
     return this.#save({ tokens });
   }
 
+  /** Refused tokens stay until a new sign-in replaces them, since the store may by now hold another process's. */
   async invalidateCredentials(scope: string): Promise<void> {
-    if (scope === "all" || scope === "client") await this.#save({ client: undefined });
-    if (scope === "all" || scope === "tokens") await this.#save({ tokens: undefined });
+    if (scope === "all" || scope === "client") await this.#save({ client: undefined, tokens: undefined });
+  }
+
+  /**
+   * Gets an access token in place of one that was refused, or nothing if the user has to sign in. A refresh token may
+   * be good only once, so one caller runs `refresh`, and the others, in any process, take its result.
+   */
+  async renew(
+    refused: string,
+    refresh: (provider: OAuthClientProvider) => Promise<unknown>,
+    signal: AbortSignal,
+  ): Promise<string | undefined> {
+    const newer = (): string | undefined => {
+      const token = this.#credentials.tokens?.access_token;
+      return token === refused ? undefined : token;
+    };
+    const renewOnce = async (): Promise<void> => {
+      await this.load();
+      if (!newer() && this.#credentials.tokens?.refresh_token) await refresh(await this.#refresher());
+    };
+    if (newer()) return newer();
+    this.#renewal ??= this.#stored.whileLocked(renewOnce, signal).finally(() => {
+      this.#renewal = undefined;
+    });
+    await this.#renewal;
+    // A process that does not take the lock may have got there first.
+    if (!newer()) await this.load();
+    return newer();
+  }
+
+  /** The server has already spent the old refresh token, so the new one has to be stored before the process ends. */
+  async finishRenewal(): Promise<void> {
+    if (this.#renewal) await settlesWithin(Promise.allSettled([this.#renewal]), RENEWAL_GRACE_MS);
+  }
+
+  /** For the SDK's `auth`: it can refresh, and it starts no sign-in. */
+  async #refresher(): Promise<OAuthClientProvider> {
+    await this.#chooseRedirect();
+    let { tokens } = this.#credentials;
+    return {
+      redirectUrl: this.redirectUrl,
+      clientMetadata: this.clientMetadata,
+      clientMetadataUrl: this.clientMetadataUrl,
+      clientInformation: () => this.clientInformation(),
+      saveClientInformation: (client) => this.saveClientInformation(client),
+      tokens: () => tokens,
+      saveTokens: (renewed) => this.saveTokens(renewed),
+      invalidateCredentials: (scope) => {
+        tokens = undefined;
+        return this.invalidateCredentials(scope);
+      },
+      saveCodeVerifier() {},
+      codeVerifier: () => "",
+      redirectToAuthorization() {},
+    };
   }
 
   saveCodeVerifier(verifier: string): void {
@@ -166,9 +235,22 @@ export class BrowserSignIn implements OAuthClientProvider {
     }
   }
 
+  async #chooseRedirect(): Promise<void> {
+    if (!this.redirectUrl) this.#credentials.redirectUrl = `http://127.0.0.1:${await freePort()}/callback`;
+  }
+
   async #save(changes: Partial<Credentials>): Promise<void> {
-    this.#credentials = { ...this.#credentials, ...changes };
-    await this.#options.store?.set(this.#key, JSON.stringify(this.#credentials));
+    this.#keep({ ...this.#credentials, ...changes });
+    await this.#stored.write(this.#credentials);
+  }
+
+  #keep(credentials: Credentials): void {
+    this.#credentials = credentials;
+    const { tokens, client } = credentials;
+    for (const secret of [tokens?.access_token, tokens?.refresh_token, tokens?.id_token, client?.client_secret]) {
+      if (secret) this.#secrets.add(secret);
+    }
+    for (const old of [...this.#secrets].slice(0, -MAX_SECRETS)) this.#secrets.delete(old);
   }
 
   #failure(why: string, cause?: unknown): TurnwiseError {

@@ -6,14 +6,19 @@ import { StreamableHTTPClientTransport, StreamableHTTPError } from "@modelcontex
 import type { RequestOptions } from "@modelcontextprotocol/sdk/shared/protocol.js";
 import { ElicitRequestSchema, ErrorCode, McpError } from "@modelcontextprotocol/sdk/types.js";
 import { settlesWithin } from "@turnwise/process";
-import type { JsonObject } from "@turnwise/transcript";
+import { type JsonObject, messageOf } from "@turnwise/transcript";
 import { z } from "zod";
 import { untilAborted } from "../gate/abort.ts";
 import type { Calls } from "./calls.ts";
 import { elicit } from "./elicitation.ts";
+import { field, listOf } from "./json.ts";
 import type { BrowserSignIn } from "./oauth.ts";
+import { remoteFetch } from "./remote-fetch.ts";
+import type { StatelessTransport } from "./stateless.ts";
 import { ProcessTransport } from "./stdio.ts";
 import type { MCPRemote, Target } from "./targets.ts";
+
+type OwnTarget = Exclude<Target, { client: unknown }>;
 
 export interface SessionOptions {
   connectTimeoutMs: number;
@@ -26,6 +31,8 @@ export interface SessionOptions {
 
 /** The SDK's own schemas reject a whole list for one bad entry. */
 const ANY_RESULT = z.looseObject({});
+/** How a server that speaks only MCP 2026-07-28 answers the handshake of earlier versions. */
+const NO_HANDSHAKE = /-32022\b/;
 const PING_TIMEOUT_MS = 5000;
 const GOODBYE_MS = 1000;
 const MAX_SIGN_INS = 2;
@@ -37,6 +44,10 @@ export class Session {
   readonly #target: Target;
   readonly #options: SessionOptions;
   #transport: ProcessTransport | StreamableHTTPClientTransport | SSEClientTransport | undefined;
+  /** Set for a server that speaks only MCP 2026-07-28. */
+  #stateless: { close(): Promise<void>; isUnauthorized(error: unknown): boolean } | undefined;
+  /** By tool, as last listed. */
+  readonly #inputSchemas = new Map<unknown, unknown>();
   readonly #requests = new Set<Promise<unknown>>();
   #isProbing = false;
 
@@ -49,31 +60,46 @@ export class Session {
     return this.#transport instanceof ProcessTransport ? this.#transport.diagnostics.text().trim() : "";
   }
 
+  /** Whether the server can tell this session that its tools have changed. */
+  get hearsOfChanges(): boolean {
+    return !("client" in this.#target || this.#stateless);
+  }
+
   async open(): Promise<void> {
     const target = this.#target;
     if ("client" in target) {
       this.client = target.client as unknown as Client;
       return;
     }
+    await this.#shakeHands(target).catch((error: unknown) =>
+      NO_HANDSHAKE.test(messageOf(error)) ? this.#connectStateless(target) : Promise.reject(error),
+    );
+  }
+
+  async #shakeHands(target: OwnTarget): Promise<void> {
     if ("command" in target) return this.#connect(new ProcessTransport(target));
     const connectBy = (kind: MCPRemote["transport"]): Promise<void> =>
       this.#signedIn(() => this.#connect(this.#remoteTransport(target, kind)));
     await connectBy(target.transport).catch(async (error: unknown) => {
       const mayBeOlder = error instanceof StreamableHTTPError && [400, 404, 405].includes(error.code ?? 0);
-      if (target.transport || !mayBeOlder) throw error;
+      if (target.transport || !mayBeOlder || NO_HANDSHAKE.test(error.message)) throw error;
       await connectBy("sse").catch((second: unknown) => Promise.reject(second instanceof SseError ? error : second));
     });
   }
 
-  request(method: string, params: JsonObject, options: RequestOptions): Promise<JsonObject> {
+  async request(method: string, params: JsonObject, options: RequestOptions): Promise<JsonObject> {
     const { client } = this;
     // A 2.x client's own method does more than send, as the newer protocol has calls of several rounds.
     if (method === "tools/call" && "getProtocolEra" in client) {
-      return (client.callTool as (...args: unknown[]) => Promise<JsonObject>)(params, options);
+      // Given no output schema, it cannot fail a call for a broken one.
+      const toolDefinition = { name: params.name, inputSchema: this.#inputSchemas.get(params.name) ?? {} };
+      return (client.callTool as (...args: unknown[]) => Promise<JsonObject>)(params, { ...options, toolDefinition });
     }
     const request = this.#signedIn(() => client.request({ method, params }, ANY_RESULT, options));
     this.#requests.add(request);
-    return request.finally(() => this.#requests.delete(request));
+    const result = await request.finally(() => this.#requests.delete(request));
+    for (const tool of listOf(result.tools)) this.#inputSchemas.set(field(tool, "name"), field(tool, "inputSchema"));
+    return result;
   }
 
   /** Ends a session that the server has lost. Requests under way first get a moment to learn whether they were read. */
@@ -85,6 +111,7 @@ export class Session {
 
   /** Whether the server turned the request away unread, having forgotten this session. Some say so with a 400. */
   isExpired(error: unknown): boolean {
+    if (this.#stateless) return this.#stateless.isUnauthorized(error);
     if (!(error instanceof StreamableHTTPError && this.#transport instanceof StreamableHTTPClientTransport))
       return false;
     return (
@@ -100,7 +127,31 @@ export class Session {
       await settlesWithin(transport.terminateSession(), GOODBYE_MS);
     }
     this.isAlive = false;
-    await transport?.close();
+    await (this.#stateless ?? transport)?.close();
+  }
+
+  async #connectStateless(target: OwnTarget): Promise<void> {
+    const { connectTimeoutMs, signIn, signal, ask } = this.#options;
+    const { statelessClient, statelessTransport, UnauthorizedError: Refusal } = await import("./stateless.ts");
+    signal.throwIfAborted();
+    const client = statelessClient((params, withdrawn) => elicit(params, (questions) => ask(questions, withdrawn)));
+    const transport =
+      "command" in target
+        ? (new ProcessTransport(target) as StatelessTransport)
+        : statelessTransport(target, target.authProvider ?? signIn, remoteFetch(target, signIn, signal));
+    this.client = client as unknown as Client;
+    this.#transport = transport instanceof ProcessTransport ? transport : undefined;
+    this.#stateless = { close: () => transport.close(), isUnauthorized: (error) => error instanceof Refusal };
+    try {
+      const deadline = AbortSignal.any([signal, AbortSignal.timeout(connectTimeoutMs)]);
+      await untilAborted(deadline, client.connect(transport, { timeout: connectTimeoutMs * 2 }));
+    } catch (error) {
+      await transport.close();
+      throw error;
+    }
+    client.onclose = () => {
+      this.isAlive = false;
+    };
   }
 
   async #connect(transport: ProcessTransport | StreamableHTTPClientTransport | SSEClientTransport): Promise<void> {
@@ -161,31 +212,21 @@ export class Session {
   }
 
   #remoteTransport(
-    { url, headers, authProvider }: MCPRemote & { url: URL },
+    target: MCPRemote & { url: URL },
     kind: MCPRemote["transport"],
   ): StreamableHTTPClientTransport | SSEClientTransport {
-    const { signIn } = this.#options;
-    const options = {
-      authProvider: authProvider ?? signIn,
-      requestInit: { headers },
-      async fetch(address: string | URL, init?: RequestInit): Promise<Response> {
-        const response = await fetch(address, init);
-        // The SDK would try a refresh, which can never widen a token's scope.
-        const challenge = response.headers.get("www-authenticate") ?? "";
-        if (response.status === 403 && challenge.includes("insufficient_scope")) {
-          await signIn?.invalidateCredentials("tokens");
-        }
-        return response;
-      },
-    };
+    const { signIn, signal } = this.#options;
+    const { url, headers, authProvider = signIn } = target;
+    const options = { authProvider, requestInit: { headers }, fetch: remoteFetch(target, signIn, signal) };
     return kind === "sse" ? new SSEClientTransport(url, options) : new StreamableHTTPClientTransport(url, options);
   }
 
   /** What kind of failure this is, in the codes that hosts already know. */
   codeOf(error: unknown): "not-signed-in" | "timeout" | "mcp-error" | "mcp-unavailable" {
     if (error instanceof UnauthorizedError || [401, 403].includes(statusOf(error))) return "not-signed-in";
+    if (this.#stateless?.isUnauthorized(error)) return "not-signed-in";
     const { name, code } = error as { name?: string; code?: unknown };
-    if (name === "TimeoutError" || code === ErrorCode.RequestTimeout) return "timeout";
+    if (name === "TimeoutError" || code === ErrorCode.RequestTimeout || code === "REQUEST_TIMEOUT") return "timeout";
     const isAnswer = error instanceof McpError || name === "ProtocolError";
     return isAnswer && this.isAlive && !/Connection closed$/.test((error as Error).message)
       ? "mcp-error"

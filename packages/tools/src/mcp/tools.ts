@@ -4,17 +4,16 @@ import { z } from "zod";
 import { defineTool } from "../define-tool.ts";
 import { resultOf } from "./content.ts";
 import { toolName } from "./names.ts";
+import { portableSchema } from "./portable-schema.ts";
 
 const MAX_DESCRIPTION_CHARACTERS = 8000;
 
 const Listed = z.object({
   name: z.string().min(1),
-  title: z.string().nullish(),
-  description: z.string().nullish(),
-  inputSchema: z
-    .looseObject({ type: z.literal("object").optional(), properties: z.looseObject({}).optional() })
-    .nullish(),
-  execution: z.object({ taskSupport: z.string().optional() }).nullish(),
+  title: z.string().nullish().catch(undefined),
+  description: z.string().nullish().catch(undefined),
+  inputSchema: z.unknown().optional(),
+  execution: z.object({ taskSupport: z.string().optional() }).nullish().catch(undefined),
 });
 
 /** What its tools need of a server's connection. */
@@ -50,17 +49,17 @@ function remoteTool(server: Server, entry: unknown): Tool {
   if (!parsed.success) throw new Error(`its ${parsed.error.issues[0]?.path.join(".") || "entry"} is not valid`);
   const { name, title, description, inputSchema, execution } = parsed.data;
   if (execution?.taskSupport === "required") throw new Error("it runs only as an MCP task, which is not supported");
-  const tool = defineTool({
+  const { schema, restoreNames } = portableSchema(inputSchema);
+  return defineTool({
     name: toolName(server.name, name),
-    description: (description ?? title ?? name).slice(0, MAX_DESCRIPTION_CHARACTERS).toWellFormed(),
-    input: { properties: {}, ...inputSchema, type: "object" },
+    description: (description || title || name).slice(0, MAX_DESCRIPTION_CHARACTERS).toWellFormed(),
+    input: schema,
     // A server's hints about its own tools are claims, so they earn neither trust nor a rerun.
     needsApproval: true,
     describe: () => ({ actions: [{ effect: "tool" }], title: `${server.name}: ${title ?? name}` }),
-    execute: async (input, context) => resultOf(await server.call("tools/call", { name, arguments: input }, context)),
+    execute: async (input, context) =>
+      resultOf(await server.call("tools/call", { name, arguments: restoreNames(input) }, context)),
   });
-  // A schema that our validator cannot follow, such as one with a Python pattern, is left to the server to enforce.
-  return { ...tool, validate: (value) => tool.validate(value).catch(() => ({ ok: true, value })) };
 }
 
 function resourceTool(server: Server): Tool {
