@@ -9,10 +9,11 @@ const skill = (frontMatter: string) => `---\n${frontMatter}\n---\n# Steps\n\n---
 const PLAIN = skill('name: review\ndescription: "Use when: a diff needs eyes"');
 const list = (cwd: string) => skills().list({ cwd });
 
-async function load(cwd: string, input: object) {
-  const tools = await skills().tools?.([], { cwd, metadata: {}, notice() {} } as never);
-  return (await call(tools ?? [], "skill_load", input)).output;
+async function callLoad(cwd: string, input: object, policy = [], folders?: string[]) {
+  const tools = await skills({ folders }).tools?.([], { cwd, metadata: {}, notice() {} } as never);
+  return call(tools ?? [], "skill_load", input, { cwd, policy });
 }
+const load = async (cwd: string, input: object) => (await callLoad(cwd, input)).output;
 
 test.each<[string, string | Buffer]>([
   ...SAVED_FORMS.map(([form, save]): [string, Buffer] => [form, save(PLAIN)]),
@@ -46,7 +47,6 @@ test.each([
   ["---\nname: a", "no closing ---"],
   [skill("name: a"), "no description"],
   [skill("name: ../a\ndescription: b"), "its name is not"],
-  [skill('name: a\ndescription: "open'), "not valid YAML"],
   [PLAIN, 'also named "review"'],
   [PLAIN + "x".repeat(300_000), "at most 256 KB"],
 ])("a malformed skill is reported and the rest load (%#)", async (content, reason) => {
@@ -106,4 +106,52 @@ test("a choice that is mistyped is not passed over", async () => {
     { code: "skill-unknown" },
   ]);
   await expect(skills().list({ cwd, context: { skills: "review" } })).rejects.toMatchObject({ code: "invalid-input" });
+});
+
+test.each([
+  ["Post to the #releases channel", undefined],
+  ["#releases: post there", undefined],
+  ['"Ship it" or "Go"', undefined],
+  ['"Ship it" starts a release', undefined],
+  ["[beta] Ships {fast}", undefined],
+  ["*Always* use it", undefined],
+  ["!important & `quick` @ 100%", undefined],
+  ["> 5 files changed", undefined],
+  ["'It's for C# code'", "It's for C# code"],
+  ['"Reads C:\\Users"', "Reads C:\\Users"],
+  ['"Say \\"hi\\" to #all" # a comment', 'Say "hi" to #all'],
+  ["Use when:\n  - a: one\n  #two is named", "Use when: - a: one #two is named"],
+  ["\n\tStarts: below", "Starts: below"],
+  ["Wrapped by an editor\nwith no indent\n# a comment", "Wrapped by an editor with no indent"],
+  ["|\n  One: #1\n\n  Two", "One: #1 Two"],
+])("the description %j is read whole", async (typed, read = typed) => {
+  const content = skill(`description: ${typed}\nargument-hint: [a] [b]\ndisable-model-invocation: true # by hand only`);
+  const cwd = folder({ ".agents/skills/a/SKILL.md": `\uFEFF${content.replaceAll("\n", "\r\n")}` });
+  expect(await list(cwd)).toMatchObject({ skills: [{ description: read, enabled: false }], problems: [] });
+});
+
+test("a skill's file is judged as a read of where it really is", async () => {
+  const outside = folder({ "notes.md": skill("description: Notes"), "key.txt": PLAIN, "own/SKILL.md": PLAIN });
+  const cwd = folder({
+    ".agents/skills/notes/a.md": "",
+    ".agents/skills/key/a.md": "",
+    ".agents/skills/b/SKILL.md": PLAIN,
+  });
+  symlinkSync(join(outside, "notes.md"), join(cwd, ".agents/skills/notes/SKILL.md"));
+  symlinkSync(join(outside, "key.txt"), join(cwd, ".agents/skills/key/SKILL.md"));
+  expect((await list(cwd)).problems).toMatchObject([{ message: expect.stringContaining("not Markdown") }]);
+  expect((await callLoad(cwd, { name: "review" })).asked).toBeUndefined();
+  expect((await callLoad(cwd, { name: "notes" })).asked?.actions).toEqual([
+    { effect: "read", target: join(outside, "notes.md") },
+  ]);
+  const deny = [{ effect: "read", match: `${outside}/**`, decision: "deny" }];
+  expect((await callLoad(cwd, { name: "notes" }, deny)).output).toContain("was denied");
+
+  const named = await callLoad(cwd, { name: "review" }, [], [outside]);
+  expect([named.status, named.asked]).toEqual(["completed", undefined]);
+  expect((await callLoad(cwd, { name: "review" }, deny, [outside])).output).toContain("was denied");
+});
+
+test("an unknown option is refused", () => {
+  expect(() => skills({ folder: ["a"] } as never)).toThrow('Did you mean "folders"?');
 });

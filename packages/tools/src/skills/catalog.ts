@@ -6,6 +6,8 @@ import { parseSkill, type SkillFile } from "./parse.ts";
 
 export interface FoundSkill extends SkillFile {
   folder: string;
+  /** Its `SKILL.md`. */
+  path: string;
 }
 
 const MAX_FILE_BYTES = 256_000;
@@ -34,7 +36,7 @@ export class Catalog {
           const skill = await this.#read(path, basename(folder));
           if (ownNames.has(skill.name)) throw new Error(`another skill beside it is also named "${skill.name}"`);
           ownNames.add(skill.name);
-          if (!skills.has(skill.name)) skills.set(skill.name, { ...skill, folder });
+          if (!skills.has(skill.name)) skills.set(skill.name, { ...skill, folder, path });
         } catch (error) {
           report(`The skill ${path} is left out: ${messageOf(error)}.`);
         }
@@ -44,6 +46,8 @@ export class Catalog {
   }
 
   async #read(path: string, folderName: string): Promise<SkillFile> {
+    // Its description goes into the prompt with nobody asked, so it may not come from just any file.
+    if (!/\.(md|markdown)$/i.test(await realpath(path))) throw new Error("it links to a file that is not Markdown");
     const stats = await stat(path);
     if (!stats.isFile() || stats.size > MAX_FILE_BYTES) throw new Error("it is not a file of at most 256 KB");
     const stamp = `${stats.ino} ${stats.size} ${stats.ctimeMs}`;

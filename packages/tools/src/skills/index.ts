@@ -1,6 +1,7 @@
 import { homedir } from "node:os";
 import { resolve } from "node:path";
 import type { JsonObject, Notice } from "@turnwise/transcript";
+import { checkOptionNames } from "@turnwise/transcript/options";
 import type { Plugin, Tool, TurnInfo } from "@turnwise/transcript/plugin";
 import { noticeOnce } from "../mcp/notice-once.ts";
 import { Catalog, type FoundSkill } from "./catalog.ts";
@@ -52,7 +53,9 @@ const INDEX_LEAD =
  * conversation's `metadata.skills`, and that by a turn's `context.skills`.
  */
 export function skills(options: SkillsOptions = {}): SkillsPlugin {
+  checkOptionNames("skills()", options, { folders: true, defaults: true, tools: true });
   const { folders = [".agents/skills", ".claude/skills"], defaults } = options;
+  const places = folders.map((folder) => folder.replace(/^~(?=[/\\]|$)/, homedir));
   const ownTools = new Map(Object.entries(options.tools ?? {}));
   const catalog = new Catalog();
   const notice = noticeOnce();
@@ -67,9 +70,7 @@ export function skills(options: SkillsOptions = {}): SkillsPlugin {
       metadata?.skills,
       context?.skills,
     ]);
-    const { skills, problems } = await catalog.scan(
-      folders.map((folder) => resolve(cwd, folder.replace(/^~(?=[/\\]|$)/, homedir))),
-    );
+    const { skills, problems } = await catalog.scan(places.map((place) => resolve(cwd, place)));
     const wanted = new Set(
       selections.flatMap((selection) => [...selection.keys()].filter((name) => selection.get(name))),
     );
@@ -104,7 +105,9 @@ export function skills(options: SkillsOptions = {}): SkillsPlugin {
     async tools(tools, turn) {
       const enabled = await enabledFor(turn);
       if (enabled.length === 0) return tools;
-      return [...new Set([...tools, loadTool(enabled), ...enabled.flatMap(({ name }) => ownTools.get(name) ?? [])])];
+      return [
+        ...new Set([...tools, loadTool(enabled, places), ...enabled.flatMap(({ name }) => ownTools.get(name) ?? [])]),
+      ];
     },
   };
 }

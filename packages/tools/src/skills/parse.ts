@@ -1,4 +1,4 @@
-import type { JsonObject } from "@turnwise/transcript";
+import { parseFrontMatter } from "./front-matter.ts";
 
 export interface SkillFile {
   name: string;
@@ -21,12 +21,12 @@ export async function parseSkill(text: string, folderName: string): Promise<Skil
   if (end < 0) throw new Error("its front matter has no closing --- line");
 
   const fields = await parseFrontMatter(lines.slice(1, end).map((line) => line.trimEnd()));
-  const name = typeof fields.name === "string" && fields.name.trim() ? fields.name.trim() : folderName;
+  const name = fields.name?.trim() || folderName;
   if (!/^[\p{L}\p{N}][\p{L}\p{M}\p{N} _.:-]{0,63}$/u.test(name)) {
     throw new Error("its name is not up to 64 letters, digits and hyphens");
   }
-  if (typeof fields.description !== "string" || fields.description.trim() === "") {
-    throw new Error("it has no description in plain text");
+  if (!fields.description?.trim()) {
+    throw new Error("it has no description");
   }
   return {
     name: name.normalize(),
@@ -35,27 +35,6 @@ export async function parseSkill(text: string, folderName: string): Promise<Skil
       .slice(end + 1)
       .join("\n")
       .trim(),
-    isManual: /^(true|yes)$/i.test(String(fields["disable-model-invocation"])),
+    isManual: /^(true|yes|on|1)$/i.test(fields["disable-model-invocation"] ?? ""),
   };
-}
-
-async function parseFrontMatter(lines: string[]): Promise<JsonObject> {
-  const { parseDocument } = await import("yaml");
-  // With this schema every value is text, so that `name: 2024` and `description: No` stay as they were typed.
-  const parse = (source: string[]): ReturnType<typeof parseDocument> =>
-    parseDocument(source.join("\n"), { schema: "failsafe", logLevel: "silent" });
-  const strict = parse(lines);
-  const document = strict.errors.length === 0 ? strict : parse(lines.flatMap(loosen));
-  const [error] = document.errors.length > 0 ? strict.errors : [];
-  if (error) throw new Error(`its front matter is not valid YAML on line ${(error.linePos?.[0].line ?? 0) + 1}`);
-  const value: unknown = document.toJS();
-  const entries = typeof value === "object" && value !== null ? Object.entries(value) : [];
-  return Object.fromEntries(entries.map(([key, field]) => [key.toLowerCase(), field]));
-}
-
-/** People write `description: Use when: …` and indent with tabs. YAML forbids both, and other agents accept them. */
-function loosen(line: string): string[] {
-  const [, key, value] = /^([\w-]+):\s+([^"'|>\s].*)$/.exec(line) ?? [];
-  const isProse = key !== undefined && !(key === "description" && /^[[{]/.test(value ?? ""));
-  return isProse ? [`${key}: >-`, ` ${value}`] : [line.replace(/^\t+/, (tabs) => "  ".repeat(tabs.length))];
 }
