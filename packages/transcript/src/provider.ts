@@ -174,8 +174,17 @@ export interface AgentProvider extends ProviderBase {
   /** The agent's own history, newest first. Neither method may change its files. */
   sessions?: {
     list(options?: { cwd?: string; limit?: number }): Promise<SessionInfo[]>;
-    load(sessionId: string): Promise<{ info: SessionInfo; messages: Message[] }>;
+    load(sessionId: string): Promise<StoredSession>;
   };
+}
+
+/** One of an agent's own sessions, as it was read. */
+export interface StoredSession {
+  info: SessionInfo;
+  /** All that its files still hold, with what the agent has since summarized. */
+  messages: Message[];
+  /** The agent's last summary, and how many of the first messages it replaces. */
+  summary?: { text: string; replaces: number };
 }
 
 /** A session in the agent's own history, which may have been made in its terminal. */

@@ -119,8 +119,13 @@ export class Conversations {
         remedy: "Name an agent that has.",
       });
     }
-    const { info, messages } = await provider.sessions.load(source.sessionId);
-    const events = eventsFromMessages(messages, { provider: provider.id, sessionId: info.id, at: info.updatedAt });
+    const { info, messages, summary } = await provider.sessions.load(source.sessionId);
+    const events = eventsFromMessages(messages, {
+      provider: provider.id,
+      sessionId: info.id,
+      at: info.updatedAt,
+      summary,
+    });
     return { conversation: { title: info.title, cwd: info.cwd }, events };
   }
 }

@@ -5,6 +5,7 @@ import type { JsonObject, MediaPart, Part } from "@turnwise/transcript";
 import type { AgentProvider, Message, SessionInfo } from "@turnwise/transcript/provider";
 import { filesMentioning, pathsIn, removeAll } from "../agent/erase-files.ts";
 import { type Environment, pairCalls, readJsonLines, sessionNotFound } from "../agent/index.ts";
+import { textsOfUser, titleFrom } from "../agent/stored-history.ts";
 import { defined, listOf, objectOf, textOf } from "../http/json.ts";
 import { geminiFolder } from "./gemini-files.ts";
 
@@ -82,11 +83,21 @@ async function readSession({ path, cwd, updatedAt }: SessionFile): Promise<{ inf
   const records = new Map<unknown, JsonObject>();
   const onDamage = (): void =>
     void records.set(Symbol(), { type: "gemini", content: "[A line of this session's file could not be read.]" });
-  await readJsonLines(path, (line) => apply(line, metadata, records), { onDamage });
+  let opening: string | undefined;
+  const read = (line: JsonObject): void => {
+    // Compression replaces the first messages with a summary, so the title is taken as they go by.
+    opening ??= openingIn(line);
+    apply(line, metadata, records);
+  };
+  await readJsonLines(path, read, { onDamage });
   const messages = pairCalls([...records.values()].flatMap(messagesOf));
-  const opening = messages.find((message) => message.role === "user")?.parts.findLast((part) => part.type === "text");
-  const title = textOf(metadata.summary) || opening?.text.slice(0, 80).toWellFormed();
+  const title = textOf(metadata.summary) || opening || titleFrom(textsOfUser(messages));
   return { info: defined({ id: textOf(metadata.sessionId), title, cwd: cwd || undefined, updatedAt }), messages };
+}
+
+/** `displayContent` is what the user typed, where a command or a file was written out in its place. */
+function openingIn({ type, content, displayContent = content }: JsonObject): string | undefined {
+  return type === "user" ? titleFrom(textsOfUser(messagesOf({ type, content: displayContent })).slice(-1)) : undefined;
 }
 
 /** A line is a message (which replaces an earlier one with its id), a rewind, a patch or metadata. */
@@ -115,7 +126,7 @@ function apply(line: JsonObject, metadata: JsonObject, records: Map<unknown, Jso
   }
 }
 
-function messagesOf({ type, content, toolCalls }: JsonObject): Message[] {
+function messagesOf({ type, content, displayContent, toolCalls }: JsonObject): Message[] {
   const blocks = (typeof content === "string" ? [{ text: content }] : listOf(content)).map(objectOf);
   if (type === "user") {
     // Results are also stored with their calls.
@@ -124,6 +135,8 @@ function messagesOf({ type, content, toolCalls }: JsonObject): Message[] {
       const text = textOf(block.text);
       return text && !/^<(session|hook)_context>/.test(text) ? [{ type: "text", text }] : mediaOf(block);
     });
+    const typed = textOf(objectOf(listOf(displayContent)[0]).text);
+    if (typed.startsWith("/")) parts.unshift({ type: "text", text: typed });
     return parts.length > 0 ? [{ role: "user", parts }] : [];
   }
   const text = blocks.map((block) => (block.thought ? "" : textOf(block.text))).join("");

@@ -2,8 +2,9 @@
 import { readdir, realpath, stat } from "node:fs/promises";
 import { basename, join } from "node:path";
 import { TurnwiseError } from "@turnwise/transcript";
-import type { Message, SessionInfo } from "@turnwise/transcript/provider";
+import type { SessionInfo, StoredSession } from "@turnwise/transcript/provider";
 import { pairCalls, readJsonLines, sessionNotFound } from "../agent/index.ts";
+import { type Stored, textsOfUser, titleFrom, withSummary } from "../agent/stored-history.ts";
 import { blocksOf, fromApiMessage } from "./history.ts";
 import { type ApiMessage, program } from "./protocol.ts";
 
@@ -13,6 +14,8 @@ interface Entry {
   parentUuid?: string | null;
   /** On a compaction's boundary: what came before it. */
   logicalParentUuid?: string;
+  /** On a boundary too: the earlier messages that stay beside the summary. */
+  compactMetadata?: { preservedSegment?: { headUuid?: string }; preservedMessages?: { uuids?: string[] } };
   isSidechain?: boolean;
   isMeta?: boolean;
   isCompactSummary?: boolean;
@@ -58,10 +61,7 @@ export async function listSessions(
   return sessions;
 }
 
-export async function loadSession(
-  config: string,
-  sessionId: string,
-): Promise<{ info: SessionInfo; messages: Message[] }> {
+export async function loadSession(config: string, sessionId: string): Promise<StoredSession> {
   const [file] = await sessionFiles(config, "", sessionId);
   if (!file) throw sessionNotFound(program.name, sessionId);
   const entries: Entry[] = [];
@@ -72,7 +72,10 @@ export async function loadSession(
     const problem = `${file.path} has no messages that can be read as JSON lines.`;
     throw new TurnwiseError({ code: "invalid-input", problem, remedy: "Restore the file, or load another session." });
   }
-  return { info: infoOf(file, entries), messages: pairCalls(currentBranch(entries).flatMap(messagesOf)) };
+  return {
+    info: infoOf(file, entries),
+    ...withSummary(storedIn(withSummaryInPlace(currentBranch(entries))), pairCalls),
+  };
 }
 
 /** Newest first. */
@@ -112,16 +115,61 @@ function currentBranch(all: Entry[]): Entry[] {
   return ordered.filter((each) => branch.has(each) || answers.has(each.message?.id ?? "") || isResult(each));
 }
 
-function messagesOf({ message, attachment, isMeta, isCompactSummary }: Entry): Message[] {
+/** The last summary is stored after the messages that stay beside it, though it stands for those before them. */
+function withSummaryInPlace(branch: Entry[]): Entry[] {
+  const index = branch.findLastIndex(({ isCompactSummary }) => isCompactSummary);
+  const { preservedSegment, preservedMessages } =
+    branch.findLast((each) => each.compactMetadata)?.compactMetadata ?? {};
+  const kept = new Set([preservedSegment?.headUuid, ...(preservedMessages?.uuids ?? [])]);
+  const firstKept = branch.findIndex(({ uuid }) => kept.has(uuid));
+  if (firstKept < 0 || firstKept > index) return branch;
+  const keptEntries = branch.slice(firstKept, index).filter(({ isCompactSummary }) => !isCompactSummary);
+  return [...branch.slice(0, firstKept), branch[index] as Entry, ...keptEntries, ...branch.slice(index + 1)];
+}
+
+/** The prompt that a slash command stands for is stored after it, as a message that the terminal hides. */
+function storedIn(entries: Entry[]): Stored[] {
+  const hidden = Map.groupBy(
+    entries.filter(({ isMeta }) => isMeta),
+    ({ parentUuid }) => parentUuid,
+  );
+  return entries.flatMap((entry): Stored[] => {
+    const typed = commandIn(entry);
+    if (!typed) return messagesOf(entry);
+    const prompt = (hidden.get(entry.uuid) ?? []).flatMap(({ message }) => (message ? fromApiMessage(message) : []));
+    // One such as `/model` only works the terminal. It has no prompt, and its tags come in another order.
+    if (prompt.length === 0 && !textIn(entry).startsWith("<command-message>")) return [];
+    const parts = [...messagesOf(entry), ...prompt].flatMap((each) => (each.role === "user" ? each.parts : []));
+    return [{ role: "user", parts: [{ type: "text", text: typed }, ...parts] }];
+  });
+}
+
+/** A slash command as the user typed it. */
+function commandIn({ message, isMeta }: Entry): string | undefined {
+  if (message?.role !== "user" || isMeta) return undefined;
+  const tags = blocksOf(message.content).find(({ text }) => text?.startsWith("<command-"))?.text ?? "";
+  const name = /<command-name>\/?(.*)<\/command-name>/.exec(tags)?.[1];
+  const words = /<command-args>(.*)<\/command-args>/s.exec(tags)?.[1] ?? "";
+  return name && `/${name} ${words}`.trim();
+}
+
+function textIn({ message }: Entry): string {
+  return blocksOf(message?.content)
+    .flatMap(({ text }) => text ?? [])
+    .join("\n");
+}
+
+function messagesOf(entry: Entry): Stored[] {
+  const { message, attachment, isMeta, isCompactSummary } = entry;
+  if (isCompactSummary) return [{ role: "summary", text: textIn(entry) }];
   // This is how a steering message is stored.
   if (attachment?.type === "queued_command") return fromApiMessage({ role: "user", content: attachment.prompt });
-  return message && !isMeta && !isCompactSummary ? fromApiMessage(message) : [];
+  return message && !isMeta ? fromApiMessage(message) : [];
 }
 
 function infoOf({ id, updatedAt }: SessionFile, entries: Entry[]): SessionInfo {
   const named = entries.findLast(({ customTitle }) => customTitle) ?? entries.findLast(({ aiTitle }) => aiTitle);
-  const parts = entries.flatMap(messagesOf).flatMap((message) => (message.role === "user" ? message.parts : []));
-  const opening = parts.find((part) => part.type === "text")?.text;
-  const title = named?.customTitle ?? named?.aiTitle ?? opening?.slice(0, 200).toWellFormed();
+  const stored = storedIn(entries.filter(({ uuid, isSidechain }) => uuid && !isSidechain));
+  const title = named?.customTitle ?? named?.aiTitle ?? titleFrom(textsOfUser(stored));
   return { id, title, cwd: entries.find(({ cwd }) => cwd)?.cwd, updatedAt };
 }

@@ -1,8 +1,9 @@
 /** What Codex can tell without a turn: its models, its sign-in and its stored sessions. */
 import { isTurnwiseError } from "@turnwise/transcript";
-import type { Message, ModelInfo, SessionInfo } from "@turnwise/transcript/provider";
+import type { ModelInfo, SessionInfo, StoredSession } from "@turnwise/transcript/provider";
 import { pairCalls, readJsonLines, sessionNotFound } from "../agent/index.ts";
-import { fromItem, type ResponseItem } from "./history.ts";
+import { type Stored, withSummary } from "../agent/stored-history.ts";
+import { fromItem, type ResponseItem, skillIn } from "./history.ts";
 import { type Config, program, type ThreadInfo } from "./protocol.ts";
 import type { AppServer } from "./server.ts";
 
@@ -46,12 +47,9 @@ export async function listSessions(
   return (await server.list<ThreadInfo>("thread/list", filter, limit)).map(infoOf);
 }
 
-export async function loadSession(
-  server: AppServer,
-  threadId: string,
-): Promise<{ info: SessionInfo; messages: Message[] }> {
+export async function loadSession(server: AppServer, threadId: string): Promise<StoredSession> {
   const thread = await readThread(server, threadId);
-  return { info: infoOf(thread), messages: pairCalls(await readRollout(server, thread, Infinity)) };
+  return { info: infoOf(thread), ...withSummary(await readRollout(server, thread, Infinity), pairCalls) };
 }
 
 async function readThread(server: AppServer, threadId: string): Promise<ThreadInfo> {
@@ -65,20 +63,29 @@ async function readThread(server: AppServer, threadId: string): Promise<ThreadIn
 interface RolloutLine {
   type?: string;
   ordinal?: number;
-  payload?: ResponseItem & { history_base?: { thread_id: string; end_ordinal_exclusive: number }; num_turns?: number };
+  metadata?: { compaction_output?: boolean };
+  payload?: ResponseItem & {
+    history_base?: { thread_id: string; end_ordinal_exclusive: number };
+    num_turns?: number;
+    /** Of a compaction: its summary. It is empty if the service encrypted it. */
+    message?: string;
+  };
 }
 
 /** Reads the file, because the protocol's history leaves out what was seeded. A fork's file begins where it forked. */
-async function readRollout(server: AppServer, { id, path }: ThreadInfo, end: number): Promise<Message[]> {
+async function readRollout(server: AppServer, { id, path }: ThreadInfo, end: number): Promise<Stored[]> {
   if (!path) throw sessionNotFound(program.name, id);
-  const messages: Message[] = [];
+  const messages: Stored[] = [];
   let base: NonNullable<RolloutLine["payload"]>["history_base"];
-  await readJsonLines(path, ({ type, ordinal = 0, payload }: RolloutLine) => {
+  await readJsonLines(path, ({ type, ordinal = 0, payload, metadata }: RolloutLine) => {
     if (!payload || ordinal >= end) return;
     if (type === "session_meta") base ??= payload.history_base;
     if (payload.type === "thread_rolled_back") dropTurns(messages, payload.num_turns ?? 0);
-    const message = type === "response_item" && fromItem(payload);
+    if (type === "compacted") messages.push({ role: "summary", text: payload.message ?? "" });
+    if (type !== "response_item" || metadata?.compaction_output) return;
+    const [message, last] = [fromItem(payload), messages.at(-1)];
     if (message) messages.push(message);
+    else if (last?.role === "user") last.parts.push(...skillIn(payload));
   }).catch((error) => {
     throw error.code === "ENOENT" ? sessionNotFound(program.name, id) : error;
   });
@@ -91,7 +98,7 @@ async function readRollout(server: AppServer, { id, path }: ThreadInfo, end: num
   return [...earlier, ...messages];
 }
 
-function dropTurns(messages: Message[], count: number): void {
+function dropTurns(messages: Stored[], count: number): void {
   for (let left = count; left > 0 && messages.length > 0; ) if (messages.pop()?.role === "user") left--;
 }
 

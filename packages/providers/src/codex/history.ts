@@ -91,6 +91,12 @@ export function fromItem(item: ResponseItem): Message | undefined {
   return item.role === "user" && parts.length > 0 ? { role: "user", parts } : undefined;
 }
 
+/** The instructions that Codex adds after a message that names a skill, as in `$review`. */
+export function skillIn({ content, internal_chat_message_metadata_passthrough: metadata }: ResponseItem): Part[] {
+  const kinds = metadata?.content_item_kinds;
+  return partsOf(content?.filter((_, index) => kinds?.[index] === "skills.selected_skill_instructions"));
+}
+
 /** Codex speaks as the user too. Older versions do not label that, so there it is known by how it opens. */
 function isUsersOwn(text: string | undefined, kind = "unknown"): boolean {
   if (kind !== "unknown") return kind.startsWith("user.");

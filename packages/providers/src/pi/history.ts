@@ -1,7 +1,8 @@
 /** Between neutral history and the entries of a session file. Pure. */
 import type { JsonObject, Part } from "@turnwise/transcript";
-import type { Message } from "@turnwise/transcript/provider";
+import type { Message, StoredSession } from "@turnwise/transcript/provider";
 import { z } from "zod";
+import { type Stored, titleFrom, withSummary } from "../agent/stored-history.ts";
 import { restoreMentions } from "./mentions.ts";
 import * as wire from "./wire.ts";
 
@@ -14,6 +15,12 @@ export const entry = z.object({
   title: wire.text,
   message: wire.optional(wire.message),
   targetId: wire.text,
+  summary: wire.text,
+  firstKeptEntryId: wire.text,
+  /** These three belong to a skill that the user called in Oh My Pi. */
+  attribution: wire.text,
+  content: wire.optional(wire.content),
+  details: wire.optional(z.object({ name: z.string(), args: wire.text })),
   replacement: z.unknown().optional(),
 });
 export type Entry = z.infer<typeof entry>;
@@ -50,13 +57,47 @@ export function toWire(message: Message): JsonObject {
 }
 
 /** The conversation on the branch that the session ended on, with what compaction hid from the agent's model. */
-export function messagesOf(entries: readonly Entry[]): Message[] {
+export function historyOf(entries: readonly Entry[]): Omit<StoredSession, "info"> {
   const branch = activeBranch(entries);
   const edits = new Map(
     branch.filter(({ type }) => type === "context_edit").map((edit) => [edit.targetId, edit.replacement]),
   );
-  const said = branch.flatMap(({ id, message }) => {
-    const edit = edits.get(id);
+  const index = branch.findLastIndex(({ type }) => type === "compaction");
+  if (index < 0) return { messages: messagesOf(branch, edits) };
+  const { summary: text = "", firstKeptEntryId } = branch[index] as Entry;
+  const firstKept = branch.findIndex(({ id }) => id !== undefined && id === firstKeptEntryId);
+  const end = firstKept < 0 ? index : firstKept;
+  const summary: Stored = { role: "summary", text };
+  return withSummary([...messagesOf(branch.slice(0, end), edits), summary, ...messagesOf(branch.slice(end), edits)]);
+}
+
+/** A title, if the user typed this entry. Pi writes a skill out in place of the command that called it. */
+export function titleIn(each: Entry): string | undefined {
+  const message = each.type === "branch_summary" ? undefined : messageIn(each);
+  if (message?.role !== "user") return undefined;
+  const text = restoreMentions(wire.textOf(each.details ? message.content.slice(0, 1) : message.content));
+  return titleFrom([text.replace(/^<skill name="([^"]*)".*<\/skill>/s, "/skill:$1")]);
+}
+
+function messageIn({
+  type,
+  message,
+  summary,
+  attribution,
+  content = [],
+  details,
+}: Entry): wire.WireMessage | undefined {
+  if (type === "branch_summary" && summary) {
+    return { role: "user", content: [{ type: "text", text: `A summary of a branch that was left:\n\n${summary}` }] };
+  }
+  if (type !== "custom_message" || attribution !== "user") return message;
+  const typed = details ? [{ type: "text", text: `/skill:${details.name} ${details.args ?? ""}\n` }] : [];
+  return { role: "user", content: [...typed, ...content] };
+}
+
+function messagesOf(entries: readonly Entry[], edits: ReadonlyMap<unknown, unknown>): Message[] {
+  const said = entries.flatMap((each) => {
+    const [message, edit] = [messageIn(each), edits.get(each.id)];
     if (!message || edit === null) return [];
     const replacement = z.object({ content: z.unknown() }).safeParse(edit).data?.content ?? edit;
     return [edit === undefined ? message : { ...message, content: wire.content.parse(replacement) }];

@@ -5,12 +5,11 @@ import { appendFile, chmod, mkdir, readdir, readFile, realpath, stat, writeFile 
 
 import { basename, dirname, join, resolve } from "node:path";
 import { TurnwiseError } from "@turnwise/transcript";
-import type { Message, SessionInfo } from "@turnwise/transcript/provider";
+import type { Message, SessionInfo, StoredSession } from "@turnwise/transcript/provider";
 import { type Environment, parseObject, sessionNotFound, splitLines } from "../agent/index.ts";
 import type { Dialect } from "./dialects.ts";
-import { type Entry, entry, messagesOf, toWire } from "./history.ts";
+import { type Entry, entry, historyOf, titleIn, toWire } from "./history.ts";
 import { agentFolder, expandHome } from "./user-files.ts";
-import { textOf } from "./wire.ts";
 
 const DEFAULT_LIMIT = 100;
 
@@ -81,7 +80,7 @@ export async function describeSession(file: string, cwd?: string): Promise<Sessi
         return undefined;
       if (each.type === "session") header = each;
       name = (each.type === "session_info" ? each.name : each.title) || name;
-      if (each.message?.role === "user") firstWords ??= textOf(each.message.content).slice(0, 100).toWellFormed();
+      firstWords ??= titleIn(each);
     }
     const title = name || firstWords;
     const updatedAt = Math.round((await stat(file)).mtimeMs);
@@ -125,7 +124,7 @@ export class SessionFiles {
     return (await this.#files()).find((file) => file.endsWith(`_${sessionId}.jsonl`));
   }
 
-  async load(sessionId: string): Promise<{ info: SessionInfo; messages: Message[] }> {
+  async load(sessionId: string): Promise<StoredSession> {
     const file = await this.find(sessionId);
     const info = file && (await describeSession(file));
     if (file && !info) {
@@ -140,7 +139,7 @@ export class SessionFiles {
       const hash = /^blob:sha256:([\da-f]{64})$/.exec(block.data ?? "")?.[1];
       if (hash) block.data = await readFile(join(file, "../../../blobs", hash), "base64").catch(() => undefined);
     }
-    return { info, messages: messagesOf(entries) };
+    return { info, ...historyOf(entries) };
   }
 
   /** Sessions lie in one folder per directory. Deeper files are those of sub-agents. */

@@ -1,5 +1,5 @@
 import type { EventBody, Part, TurnwiseEvent } from "@turnwise/transcript";
-import type { Message } from "@turnwise/transcript/provider";
+import type { Message, StoredSession } from "@turnwise/transcript/provider";
 import { longId, shortId } from "../../ids.ts";
 import { Scope } from "../../log/scope.ts";
 
@@ -7,6 +7,7 @@ interface Origin {
   provider: string;
   sessionId: string;
   at?: number;
+  summary?: StoredSession["summary"];
 }
 
 /** The log that would have given these messages. Each user message starts a turn. */
@@ -33,7 +34,7 @@ export function eventsFromMessages(messages: readonly Message[], origin?: Origin
     return new Scope(write);
   };
 
-  for (const message of messages) {
+  for (const [index, message] of messages.entries()) {
     if (message.role === "user") scope = startTurn(message.parts);
     else if (message.role === "assistant") {
       scope ??= startTurn([]);
@@ -50,6 +51,10 @@ export function eventsFromMessages(messages: readonly Message[], origin?: Origin
       const id = callIds.get(message.callId) ?? "";
       const status = message.isError ? "failed" : "completed";
       if (scope?.activity(id)) scope.upsert(id, { status, output: message.text, attachments: message.attachments });
+    }
+    if (index + 1 === origin?.summary?.replaces) {
+      const { text: summary, replaces: summarized } = origin.summary;
+      write({ type: "context.compacted", through: events.at(-1)?.seq, summary, summarized, dropped: 0, cleared: 0 });
     }
   }
   if (origin && scope)

@@ -1,8 +1,9 @@
 /** OpenCode's stored messages as neutral history, and its form of a file. No I/O, clock or randomness. */
 import type { JsonObject, MediaPart, Part } from "@turnwise/transcript";
-import type { Message } from "@turnwise/transcript/provider";
+import type { Message, StoredSession } from "@turnwise/transcript/provider";
 import { dataUrl } from "../../http/history.ts";
 import { defined, listOf, objectOf, textOf } from "../../http/json.ts";
+import { type Stored, withSummary } from "../stored-history.ts";
 
 export type ToolMessage = Extract<Message, { role: "tool" }>;
 
@@ -21,12 +22,35 @@ export function mediaOf(file: unknown): MediaPart[] {
   return [defined({ type, mediaType, name: textOf(filename) || undefined, data: textOf(url).slice(header.length) })];
 }
 
+export function storedHistory(stored: readonly unknown[]): Omit<StoredSession, "info"> {
+  const records = stored.map(objectOf);
+  const placeOf = (id: unknown): number => records.findIndex(({ info }) => objectOf(info).id === id);
+  const index = records.findLastIndex(({ info }) => {
+    const { summary, finish, error } = objectOf(info);
+    return summary === true && Boolean(finish) && !error;
+  });
+  if (index < 0) return { messages: neutralMessages(records) };
+  const { info, parts } = records[index] ?? {};
+  const text = listOf(parts)
+    .map(objectOf)
+    .flatMap((part) => (part.type === "text" ? [part.text] : []))
+    .join("\n\n");
+  // The request for a summary names the first of the messages that stay beside it.
+  const request = listOf(records[placeOf(objectOf(info).parentID)]?.parts).map(objectOf);
+  const tail = request.find(({ type }) => type === "compaction")?.tail_start_id;
+  const end = tail && placeOf(tail) >= 0 ? placeOf(tail) : index;
+  const summary: Stored = { role: "summary", text };
+  return withSummary([...neutralMessages(records.slice(0, end)), summary, ...neutralMessages(records.slice(end))]);
+}
+
 export function neutralMessages(stored: readonly unknown[]): Message[] {
   return stored.map(objectOf).flatMap(({ info, parts }): Message[] => {
     const all = listOf(parts).map(objectOf);
     if (objectOf(info).role === "user") {
       const content = all.flatMap((part): Part[] => {
         if (part.type === "text") return part.text && !part.ignored ? [{ type: "text", text: textOf(part.text) }] : [];
+        // A command that runs as a sub-agent.
+        if (part.type === "subtask" && part.prompt) return [{ type: "text", text: textOf(part.prompt) }];
         // A text file's content is in a text part beside it.
         return part.type === "file" && part.mime !== "text/plain" ? mediaOf(part) : [];
       });

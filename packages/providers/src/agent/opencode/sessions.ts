@@ -5,11 +5,17 @@ import type { AgentProvider, SessionInfo } from "@turnwise/transcript/provider";
 import { defined, numberOf, objectOf, parseJson, textOf } from "../../http/json.ts";
 import type { Environment } from "../options.ts";
 import { sessionNotFound } from "../session-file.ts";
+import { titleFrom } from "../stored-history.ts";
 import { readDatabase } from "./database.ts";
 import { databaseFiles } from "./files.ts";
-import { neutralMessages } from "./history.ts";
+import { storedHistory } from "./history.ts";
 
-const sessions = "SELECT id, title, directory, time_updated FROM session";
+const firstWords = `SELECT coalesce(data ->> 'text', data ->> 'prompt') FROM part WHERE session_id = session.id
+  AND CASE WHEN json_valid(data) THEN data ->> 'type' IN ('text', 'subtask') AND data ->> 'synthetic' IS NOT 1 END
+  ORDER BY id LIMIT 1`;
+/** A session has a placeholder for a title until a model has written one. */
+const sessions = `SELECT id, title, directory, time_updated,
+  CASE WHEN title GLOB 'New session - ????-??-??T*' THEN (${firstWords}) END AS first_words FROM session`;
 const newest = `${sessions} WHERE parent_id IS NULL AND time_archived IS NULL AND directory = coalesce(?, directory)
   ORDER BY time_updated DESC, id DESC LIMIT ?`;
 
@@ -35,7 +41,7 @@ export function storedSessions(env: Environment): NonNullable<AgentProvider["ses
         if (!session) continue;
         const partsOf = Map.groupBy(parts, ({ message_id }) => message_id);
         const stored = messages.map((row) => ({ info: recordOf(row), parts: partsOf.get(row.id)?.map(recordOf) }));
-        return { info: infoOf(session), messages: neutralMessages(stored) };
+        return { info: infoOf(session), ...storedHistory(stored) };
       }
       throw sessionNotFound("OpenCode", sessionId);
     },
@@ -46,6 +52,11 @@ function recordOf({ id, data }: JsonObject): JsonObject {
   return { ...objectOf(parseJson(textOf(data))), id };
 }
 
-function infoOf({ id, title, directory, time_updated }: JsonObject): SessionInfo {
-  return defined({ id: textOf(id), title: textOf(title), cwd: textOf(directory), updatedAt: numberOf(time_updated) });
+function infoOf({ id, title, directory, time_updated, first_words }: JsonObject): SessionInfo {
+  return defined({
+    id: textOf(id),
+    title: titleFrom([textOf(first_words)]) ?? textOf(title),
+    cwd: textOf(directory),
+    updatedAt: numberOf(time_updated),
+  });
 }
