@@ -110,6 +110,8 @@ test("an option that is undefined leaves its default in place", () => {
 
 test("options that one factory hands to another are accepted", () => {
   expect(getModel("lmstudio", { env: {} }).id).toBe("lmstudio");
+  const shared = { baseURL: "http://127.0.0.1:1/v1", apiKey: "dummy", env: {} };
+  expect(openaiCompatible({ id: "any", ...shared }).id).toBe("any");
   expect(defineAgent({ ...codex(), id: "wrapped" }).id).toBe("wrapped");
 });
 

@@ -35,7 +35,7 @@ export interface HttpModelOptions {
   vendorOptions?: JsonObject | undefined;
 }
 
-/** For a service whose key and address have environment variables of their own. */
+/** With the source of the variables that a service may have for its key and address. */
 export interface VendorModelOptions extends HttpModelOptions {
   /** Where those variables are looked up. Default: `process.env`. */
   env?: Environment | undefined;

@@ -8,7 +8,7 @@ import { type Call, Endpoint } from "../http/endpoint.ts";
 import { badResponse, windowIn } from "../http/errors.ts";
 import { defined, listOf, numberOf, objectOf, textOf, toJson } from "../http/json.ts";
 import { reportUnusable } from "../http/notices.ts";
-import type { HttpModelOptions } from "../http/options.ts";
+import type { VendorModelOptions } from "../http/options.ts";
 import { checkModelOptions } from "../http/options.ts";
 import { listedAt, Prices } from "../http/prices.ts";
 import { isEmbedder, lookupTimeoutMs, soleModel, statusOf, withDefault } from "../http/status.ts";
@@ -17,7 +17,7 @@ import { ChatStream } from "./chat-stream.ts";
 import { type DialectName, dialectAt, dialects } from "./dialects.ts";
 
 /** `id` and `baseURL` have no defaults, since this may be any server. */
-export interface OpenAICompatibleOptions extends HttpModelOptions {
+export interface OpenAICompatibleOptions extends VendorModelOptions {
   id: string;
   /** The API's root, which usually ends in `/v1`. */
   baseURL: string;
@@ -29,9 +29,14 @@ export interface OpenAICompatibleOptions extends HttpModelOptions {
   recoverTextCalls?: boolean | undefined;
 }
 
-/** Any server that speaks chat completions. It reads no environment variable for its key. */
+/** Any server that speaks chat completions. It has no variables of its own, so its key never comes from `env`. */
 export function openaiCompatible(options: OpenAICompatibleOptions): ModelProvider {
-  checkModelOptions("openaiCompatible()", options, { dialect: true, capabilities: true, recoverTextCalls: true });
+  checkModelOptions("openaiCompatible()", options, {
+    env: true,
+    dialect: true,
+    capabilities: true,
+    recoverTextCalls: true,
+  });
   return chatProvider(options, new Endpoint(options));
 }
 
