@@ -10,9 +10,19 @@ export const FILES_THAT_RUN_LATER: readonly string[] = [
   ...[".kilo", ".kilocode", "kilo.json", "kilo.jsonc", ".config/kilo", ".cline", ".clinerules/hooks"],
   ...[".copilot", ".github/copilot", ".github/hooks", ".github/extensions"],
   ...[".mcp.json", "mcp.json", "turnwise.toml", ".vscode/settings.json", ".vscode/tasks.json"],
-  ...[".git", ".gitconfig", ".config/git", ".githooks", ".husky", ".pre-commit-config.yaml", "lefthook.yml"],
+  ...[".git", ".gitconfig", ".config/git", ".githooks", ".husky", ".pre-commit-config.yaml"],
+  ...["lefthook", ".lefthook", "lefthook-local", ".lefthook-local"].flatMap(inAnyFormat),
+  // Oh My Pi starts the language servers and debuggers that these name.
+  ...["lsp", ".lsp", "dap", ".dap"].flatMap(inAnyFormat),
+  ...[".kiro", ".roo", ".continue", ".aider.conf.yml", ".zed/settings.json", ".zed/tasks.json"],
+  ...[".bash_login", ".bash_logout", ".bash_aliases", ".zlogin", ".zlogout", ".ssh"],
+  ...[".config/autostart", ".config/systemd", "library/launchagents"],
   ...[".envrc", ".profile", ".bashrc", ".bash_profile", ".zshrc", ".zshenv", ".zprofile", ".config/fish"],
 ];
+
+function inAnyFormat(name: string): string[] {
+  return ["json", "yml", "yaml", "toml"].map((ending) => `${name}.${ending}`);
+}
 
 /** Takes a path with forward slashes. */
 export function isNamedAsRunningLater(path: string): boolean {

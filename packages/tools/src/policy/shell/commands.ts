@@ -7,6 +7,9 @@ import { programName, runsOtherPrograms } from "./wrappers.ts";
 /** With more places than this at which the rest of a pattern could start, it is taken to match. */
 const MAX_POSITIONS = 64;
 
+/** A longer word after one dash is more likely a long option, as in `find -delete`. */
+const SHORT_OPTIONS = /^-[a-zA-Z]{1,4}$/;
+
 /** Their first argument says what runs, so no suggestion leaves it open. */
 const RUNS_ANYTHING = /^(git|npm|pnpm|yarn|bun|deno|node|python[\d.]*|ruby|perl|php|uv|cargo|go|docker|make|ssh|gh)$/;
 const TAKES_A_NAME = new Set(["run", "exec", "compose", "-m"]);
@@ -54,6 +57,7 @@ function mayRun(pattern: readonly string[], words: readonly Word[]): boolean {
   let positions = [0];
   for (const [index, expected] of others.entries()) {
     if (positions.length === 0) return false;
+    if (isOpenEnded(others.slice(index)) && hasLetters(rest.slice(positions[0]), others.slice(index, -1))) return true;
     positions = expected.startsWith("-") ? allFrom(positions, rest) : pastOptions(positions, rest);
     if (expected.includes("*")) {
       const tail = others.slice(index);
@@ -62,6 +66,19 @@ function mayRun(pattern: readonly string[], words: readonly Word[]): boolean {
     positions = positions.filter((at) => rest[at] && mayBecome(rest[at], expected)).map((at) => at + 1);
   }
   return positions.includes(rest.length);
+}
+
+/** Whether all that is left of a pattern is short options and a last `*`, as in `-rf *`. */
+function isOpenEnded(pattern: readonly string[]): boolean {
+  return pattern.length > 1 && pattern.at(-1) === "*" && pattern.slice(0, -1).every((word) => SHORT_OPTIONS.test(word));
+}
+
+/** `-rf` is also written `-fr`, `-r -f` and `-rfv`. */
+function hasLetters(words: readonly Word[], options: readonly string[]): boolean {
+  const given = valuesOf(words)
+    .filter((word) => SHORT_OPTIONS.test(word))
+    .join("");
+  return [...options.join("")].every((letter) => given.includes(letter));
 }
 
 function mayBecome({ value, glob }: Word, expected: string): boolean {

@@ -4,7 +4,7 @@ import { resolve } from "node:path";
 import { entriesOf, expandHome, from, statOf } from "../places.ts";
 import { matchesWildcard } from "../wildcard.ts";
 import type { Line, Word } from "./line.ts";
-import { useOf } from "./programs.ts";
+import { SHOWS_CONTENT, useOf } from "./programs.ts";
 import type { Found } from "./use.ts";
 
 const MAX_FOLDERS = 64;
@@ -32,6 +32,7 @@ export interface CommandFiles {
 export interface LineFiles {
   /** In the order of the line's commands. */
   commands: CommandFiles[];
+  /** With the files that the line puts in variables. */
   redirects: FileUse[];
 }
 
@@ -49,6 +50,8 @@ class Finder {
   /** Where the next command may run. A `cd` may fail, or be in a subshell, so most add a folder and remove none. */
   #folders: string[];
   #budget = MAX_PATHS;
+  /** What the `find` commands of this pipeline list. */
+  #listed: CommandFiles["searches"] = [];
 
   constructor(cwd: string) {
     this.#folders = [cwd];
@@ -57,8 +60,11 @@ class Finder {
   filesOf(line: Line): LineFiles {
     const start = this.#folders;
     const commands = line.commands.map(({ words, runs, isPiped }, index) => {
+      if (!isPiped) this.#listed = [];
+      const takesNames = runs.some(([program]) => program?.value === "find" || program?.value === "xargs");
       const uses = runs.map((run, position) => {
         const files = this.#filesOfRun(run, position === 0 && isPiped);
+        if (takesNames && SHOWS_CONTENT.test(run[0]?.value ?? "")) files.searches.push(...this.#listed.splice(0));
         this.#move(run, index === 0 && line.startsAlone && run[0] === words[0]);
         return files;
       });
@@ -73,7 +79,8 @@ class Finder {
     const redirects = line.redirects.flatMap(({ effect, word, appends }) =>
       this.#expand(word).flatMap(({ value }) => this.#locate(effect, value, { replaces: !appends })),
     );
-    return { commands, redirects };
+    const stored = this.#guesses(line.stored.flatMap((word) => this.#expand(word)).map(({ value }) => value));
+    return { commands, redirects: [...redirects, ...stored] };
   }
 
   #filesOfRun(words: readonly Word[], isPiped?: boolean): CommandFiles {
@@ -84,20 +91,25 @@ class Finder {
       writes = [],
       mentions = [],
       reaches,
+      lists,
       startsProgram = false,
     } = useOf(expanded, isPiped);
-    const guesses = [...new Set(mentions.flatMap((word) => [word, word.replace(/^[^=@]*[=@]+/, "")]))]
-      .flatMap((word) => this.#locate("read", word, { isGuess: true }))
-      .filter(({ path }) => statOf(path));
+    if (lists) this.#listed.push(...this.#folders.map((folder) => ({ startsProgram, find: () => lists(folder) })));
     return {
       onlyLooks: onlyLooks && !words.some((word) => this.#isUnpredictable(word)),
       files: [
         ...reads.flatMap((path) => this.#locate("read", path)),
         ...writes.flatMap((path) => this.#locate("write", path)),
-        ...guesses,
+        ...this.#guesses(mentions),
       ],
       searches: reaches ? this.#folders.map((folder) => ({ startsProgram, find: () => reaches(folder) })) : [],
     };
+  }
+
+  #guesses(words: readonly string[]): FileUse[] {
+    return [...new Set(words.flatMap((word) => [word, word.replace(/^[^=@]*[=@]+/, "")]))]
+      .flatMap((word) => this.#locate("read", word, { isGuess: true }))
+      .filter(({ path }) => statOf(path));
   }
 
   /** `~name` is someone's home, `**` has a meaning for each shell, and a file named `-o` becomes an option. */

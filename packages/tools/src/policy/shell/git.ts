@@ -46,16 +46,26 @@ const VERBS: Record<string, string> = {
 export function git(words: Word[]): Use {
   let start = ".";
   let at = 0;
+  // A setting on the command line can make any verb run a program.
+  let hasSettings = false;
   for (; ; at++) {
     const next = words[at + 1];
     if (words[at]?.value === "-C" && next && !next.glob) {
       start = from(start, expandHome(next.value));
       at++;
+    } else if (words[at]?.value === "-c") {
+      hasSettings = true;
+      at++;
     } else if (!["--no-pager", "-P", "--no-optional-locks"].includes(words[at]?.value ?? "")) break;
   }
   const [verb = "", ...rest] = valuesOf(words.slice(at));
   if (verb === "config") return config(start, rest);
-  if (!Object.hasOwn(VERBS, verb)) return { onlyLooks: false, mentions: valuesOf(words) };
+  if (verb === "mv" || verb === "clone") {
+    const operands = rest.filter((word) => !word.startsWith("-"));
+    const writes = (verb === "mv" ? operands : operands.slice(1).slice(-1)).map((path) => from(start, path));
+    return { onlyLooks: false, writes, mentions: valuesOf(words) };
+  }
+  if (hasSettings || !Object.hasOwn(VERBS, verb)) return { onlyLooks: false, mentions: valuesOf(words) };
 
   const parsed = parseArguments(words.slice(at + 1), VERBS[verb] as string);
   const operands = valuesOf(parsed.operands);

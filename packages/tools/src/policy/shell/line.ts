@@ -5,6 +5,7 @@ import { isShell, plainScript, programPositions, scriptsIn } from "./wrappers.ts
 const MAX_LENGTH = 1_000_000;
 const MAX_SHELL_DEPTH = 8;
 const MAX_PROGRAM_POSITIONS = 64;
+const MAX_BRACE_CHARACTERS = 200_000;
 /** Wrappers make us read the same text again, and nested ones multiply that. */
 const MAX_CHARACTERS_READ = 8 * MAX_LENGTH;
 
@@ -33,6 +34,8 @@ export interface Word {
   value: string;
   /** Set if the shell may replace it with files' names: a pattern for `matchesWildcard` that takes in all of those. */
   glob?: string;
+  /** Set if the shell makes several words of it, as of `a.{b,c}`. */
+  hasBraces?: boolean;
 }
 
 export interface SimpleCommand {
@@ -54,6 +57,8 @@ export interface FileRedirect {
 export interface Line {
   commands: SimpleCommand[];
   redirects: FileRedirect[];
+  /** The words that it puts in variables, as `for f in a b` does. Any of them may be a file that is then read. */
+  stored: Word[];
   /** Whether the commands' words are all that it does. */
   isPlain: boolean;
   /** Whether its first command ends, in the line's own shell, before any other starts. */
@@ -95,6 +100,7 @@ function parseLine(text: string, depth: number, budget: Budget): Line {
   return {
     commands: [...line.commands, ...joined.commands],
     redirects: [...line.redirects, ...joined.redirects],
+    stored: [...line.stored, ...joined.stored],
     isPlain: false,
     startsAlone: false,
   };
@@ -104,7 +110,13 @@ function parseAsWritten(text: string, depth: number, budget: Budget): Line {
   budget.characters -= text.length;
   if (depth > MAX_SHELL_DEPTH || budget.characters < 0) throw new RangeError("Too many nested shells");
   const script = parse(text);
-  const line: Line = { commands: [], redirects: [], isPlain: !text.includes("\0"), startsAlone: startsAlone(script) };
+  const line: Line = {
+    commands: [],
+    redirects: [],
+    stored: [],
+    isPlain: !text.includes("\0"),
+    startsAlone: startsAlone(script),
+  };
   /** What the commands before it in a pipeline say, which is a script if they print it into a shell. */
   const piped = new Map<SyntaxNode, SyntaxNode>();
   let isBroken = false;
@@ -112,6 +124,7 @@ function parseAsWritten(text: string, depth: number, budget: Budget): Line {
   function nested(inner: string): Line {
     const parsed = parseLine(inner, depth + 1, budget);
     for (const redirect of parsed.redirects) line.redirects.push(redirect);
+    for (const word of parsed.stored) line.stored.push(word);
     return parsed;
   }
 
@@ -143,7 +156,8 @@ function parseAsWritten(text: string, depth: number, budget: Budget): Line {
     const inner = plainScript(valuesOf(words));
     if (inner === undefined) {
       const simple = commandOf(words, () => standardInput(command, piped.get(command)));
-      if (hasBraces(command)) simple.runs = simple.runs.concat(commandOf(splitAtBraces(words)).runs);
+      if (words.some(({ hasBraces }) => hasBraces))
+        simple.runs = simple.runs.concat(commandOf(expandBraces(words)).runs);
       const isPiped = piped.has(command) && !command.redirects.some(({ operator }) => operator.startsWith("<"));
       line.commands.push({ ...simple, isPiped });
       line.isPlain &&= words[0]?.glob === undefined;
@@ -165,6 +179,7 @@ function parseAsWritten(text: string, depth: number, budget: Budget): Line {
       for (const [index, next] of node.commands.slice(1).entries()) piped.set(next, node.commands[index] as SyntaxNode);
     }
     if (node.type === "Command") add(node);
+    for (const word of storedBy(node)) line.stored.push(wordOf(word));
     if (node.type === "Redirect" && !isHarmless(node)) {
       line.isPlain = false;
       const effect = node.operator === "<" || node.operator === "<&" ? "read" : "write";
@@ -206,7 +221,10 @@ function isOnlyCommand({ commands }: ParsedScript, command: Command): boolean {
 }
 
 function wordsIn({ name, args }: Command): Word[] {
-  return name ? [name, ...args].map((word) => (word.type === "Word" ? wordOf(word) : { value: word.text })) : [];
+  return (name ? [name, ...args] : []).map((word) => {
+    if (word.type !== "Word") return { value: word.text };
+    return { ...wordOf(word), hasBraces: word.parts?.some(({ type }) => type === "BraceExpansion") };
+  });
 }
 
 function wordOf({ text, value }: { text: string; value: string }): Word {
@@ -220,15 +238,32 @@ function wordOf({ text, value }: { text: string; value: string }): Word {
   return { value, glob: segments.join("/").replace(/[*?]+/g, (run) => (run.includes("**") ? "**" : "*")) };
 }
 
-function hasBraces({ name, args }: Command): boolean {
-  return [name, ...args].some(
-    (word) => word?.type === "Word" && word.parts?.some(({ type }) => type === "BraceExpansion"),
+/** `{rm,x}` and `a.{b,c}` are two words each to Bash. */
+function expandBraces(words: readonly Word[]): Word[] {
+  let characters = 0;
+  const expand = (value: string): string[] => {
+    const [group, choices] = /\{([^{}]*)\}/.exec(value) ?? [];
+    if (!group || choices === undefined) return [value];
+    return choices.split(choices.includes(",") ? "," : "..").flatMap((choice) => {
+      characters += value.length;
+      if (characters > MAX_BRACE_CHARACTERS) throw new RangeError("Too many braces");
+      return expand(value.replace(group, () => choice));
+    });
+  };
+  return words.flatMap((word) =>
+    word.hasBraces
+      ? expand(word.value)
+          .filter(Boolean)
+          .map((value) => wordOf({ text: value, value }))
+      : word,
   );
 }
 
-/** `{rm,x}` is two words to Bash. */
-function splitAtBraces(words: readonly Word[]): Word[] {
-  return words.flatMap(({ value }) => value.split(/[{},]/).filter(Boolean)).map((value) => ({ value }));
+/** An assignment before a command is left out: that is a setting for the program. */
+function storedBy(node: SyntaxNode): readonly { text: string; value: string }[] {
+  if (node.type === "For") return node.wordlist ?? [];
+  if (node.type !== "Command" || node.name) return [];
+  return node.prefix.flatMap((each) => (each.type === "Assignment" && each.value.type === "Word" ? each.value : []));
 }
 
 function standardInput({ redirects }: Command, source: SyntaxNode | undefined): string[] {

@@ -1,5 +1,6 @@
 /** What common programs do with their arguments. An option that is not listed may write or run something. */
 import { basename } from "node:path";
+import { find } from "./find.ts";
 import { git } from "./git.ts";
 import { valuesOf, type Word } from "./line.ts";
 import { hasOption, parseArguments } from "./options.ts";
@@ -11,11 +12,6 @@ import { programName } from "./wrappers.ts";
 type Program = (args: Word[], isPiped: boolean) => Use;
 
 const DIGITS = "0123456789";
-const FIND_FLAGS = "( ) ! -a -and -o -or -not -print -print0 -prune -empty -depth -xdev -ls -quit -executable".split(
-  " ",
-);
-const FIND_TESTS =
-  /^-(i?name|i?path|i?wholename|i?regex|regextype|type|maxdepth|mindepth|size|[acm]time|[acm]min|newermt|perm|user|group|printf)$/;
 const SED_ADDRESS = String.raw`(\d+|\$|/[^/\\\n[]*/)`;
 const SED_PRINT = new RegExp(String.raw`^\s*${SED_ADDRESS}(,(${SED_ADDRESS}|\+\d+))?p$`);
 
@@ -43,7 +39,10 @@ const PROGRAMS: Record<string, Program> = {
     onlyLooks: args.length === 1 && !args[0]?.glob && !args[0]?.value.startsWith("-"),
     reads: valuesOf(args),
   }),
-  ...each("pwd echo true false basename dirname tr which", () => ({ onlyLooks: true })),
+  ...each("pwd echo true false basename dirname tr which whoami uname", () => ({ onlyLooks: true })),
+  command: ([option]) => ({ onlyLooks: option?.value === "-v" }),
+  date: (args) => ({ onlyLooks: args.every(({ value }) => /^(\+|-u$)/.test(value)), mentions: valuesOf(args) }),
+  ...each("test [", fileTest),
   // Bash's `printf` sets variables with `-v` and `%n`.
   printf: ([format]) => ({ onlyLooks: !format?.glob && !/^-v|%/.test(format?.value.replaceAll("%s", "") ?? "") }),
   ...each("grep egrep fgrep", grep),
@@ -57,9 +56,16 @@ const PROGRAMS: Record<string, Program> = {
   ...each("cp install ln rsync", copy),
   mv: (args) => ({ ...copy(args), writes: [...operandsOf(args), ...(copy(args).writes ?? [])] }),
   ...each("dd curl wget", download),
+  perl: (args) => changing(args, args.some(({ value }) => /^-[0-9lnp]*i/.test(value)) ? scriptOperands(args) : []),
+  patch: (args) => changing(args, operandsOf(args).slice(0, 1)),
+  tar: (args) => changing(args, /^(-?[a-zA-Z]*x|--extract)/.test(args[0]?.value ?? "") ? valuesAfter("-C", args) : []),
+  unzip: (args) => changing(args, valuesAfter("-d", args)),
   // These never show what is in a file.
-  ...each("test [ mkdir chmod", () => ({ onlyLooks: false })),
+  ...each("mkdir chmod", () => ({ onlyLooks: false })),
 };
+
+/** These print what is in the files that they are given. */
+export const SHOWS_CONTENT = /^(cat|head|tail|nl|cut|sort|[ef]?grep|rg|sed|awk|jq|strings|base64)$/;
 
 /** `words` are a program and its arguments, with the files that each glob finds after that glob. */
 export function useOf([program, ...args]: readonly Word[], isPiped = false): Use {
@@ -87,6 +93,26 @@ function reader(known: string, otherwise: string[] = []): (args: Word[]) => Use 
   };
 }
 
+function changing(args: Word[], writes: string[]): Use {
+  return { onlyLooks: false, writes, mentions: valuesOf(args) };
+}
+
+function valuesAfter(option: string, args: Word[]): string[] {
+  return valuesOf(args.filter((_, at) => args[at - 1]?.value === option));
+}
+
+/** The files after a script, whether that is given as text or as a file. */
+function scriptOperands(args: Word[]): string[] {
+  return operandsOf(args).slice(1);
+}
+
+/** Other tests, such as `-v`, can run what their operand holds. */
+function fileTest([test, path, ...rest]: Word[]): Use {
+  return {
+    onlyLooks: /^-[defLrswx]$/.test(test?.value ?? "") && !path?.glob && /^\]?$/.test(valuesOf(rest).join(" ")),
+  };
+}
+
 /** It writes to a second operand. */
 function uniq(args: Word[]): Use {
   const [input, ...writes] = reader("cdiu count")(args).reads ?? [];
@@ -97,18 +123,6 @@ function uniq(args: Word[]): Use {
 function diff(args: Word[]): Use {
   const use = reader("abBiNqrsuwyU: brief recursive unified color")(args);
   return { ...use, reaches: (folder) => filesUnder(folder, use.reads ?? [], { followsLinks: true }) };
-}
-
-function find(args: Word[]): Use {
-  const first = args.findIndex(({ value }) => /^[-(!]/.test(value));
-  const [paths, expression] = first < 0 ? [args, []] : [args.slice(0, first), args.slice(first)];
-  let onlyLooks = true;
-  for (let at = 0; at < expression.length; at++) {
-    const { value } = expression[at] as Word;
-    onlyLooks &&= FIND_TESTS.test(value) ? !expression[++at]?.glob : FIND_FLAGS.includes(value);
-    if (!onlyLooks) break;
-  }
-  return { onlyLooks, reads: paths.length > 0 ? valuesOf(paths) : ["."] };
 }
 
 /** Its scripts can write files and run commands, so only those that print a range of lines count as looking. */

@@ -84,7 +84,7 @@ function nameTest(glob: string): Filter["matches"] | undefined {
   return isSimple ? picomatch(glob, { dot: true, flags: "s" }) : undefined;
 }
 
-function including(glob: string, only?: Filter["only"]): Filter {
+export function including(glob: string, only?: Filter["only"]): Filter {
   const name = glob.includes("{") && /\{[^}]*\//.test(glob) ? "*" : glob.slice(glob.lastIndexOf("/") + 1);
   return { includes: true, only, matches: nameTest(name) ?? (() => true) };
 }

@@ -16,6 +16,8 @@ export interface Use {
   mentions?: string[];
   /** Finds the files that it reads without naming them. */
   reaches?(folder: string): Promise<Found>;
+  /** Finds the files whose names it gives, which `-exec` or `xargs` may hand to a program that reads them. */
+  lists?(folder: string): Promise<Found>;
   /** Set if `reaches` starts the program to ask it, which must wait until the rest of the line is allowed. */
   startsProgram?: boolean;
 }

@@ -4,13 +4,16 @@ const SHELLS = new Set(["sh", "bash", "zsh", "dash", "ash", "ksh", "mksh", "fish
 const SYSTEM_SHELL = /^(\/(usr\/(local\/)?|opt\/homebrew\/)?bin\/)?(ba|z|da)?sh$/;
 const RUNS_ARGUMENTS = new Set([
   ..."builtin busybox command doas env exec ionice nice nohup setsid stdbuf sudo time timeout watch xargs".split(" "),
+  ..."corepack cross-env dotenv".split(" "),
   ..."bunx caffeinate chrt ltrace nsenter npx parallel pkexec pnpx runuser strace unbuffer unshare uvx".split(" "),
 ]);
 /** These take one word of their own first, as in `flock file rm` and `uv run rm`. Without a list, any word. */
 const RUNS_LATER_ARGUMENTS = new Map<string, string[] | undefined>([
   ...["flock", "chroot", "taskset"].map((name) => [name, undefined] as [string, undefined]),
   ...["npm", "pnpm", "yarn", "bun", "bundle"].map((name): [string, string[]] => [name, ["exec", "dlx", "x"]]),
-  ...["uv", "poetry", "pipenv", "pipx"].map((name): [string, string[]] => [name, ["run"]]),
+  ...["uv", "poetry", "pipenv", "pipx", "conda", "pdm"].map((name): [string, string[]] => [name, ["run"]]),
+  ...["mise", "asdf", "pyenv", "rbenv"].map((name): [string, string[]] => [name, ["exec", "x"]]),
+  ["git", ["foreach"]],
 ]);
 const TAKES_SCRIPT = new Set([...SHELLS, "su", "runuser", "flock", "script", "npx"]);
 const RUNS_TEXT = new Set(["eval", "watch", "trap"]);
