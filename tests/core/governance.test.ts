@@ -8,7 +8,7 @@ import { telemetry } from "@turnwise/core/telemetry";
 import { fakeAgent, fakeModel } from "@turnwise/testing";
 import { fileTools } from "@turnwise/tools/fs";
 import { describe, expect, onTestFinished, test, vi } from "vitest";
-import { docx, paragraph, pdf } from "../knowledge/samples.ts";
+import { docx, paragraph, pdf, SCAN } from "../knowledge/samples.ts";
 import { call, nextRequest, open, setUp, tool } from "./support.ts";
 
 const CARD = "4111 1111 1111 1111";
@@ -260,12 +260,17 @@ describe("a document", () => {
   ];
 
   test("that was read only in part is refused, or under a warning, said to be unchecked", async () => {
-    const input = attach(pdf("Hello", ""));
+    const input = attach(pdf("Hello", SCAN));
     const strict = setUp(["ok"], { plugins: [governance({ pii: "redact" })] });
     expect((await strict.chat.send(input).result).error.message).toContain("cannot be checked in full");
     const { chat } = setUp(["ok"], { plugins: [governance({ pii: "warn" })] });
     await chat.send(input).result;
     expect((await chat.events()).map(({ code }) => code)).toContain("not-screened");
+  });
+
+  test("with a blank page was read in full", async () => {
+    const { chat } = setUp(["ok"], { plugins: [governance({ pii: "redact" })] });
+    expect(await chat.send(attach(pdf("Hello", "", " "))).text()).toBe("ok");
   });
 
   test("in DOCX is sent as the text that was checked", async () => {

@@ -1,12 +1,15 @@
 import { strToU8, zipSync } from "fflate";
 
+/** In place of a page's text: a picture. */
+export const SCAN = "q 600 0 0 780 0 0 cm BI /W 1 /H 1 /BPC 8 /CS /G ID a EI Q";
+
 export function pdf(...pages: string[]) {
   const objects = [
     "<< /Type /Catalog /Pages 2 0 R >>",
     `<< /Type /Pages /Count ${pages.length} /Kids [${pages.map((_, n) => `${4 + 2 * n} 0 R`).join(" ")}] >>`,
     "<< /Type /Font /Subtype /Type1 /BaseFont /Helvetica >>",
     ...pages.flatMap((text, n) => {
-      const stream = `BT /F1 10 Tf 20 700 Td (${text}) Tj ET`;
+      const stream = text === SCAN ? text : `BT /F1 10 Tf 20 700 Td (${text}) Tj ET`;
       return [
         `<< /Type /Page /Parent 2 0 R /MediaBox [0 0 612 792] /Resources << /Font << /F1 3 0 R >> >> /Contents ${5 + 2 * n} 0 R >>`,
         `<< /Length ${stream.length} >>\nstream\n${stream}\nendstream`,

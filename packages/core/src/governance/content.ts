@@ -67,7 +67,7 @@ async function screenMedia(rules: readonly Rule[], given: MediaPart, turn: TurnI
   const known = await (await import("@turnwise/tools/convert")).identifyAttachment(part);
   const read = await known.read?.({ signal: turn.signal }).catch(() => undefined);
   const strict = known.type === "file" && rules.find(({ action }) => action !== "warn");
-  if (!read || read.unread) {
+  if (!read || (read.unread && !read.onlyBlank)) {
     const problem = `attachment of type ${part.mediaType} cannot be checked${read ? ` in full (${read.unread})` : ""}`;
     const remedy = "Send it as text, or list a plugin that turns attachments into text before governance.";
     if (strict) throw blocked(strict.name, `an ${problem}`, remedy);

@@ -10,6 +10,8 @@ export interface DocumentText {
   pages?: string[];
   /** Says what is missing from the text, and why. Pass it on to whoever reads the text. */
   unread?: string;
+  /** Set if `unread` names only pages that show nothing, among others that were read. */
+  onlyBlank?: boolean;
 }
 
 /**
