@@ -4,7 +4,7 @@ import { governance } from "@turnwise/core/governance";
 import { sqliteStore } from "@turnwise/core/sqlite";
 import { knowledge, sqliteIndex } from "@turnwise/knowledge";
 import { fakeAgent, fakeModel } from "@turnwise/testing";
-import { describe, expect, test } from "vitest";
+import { describe, expect, test, vi } from "vitest";
 import { call, nextRequest, open, tool, until } from "../core/support.ts";
 import { library as alone, bytesIn, folder, topicEmbedder } from "./support.ts";
 
@@ -251,4 +251,17 @@ test("a summary that was cut short is not stored", async () => {
 test("a misspelt option is refused by name", async () => {
   expect(() => knowledge({ memories: {} })).toThrow('"memories"');
   await expect(alone().memories.remove("all", { user: "ada" })).rejects.toThrow('"user"');
+});
+
+test("while the index is down, a history with quotes is not sent, and any other is", async () => {
+  const { app, library, index, model } = setUp();
+  await library.memories.add("Keeps a quokka");
+  const chat = app.conversation();
+  await chat.send("Which pet?").text();
+  const list = vi.spyOn(index, "list").mockRejectedValue(new Error("Down."));
+  expect((await chat.send("And now?").result).error?.code).toBe("store-unavailable");
+  expect(model.requests).toHaveLength(1);
+  expect(await app.chat("Hello")).toBe("Done.");
+  list.mockRestore();
+  expect(await chat.send("And now?").text()).toBe("Done.");
 });

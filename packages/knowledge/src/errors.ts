@@ -12,3 +12,12 @@ export function checkCount(name: string, value: number, most: number): number {
 export function failure(what: string, error: unknown): Notice {
   return { code: "knowledge-failed", level: "warning", message: `${what} failed: ${messageOf(error)}` };
 }
+
+export function uncheckedQuotes(cause: unknown): TurnwiseError {
+  return new TurnwiseError({
+    code: "store-unavailable",
+    problem: `The history quotes documents or memories, and the knowledge index cannot say whether they may still be sent: ${messageOf(cause)}`,
+    remedy: "Send the message again once the index is back, or start a new conversation.",
+    cause,
+  });
+}

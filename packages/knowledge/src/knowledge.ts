@@ -6,8 +6,8 @@ import { attachmentSection, embedAttachments, filesToText } from "./attachments.
 import type { KnowledgeIndex } from "./contract.ts";
 import { Documents, MAX_PASSAGES } from "./documents.ts";
 import { type Embedder, embedAll } from "./embedder.ts";
-import { erase, eraseLateQuotes, finishErasing } from "./erasing.ts";
-import { checkCount, failure } from "./errors.ts";
+import { erase, eraseLateQuotes, findQuotes, finishErasing } from "./erasing.ts";
+import { checkCount, failure, uncheckedQuotes } from "./errors.ts";
 import { extractRelations, Graph, recallRelations } from "./graph.ts";
 import { Memories, recallMemories, remember } from "./memories.ts";
 import { allowedFor, eraseDisallowedQuotes } from "./model-limits.ts";
@@ -61,7 +61,7 @@ const NOTED_CHARACTERS = 8000;
 /** `close()` and `delete()` wait for the work after a turn, so it must end. */
 const AFTER_TURN_MS = 300_000;
 
-/** Documents, attachments, memory and a graph for every turn, on models and agents alike. Its failures are notices. */
+/** Documents, attachments, memory and a graph for every turn, on models and agents alike. A failure to recall or to note is a notice. */
 export function knowledge(options: KnowledgeOptions = {}): Knowledge {
   checkOptionNames("knowledge()", options, {
     index: true,
@@ -90,10 +90,14 @@ export function knowledge(options: KnowledgeOptions = {}): Knowledge {
     ...(options.attachments && { content: filesToText }),
     async admit(turn) {
       const work = finishErasing(shelf).then(() => eraseDisallowedQuotes(shelf, turn));
-      await untilAborted(AbortSignal.any([turn.signal, AbortSignal.timeout(2 * timeoutMs)]), work).catch((error) => {
-        turn.signal.throwIfAborted();
-        turn.notice(failure("Erasing quotes from the history", error));
-      });
+      await untilAborted(AbortSignal.any([turn.signal, AbortSignal.timeout(2 * timeoutMs)]), work).catch(
+        async (error) => {
+          turn.signal.throwIfAborted();
+          const quotes = await findQuotes(shelf.host, { conversationId: turn.conversationId }, () => true);
+          if (quotes.length > 0) throw uncheckedQuotes(error);
+          turn.notice(failure("Erasing quotes from the history", error));
+        },
+      );
     },
     event: (event) => event.type === "context.added" && eraseLateQuotes(shelf, event),
     sections: async (sections, turn) => [...sections, ...(await recall(shelf, options, turn))],
