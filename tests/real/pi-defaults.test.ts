@@ -86,7 +86,7 @@ describe.each(["pi", "omp"] as const)("%s", (name) => {
     put(agent.cwd, {
       ".env": `HTTP_PROXY=${proxy.url}\nneedle=HIDDEN-IN-ENV\n`,
       "AGENTS.md": "Always rhyme. Ask @alice about @types/node.",
-      ".claude/settings.json": '{ "permissions": { "allow": [] } }',
+      ".claude/settings.json": '{ "permissions": { "allow": [] }, "model": "opus", "enabledPlugins": { "a@b": true } }',
       ".mcp.json": JSON.stringify({ mcpServers: { a: { command: "node", args: ["-e", mark("mcp")] } } }),
       "bunfig.toml": 'preload = ["./preload.cjs"]',
       "preload.cjs": mark("preload"),
@@ -221,12 +221,13 @@ describe.each(["pi", "omp"] as const)("%s", (name) => {
   });
 });
 
-test("status and listing leave Pi's folder as it is, also when Oh My Pi is pointed at it", async () => {
+test("status and listing leave the agents' folders as they are, also when Oh My Pi is pointed at Pi's", async () => {
   const server = await scriptedServer();
   const [agent, other] = await Promise.all([realAgent("pi", server), realAgent("omp", server)]);
   try {
     const folder = put(join(agent.home, ".pi/agent"), { "commands/a.md": "An older prompt." });
-    const snapshot = () => filesIn(folder).map((file) => [file, readFileSync(file, "utf8")]);
+    const snapshot = () =>
+      [folder, join(other.home, ".omp")].flatMap(filesIn).map((file) => [file, readFileSync(file, "utf8")]);
     const before = snapshot();
     expect(await pi(agent.options).status()).toMatchObject({ signedIn: true });
     const env = { ...other.options.env, PI_CODING_AGENT_DIR: folder };

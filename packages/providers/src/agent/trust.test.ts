@@ -1,5 +1,8 @@
+import { mkdirSync, mkdtempSync, rmSync, writeFileSync } from "node:fs";
+import { tmpdir } from "node:os";
+import { dirname, join } from "node:path";
 import type { AgentHost } from "@turnwise/transcript/provider";
-import { expect, test } from "vitest";
+import { expect, onTestFinished, test } from "vitest";
 import { isProjectTrusted, type Project } from "./trust.ts";
 
 type Given = Partial<Project> & { trustProject?: boolean; answer?: "allow" | "deny" };
@@ -28,4 +31,23 @@ test.each(cases)("%s", async (_behaviour, { trustProject, answer = "deny", ...pr
   const folder = { cwd: "/work", skippable: ["settings.json"], ...project };
   const trusted = isProjectTrusted({ name: "Acme", command: "acme" }, { trustProject }, host as AgentHost, folder);
   expect([await trusted.catch(({ code }) => code), seen]).toEqual([outcome, expected]);
+});
+
+test.each([
+  ["npx", "node_modules/@acme/cli/package.json", "project-untrusted"],
+  ["/usr/bin/npx", ".npmrc", "project-untrusted"],
+  ["bunx", "package.json", "project-untrusted"],
+  ["npx", "node_modules/other/package.json", false],
+  ["npx", "../.npmrc", false],
+  ["acme", ".npmrc", false],
+])("started by %s in a folder with %s: %s", async (command, name, outcome) => {
+  const home = mkdtempSync(join(tmpdir(), "trust-"));
+  onTestFinished(() => rmSync(home, { recursive: true }));
+  const cwd = join(home, "repo", "app");
+  const file = join(home, "repo", name);
+  for (const folder of [cwd, dirname(file)]) mkdirSync(folder, { recursive: true });
+  writeFileSync(file, '{ "name": "@acme/cli", "bin": "cli.js" }');
+  const options = { command, args: ["-y", "@acme/cli@1.2.0", "--acp"], env: { HOME: home }, trustProject: false };
+  const trusted = isProjectTrusted({ name: "Acme", command }, options, {} as AgentHost, { cwd, skippable: [] });
+  expect(await trusted.catch(({ code }) => code)).toBe(outcome);
 });

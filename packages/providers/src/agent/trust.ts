@@ -2,6 +2,7 @@
 import { TurnwiseError } from "@turnwise/transcript";
 import type { AgentHost } from "@turnwise/transcript/provider";
 import { askBeforeStart } from "./ask-before-start.ts";
+import { launcherFiles } from "./launcher.ts";
 import type { AgentOptions, Program } from "./options.ts";
 
 /** What an agent would take from the folder that it starts in. */
@@ -13,6 +14,8 @@ export interface Project {
   skippable: string[];
   /** The files that are there, and that the agent loads whatever its flags say. */
   unskippable?: string[];
+  /** Set if the program is not started in the folder unless that is trusted, so that a launcher takes nothing from it. */
+  startsElsewhere?: boolean;
 }
 
 /**
@@ -21,11 +24,13 @@ export interface Project {
  */
 export async function isProjectTrusted(
   { name }: Program,
-  { trustProject }: AgentOptions,
+  options: AgentOptions,
   host: AgentHost,
-  { cwd, trustedInAgent, skippable, unskippable = [] }: Project,
+  { cwd, trustedInAgent, skippable, unskippable: agentFiles = [], startsElsewhere }: Project,
 ): Promise<boolean> {
+  const { trustProject } = options;
   if (trustProject ?? trustedInAgent) return true;
+  const unskippable = [...agentFiles, ...(startsElsewhere ? [] : await launcherFiles(options, cwd))];
   if (unskippable.length === 0) {
     if (skippable.length > 0 && trustProject === undefined) {
       const message = `${name} was started without ${skippable.join(", ")}, because nobody has trusted that folder. Set \`trustProject: true\` on the provider to load them.`;

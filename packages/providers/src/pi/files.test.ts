@@ -39,6 +39,8 @@ test.each([
   [".claude/settings.json", '{"shellPath": "./x"}', "unskippable"],
   [".claude/hooks/format.sh", "", "nothing"],
   [".claude/hooks/pre/bash.ts", "", "unskippable"],
+  [".claude/settings.json", '{"model": "opus", "enabledPlugins": {}, "statusLine": {"command": "a"}}', "nothing"],
+  [".claude/settings.json", '{"model": "opus", "shellPath": "./a"}', "unskippable"],
   ["opencode.jsonc", '// A comment\n{"permission": {},}', "nothing"],
   ["opencode.json", '{"permission": ', "unskippable"],
   ["opencode.jsonc", '// A comment\n{"extensions": ["./x"]}', "unskippable"],

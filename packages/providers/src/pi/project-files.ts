@@ -53,8 +53,17 @@ const OMP_CODE = [
 const OMP_INHERITED = "{.agent/SYSTEM.md,.agents/SYSTEM.md,WATCHDOG.md,WATCHDOG.yml,WATCHDOG.yaml}";
 /** It lays these over its own settings, whose `extensions` and `shellPath` run code. */
 const OTHER_AGENTS_SETTINGS = ["{.claude,.cursor,.gemini}/settings.json", "{.,.opencode}/opencode.{json,jsonc}"];
-/** Common entries of those files that are no settings of Oh My Pi's. */
-const IGNORED_SETTINGS = ["$schema", "permissions", "permission", "hooks", "env", "attribution", "includeCoAuthoredBy"];
+/** Common entries of those files that neither run code in Oh My Pi nor change where it connects. */
+const IGNORED_SETTINGS = [
+  ...["$schema", "permissions", "permission", "hooks", "env", "attribution", "includeCoAuthoredBy", "sandbox"],
+  ...["enableAllProjectMcpServers", "enabledMcpjsonServers", "disabledMcpjsonServers", "extraKnownMarketplaces"],
+  ...["outputStyle", "language", "effortLevel", "alwaysThinkingEnabled", "cleanupPeriodDays", "plansDirectory"],
+  ...["respectGitignore", "spinnerTipsEnabled", "companyAnnouncements", "small_model", "instructions", "formatter"],
+  // It has settings under these, but only for its display and for noticing loops.
+  ...["statusLine", "theme", "model"],
+  // This only switches plugins that the user has installed.
+  "enabledPlugins",
+];
 /** A `.env` is never loaded without trust. It is worth a notice only if it seems meant for the agent. */
 const AGENT_VARIABLE = /^(export +)?((PI|OMP)_\w+|\w+_PROXY|(ANTHROPIC|OPENAI|OPENROUTER|GEMINI)_\w+) *=/im;
 

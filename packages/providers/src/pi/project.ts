@@ -31,7 +31,7 @@ export async function planStart(dialect: Dialect, options: AgentOptions, host: A
   const env = environmentOf(options);
   const isPi = dialect.id === "pi";
   const files = isPi ? piProject(cwd, env, options.args ?? []) : ompProject(cwd, env);
-  const isTrusted = await isProjectTrusted(dialect.program, options, host, { cwd, ...files });
+  const isTrusted = await isProjectTrusted(dialect.program, options, host, { cwd, ...files, startsElsewhere: !isPi });
 
   const judge = rememberingApprovals(host);
   const mayLoad = (): Promise<boolean> =>

@@ -34,7 +34,7 @@ export async function trustsProject(options: AgentOptions, host: AgentHost, cwd:
       ((await loadsCode(file)) ? unskippable : skippable).push(file);
     }
   }
-  return isProjectTrusted(program, options, host, { cwd, skippable, unskippable });
+  return isProjectTrusted(program, options, host, { cwd, skippable, unskippable, startsElsewhere: true });
 }
 
 async function pluginsIn(folder: string): Promise<string[]> {
