@@ -11,6 +11,7 @@ import { program as opencodeProgram } from "../agent/opencode/program.ts";
 import { trustsProject } from "../agent/opencode/project.ts";
 import { storedSessions } from "../agent/opencode/sessions.ts";
 import type { MakeCopy } from "../agent/scratch.ts";
+import { isProjectTrusted } from "../agent/trust.ts";
 import { copyGeminiFolder, geminiProgram, geminiSecrets } from "./gemini-files.ts";
 import { eraseGeminiSession, geminiSessions } from "./gemini-history.ts";
 import { writePolicy } from "./gemini-policy.ts";
@@ -72,8 +73,11 @@ const plain: Dialect = {
   },
   isolatesTools: false,
   makeCopy: async () => ({}),
-  async trusts({ id, trustProject }) {
-    if (trustProject !== false) return true;
+  async trusts(options, host, cwd) {
+    const { id = "", command = "", trustProject } = options;
+    // Of what such an agent takes from the folder, only its launcher's files are known.
+    if (trustProject !== false)
+      return isProjectTrusted({ name: id, command }, options, host, { cwd, skippable: [] }).then(() => true);
     const problem = `Turnwise cannot keep the ACP agent "${id}" from loading a folder's code and config.`;
     const remedy = "Leave out `trustProject`, and switch that loading off in the agent's own settings.";
     throw new TurnwiseError({ code: "policy-not-enforced", problem, remedy });

@@ -8,7 +8,7 @@ import { lookupTimeoutMs, noModels, statusOf } from "../http/status.ts";
 import { chatProvider, type OpenAICompatibleOptions } from "./compatible.ts";
 
 /** LM Studio's server, by default on port 1234, with `recoverTextCalls` on. With no model named, the loaded one. */
-export function lmstudio(options: Optional<Omit<OpenAICompatibleOptions, "dialect">> = {}): ModelProvider {
+export function lmstudio(options: Optional<Omit<OpenAICompatibleOptions, "dialect" | "env">> = {}): ModelProvider {
   checkModelOptions("lmstudio()", options, { capabilities: true, recoverTextCalls: true });
   const { id = "lmstudio", baseURL = "http://127.0.0.1:1234", recoverTextCalls = true } = options;
   // LM Studio shows its address without the /v1 that its routes have.
