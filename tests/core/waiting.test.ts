@@ -161,20 +161,22 @@ test("editing a conversation's info does not change the store", async () => {
   expect(await app.requests.list()).toHaveLength(1);
 });
 
-test.concurrent.for([["available", "tools", ({ app }) => app.tools.available()]])(
-  "close() ends a call of %s whose %s hook stalls",
-  async ([, name, act]) => {
-    const stall = vi.fn();
-    const app = new Orchestrator({ providers: [fakeModel(["Hi"])], plugins: [{ name: "slow", [name]: stall }] });
-    const chat = app.conversation();
-    await chat.send("Go").result;
-    stall.mockClear().mockImplementation(never);
-    const outcome = act({ app, chat }).catch(({ code }) => code);
-    await until(() => stall.mock.calls.length > 0);
-    await app.close();
-    expect([await outcome, stall.mock.lastCall.at(-1).signal.aborted]).toEqual(["closed", true]);
-  },
-);
+test.concurrent.for([
+  ["import", "content", ({ app }) => app.conversations.import({ messages: [{ role: "user", content: "Hi" }] })],
+  ["available", "tools", ({ app }) => app.tools.available()],
+  ["delete", "erase", ({ chat }) => chat.delete()],
+  ["redact", "erase", ({ chat }) => chat.redact({ text: "Go" })],
+])("close() ends a call of %s whose %s hook stalls", async ([, name, act]) => {
+  const stall = vi.fn();
+  const app = new Orchestrator({ providers: [fakeModel(["Hi"])], plugins: [{ name: "slow", [name]: stall }] });
+  const chat = app.conversation();
+  await chat.send("Go").result;
+  stall.mockClear().mockImplementation(never);
+  const outcome = act({ app, chat }).catch(({ code }) => code);
+  await until(() => stall.mock.calls.length > 0);
+  await app.close();
+  expect([await outcome, stall.mock.lastCall.at(-1).signal.aborted]).toEqual(["closed", true]);
+});
 
 test("a plugin's close hook may call close()", async () => {
   const { app } = setUp([], { plugins: [{ name: "own", close: () => app.close() }] });

@@ -1,6 +1,7 @@
 import type { PolicyRule, Schema, Tool } from "@turnwise/tools";
 import type { Answer, ApprovalRequest, JsonObject, Part, QuestionRequest, Settings } from "@turnwise/transcript";
 import type { Files } from "@turnwise/transcript/files";
+import type { Optional } from "@turnwise/transcript/options";
 import type { Plugin } from "@turnwise/transcript/plugin";
 import type { Provider } from "@turnwise/transcript/provider";
 import type { Sandbox } from "@turnwise/transcript/sandbox";
@@ -54,7 +55,7 @@ export interface OrchestratorOptions {
   /** The model that summarizes a history that has grown too long. By default the turn's own; an agent drops the oldest. */
   summarizer?: string | undefined;
   /** Agent sessions stay warm between turns: by default 16 at most, each for 5 idle minutes. */
-  sessions?: { max?: number; idleTimeoutMs?: number } | undefined;
+  sessions?: { max?: number | undefined; idleTimeoutMs?: number | undefined } | undefined;
   plugins?: readonly Plugin[] | undefined;
   scheduler?: Scheduler | undefined;
 }
@@ -92,7 +93,7 @@ export interface SendOptions<Output extends Schema = Schema> {
   maxSteps?: number | undefined;
   /** The turn may read and run `readOnlyCommands`. Its writes and other commands are denied, whatever the policy allows. */
   readOnly?: boolean | undefined;
-  settings?: Settings | undefined;
+  settings?: Optional<Settings> | undefined;
   /** Runs your command after the answer. With `rounds` above 1, a failure goes back to the provider to mend. */
   check?: { command: string; rounds?: number | undefined } | undefined;
   /** Who is acting, for the audit trail and limits. */

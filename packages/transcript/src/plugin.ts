@@ -96,8 +96,11 @@ export interface Plugin {
   event?(event: TurnwiseEvent): unknown;
   /** `close()` and erasing wait for this. After 3 s with no model call under way, they abort its signal. */
   afterTurn?(result: TurnResult, turn: TurnInfo): Awaitable<void>;
-  /** Erase what was derived from these turns, or with no `turnIds`, from the whole conversation. */
-  erase?(target: { conversationId: string; turnIds?: string[] }): Awaitable<void>;
+  /**
+   * Erase what was derived from these turns, or with no `turnIds`, from the whole conversation.
+   * `close()` waits 3 s for this, and then aborts its signal.
+   */
+  erase?(target: { conversationId: string; turnIds?: string[] }, call: { signal: AbortSignal }): Awaitable<void>;
   close?(): Awaitable<void>;
 }
 

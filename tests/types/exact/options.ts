@@ -1,6 +1,7 @@
 // Compiled with exactOptionalPropertyTypes by tests/options.test.ts, and never run.
 import type { PgvectorOptions } from "@turnwise/cluster";
 import type { TemporalWorkerOptions } from "@turnwise/cluster/temporal";
+import type { Conversation, Orchestrator, OrchestratorOptions, SendOptions } from "@turnwise/core";
 import type { Launch, Program, ProgramOptions, StartOptions, WaitOptions } from "@turnwise/process";
 import type { AgentDefinition, ModelDefinition, Price } from "@turnwise/providers";
 import type { AcpOptions } from "@turnwise/providers/acp";
@@ -33,6 +34,14 @@ type Refusing<Options> = Options extends object
   : never;
 
 type All =
+  | OrchestratorOptions
+  | OrchestratorOptions["sessions"]
+  | SendOptions
+  | SendOptions["settings"]
+  | Parameters<Conversation["events" | "watch" | "update" | "fork" | "redact" | "delete"]>[0]
+  | Parameters<Orchestrator["conversation" | "health"]>[0]
+  | Parameters<Orchestrator["conversations"]["list" | "bindings"] | Orchestrator["audit"]["list" | "export"]>[0]
+  | Parameters<Orchestrator["conversations"]["import"] | Orchestrator["requests"]["answer"]>[1]
   | PgvectorOptions
   | TemporalWorkerOptions
   | TemporalWorkerOptions["host"]

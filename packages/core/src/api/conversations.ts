@@ -1,5 +1,6 @@
+import { untilAborted } from "@turnwise/tools/gate";
 import { TurnwiseError } from "@turnwise/transcript";
-import { checkOptionNames } from "@turnwise/transcript/options";
+import { checkOptionNames, givenOptions, type Optional } from "@turnwise/transcript/options";
 import type { TurnInfo } from "@turnwise/transcript/plugin";
 import type { Message } from "@turnwise/transcript/provider";
 import type { ConversationInfo, ListQuery, NewConversation, Page } from "@turnwise/transcript/store";
@@ -19,9 +20,9 @@ import type { Runtime } from "./runtime.ts";
 export type ImportSource = ExportFile | { messages: readonly ChatMessage[] } | { provider: string; sessionId: string };
 
 /** What the new conversation is given. */
-export interface ImportOptions extends Partial<Omit<NewConversation, "hidden">> {
+export interface ImportOptions extends Optional<Omit<NewConversation, "hidden">> {
   /** Takes `cwd`, `owner` and `metadata` from the export, unless they are given. Only for a file that you trust. */
-  restore?: boolean;
+  restore?: boolean | undefined;
 }
 
 /** `app.conversations`: those in the store. Reading never changes their order. */
@@ -34,7 +35,7 @@ export class Conversations {
   }
 
   /** The one with the latest event first, 50 by default. */
-  async list(query: Omit<ListQuery, "pending" | "hidden"> = {}): Promise<Page<ConversationInfo>> {
+  async list(query: Optional<Omit<ListQuery, "pending" | "hidden">> = {}): Promise<Page<ConversationInfo>> {
     this.#runtime.assertOpen();
     const known = { owner: true, cwd: true, status: true, search: true, limit: true, cursor: true } as const;
     checkOptionNames("conversations.list", query, known, "invalid-input");
@@ -53,7 +54,7 @@ export class Conversations {
     owner,
   }: {
     provider: string;
-    owner?: string;
+    owner?: string | undefined;
   }): Promise<{ conversationId: string; sessionId: string }[]> {
     this.#runtime.assertOpen();
     const { items } = await this.#runtime.store.scan({ types: ["session.bound"], owner, limit: 5000 });
@@ -74,10 +75,7 @@ export class Conversations {
     this.#runtime.assertOpen();
     checkOptionNames("import", options, { ...FIELDS, restore: true }, "invalid-input");
     const { restore, ...fields } = options;
-    const given = {
-      id: longId(),
-      ...Object.fromEntries(Object.entries(fields).filter(([, value]) => value !== undefined)),
-    };
+    const given = { id: longId(), ...givenOptions(fields) };
     const { conversation, events, blobs } = await this.#read(source, given, restore === true);
     const { id, owner } = await copyInto(this.#runtime, { ...conversation, ...given }, events, {
       blobs: (key) => blobs?.get(key),
@@ -104,7 +102,7 @@ export class Conversations {
       const { history } = toNeutral(source.messages, { system: false });
       const turn = turnInfo(this.#runtime, wanted, { signal: this.#runtime.closing });
       const messages: Message[] = [];
-      for (const message of history) messages.push(await this.#screened(message, turn));
+      for (const message of history) messages.push(await untilAborted(turn.signal, this.#screened(message, turn)));
       return { events: eventsFromMessages(messages) };
     }
 

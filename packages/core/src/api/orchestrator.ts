@@ -66,7 +66,7 @@ export class Orchestrator {
   }
 
   /** The status of each provider and of the store. `canary` also runs a small real turn on that model. */
-  health(options?: { canary?: string }): Promise<Health> {
+  health(options?: { canary?: string | undefined }): Promise<Health> {
     return checkHealth(this.#runtime, options);
   }
 

@@ -4,7 +4,7 @@ import type { Services } from "../turn/services.ts";
 import { endsWithin } from "../waiting.ts";
 
 /** How long `close()` lets plugins' hooks run before it aborts their signals. */
-const HOOK_GRACE_MS = 3000;
+export const HOOK_GRACE_MS = 3000;
 /** How long it then waits for a hook that ignores its signal. */
 const HOOK_LIMIT_MS = 30_000;
 

@@ -3,9 +3,10 @@ import type { Store } from "@turnwise/transcript/store";
 import { longId } from "../../ids.ts";
 import { unfinishedSends } from "../../log/lookup.ts";
 import { allPages } from "../../pages.ts";
+import { HOOK_GRACE_MS } from "../../schedule/work.ts";
 import { ignoring } from "../../stores/errors.ts";
 import { folderOf } from "../../turn/info.ts";
-import { endsWithin } from "../../waiting.ts";
+import { endsWithin, withGrace } from "../../waiting.ts";
 import { recordDeletion } from "../audit.ts";
 import type { Runtime } from "../runtime.ts";
 import { chatOf } from "./branches.ts";
@@ -31,13 +32,13 @@ export async function deleteConversation(runtime: Runtime, conversationId: strin
 }
 
 async function deleteOne(runtime: Runtime, conversationId: string, actor: string | undefined): Promise<Erased> {
-  const { store, plugins, targets } = runtime;
+  const { store, targets } = runtime;
   // Another process may send a turn that this one starts to run.
   do await withRoom(store, () => cancelTurns(runtime, conversationId));
   while (!(await endsWithin(runtime.engine.settled(conversationId), RECANCEL_MS)));
   await quiet(runtime, conversationId);
   // The store goes last: after a failure or a crash, the conversation is still there to be deleted again.
-  for (const plugin of plugins) await withRoom(store, () => plugin.erase?.({ conversationId }));
+  await withRoom(store, () => eraseInPlugins(runtime, { conversationId }));
   const stored = await store.get(conversationId);
   const whole = await store.read(conversationId).catch(ignoring("store-damaged"));
   const types: EventType[] = ["session.bound", "activity.upsert", "activity.event"];
@@ -52,6 +53,21 @@ async function deleteOne(runtime: Runtime, conversationId: string, actor: string
   await store.delete(conversationId);
   runtime.engine.forget(conversationId);
   return erasure;
+}
+
+/** Soon after `close()`, it aborts the hooks' signal and rejects. The conversation can then be erased again. */
+export async function eraseInPlugins(
+  { plugins, closing }: Runtime,
+  target: { conversationId: string; turnIds?: string[] },
+): Promise<void> {
+  const stop = new AbortController();
+  try {
+    for (const plugin of plugins)
+      await withGrace(closing, HOOK_GRACE_MS, Promise.resolve(plugin.erase?.(target, { signal: stop.signal })));
+  } catch (error) {
+    stop.abort(error);
+    throw error;
+  }
 }
 
 /** Runs a write that a delete depends on. On a full disk, deleting an unknown id frees the room kept for deleting. */

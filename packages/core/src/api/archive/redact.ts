@@ -10,7 +10,7 @@ import { folderOf } from "../../turn/info.ts";
 import type { Runtime } from "../runtime.ts";
 import { titleOf } from "../stored.ts";
 import { chatOf } from "./branches.ts";
-import { quiet } from "./delete.ts";
+import { eraseInPlugins, quiet } from "./delete.ts";
 import { erased, type Replace, replaced, replacedInJson, replacer } from "./erase.ts";
 import { assertIdle, whileIdle } from "./idle.ts";
 import { blobKeys, mapParts } from "./media.ts";
@@ -20,8 +20,8 @@ import { update } from "./update.ts";
 
 /** Whole turns, every occurrence of some text, or both. */
 export interface Redaction {
-  turnIds?: readonly string[];
-  text?: string | RegExp;
+  turnIds?: readonly string[] | undefined;
+  text?: string | RegExp | undefined;
 }
 
 /** Past this, erasing quotes is left to whoever has the conversation. */
@@ -75,8 +75,8 @@ async function redactOne(runtime: Runtime, id: string, { turnIds = [], text }: R
     }
 
     const hold = { store, conversationId: id, blocks: "line", hasLease: true } as const;
-    for (const plugin of touched.size > 0 ? runtime.plugins : [])
-      await holding({ ...hold }, () => plugin.erase?.({ conversationId: id, turnIds: [...touched] }));
+    if (touched.size > 0)
+      await holding(hold, () => eraseInPlugins(runtime, { conversationId: id, turnIds: [...touched] }));
     await update(store, lease.conversation, {
       title: retitled(title, log, events, replace),
       metadata: metadata && ((current) => inMetadata(current, replace)),
