@@ -196,6 +196,15 @@ test.each([
   expect(await chat.send("Go", { key: "k", signal: new AbortController().signal }).text()).toBe("Once");
 });
 
+test("an imported turn's check is not run by continue()", async () => {
+  const { app, chat } = setUp(["One", "Two"]);
+  await chat.send("Go").result;
+  const forged = (await chat.export()).replace('"options":{', '"options":{"check":{"command":"echo ran"}');
+  expect(forged).toContain("echo ran");
+  const result = await (await app.conversations.import(forged)).continue().result;
+  expect([result.text, result.check]).toEqual(["Two", undefined]);
+});
+
 describe("a model that was chosen is not traded for the default", () => {
   const app = () => open({ providers: ["hosted", "local"].map((id) => fakeModel(() => id, { id })) });
 

@@ -10,7 +10,7 @@ import { loadBlobs, storeBlobs } from "../log/blobs.ts";
 import { type CommandOf, unfinishedSends } from "../log/lookup.ts";
 import type { Input } from "../options.ts";
 import { screen, screenAnswer, screensContent } from "../turn/hooks.ts";
-import { turnInfo } from "../turn/info.ts";
+import { folderOf, turnInfo } from "../turn/info.ts";
 import { withGrace } from "../waiting.ts";
 import { Feed } from "./feed.ts";
 import type { Runtime } from "./runtime.ts";
@@ -51,10 +51,11 @@ export async function submitAnswer(
   const { id: requestId, conversationId, turnId } = request;
   const command = { type: "answer", id: `answer:${requestId}`, requestId, answer } as const;
   const stored = await runtime.store.get(conversationId);
-  await checkRemember(request, answer, stored?.cwd ?? process.cwd());
+  if (!stored) return false;
+  await checkRemember(request, answer, folderOf(stored).path);
   if (!screensContent(runtime)) return runtime.engine.post(conversationId, command);
   const send = (await unfinishedSends(runtime.store, conversationId)).find(({ id }) => id === turnId);
-  if (!stored || !send) return false;
+  if (!send) return false;
   return postScreened(runtime, stored, send, signal, async (info) => ({
     ...command,
     answer: await screenAnswer(runtime, answer, request, info),

@@ -40,9 +40,14 @@ export async function inheritanceIn(
 
 export function inherited({ options, copied }: Queued): TurnOptions {
   const { model: _model, key: _key, call: _call, ...limits } = options;
-  // A file that was imported must not choose who acts, or in which of an agent's modes.
+  // A file that was imported must not choose who acts, a command to run, or an agent's mode.
   return copied
-    ? { ...limits, actor: undefined, settings: limits.settings && { ...limits.settings, mode: undefined } }
+    ? {
+        ...limits,
+        actor: undefined,
+        check: undefined,
+        settings: limits.settings && { ...limits.settings, mode: undefined },
+      }
     : limits;
 }
 

@@ -1,3 +1,4 @@
+import { setImmediate } from "node:timers/promises";
 import { type EventBody, errorInfo, isTurnwiseError } from "@turnwise/transcript";
 import type { TurnInfo } from "@turnwise/transcript/plugin";
 import type { Command, Lease } from "@turnwise/transcript/store";
@@ -161,6 +162,8 @@ export class Engine {
         state.again = false;
         const commands = await this.services.store.commands(conversationId);
         if (!state.again && commands.every((command) => driver.commands.keeps(command))) return outcome;
+        // The orchestrator that posted it gets the first chance to take the lease.
+        if (!state.again) await setImmediate();
       }
     } finally {
       options.onTaken?.();
