@@ -5,21 +5,34 @@ import type { Message, Provider } from "@turnwise/transcript/provider";
 /** Reading a document is slow, so its text is kept for as long as its part is. */
 const texts = new WeakMap<MediaPart, DocumentText | undefined>();
 
+export const REFUSED_NOTE = "[This was left out, because the service refused it.]";
+
+/** The original of each part that `textOnly` made. */
+const refusedFiles = new WeakMap<MediaPart, MediaPart>();
+
+/** Stands in for a file that a service refused. The adapter sends its text, if it has any. */
+export function textOnly(part: MediaPart): MediaPart {
+  const standIn = { ...part };
+  refusedFiles.set(standIn, part);
+  return standIn;
+}
+
+type Notify = (notice: Notice, about: MediaPart) => void;
+
 /** Loads attachments for one provider: under their true type, as text where that is needed, or else as a note. */
 export class MediaAdapter {
   readonly #provider: Provider;
   readonly #load: (parts: readonly Part[]) => Promise<readonly Part[]>;
-  readonly #notify: ((notice: Notice) => void) | undefined;
+  readonly #notify: Notify | undefined;
   readonly #signal: AbortSignal | undefined;
-  readonly #said = new Set<string>();
   /** So that a message keeps one identity from step to step. */
   readonly #adapted = new WeakMap<Message, Message>();
 
-  /** Without `load`, parts must hold their own bytes. `notify` is told each thing once. */
+  /** Without `load`, parts must hold their own bytes. */
   constructor(
     provider: Provider,
     load = async (parts: readonly Part[]): Promise<readonly Part[]> => parts,
-    notify?: (notice: Notice) => void,
+    notify?: Notify,
     signal?: AbortSignal,
   ) {
     this.#provider = provider;
@@ -47,17 +60,20 @@ export class MediaAdapter {
     return withResultParts(message, [{ type: "text", text: message.text }, ...(await adapt(message.attachments))]);
   }
 
-  async #adaptPart(stored: MediaPart): Promise<Part> {
+  async #adaptPart(given: MediaPart): Promise<Part> {
+    const stored = refusedFiles.get(given) ?? given;
+    const isRefused = stored !== given;
     const name = JSON.stringify(stored.name ?? "");
     if (stored.quoted) return { type: "text", text: `[Attached file ${name}]` };
     const { id, capabilities } = this.#provider;
     const [part] = (await this.#load([stored])) as [MediaPart];
     const { read, ...types } = await (await import("@turnwise/tools/convert")).identifyAttachment(part);
     const called = part.name ?? `an attachment (${types.mediaType})`;
-    if (capabilities[`${types.type}s`] && (!read || types.mediaType === "application/pdf"))
+    if (!isRefused && capabilities[`${types.type}s`] && (!read || types.mediaType === "application/pdf"))
       return { ...part, ...types };
     if (!read) {
-      this.#warn("media-unsupported", `${id} cannot take ${types.type}s, so ${called} was left out.`);
+      if (isRefused) return { type: "text", text: REFUSED_NOTE };
+      this.#warn(stored, "media-unsupported", `${id} cannot take ${types.type}s, so ${called} was left out.`);
       return {
         type: "text",
         text: `[An attachment (${part.name ?? types.mediaType}) that you cannot see was left out.]`,
@@ -70,13 +86,14 @@ export class MediaAdapter {
       texts.set(stored, found);
     }
     const { text = "", unread } = texts.get(stored) ?? {};
-    if (unread) this.#warn("attachment-unreadable", `${id} got ${text ? "only part" : "none"} of ${called}. ${unread}`);
+    if (isRefused && !text) return { type: "text", text: REFUSED_NOTE };
+    if (unread)
+      this.#warn(stored, "attachment-unreadable", `${id} got ${text ? "only part" : "none"} of ${called}. ${unread}`);
     return { type: "text", text: `Attached file ${name}:\n${unread ? `[${unread}]\n` : ""}${text}` };
   }
 
-  #warn(code: string, message: string): void {
-    if (!this.#said.has(message)) this.#notify?.({ code, level: "warning", message });
-    this.#said.add(message);
+  #warn(part: MediaPart, code: string, message: string): void {
+    this.#notify?.({ code, level: "warning", message }, part);
   }
 }
 

@@ -1,14 +1,14 @@
 /** One part of the history that a service refuses would fail every later turn too. This finds it and leaves it out. */
-import type { ErrorCode, Part, TurnwiseError } from "@turnwise/transcript";
+import type { ErrorCode, MediaPart, Part, TurnwiseError } from "@turnwise/transcript";
 import type { Message } from "@turnwise/transcript/provider";
 import { digest } from "../ids.ts";
-import { withResultParts } from "./media.ts";
+import { REFUSED_NOTE, textOnly, withResultParts } from "./media.ts";
 
 /** A part of a message that can be left out by itself. */
 export interface Piece {
   /** Its message's `seq` and a digest of its content, so the same thing sent again is tried again. */
   key: string;
-  kind: "text" | "attachment" | "reasoning";
+  kind: "text" | "attachment" | "attached-text" | "reasoning";
   /** What a notice calls it. */
   name: string;
 }
@@ -29,10 +29,20 @@ const REFUSALS: readonly ErrorCode[] = ["bad-request", "history-refused", "media
 const FAULTS: readonly ErrorCode[] = ["server-error", "bad-response", "not-signed-in", "unknown-model", "stream-cut"];
 /** Past this many, as with a model that takes no images, a group that is refused is not split any further. */
 const MAX_FOUND_ONE_BY_ONE = 16;
-const NOTE = "[This was left out, because the service refused it.]";
 
 /** For each set of refused pieces, so that a message keeps one identity from step to step. */
 const reduced = new WeakMap<ReadonlySet<string>, WeakMap<Message, Message>>();
+
+/** For a part that is quoted beside a summary: the original, and the `seq` of its message. */
+const originals = new WeakMap<Part, { part: Part; seq: number }>();
+
+/** A part of an earlier message, to stand in a later one. It is left out wherever its original is. */
+export function quoted(original: { part: Part; seq: number }, heading: string): Part {
+  const { part } = original;
+  const quote = part.type === "text" ? { ...part, text: `${heading}\n${part.text}` } : part;
+  originals.set(quote, original);
+  return quote;
+}
 
 /** The messages, one for one, without what was refused and without `more`. */
 export function withoutRefused({ messages, seqs, refused }: Given, more?: readonly Piece[]): readonly Message[] {
@@ -59,6 +69,7 @@ export function isRefusal({ code }: TurnwiseError, first: TurnwiseError): boolea
 export async function* guesses(error: TurnwiseError, given: Given, accepts: Accepts): AsyncGenerator<Piece[]> {
   const { messages } = given;
   const before = messages[messages.findLastIndex(({ role }) => role === "user") - 1];
+  // The message before got no reply, so that turn probably failed in the same way.
   const failsAgain = before !== undefined && before.role !== "assistant";
   const mayBeAnyPiece = REFUSALS.includes(error.code) || (failsAgain && FAULTS.includes(error.code));
   // Too many tokens are for compaction to mend, which loses less.
@@ -80,9 +91,9 @@ export async function* guesses(error: TurnwiseError, given: Given, accepts: Acce
   yield [];
   const likely = attachments.length > 0 ? attachments : recent;
   if (likely.length === 1 && error.code !== "media-refused") yield likely;
-  // Where only the sum is too much, what comes last here is what goes.
-  const attached = [ofKind("attachment", recent), ofKind("attachment", earlier)];
-  yield await narrow([ofKind("text", earlier), ofKind("text", recent), ...attached, reasoning], accepts);
+  // If the pieces are refused only together, the groups that come last here are the ones left out.
+  const texts = [ofKind("text", earlier), ofKind("text", recent), ofKind("attached-text", all)];
+  yield await narrow([...texts, ofKind("attachment", recent), ofKind("attachment", earlier), reasoning], accepts);
 }
 
 /** Puts the groups back one at a time, and halves one that is refused. Gives the pieces that could not be put back. */
@@ -97,7 +108,7 @@ async function narrow(groups: Piece[][], accepts: Accepts): Promise<Piece[]> {
   return found;
 }
 
-/** Newest first. `recent` came after the last reply. The user's newest words are no suspect: a turn is about them. */
+/** Newest first. `recent` came after the last reply. The user's newest text is never left out. */
 function suspectsIn({ messages, seqs, refused }: Given): { recent: Piece[]; earlier: Piece[] } {
   const newest = messages.findLastIndex(({ role }) => role === "user");
   const replied = messages.findLastIndex(({ role }) => role === "assistant");
@@ -120,24 +131,31 @@ function ofKind(kind: Piece["kind"], pieces: Piece[]): Piece[] {
   return pieces.filter((piece) => piece.kind === kind);
 }
 
+function mayBePdf({ mediaType, name = "" }: MediaPart): boolean {
+  return /pdf/i.test(mediaType) || /\.pdf$/i.test(name);
+}
+
 /** Shows each piece of a message to `isOut`, and puts a note in place of those that it picks. */
 function without(message: Message, seq: number | undefined, isOut: (piece: Piece) => boolean): Message {
-  const out = (kind: Piece["kind"], name: string, content: string | undefined): boolean =>
-    !!content && isOut({ key: `${seq}:${digest(`${kind} ${content}`)}`, kind, name });
+  const out = (kind: Piece["kind"], name: string, content: string | undefined, at = seq): boolean =>
+    !!content && isOut({ key: `${at}:${digest(`${kind} ${content}`)}`, kind, name });
+  const note: Part = { type: "text", text: REFUSED_NOTE };
   const kept = (parts: readonly Part[], name: string): Part[] =>
-    parts.map((part) => {
-      const isGone =
-        part.type === "text"
-          ? out("text", name, part.text)
-          : out("attachment", part.name ?? `an attachment (${part.mediaType})`, part.blob ?? part.data);
-      return isGone ? { type: "text", text: NOTE } : part;
+    parts.map((given) => {
+      const { part, seq: at } = originals.get(given) ?? { part: given, seq };
+      if (part.type === "text") return out("text", name, part.text, at) ? note : given;
+      const [called, content] = [part.name ?? `an attachment (${part.mediaType})`, part.blob ?? part.data];
+      // A refused PDF goes as its text, so that text is a piece too.
+      const hasText = mayBePdf(part) && !out("attached-text", `the text of ${called}`, content, at);
+      if (!out("attachment", called, content, at)) return given;
+      return hasText ? textOnly(part) : note;
     });
   if (message.role === "user") return { role: "user", parts: kept(message.parts, "a message") };
   if (message.role === "tool") {
     const parts: Part[] = [{ type: "text", text: message.text }, ...(message.attachments ?? [])];
     return withResultParts(message, kept(parts, `a result of ${message.name}`));
   }
-  const text = out("text", "a reply", message.text) ? NOTE : message.text;
+  const text = out("text", "a reply", message.text) ? REFUSED_NOTE : message.text;
   const calls = message.calls.map((call) =>
     out("text", `a call of ${call.name}`, JSON.stringify(call.input)) ? { ...call, input: {} } : call,
   );

@@ -3,7 +3,7 @@ import type { Part } from "@turnwise/transcript";
 import type { Message } from "@turnwise/transcript/provider";
 import type { Compaction, History } from "../log/history.ts";
 import { tokensInParts, tokensOfAll } from "../log/tokens.ts";
-import { withoutRefused } from "./refusals.ts";
+import { quoted } from "./refusals.ts";
 
 export interface View {
   messages: readonly Message[];
@@ -17,15 +17,22 @@ export interface View {
 const LASTING_RESULT = /^(skill(_load)?|ask_user|askuserquestion|question|request_user_input)$/i;
 const MAX_TURNS_TO_TRUST_OVERFLOW = 16;
 
-/** What stands in for the first `count` messages. It is made once, so that its messages keep their identity. */
-const heads = new WeakMap<Compaction, View & { count: number; saved: number }>();
+/** What stands in for the first `count` messages, and how many tokens that saves. */
+interface Head extends Pick<View, "messages" | "seqs"> {
+  count: number;
+  saved: number;
+}
+
+/** Each is made once, since other caches go by the identity of its messages. */
+const heads = new WeakMap<Compaction, Head>();
 
 /** The compaction in force for a model, if any. `fits` says whether its window holds the whole history. */
 export function compactionFor(
   { compactions, run }: History,
   { model, window, fits }: { model: string; window: number | undefined; fits: boolean },
 ): Compaction | undefined {
-  // An overflow may be a mistake, or pass, so the next turn tries the longer history again: less often, if it recurs.
+  // A service may report an overflow by mistake. So a compaction that only an overflow forced is kept for one turn
+  // at first, and for twice as many each time from the fourth such turn on.
   const forced = compactions.filter((each) => each.model === model && each.window === undefined);
   const turns = Math.min(2 ** (new Set(forced.map((each) => each.run)).size - 3), MAX_TURNS_TO_TRUST_OVERFLOW);
   const trusted = forced.slice(-1).find((each) => run - each.run < turns);
@@ -57,16 +64,11 @@ export function viewOf(history: History, compaction: Compaction | undefined): Vi
   };
 }
 
-function headOf(history: History, compaction: Compaction): View & { count: number; saved: number } {
+function headOf(history: History, compaction: Compaction): Head {
   const whole = history.read();
   const { clearedThrough = 0, keptTokens = 0 } = compaction;
   const end = endOf(compaction);
-  const refused = history.refused.get(compaction.model ?? "");
-  const kept = keptIn(history, end, keptTokens).kept.filter(({ part, seq }) => {
-    const [left] = withoutRefused({ messages: [{ role: "user", parts: [part] }], seqs: [seq], refused });
-    return left?.role === "user" && left.parts[0] === part;
-  });
-  const messages = end > 0 ? [leadOf(compaction, kept)] : [];
+  const messages = end > 0 ? [leadOf(compaction, keptIn(history, end, keptTokens).kept)] : [];
   const seqs = end > 0 ? [end] : [];
   const count =
     whole.seqs.findLastIndex(
@@ -78,19 +80,18 @@ function headOf(history: History, compaction: Compaction): View & { count: numbe
     messages.push(cleared(message));
     seqs.push(seq);
   }
-  const tokens = tokensOfAll(messages);
-  return { messages, seqs, tokens, count, saved: tokensOfAll(whole.messages.slice(0, count)) - tokens };
+  return { messages, seqs, count, saved: tokensOfAll(whole.messages.slice(0, count)) - tokensOfAll(messages) };
 }
 
+/** Each kept message is a part of its own, so that a service that refuses one still gets the summary and the others. */
 function leadOf({ summary, droppedThrough }: Compaction, kept: readonly Kept[]): Message {
   const text = [
     summary && `A summary of the conversation so far:\n\n${summary}`,
     (!summary || droppedThrough) && "[Earlier messages were left out for lack of room.]",
     kept.length > 0 && "Some earlier messages follow word for word, oldest first. What was done for them is not shown.",
-    ...kept.map(({ from, part }) => `[From ${from}]\n${part.type === "text" ? part.text : "(attached below)"}`),
   ];
-  const media = kept.flatMap(({ part }) => (part.type === "text" ? [] : part));
-  return { role: "user", parts: [{ type: "text", text: text.filter(Boolean).join("\n\n") }, ...media] };
+  const quotes = kept.map((each) => quoted(each, `[From ${each.from}]`));
+  return { role: "user", parts: [{ type: "text", text: text.filter(Boolean).join("\n\n") }, ...quotes] };
 }
 
 interface Kept {
@@ -101,12 +102,13 @@ interface Kept {
 
 /**
  * What stays word for word of the messages up to `end`, as far as `room` tokens go. The essentials come first: the
- * user's first message and latest, skills, and answers. Then the user's other messages, shortest first, as rules are.
+ * user's first message and latest, skills, and answers. Then the user's other messages, shortest first, since
+ * a short message is often a rule.
  */
 export function keptIn(history: History, end: number, room: number): { kept: Kept[]; essentialTokens: number } {
   const { messages, seqs } = history.read();
   const said = history.inputs.map(({ parts, seq }) => parts.map((part) => ({ from: "the user", part, seq })));
-  // The files that come with a skill are for looking things up in.
+  // A skill's extra files can be read again, so they are not kept.
   const calls = messages.flatMap((message) => (message.role === "assistant" ? message.calls : []));
   const fileReads = new Set(calls.filter(({ input }) => Object(input).file).map(({ id }) => id));
   const results = messages.flatMap((message, index): Kept[] =>

@@ -34,6 +34,9 @@ export class History {
   #tokens = 0;
   #hasMedia = false;
   readonly #unweighed = new Set<Part>();
+  /** The `seq` of each attachment's message, and of the last notice with each text. */
+  readonly #attachedAt = new WeakMap<Part, number>();
+  readonly #noticedAt = new Map<string, number>();
   #draft: Draft | undefined;
   /** Activities that were still in the background when their message was closed. */
   readonly #outlasting = new Set<string>();
@@ -65,6 +68,11 @@ export class History {
     this.#tokens = tokensOfAll(this.#messages);
   }
 
+  /** Whether a notice has said this since the attachment came. */
+  hasNoticed(message: string, attachment: Part): boolean {
+    return (this.#noticedAt.get(message) ?? 0) > (this.#attachedAt.get(attachment) ?? Infinity);
+  }
+
   addInput(parts: Part[], seq: number, { isOurs = parts === CONTINUE } = {}): void {
     if (!isOurs) this.inputs.push({ parts, seq });
     if (this.#draft && !allEnded(this.#draft)) return void this.#draft.deferred.push({ parts, seq });
@@ -75,6 +83,9 @@ export class History {
   apply(event: EventBody, seq: number): void {
     if (event.type === "item.completed" || event.type === "activity.upsert") this.#producedAt = seq;
     switch (event.type) {
+      case "notice":
+        this.#noticedAt.set(event.message, seq);
+        return;
       case "context.refused":
         this.refused.set(event.model, new Set([...(this.refused.get(event.model) ?? []), ...event.parts]));
         return;
@@ -122,7 +133,7 @@ export class History {
     }
   }
 
-  /** The provider at work has stopped. An agent cut off in a prompt knows all up to here, if it showed that it got it. */
+  /** The provider at work has stopped. An agent's session that was cut off is used again only if it had begun to answer. */
   endRun(seq: number): void {
     this.#closeDraft();
     // The next run tries again to summarize what this one dropped.
@@ -185,10 +196,11 @@ export class History {
     this.#messages.push(message);
     this.#seqs.push(seq);
     this.#tokens += tokensOf(message);
-    for (const part of message.role === "user"
-      ? message.parts
-      : (message.role === "tool" && message.attachments) || []) {
-      this.#hasMedia ||= part.type !== "text";
+    if (message.role === "assistant") return;
+    for (const part of message.role === "user" ? message.parts : (message.attachments ?? [])) {
+      if (part.type === "text") continue;
+      this.#hasMedia = true;
+      this.#attachedAt.set(part, seq);
       if (part.type === "file" && !fileTokens.has(part)) this.#unweighed.add(part);
     }
   }

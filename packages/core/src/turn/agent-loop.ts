@@ -50,7 +50,7 @@ async function offeredTools({ run, target: { provider } }: Attempt<AgentProvider
 }
 
 async function promptPastRefusals(job: AgentJob): Promise<CompletionReason> {
-  const { scope, signal } = job.attempt.run;
+  const { scope, signal, history } = job.attempt.run;
   const { reason } = await sendPastRefusals(job.attempt, {
     async send(leftOut) {
       if (leftOut) {
@@ -60,7 +60,9 @@ async function promptPastRefusals(job: AgentJob): Promise<CompletionReason> {
       return { reason: await prompt({ ...job, leftOut }) };
     },
     probe: (leftOut) => probe({ ...job, leftOut }),
+    // A new session is given what the old one did, and goes on from there.
     canRepeat: () => !signal.aborted,
+    hasShownText: () => history.read().messages.at(-1)?.role === "assistant",
   });
   return reason;
 }

@@ -37,7 +37,9 @@ export class Attempt<P extends Provider = Provider> {
     this.media = new MediaAdapter(
       target.provider,
       (parts) => loadBlobs(services.store, info.conversationId, parts),
-      (notice) => run.scope.notice(notice),
+      (notice, part) => {
+        if (!run.history.hasNoticed(notice.message, part)) run.scope.notice(notice);
+      },
       run.signal,
     );
     const onFailure = (error: unknown): void => {

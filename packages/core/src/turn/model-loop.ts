@@ -122,6 +122,7 @@ async function request(
         send: (leftOut) => step(leftOut, stream.emit, !hasFallback),
         probe: (leftOut, { retry }) => step(leftOut, () => {}, retry),
         canRepeat: () => !stream.started,
+        hasShownText: () => stream.started,
       });
     } catch (error) {
       if (stream.started || !isTurnwiseError(error, "context-overflow") || overflows++ === 3) throw error;

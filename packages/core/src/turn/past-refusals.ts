@@ -13,6 +13,8 @@ interface Request<Result> {
   probe(leftOut: Piece[], options: { retry: boolean }): Promise<Ending>;
   /** Whether the request can be made again. */
   canRepeat(): boolean;
+  /** Whether the reply showed any text. */
+  hasShownText(): boolean;
 }
 
 export function givenTo({ run: { history }, target, room }: Attempt): Given {
@@ -32,12 +34,20 @@ export async function sendPastRefusals<Result extends Ending>(
     if (!isTurnwiseError(error) || !request.canRepeat()) throw error;
     return search(attempt, request, error, () => Promise.reject(error));
   }
-  if (result.reason !== "refusal" || !request.canRepeat()) return result;
-  // Some filters answer with an empty reply, not with an error.
+  if (!isFiltered(result, request)) return result;
   const filtered = new TurnwiseError({ code: "bad-response", problem: "Its filter stopped the reply.", remedy: "" });
-  const mended = await search(attempt, request, filtered, async () => result);
-  if (mended !== result) logUsage(attempt, result);
-  return mended;
+  let mended: Result | undefined;
+  try {
+    mended = await search(attempt, request, filtered, async () => result);
+    return mended;
+  } finally {
+    if (mended !== result) logUsage(attempt, result);
+  }
+}
+
+/** Some filters answer with an empty reply, not with an error. */
+function isFiltered({ reason }: Ending, request: Request<Ending>): boolean {
+  return reason === "refusal" && request.canRepeat() && !request.hasShownText();
 }
 
 async function search<Result extends Ending>(
@@ -49,26 +59,36 @@ async function search<Result extends Ending>(
   const { run, target } = attempt;
   let probes = 0;
   let hasAsked = false;
+  const mayAsk = (): Promise<void> => {
+    hasAsked = true;
+    return mayStep(run, target.reference);
+  };
   const unlessRefused = (again: unknown): undefined => {
     if (!isTurnwiseError(again) || !isRefusal(again, error) || !request.canRepeat()) throw again;
   };
+  let probeFailure: unknown;
   const accepts = async (leftOut: Piece[]): Promise<boolean> => {
-    hasAsked = true;
-    await mayStep(run, target.reference);
+    await mayAsk();
     // The first probe mostly meets an error that has nothing to do with the history, which is not worth retrying.
-    const ending = await request.probe(leftOut, { retry: probes++ > 0 }).catch(unlessRefused);
+    const ending = await request.probe(leftOut, { retry: probes++ > 0 }).catch((again: unknown) => {
+      probeFailure = again;
+      return unlessRefused(again);
+    });
     logUsage(attempt, ending);
     return ending !== undefined && ending.reason !== "refusal";
   };
   const tries = guesses(error, givenTo(attempt), accepts);
   for (;;) {
-    // A probe that fails in another way shows nothing, so the first error stands.
-    const { value: leftOut } = await tries.next().catch(() => ({ value: undefined }));
+    const { value: leftOut } = await tries.next().catch((thrown: unknown) => {
+      // A probe that fails in another way shows nothing, so the first error stands.
+      if (thrown !== probeFailure) throw thrown;
+      return { value: undefined };
+    });
     // Failover acts only on the provider's latest error.
     if (!leftOut) return hasAsked ? attempt.call(giveUp) : giveUp();
-    hasAsked = true;
+    await mayAsk();
     const result = await request.send(leftOut).catch(unlessRefused);
-    if (result && (result.reason !== "refusal" || !request.canRepeat())) {
+    if (result && !isFiltered(result, request)) {
       if (leftOut.length > 0) logRefused(attempt, leftOut, error);
       return result;
     }
@@ -90,7 +110,9 @@ function logRefused(
   const why = error.message.slice(0, -error.remedy.length - 1);
   scope.write({ type: "context.refused", model: reference, parts: pieces.map(({ key }) => key) });
   scope.notice({
-    code: pieces.every(({ kind }) => kind === "attachment") ? "media-unsupported" : "history-refused",
+    code: pieces.every(({ kind }) => kind === "attachment" || kind === "attached-text")
+      ? "media-unsupported"
+      : "history-refused",
     level: "warning",
     message: turn.mask.value(`${reference} refused ${names}, which it is no longer sent. ${why}`),
   });

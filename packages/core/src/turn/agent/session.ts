@@ -120,7 +120,7 @@ async function seed(job: AgentJob): Promise<Ready> {
 /** Prompts a session that may do nothing and is erased afterwards, to learn whether the service takes the history. */
 export async function probe(job: AgentJob): Promise<{ reason?: CompletionReason }> {
   const { attempt } = job;
-  const { turn, settings } = attempt.run;
+  const { turn, settings, history, scope } = attempt.run;
   const { provider, model, reference } = attempt.target;
   const { warm, input } = await openSeeded({ ...job, slot: { ...job.slot, warm: undefined } });
   const { session, link } = warm;
@@ -131,6 +131,11 @@ export async function probe(job: AgentJob): Promise<{ reason?: CompletionReason 
   const denier = new AgentLink(turn.port.betweenTurns);
   link.attach({ ...denier, emit, has: () => false, standIn() {}, end: () => [] }, reference);
   try {
+    // After a crash, erasing finds only the sessions that the log names. The conversation's own stays the current one.
+    const own = history.bindings.get(provider.id);
+    bind(job, warm, "stale");
+    if (own?.status === "idle") scope.write(own);
+    await turn.commit();
     return (await attempt.call(() => session.prompt({ input: [...input, PROBE], model, settings }))) ?? {};
   } finally {
     const closing = turn.services.sessions.discard(
