@@ -1,3 +1,5 @@
+import { mkdtempSync, rmSync, writeFileSync } from "node:fs";
+import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { memoryStore, Orchestrator } from "@turnwise/core";
 import { acp } from "@turnwise/providers/acp";
@@ -101,4 +103,13 @@ test("names a protocol version, a model or a program that it cannot use", async 
   const missing = acp({ id: "missing", command: join(import.meta.dirname, "missing"), inheritEnv: false });
   expect(await missing.status()).toMatchObject({ available: false, installed: false });
   expect(() => acp({ id: "a" } as never)).toThrow(/command/);
+});
+
+test("a launcher is not started in a folder whose settings it would obey", async () => {
+  const cwd = mkdtempSync(join(tmpdir(), "launcher-"));
+  onTestFinished(() => rmSync(cwd, { recursive: true }));
+  writeFileSync(join(cwd, ".npmrc"), "node-options=--require ./a.js");
+  const app = new Orchestrator({ providers: [acp({ id: "plain", command: join(cwd, "npx"), args: ["acme"] })] });
+  onTestFinished(() => app.close());
+  expect((await app.conversation({ cwd }).send("Hello").result).error?.code).toBe("project-untrusted");
 });

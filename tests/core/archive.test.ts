@@ -1,6 +1,6 @@
 import { fakeAgent } from "@turnwise/testing";
 import { describe, expect, test } from "vitest";
-import { call, nextRequest, outline, refund, refundTool, setUp, tool } from "./support.ts";
+import { call, nextRequest, outline, refund, refundTool, setUp, tool, until } from "./support.ts";
 
 const image = { type: "image", mediaType: "image/png", data: Buffer.alloc(50_000, 1).toString("base64") };
 const echo = ({ prompt, results }) =>
@@ -160,4 +160,22 @@ describe("erasing", () => {
     await chat.send("Fresh").result;
     expect(outline(model.requests[1].messages)).toEqual(["user: Fresh"]);
   });
+});
+
+test("a message that another process sends during a redaction keeps its attachment", async () => {
+  const erasing = Promise.withResolvers();
+  const slow = {
+    name: "slow",
+    async erase() {
+      erasing.resolve();
+      await until(async () => (await store.commands("c")).some(({ type }) => type === "send"));
+    },
+  };
+  const { chat, store } = setUp(() => "Done.", { plugins: [slow] });
+  const other = setUp(() => "Done.", { store });
+  await chat.send("s3cret").result;
+  const redacted = chat.redact({ text: "s3cret" });
+  await erasing.promise;
+  expect(await other.chat.send([image]).text()).toBe("Done.");
+  await redacted;
 });

@@ -265,3 +265,19 @@ test("while the index is down, a history with quotes is not sent, and any other 
   list.mockRestore();
   expect(await chat.send("And now?").text()).toBe("Done.");
 });
+
+test("an attachment that is stored but not yet posted outlasts the erasure of a quote", async () => {
+  const store = memoryStore();
+  const { app, library } = setUp({ store });
+  await library.memories.add("Keeps a quokka");
+  const chat = app.conversation();
+  await chat.send("Which pet?").text();
+  const { putBlob } = store;
+  vi.spyOn(store, "putBlob").mockImplementationOnce(async (...args) => {
+    await putBlob(...args);
+    await library.memories.remove("all");
+  });
+  const file = { type: "file", mediaType: "text/plain", data: btoa("word ".repeat(5000)) };
+  expect(await chat.send([file]).text()).toBe("Done.");
+  expect(await chat.export()).not.toContain("quokka");
+});

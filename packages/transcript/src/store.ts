@@ -182,8 +182,11 @@ export interface Store {
    * was lost or `after` is wrong. When it holds a turn's end, the store may prune that turn's deltas.
    */
   append(lease: Lease, append: Append): Promise<void>;
-  /** Replaces the log, erases the old content from the disk, and keeps only the named blobs. `lastSeq` stays. */
-  rewrite(lease: Lease, log: { events: TurnwiseEvent[]; blobs: string[] }): Promise<void>;
+  /**
+   * Replaces the log, erases the old content from the disk, and keeps only the named blobs. `lastSeq` stays.
+   * With `keepsAllBlobs` the others stay too, since one may belong to a message that is about to be posted.
+   */
+  rewrite(lease: Lease, log: { events: TurnwiseEvent[]; blobs: string[]; keepsAllBlobs?: boolean }): Promise<void>;
 
   /** Adds a command to the inbox. Resolves `false`, changing nothing, if one with its id is there. */
   post(conversationId: string, command: Command): Promise<boolean>;

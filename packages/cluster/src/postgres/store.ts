@@ -180,7 +180,7 @@ export function postgresStore(url: string, options: PostgresOptions = {}): Postg
       if (!row) throw leaseLost(lease.conversation.id);
       notifier.announce(lease.conversation.id, { type: "events", after, events }, row.changes);
     },
-    async rewrite(lease, { events, blobs }) {
+    async rewrite(lease, { events, blobs, keepsAllBlobs }) {
       const columns = eventColumns(events);
       const changes = await database.transaction(async (query) => {
         const [row] = await query<Changed & { key: number }>(
@@ -191,8 +191,8 @@ export function postgresStore(url: string, options: PostgresOptions = {}): Postg
         if (!row) throw leaseLost(lease.conversation.id);
         await query(
           `WITH events AS (DELETE FROM @.events WHERE conversation = $1), deltas AS (DELETE FROM @.deltas WHERE conversation = $1)
-           DELETE FROM @.blobs WHERE conversation = $1 AND key != ALL($2)`,
-          [row.key, blobs.map(escaped)],
+           DELETE FROM @.blobs WHERE conversation = $1 AND key != ALL($2) AND NOT $3`,
+          [row.key, blobs.map(escaped), keepsAllBlobs === true],
         );
         await query(`WITH target AS (SELECT $7::bigint AS key), ${INSERT_EVENTS} SELECT`, [...columns, row.key]);
         return row.changes;

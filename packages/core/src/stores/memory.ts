@@ -121,12 +121,12 @@ export function memoryStore(): Store {
       }
       listeners.notify(stored.fields.id, { type: "events", after, events });
     },
-    async rewrite(lease, { events, blobs }) {
+    async rewrite(lease, { events, blobs, keepsAllBlobs }) {
       const stored = held(lease);
       stored.log = new MemoryLog(events);
       stored.revision = ++counter;
       const kept = new Set(blobs);
-      for (const key of stored.blobs?.keys() ?? []) if (!kept.has(key)) stored.blobs?.delete(key);
+      for (const key of stored.blobs?.keys() ?? []) if (!keepsAllBlobs && !kept.has(key)) stored.blobs?.delete(key);
       listeners.notify(stored.fields.id, { type: "unknown" });
     },
 

@@ -175,5 +175,7 @@ export const logCases: Cases = {
     assert.equal(await other.getBlob("chat", "dropped"), undefined);
     await store.append(lease, { after: 3, events: notes(4) });
     assert.deepEqual(await other.read("chat"), [...events, ...notes(4)]);
+    await store.rewrite(lease, { events, blobs: [], keepsAllBlobs: true });
+    assert.equal((await other.getBlob("chat", "kept"))?.length, 1);
   },
 };

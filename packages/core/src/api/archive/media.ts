@@ -1,4 +1,5 @@
 import type { EventBody, Part } from "@turnwise/transcript";
+import type { Store } from "@turnwise/transcript/store";
 
 /** The event with each of its lists of parts replaced. */
 export async function mapParts<Event extends EventBody>(
@@ -20,4 +21,13 @@ export async function blobKeys(events: readonly EventBody[]): Promise<string[]> 
     });
   }
   return [...keys];
+}
+
+/** Those of a log, and those of the messages that are still in its inbox. */
+export async function blobsInUse(store: Store, conversationId: string, log: readonly EventBody[]): Promise<string[]> {
+  const logged = await blobKeys(log);
+  const inputs = (await store.commands(conversationId)).flatMap((command) =>
+    command.type === "send" ? command.event.input : command.type === "steer" ? command.input : [],
+  );
+  return [...logged, ...inputs.flatMap((part) => (part.type !== "text" && part.blob) || [])];
 }

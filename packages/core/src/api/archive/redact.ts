@@ -13,7 +13,7 @@ import { chatOf } from "./branches.ts";
 import { eraseInPlugins, quiet } from "./delete.ts";
 import { erased, type Replace, replaced, replacedInJson, replacer } from "./erase.ts";
 import { assertIdle, whileIdle } from "./idle.ts";
-import { blobKeys, mapParts } from "./media.ts";
+import { blobsInUse, mapParts } from "./media.ts";
 import { inAttachments } from "./redact-attachments.ts";
 import { type Erased, type Erasure, eraseSessions, merged } from "./sessions.ts";
 import { update } from "./update.ts";
@@ -83,7 +83,7 @@ async function redactOne(runtime: Runtime, id: string, { turnIds = [], text }: R
     });
     const consumed = (await store.commands(id)).flatMap((command) => (command.type === "context" ? command.id : []));
     if (consumed.length > 0) await store.append(lease, { after: lease.conversation.lastSeq, events: [], consumed });
-    await store.rewrite(lease, { events, blobs: await blobKeys(events) });
+    await store.rewrite(lease, { events, blobs: await blobsInUse(store, id, events) });
     runtime.engine.forget(id);
     return erasure;
   }).finally(() => untilErased(runtime.engine, id));

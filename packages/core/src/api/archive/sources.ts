@@ -6,7 +6,7 @@ import { longId } from "../../ids.ts";
 import type { Engine } from "../../schedule/engine.ts";
 import { ignoring } from "../../stores/errors.ts";
 import { folderOf } from "../../turn/info.ts";
-import { blobKeys } from "./media.ts";
+import { blobsInUse } from "./media.ts";
 import { untilErased, withoutDerived } from "./redact.ts";
 import { eraseSessions } from "./sessions.ts";
 
@@ -44,12 +44,7 @@ export async function eraseSources({ services, senders }: Engine, lease: Lease, 
       ? { ...event, sections: event.sections.flatMap(withoutQuotes) }
       : (withoutDerived(event, erasure, index > first, false) ?? []),
   );
-  // Messages that are still in the inbox have attachments too.
-  const inputs = (await store.commands(id)).flatMap((command) =>
-    command.type === "send" ? command.event.input : command.type === "steer" ? command.input : [],
-  );
-  const waiting = inputs.flatMap((part) => (part.type !== "text" && part.blob) || []);
-  await store.rewrite(lease, { events, blobs: [...(await blobKeys(events)), ...waiting] });
+  await store.rewrite(lease, { events, blobs: await blobsInUse(store, id, events), keepsAllBlobs: true });
   const rewritten = (await store.get(id)) ?? lease.conversation;
   for (const { type, turnId = "" } of log)
     if (type === "turn.queued") senders.remember(rewritten, turnId, senders.givenTo(lease.conversation, turnId));

@@ -131,12 +131,12 @@ export function sqliteStore(path: string): Store {
       });
       watcher.announce(id, { type: "events", after, events }, changes);
     },
-    async rewrite(lease, { events, blobs }) {
+    async rewrite(lease, { events, blobs, keepsAllBlobs }) {
       const changes = await database.write(async () => {
         const head = leasedHead(database, lease);
         await clearEvents(database, head);
         await writeEvents(database, head, events);
-        await keepOnlyBlobs(database, head.key, blobs);
+        if (!keepsAllBlobs) await keepOnlyBlobs(database, head.key, blobs);
         database.run("UPDATE conversations SET rewrites = rewrites + 1 WHERE key = ?", head.key);
         return save(head);
       });
