@@ -7,7 +7,6 @@ import type {
 } from "@agentclientprotocol/sdk";
 import { isTurnwiseError, type JsonObject, messageOf, TurnwiseError } from "@turnwise/transcript";
 import {
-  type AgentOptions,
   agentError,
   environmentOf,
   type Program,
@@ -16,6 +15,7 @@ import {
   type WaitOptions,
 } from "../agent/index.ts";
 import type { Supervisor } from "../agent/opencode/gate.ts";
+import type { Confinable } from "../agent/options.ts";
 import { numberOf, objectOf, textOf } from "../http/json.ts";
 import type { Dialect, Place, Preparation } from "./dialects.ts";
 
@@ -30,7 +30,7 @@ export interface Listener {
 
 export interface Agent {
   program: Program;
-  options: AgentOptions;
+  options: Confinable;
   dialect: Dialect;
 }
 
@@ -56,7 +56,11 @@ export class Connection {
     const sdk = await import("@agentclientprotocol/sdk");
     const listeners = new Map<string, Listener>();
     const find = async (sessionId: string): Promise<Supervisor | undefined> => listeners.get(sessionId)?.supervisor?.();
-    const preparation = await dialect.prepare(environmentOf(options), { cwd, trusted }, find);
+    const preparation = await dialect.prepare(
+      environmentOf(options),
+      { cwd, trusted, isConfined: options.launcher !== undefined },
+      find,
+    );
     let connection: Connection | undefined;
     try {
       // `opencode acp` opens its HTTP API to every local process unless this is set, whatever it was started as.
@@ -65,6 +69,7 @@ export class Connection {
         args: preparation.args ?? [],
         env,
         cwd: preparation.folder ?? cwd,
+        needs: preparation.needs,
       });
       connection = new Connection(sdk, program, process, preparation, listeners);
       await connection.#initialize(signal);

@@ -1,18 +1,21 @@
 /** ACP leaves it to each agent when to ask. For the agents that we know, this makes them ask about everything. */
+
 import { TurnwiseError } from "@turnwise/transcript";
 import type { AgentHost, AgentProvider, Coverage } from "@turnwise/transcript/provider";
+import type { Needs } from "@turnwise/transcript/sandbox";
+import type { ConfinedSetup } from "../agent/confined/index.ts";
 import type { AgentOptions, Environment, Program } from "../agent/index.ts";
 import { bypassProxy } from "../agent/loopback/server.ts";
 import { coverage as pluginCoverage } from "../agent/opencode/coverage.ts";
 import { eraseSession } from "../agent/opencode/erase.ts";
-import { scratchEnvironment, storedSecrets } from "../agent/opencode/files.ts";
+import { confinedSetup, scratchEnvironment, storedSecrets } from "../agent/opencode/files.ts";
 import { type FindSupervisor, openGate } from "../agent/opencode/gate.ts";
 import { program as opencodeProgram } from "../agent/opencode/program.ts";
 import { trustsProject } from "../agent/opencode/project.ts";
 import { storedSessions } from "../agent/opencode/sessions.ts";
 import type { MakeCopy } from "../agent/scratch.ts";
 import { isProjectTrusted } from "../agent/trust.ts";
-import { copyGeminiFolder, geminiProgram, geminiSecrets } from "./gemini-files.ts";
+import { confinedGemini, copyGeminiFolder, geminiProgram, geminiSecrets } from "./gemini-files.ts";
 import { eraseGeminiSession, geminiSessions } from "./gemini-history.ts";
 import { writePolicy } from "./gemini-policy.ts";
 import { trustEnvironment, trustsGeminiProject } from "./gemini-project.ts";
@@ -23,6 +26,7 @@ export type DialectName = "gemini" | "opencode" | "plain";
 export interface Place {
   cwd?: string;
   trusted: boolean;
+  isConfined?: boolean;
 }
 
 /** What a process needs beside the user's options. */
@@ -31,6 +35,8 @@ export interface Preparation {
   env: Environment;
   /** Where to start it, if not in the folder that it works in. */
   folder?: string;
+  /** What it needs in a sandbox. */
+  needs?: Needs;
   /** Throws if the gate is not in force in this directory. */
   check?(cwd: string): Promise<void>;
   close?(): Promise<void>;
@@ -50,6 +56,8 @@ export interface Dialect {
   secrets?(env: Environment): string[];
   /** For asking its version and its models, which must change none of its files. */
   makeCopy: MakeCopy;
+  /** Where its state and keys are. Without this it cannot run in a sandbox. */
+  confinedSetup?(env: Environment): ConfinedSetup;
   trusts(options: AgentOptions, host: AgentHost, cwd: string): Promise<boolean>;
   prepare(env: Environment, place: Place, find: FindSupervisor): Promise<Preparation>;
 }
@@ -118,10 +126,11 @@ const gemini: Dialect = {
   history: (env) => ({ sessions: geminiSessions(env), erase: ({ sessionId }) => eraseGeminiSession(env, sessionId) }),
   secrets: geminiSecrets,
   makeCopy: copyGeminiFolder,
+  confinedSetup: confinedGemini,
   trusts: trustsGeminiProject,
   async prepare(env, place) {
     const trust = await trustEnvironment(env, place);
-    const policy = await writePolicy(env);
+    const policy = await writePolicy(env, place.isConfined);
     return { ...policy, env: { ...bypassProxy(env), ...trust, ...policy.env } };
   },
 };
@@ -136,6 +145,7 @@ const opencode: Dialect = {
   history: (env) => ({ sessions: storedSessions(env), erase: ({ sessionId }) => eraseSession(env, sessionId) }),
   secrets: storedSecrets,
   makeCopy: scratchEnvironment,
+  confinedSetup,
   trusts: trustsProject,
   // The gate also sets the password of the HTTP API that `opencode acp` opens on the side.
   prepare: (env, { trusted }, find) => openGate(env, find, { trusted }),

@@ -1,7 +1,9 @@
 /** Gemini CLI, and the user's own files for it. */
+
 import { readFile } from "node:fs/promises";
 import { join } from "node:path";
 import { parseEnv } from "node:util";
+import type { ConfinedSetup } from "../agent/confined/index.ts";
 import { type Environment, homeOf, type Program } from "../agent/index.ts";
 import { mirrorFolder } from "../agent/scratch.ts";
 import { secretsInFiles } from "../agent/stored-secrets.ts";
@@ -32,6 +34,13 @@ export function geminiSecrets(env: Environment): string[] {
 export async function copyGeminiFolder(env: Environment, folder: string): Promise<Environment> {
   await mirrorFolder(geminiFolder(env), join(folder, ".gemini"), ["tmp", "history", "extensions"]);
   return { ...(await signInVariables(env)), GEMINI_CLI_HOME: folder };
+}
+
+export function confinedGemini(env: Environment): ConfinedSetup {
+  const settings = ["settings.json", ".env", "oauth_creds.json", "google_accounts.json", "trustedFolders.json"];
+  const entries = [...settings, "GEMINI.md", "policies", "commands", "skills", "agents", "extensions"];
+  const variables = (folder: string): Environment => ({ GEMINI_CLI_HOME: folder });
+  return { vendor: "google", folders: [{ users: geminiFolder(env), name: ".gemini", entries, variables }] };
 }
 
 /** The variables that Gemini takes even from the `.env` of a folder that it does not trust. */

@@ -1,8 +1,10 @@
 /** The policy files that make Gemini CLI ask about every call, and keep the user's own denials in force. */
+
 import { mkdir, mkdtemp, readdir, readFile, rm, writeFile } from "node:fs/promises";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { type JsonObject, messageOf, TurnwiseError } from "@turnwise/transcript";
+import type { Needs } from "@turnwise/transcript/sandbox";
 import type { Environment } from "../agent/index.ts";
 import { listOf, objectOf } from "../http/json.ts";
 import { geminiFolder } from "./gemini-files.ts";
@@ -41,10 +43,19 @@ decision = "ask_user"
 priority = 999
 `;
 
+/** Its search runs at the vendor, where a sandbox does not see it. */
+const noSearch = `
+[[rule]]
+toolName = "google_web_search"
+decision = "deny"
+priority = 999
+`;
+
 /** Writes the files to a private folder, which `--policy` puts in the place of the user's. */
 export async function writePolicy(
   env: Environment,
-): Promise<{ args: string[]; env: Environment; close(): Promise<void> }> {
+  isConfined = false,
+): Promise<{ args: string[]; env: Environment; needs: Needs; close(): Promise<void> }> {
   if (tmpdir().includes(",")) {
     // Gemini splits the flag's value at commas, and says nothing about a path that it does not find.
     const problem = `Gemini CLI would not load the policy from ${tmpdir()}, since that path has a comma.`;
@@ -55,6 +66,7 @@ export async function writePolicy(
   const rule = behindGate(theirs.flatMap((file) => listOf(file.rule).map(objectOf)));
   const folder = await mkdtemp(join(tmpdir(), "turnwise-gemini-"));
   await writeFile(join(folder, "gate.toml"), ownRules, { mode: 0o600 });
+  if (isConfined) await writeFile(join(folder, "sandbox.toml"), noSearch, { mode: 0o600 });
   // In a file apart, a rule that Gemini rejects cannot take ours with it.
   if (rule.length > 0) await writeFile(join(folder, "user.toml"), stringify({ rule }), { mode: 0o600 });
   // When a model call fails, Gemini writes the whole history to its temporary folder, for anyone to read.
@@ -62,6 +74,7 @@ export async function writePolicy(
   await mkdir(temporary);
   return {
     args: ["--policy", folder],
+    needs: { read: [folder] },
     env: { TMPDIR: temporary, TEMP: temporary, TMP: temporary },
     close: () => rm(folder, { recursive: true, force: true, maxRetries: 3 }),
   };

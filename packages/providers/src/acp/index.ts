@@ -2,6 +2,7 @@ import { realpath } from "node:fs/promises";
 import { isTurnwiseError, messageOf, TurnwiseError } from "@turnwise/transcript";
 import { checkOptionNames } from "@turnwise/transcript/options";
 import type { AgentProvider, ModelInfo, ProviderStatus } from "@turnwise/transcript/provider";
+import { type ConfinedSetup, confinedOptions } from "../agent/confined/index.ts";
 import { type AgentOptions, checkDirectory, environmentOf, locate, programStatus, secretsOf } from "../agent/index.ts";
 import { AGENT_OPTIONS } from "../agent/options.ts";
 import { Pool } from "../agent/pool.ts";
@@ -60,6 +61,7 @@ export function acp(options: AcpOptions): AgentProvider {
       tools: true,
       images: true,
       files: true,
+      sandbox: dialect.confinedSetup !== undefined,
       ...dialect.capabilities,
       ...(dialect.modes && { modes: dialect.modes }),
     },
@@ -73,7 +75,10 @@ export function acp(options: AcpOptions): AgentProvider {
       const cwd = await realpath(opening.cwd);
       const alone = opening.tools.length > 0 && !dialect.isolatesTools;
       const place = { cwd, trusted: await dialect.trusts(options, host, cwd) } satisfies Place;
+      const setup = dialect.confinedSetup ?? ((): ConfinedSetup => ({ folders: [] }));
+      const confined = { ...agent, options: await confinedOptions(agent.program, options, opening.launcher, setup) };
       const { value, release } = await connections.acquire({
+        start: opening.launcher && ((signal) => Connection.start(confined, place, signal)),
         key: JSON.stringify(place),
         alone,
         signal: opening.signal,

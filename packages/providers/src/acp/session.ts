@@ -85,6 +85,7 @@ export class Session implements AgentSession {
     const { cwd, resume, tools, instructions, signal } = this.#options;
     const connection = this.#connection;
     if (tools.length > 0) this.#tools = await this.#serveTools();
+    if (this.#tools) await connection.process.expose(this.#tools.url);
     const params: JsonObject = {
       cwd,
       mcpServers: this.#tools ? [toolServerOf(this.#tools, connection.capabilities)] : [],

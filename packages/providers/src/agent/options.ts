@@ -1,6 +1,7 @@
 import { homedir } from "node:os";
 import type { Environment, ProgramOptions } from "@turnwise/process";
 import type { OptionNames } from "@turnwise/transcript/options";
+import type { Launcher } from "@turnwise/transcript/sandbox";
 
 export type { Environment, Program } from "@turnwise/process";
 
@@ -23,6 +24,11 @@ export const AGENT_OPTIONS: OptionNames<AgentOptions> = {
   env: true,
   inheritEnv: true,
 };
+
+/** Options that start a program in a sandbox, when they have a launcher. */
+export interface Confinable extends AgentOptions {
+  launcher?: Launcher | undefined;
+}
 
 /** The home folder of an agent that has this environment. */
 export function homeOf(env: Environment): string {

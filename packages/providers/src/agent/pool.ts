@@ -17,11 +17,13 @@ interface Entry<Value> {
   lingering?: NodeJS.Timeout;
 }
 
-interface Wish {
+interface Wish<Value> {
   /** Only users with the same key share a process. */
   key?: string;
   /** Asks for a new process that nobody else gets. */
   alone?: boolean;
+  /** Starts it in the usual way's place, as for a sandbox. Such a process is never shared. */
+  start?: ((signal: AbortSignal) => Promise<Value>) | undefined;
   /** Gives up waiting for the start. */
   signal?: AbortSignal;
 }
@@ -40,11 +42,12 @@ export class Pool<Value extends Closable> {
     this.#start = start;
   }
 
-  async acquire({ key = "", alone, signal }: Wish = {}): Promise<Lease<Value>> {
+  async acquire({ key = "", start, alone = false, signal }: Wish<Value> = {}): Promise<Lease<Value>> {
     signal?.throwIfAborted();
-    const shared = alone ? undefined : this.#shared.get(key);
-    const entry = shared && !shared.value?.closed ? shared : this.#add(key);
-    if (!alone) this.#shared.set(key, entry);
+    const isOwn = alone || start !== undefined;
+    const shared = isOwn ? undefined : this.#shared.get(key);
+    const entry = shared && !shared.value?.closed ? shared : this.#add(key, start ?? this.#start);
+    if (!isOwn) this.#shared.set(key, entry);
     entry.holders++;
     clearTimeout(entry.lingering);
     let released: Promise<void> | undefined;
@@ -62,7 +65,7 @@ export class Pool<Value extends Closable> {
     }
   }
 
-  async use<Result>(work: (value: Value) => Promise<Result>, options?: Wish): Promise<Result> {
+  async use<Result>(work: (value: Value) => Promise<Result>, options?: Wish<Value>): Promise<Result> {
     const { value, release } = await this.acquire(options);
     return work(value).finally(release);
   }
@@ -72,9 +75,9 @@ export class Pool<Value extends Closable> {
     await Promise.all([...this.#entries.keys()].map((entry) => this.#end(entry)));
   }
 
-  #add(key: string): Entry<Value> {
+  #add(key: string, start: (signal: AbortSignal, key: string) => Promise<Value>): Entry<Value> {
     const unwanted = new AbortController();
-    const entry = { key, starting: this.#start(unwanted.signal, key), holders: 0 };
+    const entry = { key, starting: start(unwanted.signal, key), holders: 0 };
     this.#entries.set(entry, unwanted);
     return entry;
   }

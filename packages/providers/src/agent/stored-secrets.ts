@@ -23,3 +23,15 @@ function contentOf(file: string): string {
     return "";
   }
 }
+
+/** `name: value` or `name=value`, as JSON, YAML and `.env` files write them. */
+const ENTRY = /\b([\w-]{1,80})["']?[ \t]*[:=][ \t]*["']?(?:Bearer )?([\w.~+/=:|-]+)/g;
+
+/** The keys and tokens in settings of any of those formats. */
+export function secretsInText(text: string): string[] {
+  const secrets = [...text.matchAll(ENTRY)].flatMap(([, name = "", value]) =>
+    secretsIn({ [/^(access|refresh|authorization)$/i.test(name) ? "token" : name]: value }),
+  );
+  // A setting may give the name of a variable or of a field, such as `max_tokens`, in place of a secret.
+  return [...new Set(secrets)].filter((secret) => !/^([A-Z]+(_[A-Z\d]+)+|[a-z]+(_[a-z]+)+)$/.test(secret));
+}

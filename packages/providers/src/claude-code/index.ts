@@ -9,6 +9,7 @@ import type {
   ModelInfo,
   OpenOptions,
 } from "@turnwise/transcript/provider";
+import { confinedOptions } from "../agent/confined/index.ts";
 import {
   type AgentOptions,
   checkDirectory,
@@ -30,7 +31,7 @@ import { launch } from "./launch.ts";
 import { Mod } from "./mod.ts";
 import { modes } from "./preferences.ts";
 import { examineProject } from "./project.ts";
-import { configFolder, program, withoutAgentsMd } from "./protocol.ts";
+import { configFolder, confinedSetup, program, withoutAgentsMd } from "./protocol.ts";
 import { ClaudeSession, type SessionState } from "./session.ts";
 import { isSessionId, listSessions, loadSession } from "./stored.ts";
 
@@ -88,6 +89,7 @@ export function claudeCode(options: ClaudeCodeOptions = {}): AgentProvider {
       modes,
       screen: true,
       needsFetch: true,
+      sandbox: true,
     },
     coverage,
     status: () => programStatus(program, options, () => isSignedIn(options)),
@@ -115,8 +117,9 @@ async function open(
   await checkDirectory(opening.cwd);
   const project = await examineProject(options, opening.cwd, host);
   opening.signal.throwIfAborted();
+  const confined = await confinedOptions(program, options, opening.launcher, confinedSetup);
   const mod = await Mod.write();
-  const process = await launch(options, opening, id, project, mod.folder).catch((error) => {
+  const process = await launch(confined, opening, id, project, mod).catch((error) => {
     mod.remove();
     throw error;
   });

@@ -1,17 +1,19 @@
 /** How Claude Code is started. All of it is flags and variables: its settings files are never written. */
+
 import type { OpenOptions } from "@turnwise/transcript/provider";
-import { type AgentOptions, environmentOf, type Subprocess, startProcess } from "../agent/index.ts";
+import { environmentOf, type Subprocess, startProcess } from "../agent/index.ts";
 import { bypassProxy } from "../agent/loopback/server.ts";
+import type { Confinable } from "../agent/options.ts";
 import { streamJson } from "./channel.ts";
 import type { Project } from "./project.ts";
 import { program, withoutAgentsMd } from "./protocol.ts";
 
 export function launch(
-  options: AgentOptions,
+  options: Confinable,
   { cwd, resume, model }: OpenOptions,
   sessionId: string,
   { trusted, loadsInstructions }: Project,
-  modFolder: string,
+  mod: { folder: string; url: string },
 ): Promise<Subprocess> {
   const inherited = environmentOf(options);
   const args = [
@@ -24,8 +26,9 @@ export function launch(
     // Even what it counts as read-only has to ask.
     `--settings=${JSON.stringify({ permissions: { ask: ["*"] }, ...(!loadsInstructions && withoutAgentsMd) })}`,
     // It follows a redirect to the host's `www.` twin unasked, and has a model read the page before we can screen it.
-    "--disallowed-tools=WebFetch",
-    `--plugin-dir=${modFolder}`,
+    // Its search runs at the vendor, where a sandbox does not see it.
+    `--disallowed-tools=WebFetch${options.launcher ? ",WebSearch" : ""}`,
+    `--plugin-dir=${mod.folder}`,
     // Otherwise a resumed session keeps the instructions that it began with.
     "--system-prompt-snapshot=off",
     `${resume ? "--resume" : "--session-id"}=${sessionId}`,
@@ -43,6 +46,7 @@ export function launch(
     ...(!trusted && { CLAUDE_CODE_ADDITIONAL_DIRECTORIES_CLAUDE_MD: "1" }),
     ...(!loadsInstructions && { CLAUDE_CODE_DISABLE_CLAUDE_MDS: "1" }),
   };
+  const needs = { read: [mod.folder], services: [{ url: mod.url }] };
   // With a command running it ignores the end of stdin, so the wait is short.
-  return startProcess(program, options, { args, env, cwd, graceMs: 1000 });
+  return startProcess(program, options, { args, env, cwd, needs, graceMs: 1000 });
 }

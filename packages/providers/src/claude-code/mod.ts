@@ -38,6 +38,11 @@ export class Mod {
     this.folder = folder;
   }
 
+  /** Where it calls. */
+  get url(): string {
+    return this.#loopback?.url ?? "";
+  }
+
   static async write(): Promise<Mod> {
     const mod = new Mod(await mkdtemp(join(tmpdir(), "turnwise-claude-")));
     try {

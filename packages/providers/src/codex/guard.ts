@@ -51,6 +51,7 @@ export async function guardThread(server: AppServer, host: AgentHost, cwd: strin
     host.emit({ type: "notice", code: "setting-ignored", level: "warning", message });
   }
   const { url, authorization } = await server.hookEndpoint();
+  await server.process.expose(url);
   const endpoint = {
     url,
     http_headers: { Authorization: authorization },

@@ -66,6 +66,7 @@ export function codex(given: CodexOptions = {}): AgentProvider {
       tools: true,
       images: true,
       files: false,
+      sandbox: true,
       modes,
     },
     coverage,

@@ -1,12 +1,13 @@
 import { createHash } from "node:crypto";
 import { isTurnwiseError, type JsonObject, TurnwiseError } from "@turnwise/transcript";
 import type { AgentHost, AgentSession, OpenOptions } from "@turnwise/transcript/provider";
+import { confinedOptions } from "../agent/confined/index.ts";
 import { type AgentOptions, checkDirectory, sessionLost } from "../agent/index.ts";
 import type { Pool } from "../agent/pool.ts";
 import { guardThread } from "./guard.ts";
 import { developerMessage, offeredName } from "./history.ts";
 import { enterProject } from "./project.ts";
-import type { Config } from "./protocol.ts";
+import { type Config, confinedSetup, program } from "./protocol.ts";
 import type { AppServer } from "./server.ts";
 import { CodexSession, type SessionState } from "./session.ts";
 import { gate, type Sandbox, threadSettings, turnSettings } from "./settings.ts";
@@ -27,7 +28,8 @@ export async function openSession(
 ): Promise<AgentSession> {
   const { cwd, resume, instructions = "", signal } = options;
   await checkDirectory(cwd);
-  const { lease, project } = await enterProject(pool, agent, options, host);
+  const confined = await confinedOptions(program, agent, options.launcher, confinedSetup);
+  const { lease, project } = await enterProject(pool, confined, options, host);
   const { config, layers } = project;
   const server = lease.value;
   let session: CodexSession | undefined;
@@ -43,7 +45,7 @@ export async function openSession(
       cwd,
       mcpServers: Object.keys(config.mcp_servers ?? {}),
       tools: new Map(options.tools.map(({ name }) => [offeredName(name), name])),
-      settings: turnSettings(config, sandbox),
+      settings: turnSettings(config, options.launcher ? insideOurs(sandbox) : sandbox),
       defaults: { model: config.model ?? opened.model, effort: config.model_reasoning_effort ?? null },
     });
     signal.throwIfAborted();
@@ -59,6 +61,16 @@ export async function openSession(
     await (session ? session.close() : lease.release());
     throw error;
   }
+}
+
+/** Codex's own sandbox cannot start inside ours, which takes its place. */
+function insideOurs(wanted: Sandbox | undefined): Sandbox {
+  if (wanted !== "read-only") return "danger-full-access";
+  throw new TurnwiseError({
+    code: "sandbox-unavailable",
+    problem: "Codex's own read-only sandbox cannot run inside the orchestrator's.",
+    remedy: "Leave out Codex's `sandbox`, and deny writes in the policy or send with `readOnly: true`.",
+  });
 }
 
 function startThread(

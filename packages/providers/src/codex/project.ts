@@ -1,13 +1,15 @@
 /** What Codex may take from the folder that a thread works in. */
+
 import { existsSync } from "node:fs";
 import { realpath } from "node:fs/promises";
 import { dirname, join } from "node:path";
 import type { AgentHost, OpenOptions } from "@turnwise/transcript/provider";
-import { type AgentOptions, foldersFrom, isProjectTrusted, mayLoadInstructions } from "../agent/index.ts";
+import { foldersFrom, isProjectTrusted, mayLoadInstructions } from "../agent/index.ts";
+import type { Confinable } from "../agent/options.ts";
 import type { Lease, Pool } from "../agent/pool.ts";
 import { gitFilters } from "./git-filters.ts";
 import { type Config, type Layer, program } from "./protocol.ts";
-import type { AppServer } from "./server.ts";
+import { type AppServer, startServer } from "./server.ts";
 
 export interface Project {
   config: Config;
@@ -20,11 +22,13 @@ const configuration = ["config.toml", "hooks.json", "rules", "agents"];
 /** Gives a process that trusts the folder as far as the user does, and the configuration that it finds there. */
 export async function enterProject(
   pool: Pool<AppServer>,
-  options: AgentOptions,
+  options: Confinable,
   { cwd, signal }: OpenOptions,
   host: AgentHost,
 ): Promise<{ lease: Lease<AppServer>; project: Project }> {
-  let lease = await pool.acquire({ signal });
+  const acquire = (key?: string): Promise<Lease<AppServer>> =>
+    pool.acquire({ key, signal, start: options.launcher && ((unwanted) => startServer(options, key, unwanted)) });
+  let lease = await acquire();
   try {
     let found = await readConfig(lease.value, cwd, signal);
     const loaded = projectFolders(found.layers.filter(({ disabledReason }) => !disabledReason));
@@ -42,7 +46,7 @@ export async function enterProject(
     if (misjudged.length > 0) {
       // `config/read` and `hooks/list` take no settings, so this one has to be the process's.
       await lease.release();
-      lease = await pool.acquire({ key: trustSetting(misjudged.map(dirname), trusted), signal });
+      lease = await acquire(trustSetting(misjudged.map(dirname), trusted));
       found = await readConfig(lease.value, cwd, signal);
     }
 

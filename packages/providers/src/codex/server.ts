@@ -1,6 +1,7 @@
 import { type JsonObject, TurnwiseError } from "@turnwise/transcript";
 import { type AgentOptions, environmentOf, type Subprocess, startProcess, type WaitOptions } from "../agent/index.ts";
 import { bypassProxy, type Loopback } from "../agent/loopback/server.ts";
+import type { Confinable } from "../agent/options.ts";
 import { Pool } from "../agent/pool.ts";
 import { hookSetting, serveHook } from "./hooks.ts";
 import { type Frame, program } from "./protocol.ts";
@@ -21,24 +22,37 @@ export function serverPool(options: AgentOptions): Pool<AppServer> {
   return new Pool(async (signal, key) => {
     // It holds the locks on its threads until it has exited.
     await latest.get(key)?.close();
-    // By default a thread stays locked long after we let go of it. This key cannot be set per thread.
-    const args = ["app-server", "-c", "thread_unload_delay_secs=0", "-c", hookSetting, ...(key ? ["-c", key] : [])];
-    const process = await startProcess(program, options, {
-      args,
-      env: bypassProxy(environmentOf(options)),
-      graceMs: 3000,
+    return startServer(options, key, signal, (process) => {
+      latest.set(key, process);
+      void process.exited.then(() => latest.get(key) === process && latest.delete(key));
     });
-    const server = new AppServer(process);
-    latest.set(key, process);
-    void process.exited.then(() => latest.get(key) === process && latest.delete(key));
-    try {
-      await server.initialize(signal);
-      return server;
-    } catch (error) {
-      await server.close();
-      throw error;
-    }
   });
+}
+
+export async function startServer(
+  options: Confinable,
+  setting: string | undefined,
+  signal: AbortSignal,
+  onStart?: (process: Subprocess) => void,
+): Promise<AppServer> {
+  // By default a thread stays locked long after we let go of it. This key cannot be set per thread.
+  const settings = ["thread_unload_delay_secs=0", hookSetting, ...(setting ? [setting] : [])];
+  // Its search runs at the vendor, where a sandbox does not see it. Each host that it reports to would be a question.
+  if (options.launcher) settings.push('web_search="disabled"', "analytics.enabled=false", "features.plugins=false");
+  const process = await startProcess(program, options, {
+    args: ["app-server", ...settings.flatMap((each) => ["-c", each])],
+    env: bypassProxy(environmentOf(options)),
+    graceMs: 3000,
+  });
+  const server = new AppServer(process);
+  onStart?.(process);
+  try {
+    await server.initialize(signal);
+    return server;
+  } catch (error) {
+    await server.close();
+    throw error;
+  }
 }
 
 /** One `codex app-server`, which serves many threads over one pipe. */

@@ -1,6 +1,7 @@
 import { realpath } from "node:fs/promises";
 import { checkOptionNames } from "@turnwise/transcript/options";
 import type { AgentProvider, ModelInfo } from "@turnwise/transcript/provider";
+import { confinedOptions } from "../agent/confined/index.ts";
 import {
   type AgentOptions,
   checkDirectory,
@@ -11,7 +12,7 @@ import {
 } from "../agent/index.ts";
 import { coverage } from "../agent/opencode/coverage.ts";
 import { eraseSession } from "../agent/opencode/erase.ts";
-import { scratchEnvironment, storedSecrets } from "../agent/opencode/files.ts";
+import { confinedSetup, scratchEnvironment, storedSecrets } from "../agent/opencode/files.ts";
 import { Guard } from "../agent/opencode/guard.ts";
 import { program } from "../agent/opencode/program.ts";
 import { trustsProject } from "../agent/opencode/project.ts";
@@ -57,6 +58,7 @@ export function opencode(options: AgentOptions = {}): AgentProvider {
       files: true,
       screen: true,
       needsFetch: true,
+      sandbox: true,
       modes: ["build", "plan"],
     },
     coverage,
@@ -71,7 +73,10 @@ export function opencode(options: AgentOptions = {}): AgentProvider {
       const cwd = await realpath(opening.cwd);
       const trusted = await trustsProject(options, host, cwd);
       const key = trusted && !options.trustProject ? cwd : usualKey;
-      const { value: server, release } = await servers.acquire({ key, signal: opening.signal });
+      const confined = await confinedOptions(program, options, opening.launcher, confinedSetup);
+      const start =
+        opening.launcher && ((signal: AbortSignal): Promise<Server> => Server.start(confined, trusted, signal));
+      const { value: server, release } = await servers.acquire({ key, start, signal: opening.signal });
       const guard = new Guard(host, { cwd, env, trusted });
       return Session.open(server, { ...opening, cwd }, { host, guard }, release).catch(async (error) => {
         await release();

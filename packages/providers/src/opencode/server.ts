@@ -47,7 +47,13 @@ export class Server {
     let server: Server | undefined;
     try {
       const args = ["serve", "--hostname", "127.0.0.1", "--port", "0"];
-      const process = await startProcess(program, options, { args, env: gate.env, cwd: gate.folder, graceMs: 0 });
+      const process = await startProcess(program, options, {
+        args,
+        env: gate.env,
+        cwd: gate.folder,
+        needs: gate.needs,
+        graceMs: 0,
+      });
       server = new Server(process, gate, listeners);
       await server.#connect(signal);
       return server;
@@ -98,7 +104,7 @@ export class Server {
         if (url) replies.resolve("listening", url);
       },
     );
-    this.#url = await replies.wait<string>("listening", { timeoutMs, signal });
+    this.#url = await this.process.reach(await replies.wait<string>("listening", { timeoutMs, signal }));
     const events = await this.#send("GET", "/global/event", {});
     const reader = new FrameReader({ frame: ({ payload }) => void this.#route(objectOf(payload)) });
     events.setEncoding("utf8").on("data", (chunk: string) => {

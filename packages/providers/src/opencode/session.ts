@@ -114,6 +114,7 @@ export class Session implements AgentSession {
     server.toolServers.set(name, this.#tools);
     try {
       const { url, authorization } = this.#tools;
+      await server.process.expose(url);
       const config = { type: "remote", url, headers: { authorization }, oauth: false, timeout: toolTimeoutMs };
       const servers = await server.request<JsonObject>("POST", "/mcp", { cwd, body: { name, config } });
       const { status, error } = objectOf(servers[name]);

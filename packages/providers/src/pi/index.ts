@@ -57,6 +57,7 @@ function provider(dialect: Dialect, given: AgentOptions): AgentProvider {
       files: false,
       modes: MODES,
       screen: true,
+      sandbox: true,
       needsFetch: dialect.id === "omp",
     },
     coverage: dialect.coverage,

@@ -1,4 +1,5 @@
 import { type JsonObject, TurnwiseError } from "@turnwise/transcript";
+import type { Needs } from "@turnwise/transcript/sandbox";
 import { z } from "zod";
 import {
   type AgentOptions,
@@ -36,12 +37,18 @@ export class Rpc {
   readonly #waiting = new Map<string, string>();
   #count = 0;
 
-  static async start(dialect: Dialect, options: AgentOptions, args: string[], cwd: string): Promise<Rpc> {
+  static async start(
+    dialect: Dialect,
+    options: AgentOptions,
+    args: string[],
+    cwd: string,
+    needs?: Needs,
+  ): Promise<Rpc> {
     // Our gate replaces Oh My Pi's own prompts, which name no call and do not cover sub-agents.
     const own = dialect.id === "omp" ? ["--no-title", "--approval-mode", "yolo"] : [];
     return new Rpc(
       dialect,
-      await startProcess(dialect.program, options, { args: ["--mode", "rpc", ...own, ...args], cwd }),
+      await startProcess(dialect.program, options, { args: ["--mode", "rpc", ...own, ...args], cwd, needs }),
     );
   }
 

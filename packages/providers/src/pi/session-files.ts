@@ -1,6 +1,6 @@
 /** The agents' session files. No command lists or imports sessions, so we read and write the files. */
 import { randomUUID } from "node:crypto";
-import { createReadStream } from "node:fs";
+import { constants, createReadStream } from "node:fs";
 import { appendFile, chmod, mkdir, readdir, readFile, realpath, stat, writeFile } from "node:fs/promises";
 
 import { basename, dirname, join, resolve } from "node:path";
@@ -26,7 +26,9 @@ export async function appendToSession(file: string, messages: readonly Message[]
   let last: Entry | undefined;
   for await (const each of entriesIn(file)) last = each;
   // The line break closes a last line that a crash cut short.
-  await appendFile(file, `\n${linesOf(messages, last?.type === "session" ? null : (last?.id ?? null))}`);
+  const lines = `\n${linesOf(messages, last?.type === "session" ? null : (last?.id ?? null))}`;
+  // A command in a sandbox could have put a link there, to a file that it may not write itself.
+  await appendFile(file, lines, { flag: constants.O_WRONLY | constants.O_APPEND | constants.O_NOFOLLOW });
 }
 
 /** The agents leave a session, and the folder of its sub-agents and artifacts, readable by everyone. */

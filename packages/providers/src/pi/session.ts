@@ -1,6 +1,7 @@
 import { dirname } from "node:path";
 import { type FinishReason, type JsonObject, type Part, TurnwiseError } from "@turnwise/transcript";
 import type { AgentHost, AgentSession, Message, OpenOptions, PromptOptions } from "@turnwise/transcript/provider";
+import { confinedOptions } from "../agent/confined/index.ts";
 import { type AgentOptions, checkDirectory, checkMode, environmentOf, homeOf, sessionLost } from "../agent/index.ts";
 import type { Dialect } from "./dialects.ts";
 import { dialog } from "./dialogs.ts";
@@ -12,6 +13,7 @@ import { appendToSession, describeSession, makePrivate, SessionFiles, seedSessio
 import { MODES, Selection } from "./settings.ts";
 import { offersOf } from "./tools.ts";
 import { endsRun } from "./translate.ts";
+import { confinedSetup } from "./user-files.ts";
 
 /** What is stored to resume a session. */
 interface Saved {
@@ -23,32 +25,35 @@ interface Saved {
 export async function openSession(
   dialect: Dialect,
   options: AgentOptions,
-  { cwd, resume, history, instructions, tools, signal }: OpenOptions,
+  { cwd, resume, history, instructions, tools, launcher, signal }: OpenOptions,
   host: AgentHost,
   onStart: (rpc: Rpc, cleaned: Promise<void>) => void,
 ): Promise<AgentSession> {
   await checkDirectory(cwd);
   const env = environmentOf(options);
+  const ownFolder = await launcher?.stateFolder(`${options.id ?? dialect.id} sessions`);
   // By id and from another directory, Pi would ask a question on stdin.
   const resumeArgs = resume
-    ? [dialect.resumeFlag, await fileToResume(dialect, new SessionFiles(dialect, env), resume, cwd)]
+    ? [dialect.resumeFlag, await fileToResume(dialect, new SessionFiles(dialect, env), resume, cwd, ownFolder)]
     : [];
   const offers = offersOf(dialect, tools);
   const start = await planStart(dialect, options, host, cwd);
+  const confined = await confinedOptions(dialect.program, options, launcher, (each) => confinedSetup(dialect.id, each));
   signal.throwIfAborted();
   const extension = await writeExtension(
     { instructions, tools: [...offers.values()], isOmp: dialect.id === "omp" },
-    dialect.overlay && { ...dialect.overlay, ...start.overlay },
+    dialect.overlay && { ...dialect.overlay, ...start.overlay, ...(launcher && { web_search: { enabled: false } }) },
   );
-  const args = [...start.args, ...extension.args, ...resumeArgs];
-  const rpc = await Rpc.start(dialect, options, args, start.startsElsewhere ? extension.folder : cwd).catch(
+  const args = [...start.args, ...extension.args, ...resumeArgs, ...(ownFolder ? ["--session-dir", ownFolder] : [])];
+  const needs = { read: [extension.folder], write: ownFolder ? [ownFolder] : [] };
+  const rpc = await Rpc.start(dialect, confined, args, start.startsElsewhere ? extension.folder : cwd, needs).catch(
     async (error) => {
       await extension.remove();
       throw error;
     },
   );
   const cleaned = rpc.process.exited.then(extension.remove);
-  const session = new Session({ rpc, host, offers, home: homeOf(env) }, start, cleaned);
+  const session = new Session({ rpc, host, offers, home: homeOf(env) }, start, cleaned, ownFolder);
   onStart(rpc, cleaned);
   try {
     await session.begin(history.length > 0 ? { cwd, history } : undefined, signal);
@@ -64,8 +69,10 @@ async function fileToResume(
   files: SessionFiles,
   resume: NonNullable<OpenOptions["resume"]>,
   cwd: string,
+  ownFolder: string | undefined,
 ): Promise<string> {
   const holdsSession = async (file: string): Promise<boolean> =>
+    (ownFolder === undefined || dirname(file) === ownFolder) &&
     (await describeSession(file, cwd))?.id === resume.sessionId;
   const saved = (resume.state as Partial<Saved> | undefined)?.file;
   if (typeof saved === "string" && (await holdsSession(saved))) return saved;
@@ -80,6 +87,8 @@ class Session implements AgentSession {
   readonly #context: RunContext;
   readonly #start: Start;
   readonly #cleaned: Promise<void>;
+  /** Where its sessions are, in a sandbox. */
+  readonly #ownFolder: string | undefined;
   #selection: Selection | undefined;
   #isGated = false;
   #isReadOnly = false;
@@ -90,7 +99,8 @@ class Session implements AgentSession {
   /** The frames of a run that the agent began by itself, until core takes it up. */
   #held: JsonObject[] | undefined;
 
-  constructor(context: RunContext, start: Start, cleaned: Promise<void>) {
+  constructor(context: RunContext, start: Start, cleaned: Promise<void>, ownFolder: string | undefined) {
+    this.#ownFolder = ownFolder;
     this.#start = start;
     this.#context = context;
     this.#cleaned = cleaned;
@@ -108,7 +118,9 @@ class Session implements AgentSession {
     this.#requireGate();
     this.#selection = new Selection(rpc, state);
     this.id = state.sessionId;
-    this.state = { version: 1, file: state.sessionFile };
+    // We write to that file from outside the sandbox, so the agent must not choose where it is.
+    const isAstray = this.#ownFolder !== undefined && dirname(state.sessionFile ?? "") !== this.#ownFolder;
+    this.state = { version: 1, file: isAstray ? undefined : state.sessionFile };
     if (rpc.dialect.id === "omp") await rpc.request("set_subagent_subscription", { level: "events" }, { signal });
     // Only the running agent knows for sure where its settings put sessions.
     if (seed) await this.#load(await seedSession(dirname(this.#file()), seed.cwd, seed.history), signal);
@@ -153,7 +165,7 @@ class Session implements AgentSession {
   async close(): Promise<void> {
     await this.#context.rpc.process.close();
     await this.#cleaned;
-    if (this.state.file) await makePrivate(this.state.file);
+    if (this.state.file && !this.#ownFolder) await makePrivate(this.state.file);
   }
 
   async #running<Result>(body: (run: Run, held: JsonObject[]) => Promise<Result>): Promise<Result> {
@@ -167,7 +179,7 @@ class Session implements AgentSession {
     } finally {
       run.end();
       this.#run = undefined;
-      if (this.state.file) await makePrivate(this.state.file);
+      if (this.state.file && !this.#ownFolder) await makePrivate(this.state.file);
     }
   }
 

@@ -1,8 +1,9 @@
 /** Where the user's own settings and keys are. */
 import { existsSync, readFileSync, statSync } from "node:fs";
-import { join, resolve } from "node:path";
-import { secretsIn } from "@turnwise/transcript/secrets";
+import { join, relative, resolve } from "node:path";
+import type { ConfinedSetup } from "../agent/confined/index.ts";
 import { type AgentOptions, type Environment, environmentOf, homeOf } from "../agent/index.ts";
+import { secretsInText } from "../agent/stored-secrets.ts";
 
 type AgentId = "pi" | "omp";
 
@@ -10,9 +11,6 @@ const SETTINGS_FILES = {
   pi: ["settings.json", "models.json", "auth.json", "mcp.json"],
   omp: ["config.yml", "config.yaml", "models.yml", "models.yaml", "models.json", "mcp.json", ".env"],
 };
-
-/** `name: value` or `name=value`, as JSON, YAML and `.env` files write them. */
-const ENTRY = /\b([\w-]{1,80})["']?[ \t]*[:=][ \t]*["']?(?:Bearer )?([\w.~+/=:|-]+)/g;
 
 export function expandHome(path: string, env: Environment): string {
   return resolve(path.replace(/^~(?=$|\/)/, () => homeOf(env)));
@@ -58,14 +56,6 @@ export function secretsReader(id: AgentId): (env: Environment) => string[] {
     [...settingsFiles(id, env), ...databases.map((name) => join(agentFolder(id, env), name))].flatMap(secretsOfFile);
 }
 
-function secretsInText(text: string): string[] {
-  const secrets = [...text.matchAll(ENTRY)].flatMap(([, name = "", value]) =>
-    secretsIn({ [/^(access|refresh|authorization)$/i.test(name) ? "token" : name]: value }),
-  );
-  // A setting may give the name of a variable or of a field, such as `max_tokens`, in place of a secret.
-  return [...new Set(secrets)].filter((secret) => !/^([A-Z]+(_[A-Z\d]+)+|[a-z]+(_[a-z]+)+)$/.test(secret));
-}
-
 /** Empty for a file that is missing or cannot be read. */
 export function fileText(file: string): string {
   try {
@@ -73,4 +63,36 @@ export function fileText(file: string): string {
   } catch {
     return "";
   }
+}
+
+const LOADED = [
+  "AGENTS.md",
+  "SYSTEM.md",
+  "APPEND_SYSTEM.md",
+  "RULES.md",
+  "trust.json",
+  "skills",
+  "prompts",
+  "extensions",
+];
+const INSTALLED = ["agents", "commands", "rules", "bin", "npm", "git"];
+
+/** Oh My Pi asks these for their lists of models whenever it starts. */
+const CATALOGS = [
+  ...["catalog.stencil.so", "coding-intl.dashscope.aliyuncs.com", "hyper.charm.land", "api.commandcode.ai"],
+  ...["api.kilo.ai", "api.venice.ai", "zenmux.ai"],
+];
+
+export function confinedSetup(id: AgentId, env: Environment): ConfinedSetup {
+  const entries = [...SETTINGS_FILES[id], ...LOADED, ...INSTALLED];
+  const agent = {
+    users: agentFolder(id, env),
+    entries,
+    variables: (to: string): Environment => ({ PI_CODING_AGENT_DIR: to }),
+  };
+  if (id === "pi") return { folders: [agent] };
+  // Its logs and caches are in the folder above, which it looks for under the home folder.
+  const variables = (to: string): Environment => ({ PI_CONFIG_DIR: relative(homeOf(env), to) });
+  const users = join(homeOf(env), env.PI_CONFIG_DIR || ".omp");
+  return { folders: [agent, { users, entries: [".env", "plugins"], variables }], unwanted: CATALOGS };
 }

@@ -1,7 +1,9 @@
 /** Where OpenCode keeps the user's files, and how to run it without changing them. */
+
 import { existsSync } from "node:fs";
 import { copyFile, mkdir, readdir, readFile, symlink, writeFile } from "node:fs/promises";
 import { join, resolve } from "node:path";
+import type { ConfinedSetup } from "../confined/index.ts";
 import { type Environment, homeOf } from "../options.ts";
 import { mirrorFolder } from "../scratch.ts";
 import { secretsInFiles } from "../stored-secrets.ts";
@@ -63,5 +65,30 @@ export async function scratchEnvironment(env: Environment, scratch: string): Pro
     BUN_RUNTIME_TRANSPILER_CACHE_PATH: "0",
     npm_config_offline: "true",
     npm_config_cache: join(scratch, "npm"),
+  };
+}
+
+export function confinedSetup(env: Environment): ConfinedSetup {
+  const loaded = ["agent", "command", "plugin", "skill", "tool"].flatMap((name) => [name, `${name}s`]);
+  const config = ["config.json", "opencode.json", "opencode.jsonc", "AGENTS.md", ...loaded];
+  const folder = (variable: string, usual: string, entries: string[]): ConfinedSetup["folders"][number] => ({
+    users: join(env[variable] || join(homeOf(env), usual), "opencode"),
+    name: "opencode",
+    entries,
+    // Each host that it updates itself from would be a question.
+    variables: (to) => ({
+      [variable]: to,
+      OPENCODE_DB: undefined,
+      OPENCODE_DISABLE_AUTOUPDATE: "1",
+      OPENCODE_DISABLE_MODELS_FETCH: "1",
+    }),
+  });
+  return {
+    folders: [
+      folder("XDG_CONFIG_HOME", ".config", config),
+      folder("XDG_DATA_HOME", ".local/share", ["auth.json"]),
+      folder("XDG_STATE_HOME", ".local/state", ["model.json"]),
+      folder("XDG_CACHE_HOME", ".cache", ["models.json"]),
+    ],
   };
 }

@@ -2,6 +2,7 @@
  * OpenCode's permission rules cannot carry a policy: a project's config outranks ours, sub-agents drop a session's
  * rules, and a shell line such as `> file` never asks. So a plugin puts every call to the host before it runs.
  */
+
 import { randomBytes } from "node:crypto";
 import { mkdtemp, realpath, rm, writeFile } from "node:fs/promises";
 import { tmpdir } from "node:os";
@@ -9,6 +10,7 @@ import { join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
 import { pathToFileURL } from "node:url";
 import { type JsonObject, messageOf, TurnwiseError } from "@turnwise/transcript";
+import type { Needs } from "@turnwise/transcript/sandbox";
 import { isObject, listOf, objectOf, textOf } from "../../http/json.ts";
 import { bypassProxy, listenOnLoopback } from "../loopback/server.ts";
 import type { Environment } from "../options.ts";
@@ -35,6 +37,8 @@ export interface Gate {
   authorization: string;
   /** Private to this process, and removed on close. Start OpenCode here, where no project's files are. */
   folder: string;
+  /** What the plugin needs in a sandbox. */
+  needs: Needs;
   /** Throws unless the plugin has reported in from this directory. */
   check(cwd: string): Promise<void>;
   close(): Promise<void>;
@@ -98,6 +102,7 @@ export async function openGate(
     },
     authorization,
     folder,
+    needs: { read: [folder], services: [{ url: loopback.url }] },
     async check(cwd) {
       if (guarded.has(await realpath(cwd))) return;
       const problem = "OpenCode did not load the plugin that puts its actions to the policy, so it was not prompted.";
