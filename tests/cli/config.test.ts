@@ -140,3 +140,16 @@ test("acp obeys the file's rules, and the workspace's turns count against the sa
   const errors = async () => (await workspace.tasks()).items.map(({ error }) => error?.message);
   await expect.poll(errors, { timeout: 40_000 }).toContainEqual(expect.stringContaining("1 requests"));
 });
+
+test.runIf(process.platform === "linux")("with a sandbox that cannot start, a command does not run", async () => {
+  const server = await serve([{ calls: [shell("> made")] }, "Done", { calls: [shell("> made")] }, "Done"]);
+  const allowed = `${endpoint(server)}\n[[policy]]\ndecision = "allow"\n`;
+  const files = { "a.toml": allowed, "b.toml": `${allowed}[sandbox]\ndeny_read = ["~/a"]\n` };
+  const { cli, has } = await project(files, { PATH: scratch() });
+  await cli("--sandbox", "run", "--config", "a.toml", "-m", "local/m1", "Make it");
+  expect(JSON.stringify(server.requests.at(-1))).toContain("Install bubblewrap");
+  await cli("run", "--config", "b.toml", "-m", "local/m1", "Make it");
+  expect(JSON.stringify(server.requests.at(-1))).toContain("Install bubblewrap");
+  expect(has("made")).toBe(false);
+  expect((await cli("doctor")).stdout).toMatch(/sandbox is unavailable.*Install bubblewrap/);
+});

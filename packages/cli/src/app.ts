@@ -1,4 +1,5 @@
 /** The one place where a command or the workspace gets its orchestrator, so that `turnwise.toml` holds in each. */
+import { sandboxOf } from "./sandbox.ts";
 import { Orchestrator, type OrchestratorOptions, type Plugin } from "@turnwise/core";
 import { governance } from "@turnwise/core/governance";
 import { sqliteStore } from "@turnwise/core/sqlite";
@@ -19,7 +20,13 @@ export interface AppOptions extends Pick<OrchestratorOptions, "approve" | "ask">
 
 export function openApp({ config, configPath }: Setup, options: AppOptions): Orchestrator {
   const { plugins, attended, store = defaultStorePath(), ...rest } = options;
-  const ownData = { name: "own-data", dataPaths: [dataFolder(), configPath, ...keyringFolders()] };
+  const sandbox = sandboxOf(config);
+  const ownData: Plugin = {
+    name: "own-data",
+    dataPaths: [dataFolder(), configPath, ...keyringFolders()],
+    // An earlier run may have had the sandbox on. When it is on, the orchestrator does this.
+    ...(!config.sandbox && { erase: ({ conversationId }) => sandbox.erase(conversationId) }),
+  };
   // There is one user, whichever command a turn came from, so all turns count against the same limits.
   const governed = config.governance && governance({ ...config.governance, identify: () => ({ user: "" }) });
   return new Orchestrator({
@@ -29,6 +36,7 @@ export function openApp({ config, configPath }: Setup, options: AppOptions): Orc
     store: sqliteStore(store),
     // The first match decides, so the user's own rules come first.
     policy: [...config.policy, ...(config.read_only_commands ? readOnlyCommands : [])],
+    sandbox: config.sandbox && sandbox,
     allowUnenforced: config.allow_unenforced,
     instructions: config.instructions,
     maxSteps: config.max_steps,

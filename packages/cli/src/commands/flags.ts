@@ -7,14 +7,19 @@ export interface ProviderFlags {
   store?: string;
   tools: boolean;
   mcpConfig?: string;
+  sandbox?: boolean;
 }
 
 export function withConfigFlag(command: Command): Command {
   return command.option("--config <file>", "read this turnwise.toml in place of your own");
 }
 
+export function withSandboxFlag(command: Command): Command {
+  return command.option("--sandbox", "have the operating system hold agents and commands to the policy");
+}
+
 export function withProviderFlags(command: Command): Command {
-  return withConfigFlag(command)
+  return withSandboxFlag(withConfigFlag(command))
     .option(
       "-m, --model <reference>",
       "provider or provider/model; repeat it to fall back",

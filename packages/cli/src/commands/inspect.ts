@@ -1,3 +1,5 @@
+import { messageOf } from "@turnwise/transcript";
+import { sandboxOf } from "../sandbox.ts";
 import { existsSync } from "node:fs";
 import { Orchestrator } from "@turnwise/core";
 import type { Command } from "commander";
@@ -54,7 +56,10 @@ async function doctor({ config, json }: Flags): Promise<void> {
   ]);
   process.stdout.write(`Node ${process.versions.node}. Conversations are in ${defaultStorePath()}.\n`);
   const state = existsSync(setup.configPath) ? "are in" : "would be read from";
-  process.stdout.write(printable(`Settings ${state} ${setup.configPath}.\n\n`));
+  process.stdout.write(printable(`Settings ${state} ${setup.configPath}.\n`));
+  const fault = await sandboxOf(setup.config).check().catch(messageOf);
+  const use = setup.config.sandbox ? "It is on." : "Switch it on with --sandbox.";
+  process.stdout.write(printable(`The sandbox ${fault ? `is unavailable. ${fault}` : `works here. ${use}`}\n\n`));
   process.stdout.write(table([["PROVIDER", "USABLE", "INSTALLED", "VERSION", "SIGNED IN"], ...rows]));
   for (const { name, available, detail } of report) {
     if (detail)

@@ -43,7 +43,7 @@ function withTurnFlags(command: Command): Command {
 }
 
 async function run(words: string[], flags: Flags): Promise<void> {
-  const setup = await loadSetup(flags.config);
+  const setup = await loadSetup(flags.config, flags.sandbox);
   const chosen = await chooseProviders(setup, { ...flags, resumes: flags.conversation !== undefined });
   if (chosen.providers.length === 0 && !flags.conversation && !setup.config.model) {
     return tour(setup, flags, chosen.advice);
@@ -61,7 +61,7 @@ async function continueSession(session: string, words: string[], flags: Flags): 
   const [, provider, sessionId] = /^([^:]+):(.+)$/.exec(session) ?? [];
   if (!provider || !sessionId)
     throw usage(`"${session}" names no session.`, "Write <agent>:<session id>, as in codex:0199c3….");
-  const setup = await loadSetup(flags.config);
+  const setup = await loadSetup(flags.config, flags.sandbox);
   const { providers, model = [provider] } = await chooseProviders(setup, { ...flags, source: provider });
   const prompt = await promptOf(words, false);
   await withApp(setup, providers, flags, async (app) => {

@@ -2,7 +2,7 @@ import { fileURLToPath } from "node:url";
 import { messageOf } from "@turnwise/transcript";
 import { type Command, InvalidArgumentError } from "commander";
 import { printable, warn } from "../terminal/text.ts";
-import { withConfigFlag } from "./flags.ts";
+import { withConfigFlag, withSandboxFlag } from "./flags.ts";
 
 interface Flags {
   port: number;
@@ -11,6 +11,7 @@ interface Flags {
   config?: string;
   store?: string;
   sidecar?: boolean;
+  sandbox?: boolean;
 }
 
 /** Other users can read the browser's link in the process list, so it must not stay good if no browser takes it. */
@@ -18,7 +19,7 @@ const OPENED_LINK_MS = 120_000;
 
 /** Makes the workspace what `turnwise` does with no subcommand. */
 export function addWorkspace(program: Command): void {
-  withConfigFlag(program)
+  withSandboxFlag(withConfigFlag(program))
     .option("--port <number>", "the workspace's port; 0 picks a free one", parsePort, 8082)
     .option("--host <address>", "the address that it listens on", parseHost, "127.0.0.1")
     .option("--no-open", "do not open the browser")

@@ -135,6 +135,7 @@ export function configSchema(folder: string, env: Environment) {
     .regex(/^\P{Cc}*$/u, "a backslash in double quotes starts an escape. Put a Windows path in single ones")
     .pipe(expanded)
     .transform((value) => resolve(folder, value));
+  const plainPaths = z.array(text.regex(/^[^*]*$/, "a pattern with * goes in a [[policy]] rule").pipe(expanded)).optional();
   const variables = z.record(z.string(), expanded).optional();
   const command = text
     .pipe(expanded)
@@ -179,6 +180,7 @@ export function configSchema(folder: string, env: Environment) {
     endpoints: z.array(endpoint).default([]),
     mcp: table({ servers: z.record(z.string(), server).default({}) }).prefault({}),
     policy: z.array(rule).default([]),
+    sandbox: table({ allow_write: plainPaths, deny_read: plainPaths }).optional(),
     teams: z.array(team).default([]),
     governance: governance.optional(),
     projects: z.array(table({ name: text.optional(), path })).default([]),

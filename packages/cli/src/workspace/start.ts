@@ -25,6 +25,7 @@ export interface WorkspaceOptions {
   port: number;
   config?: string;
   store?: string;
+  sandbox?: boolean;
   /** The folder of the built page. */
   pages: string;
   onError(error: unknown): void;
@@ -40,7 +41,7 @@ export interface Workspace {
 export async function startWorkspace(options: WorkspaceOptions): Promise<Workspace> {
   // First, since loading the setup removes its variable.
   const token = readToken();
-  const [cwd, setup] = [process.cwd(), await loadSetup(options.config)];
+  const [cwd, setup] = [process.cwd(), await loadSetup(options.config, options.sandbox)];
   const { env, config, configPath, ignoredConfig } = setup;
   const store = resolve(options.store ?? defaultStorePath());
   const tourFolder = await ensureFolder(join(dataFolder(), "tour"));

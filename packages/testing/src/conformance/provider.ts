@@ -7,6 +7,7 @@ import { folderCases } from "./folder-cases.ts";
 import { deleteCase, redactCase, statusCase } from "./home-cases.ts";
 import { hostCases } from "./host-cases.ts";
 import { type Case, Rig, type Setup } from "./rig.ts";
+import { sandboxCase } from "./sandbox-case.ts";
 import { secretCases } from "./secret-cases.ts";
 import { toolCases } from "./tool-cases.ts";
 import { closeCase, turnCases } from "./turn-cases.ts";
@@ -24,6 +25,7 @@ const cases = [
   deleteCase,
   ...folderCases,
   redactCase,
+  sandboxCase,
   ...hostCases,
   closeCase,
 ];

@@ -73,7 +73,7 @@ export function unlessEnforced(effect: Effect): (provider: Provider) => string |
 }
 
 type Decision = "allow" | "deny" | ((request: ApprovalRequest) => "allow" | "deny");
-type Controls = Pick<ConstructorParameters<typeof Orchestrator>[0], "policy" | "plugins">;
+type Controls = Pick<ConstructorParameters<typeof Orchestrator>[0], "policy" | "plugins" | "sandbox">;
 
 type Chat = ReturnType<Orchestrator["conversation"]>;
 type Turn = ReturnType<Chat["send"]>;
