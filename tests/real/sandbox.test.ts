@@ -78,6 +78,17 @@ test("writes stay in the project and in `allowWrite`, and reads follow the polic
   expect(existsSync(join(HOME, "made"))).toBe(false);
 });
 
+test("a link that a command leaves does not widen the next one's sandbox", async () => {
+  const [cwd, HOME] = [folder(), folder({ "diary/a": "hunter2" })];
+  const policy: PolicyRule[] = [{ effect: "read", match: `${HOME}/**`, except: "docs/**", decision: "deny" }];
+  const outside = folder();
+  const options = { HOME, policy, allowWrite: ["build"] };
+  await run(cwd, script(cwd, [`ln -s ${outside} build; ln -s ~/diary docs`]), options);
+  const { output } = await run(cwd, script(cwd, ["touch build/made; cat docs/a; ls"]), options);
+  expect(output).toMatch(/^build\ndocs$/m);
+  expect([output.includes("hunter2"), readdirSync(outside)]).toEqual([false, []]);
+});
+
 test("rules that deny everything outside the project leave what programs need to start", async () => {
   const [cwd, HOME] = [repository({ "a.txt": "" }), folder({ "notes.txt": "hunter2" })];
   const policy = (["read", "write"] as const).map((effect) => ({ effect, except: "**", decision: "deny" as const }));

@@ -1,5 +1,5 @@
 /** The one place where a command or the workspace gets its orchestrator, so that `turnwise.toml` holds in each. */
-import { sandboxOf } from "./sandbox.ts";
+
 import { Orchestrator, type OrchestratorOptions, type Plugin } from "@turnwise/core";
 import { governance } from "@turnwise/core/governance";
 import { sqliteStore } from "@turnwise/core/sqlite";
@@ -7,6 +7,7 @@ import { askUser, readOnlyCommands } from "@turnwise/tools";
 import type { Provider } from "@turnwise/transcript/provider";
 import { dataFolder, defaultStorePath } from "./environment.ts";
 import { keyringFolders } from "./keys.ts";
+import { sandboxOf } from "./sandbox.ts";
 import type { Setup } from "./setup.ts";
 
 export interface AppOptions extends Pick<OrchestratorOptions, "approve" | "ask"> {

@@ -6,5 +6,9 @@ import { dataFolder } from "./environment.ts";
 
 /** The sandbox with the file's settings, whether or not it is switched on. */
 export function sandboxOf({ sandbox: settings }: Config): Sandbox {
-  return sandbox({ allowWrite: settings?.allow_write, denyRead: settings?.deny_read, dir: join(dataFolder(), "sandbox") });
+  return sandbox({
+    allowWrite: settings?.allow_write,
+    denyRead: settings?.deny_read,
+    dir: join(dataFolder(), "sandbox"),
+  });
 }

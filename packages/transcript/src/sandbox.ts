@@ -32,6 +32,7 @@ export interface FileRules {
 /** A file, or a folder with all that is in it. Paths are absolute. */
 export interface Region {
   path: string;
+  /** Links in these are not followed. */
   except?: readonly string[];
 }
 

@@ -11,7 +11,10 @@ export function addAcp(program: Command): void {
 }
 
 async function serve(flags: ProviderFlags): Promise<void> {
-  const [{ serveAcp }, setup] = await Promise.all([import("@turnwise/server/acp"), loadSetup(flags.config, flags.sandbox)]);
+  const [{ serveAcp }, setup] = await Promise.all([
+    import("@turnwise/server/acp"),
+    loadSetup(flags.config, flags.sandbox),
+  ]);
   const chosen = await chooseProviders(setup, { ...flags, resumes: true });
   const { providers } = chosen;
   // With no provider at all, the editor is told so when it opens a session.

@@ -1,10 +1,10 @@
-import { messageOf } from "@turnwise/transcript";
-import { sandboxOf } from "../sandbox.ts";
 import { existsSync } from "node:fs";
 import { Orchestrator } from "@turnwise/core";
+import { messageOf } from "@turnwise/transcript";
 import type { Command } from "commander";
 import { defaultStorePath } from "../environment.ts";
 import { checkProviders, howToConnect } from "../providers.ts";
+import { sandboxOf } from "../sandbox.ts";
 import { loadSetup } from "../setup.ts";
 import { printable, table } from "../terminal/text.ts";
 import { withConfigNames } from "../wording.ts";

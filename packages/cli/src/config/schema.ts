@@ -135,7 +135,9 @@ export function configSchema(folder: string, env: Environment) {
     .regex(/^\P{Cc}*$/u, "a backslash in double quotes starts an escape. Put a Windows path in single ones")
     .pipe(expanded)
     .transform((value) => resolve(folder, value));
-  const plainPaths = z.array(text.regex(/^[^*]*$/, "a pattern with * goes in a [[policy]] rule").pipe(expanded)).optional();
+  const plainPaths = z
+    .array(text.regex(/^[^*]*$/, "a pattern with * goes in a [[policy]] rule").pipe(expanded))
+    .optional();
   const variables = z.record(z.string(), expanded).optional();
   const command = text
     .pipe(expanded)

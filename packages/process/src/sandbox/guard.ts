@@ -25,8 +25,8 @@ export class Guard {
   readonly #job: Job;
   readonly #stop: (reason: string) => void;
   readonly #watched: Watched[];
-  /** The inode of each file or folder that a mount protects. */
-  readonly #mounted = new Map<string, number | undefined>();
+  /** Each file or folder that a mount protects. The mount is lost when it is replaced from outside. */
+  readonly #mounted = new Map<string, string>();
   readonly #watchers = new Map<string, FSWatcher>();
   readonly #refused: string[] = [];
   #due: NodeJS.Immediate | undefined;
@@ -42,7 +42,7 @@ export class Guard {
       .filter(({ top }) => isInWritable(top));
     const hidden = layout.spellings.hidden.map(realPath);
     for (const path of [...hidden, ...layout.readOnly.map((region) => region.path).filter(entryAt)]) {
-      if (isInWritable(path)) this.#mounted.set(path, entryAt(path)?.ino);
+      if (isInWritable(path)) this.#mounted.set(path, identityOf(path));
     }
     this.#watch();
   }
@@ -63,9 +63,8 @@ export class Guard {
   #watch(): void {
     const below = this.#watched.flatMap(({ path, top }) => stepsTo(dirname(path)).slice(stepsTo(top).length - 2));
     for (const folder of new Set([...below, ...[...this.#mounted.keys()].map(dirname)])) {
-      const entry = entryAt(folder);
-      const key = `${folder} ${entry?.ino} ${entry?.birthtimeMs}`;
-      if (!entry?.isDirectory() || this.#watchers.has(key)) continue;
+      const key = `${folder} ${identityOf(folder)}`;
+      if (!entryAt(folder)?.isDirectory() || this.#watchers.has(key)) continue;
       const watcher = watch(folder, { persistent: false }, (event) => event === "rename" && this.#checkSoon());
       this.#watchers.set(key, watcher);
       watcher.on("error", (error) => this.#stop(`The sandbox could not watch ${folder}: ${messageOf(error)}`));
@@ -87,7 +86,7 @@ export class Guard {
     } catch (error) {
       this.#stop(`The sandbox could not guard the project's files: ${messageOf(error)}`);
     }
-    const [replaced] = [...this.#mounted].find(([path, inode]) => (entryAt(path)?.ino ?? inode) !== inode) ?? [];
+    const [replaced] = [...this.#mounted].find(([path, identity]) => identityOf(path) !== identity) ?? [];
     if (replaced) this.#stop(`${replaced} was replaced, so the sandbox has to start again to protect it.`);
     if (this.#refused.length > MAX_REFUSALS) this.#stop("The program kept making files that it may not write.");
   }
@@ -127,6 +126,12 @@ function watchedFor(path: string): Watched[] {
 function hasAppeared(top: string, path: string): boolean {
   const steps = stepsTo(path).slice(stepsTo(top).length - 1);
   return entryAt(path) !== undefined || steps.some((step) => entryAt(step)?.isSymbolicLink());
+}
+
+/** The number of an inode alone may be used again at once. */
+function identityOf(path: string): string {
+  const entry = entryAt(path);
+  return `${entry?.ino} ${entry?.birthtimeMs}`;
 }
 
 function linkAt(path: string): string | undefined {

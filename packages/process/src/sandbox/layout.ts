@@ -6,7 +6,7 @@ import type { Command, Confinement, Needs, Region } from "@turnwise/transcript/s
 import { CREDENTIAL_STORES } from "@turnwise/transcript/secrets";
 import { isAbsoluteFolder, pathEntries } from "../find.ts";
 import { gitFolders } from "./git.ts";
-import { expandHome, holds, realPath } from "./paths.ts";
+import { expandHome, holds, realPath, stepsTo } from "./paths.ts";
 
 /** `private` is an empty folder of the program's own. */
 export type Access = "write" | "read" | "hidden" | "private";
@@ -44,7 +44,13 @@ export class Layout {
     const { cwd } = layout;
     const absolute = (path: string): string => resolve(cwd, expandHome(path));
     const homes = [...new Set([homedir(), command.env.HOME].filter(isAbsoluteFolder).map(realPath))];
-    layout.writable = [cwd, ...settings.allowWrite.map(absolute).map(realPath)];
+    const allowed = settings.allowWrite.map(absolute);
+    // A command could put a link at such a path, so where it leads must not open anything.
+    const roots = new Set([cwd, ...allowed.map(realPath)]);
+    const couldBeSwapped = (path: string): boolean => stepsTo(dirname(path)).some((step) => roots.has(realPath(step)));
+    const followed = (paths: readonly string[]): string[] =>
+      paths.filter((path) => !couldBeSwapped(path)).map(realPath);
+    layout.writable = [cwd, ...followed(allowed)];
     const files = await rules.files({ writable: layout.writable, homes });
     const git = gitFolders(cwd);
 
@@ -53,10 +59,10 @@ export class Layout {
     layout.own = (needs.write ?? []).map(realPath);
     if (layout.accessAt(cwd) === "write") layout.own.push(...git.writable);
 
-    const programs = [command.command, process.execPath].map((program) => installationOf(realPath(program), homes));
-    const needed = [cwd, ...layout.own, ...git.readable, ...programs, ...(needs.read ?? []).map(realPath)];
+    const programs = followed([command.command, process.execPath]).map((program) => installationOf(program, homes));
+    const needed = [cwd, ...layout.own, ...git.readable, ...programs, ...followed(needs.read ?? [])];
     const onPath = pathEntries(command.env, process.platform).filter(isAbsoluteFolder);
-    const tools = [...onPath, dirname(command.command)].map((bin) => installationOf(join(realPath(bin), "x"), homes));
+    const tools = followed([...onPath, dirname(command.command)]).map((bin) => installationOf(join(bin, "x"), homes));
     const stores = homes.flatMap((home) => CREDENTIAL_STORES.map((store) => join(home, store)));
     const denied = [...files.hidden, ...settings.denyRead.map((path) => ({ path: absolute(path) }))];
     layout.hidden = [
@@ -67,7 +73,14 @@ export class Layout {
       ...[...stores, settings.dir, ...(needs.hide ?? [])].map((path) => leaving({ path: realPath(path) }, needed)),
       ...listeningSockets().map((path) => ({ path })),
     ];
-    const shown = [...needed, ...layout.writable, ...homes, ...tools, git.top ?? cwd, realPath(command.cwd ?? cwd)];
+    const shown = [
+      ...needed,
+      ...layout.writable,
+      ...homes,
+      ...tools,
+      git.top ?? cwd,
+      ...followed([resolve(command.cwd ?? cwd)]),
+    ];
     layout.private = [...SHARED, tmpdir()]
       .map(realPath)
       .filter((path) => !layout.writable.some((folder) => holds(folder, path)))
@@ -102,8 +115,8 @@ function covers({ path: top, except = [] }: Region, path: string): boolean {
   return holds(top, path) && !except.some((exception) => holds(exception, path));
 }
 
-function realRegion({ path, except = [] }: Region): Region {
-  return { path: realPath(path), except: except.map(realPath) };
+function realRegion(region: Region): Region {
+  return { ...region, path: realPath(region.path) };
 }
 
 /** The region without those of the paths that lie inside it. */

@@ -5,7 +5,7 @@ import type { FileRules, Region } from "@turnwise/transcript/sandbox";
 import picomatch from "picomatch";
 import { readingsOf } from "../fs/glob.ts";
 import { secretTest } from "../fs/secrets.ts";
-import { expandHome, follow, within } from "./places.ts";
+import { expandHome, follow, placeOpenedBy, within } from "./places.ts";
 import { exceptionsOf, type PolicyRule } from "./rules.ts";
 import { FILES_THAT_RUN_LATER, isNamedAsRunningLater, placesThatRunLater } from "./runs-later.ts";
 
@@ -69,23 +69,24 @@ async function deniedBy(rules: readonly PolicyRule[], effect: "read" | "write", 
   const regions = rules
     .filter((rule) => (rule.effect ?? effect) === effect)
     .map(async (rule) => {
-      const except = (await Promise.all(exceptionsOf(rule).map((pattern) => pathsOf(pattern, cwd)))).flat();
-      return (rule.match ? await pathsOf(rule.match, cwd) : ["/"]).map((path) => ({ path, except }));
+      const leftOut = (await Promise.all(exceptionsOf(rule).map((pattern) => pathsOf(pattern, cwd)))).flat();
+      const except = leftOut.filter(({ isClosed }) => !isClosed).map(({ path }) => placeOpenedBy(path, cwd));
+      return (rule.match ? await pathsOf(rule.match, cwd) : [{ path: "/" }]).map(({ path }) => ({ path, except }));
     });
   return (await Promise.all(regions)).flat();
 }
 
 /** The file or folder that a pattern names, or else those that match it now. */
-async function pathsOf(pattern: string, cwd: string): Promise<string[]> {
+async function pathsOf(pattern: string, cwd: string): Promise<Omit<Found, "name">[]> {
   const found = readingsOf(pattern).map(async (reading) => {
     const { base, glob } = picomatch.scan(reading.replace(/\/$/, "/**"));
     const folder = resolve(cwd, expandHome(base.replace(/\\(.)/gs, "$1")));
-    if (glob === "" || glob === "**") return [folder];
+    if (glob === "" || glob === "**") return [{ path: folder }];
     const matches = picomatch(glob, { dot: true, flags: "s" });
     const isDeep = glob.includes("/") || glob.includes("**");
     const isWhole = (name: string): boolean => !name.endsWith("/") || glob.endsWith("/**");
     const isMatch = (name: string): boolean => isWhole(name) && matches(name.replace(/\/$/, ""));
-    return (await search(folder, isMatch, isDeep, new Set([".git"]))).map(({ path }) => path);
+    return search(folder, isMatch, isDeep, new Set([".git"]));
   });
   return (await Promise.all(found)).flat();
 }

@@ -65,3 +65,8 @@ export function follow(path: string, budget = { links: MAX_LINKS }): string {
     return place;
   }
 }
+
+/** A link inside `cwd` may be a command's own work, so it must not move what an exception covers. */
+export function placeOpenedBy(path: string, cwd: string): string {
+  return within(cwd, path) === undefined ? follow(path) : path;
+}

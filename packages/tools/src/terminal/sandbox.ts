@@ -3,7 +3,7 @@ import { sandbox } from "@turnwise/process/sandbox";
 import { TurnwiseError } from "@turnwise/transcript";
 import type { ToolContext } from "@turnwise/transcript/plugin";
 import type { Launcher } from "@turnwise/transcript/sandbox";
-import { expandHome, follow, within } from "../policy/places.ts";
+import { expandHome, follow, placeOpenedBy, within } from "../policy/places.ts";
 import { Policy } from "../policy/policy.ts";
 
 /** Relative paths start at `root`. */
@@ -35,7 +35,7 @@ export function ownSandbox(options: SandboxOptions): LauncherFor {
   return (context, cwd) => {
     if (context.launcher) return Object.keys(options).length === 0 ? context.launcher : refuseBoth();
     const call = { ...context, cwd };
-    const read = allowRead.map((path) => follow(resolve(cwd, expandHome(path))));
+    const read = allowRead.map((path) => placeOpenedBy(resolve(follow(cwd), expandHome(path)), follow(cwd)));
     const launcher = confinement.launcher({
       conversationId: context.conversationId,
       cwd,
