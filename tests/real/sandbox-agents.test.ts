@@ -100,7 +100,7 @@ test.each(agents)("%s mends a failing test inside, and gets no further", async (
   const model = `${provider.id}/${agent.model}`;
   const chat = app.conversation({ cwd });
   await chat.send("Which word?", { model: "other" }).result;
-  server.script([{ calls: [{ shell: "sh try.sh" }] }, { calls: [{ name: "look_up", input: {} }] }, "Mended."]);
+  server.script([{ calls: [{ shell: "sh try.sh" }] }, { calls: [{ tool: "look_up", input: {} }] }, "Mended."]);
   const result = await chat.send("Mend the test.", { model }).result;
   expect([result.error, result.text, asked]).toEqual([undefined, "Mended.", []]);
   expect(execFileSync("git", ["show", ":sum.js"], { cwd, encoding: "utf8" })).toContain("a + b");
