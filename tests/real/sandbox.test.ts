@@ -1,8 +1,10 @@
 /** Every command is allowed. The sandbox alone keeps it from marker files and from servers on loopback. */
+
 import { execFileSync } from "node:child_process";
 import { existsSync, mkdirSync, readdirSync, readFileSync, renameSync, writeFileSync } from "node:fs";
 import { delimiter, join } from "node:path";
 import { Orchestrator } from "@turnwise/core";
+import { checkpoints } from "@turnwise/files";
 import { sandbox } from "@turnwise/process/sandbox";
 import { fakeModel } from "@turnwise/testing";
 import type { PolicyRule } from "@turnwise/tools";
@@ -10,7 +12,7 @@ import { terminalTools } from "@turnwise/tools/terminal";
 import { expect, onTestFinished, test, vi } from "vitest";
 import { folder, serve } from "../toolbox/support/harness.ts";
 
-const PATH = [join(import.meta.dirname, "../../.toolchain/bubblewrap/bin"), process.env.PATH].join(delimiter);
+process.env.PATH += delimiter + join(import.meta.dirname, "../../.toolchain/bubblewrap/bin");
 const git = (cwd: string, ...args: string[]) =>
   execFileSync("git", ["-c", "user.name=A", "-c", "user.email=a@example.com", ...args], { cwd, encoding: "utf8" });
 
@@ -31,7 +33,7 @@ async function run(cwd: string, command: string, { policy = [] as PolicyRule[], 
   const model = fakeModel([{ calls: [{ name: "terminal_run", input: { command } }] }, "Done."]);
   const app = new Orchestrator({
     providers: [model],
-    tools: terminalTools({ env: { PATH, HOME } }),
+    tools: terminalTools({ env: { HOME } }),
     sandbox: sandbox({ dir, ...options }),
     policy: [{ effect: "command", decision: "allow" }, ...policy],
     approve({ actions }) {
@@ -128,6 +130,23 @@ test("git stages in a worktree, whose repository stays as it is", async () => {
   await run(cwd, script(cwd, [`git add -A; echo x > .git; touch ${main}/b ${main}/.git/hooks/b`]));
   expect(git(cwd, "status", "--short")).toBe("A  try.sh\n");
   expect([existsSync(join(main, "b")), existsSync(join(main, ".git/hooks/b"))]).toEqual([false, false]);
+});
+
+test("an isolated folder and its check are confined, and the project's secrets stay hidden", async () => {
+  const cwd = repository({ "a.txt": "copied", "try.sh": 'cat a.txt "$1/.env"; touch b.txt "$1/b.txt"; git add b.txt' });
+  writeFileSync(join(cwd, ".env"), "hunter2");
+  const app = new Orchestrator({
+    providers: [fakeModel(["Done."])],
+    files: checkpoints({ dir: folder() }),
+    sandbox: sandbox({ dir: folder() }),
+    policy: [{ effect: "command", decision: "allow" }],
+  });
+  onTestFinished(() => app.close());
+  const chat = app.conversation({ cwd, isolate: true });
+  const { check } = await chat.send("Go.", { check: { command: `sh try.sh ${cwd}` } }).result;
+  expect(check).toEqual({ exitCode: 0, output: expect.stringContaining("copied") });
+  expect([check?.output.includes("hunter2"), existsSync(join(cwd, "b.txt"))]).toEqual([false, false]);
+  expect(git(String((await chat.info())?.workdir), "status", "--short")).toContain("A  b.txt");
 });
 
 test("each host is put to the gate once, and a server inside needs no approval", async () => {

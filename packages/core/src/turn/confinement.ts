@@ -1,7 +1,7 @@
 /** Gives the host's sandbox one turn's rules. */
 import { admit, type CallPort, type Policy } from "@turnwise/tools/gate";
 import type { Action } from "@turnwise/transcript";
-import type { Confinement, Launcher } from "@turnwise/transcript/sandbox";
+import type { Confinement, FileRules, Launcher } from "@turnwise/transcript/sandbox";
 import { shortId } from "../ids.ts";
 import type { Scope } from "../log/scope.ts";
 import type { ActiveTurn } from "./active-turn.ts";
@@ -11,13 +11,21 @@ const decisions = new WeakMap<object, Map<string, Promise<boolean>>>();
 
 /** Nothing without a sandbox. `link` takes what comes up while the program runs, which may outlast this turn. */
 export function launcherFor(
-  { services, info }: ActiveTurn,
+  { services, info, port }: ActiveTurn,
   policy: Policy,
   link: Pick<Confinement, "mayConnect" | "notice">,
 ): Launcher | undefined {
   const { conversationId, turnId, cwd, owner, actor, context } = info;
-  const files: Confinement["files"] = (folders) =>
-    policy.confinedFiles({ conversationId, turnId, cwd, owner, actor, context }, folders);
+  const call = { conversationId, turnId, cwd, owner, actor, context };
+  const { workdir, cwd: project } = port.conversation;
+  async function files(folders: Parameters<Confinement["files"]>[0]): Promise<FileRules> {
+    if (!workdir || !project) return policy.confinedFiles(call, folders);
+    // What is hidden in an isolated folder is also hidden in the project that it was copied from.
+    const own = await policy.isolatedFrom(project).confinedFiles(call, folders);
+    const { hidden } = await policy.confinedFiles({ ...call, cwd: project }, { writable: [], homes: [] });
+    const beside = hidden.map(({ path, except = [] }) => ({ path, except: [...except, cwd] }));
+    return { ...own, hidden: [...own.hidden, ...beside] };
+  }
   return services.options.sandbox?.launcher({
     conversationId,
     cwd,
