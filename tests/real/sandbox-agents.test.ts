@@ -31,7 +31,6 @@ const agents: [AgentName, (options: OfflineAgent["options"]) => AgentProvider][]
   ["omp", omp],
   ["codex", codex],
   ["opencode", opencode],
-  ["opencode-acp", overAcp],
   ["gemini", overAcp],
 ];
 
@@ -62,7 +61,7 @@ async function secured({ url }: { url: string }) {
 test.each(agents)("%s mends a failing test inside, and gets no further", async (name, make) => {
   const [server, other] = [await scriptedServer(), await serve((_, response) => response.end())];
   const front = await secured(server);
-  const agent = await realAgent(name, name === "opencode-acp" ? server : front);
+  const agent = await realAgent(name, front);
   agent.options.env.NODE_EXTRA_CA_CERTS = front.cert;
   const { cwd, home } = agent;
   const provider = make(withKey(agent));

@@ -6,8 +6,8 @@ import { connect, createServer, type LookupFunction, type Socket } from "node:ne
 import type { Service } from "@turnwise/transcript/sandbox";
 import ipaddr from "ipaddr.js";
 import { type PrepareRequestFunctionOpts, type PrepareRequestFunctionResult, RequestError, Server } from "proxy-chain";
-import { getProxyForUrl } from "proxy-from-env";
 import type { Environment } from "../options.ts";
+import { proxyFor } from "../proxy-for.ts";
 import type { Job } from "./backend.ts";
 import { KeyedService, withRealKeys } from "./keys.ts";
 import { splice } from "./relay.ts";
@@ -82,7 +82,7 @@ export class Gateway {
     const host = URL.parse(`http://${hostname}`)?.hostname;
     if (!host) throw new RequestError("That is not a host.", 400);
     const isLoopback = LOOPBACK.includes(host);
-    const upstreamProxyUrl = isLoopback ? "" : getProxyForUrl(`${isHttp ? "http" : "https"}://${host}:${port}`);
+    const upstreamProxyUrl = await proxyFor(new URL(`${isHttp ? "http" : "https"}://${host}:${port}`));
 
     const service = this.#services.get(targetOf(host, port));
     if (service?.hasKeys && !isHttp) return tunnelTo((socket) => service.accept(socket));
