@@ -67,7 +67,12 @@ test.each(agents)("%s mends a failing test inside, and gets no further", async (
   const provider = make(withKey(agent));
   const dir = folder();
   const asked: unknown[] = [];
-  const lookUp = defineTool({ name: "look_up", description: "Looks up", input: z.object({}), execute: () => "4711" });
+  const lookUp = defineTool({
+    name: "look_up",
+    description: "Looks up",
+    input: z.object({}),
+    execute: () => "The code is 4711.",
+  });
   const app = new Orchestrator({
     providers: [provider, fakeModel(["The word is tangerine."], { id: "other" })],
     tools: [lookUp],
