@@ -1,14 +1,18 @@
+import { checkpoints } from "@turnwise/files";
 import { expect, test } from "vitest";
 import { z } from "zod";
 import { openApiDocument } from "../../packages/server/src/gateway.ts";
-import { refundCall, start } from "./setup.ts";
+import { refundCall, start, temporaryFolder } from "./setup.ts";
 
 test("api/openapi.json is what the schemas generate (vitest -u rewrites it)", async () => {
   await expect(`${JSON.stringify(openApiDocument(), null, 2)}\n`).toMatchFileSnapshot("../../api/openapi.json");
 });
 
 test("every JSON GET answers as the document says", async () => {
-  const { call, client, asked } = await start([{ calls: [refundCall()] }]);
+  const { call, client, asked } = await start([{ calls: [refundCall()] }], {
+    app: { files: checkpoints({ dir: temporaryFolder() }) },
+    roots: [temporaryFolder()],
+  });
   const { turnId } = await client.send("c", "Refund", { model: "agent" });
   await asked();
   const { paths, components } = JSON.parse(

@@ -1,5 +1,6 @@
 import { emptyState } from "@turnwise/transcript";
 import { useMemo, useSyncExternalStore } from "react";
+import type { FileCalls, TurnOrAction } from "./client/files.ts";
 import type { Client, ConversationView, Input, LiveConversation, SendOptions } from "./client/index.ts";
 import { useClient } from "./provider.tsx";
 
@@ -11,7 +12,10 @@ export interface UseConversation extends ConversationView {
   steer(input: Input): Promise<void>;
   cancel(): Promise<void>;
   continue(): ReturnType<Client["continue"]>;
-  configure(config: Omit<SendOptions, "key" | "readOnly">): ReturnType<Client["configure"]>;
+  configure(config: Omit<SendOptions, "key" | "readOnly" | "isolate">): ReturnType<Client["configure"]>;
+  undo(what: TurnOrAction, options?: { preview?: boolean }): ReturnType<FileCalls["undo"]>;
+  redo(): ReturnType<FileCalls["redo"]>;
+  merge(options?: { branch?: string; message?: string }): ReturnType<FileCalls["merge"]>;
 }
 
 /** Follows a conversation, which need not exist yet. Unmounting only detaches: its turn goes on. */
@@ -25,7 +29,11 @@ export function useConversation(conversationId: string): UseConversation {
       steer: (input: Input) => client.steer(conversationId, input),
       cancel: () => client.cancel(conversationId),
       continue: () => client.continue(conversationId),
-      configure: (config: Omit<SendOptions, "key" | "readOnly">) => client.configure(conversationId, config),
+      configure: (config: Omit<SendOptions, "key" | "readOnly" | "isolate">) =>
+        client.configure(conversationId, config),
+      undo: (what: TurnOrAction, options?: { preview?: boolean }) => client.files.undo(conversationId, what, options),
+      redo: () => client.files.redo(conversationId),
+      merge: (options?: { branch?: string; message?: string }) => client.files.merge(conversationId, options),
     }),
     [client, conversationId],
   );

@@ -5,10 +5,10 @@ import type { SessionConfig } from "@turnwise/transcript/gateway";
 import type { Message } from "@turnwise/transcript/provider";
 import type { ConversationInfo } from "@turnwise/transcript/store";
 import type { Catalog } from "./catalog.ts";
-import { folderWithin } from "./folders.ts";
+import { folderWithin, repositoryOf } from "./folders.ts";
 import { notFound, refusal } from "./http/errors.ts";
 import { type Changes, type Notes, notesOf, withNotes } from "./notes.ts";
-import { type Caller, checkTurnOptions, type GatewayOptions } from "./options.ts";
+import { type Caller, checkTurnOptions, type GatewayOptions, type HostTurnOptions } from "./options.ts";
 
 /** What all requests to one gateway have in common. */
 export interface Shared {
@@ -35,7 +35,10 @@ interface Sending extends SessionConfig {
   instructions?: string;
   output?: JsonObject;
   readOnly?: boolean;
+  isolate?: boolean;
 }
+
+type Isolate = HostTurnOptions["isolate"];
 
 /** Where a turn goes. */
 export interface Place {
@@ -118,11 +121,20 @@ export class Access {
     const info = await this.find(place.conversationId);
     const id = info && branch ? randomUUID() : place.conversationId;
     const cwd = info && (wanted ?? info.cwd) === info.cwd ? undefined : await this.folder(wanted);
-    const options = { ...(await this.#turnOptions(id, info, sending)), key };
+    const { isolate, ...chosen } = await this.#turnOptions(id, info, sending);
+    const options = { ...chosen, key };
+    const isImported = info ? branch === "from-history" : history.length > 0;
+    if (isImported && (isolate || info?.workdir))
+      throw refusal(
+        "unsupported",
+        "An isolated conversation cannot start from a client's earlier messages.",
+        "Start a new one with a single message.",
+      );
+    if (isolate && !info) await this.#assertMayCopy(cwd);
     if (info && branch) await this.#branch(info, id, place);
     else if (!info && history.length > 0) await this.create(id, cwd, { messages: history });
     const metadata = info ? undefined : await this.#options.metadata?.(this.#caller);
-    const chat = this.app.conversation({ id, cwd, owner: this.owner, metadata });
+    const chat = this.app.conversation({ id, cwd, isolate, owner: this.owner, metadata });
     const turn = input === undefined ? chat.continue(options) : chat.send(input, options);
     // A key may name a turn that is in the log already.
     const started = await whenStored(chat, turn, key === undefined && !branch ? info?.lastSeq : 0);
@@ -146,10 +158,47 @@ export class Access {
     await this.note(id, () => ({ config }));
   }
 
-  async fork(id: string, before: string | undefined): Promise<ConversationInfo> {
-    const { chat, info } = await this.open(id);
-    const fork = await chat.fork({ before, metadata: withNotes(info, { config: notesOf(info).config }) });
-    return (await this.open(fork.id)).info;
+  async fork(sourceId: string, wanted: { before?: string; isolate?: boolean }): Promise<ConversationInfo> {
+    const { chat, info } = await this.open(sourceId);
+    const id = randomUUID();
+    const { isolate } = wanted.isolate ? await this.#turnOptions(id, info, { isolate: true }) : {};
+    if (isolate) await this.#assertMayCopy(info.cwd);
+    const metadata = withNotes(info, { config: notesOf(info).config });
+    await chat.fork({ id, before: wanted.before, isolate, metadata });
+    return (await this.open(id)).info;
+  }
+
+  /** The conversation need not exist yet. */
+  async compare(
+    id: string,
+    input: Input,
+    { models, cwd: wanted, ...sending }: Sending & { models: string[] },
+  ): Promise<object[]> {
+    const info = await this.find(id);
+    const cwd = info && (wanted ?? info.cwd) === info.cwd ? undefined : await this.folder(wanted);
+    const { model: _, ...options } = await this.#turnOptions(id, info, { ...sending, model: models, isolate: true });
+    await this.#assertMayCopy(cwd ?? info?.cwd);
+    const metadata = info ? undefined : await this.#options.metadata?.(this.#caller);
+    const chat = this.app.conversation({ id, cwd, owner: this.owner, metadata });
+    const attempts = await chat.compare(input, { ...options, models });
+    // Each is a chat of its own, which stays on its model.
+    const config = { ...(info && notesOf(info).config), model: undefined };
+    for (const { conversation } of attempts)
+      await conversation.update({ metadata: (current) => withNotes({ metadata: current }, { config }) });
+    return attempts.map(({ conversation, ...attempt }) => ({ ...attempt, conversationId: conversation.id }));
+  }
+
+  /** Isolating copies the whole repository, and a merge writes to all of it. */
+  async #assertMayCopy(cwd: string | undefined): Promise<void> {
+    if (this.owner === undefined) return;
+    const folder = cwd ?? process.cwd();
+    const repository = (await repositoryOf(folder)) ?? folder;
+    if (repository === folder || (await folderWithin(await this.roots(), repository))) return;
+    throw refusal(
+      "forbidden",
+      "The folder is part of a repository that is not inside the gateway's roots, so it cannot be isolated.",
+      "Work without isolating, or have the whole repository added to the `roots` option.",
+    );
   }
 
   /** A branch is listed before it exists, so that no crash leaves one that `delete` cannot find. */
@@ -226,7 +275,7 @@ export class Access {
     conversationId: string,
     info: ConversationInfo | undefined,
     sending: Sending,
-  ): Promise<SendOptions> {
+  ): Promise<SendOptions & { isolate?: Isolate }> {
     const config = (info && notesOf(info).config) ?? {};
     const chosenModel = sending.model ?? config.model ?? (info?.model ? undefined : this.#options.model);
     // The hook must see what will run, and a branch does not know its source's model, so neither leaves it to core.
@@ -236,7 +285,8 @@ export class Access {
     const settings = { ...config.settings, ...sending.settings };
     this.catalog.check(target, sending.settings?.mode);
     if (!this.catalog.hasMode(target, settings.mode)) delete settings.mode;
-    const host = (await this.#options.turn?.({ ...this.#caller, conversationId, model: target })) ?? {};
+    const isolated = Boolean(sending.isolate || info?.workdir);
+    const host = (await this.#options.turn?.({ ...this.#caller, conversationId, model: target, isolated })) ?? {};
     checkTurnOptions(host);
     const chosen = sending.tools ?? config.tools;
     return {
@@ -250,6 +300,8 @@ export class Access {
       maxSteps: host.maxSteps,
       // Either side can switch it on. Left out otherwise, so that `continue` keeps it.
       readOnly: host.readOnly || sending.readOnly || undefined,
+      check: host.check,
+      isolate: host.isolate || sending.isolate || undefined,
       actor: this.owner,
     };
   }

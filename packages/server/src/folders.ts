@@ -1,5 +1,5 @@
 import { realpath, stat } from "node:fs/promises";
-import { isAbsolute, relative, resolve, sep } from "node:path";
+import { dirname, isAbsolute, join, relative, resolve, sep } from "node:path";
 
 /** The real path of `path`, if it exists and lies in one of `roots` once links are followed. */
 export async function realPathWithin(roots: string[], path: string): Promise<string | undefined> {
@@ -12,6 +12,16 @@ export async function realPathWithin(roots: string[], path: string): Promise<str
 export async function folderWithin(roots: string[], path: string): Promise<string | undefined> {
   const real = isAbsolute(path) || roots.includes(path) ? await realPathWithin(roots, path) : undefined;
   return real && (await stat(real)).isDirectory() ? real : undefined;
+}
+
+/** The top of the git work tree that holds `folder`, if one does. */
+export async function repositoryOf(folder: string): Promise<string | undefined> {
+  // `.git` is a file in a linked work tree. A folder of that name with no HEAD is no repository.
+  const [git, head] = await Promise.all(
+    [".git", ".git/HEAD"].map((name) => stat(join(folder, name)).catch(() => undefined)),
+  );
+  if (head || git?.isFile()) return folder;
+  return dirname(folder) === folder ? undefined : repositoryOf(dirname(folder));
 }
 
 function contains(folder: string, path: string): boolean {

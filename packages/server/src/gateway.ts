@@ -21,6 +21,7 @@ import { type Caller, checkOptions, type GatewayOptions, limitsOf } from "./opti
 import { catalogRoutes } from "./routes/catalog.ts";
 import { chatRoutes } from "./routes/chat.ts";
 import { conversationRoutes } from "./routes/conversations.ts";
+import { fileRoutes } from "./routes/files.ts";
 import { foreign } from "./routes/responses.ts";
 import { type Call, type Route, route } from "./routes/route.ts";
 import { sessionRoutes } from "./routes/sessions.ts";
@@ -45,7 +46,7 @@ function allRoutes(): Route[] {
     json: foreign("OpenAPI 3.1"),
     handle: openApiDocument,
   });
-  const own = [catalogRoutes, sessionRoutes, chatRoutes, conversationRoutes, document].flat();
+  const own = [catalogRoutes, sessionRoutes, chatRoutes, conversationRoutes, fileRoutes, document].flat();
   const doors = [openaiModelRoutes, openaiChatRoutes, openaiResponseRoutes, aiSdkRoutes, agUiRoutes].flat();
   // Other people's clients add parameters of their own, so only our routes refuse those that they do not know.
   return [...own.map((definition) => ({ query: z.strictObject({}), ...definition })), ...doors];

@@ -21,6 +21,10 @@ export interface HostTurnOptions {
   maxSteps?: number;
   /** Makes the turn read-only, whatever the client asks. */
   readOnly?: boolean;
+  /** Your command, run after the answer. */
+  check?: { command: string; rounds?: number };
+  /** Isolates a new conversation whatever the client asks, and refuses one that is not. `setup` runs in a new folder first. */
+  isolate?: boolean | { setup?: string };
 }
 
 /** Each is counted in this process alone. */
@@ -51,8 +55,13 @@ interface CommonOptions {
    * the whole chat, so a list of one message starts the chat again.
    */
   lastMessageOnly?: boolean;
-  /** Called before each turn, with the model that it will use. Throw a `TurnwiseError` with the code `forbidden` to refuse it. */
-  turn?(turn: Caller & { conversationId: string; model?: string | string[] }): Awaitable<HostTurnOptions | undefined>;
+  /**
+   * Called before each turn, with the model that it will use, and before an isolated fork. `isolated` says that the
+   * conversation is, or that the client asks for it. Throw a `TurnwiseError` with the code `forbidden` to refuse.
+   */
+  turn?(
+    turn: Caller & { conversationId: string; model?: string | string[]; isolated: boolean },
+  ): Awaitable<HostTurnOptions | undefined>;
   /** Stored with each conversation that a caller starts, such as the `organization` that governance counts against. */
   metadata?(caller: Caller): Awaitable<JsonObject | undefined>;
   /**
@@ -105,6 +114,8 @@ const turnOptionNames: OptionNames<HostTurnOptions> = {
   instructions: true,
   maxSteps: true,
   readOnly: true,
+  check: true,
+  isolate: true,
 };
 
 export function checkOptions(options: GatewayOptions): void {

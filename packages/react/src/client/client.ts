@@ -11,6 +11,7 @@ import type { ToolSchema } from "@turnwise/transcript/plugin";
 import type { AuditEntry, AuditQuery, Task } from "@turnwise/transcript/reports";
 import type { ListQuery, Page } from "@turnwise/transcript/store";
 import { type Cache, forgiving } from "./cache.ts";
+import { type FileCalls, fileCalls } from "./files.ts";
 import { createFollower, type LiveConversation } from "./follower.ts";
 import { createRequester, type RequestOptions, type Token, type Transport, unreachable } from "./http.ts";
 import { type Input, toParts } from "./input.ts";
@@ -36,6 +37,8 @@ export interface SendOptions extends SessionConfig {
   key?: string;
   /** This turn may read, and its writes and other commands are denied. */
   readOnly?: boolean;
+  /** A new conversation works in a copy of its folder, until you `merge` it. */
+  isolate?: boolean;
 }
 
 /** `search` looks in titles. `cursor` is that of the page before. */
@@ -55,7 +58,10 @@ export interface Client {
   /** Goes on after a step limit or an interruption. */
   continue(conversationId: string): Promise<Sent>;
   /** Sets what later turns use, for every client. It replaces the earlier config. */
-  configure(conversationId: string, config: Omit<SendOptions, "key" | "readOnly">): Promise<ConversationSummary>;
+  configure(
+    conversationId: string,
+    config: Omit<SendOptions, "key" | "readOnly" | "isolate">,
+  ): Promise<ConversationSummary>;
   /** Regenerates a turn, or with `text` edits it, in a fork. Its attachments go along, and a read-only turn stays so. */
   resend(
     conversationId: string,
@@ -71,9 +77,10 @@ export interface Client {
     delete(id: string): Promise<Erasure>;
     /** JSON Lines, which `app.conversations.import()` reads, or Markdown for people. */
     export(id: string, format?: "jsonl" | "markdown"): Promise<Blob>;
-    /** Copies it whole, or up to the turn `before`. */
-    fork(id: string, options?: { before?: string }): Promise<ConversationSummary>;
+    /** Copies it whole, or up to the turn `before`. With `isolate` it gets its own copy of the files as they were then. */
+    fork(id: string, options?: { before?: string; isolate?: boolean }): Promise<ConversationSummary>;
   };
+  files: FileCalls;
   sessions: {
     list(agentId: string): Promise<SessionSummary[]>;
     /** Takes a conversation's id or one of the agent's own. An agent's session is imported once. */
@@ -184,6 +191,7 @@ export function createClient(options: ClientOptions = {}): Client {
       export: async (id, format) => (await raw(`${at(id)}/export`, { query: { format } })).blob(),
       fork: (id, body = {}) => request(`${at(id)}/fork`, { body }),
     },
+    files: fileCalls(request, at),
     sessions: {
       list: (agentId) => field("sessions", "/api/acp/sessions", { query: { agentId } }),
       open: (agentId, sessionId) => request("/api/acp/session/open", { body: { agentId, sessionId } }),

@@ -38,6 +38,7 @@ export function createUpdates(): (event: TurnwiseEvent) => Update[] {
   function onActivity(activity: Activity): Update[] {
     const { id, status } = activity;
     if (ended.has(id)) return [];
+    if (isHostCommand(activity)) return isSettled(activity) ? [{ type: "notice", notice: noticeOf(activity) }] : [];
     if (!announced.has(id) && (status === "pending" || status === "waiting")) {
       unannounced.set(id, activity);
       return [];
@@ -113,6 +114,17 @@ export function createUpdates(): (event: TurnwiseEvent) => Update[] {
         return isTurnEnd(event) ? [{ type: "end", event }] : [];
     }
   };
+}
+
+/** A folder's `setup` or a turn's `check`. No model called it, so a client must not keep it as a call. */
+function isHostCommand({ kind, name, input }: Activity): boolean {
+  return kind === "command" && input === undefined && (name === "setup" || name === "check");
+}
+
+function noticeOf({ name, status }: Activity): Notice {
+  return status === "completed"
+    ? { code: `${name}-passed`, level: "info", message: `The ${name} command passed.` }
+    : { code: `${name}-failed`, level: "warning", message: `The ${name} command did not pass.` };
 }
 
 export function outputText({ output, status }: Activity): string {

@@ -24,6 +24,7 @@ const statuses: Record<string, number> = {
   "store-damaged": 500,
   "options-lost": 409,
   "store-unavailable": 503,
+  "files-unavailable": 503,
   "store-full": 507,
 };
 

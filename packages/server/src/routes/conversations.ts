@@ -5,7 +5,7 @@ import { notFound } from "../http/errors.ts";
 import { summarize } from "../notes.ts";
 import { conversation, erasure, event, grant, page } from "./responses.ts";
 import { type Route, route } from "./route.ts";
-import { cursor, id, limit, path } from "./schemas.ts";
+import { cursor, id, isolate, limit, path } from "./schemas.ts";
 
 export const conversationRoutes: Route[] = [
   route({
@@ -94,9 +94,9 @@ export const conversationRoutes: Route[] = [
     method: "post",
     path: "/api/conversations/{id}/fork",
     summary: "Copies it, whole or up to a turn",
-    body: z.strictObject({ before: id.optional().describe("The first turn to leave out") }),
+    body: z.strictObject({ before: id.optional().describe("The first turn to leave out"), isolate }),
     json: conversation,
-    handle: async ({ params, body, access }) => summarize(await access.fork(params.id, body.before)),
+    handle: async ({ params, body, access }) => summarize(await access.fork(params.id, body)),
   }),
   route({
     id: "listEvents",

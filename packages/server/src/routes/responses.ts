@@ -28,6 +28,7 @@ export const conversation = z
     id: text,
     title: text.optional(),
     cwd: text.optional(),
+    workdir: text.optional().describe("The folder that it works in, if it is isolated"),
     owner: text.optional(),
     status: z.enum(["idle", "running", "waiting"]),
     model: z.array(text).optional(),
@@ -97,6 +98,16 @@ export const grant = z
 export const erasure = z
   .looseObject({ left: z.array(z.looseObject({ reason: text, provider: text.optional() })) })
   .meta({ id: "Erasure", description: "`Erasure` of @turnwise/core. An owner gets only `reason` and `provider`." });
+
+export const change = z
+  .looseObject({ path: text, kind: z.enum(["added", "modified", "deleted"]), patch: text.optional() })
+  .meta({ id: "FileChange" });
+
+const outcome = { paths: z.array(text), conflicts: z.array(text).describe("With any, no file was touched") };
+
+export const undone = z.looseObject({ undone: z.boolean(), ...outcome, headMoved: z.literal(true).optional() });
+
+export const merged = z.looseObject({ merged: z.boolean(), ...outcome });
 
 export const sent = z.looseObject({ conversationId: text, turnId: text });
 

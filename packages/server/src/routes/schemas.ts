@@ -14,7 +14,7 @@ export const limit = z.coerce.number().int().min(1).max(500).optional();
 export const cursor = z.string().max(2000).optional();
 export const path = z.string().min(1).max(4096);
 
-const reference = z.string().min(1).max(500);
+export const reference = z.string().min(1).max(500);
 
 export const config = {
   model: z.union([reference, z.array(reference).min(1).max(20)]).optional(),
@@ -58,8 +58,11 @@ export const readOnly = z
   .optional()
   .describe("This turn may read, and its writes and other commands are denied");
 
+export const isolate = z.boolean().optional().describe("The new conversation works in a copy of its folder");
+
 export const start = {
   readOnly,
+  isolate,
   cwd: path.optional().describe("The folder of a new conversation, inside one of the roots"),
   key: id.optional().describe("The same key and input give the same turn"),
 };
