@@ -57,7 +57,14 @@ const script = (cwd: string, lines: string[]) => {
 
 test("writes stay in the project and in `allowWrite`, and reads follow the policy", async () => {
   const secret = "hunter2";
-  const HOME = folder({ ".ssh/id": secret, ".netrc": secret, "diary/a": secret, "cache/a": "", "notes.txt": "notes" });
+  const HOME = folder({
+    ".ssh/id": secret,
+    ".netrc": secret,
+    ".zshrc": `export ACME_API_KEY="${secret}-0123"`,
+    "diary/a": secret,
+    "cache/a": "",
+    "notes.txt": "notes",
+  });
   const cwd = folder({ ".env": secret, "hr/pay.csv": secret, "hr/README": "about", "a/b.db": secret, "gen/a": "kept" });
   const policy: PolicyRule[] = [
     { effect: "read", match: "hr/**", except: "hr/README", decision: "deny" },
@@ -67,7 +74,7 @@ test("writes stay in the project and in `allowWrite`, and reads follow the polic
   const command = script(cwd, [
     "echo in > made.txt; echo in > ~/cache/made; echo scratch > $TMPDIR/t; cat $TMPDIR/t ~/notes.txt hr/README",
     "echo out > ~/made; echo out > ~/notes.txt; echo out > gen/a; mv gen moved; mv a moved; ln -s ~/diary/a link",
-    "cat .env hr/pay.csv a/b.db link ~/.ssh/id ~/.netrc ~/diary/a",
+    "cat .env hr/pay.csv a/b.db link ~/.ssh/id ~/.netrc ~/.zshrc ~/diary/a",
   ]);
   const options = { policy, HOME, allowWrite: [join(HOME, "cache")], denyRead: [join(HOME, "diary")] };
   const { output } = await run(cwd, command, options);

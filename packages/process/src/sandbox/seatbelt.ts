@@ -1,10 +1,13 @@
 /** macOS, through `@anthropic-ai/sandbox-runtime`. It confines commands, and not yet agents. */
+import { execFile } from "node:child_process";
 import { once } from "node:events";
 import { mkdir, mkdtemp, rm, writeFile } from "node:fs/promises";
 import { createRequire } from "node:module";
 import { type AddressInfo, createServer } from "node:net";
 import { tmpdir } from "node:os";
 import { dirname, join } from "node:path";
+import { promisify } from "node:util";
+import { messageOf } from "@turnwise/transcript";
 import type { Confined } from "@turnwise/transcript/sandbox";
 import { type Backend, type Job, unavailable } from "./backend.ts";
 import { Gateway } from "./proxy.ts";
@@ -12,12 +15,24 @@ import { Gateway } from "./proxy.ts";
 const PACKAGE = "@anthropic-ai/sandbox-runtime";
 const USE_LINUX = "Run the host on Linux, as in a virtual machine, or use a model with the terminal tool.";
 
-export function seatbelt(): Backend {
+export async function seatbelt(): Promise<Backend> {
+  const program = findRuntime();
+  await promisify(execFile)("/usr/bin/sandbox-exec", ["-p", "(version 1)(allow default)", "/usr/bin/true"]).catch(
+    (error) => {
+      throw unavailable(
+        `Seatbelt cannot confine a program here (${messageOf(error).trim()}).`,
+        "Run the host outside any other sandbox.",
+      );
+    },
+  );
+  return (job) => confine(program, job);
+}
+
+function findRuntime(): string {
   try {
     const require = createRequire(import.meta.url);
     const manifest = require.resolve(`${PACKAGE}/package.json`);
-    const program = join(dirname(manifest), require(manifest).bin.srt);
-    return (job) => confine(program, job);
+    return join(dirname(manifest), require(manifest).bin.srt);
   } catch {
     throw unavailable(`On macOS the sandbox needs ${PACKAGE}, which is not installed.`, `Run: npm install ${PACKAGE}`);
   }

@@ -1,7 +1,8 @@
 /** Turns the policy into the files that a sandbox keeps from a program. */
-import { readdir } from "node:fs/promises";
+import { readdir, readFile } from "node:fs/promises";
 import { join, posix, resolve } from "node:path";
 import type { FileRules, Region } from "@turnwise/transcript/sandbox";
+import { secretsIn } from "@turnwise/transcript/secrets";
 import picomatch from "picomatch";
 import { readingsOf } from "../fs/glob.ts";
 import { secretTest } from "../fs/secrets.ts";
@@ -11,6 +12,8 @@ import { FILES_THAT_RUN_LATER, isNamedAsRunningLater, placesThatRunLater } from 
 
 /** Git cannot run without its config, and installed packages bring public certificates that they need. */
 const NOT_SEARCHED = new Set([".git", "node_modules", "site-packages"]);
+
+const SHELL_FILES = [".profile", ".bashrc", ".bash_profile", ".zshrc", ".zshenv", ".zprofile"];
 
 export interface FileSources {
   cwd: string;
@@ -29,7 +32,7 @@ export async function confinedFiles(sources: FileSources): Promise<FileRules> {
   const isSecret = secretTest([]);
   const [inProject = [], ...inHomes] = await Promise.all([
     search(cwd, (name) => isSecret(name) || runsLater(name), true),
-    ...homes.map((home) => search(home, isSecret, false)),
+    ...homes.flatMap((home) => [search(home, isSecret, false), shellFilesWithKeys(home)]),
   ]);
   const settings = inProject.filter(({ name }) => name.endsWith("/") && runsLater(name) && !name.endsWith(".git/"));
   const inSettings = await Promise.all(
@@ -59,6 +62,17 @@ export async function confinedFiles(sources: FileSources): Promise<FileRules> {
     ],
     readOnly: [...later.map((path) => ({ path })), ...(await deniedBy(rules, "write", cwd))],
   };
+}
+
+/** An agent's shell loads these, which would put the real keys back in its environment. */
+async function shellFilesWithKeys(home: string): Promise<Found[]> {
+  const found = SHELL_FILES.map(async (name) => {
+    const text = await readFile(join(home, name), "utf8").catch(() => "");
+    const settings = [...text.matchAll(/\b([A-Z][A-Z\d_]*)=["']?([^\s"'$`]+)/g)];
+    const hasKey = settings.some(([, variable = "", value]) => secretsIn({ [variable]: value }).length > 0);
+    return hasKey ? [{ path: join(home, name), name }] : [];
+  });
+  return (await Promise.all(found)).flat();
 }
 
 function runsLater(name: string): boolean {

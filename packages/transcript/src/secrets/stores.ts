@@ -2,4 +2,5 @@
 export const CREDENTIAL_STORES: readonly string[] = [
   ...[".docker", ".config/gcloud", ".config/gh", ".config/git/credentials", ".cargo/credentials.toml"],
   ...[".claude", ".codex", ".gemini", ".pi/agent", ".omp/agent", ".local/share/opencode"],
+  ...[".config/opencode", ".local/share/keyrings", ".password-store"],
 ];
