@@ -94,6 +94,20 @@ describe("a summary", () => {
     expect([factsIn(last(model)).length, await noticesOf(chat)]).toEqual([12, ["history-refused"]]);
   });
 
+  test.each([{ fault: { status: 400 } }, { finish: "refusal" }])(
+    "lacks only the message that its writer answers with %o",
+    async (reply) => {
+      const model = fakeModel(faithful, { contextTokens: 4000 });
+      const writer = fakeModel((request) => (factsIn(request).includes("FACT2") ? reply : faithful(request)), {
+        id: "writer",
+      });
+      const chat = open({ providers: [model, writer], summarizer: "writer" }).conversation();
+      await fill(chat, 14);
+      const facts = factsIn(last(model));
+      expect([facts.length, facts.includes("FACT2"), await noticesOf(chat)]).toEqual([13, false, ["history-refused"]]);
+    },
+  );
+
   test("is used again after a restart, a fork or an import, and not after a redaction", async () => {
     const store = memoryStore();
     const model = fakeModel(faithful, { contextTokens: 4000 });

@@ -10,11 +10,13 @@ export interface Summarizer {
   window(): Promise<number | undefined>;
   /** The messages with their attachments as text. */
   asText(messages: readonly Message[], seqs: readonly number[]): Promise<readonly Message[]>;
-  /** Resolves to nothing if the model would not answer. */
+  /** Resolves to nothing if the model cannot be reached. A request that its service turns away is a `refusal`. */
   ask(
     prompt: string,
     options: { instructions: string; settings: Settings },
   ): Promise<{ text: string; reason: FinishReason } | undefined>;
+  /** Told how many messages the summary lacks, because the model refused them. */
+  onRefused(count: number): void;
 }
 
 interface Summary {
@@ -23,14 +25,16 @@ interface Summary {
   through: number;
 }
 
-/** A piece of the transcript. `through` is set if all messages up to that `seq` have been given by its end. */
-interface Batch {
+/** A message, or a piece of a long one. `through` is set if it ends the messages up to that `seq`. */
+interface Line {
   text: string;
   through?: number;
 }
 
 const MAX_RESULT_CHARACTERS = 2000;
 const MIN_BATCH_TOKENS = 500;
+/** Finding each refused line takes several requests. */
+const MAX_REFUSED_LINES = 16;
 
 const INSTRUCTIONS =
   "Summarize this conversation for the assistant that will carry it on. Keep the user's goals and constraints, " +
@@ -52,7 +56,7 @@ export async function summarize(
     const through = seq !== seqs[index + 1] && Number.isInteger(seq) ? seq : undefined;
     return { text: `${renderMessage(message, isClipped ? MAX_RESULT_CHARACTERS : Infinity)}\n`, through };
   });
-  // A window that nobody told us of may be a small part of the history, so the summarizer can overflow as well.
+  // The summarizer's window may be unknown or smaller than it says, so an overflow starts over with smaller batches.
   for (let size = window ? window / 2 : room * 0.7; ; size /= 3) {
     const maxTokens = Math.round(Math.max(Math.min(room / 5, size / 3, 4000), 200));
     try {
@@ -66,41 +70,59 @@ export async function summarize(
 async function summaryOf(
   summarizer: Summarizer,
   earlier: string,
-  batches: readonly Batch[],
+  batches: Line[][],
   maxOutputTokens: number,
 ): Promise<Summary | undefined> {
   const instructions = `${INSTRUCTIONS}, in at most ${Math.round(maxOutputTokens / 2)} words.`;
-  const ask = async (prompt: string, settings: Settings): Promise<string> => {
-    const said = await summarizer.ask(prompt, { instructions, settings });
-    return said?.reason === "done" && tokensIn(said.text) <= 2 * maxOutputTokens ? said.text.trim() : "";
-  };
   let summary = earlier;
+  /** `text` is empty unless it is a whole summary. */
+  const ask = async (lines: readonly Line[], settings: Settings): Promise<{ text: string; isRefused: boolean }> => {
+    const transcript = lines.map(({ text }) => text).join("");
+    const prompt = `${summary && `Summary of what came before:\n${summary}\n\n`}Transcript:\n${transcript}`;
+    const said = await summarizer.ask(prompt, { instructions, settings });
+    const isWhole = said?.reason === "done" && tokensIn(said.text) <= 2 * maxOutputTokens;
+    return { text: isWhole ? said.text.trim() : "", isRefused: said?.reason === "refusal" };
+  };
   let written: Summary | undefined;
-  for (const { text, through = written?.through } of batches) {
-    const prompt = `${summary && `Summary of what came before:\n${summary}\n\n`}Transcript:\n${text}`;
+  let refused = 0;
+  let takesEmptyTranscript = false;
+  for (let batch = batches.shift(); batch; batch = batches.shift()) {
+    let said = await ask(batch, { maxOutputTokens });
     // A reasoning model can spend all of a limit before it writes a word.
-    summary = (await ask(prompt, { maxOutputTokens })) || (await ask(prompt, {}));
-    if (summary === "") break;
-    if (through !== undefined) written = { summary, through };
+    if (said.text === "") said = await ask(batch, {});
+    if (said.isRefused) {
+      // One refused message would stop every later summary, so the batch is halved until that message is found.
+      takesEmptyTranscript ||= !(await ask([], {})).isRefused;
+      if (!takesEmptyTranscript || refused === MAX_REFUSED_LINES) break;
+      if (batch.length > 1) {
+        const half = Math.ceil(batch.length / 2);
+        batches.unshift(batch.slice(0, half), batch.slice(half));
+        continue;
+      }
+      refused++;
+    } else if (said.text === "") break;
+    else summary = said.text;
+    const through = batch.findLast((line) => line.through !== undefined)?.through ?? written?.through;
+    if (through !== undefined && summary !== "") written = { summary, through };
   }
+  if (written && refused > 0) summarizer.onRefused(refused);
   return written;
 }
 
-/** Joins lines into batches of at most `size` tokens. A longer line goes in pieces. */
-function batchesOf(lines: readonly Batch[], size: number): Batch[] {
-  const batches: Batch[] = [];
+/** Groups lines into batches of at most `size` tokens. A longer line goes in pieces. */
+function batchesOf(lines: readonly Line[], size: number): Line[][] {
+  const batches: Line[][] = [];
   let used = Infinity;
   for (const line of lines) {
     const pieces = piecesOf(line.text, size);
-    for (const text of pieces) {
+    for (const [index, text] of pieces.entries()) {
       if (used + tokensIn(text) > size) {
-        batches.push({ text: "" });
+        batches.push([]);
         used = 0;
       }
       used += tokensIn(text);
-      (batches.at(-1) as Batch).text += text;
+      batches.at(-1)?.push({ text, through: index === pieces.length - 1 ? line.through : undefined });
     }
-    (batches.at(-1) as Batch).through = line.through ?? batches.at(-1)?.through;
   }
   return batches;
 }

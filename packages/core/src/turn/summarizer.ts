@@ -31,7 +31,7 @@ export function summarizerFor(
   return {
     window: async () => (writer === target ? undefined : untilAborted(signal, provider.contextTokens?.(model))),
     asText(messages, seqs) {
-      // What either model has refused would cost us the summary.
+      // The writer would refuse these again, and the target might refuse a summary that repeats them.
       const keys = [writer, target].flatMap((each) => [...(history.refused.get(each.reference) ?? [])]);
       return asText(
         run,
@@ -45,10 +45,15 @@ export function summarizerFor(
         .catch((error: unknown) => {
           signal.throwIfAborted();
           if (!isTurnwiseError(error) || error.code === "context-overflow") throw error;
-          // A service that refuses this transcript would refuse it in every later turn too.
-          if (isBorrowed || /-refused$|^bad-request$/.test(error.code)) return undefined;
+          if (/-refused$|^bad-request$/.test(error.code)) return { text: "", reason: "refusal" } as const;
+          if (isBorrowed) return undefined;
           throw error;
         }),
+    onRefused(count) {
+      const what = count === 1 ? "one message" : `${count} messages`;
+      const message = `${reference} refused ${what}, which the summary leaves out.`;
+      run.scope.notice({ code: "history-refused", level: "warning", message });
+    },
   };
 }
 
