@@ -90,9 +90,9 @@ test("a fork of an isolated conversation merges what its source had not merged b
   put(work, { a: "merged" });
   await files.merge(folder, {});
   put(work, { a: "unmerged" });
-  const { id } = await files.snapshot({ ...folder, path: work });
+  const { id } = await files.snapshot({ conversationId: "reviewer", path: work });
   const fork = { conversationId: "fork", path: root };
-  await files.isolate(fork, { conversationId: "chat", snapshot: id });
+  await files.isolate(fork, { conversationId: "reviewer", snapshot: id });
   expect(await files.merge(fork, {})).toEqual({ paths: ["a"], conflicts: [] });
   expect(read(root, "a")).toBe("unmerged");
 });
@@ -162,6 +162,7 @@ test.each(work)("prune and erase, on a folder with %s", async (_name, change, un
   expect(await files.erase("chat")).toEqual(unmerged ? [path] : []);
   expect((await files.prune()).removed).toEqual([]);
   expect(fs.existsSync(path)).toBe(unmerged);
+  if (unmerged) await expect(files.isolate(folder)).rejects.toMatchObject({ code: "conflict" });
   await files.prune({ conversationId: "chat", force: true });
   expect([fs.existsSync(path), await files.isolated()]).toEqual([false, []]);
 });

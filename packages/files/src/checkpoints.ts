@@ -77,8 +77,9 @@ export function checkpoints(options: CheckpointsOptions): Checkpoints {
       inTurn(conversationId, async () => {
         const root = await storage.rootOf(path);
         await journal.recover(root);
-        const snapshot = await snapshots.take(storage.objectsOf(conversationId), root);
-        await isolations.noteSnapshot(conversationId, root, snapshot.id);
+        const objects = storage.objectsOf(conversationId);
+        const snapshot = await snapshots.take(objects, root);
+        await isolations.noteSnapshot(objects, root, snapshot.id);
         return snapshot;
       }),
 
@@ -110,12 +111,11 @@ export function checkpoints(options: CheckpointsOptions): Checkpoints {
       inTurn(conversationId, async () => {
         const objects = storage.objectsOf(conversationId);
         await journal.recover();
-        const folder = await isolations.describe(conversationId);
-        if (!folder?.unmerged) await isolations.remove(conversationId);
+        const kept = await isolations.release(conversationId);
         await journal.forget(objects);
         await storage.discard(objects.path);
         snapshots.forget(objects);
-        return folder?.unmerged ? [folder.path] : [];
+        return kept;
       }),
 
     isolated: () =>

@@ -47,6 +47,8 @@ interface Isolation {
   worktree?: { common: string; head: string };
   /** Absent while it is being made. */
   state?: State;
+  /** Its conversation was erased, and it was kept for its unmerged work. */
+  isOrphan?: boolean;
 }
 
 interface State {
@@ -80,7 +82,14 @@ export class Isolations {
 
   async make({ conversationId, path }: Folder, from: Source | undefined): Promise<string> {
     const existing = await this.#load(conversationId);
-    if (existing?.state && statsOf(this.#rootOf(existing))) return this.#pathOf(existing);
+    if (existing?.state && statsOf(this.#rootOf(existing))) {
+      if (!existing.isOrphan) return this.#pathOf(existing);
+      throw new TurnwiseError({
+        code: "conflict",
+        problem: `${this.#pathOf(existing)} has the unmerged work of an erased conversation with this id.`,
+        remedy: "Use another id, or remove that folder with `prune({ conversationId, force: true })`.",
+      });
+    }
     if (existing) await this.remove(conversationId);
 
     const project = await this.#storage.rootOf(path);
@@ -140,17 +149,20 @@ export class Isolations {
   async #copySource({ conversationId, snapshot }: Source, objects: Objects): Promise<string | undefined> {
     const source = this.#storage.objectsOf(conversationId);
     await copySnapshot(snapshot, source, objects);
-    const base = await readJson<string>(baseFile(source, snapshot));
-    if (base) await copySnapshot(base, source, objects);
-    return base;
+    const base = await readJson<Source>(baseFile(source, snapshot));
+    if (base) await copySnapshot(base.snapshot, this.#storage.objectsOf(base.conversationId), objects);
+    return base?.snapshot;
   }
 
   /** Records what had been merged when a snapshot was taken, for a fork that starts from it. */
-  async noteSnapshot(conversationId: string, root: string, snapshot: string): Promise<void> {
-    if (pathInside(this.#storage.isolated, root) === undefined) return;
-    const base = (await this.#load(conversationId))?.state?.base;
-    const file = baseFile(this.#storage.objectsOf(conversationId), snapshot);
-    if (base && base !== (await readJson(file))) await writeJson(file, base);
+  async noteSnapshot(objects: Objects, root: string, snapshot: string): Promise<void> {
+    // The folder may be another conversation's, which this one shares.
+    const key = pathInside(this.#storage.isolated, root)?.split("/")[0];
+    const owner = key ? await readJson<Isolation>(join(this.#storage.folder("isolations"), `${key}.json`)) : undefined;
+    if (!owner?.state || owner.isOrphan) return;
+    const base: Source = { conversationId: owner.conversationId, snapshot: owner.state.base };
+    const file = baseFile(objects, snapshot);
+    if (base.snapshot !== (await readJson<Source>(file))?.snapshot) await writeJson(file, base);
   }
 
   async merge({ conversationId, path }: Folder, options: { branch?: string; message?: string }): Promise<Outcome> {
@@ -227,12 +239,12 @@ export class Isolations {
     const { conversationId, state, worktree } = isolation;
     const root = this.#rootOf(isolation);
     if (!state || !statsOf(root)) return false;
-    const objects = this.#storage.objectsOf(conversationId);
-    // It was kept when its conversation was erased, and there is nothing left to compare it with.
-    if (objects.generation === undefined) return true;
+    // There is nothing left to compare it with.
+    if (isolation.isOrphan) return true;
     // A repository that was started in it is in no snapshot.
     if (statsOf(join(root, ".git"))?.isDirectory()) return true;
 
+    const objects = this.#storage.objectsOf(conversationId);
     const now = await this.#snapshots.take(objects, root);
     if (now.head !== worktree?.head && now.head !== state.mergedHead) return true;
     const extras = new Map(state.extras);
@@ -249,6 +261,17 @@ export class Isolations {
     // A file that was left out then, and is covered now, is in no edit.
     const [older, newer] = [await entriesOf(objects, before), await entriesOf(objects, after)];
     return ![...newer].some(([path, entry]) => !isUncovered(entry) && isUncovered(older.get(path)));
+  }
+
+  /** For a conversation that is being erased. Gives the folder if it has to be kept. */
+  async release(conversationId: string): Promise<string[]> {
+    const isolation = await this.#load(conversationId);
+    if (!isolation?.state || !(await this.describe(conversationId))?.unmerged) {
+      await this.remove(conversationId);
+      return [];
+    }
+    await this.#save({ ...isolation, isOrphan: true });
+    return [this.#pathOf(isolation)];
   }
 
   async remove(conversationId: string): Promise<void> {

@@ -6,7 +6,7 @@ import { messageOf } from "@turnwise/transcript";
 import type { Outcome, Span } from "@turnwise/transcript/files";
 import { namesOrNone, readJson, statsOf, writeJson } from "./disk.ts";
 import { unavailable } from "./errors.ts";
-import { type Edit, type Entry, editsIn, filePaths, isFolder, isSame, spanOf } from "./listings.ts";
+import { type Edit, type Entry, editsIn, filePaths, hasContent, isFolder, isSame, spanOf } from "./listings.ts";
 import { onDisk, pathInside, splitName } from "./names.ts";
 import type { Objects } from "./objects.ts";
 import { fit, Present, plan, type Target } from "./plan.ts";
@@ -106,7 +106,10 @@ function checkWritable(root: string, edits: readonly Edit[]): void {
 async function rollBack(target: Target, span: Span): Promise<void> {
   const edits = await editsIn(target.objects, [span]);
   const withDrafts = new Present(target);
-  for (const draft of new Set(edits.map(({ path }) => draftOf(path)))) {
+  const drafts = edits.flatMap(({ path, before, after }) =>
+    [before, after].filter(hasContent).map((entry) => draftOf(path, entry)),
+  );
+  for (const draft of drafts) {
     if (isFolder(await withDrafts.at(splitName(draft)[0]))) rmSync(onDisk(target.root, draft), { force: true });
   }
 

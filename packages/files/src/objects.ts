@@ -1,10 +1,11 @@
 /** One conversation's stored bytes: a bare git repository that has only packs of blobs, and is never collected. */
 import { createHash, randomUUID } from "node:crypto";
 import { link, readFile, rename } from "node:fs/promises";
-import { dirname, join } from "node:path";
+import { basename, dirname, join } from "node:path";
 import { makePrivateFolder, namesOrNone, removeFolder, statsOf } from "./disk.ts";
 import { snapshotGone } from "./errors.ts";
 import type { Git, GitCall, GitResult } from "./git.ts";
+import type { RecentBlobs } from "./recent.ts";
 
 /** A pack is held in memory while it is written, and is shared with another conversation whole or not at all. */
 const PACK_BYTES = 8 * 2 ** 20;
@@ -18,13 +19,15 @@ export function idOf(content: Buffer): string {
 export class Objects {
   readonly path: string;
   readonly #git: Git;
+  readonly #recent: RecentBlobs;
   /** Added, and not written yet. */
   readonly #unsaved = new Map<string, Buffer>();
   #unsavedBytes = 0;
 
-  constructor(path: string, git: Git) {
+  constructor(path: string, git: Git, recent: RecentBlobs) {
     this.path = path;
     this.#git = git;
+    this.#recent = recent;
   }
 
   /** Differs once it has been erased and made again. `undefined` while it does not exist. */
@@ -75,14 +78,17 @@ export class Objects {
       // Else glibc gives zlib's buffers back to the system after each blob, which takes most of the time.
       env: { MALLOC_TRIM_THRESHOLD_: `${PACK_BYTES}` },
     });
+    const scope = this.#scope();
+    for (const [id, blob] of this.#unsaved) this.#recent.add(scope + id, blob);
     this.#unsaved.clear();
     this.#unsavedBytes = 0;
   }
 
   /** Gives a function from each of these ids to its bytes. */
   async read(ids: readonly string[]): Promise<(id: string) => Buffer> {
-    const found = new Map(this.#unsaved);
-    const wanted = [...new Set(ids)].filter((id) => !found.has(id));
+    const scope = this.#scope();
+    const found = new Map(ids.map((id) => [id, this.#unsaved.get(id) ?? this.#recent.get(scope + id)]));
+    const wanted = [...found.keys()].filter((id) => !found.get(id));
     if (wanted.length > 0) {
       if (this.generation === undefined || !wanted.every((id) => /^[\da-f]{40}$/.test(id))) throw snapshotGone();
       const { output } = await this.git(["cat-file", "--batch", "--buffer"], { input: `${wanted.join("\n")}\n` });
@@ -91,8 +97,10 @@ export class Objects {
         const start = output.indexOf("\n", at) + 1;
         const [, type, size] = output.toString("latin1", at, start - 1).split(" ");
         if (type !== "blob") throw snapshotGone();
-        found.set(id, output.subarray(start, start + Number(size)));
-        at = start + Number(size) + 1;
+        const blob = output.subarray(start, start + Number(size));
+        found.set(id, blob);
+        this.#recent.add(scope + id, blob);
+        at = start + blob.length + 1;
       }
     }
     return (id) => found.get(id) as Buffer;
@@ -121,6 +129,11 @@ export class Objects {
       input: `${[...missing].join("\n")}\n`,
       env: { GIT_ALTERNATE_OBJECT_DIRECTORIES: JSON.stringify(join(source.path, "objects")) },
     });
+  }
+
+  /** A recent blob counts only for this conversation, and only until any process erases it. */
+  #scope(): string {
+    return `${basename(this.path)} ${this.generation} `;
   }
 
   /** Lends a folder that goes with the conversation, should a crash leave it behind. */

@@ -28,25 +28,20 @@ export async function findRepository(git: Git, root: string): Promise<Repository
     const { code, line } = await git(args, { cwd: root, accepts: anyCode });
     return code === 0 ? line : undefined;
   };
-  const pathOf = async (...args: string[]): Promise<string | undefined> => {
-    const path = await ask(...args);
-    return path && resolve(root, path);
-  };
-  const [top, own, common, head, branch, excludes] = await Promise.all([
-    pathOf("rev-parse", "--show-toplevel"),
-    pathOf("rev-parse", "--git-dir"),
-    pathOf("rev-parse", "--git-common-dir"),
-    ask("rev-parse", "--verify", "--quiet", "HEAD"),
-    ask("symbolic-ref", "--quiet", "HEAD"),
-    pathOf("config", "--type=path", "core.excludesFile"),
+  const [paths, commit, excludes] = await Promise.all([
+    ask("rev-parse", "--show-toplevel", "--git-dir", "--git-common-dir"),
+    ask("rev-parse", "HEAD", "--symbolic-full-name", "HEAD", "--"),
+    ask("config", "--type=path", "core.excludesFile"),
   ]);
+  const [top, own, common] = paths?.split("\n").map((path) => resolve(root, path)) ?? [];
   if (!top || !own || !common || pathInside(top, root) === undefined) return undefined;
   if (top !== root && (await ask("check-ignore", root))) return undefined;
 
+  const [head, branch] = commit?.split("\n") ?? [undefined, await ask("symbolic-ref", "HEAD")];
   const settings = join(process.env.XDG_CONFIG_HOME || join(homedir(), ".config"), "git");
   const above = foldersUp(root).filter((folder) => folder !== root && pathInside(top, folder) !== undefined);
   const ignoreFiles = [
-    excludes ?? join(settings, "ignore"),
+    excludes ? resolve(top, excludes) : join(settings, "ignore"),
     join(common, "info", "exclude"),
     ...above.map((folder) => join(folder, ".gitignore")),
   ];

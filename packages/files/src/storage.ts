@@ -11,6 +11,7 @@ import { withLock } from "./lock.ts";
 import { keyOf, pathInside } from "./names.ts";
 import { Objects } from "./objects.ts";
 import type { Settings } from "./options.ts";
+import { RecentBlobs } from "./recent.ts";
 
 /** A temporary file of this age was left by a crash. */
 const ABANDONED_MS = 3_600_000;
@@ -22,6 +23,7 @@ export class Storage {
   /** All but the isolated folders. */
   readonly snapshots: string;
   readonly isolated: string;
+  readonly #recent = new RecentBlobs();
   /** The room taken when it was last measured, and what this process has asked for since. */
   #usage: { measured: number; added: number } | undefined;
 
@@ -54,7 +56,7 @@ export class Storage {
   }
 
   objectsAt(key: string): Objects {
-    return new Objects(join(this.folder("conversations"), key), this.git);
+    return new Objects(join(this.folder("conversations"), key), this.git, this.#recent);
   }
 
   withLock<Result>(name: string, work: () => Promise<Result>): Promise<Result> {
@@ -67,6 +69,7 @@ export class Storage {
     await makePrivateFolder(dirname(trashed));
     await rename(folder, trashed).catch(ifMissing);
     await removeFolder(trashed);
+    this.#recent.clear();
   }
 
   /** The real path of a folder that may have snapshots. */

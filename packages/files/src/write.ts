@@ -7,8 +7,8 @@ import { inBatches } from "./objects.ts";
 import { readEntry, type Target } from "./plan.ts";
 
 /** A file is written under this name beside its place and then renamed, so that it is never seen half written. */
-export function draftOf(path: string): string {
-  return childOf(splitName(path)[0], ".turnwise-draft");
+export function draftOf(path: string, { id }: Entry): string {
+  return childOf(splitName(path)[0], `.turnwise-${id}`);
 }
 
 /** `edits` are in the order of their paths. It stops at the first failure, or at a file that has changed meanwhile. */
@@ -37,7 +37,7 @@ export async function write(target: Target, edits: readonly Edit[]): Promise<voi
       if (isFolder(after) && !isFolder(before)) fs.mkdirSync(at(path), 0o700);
       if (!hasContent(after)) continue;
       expect(path, hasContent(before) ? before : undefined);
-      replace(at(path), at(draftOf(path)), after, content(after.id));
+      replace(at(path), at(draftOf(path, after)), after, content(after.id));
     }
   }
 
