@@ -21,17 +21,19 @@ function git(...args: string[]): string {
 }
 
 /** Of this process and of the programs that it has waited for. Linux counts the latter in hundredths of a second. */
-function cpuMs(): number {
-  const { user, system } = process.cpuUsage();
+function cpuMs(withOwn: boolean): number {
+  const { user, system } = withOwn ? process.cpuUsage() : { user: 0, system: 0 };
   const fields = readFileSync("/proc/self/stat", "utf8").split(") ").at(-1)?.split(" ") ?? [];
   return (user + system) / 1000 + (Number(fields[13]) + Number(fields[14])) * 10;
 }
 
 const costs = new Map<string, { cpu: number; elapsed: number }[]>();
 async function measure<Result>(name: string, work: () => Result | Promise<Result>): Promise<Result> {
-  const [cpu, started] = [cpuMs(), performance.now()];
+  // What it costs Node to start `git status` is no part of the baseline.
+  const withOwn = name !== "git status";
+  const [cpu, started] = [cpuMs(withOwn), performance.now()];
   const result = await work();
-  costs.set(name, [...(costs.get(name) ?? []), { cpu: cpuMs() - cpu, elapsed: performance.now() - started }]);
+  costs.set(name, [...(costs.get(name) ?? []), { cpu: cpuMs(withOwn) - cpu, elapsed: performance.now() - started }]);
   return result;
 }
 

@@ -167,6 +167,16 @@ test.each(work)("prune and erase, on a folder with %s", async (_name, change, un
   expect([fs.existsSync(path), await files.isolated()]).toEqual([false, []]);
 });
 
+test("what was ignored at the last merge, and no longer is, comes with the next", async () => {
+  const { root, files, folder } = setUp({ ".gitignore": "out" });
+  const work = await files.isolate(folder);
+  put(work, { "out/report": "r" });
+  expect(await files.merge(folder, {})).toEqual(nothing);
+  put(work, { ".gitignore": "" });
+  expect((await files.merge(folder, {})).paths).toEqual([".gitignore", "out/report"]);
+  expect(treeOf(root)).toEqual(treeOf(work));
+});
+
 test("removing a folder follows no link", async () => {
   const { root, files, folder } = setUp({ ".gitignore": "node_modules", "node_modules/x": "x" });
   fs.symlinkSync(join(root, "node_modules"), join(await files.isolate(folder), "node_modules"));

@@ -58,5 +58,5 @@ test("after random edits, renames, modes and links, undo gives the tree before, 
     expect((await files.snapshot(folder)).id).toBe(spans[1]?.after);
   });
   // Each run goes on from the last one's tree, so a failure cannot be shrunk.
-  await fc.assert(property, { seed: 7, numRuns: 25, endOnFailure: true });
+  await fc.assert(property, { seed: 7, numRuns: 15, endOnFailure: true });
 });

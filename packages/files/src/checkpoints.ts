@@ -3,7 +3,10 @@ import type { Files } from "@turnwise/transcript/files";
 import { checkOptionNames } from "@turnwise/transcript/options";
 import { changesOf } from "./changes.ts";
 import { unavailable } from "./errors.ts";
-import { type IsolatedFolder, Isolations } from "./isolation.ts";
+import { isolate, noteSnapshot } from "./isolated/make.ts";
+import { merge } from "./isolated/merge.ts";
+import { Records } from "./isolated/records.ts";
+import { describe, type IsolatedFolder, release, removeIsolated } from "./isolated/remove.ts";
 import { Journal } from "./journal.ts";
 import { editsIn, filePaths } from "./listings.ts";
 import { type CheckpointsOptions, settingsOf } from "./options.ts";
@@ -33,7 +36,8 @@ export function checkpoints(options: CheckpointsOptions): Checkpoints {
   const storage = new Storage(settingsOf(options));
   const snapshots = new Snapshots(storage);
   const journal = new Journal(storage);
-  const isolations = new Isolations(storage, snapshots, journal);
+  const records = new Records(storage);
+  const parts = { storage, snapshots, journal, records };
   const running = new Set<Promise<unknown>>();
   const queues = new Map<string, Promise<unknown>>();
   let isPrepared = false;
@@ -79,7 +83,7 @@ export function checkpoints(options: CheckpointsOptions): Checkpoints {
         await journal.recover(root);
         const objects = storage.objectsOf(conversationId);
         const snapshot = await snapshots.take(objects, root);
-        await isolations.noteSnapshot(objects, root, snapshot.id);
+        await noteSnapshot(parts, objects, root, snapshot.id);
         return snapshot;
       }),
 
@@ -99,19 +103,19 @@ export function checkpoints(options: CheckpointsOptions): Checkpoints {
         return journal.apply(objects, await storage.rootOf(path), await editsIn(objects, backwards), preview);
       }),
 
-    isolate: (project, from) => inTurn(project.conversationId, () => isolations.make(project, from)),
+    isolate: (project, from) => inTurn(project.conversationId, () => isolate(parts, project, from)),
 
     merge: (project, given) =>
       inTurn(project.conversationId, () => {
         checkOptionNames("merge()", given, { branch: true, message: true }, "invalid-input");
-        return isolations.merge(project, given ?? {});
+        return merge(parts, project, given ?? {});
       }),
 
     erase: (conversationId) =>
       inTurn(conversationId, async () => {
         const objects = storage.objectsOf(conversationId);
         await journal.recover();
-        const kept = await isolations.release(conversationId);
+        const kept = await release(parts, conversationId);
         await journal.forget(objects);
         await storage.discard(objects.path);
         snapshots.forget(objects);
@@ -121,8 +125,7 @@ export function checkpoints(options: CheckpointsOptions): Checkpoints {
     isolated: () =>
       call(async () => {
         const folders: (IsolatedFolder | undefined)[] = [];
-        for (const id of await isolations.conversationIds())
-          folders.push(await inTurn(id, () => isolations.describe(id)));
+        for (const id of await records.conversationIds()) folders.push(await inTurn(id, () => describe(parts, id)));
         return folders.filter((folder) => folder !== undefined);
       }),
 
@@ -130,12 +133,12 @@ export function checkpoints(options: CheckpointsOptions): Checkpoints {
       call(async () => {
         const { conversationId, force } = pruneOptionsOf(given);
         const [removed, kept]: [IsolatedFolder[], IsolatedFolder[]] = [[], []];
-        for (const id of conversationId === undefined ? await isolations.conversationIds() : [conversationId]) {
+        for (const id of conversationId === undefined ? await records.conversationIds() : [conversationId]) {
           await inTurn(id, async () => {
-            const folder = await isolations.describe(id);
+            const folder = await describe(parts, id);
             if (!folder) return;
             const isKept = folder.unmerged && force !== true;
-            if (!isKept) await isolations.remove(id);
+            if (!isKept) await removeIsolated(parts, id);
             (isKept ? kept : removed).push(folder);
           });
         }

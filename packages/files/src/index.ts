@@ -1,3 +1,3 @@
 export { type Checkpoints, checkpoints, type PruneOptions } from "./checkpoints.ts";
-export type { IsolatedFolder } from "./isolation.ts";
+export type { IsolatedFolder } from "./isolated/remove.ts";
 export type { CheckpointsOptions } from "./options.ts";

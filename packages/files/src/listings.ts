@@ -71,7 +71,11 @@ function entriesIn(listing: Buffer): Map<string, Entry> {
 }
 
 /** For each pair of snapshots, every path at which they differ. It reads only the listings that differ. */
-async function compare(objects: Objects, pairs: readonly Partial<Span>[]): Promise<Edit[][]> {
+async function compare(
+  objects: Objects,
+  pairs: readonly Partial<Span>[],
+  entersNewlyCovered = false,
+): Promise<Edit[][]> {
   const results = pairs.map((): Edit[] => []);
   let level = pairs.map(({ before, after }, at) => ({ edits: results[at] as Edit[], folder: "", before, after }));
   while (level.length > 0) {
@@ -86,7 +90,8 @@ async function compare(objects: Objects, pairs: readonly Partial<Span>[]): Promi
       for (const name of new Set([...older.keys(), ...newer.keys()])) {
         const [path, before, after] = [childOf(folder, name), older.get(name), newer.get(name)];
         if (!isSame(before, after)) edits.push({ path, before, after });
-        if (isUncovered(before) || isUncovered(after) || inside(before) === inside(after)) continue;
+        if ((isUncovered(before) && !entersNewlyCovered) || isUncovered(after) || inside(before) === inside(after))
+          continue;
         level.push({ edits, folder: path, before: inside(before), after: inside(after) });
       }
     }
@@ -104,6 +109,14 @@ export async function editsIn(objects: Objects, spans: readonly Span[]): Promise
     const isParent = ({ path, before, after }: Edit): boolean => parents.has(path) && [before, after].some(isFolder);
     return covered.filter((edit) => named.has(edit.path) || isParent(edit));
   });
+}
+
+/** As `editsIn`, but what only the later snapshot covers counts as added. Else a merge would drop it without a word. */
+export async function editsToMerge(objects: Objects, before: string, after: string): Promise<Edit[]> {
+  const edits = (await compare(objects, [{ before, after }], true)).flat();
+  return edits
+    .map((edit) => (isUncovered(edit.before) ? { ...edit, before: undefined } : edit))
+    .filter((edit) => !isUncovered(edit.after) && !isSame(edit.before, edit.after));
 }
 
 /** All that a snapshot has, by path. */

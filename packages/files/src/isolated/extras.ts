@@ -3,10 +3,10 @@ import * as fs from "node:fs";
 import { copyFile } from "node:fs/promises";
 import { join } from "node:path";
 import type { Snapshot } from "@turnwise/transcript/files";
-import { Pace, statsOf } from "./disk.ts";
-import { childOf, namesIn, onDisk, parentsOf, pathInside, splitName, splitPaths } from "./names.ts";
-import type { Objects } from "./objects.ts";
-import { outsideRepository } from "./repository.ts";
+import { Pace, statsOf } from "../disk.ts";
+import { childOf, namesIn, onDisk, parentsOf, pathInside, splitName, splitPaths } from "../names.ts";
+import type { Objects } from "../objects.ts";
+import { outsideRepository } from "../repository.ts";
 
 type Uncovered = Snapshot["uncovered"];
 

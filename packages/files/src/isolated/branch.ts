@@ -3,14 +3,14 @@ import { mkdir, readFile } from "node:fs/promises";
 import { join } from "node:path";
 import { TurnwiseError } from "@turnwise/transcript";
 import type { Outcome } from "@turnwise/transcript/files";
-import { namesOrNone } from "./disk.ts";
-import { ifMissing, unavailable } from "./errors.ts";
-import { anyCode, type Git, type GitCall, type GitResult } from "./git.ts";
-import { type Edit, filePaths } from "./listings.ts";
-import { joinPaths, parentsOf, splitPaths } from "./names.ts";
-import { plan, type Target } from "./plan.ts";
-import type { Repository } from "./repository.ts";
-import { write } from "./write.ts";
+import { namesOrNone } from "../disk.ts";
+import { ifMissing, unavailable } from "../errors.ts";
+import { anyCode, type Git, type GitCall, type GitResult } from "../git.ts";
+import { type Edit, filePaths } from "../listings.ts";
+import { joinPaths, parentsOf, splitPaths } from "../names.ts";
+import { plan, type Target } from "../plan.ts";
+import type { Repository } from "../repository.ts";
+import { write } from "../write.ts";
 
 type Run = (args: string[], call?: Partial<GitCall>) => Promise<GitResult>;
 
