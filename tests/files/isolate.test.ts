@@ -97,6 +97,19 @@ test("a fork of an isolated conversation merges what its source had not merged b
   expect(read(root, "a")).toBe("unmerged");
 });
 
+test("a conversation that shares an isolated folder merges it, until its owner is erased", async () => {
+  const { root, files, folder } = setUp({ a: "a" });
+  const workdir = await files.isolate(folder);
+  const sharer = { conversationId: "reviewer", path: root, workdir };
+  put(workdir, { a: "reviewed" });
+  expect(await files.merge(sharer, {})).toEqual({ paths: ["a"], conflicts: [] });
+  put(root, { a: "the user's now" });
+  expect(await files.merge(folder, {})).toEqual(nothing);
+  put(workdir, { b: "b" });
+  expect(await files.erase("chat")).toEqual([workdir]);
+  await expect(files.merge(sharer, {})).rejects.toThrow("snapshots were erased");
+});
+
 test("a folder that cannot be made leaves nothing behind", async () => {
   const { root, files, folder } = setUp({ a: "a" }, { repository: true });
   const from = { conversationId: "nobody", snapshot: "0".repeat(40) };

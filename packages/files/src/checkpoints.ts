@@ -1,5 +1,5 @@
 import { isTurnwiseError, messageOf, TurnwiseError } from "@turnwise/transcript";
-import type { Files } from "@turnwise/transcript/files";
+import type { Files, Folder } from "@turnwise/transcript/files";
 import { checkOptionNames } from "@turnwise/transcript/options";
 import { changesOf } from "./changes.ts";
 import { unavailable } from "./errors.ts";
@@ -105,10 +105,12 @@ export function checkpoints(options: CheckpointsOptions): Checkpoints {
 
     isolate: (project, from) => inTurn(project.conversationId, () => isolate(parts, project, from)),
 
-    merge: (project, given) =>
-      inTurn(project.conversationId, () => {
+    merge: ({ workdir, ...project }: Folder & { workdir?: string }, given) =>
+      call(async () => {
         checkOptionNames("merge()", given, { branch: true, message: true }, "invalid-input");
-        return merge(parts, project, given ?? {});
+        // A fork may share the folder of the conversation that it was made for, and so what has been merged from it.
+        const { conversationId } = (workdir && (await records.around(workdir))) || project;
+        return inTurn(conversationId, () => merge(parts, { ...project, conversationId }, given ?? {}));
       }),
 
     erase: (conversationId) =>

@@ -20,6 +20,10 @@ export async function merge(
     const problem = `The conversation ${conversationId} has no isolated folder.`;
     throw new TurnwiseError({ code: "not-found", problem, remedy: "Start it with `isolate: true`." });
   }
+  if (isolation.isOrphan) {
+    const problem = `${parts.records.pathOf(isolation)} cannot be merged: its conversation's snapshots were erased.`;
+    throw new TurnwiseError({ code: "not-found", problem, remedy: "Copy what you need from it, and then prune it." });
+  }
   const { prefix, state } = isolation;
   const top = await topOf(parts, await parts.storage.rootOf(path), prefix);
   const objects = parts.storage.objectsOf(conversationId);
