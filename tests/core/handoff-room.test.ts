@@ -1,7 +1,8 @@
 import { memoryStore } from "@turnwise/core";
 import { team } from "@turnwise/core/team";
+import { defineModel } from "@turnwise/providers";
 import { fakeAgent, fakeModel } from "@turnwise/testing";
-import { describe, expect, test } from "vitest";
+import { describe, expect, test, vi } from "vitest";
 import { call, open, outline, tool } from "./support.ts";
 
 const isSummary = ({ instructions }) => instructions.startsWith("Summarize");
@@ -279,3 +280,17 @@ test("compactions that name no model add up, and give way to a window with room"
   await copy.send("five", { model: "big" }).text();
   expect(outline(last(big).messages).slice(0, 3)).toEqual(["user: one", "assistant: read()", "tool: result"]);
 });
+
+test("long histories that are idle leave memory, oldest first, and are read again for their next turn", async () => {
+  const store = memoryStore();
+  const app = open({ providers: [defineModel({ id: "m", step: async () => ({}) })], store });
+  const long = filler(900_000);
+  for (let id = 0; id < 9; id++) await app.conversation({ id: `c${id}` }).send(long).result;
+  const read = vi.spyOn(store, "read");
+  const isReadAgain = async (id) => {
+    read.mockClear();
+    await app.conversation({ id }).send("Hello").result;
+    return read.mock.calls.some(([, options]) => options?.after === 0);
+  };
+  expect([await isReadAgain("c7"), await isReadAgain("c0")]).toEqual([false, true]);
+}, 30_000);

@@ -32,6 +32,16 @@ test.each([
     "<table><tr><th><h3>Name</h3><th>Use<tr><td>f<td><pre>a\n b</pre></table>",
     rows("### Name,Use", "---,---", "f,```<br>a<br> b<br>```"),
   ],
+  [
+    "hidden cells",
+    '<table><tr><th>A<th>B<tr><td hidden>0<td>1<td style="display: none">0<td>2</table>',
+    rows("A,B", "---,---", "1,2"),
+  ],
+  [
+    "roles in place of table elements",
+    "<div role=table>Prices<p role=row><span role=columnheader>Seats</span><span role=columnheader>Price</span></p><p role=row><span role=cell>5</span><span role=cell>40</span></p></div>",
+    `Prices\n\n${rows("Seats,Price", "---,---", "5,40")}`,
+  ],
   ["only a page's layout", "<table><tr><td><h1>Title</h1><td>Text</table>", "# Title\n\nText"],
 ])("a table with %s", async (_case, html, text) => {
   expect(await htmlToMarkdown(html)).toEqual({ text });
@@ -46,6 +56,9 @@ test.each([
   ["blocks", `<pre><code>${each((text) => `<div>${text}</div>`)}</code></pre>`],
   ["blocks and newlines", `<pre>${each((text) => `<div>${text}</div>`, "\n")}</pre>`],
   ["styled spans", `<pre><code>${each((text) => `<span class="line">${text}</span>`)}</code></pre>`],
+  ["marked spans", `<pre><code>${each((text) => `<span data-line="">${text}</span>`)}</code></pre>`],
+  ["spans shown as blocks", `<pre>${each((text) => `<span style="display: block">${text}</span>`)}</pre>`],
+  ["an editor", `<div class="cm-content">${each((text) => `<div class="cm-line">${text || "<br>"}</div>`)}</div>`],
   ["spans that hold their newline", `<pre>${each((text) => `<span class="line">${text}\n</span>`)}</pre>`],
   ["no code element", `<pre><span></span>${each((text) => text, "\n")}<button>Copy</button></pre>`],
   ["no pre element", `<div><code>${each((text) => text.replace("  ", "&nbsp;&nbsp;"), "<br>")}</code></div>`],
@@ -62,6 +75,12 @@ test("marks that change the meaning are kept", async () => {
   const html =
     '<p>10<sup>6</sup> of CO<sub>2</sub> at <del>40</del> 30 <input type="checkbox" checked> paid, <math alttext="x^2"><mi>x</mi><mn>2</mn></math>';
   expect((await htmlToMarkdown(html)).text).toBe("10<sup>6</sup> of CO<sub>2</sub> at ~~40~~ 30 [x] paid, $x^2$");
+});
+
+test("a filled form keeps its answers, but not its hidden fields or passwords", async () => {
+  const html =
+    '<p>Name <input value="Ann"><input type=hidden value=a><input type=password value=b> <input type=radio checked> Yes <select><option>S</option><option selected>M</option></select></p>';
+  expect((await htmlToMarkdown(html)).text).toBe("Name [Ann] [x] Yes [ ] S [x] M");
 });
 
 test("a page too large to convert keeps its cells apart and its code's indents", async () => {

@@ -49,6 +49,11 @@ export class History {
     return { messages: this.#messages, seqs: this.#seqs, tokens: this.#tokens, hasMedia: this.#hasMedia };
   }
 
+  /** The size of the closed messages. Unlike `read`, it changes nothing. */
+  get tokens(): number {
+    return this.#tokens;
+  }
+
   /** The messages so far, without the one in progress. */
   fork(): History {
     const copy = new History();

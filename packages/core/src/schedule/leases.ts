@@ -2,6 +2,8 @@ import type { Lease, Store } from "@turnwise/transcript/store";
 import { Ledger } from "../log/ledger.ts";
 
 const MAX_CACHED_LEDGERS = 100;
+/** About 35 MB of text. */
+const MAX_CACHED_TOKENS = 10_000_000;
 const READ_PAGE = 5000;
 
 /** Takes, renews and gives back this process's leases, and reads the log that each is for. */
@@ -38,7 +40,7 @@ export class Leases {
       const ledger = await this.#load(lease);
       const value = await use(ledger);
       this.#ledgers.set(id, { ledger, revision });
-      if (this.#ledgers.size > MAX_CACHED_LEDGERS) this.forget(this.#ledgers.keys().next().value as string);
+      this.#forgetOldest();
       return value;
     } finally {
       clearInterval(renewal);
@@ -51,6 +53,15 @@ export class Leases {
 
   forget(conversationId: string): void {
     this.#ledgers.delete(conversationId);
+  }
+
+  /** Brings the cache within its limits. The newest ledger stays, whatever its size. */
+  #forgetOldest(): void {
+    let tokens = 0;
+    for (const [index, [id, { ledger }]] of [...this.#ledgers].reverse().entries()) {
+      tokens += ledger.history.tokens;
+      if (index >= MAX_CACHED_LEDGERS || (index > 0 && tokens > MAX_CACHED_TOKENS)) this.forget(id);
+    }
   }
 
   async #load({ conversation: { id, revision, lastSeq, model } }: Lease): Promise<Ledger> {

@@ -1,4 +1,7 @@
-import { expect, test } from "vitest";
+import { mkdir, mkdtemp, rm, writeFile } from "node:fs/promises";
+import { tmpdir } from "node:os";
+import { join } from "node:path";
+import { expect, onTestFinished, test } from "vitest";
 import { agentProviders } from "./agents.ts";
 
 test("an agent that is missing is listed as unavailable, with its install command; an override finds it", async () => {
@@ -19,6 +22,17 @@ test("an agent that is missing is listed as unavailable, with its install comman
     opencode: missing,
     gemini: missing,
   });
+});
+
+test.skipIf(process.platform === "win32").each(["pnpm", "mise/shims"])("OpenCode is found in %s", async (place) => {
+  const home = await mkdtemp(join(tmpdir(), "turnwise-home-"));
+  onTestFinished(() => rm(home, { recursive: true }));
+  const folder = join(home, ".local/share", place);
+  await mkdir(folder, { recursive: true });
+  await writeFile(join(folder, "opencode"), "#!/bin/sh\necho 0.0.1\n", { mode: 0o755 });
+  const providers = agentProviders({ inheritEnv: false, env: { PATH: "/nowhere", HOME: home } });
+  const status = await providers.find(({ id }) => id === "opencode")?.status();
+  expect(status).toMatchObject({ installed: true, version: "0.0.1" });
 });
 
 test("Gemini CLI stays behind the gate under another command's name", () => {

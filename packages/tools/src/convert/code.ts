@@ -2,13 +2,14 @@
 
 const NOT_CODE =
   "button, .linenos, .lineno, .line-number, .linenumber, .line-numbers-rows, .gutter, .hljs-ln-numbers, .ln, .lnt";
-const LINES = "div, p, li, tr, .line, .code-line, .token-line";
+const LINES = "div, p, li, tr, .line, .code-line, .token-line, [data-line]";
+const BLOCK_STYLE = /display\s*:\s*(block|flex)/i;
 
 /** Leaves each sample as `<pre><code>` with plain text, which is the one form that the later steps keep whole. */
 export function flattenCode(body: Element): void {
   const document = body.ownerDocument;
-  const samples = [...body.querySelectorAll("pre, code")].filter(
-    (element) => !element.parentElement?.closest("pre") && (element.nodeName === "PRE" || isBlockOfCode(element)),
+  const samples = [...body.querySelectorAll("pre, code, .cm-content")].filter(
+    (element) => !element.parentElement?.closest("pre") && (element.nodeName !== "CODE" || isBlockOfCode(element)),
   );
   for (const sample of samples) {
     const classes = [sample.querySelector("code"), sample, sample.parentElement].map((each) =>
@@ -45,7 +46,7 @@ function textOf(sample: Element): string {
     if (node.nodeName === "#text") write(node.textContent ?? "");
     if (node.nodeName === "BR") write("\n");
     if (!isElement(node) || node.matches(NOT_CODE)) return;
-    const isLine = node.matches(LINES);
+    const isLine = node.matches(LINES) || BLOCK_STYLE.test(node.getAttribute("style") ?? "");
     if (isLine && text !== "" && !text.endsWith("\n")) write("\n");
     const start = text.length;
     for (const child of node.childNodes) visit(child);

@@ -2,7 +2,7 @@ import { timeLimited } from "../process/time-limit.ts";
 import { flattenCode } from "./code.ts";
 import { marks } from "./marks.ts";
 import { OverLimit } from "./over-limit.ts";
-import { tables } from "./tables.ts";
+import { normalizeTables, tables } from "./tables.ts";
 
 export interface HtmlOptions {
   /** The page's address, to make its links absolute. */
@@ -30,7 +30,10 @@ export async function readHtml({
   const title = document.querySelector("title")?.textContent?.trim().replace(/\s+/g, " ");
   const base = URL.parse(document.querySelector("base")?.getAttribute("href") ?? "", options.url)?.href;
   for (const element of document.body.querySelectorAll(UNSEEN)) element.remove();
-  if (sizeOf(document.body).depth <= MAX_DEPTH) flattenCode(document.body);
+  if (sizeOf(document.body).depth <= MAX_DEPTH) {
+    flattenCode(document.body);
+    normalizeTables(document.body);
+  }
   const fallback = plainText(document.body);
   const { depth, elements } = sizeOf(document.body);
   if (depth > MAX_DEPTH || elements > MAX_ELEMENTS) return { ...(title && { title }), text: fallback };

@@ -1,5 +1,7 @@
 import type Turndown from "turndown";
 
+const TYPED_INPUT = /^(text|number|email|tel|url|date|time|datetime-local|month|week)$/i;
+
 /** Marks that change what text means. Without them 10<sup>6</sup> reads as 106, and a withdrawn price as a current one. */
 export function marks(service: Turndown): void {
   const around =
@@ -16,8 +18,16 @@ export function marks(service: Turndown): void {
     replacement: around("~~", "~~"),
   });
   service.addRule("checkbox", {
-    filter: (node) => node.nodeName === "INPUT" && node.getAttribute("type") === "checkbox",
+    filter: (node) => node.nodeName === "INPUT" && /^(checkbox|radio)$/i.test(node.getAttribute("type") ?? ""),
     replacement: (_content, node) => (node.hasAttribute("checked") ? "[x]" : "[ ]"),
+  });
+  service.addRule("field", {
+    filter: (node) => node.nodeName === "INPUT" && TYPED_INPUT.test(node.getAttribute("type") ?? "text"),
+    replacement: (_content, node) => around("[", "]")(node.getAttribute("value") ?? ""),
+  });
+  service.addRule("option", {
+    filter: "option",
+    replacement: (content, node) => `${node.hasAttribute("selected") ? "[x]" : "[ ]"} ${content} `,
   });
   service.addRule("formula", {
     filter: (node) => node.nodeName.toUpperCase() === "MATH",

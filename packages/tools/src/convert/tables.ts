@@ -4,6 +4,29 @@ const MAX_COLUMN_SPAN = 100;
 /** A merged cell's text is repeated in each place that it covers, unless it is longer than this. */
 const MAX_REPEATED_CHARACTERS = 200;
 const MAX_DATA_CELL_CHARACTERS = 500;
+const ARIA_TABLE = "[role=table], [role=grid], [role=treegrid]";
+const ARIA_CELL = "[role=cell], [role=gridcell], [role=columnheader], [role=rowheader]";
+
+/** Leaves each table as a browser shows it: made of table elements, and without the cells that take no column. */
+export function normalizeTables(body: Element): void {
+  const create = (name: string): Element => body.ownerDocument.createElement(name);
+  for (const grid of body.querySelectorAll(ARIA_TABLE)) {
+    if (grid.nodeName === "TABLE" || grid.querySelector(`table, ${ARIA_TABLE}`)) continue;
+    const table = create("table");
+    for (const row of grid.querySelectorAll("[role=row]")) {
+      const line = table.appendChild(create("tr"));
+      for (const cell of row.querySelectorAll(ARIA_CELL)) {
+        const copy = line.appendChild(create("td"));
+        for (const span of ["colspan", "rowspan"]) copy.setAttribute(span, cell.getAttribute(`aria-${span}`) ?? "1");
+        copy.append(cell);
+      }
+    }
+    grid.append(table);
+  }
+  for (const cell of body.querySelectorAll("td, th")) {
+    if (cell.hasAttribute("hidden") || /display\s*:\s*none/i.test(cell.getAttribute("style") ?? "")) cell.remove();
+  }
+}
 
 /** Markdown tables. Turndown's plugin for them takes quadratic time, which is minutes for a few thousand rows. */
 export function tables(service: Turndown): void {

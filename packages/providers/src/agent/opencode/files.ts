@@ -54,7 +54,11 @@ export async function scratchEnvironment(env: Environment, scratch: string): Pro
   // A link, since a token that was refreshed in a copy would sign the user out. Windows may allow no link.
   const [signIns, shared] = [join(dataFolder(env), "auth.json"), join(data, "opencode", "auth.json")];
   if (existsSync(signIns)) await symlink(signIns, shared).catch(() => copyFile(signIns, shared));
+  const realData = env.XDG_DATA_HOME ?? (env.HOME && join(env.HOME, ".local", "share"));
   return {
+    // mise and pnpm install programs under the real data folder, where OpenCode must still be found.
+    MISE_DATA_DIR: env.MISE_DATA_DIR ?? (realData ? join(realData, "mise") : ""),
+    PNPM_HOME: env.PNPM_HOME ?? (realData ? join(realData, "pnpm") : ""),
     XDG_CONFIG_HOME: config,
     XDG_DATA_HOME: data,
     XDG_STATE_HOME: join(scratch, "state"),
