@@ -5,6 +5,7 @@ import { governance } from "@turnwise/core/governance";
 import { sqliteStore } from "@turnwise/core/sqlite";
 import { askUser, readOnlyCommands } from "@turnwise/tools";
 import type { Provider } from "@turnwise/transcript/provider";
+import { checkpointsOf } from "./checkpoints.ts";
 import { dataFolder, defaultStorePath } from "./environment.ts";
 import { keyringFolders } from "./keys.ts";
 import { sandboxOf } from "./sandbox.ts";
@@ -35,6 +36,8 @@ export function openApp({ config, configPath }: Setup, options: AppOptions): Orc
     plugins: [ownData, ...plugins, ...(governed ? [governed] : [])],
     tools: attended ? [askUser()] : [],
     store: sqliteStore(store),
+    // Isolated folders lie in the data folder. The policy leaves a conversation its own, and protects the others.
+    files: checkpointsOf(store),
     // The first match decides, so the user's own rules come first.
     policy: [...config.policy, ...(config.read_only_commands ? readOnlyCommands : [])],
     sandbox: config.sandbox && sandbox,

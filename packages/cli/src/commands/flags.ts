@@ -14,22 +14,24 @@ export function withConfigFlag(command: Command): Command {
   return command.option("--config <file>", "read this turnwise.toml in place of your own");
 }
 
+export function withStoreFlag(command: Command): Command {
+  return command.option("--store <file>", "the SQLite file to use, in place of the one in your data folder");
+}
+
 export function withSandboxFlag(command: Command): Command {
   return command.option("--sandbox", "have the operating system hold agents and commands to the policy");
 }
 
-export function withProviderFlags(command: Command): Command {
-  return withSandboxFlag(withConfigFlag(command))
-    .option(
-      "-m, --model <reference>",
-      "provider or provider/model; repeat it to fall back",
-      (value, list: string[] = []) => [...list, value],
-    )
+export function withProviderFlags(command: Command, repeated = "repeat it to fall back"): Command {
+  return withStoreFlag(withSandboxFlag(withConfigFlag(command)))
+    .option("-m, --model <reference>", `provider or provider/model; ${repeated}`, (value, list: string[] = []) => [
+      ...list,
+      value,
+    ])
     .option(
       "--base-url <url>",
       "an OpenAI-compatible server; --model is then its model's name, and TURNWISE_API_KEY its key",
     )
-    .option("--store <file>", "the SQLite file to use, in place of the one in your data folder")
     .option("--no-tools", "offer no file, terminal or web tools")
     .option("--mcp-config <file>", "connect the MCP servers in a Claude, Cursor or VS Code config file");
 }

@@ -5,6 +5,7 @@ import type { Conversation, Orchestrator } from "@turnwise/core";
 import { isTurnwiseError, TurnwiseError } from "@turnwise/transcript";
 import type { Provider } from "@turnwise/transcript/provider";
 import type { Command } from "commander";
+import { filesFolder } from "../checkpoints.ts";
 import { chooseProviders } from "../choose.ts";
 import { openSession } from "../session.ts";
 import { loadSetup, type Setup } from "../setup.ts";
@@ -14,16 +15,18 @@ import { renderer } from "../terminal/render.ts";
 import { printable } from "../terminal/text.ts";
 import { type ProviderFlags, withProviderFlags } from "./flags.ts";
 
-interface Flags extends ProviderFlags {
+export interface Flags extends ProviderFlags {
   json?: boolean;
   yes?: boolean;
   readOnly?: boolean;
+  isolate?: boolean;
   conversation?: string;
 }
 
 export function addRun(program: Command): void {
   withTurnFlags(program.command("run").description("Send one message, and print the answer"))
     .argument("[prompt...]", "the message; piped input is added to it")
+    .option("--isolate", "work in a copy of this folder, until you merge it")
     .action(run);
 }
 
@@ -51,7 +54,7 @@ async function run(words: string[], flags: Flags): Promise<void> {
   const prompt = await promptOf(words, true);
   if (!prompt) throw usage("There is no prompt.", 'Give one, as in turnwise run "Hello", or pipe it in.');
   await withApp(setup, chosen.providers, flags, async (app) => {
-    const chat = app.conversation({ id: flags.conversation });
+    const chat = app.conversation({ id: flags.conversation, isolate: flags.isolate });
     const model = chosen.model ?? ((await chat.info())?.model ? undefined : chosen.defaultModel());
     await converse(chat, prompt, model, flags);
   });
@@ -86,17 +89,17 @@ async function tour(setup: Setup, flags: Flags, advice: string): Promise<void> {
       converse(app.conversation({ cwd }), TOUR_PROMPT, undefined, { ...toured, conversation: "tour" }),
     );
   } finally {
-    await rm(cwd, { recursive: true, force: true });
+    for (const folder of [cwd, filesFolder(toured.store)]) await rm(folder, { recursive: true, force: true });
   }
   process.stderr.write(`\nTo connect a real one:\n${printable(advice)}\n`);
 }
 
-async function promptOf(words: string[], needed: boolean): Promise<string> {
+export async function promptOf(words: string[], needed: boolean): Promise<string> {
   const piped = await pipedInput({ required: needed && words.length === 0 });
   return [words.join(" "), piped].filter((text) => text.trim() !== "").join("\n\n");
 }
 
-async function withApp(
+export async function withApp(
   setup: Setup,
   providers: Provider[],
   flags: Flags,
@@ -122,6 +125,8 @@ async function converse(chat: Conversation, prompt: string, model: string[] | un
 
   if (!flags.conversation && !flags.json)
     process.stderr.write(`\nTo go on: turnwise run --conversation ${chat.id} "…"\n`);
+  if (!flags.json && (await chat.info())?.workdir)
+    process.stderr.write(printable(`It worked in a copy. To keep its changes: turnwise merge -c ${chat.id}\n`));
   if ((await turn.result).status === "cancelled") process.exitCode = 130;
   else await turn.text().catch((error) => Promise.reject(withOwnRemedy(error)));
 }
@@ -136,6 +141,6 @@ function withOwnRemedy(error: unknown): unknown {
   });
 }
 
-function usage(problem: string, remedy: string): TurnwiseError {
+export function usage(problem: string, remedy: string): TurnwiseError {
   return new TurnwiseError({ code: "invalid-input", problem, remedy });
 }

@@ -8,6 +8,11 @@ export function printable(text: string): string {
     );
 }
 
+/** A name may hold a line break, which would pass for another line of a list. */
+export function printablePath(path: string): string {
+  return printable(path.replaceAll("\n", "\\n").replaceAll("\t", "\\t"));
+}
+
 export function warn(text: string): void {
   process.stderr.write(`! ${printable(text)}\n`);
 }
