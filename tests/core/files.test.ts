@@ -1,15 +1,16 @@
 // Seeing, undoing and isolating what a turn did, on real git and real commands.
 import { execFileSync, execSync } from "node:child_process";
-import { existsSync, mkdirSync, mkdtempSync, readFileSync, realpathSync, rmSync, writeFileSync } from "node:fs";
+import { existsSync, mkdirSync, mkdtempSync, readFileSync, realpathSync, rmSync, symlinkSync, writeFileSync } from "node:fs";
 import { homedir, tmpdir } from "node:os";
 import { join } from "node:path";
 import { memoryStore } from "@turnwise/core";
+import { team } from "@turnwise/core/team";
 import { checkpoints } from "@turnwise/files";
 import { defineAgent } from "@turnwise/providers";
 import { fakeAgent, fakeModel } from "@turnwise/testing";
 import { terminalTools } from "@turnwise/tools/terminal";
 import { describe, expect, onTestFinished, test } from "vitest";
-import { call, nextRequest, open } from "./support.ts";
+import { call, nextRequest, open, until } from "./support.ts";
 
 const run = (command) => call("terminal_run", { command });
 /** Runs each line of the prompt as a command, in one step. */
@@ -46,7 +47,7 @@ function project(more = {}) {
       ...options,
     });
   const app = reopen();
-  return { app, chat: app.conversation({ id: "c", cwd }), cwd, write, read, reopen };
+  return { app, chat: app.conversation({ id: "c", cwd }), cwd, write, read, reopen, store };
 }
 const kinds = (changes) => changes.map(({ path, kind }) => `${kind} ${path}`);
 
@@ -225,4 +226,221 @@ test("compare reports every attempt, and the winner merges onto a branch", async
   ]);
   await attempts[2].conversation.merge({ branch: "fix", message: "Answer" });
   expect([git("show", "fix:answer"), read("answer")]).toEqual(["good\n", false]);
+});
+
+const waitFor = (name) => `until test -e ${name}; do sleep 0.02; done`;
+
+test("two conversations in one folder, one through a link, keep their changes apart", async () => {
+  const { app, chat, cwd, write, read } = project();
+  symlinkSync(cwd, join(cwd, "../link"));
+  const other = app.conversation({ cwd: join(cwd, "../link") });
+  const slow = chat.send(`$ touch ../started; ${waitFor("../go")}; touch slow`);
+  await until(() => read("../started") === "");
+  const quick = other.send("$ touch quick");
+  await quick.result;
+  await expect(other.undo({ turnId: quick.id })).rejects.toMatchObject({ code: "conflict" });
+  write("../go", "");
+  await slow.result;
+  expect([kinds(await chat.changes()), kinds(await other.changes())]).toEqual([["added slow"], ["added quick"]]);
+});
+
+test("each of a team's workers has its own changes", async () => {
+  const delegate = (task) => ({ name: "delegate", input: { role: "worker", task } });
+  const planner = fakeModel([{ calls: [delegate("$ touch x"), delegate("$ touch y")] }, "Done"], { id: "planner" });
+  const crew = team({ id: "crew", planner: "planner", roles: { worker: { model: "fake", description: "Works" } } });
+  const { chat } = project({ providers: [crew, planner, obedient()] });
+  const workers = (await chat.send("Go").result).activities.filter(({ kind }) => kind === "agent");
+  const changes = await Promise.all(workers.map(({ id }) => chat.changes({ activityId: id })));
+  expect(changes.map(kinds)).toEqual([["added x"], ["added y"]]);
+});
+
+test("a command that is withdrawn while it waits for another does not hold up the next", async () => {
+  async function prompt(host) {
+    const command = (command, signal?) => host.callTool({ name: "terminal_run", input: { command }, signal });
+    const first = command(`touch ../started; ${waitFor("../go")}`);
+    await until(() => read("../started") === "");
+    await command("touch never", AbortSignal.timeout(200));
+    write("../go", "");
+    await first;
+    await command("touch next");
+    return {};
+  }
+  const agent = defineAgent({
+    id: "agent",
+    capabilities: { tools: true },
+    open: async (_, host) => ({ id: "s", prompt: () => prompt(host), cancel() {}, close() {} }),
+  });
+  const { chat, read, write } = project({ providers: [agent] });
+  await chat.send("Go").result;
+  expect(kinds(await chat.changes())).toEqual(["added next"]);
+});
+
+test("a fallback's changes join those of the provider that failed", async () => {
+  const first = fakeModel([run("touch x"), { error: "rate-limited" }], { id: "first" });
+  const { chat } = project({ providers: [first, fakeModel([run("touch y"), "Done"], { id: "second" })] });
+  const turn = chat.send("Go", { model: ["first", "second"] });
+  await turn.result;
+  expect((await chat.undo({ turnId: turn.id })).paths).toEqual(["x", "y"]);
+});
+
+test("the first words do not wait for the first snapshot", async () => {
+  const { cwd, reopen } = project();
+  const real = checkpoints({ dir: join(cwd, "../data") });
+  const { promise, resolve } = Promise.withResolvers();
+  const files = { ...real, snapshot: (folder) => promise.then(() => real.snapshot(folder)) };
+  const turn = reopen({ files, providers: [fakeModel(["Hello"])] })
+    .conversation({ cwd })
+    .send("Hi");
+  for await (const { type } of turn) if (type === "content.delta") resolve(undefined);
+  expect((await turn.result).text).toBe("Hello");
+});
+
+describe("after a restart", () => {
+  test("a parked turn goes on, and what the user did meanwhile is theirs", async () => {
+    const model = fakeModel([run("touch a.txt"), run("touch b.txt"), "Done"]);
+    const { app, chat, write, reopen } = project({ policy: [], approve: "inbox", providers: [model] });
+    const { id } = chat.send("Go");
+    const first = await nextRequest(app);
+    await app.requests.answer(first.id, { decision: "allow" });
+    const second = await until(async () => (await app.requests.list()).find(({ id }) => id !== first.id));
+    await app.close();
+    write("mine.txt", "mine");
+    const next = reopen();
+    await next.requests.answer(second.id, { decision: "allow" });
+    await next.conversation({ id: "c" }).turn(id).result;
+    expect(kinds(await next.conversation({ id: "c" }).changes())).toEqual(["added b.txt"]);
+  });
+
+  test("the answer to a setup command counts", async () => {
+    const { app, cwd, read, reopen } = project({ policy: [], approve: "inbox" });
+    const { id } = app.conversation({ id: "own", cwd, isolate: { setup: "touch ready" } }).send("Hi");
+    const request = await nextRequest(app);
+    await app.close();
+    const next = reopen();
+    await next.requests.answer(request.id, { decision: "allow" });
+    const chat = next.conversation({ id: "own" });
+    const { activities } = await chat.turn(id).result;
+    expect([activities.map(({ status }) => status), read("ready", (await chat.info()).workdir)]).toEqual([
+      ["completed"],
+      "",
+    ]);
+  });
+
+  test.each([
+    ["in an action", "running", "terminal_run"],
+    ["between an action and its snapshot", "completed", "terminal_run"],
+    ["in the check", "running", "check"],
+  ])("a turn whose process died %s has its changes and its check", async (_, status, name) => {
+    const { chat, cwd, store, reopen } = project();
+    const turn = chat.send("$ touch b.txt", { check: { command: "test -e b.txt" } });
+    await turn.result;
+    // What the store held at that moment.
+    const log = await chat.events();
+    const end = log.findIndex(({ activity }) => activity?.name === name && activity.status === status);
+    const left = memoryStore();
+    await left.create({ id: "c", cwd }, { events: log.slice(0, end + 1), summary: { status: "running", requests: [] } });
+    const { conversationId, seq, at, turnId, ...event } = log[0];
+    await left.post("c", { type: "send", id: turn.id, event });
+    const again = reopen({ store: left }).conversation({ id: "c" });
+    expect((await again.turn(turn.id).result).check.exitCode).toBe(0);
+    expect(kinds(await again.changes())).toEqual(["added b.txt"]);
+  });
+});
+
+test("continue() keeps the check, but an imported file chooses no command", async () => {
+  const { app, chat, cwd, read } = project({ providers: [fakeModel(() => "Done")] });
+  await chat.send("Hi", { check: { command: "echo x >> ran" } }).result;
+  await chat.continue().result;
+  const copy = await app.conversations.import(await chat.export(), { cwd });
+  expect([(await copy.continue().result).check, read("ran")]).toEqual([undefined, "x\nx\n"]);
+});
+
+test("a check runs again on the answer to steering, and leaves `output` in shape", async () => {
+  const { chat, read, write } = project({ providers: [fakeModel(['{"n":1}', '{"n":2}'])] });
+  const command = `echo x >> ../ran; ${waitFor("../go")}`;
+  const turn = chat.send("Count", { check: { command }, output: { type: "object" } });
+  await until(() => read("../ran"));
+  await chat.steer("Again");
+  write("../go", "");
+  expect([await turn.result, read("../ran")]).toMatchObject([{ output: { n: 2 }, check: { exitCode: 0 } }, "x\nx\n"]);
+});
+
+test("redact erases a check's output, and names the files whose snapshots it cannot reach", async () => {
+  const { chat } = project();
+  const turn = chat.send("$ echo walrus > pin", { check: { command: "cat pin" } });
+  await turn.result;
+  const { left } = await chat.redact({ turnIds: [turn.id] });
+  expect(await chat.export()).not.toContain("walrus");
+  expect(left).toEqual([{ reason: "snapshots", files: ["pin"] }]);
+});
+
+test("a fork is told of an undo, and does not claim to undo its original's turn", async () => {
+  const model = obedient();
+  const { chat } = project({ providers: [model] });
+  const turn = chat.send("$ touch b.txt");
+  await turn.result;
+  await chat.undo({ turnId: turn.id });
+  const fork = await (await chat.fork()).fork();
+  await expect(fork.undo({ turnId: turn.id })).rejects.toMatchObject({ code: "not-found" });
+  await fork.send("And now?").result;
+  expect(model.requests.at(-1).prompt).toContain('undone earlier changes to ["b.txt"]');
+});
+
+test("a fork of a fork merges all that the project lacks, whether it shares a folder or not", async () => {
+  const { app, cwd, read } = project();
+  const first = app.conversation({ cwd, isolate: true });
+  await first.send("$ touch x").result;
+  const shared = await first.fork();
+  await shared.send("$ touch y").result;
+  const last = await shared.fork({ isolate: true });
+  await last.send("$ touch z").result;
+  expect((await last.merge()).paths).toEqual(["x", "y", "z"]);
+  await shared.send("$ touch w").result;
+  expect([(await shared.merge()).merged, read("w")]).toEqual([true, ""]);
+});
+
+test("the project's rules follow into an isolated folder, and a link to the project is no way to write it", async () => {
+  const { cwd, write, read, reopen } = project();
+  const link = join(cwd, "../link");
+  symlinkSync(cwd, link);
+  write("pay.csv", "walrus");
+  const policy = [
+    { effect: "command", decision: "allow" },
+    { effect: "read", match: `${link}/pay.*`, decision: "deny" },
+  ];
+  const chat = reopen({ policy }).conversation({ cwd: link, isolate: true });
+  const { activities } = await chat.send(`$ cat pay.csv\n$ touch '${cwd}/x'\n$ touch '${link}/x'\n$ touch x`).result;
+  expect([activities.map(({ status }) => status), read("x")]).toEqual([
+    ["denied", "denied", "denied", "completed"],
+    false,
+  ]);
+});
+
+test("no folder is left behind by a conversation, a fork or a comparison that could not be made", async () => {
+  const { chat, cwd, store, reopen } = project();
+  await chat.send("Hi").result;
+  const files = checkpoints({ dir: join(cwd, "../data") });
+  let room = 0;
+  const create = store.create.bind(store);
+  store.create = (...args) => (room-- > 0 ? create(...args) : Promise.reject(new Error("No room")));
+  const app = reopen({ files });
+  const again = app.conversation({ id: "c" });
+  expect((await app.conversation({ cwd, isolate: true }).send("Hi").result).status).toBe("failed");
+  await expect(again.fork({ isolate: true })).rejects.toThrow();
+  room = 1;
+  await expect(again.compare("Hi", { models: ["fake", "fake"] })).rejects.toThrow();
+  expect([await files.isolated(), (await store.list()).items.length]).toEqual([[], 1]);
+});
+
+test("a signal cancels every attempt of a comparison", async () => {
+  const { chat, cwd, read } = project();
+  const controller = new AbortController();
+  const options = { models: ["fake", "fake"], signal: controller.signal };
+  const attempts = chat.compare(`$ touch b.txt; echo >> '${cwd}/../started'; sleep 30`, options);
+  await until(() => read("../started") === "\n\n");
+  controller.abort();
+  expect((await attempts).map(({ result, changes }) => [result.status, ...kinds(changes)])).toEqual([
+    ["cancelled", "added b.txt"],
+    ["cancelled", "added b.txt"],
+  ]);
 });
