@@ -1,9 +1,19 @@
 // Seeing, undoing and isolating what a turn did, on real git and real commands.
 import { execFileSync, execSync } from "node:child_process";
-import { existsSync, mkdirSync, mkdtempSync, readFileSync, realpathSync, rmSync, symlinkSync, writeFileSync } from "node:fs";
+import {
+  existsSync,
+  mkdirSync,
+  mkdtempSync,
+  readFileSync,
+  realpathSync,
+  rmSync,
+  symlinkSync,
+  writeFileSync,
+} from "node:fs";
 import { homedir, tmpdir } from "node:os";
 import { join } from "node:path";
 import { memoryStore } from "@turnwise/core";
+import { sqliteStore } from "@turnwise/core/sqlite";
 import { team } from "@turnwise/core/team";
 import { checkpoints } from "@turnwise/files";
 import { defineAgent } from "@turnwise/providers";
@@ -139,6 +149,8 @@ test("a folder that cannot be tracked fails the turn before any action, unless s
     "undo-off",
     "turn.completed",
   ]);
+  const talk = await Array.fromAsync(reopen({ files }).conversation({ cwd: homedir() }).send("Hi"));
+  expect(talk.filter(({ type }) => type === "notice")).toEqual([]);
 });
 
 describe("an isolated conversation", () => {
@@ -244,6 +256,13 @@ test("two conversations in one folder, one through a link, keep their changes ap
   expect([kinds(await chat.changes()), kinds(await other.changes())]).toEqual([["added slow"], ["added quick"]]);
 });
 
+test("a store that lies in the folder is no change of a turn's", async () => {
+  const { cwd, reopen } = project();
+  const chat = reopen({ store: sqliteStore(join(cwd, "chats.db")) }).conversation({ cwd });
+  await chat.send("$ touch b.txt").result;
+  expect(kinds(await chat.changes())).toEqual(["added b.txt"]);
+});
+
 test("each of a team's workers has its own changes", async () => {
   const delegate = (task) => ({ name: "delegate", input: { role: "worker", task } });
   const planner = fakeModel([{ calls: [delegate("$ touch x"), delegate("$ touch y")] }, "Done"], { id: "planner" });
@@ -276,7 +295,7 @@ test("a command that is withdrawn while it waits for another does not hold up th
 });
 
 test("a fallback's changes join those of the provider that failed", async () => {
-  const first = fakeModel([run("touch x"), { error: "rate-limited" }], { id: "first" });
+  const first = fakeModel([run("touch x"), { fault: { status: 401 } }], { id: "first" });
   const { chat } = project({ providers: [first, fakeModel([run("touch y"), "Done"], { id: "second" })] });
   const turn = chat.send("Go", { model: ["first", "second"] });
   await turn.result;
@@ -311,15 +330,16 @@ describe("after a restart", () => {
     expect(kinds(await next.conversation({ id: "c" }).changes())).toEqual(["added b.txt"]);
   });
 
-  test("the answer to a setup command counts", async () => {
-    const { app, cwd, read, reopen } = project({ policy: [], approve: "inbox" });
+  test.each([fakeModel, fakeAgent])("the answer to a setup command counts (%#)", async (fake) => {
+    const { app, cwd, read, reopen } = project({ policy: [], approve: "inbox", providers: [fake(["Hello"])] });
     const { id } = app.conversation({ id: "own", cwd, isolate: { setup: "touch ready" } }).send("Hi");
     const request = await nextRequest(app);
     await app.close();
     const next = reopen();
     await next.requests.answer(request.id, { decision: "allow" });
     const chat = next.conversation({ id: "own" });
-    const { activities } = await chat.turn(id).result;
+    const { activities, text } = await chat.turn(id).result;
+    expect(text).toBe("Hello");
     expect([activities.map(({ status }) => status), read("ready", (await chat.info()).workdir)]).toEqual([
       ["completed"],
       "",
@@ -331,14 +351,17 @@ describe("after a restart", () => {
     ["between an action and its snapshot", "completed", "terminal_run"],
     ["in the check", "running", "check"],
   ])("a turn whose process died %s has its changes and its check", async (_, status, name) => {
-    const { chat, cwd, store, reopen } = project();
+    const { chat, cwd, reopen } = project();
     const turn = chat.send("$ touch b.txt", { check: { command: "test -e b.txt" } });
     await turn.result;
     // What the store held at that moment.
     const log = await chat.events();
     const end = log.findIndex(({ activity }) => activity?.name === name && activity.status === status);
     const left = memoryStore();
-    await left.create({ id: "c", cwd }, { events: log.slice(0, end + 1), summary: { status: "running", requests: [] } });
+    await left.create(
+      { id: "c", cwd },
+      { events: log.slice(0, end + 1), summary: { status: "running", requests: [] } },
+    );
     const { conversationId, seq, at, turnId, ...event } = log[0];
     await left.post("c", { type: "send", id: turn.id, event });
     const again = reopen({ store: left }).conversation({ id: "c" });

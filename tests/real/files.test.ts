@@ -1,5 +1,5 @@
 // Changes, undo and isolated folders, with real agents in a git repository.
-import { execFileSync } from "node:child_process";
+import { execFileSync, spawnSync } from "node:child_process";
 import { existsSync, readdirSync, readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { Orchestrator } from "@turnwise/core";
@@ -24,8 +24,7 @@ test.each(["codex", "claude-code", "pi", "opencode"] as const)(
     git("init", "-q");
     git("add", ".");
     git("commit", "-qm", "Start");
-    const dir = folder();
-    const files = checkpoints({ dir });
+    const files = checkpoints({ dir: folder() });
     const asked: unknown[] = [];
     const app = new Orchestrator({
       providers: [agent.create()],
@@ -87,10 +86,13 @@ test.each(["codex", "claude-code", "pi", "opencode"] as const)(
     expect(await apart.merge()).toEqual({ merged: true, paths: ["c.txt"], conflicts: [] });
     expect(git("status", "--short")).toBe(" M a.txt\n?? b.txt\n?? c.txt\n");
 
+    const holders = () => spawnSync("grep", ["-rl", "code-7391", agent.home]).stdout.toString();
+    expect(holders()).not.toBe("");
     const left = [...(await apart.delete()).left, ...(await chat.delete()).left];
     expect(left.filter(({ reason }) => reason !== "copied")).toEqual([]);
     expect([existsSync(workdir), git("worktree", "list").trim().split("\n").length]).toEqual([false, 1]);
     const stored = readdirSync(files.dataPaths[0], { recursive: true, withFileTypes: true });
-    expect(stored.filter((entry) => entry.isFile())).toEqual([]);
+    expect(stored.filter((entry) => entry.isFile()).map(({ name }) => name)).toEqual([".gitignore"]);
+    expect(holders()).toBe("");
   },
 );

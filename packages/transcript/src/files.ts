@@ -60,9 +60,9 @@ export interface Files {
   isolate(project: Folder, from?: { conversationId: string; snapshot: string }): Promise<string>;
   /**
    * Applies all that the isolated folder has and the project had not, since the last merge, three-way. With `branch`
-   * it commits that there, and leaves the project's files alone.
+   * it commits that there, and leaves the project's files alone. `workdir` names the folder, which a fork may share.
    */
-  merge(project: Folder, options: { branch?: string; message?: string }): Promise<Outcome>;
+  merge(project: Folder & { workdir?: string }, options: { branch?: string; message?: string }): Promise<Outcome>;
   /** Erases the snapshots. Resolves to the isolated folder if that is kept, because it has work that was not merged. */
   erase(conversationId: string): Promise<string[]>;
   close?(): Promise<void>;

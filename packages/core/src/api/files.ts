@@ -4,12 +4,13 @@ import { type EventBody, TurnwiseError, type TurnwiseEvent } from "@turnwise/tra
 import type { FileChange, Files, Folder, Outcome, Span } from "@turnwise/transcript/files";
 import { checkOptionNames } from "@turnwise/transcript/options";
 import type { ConversationInfo, NewConversation, Store } from "@turnwise/transcript/store";
-import { conflict, invalidInput, notFound } from "../errors.ts";
+import { invalidInput, notFound } from "../errors.ts";
 import { frozen } from "../frozen.ts";
 import type { Isolate } from "../options.ts";
 import { allPages } from "../pages.ts";
 import { folderOf } from "../turn/info.ts";
 import { type Services, secretMask } from "../turn/services.ts";
+import { assertNobodyWorksIn } from "../turn/shared-folder.ts";
 import { whileIdle } from "./archive/idle.ts";
 import type { Runtime } from "./runtime.ts";
 
@@ -24,11 +25,15 @@ export type Undone = Outcome & { undone: boolean; headMoved?: true };
 
 type FileEvent = TurnwiseEvent<"files.seen" | "files.changed" | "files.undone">;
 
-export async function changesOf(runtime: Runtime, stored: NewConversation, query: ChangesQuery): Promise<FileChange[]> {
+export async function changesOf(
+  runtime: Runtime,
+  stored: NewConversation & { workdir?: string },
+  query: ChangesQuery,
+): Promise<FileChange[]> {
   const folder = folderOf(stored);
   const spans = await select(runtime.store, stored.id, await fileEvents(runtime.store, stored.id), query);
   const context = { conversationId: stored.id, turnId: query.turnId ?? "", cwd: folder.path, owner: stored.owner };
-  const viewer = { context, policy: runtime.policy, grants: new Set<string>() };
+  const viewer = { context, policy: runtime.policy.movedFrom(stored.workdir && stored.cwd), grants: new Set<string>() };
   const changes: FileChange[] = [];
   for (const { patch, ...change } of await filesOf(runtime).changes(folder, spans.map(spanOf))) {
     // A patch quotes its file, which may be one that nobody may read.
@@ -56,7 +61,7 @@ export function undo(
   return whileIdle(runtime, stored.id, async (lease) => {
     const log = await fileEvents(store, stored.id);
     const chosen = query ? await select(store, stored.id, log, query) : [lastUndo(log)];
-    if (!preview) await assertNobodyWorksIn(store, stored.cwd, folder.path);
+    if (!preview) await assertNobodyWorksIn(store, folder.path);
     const { span, ...outcome } = await files.revert(folder, chosen.map(spanOf), { preview });
     if (span && outcome.paths.length > 0) {
       const { lastSeq } = lease.conversation;
@@ -95,8 +100,9 @@ export function merge(
       "Start it with `isolate: true`.",
     );
   return whileIdle(runtime, conversationId, async () => {
-    if (options.branch === undefined) await assertNobodyWorksIn(runtime.store, cwd, cwd);
-    const outcome = await files.merge({ conversationId, path: cwd }, options);
+    await assertNobodyWorksIn(runtime.store, workdir);
+    if (options.branch === undefined) await assertNobodyWorksIn(runtime.store, cwd);
+    const outcome = await files.merge({ conversationId, path: cwd, workdir }, options);
     return { merged: outcome.conflicts.length === 0, ...outcome };
   });
 }
@@ -129,11 +135,19 @@ export async function snapshotFor(
   );
   const { snapshotId } = seen.at(before ? 0 : -1) ?? {};
   if (snapshotId !== undefined) return snapshotId;
-  throw new TurnwiseError({
-    code: "not-found",
-    problem: "This conversation has no snapshot of the files at that turn.",
-    remedy: "Fork the conversation that ran the turn with `files` set, or leave `isolate` out.",
-  });
+  throw noSnapshot("Fork the conversation that ran the turn with `files` set, or leave `isolate` out.");
+}
+
+function noSnapshot(remedy: string): TurnwiseError {
+  const problem = "This conversation has no snapshot of the files at that turn.";
+  return new TurnwiseError({ code: "not-found", problem, remedy });
+}
+
+/** Erases the folder of a conversation that could not be stored, and throws why. */
+export async function abandon({ store, options }: Services, id: string, error: unknown): Promise<never> {
+  // With any doubt it stays, and `prune()` finds it.
+  if (!(await store.get(id).catch(() => true))) await options.files?.erase(id).catch(() => {});
+  throw error;
 }
 
 function filesOf({ options }: Services): Files {
@@ -175,8 +189,12 @@ async function select(
     event.type === "activity.event"
       ? isIt(event.event)
       : event.type === "activity.upsert" && event.activity.id === activityId;
-  if (activityId === undefined ? events.length > 0 : events.some(isIt)) return [];
-  throw activityId === undefined ? notFound("turn", turnId as string) : notFound("activity", activityId);
+  const found = activityId === undefined ? events[0] : events.find(isIt);
+  if (!found) throw activityId === undefined ? notFound("turn", turnId as string) : notFound("activity", activityId);
+  // Neither must actions that nobody watched.
+  const hasRun = events.some((event) => event.type === "activity.upsert" && event.activity.status === "completed");
+  if (!hasRun || log.some((event) => event.turnId === found.turnId)) return [];
+  throw noSnapshot("Ask the conversation that ran the turn, if it had `files`.");
 }
 
 function lastUndo(log: FileEvent[]): TurnwiseEvent<"files.undone"> {
@@ -196,13 +214,4 @@ function lastUndo(log: FileEvent[]): TurnwiseEvent<"files.undone"> {
 
 function spanOf({ beforeId, afterId, paths }: EventBody<"files.changed" | "files.undone">): Span {
   return { before: beforeId, after: afterId, paths };
-}
-
-async function assertNobodyWorksIn(store: Store, cwd: string | undefined, path: string): Promise<void> {
-  const running = await allPages((cursor) => store.list({ cwd, status: "running", hidden: true, cursor }));
-  if (running.some((other) => folderOf(other).path === path))
-    throw conflict(
-      "A turn of another conversation is running in that folder.",
-      "Wait for it or cancel it, then try again.",
-    );
 }

@@ -5,7 +5,7 @@ import type { ConversationInfo, NewConversation, Store } from "@turnwise/transcr
 import { conflict } from "../errors.ts";
 import type { Isolate } from "../options.ts";
 import type { Services } from "../turn/services.ts";
-import { isolate } from "./files.ts";
+import { abandon, isolate } from "./files.ts";
 
 const TITLE_CHARACTERS = 80;
 
@@ -27,13 +27,14 @@ export async function createConversation(
   const { isolate: how, ...fields } = wanted;
   const { id, cwd = process.cwd() } = fields;
   const isolated = how ? await isolate(services, { conversationId: id, path: cwd }, how) : undefined;
-  const { conversation } = await services.store.create(
+  const creating = services.store.create(
     { ...fields, cwd, title: titleOf(input) },
     isolated && {
       events: [{ ...isolated, conversationId: id, seq: 1, at: Date.now() }],
       summary: { status: "idle", requests: [], workdir: isolated.workdir },
     },
   );
+  const { conversation } = await (how ? creating.catch((error) => abandon(services, id, error)) : creating);
   assertSame(conversation, wanted);
   return conversation;
 }

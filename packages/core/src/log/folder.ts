@@ -15,7 +15,7 @@ export class FolderState {
 
   apply(event: EventBody & { copied?: true; seq: number }): void {
     // A fork or an imported file does not choose a folder, or a command to run in it.
-    if (event.copied) return;
+    if (event.copied && (event.type === "folder.isolated" || event.type === "files.seen")) return;
     if (event.type === "folder.isolated") {
       if (event.workdir !== this.workdir && event.seq > 1)
         this.news.push(`You now work in ${event.workdir}. Use it in place of any folder that earlier messages name.`);

@@ -223,8 +223,11 @@ export class Driver {
     const missing = missingFrom(options, given);
     // A context is in the store or nowhere, so no other process would do better.
     if (missing) return missing === "context";
+    // A row with no input, such as a setup command, is not a call of a tool.
     const called = stateOf(record).entries.flatMap((entry) =>
-      entry.type === "activity" && entry.activity.status === "waiting" ? entry.activity.name : [],
+      entry.type === "activity" && entry.activity.status === "waiting" && entry.activity.input !== undefined
+        ? entry.activity.name
+        : [],
     );
     const known = [...registry.all, ...(given.tools ?? [])];
     return (

@@ -97,7 +97,8 @@ export function portFor(site: CallSite, callId: string, hostTool?: Tool): CallPo
 }
 
 export function policyFor({ turn, readOnly }: CallSite): Policy {
-  return readOnly ? turn.services.readOnlyPolicy : turn.services.policy;
+  const { workdir, cwd } = turn.port.conversation;
+  return (readOnly ? turn.services.readOnlyPolicy : turn.services.policy).movedFrom(workdir && cwd);
 }
 
 export async function ask(

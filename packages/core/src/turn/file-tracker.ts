@@ -1,8 +1,17 @@
 import { relative, resolve, sep } from "node:path";
 import { untilAborted } from "@turnwise/tools/gate";
-import { type Action, type EventBody, isSettled, isTurnwiseError, type Notice } from "@turnwise/transcript";
+import {
+  type Action,
+  type EventBody,
+  isSettled,
+  isTurnwiseError,
+  type Notice,
+  type TurnwiseEvent,
+} from "@turnwise/transcript";
 import type { Files, Folder, Snapshot } from "@turnwise/transcript/files";
 import type { Coverage } from "@turnwise/transcript/provider";
+import type { Services } from "./services.ts";
+import { changedByOthers } from "./shared-folder.ts";
 
 const MAX_UNCOVERED_LOGGED = 50;
 const CHANGE_NOTHING = ["read", "search", "fetch", "agent"];
@@ -19,6 +28,7 @@ interface Suspect {
 }
 
 interface TrackedTurn {
+  services: Services;
   signal: AbortSignal;
   write(body: EventBody): void;
   scope: { notice(notice: Notice): void };
@@ -31,12 +41,15 @@ export class FileTracker {
   readonly #folder: Folder;
   readonly #turn: TrackedTurn;
   readonly #suspects = new Map<string, Suspect>();
-  /** The activities that passed the gate, which has the last word on whether they change files. */
-  readonly #gated = new Set<string>();
+  /** The activities that passed the gate, which has the last word on whether they change files, until they end. */
+  readonly #gated = new Map<string, "open" | "ended">();
   readonly #uncovered: Set<string>;
   #last: string | undefined;
+  #lastAt = 0;
   #queue: Promise<void> = Promise.resolve();
   #isOff = false;
+  /** Why it is off, until the turn does something that it matters to. */
+  #untold: string | undefined;
   #suspectsEverything = false;
 
   /** Takes the first snapshot, without waiting for it. `earlier` is the turn's log, if it is being resumed. */
@@ -44,24 +57,25 @@ export class FileTracker {
     files: Files,
     folder: Folder,
     turn: TrackedTurn,
-    known: { earlier: EventBody[]; uncovered: readonly string[] },
+    known: { earlier: TurnwiseEvent[]; uncovered: readonly string[] },
   ) {
     this.#files = files;
     this.#folder = folder;
     this.#turn = turn;
     this.#uncovered = new Set(known.uncovered);
     for (const event of known.earlier) {
-      if (event.type === "files.seen") this.#last = event.snapshotId;
       this.#follow(event, []);
+      if (event.type !== "files.seen") continue;
+      [this.#last, this.#lastAt] = [event.snapshotId, event.at];
+      for (const [id, { ended }] of this.#suspects) if (ended) this.#suspects.delete(id);
     }
-    for (const [id, { ended }] of this.#suspects) if (ended) this.#suspects.delete(id);
     void this.#snapshot();
   }
 
   /** Resolves once an action that was allowed may start. With `takesTurns`, it runs alone among its like. */
   async beforeAction(ids: string[], actions: readonly Action[], takesTurns: boolean): Promise<void> {
     const id = ids.at(-1) as string;
-    this.#gated.add(id);
+    this.#gated.set(id, "open");
     this.#suspects.delete(id);
     if (actions.length > 0 && actions.every(({ effect }) => effect === "read" || effect === "network")) return;
     const writes = actions.flatMap(({ effect, target }) =>
@@ -74,8 +88,9 @@ export class FileTracker {
         isAlone ? [...this.#suspects.values()].find(({ done }) => done) : undefined;
       await blocker()?.done?.promise;
       await this.#snapshot(() => {
-        isIn = this.#turn.signal.aborted || !blocker();
-        if (isIn && !this.#turn.signal.aborted) this.#suspects.set(id, suspect);
+        const isWithdrawn = this.#turn.signal.aborted || this.#gated.get(id) === "ended";
+        isIn = isWithdrawn || !blocker();
+        if (isIn && !isWithdrawn) this.#suspects.set(id, suspect);
       });
     }
   }
@@ -100,9 +115,14 @@ export class FileTracker {
 
   /** Keeps the list of suspects. Returns whether one of them has just ended. */
   #follow(event: EventBody, parents: string[]): boolean {
-    if (event.type === "activity.event") return this.#follow(event.event, [...parents, event.activityId]);
+    if (event.type === "activity.event") {
+      // A sub-agent has the changes of its own actions, and not those of another that works beside it.
+      if (!this.#suspects.get(event.activityId)?.done) this.#suspects.delete(event.activityId);
+      return this.#follow(event.event, [...parents, event.activityId]);
+    }
     if (event.type !== "activity.upsert") return false;
     const { id, kind, status } = event.activity;
+    if (this.#gated.has(id) && isSettled(event.activity)) this.#gated.set(id, "ended");
     if (!this.#gated.has(id)) {
       // An agent may call an action running, and only then ask for it.
       if (status === "waiting" || status === "denied") this.#suspects.delete(id);
@@ -118,25 +138,25 @@ export class FileTracker {
     this.#queue = this.#queue.then(async () => {
       const ended = [...this.#suspects].filter(([, suspect]) => suspect.ended);
       try {
-        if (!this.#isOff) await this.#log(await this.#files.snapshot(this.#folder));
+        if (!this.#isOff) await this.#log(await this.#files.snapshot(this.#folder), ended.length > 0);
       } catch (error) {
         this.#isOff = true;
         if (!this.#files.optional || !isTurnwiseError(error)) this.#turn.stop(error);
-        else
-          this.#turn.scope.notice({
-            code: "undo-off",
-            level: "warning",
-            message: `This turn cannot be undone. ${error.message}`,
-          });
+        else this.#untold = `This turn cannot be undone. ${error.message}`;
       }
+      const mayHaveChanged = this.#suspects.size > 0 || this.#suspectsEverything;
       for (const [id, { done }] of ended) if (this.#suspects.delete(id)) done?.resolve();
       then?.();
+      if (this.#untold === undefined || !(mayHaveChanged || this.#suspects.size > 0)) return;
+      this.#turn.scope.notice({ code: "undo-off", level: "warning", message: this.#untold });
+      this.#untold = undefined;
     });
     return this.#queue;
   }
 
-  async #log({ id: afterId, head, uncovered }: Snapshot): Promise<void> {
-    const beforeId = this.#last;
+  async #log({ id: afterId, head, uncovered }: Snapshot, followsAction: boolean): Promise<void> {
+    const [beforeId, since] = [this.#last, this.#lastAt];
+    this.#lastAt = Date.now();
     const missed = uncovered.filter(({ path, reason }) => reason !== "ignored" && !this.#uncovered.has(path));
     for (const { path, reason } of missed) {
       this.#uncovered.add(path);
@@ -144,9 +164,13 @@ export class FileTracker {
       if (this.#uncovered.size <= MAX_UNCOVERED_LOGGED)
         this.#turn.scope.notice({ code: "files-uncovered", level: "info", message });
     }
-    if (afterId === beforeId && missed.length === 0) return;
-    if (beforeId !== undefined && (this.#suspects.size > 0 || this.#suspectsEverything)) {
-      const paths = await this.#files.paths(this.#folder, { before: beforeId, after: afterId });
+    // After a crash, an action with no snapshot behind it is still a suspect.
+    if (afterId === beforeId && missed.length === 0 && !followsAction) return;
+    if (beforeId !== undefined && beforeId !== afterId && (this.#suspects.size > 0 || this.#suspectsEverything)) {
+      const changed = await this.#files.paths(this.#folder, { before: beforeId, after: afterId });
+      const isTheirs = await changedByOthers(this.#turn.services, this.#folder, since);
+      const named = new Set([...this.#suspects.values()].flatMap(({ writes }) => writes));
+      const paths = changed.filter((path) => named.has(path) || !isTheirs(path));
       for (const [ids, own = []] of Object.entries(Object.groupBy(paths, (path) => this.#authorsOf(path).join())))
         this.#turn.write({
           type: "files.changed",

@@ -41,7 +41,8 @@ async function runCommand(
   const { scope, signal } = turn;
   const { terminalTools } = await import("@turnwise/tools/terminal");
   const terminal = { ...(terminalTools({ timeoutMs: TIMEOUT_MS })[0] as Tool), name };
-  const id = shortId();
+  // One that waited for approval before a restart keeps its request, and the answer.
+  const id = scope.unsettled().find((activity) => activity.name === name)?.id ?? shortId();
   scope.upsert(id, { name, kind: "command" });
   const port = portFor({ turn, scope, signal, readOnly: false }, id);
   const unasked: Tool = {
@@ -49,8 +50,8 @@ async function runCommand(
     needsApproval: false,
     describe: () => ({ actions: [{ effect: "tool" }], title: command }),
   };
-  await turn.hold(() =>
-    isGated ? runCall(terminal, { command }, port) : runCall(unasked, { command }, { ...port, policy: new Policy([]) }),
-  );
+  const call = (): Promise<void> =>
+    isGated ? runCall(terminal, { command }, port) : runCall(unasked, { command }, { ...port, policy: new Policy([]) });
+  await turn.requests.during(id, () => turn.hold(call));
   return scope.activity(id) as Activity;
 }

@@ -1,6 +1,6 @@
 /** A turn from its start to its one ending. The steps in between are in `answer.ts`. */
 import { validatorFor } from "@turnwise/tools/gate";
-import { type EventBody, errorInfo, isTurnwiseError } from "@turnwise/transcript";
+import { type EventBody, errorInfo, isTurnwiseError, type TurnwiseEvent } from "@turnwise/transcript";
 import { joinInstructions, sectionsAdded } from "../context/sections.ts";
 import { interrupted } from "../errors.ts";
 import { shortId } from "../ids.ts";
@@ -45,9 +45,11 @@ async function converse(turn: ActiveTurn): Promise<void> {
   const { services, info, record, port } = turn;
   // Plugins are promised the bytes of attachments.
   if (services.plugins.length > 0) info.input = await loadBlobs(services.store, info.conversationId, info.input);
-  const run = record.started ? await resume(turn, record.started) : await start(turn);
-  if (port.ledger.folder.setup !== undefined) await runSetup(turn, port.ledger.folder.setup);
+  const { setup } = port.ledger.folder;
+  const fresh = record.started ? undefined : await start(turn);
+  if (setup !== undefined) await runSetup(turn, setup);
   if (!turn.files) turn.trackFiles();
+  const run = fresh ?? (await resume(turn, { wasAsked: setup === undefined }));
   for (;;) {
     const ending = await answer(run);
     const isDone = ending.reason === "done";
@@ -101,12 +103,13 @@ async function start(turn: ActiveTurn): Promise<Run> {
   );
 }
 
-/** Takes a turn up where its log ends. A model's half-written step is dropped and asked for again. */
-async function resume(turn: ActiveTurn, started: { seq: number; using?: string; model: string[] }): Promise<Run> {
+/** Takes a turn up where its log ends. A model's half-written step is dropped and asked for again. An agent that was asked cannot go on. */
+async function resume(turn: ActiveTurn, { wasAsked }: { wasAsked: boolean }): Promise<Run> {
   const { record, scope, services } = turn;
+  const started = record.started as TurnwiseEvent<"turn.started">;
   const progress = record.events.reduce(progressAfter, progressAtStart({ using: started.using ?? "" }));
   const using = services.targets.get(progress.using);
-  if (using.provider.kind === "agent") throw interrupted();
+  if (wasAsked && using.provider.kind === "agent") throw interrupted();
   scope.endItems("discard");
   for (const event of record.events) if (event.type === "step.completed" && !event.aside) scope.step = event.step + 1;
 

@@ -1,4 +1,3 @@
-import { sep } from "node:path";
 import { type Action, messageOf } from "@turnwise/transcript";
 import type { CallContext } from "@turnwise/transcript/plugin";
 import type { Coverage } from "@turnwise/transcript/provider";
@@ -6,8 +5,9 @@ import type { Confinement, FileRules } from "@turnwise/transcript/sandbox";
 import { mainEffect } from "./grants.ts";
 import { GRANTED, Judge } from "./judge.ts";
 import { judgeCommand } from "./judge-command.ts";
+import { escapeGlob, startingAt } from "./paths.ts";
 import { readAction } from "./read-action.ts";
-import { checkRules, type PolicyCall, type PolicyRule, readOnlyCommands, ruleName } from "./rules.ts";
+import { checkRules, exceptionsOf, type PolicyCall, type PolicyRule, readOnlyCommands, ruleName } from "./rules.ts";
 import { type Ruling, ruledBy, strictest } from "./ruling.ts";
 
 export type { PolicyCall, PolicyRule, Ruling };
@@ -24,13 +24,14 @@ const ONLY_LOOKING: PolicyRule = {
 /** The host's rules. It decides, and neither asks anyone nor remembers anything. */
 export class Policy {
   readonly rules: readonly PolicyRule[];
-  readonly #dataPaths: readonly string[];
+  readonly dataPaths: readonly string[];
+  readonly #moved = new Map<string, Policy>();
   #isReadOnly = false;
 
   /** `dataPaths` are where Turnwise keeps its own data. Throws `invalid-config` for a malformed rule. */
   constructor(rules: readonly PolicyRule[], dataPaths: readonly string[] = []) {
     checkRules(rules);
-    this.#dataPaths = dataPaths;
+    this.dataPaths = dataPaths;
     this.rules = Object.freeze(
       rules.map((rule) => Object.freeze({ ...rule, ...(Array.isArray(rule.except) && { except: [...rule.except] }) })),
     );
@@ -39,24 +40,44 @@ export class Policy {
   /** The policy for a turn or a worker that may only look. */
   readOnly(): Policy {
     if (this.#isReadOnly) return this;
-    const policy = new Policy([NO_WRITES, ...this.rules, ...readOnlyCommands], this.#dataPaths);
+    const policy = new Policy([NO_WRITES, ...this.rules, ...readOnlyCommands], this.dataPaths);
     policy.#isReadOnly = true;
+    return policy;
+  }
+
+  /** This policy in a copy of `project`: a rule that names the project's files by their full path covers the copies too. */
+  movedFrom(project: string | undefined): Policy {
+    if (project === undefined) return this;
+    const rules = this.rules.flatMap((rule) => {
+      const match = rule.effect !== "command" && rule.match && startingAt(project, rule.match);
+      if (!match || match === rule.match) return rule;
+      const except = rule.except && exceptionsOf(rule).map((pattern) => startingAt(project, pattern));
+      return [rule, { ...rule, match, except }];
+    });
+    if (rules.length === this.rules.length) return this;
+    // A warm session is kept only while its policy is the same object.
+    const policy = this.#moved.get(project) ?? this.#with(rules);
+    this.#moved.set(project, policy);
     return policy;
   }
 
   /** This policy for a conversation that has a folder of its own, and must leave the project's alone. */
   isolatedFrom(project: string): Policy {
-    const match = `${project.replaceAll(sep, "/").replace(/[\\*?[\]{}()!+@|]/g, "\\$&")}/**`;
+    const match = `${escapeGlob(project)}/**`;
     const reason = "Work in your own folder. The user merges it into the project.";
     const rule = { effect: "write", match, except: "**", decision: "deny", name: "isolated folder", reason } as const;
-    const policy = new Policy([rule, ...this.rules], this.#dataPaths);
+    return this.#with([rule, ...this.rules]);
+  }
+
+  #with(rules: readonly PolicyRule[]): Policy {
+    const policy = new Policy(rules, this.dataPaths);
     policy.#isReadOnly = this.#isReadOnly;
     return policy;
   }
 
   /** The strictest ruling among the call's actions. It never rejects: what cannot be decided is denied. */
   async decide(call: PolicyCall, grants: ReadonlySet<string>): Promise<Ruling> {
-    const judge = new Judge(call, this.rules, grants, this.#dataPaths);
+    const judge = new Judge(call, this.rules, grants, this.dataPaths);
     try {
       const rulings: Ruling[] = [];
       for (const action of call.actions.length > 0 ? call.actions : [{ effect: "tool" } as const]) {
@@ -92,7 +113,7 @@ export class Policy {
       const { decision, by } = await this.decide(read, new Set());
       return decision === "allow" && by === "rule";
     };
-    const sources = { ...folders, cwd: call.cwd, dataPaths: this.#dataPaths, mayRead };
+    const sources = { ...folders, cwd: call.cwd, dataPaths: this.dataPaths, mayRead };
     return (await import("./confined-files.ts")).confinedFiles({ ...sources, rules: this.rules.filter(isFileDenial) });
   }
 

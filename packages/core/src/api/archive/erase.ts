@@ -31,7 +31,7 @@ export function erased<Event extends EventBody>(event: Event): Event | undefined
       return inner && { ...event, event: inner };
     }
     case "turn.completed":
-      return { ...event, output: undefined };
+      return { ...event, output: undefined, check: event.check && { ...event.check, output: REDACTED } };
     case "turn.failed":
       return { ...event, error: { ...event.error, message: REDACTED, remedy: REDACTED } };
     case "provider.switched":

@@ -7,7 +7,7 @@ import { longId } from "../../ids.ts";
 import { checkId } from "../../input.ts";
 import type { Isolate } from "../../options.ts";
 import type { Services } from "../../turn/services.ts";
-import { isolate, snapshotFor } from "../files.ts";
+import { abandon, isolate, snapshotFor } from "../files.ts";
 import { titleOf } from "../stored.ts";
 import { copyInto, FIELDS } from "./copy.ts";
 
@@ -40,7 +40,9 @@ export async function fork(
   const chosen = new Set(mark === undefined ? order : order.slice(0, order.indexOf(mark) + Number(mark === through)));
   const kept = new Set(log.filter((event) => isTurnEnd(event) && chosen.has(event.turnId)).map(({ turnId }) => turnId));
   if (through !== undefined) kept.add(through);
-  const events = log.filter(({ turnId }) => kept.has(turnId));
+  // An undo is in no turn. A fork of the whole conversation has to be told of it too.
+  const hasUndo = mark === undefined;
+  const events = log.filter(({ type, turnId }) => kept.has(turnId) || (hasUndo && type === "files.undone"));
 
   const [first] = log.filter((event) => event.type === "turn.queued");
   // A title that was cut from the first message goes where that message goes.
@@ -67,14 +69,15 @@ export async function fork(
     };
     folder = await isolate(services, { conversationId: id, path: resolve(cwd ?? ".") }, how, from);
   }
-  return copyInto({ store }, { id, title, cwd, owner, metadata }, events, {
+  const copying = copyInto({ store }, { id, title, cwd, owner, metadata }, events, {
     folder,
     blobs: (key) => store.getBlob(source.id, key),
     model: edited?.type === "turn.started" && !edited.route && edited.model.length > 0 ? edited.model : source.model,
   });
+  return how ? copying.catch((error) => abandon(services, id, error)) : copying;
 }
 
-/** Isolated forks that all start from one snapshot. */
+/** Isolated forks that all start from one snapshot: all of them, or none. */
 export async function forkEach(
   services: Services,
   source: ConversationInfo,
@@ -82,5 +85,11 @@ export async function forkEach(
   isolate: Isolate,
 ): Promise<ConversationInfo[]> {
   const snapshot = await snapshotFor(services, source, [], {});
-  return Promise.all(Array.from({ length: count }, () => fork(services, source, { isolate }, snapshot)));
+  const forking = Array.from({ length: count }, () => fork(services, source, { isolate }, snapshot));
+  const results = await Promise.allSettled(forking);
+  if (results.some(({ status }) => status === "rejected")) {
+    for (const { id } of results.flatMap((result) => (result.status === "fulfilled" ? result.value : [])))
+      await Promise.allSettled([services.options.files?.erase(id), services.store.delete(id)]);
+  }
+  return Promise.all(forking);
 }

@@ -74,6 +74,11 @@ async function redactOne(runtime: Runtime, id: string, { turnIds = [], text }: R
       if (clean) events.push(clean);
     }
 
+    const files = log.flatMap((event) =>
+      event.type === "files.changed" && !event.copied && touched.has(event.turnId ?? "") ? event.paths : [],
+    );
+    if (files.length > 0) erasure.left.push({ reason: "snapshots", files: [...new Set(files)] });
+
     const hold = { store, conversationId: id, blocks: "line", hasLease: true } as const;
     if (touched.size > 0)
       await holding(hold, () => eraseInPlugins(runtime, { conversationId: id, turnIds: [...touched] }));

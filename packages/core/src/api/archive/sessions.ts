@@ -10,6 +10,7 @@ export interface Erasure {
      * `damaged`: part of the log could not be read, so there may be sessions that are not named.
      * `not-merged`: the isolated folder in `files`, which has work that the project has not.
      * `not-text`: an attachment, such as an image, that `redact` cannot search.
+     * `snapshots`: the `files` that a redacted turn changed. Their snapshots are erased only by `delete`.
      */
     reason:
       | "copied"
@@ -19,7 +20,8 @@ export interface Erasure {
       | "files-remain"
       | "damaged"
       | "not-text"
-      | "not-merged";
+      | "not-merged"
+      | "snapshots";
     provider?: string;
     sessionId?: string;
     /** With `not-text`: the turn that has the attachment. */

@@ -1,0 +1,45 @@
+/** Several conversations may work in one folder, or in a part of it, under any of its names. */
+import { realpath } from "node:fs/promises";
+import { isAbsolute, posix, relative, sep } from "node:path";
+import type { Folder } from "@turnwise/transcript/files";
+import type { Store } from "@turnwise/transcript/store";
+import { conflict } from "../errors.ts";
+import { allPages } from "../pages.ts";
+import { folderOf } from "./info.ts";
+import type { Services } from "./services.ts";
+
+/** Tells the files that a turn did not change: Turnwise's own data, and what other conversations logged `since`. */
+export async function changedByOthers(
+  { store, policy }: Services,
+  folder: Folder,
+  since: number,
+): Promise<(path: string) => boolean> {
+  const data = await Promise.all(policy.dataPaths.map((path) => wayBetween(folder.path, path)));
+  const paths = new Set<string>();
+  for (const event of await allPages((cursor) => store.scan({ types: ["files.changed"], since, cursor }))) {
+    if (event.type !== "files.changed" || event.copied || event.conversationId === folder.conversationId) continue;
+    const other = await store.get(event.conversationId);
+    if (!other) continue;
+    const way = await wayBetween(folder.path, folderOf(other).path);
+    for (const path of event.paths) paths.add(posix.join(way, path));
+  }
+  return (path) => paths.has(path) || data.some((way) => `${path}/`.startsWith(`${way}/`));
+}
+
+/** Looks in the folder and below it. A turn that waits for an answer counts, since its other actions may be running. */
+export async function assertNobodyWorksIn(store: Store, path: string): Promise<void> {
+  const isDown = (way: string): boolean => way.split("/")[0] !== ".." && !isAbsolute(way);
+  for (const status of ["running", "waiting"] as const) {
+    for (const other of await allPages((cursor) => store.list({ status, hidden: true, cursor }))) {
+      if (!isDown(await wayBetween(path, folderOf(other).path))) continue;
+      throw conflict(
+        "A turn of another conversation is unfinished in that folder.",
+        "Wait for it or cancel it, then try again.",
+      );
+    }
+  }
+}
+
+async function wayBetween(from: string, to: string): Promise<string> {
+  return relative(await realpath(from).catch(() => from), await realpath(to).catch(() => to)).replaceAll(sep, "/");
+}
