@@ -24,7 +24,8 @@ export async function runAgent(attempt: Attempt<AgentProvider>, spawn: Spawn): P
   const name = [target.provider.id, ...run.scope.path].join("/");
   const slot = await sessions.take(turn.info.conversationId, name, { nested: depth > 0, signal });
   try {
-    const beganByAgent = turn.record.queued.origin === "agent" && depth === 0 && !run.progress.repaired;
+    const wasSentBack = run.progress.repaired || run.progress.failedChecks > 0;
+    const beganByAgent = turn.record.queued.origin === "agent" && depth === 0 && !wasSentBack;
     for (let follows = beganByAgent; ; follows = false) {
       if (!worker) turn.takeSteering();
       await mayStep(run, target.reference);

@@ -1,5 +1,4 @@
 import { setTimeout as sleep } from "node:timers/promises";
-import { types } from "node:util";
 import { type EventBody, isDelta, type JsonObject, type TurnwiseEvent } from "@turnwise/transcript";
 import { checkOptionNames } from "@turnwise/transcript/options";
 import type { ConversationInfo } from "@turnwise/transcript/store";
@@ -17,6 +16,9 @@ import { blobsInUse, mapParts } from "./media.ts";
 import { inAttachments } from "./redact-attachments.ts";
 import { type Erased, type Erasure, eraseSessions, merged } from "./sessions.ts";
 import { update } from "./update.ts";
+
+// An import of it would slow every start.
+const { types } = process.getBuiltinModule("node:util");
 
 /** Whole turns, every occurrence of some text, or both. */
 export interface Redaction {

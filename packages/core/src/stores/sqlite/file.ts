@@ -47,11 +47,11 @@ export function openSqlite(path: string, format: SqliteFormat): DatabaseSync {
   }
 }
 
-/** The file and those that SQLite keeps beside it, for `dataPaths`. */
+/** The file and those that are kept beside it, for `dataPaths`. */
 export function sqliteFiles(path: string): string[] {
   if (path === ":memory:") return [];
   const file = existsSync(path) ? realpathSync(path) : resolve(path);
-  return ["", "-wal", "-shm", "-journal"].map((suffix) => file + suffix);
+  return ["", "-wal", "-shm", "-journal", "-spare"].map((suffix) => file + suffix);
 }
 
 export function connect(path: string, options = {}): DatabaseSync {
