@@ -193,6 +193,21 @@ test("a refinement that waits for its own conversation is refused, and one that 
   expect((await turn.result).status).toBe("cancelled");
 });
 
+test("a message behind another's stalled hook can be cancelled, and never runs", async () => {
+  const stalled = Promise.withResolvers();
+  const { app, chat, model } = setUp(
+    () => "Hi",
+    hook("admit")(() => stalled.promise),
+  );
+  const [first, second] = [chat.send("One"), chat.send("Two")];
+  await second.cancel();
+  expect((await second.result).status).toBe("cancelled");
+  stalled.resolve();
+  await first.result;
+  await app.close();
+  expect(model.requests.map(({ prompt }) => prompt)).toEqual(["One"]);
+});
+
 test("close() aborts an afterTurn hook that waits for its signal", async () => {
   const ended = vi.fn();
   const { app, chat } = setUp(

@@ -296,6 +296,7 @@ export class Conversation {
       id,
       conversation,
       signal,
+      isNew: key === undefined,
       accept: (caller, signals) => submit(runtime, { conversation, input, from, options, model }, caller, signals),
       continue: (more) => this.#start(undefined, { ...more, output }, id),
       onEnd: (stuck) => {

@@ -1,7 +1,7 @@
 /** Splits the options of `send()` into the data that the log keeps, and what only this process or the inbox holds. */
-import { isDeepStrictEqual } from "node:util";
+
 import type { Tool } from "@turnwise/tools";
-import { hasRefinements, type Registry, toJsonSchema, validatorFor } from "@turnwise/tools/gate";
+import { hasRefinements, isDeepStrictEqual, type Registry, toJsonSchema, validatorFor } from "@turnwise/tools/gate";
 import type { TurnOptions } from "@turnwise/transcript";
 import { checkOptionNames } from "@turnwise/transcript/options";
 import { invalidInput } from "../errors.ts";

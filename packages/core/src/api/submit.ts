@@ -1,5 +1,5 @@
 /** The way in: input is checked, shown to plugins, and posted to the conversation's inbox. */
-import { isDeepStrictEqual } from "node:util";
+import { isDeepStrictEqual } from "@turnwise/tools/gate";
 import { type EventBody, errorInfo, type Notice, type TurnOptions } from "@turnwise/transcript";
 import type { NewConversation, Store } from "@turnwise/transcript/store";
 import { conflict, notFound } from "../errors.ts";

@@ -28,6 +28,7 @@ import { type Accepted, type Signals, type Submission, submit } from "./submit.t
 
 /** A tool or hook that reads `result` and returns within this time was not waiting for it. */
 const OWN_WAIT_MS = 50;
+const STUCK_MS = 500;
 
 /**
  * One turn's events, from its first to its last. The turn runs whether or not anyone iterates, but leaving the loop
@@ -53,6 +54,8 @@ interface HandleOptions {
   id: string;
   conversation: NewConversation;
   signal?: AbortSignal;
+  /** Set unless it may only join a turn that is already there. */
+  isNew?: boolean;
   /** Posts the turn, or finds it. */
   accept(caller: Caller, signals: Signals): Promise<Accepted>;
   /** Called before `result` resolves. `stuck` is whether the turn's model became the conversation's. */
@@ -85,6 +88,8 @@ export class TurnHandle<Output> implements Turn<Output> {
   #failure: { error: unknown } | undefined;
   /** Set just before `result` resolves. */
   #settled = false;
+  /** Set while it waits for the calls before it. */
+  #isInLine = true;
 
   constructor(runtime: Runtime, options: HandleOptions) {
     this.id = options.id;
@@ -143,7 +148,7 @@ export class TurnHandle<Output> implements Turn<Output> {
   }
 
   cancel(): Promise<void> {
-    this.#stop.abort(cancelled());
+    this.#stopEarly();
     const store = async (): Promise<void> => {
       if (this.#failure) this.#runtime.assertOpen();
       else if (this.#settled) return;
@@ -167,6 +172,7 @@ export class TurnHandle<Output> implements Turn<Output> {
     const { engine } = this.#runtime;
     this.#runtime.assertOpen();
     return engine.work.inLine(this.#conversationId, async (interrupt) => {
+      this.#isInLine = false;
       const accepted = await this.#options.accept(this.#caller, { cancel: this.#stop.signal, interrupt });
       this.#caller.accepted = true;
       await engine.wake(this.#conversationId).catch(async (error) => {
@@ -186,7 +192,14 @@ export class TurnHandle<Output> implements Turn<Output> {
     const failure = await this.#readToEnd(events).catch((error) => (this.#failure = { error }));
     const { turns, model } = reduce(emptyState(), events);
     const failed = (error: unknown): TurnResult =>
-      resultOf({ entries: [], usage: {}, ...turns[0], status: "failed", error: errorInfo(error) });
+      resultOf({
+        entries: [],
+        usage: {},
+        ...turns[0],
+        ...(isTurnwiseError(error, "cancelled")
+          ? { status: "cancelled" }
+          : { status: "failed", error: errorInfo(error) }),
+      });
     const result = failure ? failed(failure.error) : await this.#typed(resultOf(turns[0] as TurnState)).catch(failed);
     this.#settled = true;
     this.#options.onEnd?.(model !== undefined);
@@ -214,10 +227,17 @@ export class TurnHandle<Output> implements Turn<Output> {
     }
   }
 
+  /** A turn that is stuck behind another call's hook will be stored as cancelled, so its caller need not wait for that. */
+  #stopEarly(): void {
+    this.#stop.abort(cancelled());
+    if (!this.#isInLine || !this.#options.isNew) return;
+    setTimeout(() => this.#isInLine && this.#fail(this.#stop.signal.reason), STUCK_MS);
+  }
+
   /** The signal of a caller who only joined the turn cancels nothing. */
   #cancelOn(signal: AbortSignal | undefined): () => void {
     const cancel = (): void => {
-      this.#stop.abort(cancelled());
+      this.#stopEarly();
       handled(this.#accepted.promise.then(({ joined }) => (joined ? undefined : this.cancel())));
     };
     // `signal` may be any value here. `submit` refuses one that is not an AbortSignal.

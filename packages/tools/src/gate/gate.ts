@@ -1,5 +1,5 @@
 /** What every action passes before it runs: validate, decide, ask, record. */
-import { isDeepStrictEqual } from "node:util";
+
 import {
   type Action,
   type Activity,
@@ -10,6 +10,7 @@ import {
   type Verdict,
 } from "@turnwise/transcript";
 import type { CallContext, Intent, ToolContext, ToolResult } from "@turnwise/transcript/plugin";
+import { isDeepStrictEqual } from "../builtins.ts";
 import { roundedNumberIn } from "../long-integers.ts";
 import type { Policy, Ruling } from "../policy/policy.ts";
 import { untilAborted } from "./abort.ts";

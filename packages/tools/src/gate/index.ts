@@ -1,4 +1,5 @@
 /** What `@turnwise/core` is built from. It changes with core, and is not for hosts. */
+export { isDeepStrictEqual } from "../builtins.ts";
 export { roundedNumberIn } from "../long-integers.ts";
 export { describeGrant } from "../policy/grant-keys.ts";
 export { checkRemember, grantedBy } from "../policy/grants.ts";

@@ -1,7 +1,8 @@
 /** A model that was shown `[redacted email]` must not write that back over the real address. */
-import { readFile } from "node:fs/promises";
+
 import { resolve } from "node:path";
 import type { Intent } from "@turnwise/transcript/plugin";
+import { fs } from "../builtins.ts";
 import { statOf } from "../policy/places.ts";
 import { matchesWildcard } from "../policy/wildcard.ts";
 import { quotesFile } from "./diffs.ts";
@@ -69,7 +70,7 @@ async function changesOf(texts: string[], { actions, diffs = [] }: Intent, cwd: 
   for (const path of await filesReplaced(actions, cwd)) {
     const stats = statOf(path);
     if (!stats?.isFile() || stats.size > MAX_FILE_BYTES) continue;
-    const removed = (await readFile(path, "utf8").catch(() => "")).split("\n").map((line) => line.trim());
+    const removed = (await fs.promises.readFile(path, "utf8").catch(() => "")).split("\n").map((line) => line.trim());
     changes.push({ path, removed, added });
   }
   return changes;

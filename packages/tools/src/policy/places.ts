@@ -1,7 +1,8 @@
 /** Where paths lead. */
-import { type Dirent, readdirSync, readlinkSync, realpathSync, type Stats, statSync } from "node:fs";
+import type { Dirent, Stats } from "node:fs";
 import { homedir } from "node:os";
 import { basename, dirname, isAbsolute, join, relative, sep } from "node:path";
+import { fs } from "../builtins.ts";
 
 const MAX_LINKS = 40;
 
@@ -24,7 +25,7 @@ export function from(folder: string, path: string): string {
 /** What is at a path, or `undefined` if nothing that can be reached is. */
 export function statOf(path: string): Stats | undefined {
   try {
-    return statSync(path, { throwIfNoEntry: false });
+    return fs.statSync(path, { throwIfNoEntry: false });
   } catch {
     return undefined;
   }
@@ -33,7 +34,7 @@ export function statOf(path: string): Stats | undefined {
 /** Empty for anything but a folder that can be listed. */
 export function entriesOf(folder: string): Dirent[] {
   try {
-    return readdirSync(folder, { withFileTypes: true });
+    return fs.readdirSync(folder, { withFileTypes: true });
   } catch {
     return [];
   }
@@ -52,14 +53,14 @@ export function repositoryOf(folder: string): string | undefined {
 /** Where a path leads, whether or not it exists yet. Writing to a dangling link creates the link's target. */
 export function follow(path: string, budget = { links: MAX_LINKS }): string {
   try {
-    return realpathSync.native(path);
+    return fs.realpathSync.native(path);
   } catch {
     if (dirname(path) === path) return path;
   }
   const parent = follow(dirname(path), budget);
   const place = join(parent, basename(path));
   try {
-    const link = readlinkSync(place);
+    const link = fs.readlinkSync(place);
     return budget.links-- > 0 ? follow(from(parent, link), budget) : place;
   } catch {
     return place;

@@ -1,6 +1,7 @@
 /** Files that a program loads and runs by itself, so that writing one is a command in disguise. */
-import { lstatSync, readFileSync } from "node:fs";
+
 import { join, resolve } from "node:path";
+import { fs } from "../builtins.ts";
 import { entriesOf, expandHome, follow, repositoryOf, statOf } from "./places.ts";
 
 /** Files and folders whose content runs later. Each counts in any folder, with all that is in it, in any letter case. */
@@ -43,13 +44,13 @@ export function placesThatRunLater(cwd: string): string[] {
 function hooksPathOf(top: string): string[] {
   const config = join(top, ".git", "config");
   if (!statOf(config)?.isFile()) return [];
-  const settings = readFileSync(config, "utf8").matchAll(/^[ \t]*hookspath[ \t]*=[ \t]*"?([^"\r\n#;]+)/gim);
+  const settings = fs.readFileSync(config, "utf8").matchAll(/^[ \t]*hookspath[ \t]*=[ \t]*"?([^"\r\n#;]+)/gim);
   return [...settings].map(([, path = ""]) => resolve(top, expandHome(path.trim())));
 }
 
 function isLink(path: string): boolean {
   try {
-    return lstatSync(path, { throwIfNoEntry: false })?.isSymbolicLink() === true;
+    return fs.lstatSync(path, { throwIfNoEntry: false })?.isSymbolicLink() === true;
   } catch {
     return false;
   }

@@ -1,6 +1,8 @@
-import { promisify } from "node:util";
 import { brotliCompress, brotliCompressSync, brotliDecompress, brotliDecompressSync, constants } from "node:zlib";
 import type { TurnwiseEvent } from "@turnwise/transcript";
+
+// An `import` of this module would add 20 ms to a start.
+const { promisify } = process.getBuiltinModule("node:util");
 
 /** Consecutive events, less the deltas, as `encode` makes them, joined by commas. Text while open, Brotli once sealed. */
 export interface Segment {
