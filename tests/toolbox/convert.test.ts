@@ -55,6 +55,7 @@ test.each([
   ["breaks", `<pre><code>${each((text) => `<span class="token-line">${text}<br></span>`)}</code></pre>`],
   ["blocks", `<pre><code>${each((text) => `<div>${text}</div>`)}</code></pre>`],
   ["blocks and newlines", `<pre>${each((text) => `<div>${text}</div>`, "\n")}</pre>`],
+  ["carriage returns", `<pre>${each((text) => `<div>${text}</div>`, "\r")}</pre>`],
   ["styled spans", `<pre><code>${each((text) => `<span class="line">${text}</span>`)}</code></pre>`],
   ["marked spans", `<pre><code>${each((text) => `<span data-line="">${text}</span>`)}</code></pre>`],
   ["spans shown as blocks", `<pre>${each((text) => `<span style="display: block">${text}</span>`)}</pre>`],

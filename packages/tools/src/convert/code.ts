@@ -18,9 +18,7 @@ export function flattenCode(body: Element): void {
     const language = /\b(?:language|lang|highlight-source)-([\w+#-]+)/.exec(classes.join(" "))?.[1];
     const code = document.createElement("code");
     if (language) code.setAttribute("class", `language-${language}`);
-    code.textContent = textOf(sample)
-      .replace(/^\r?\n/, "")
-      .replaceAll("\u00A0", " ");
+    code.textContent = textOf(sample).replace(/^\n/, "").replaceAll("\u00A0", " ");
     const pre = document.createElement("pre");
     pre.append(code);
     sample.replaceWith(pre);
@@ -39,7 +37,7 @@ function textOf(sample: Element): string {
   let isBreakDue = false;
   const write = (piece: string): void => {
     if (piece === "") return;
-    text += isBreakDue && !/^\r?\n/.test(piece) ? `\n${piece}` : piece;
+    text += isBreakDue && !/^\n/.test(piece) ? `\n${piece}` : piece;
     isBreakDue = false;
   };
   const visit = (node: Node): void => {
@@ -52,7 +50,7 @@ function textOf(sample: Element): string {
     for (const child of node.childNodes) visit(child);
     if (isLine) isBreakDue = text.length === start || !text.endsWith("\n");
     // An empty line has no text to show that its break is still to be written.
-    if (isLine && text.length === start && !/^\r?\n/.test(node.nextSibling?.textContent ?? "")) write("\n");
+    if (isLine && text.length === start && !/^\n/.test(node.nextSibling?.textContent ?? "")) write("\n");
   };
   for (const child of sample.childNodes) visit(child);
   return text;

@@ -25,7 +25,8 @@ export async function readHtml({
 }: HtmlOptions & { source: string }): Promise<{ title?: string; text: string }> {
   const { parseHTML } = await import("linkedom");
   const attempt = timeLimited(TIME_LIMIT_MS);
-  const document = attempt(() => parseHTML(withBody(source)).document);
+  // Browsers read every line ending as a line feed, and this parser does not.
+  const document = attempt(() => parseHTML(withBody(source.replace(/\r\n?/g, "\n"))).document);
   if (!document) throw new OverLimit(`${TIME_LIMIT_MS} ms of parsing`);
   const title = document.querySelector("title")?.textContent?.trim().replace(/\s+/g, " ");
   const base = URL.parse(document.querySelector("base")?.getAttribute("href") ?? "", options.url)?.href;
