@@ -99,7 +99,7 @@ test("makes a file private that others could read, and declares each file that h
   symlinkSync(path, join(folder, "link.db"));
   const store = open(join(folder, "link.db"));
   await store.update("chat", { title: "A" });
-  expect(store.dataPaths).toEqual(["", "-wal", "-shm", "-journal"].map((suffix) => path + suffix));
+  expect(store.dataPaths).toEqual(["", "-wal", "-shm", "-journal", "-spare"].map((suffix) => path + suffix));
   expect(store.dataPaths.slice(0, 3).map((file) => statSync(file).mode & 0o777)).toEqual([0o600, 0o600, 0o600]);
 });
 

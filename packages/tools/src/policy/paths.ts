@@ -77,18 +77,6 @@ export class PathReader {
   }
 }
 
-/** An absolute pattern for files in `root`, written to start there. Any other pattern is given back. */
-export function startingAt(root: string, pattern: string): string {
-  const { base, glob } = picomatch.scan(pattern.replace(/\/$/, "/**"));
-  const folder = expandHome(base.replace(/\\(.)/gs, "$1"));
-  const inside = isAbsolute(folder) ? within(follow(root), follow(folder)) : undefined;
-  return inside === undefined ? pattern : [escapeGlob(inside), glob].filter(Boolean).join("/") || ".";
-}
-
-export function escapeGlob(path: string): string {
-  return path.replaceAll(sep, "/").replace(/[\\*?[\]{}()!+@|]/g, "\\$&");
-}
-
 function matcher(root: string, glob: string, nocase: boolean): Matcher {
   const fold = (path: string): string => (nocase ? path.toLowerCase() : path);
   // Without the `s` flag, a line break in a name would slip past `**`.

@@ -1,3 +1,4 @@
+import { sep } from "node:path";
 import { type Action, messageOf } from "@turnwise/transcript";
 import type { CallContext } from "@turnwise/transcript/plugin";
 import type { Coverage } from "@turnwise/transcript/provider";
@@ -5,8 +6,8 @@ import type { Confinement, FileRules } from "@turnwise/transcript/sandbox";
 import { mainEffect } from "./grants.ts";
 import { GRANTED, Judge } from "./judge.ts";
 import { judgeCommand } from "./judge-command.ts";
-import { escapeGlob, startingAt } from "./paths.ts";
 import { readAction } from "./read-action.ts";
+import { startingAt } from "./relative-pattern.ts";
 import { checkRules, exceptionsOf, type PolicyCall, type PolicyRule, readOnlyCommands, ruleName } from "./rules.ts";
 import { type Ruling, ruledBy, strictest } from "./ruling.ts";
 
@@ -63,7 +64,7 @@ export class Policy {
 
   /** This policy for a conversation that has a folder of its own, and must leave the project's alone. */
   isolatedFrom(project: string): Policy {
-    const match = `${escapeGlob(project)}/**`;
+    const match = `${project.replaceAll(sep, "/").replace(/[\\*?[\]{}()!+@|]/g, "\\$&")}/**`;
     const reason = "Work in your own folder. The user merges it into the project.";
     const rule = { effect: "write", match, except: "**", decision: "deny", name: "isolated folder", reason } as const;
     return this.#with([rule, ...this.rules]);
