@@ -12,16 +12,20 @@ export async function findBuiltIn({ env, config }: Setup, references?: readonly 
   const ids = references?.map(providerOf).filter((id) => isBuiltIn({ id }));
   const skips = (id: string): false | undefined =>
     !isBuiltIn({ id }) || (ids && !ids.includes(id)) ? false : undefined;
-  const { providers, report } = await discover({
-    env,
-    ollamaURL: skips("ollama"),
-    lmstudioURL: skips("lmstudio"),
+  const [models, agents] = await Promise.all([
+    discover({ env, ollamaURL: skips("ollama"), lmstudioURL: skips("lmstudio"), agents: false }),
     // Agents inherit as usual, and not from `env`. A project's API key would take them off the user's subscription.
-    agents: ids?.every((id) => MODEL_APIS.includes(id))
-      ? false
-      : { env: {}, inheritEnv: undefined, overrides: agentOverrides(config) },
-  });
-  return { providers: providers.filter(isBuiltIn), report: report.filter(isBuiltIn) };
+    discover({
+      ollamaURL: false,
+      lmstudioURL: false,
+      agents: ids?.every((id) => MODEL_APIS.includes(id)) ? false : { overrides: agentOverrides(config) },
+    }),
+  ]);
+  const isAgent = ({ kind }: { kind: string }): boolean => kind === "agent";
+  return {
+    providers: [...models.providers, ...agents.providers.filter(isAgent)].filter(isBuiltIn),
+    report: [...models.report, ...agents.report.filter(isAgent)].filter(isBuiltIn),
+  };
 }
 
 /** Every provider with its status, the configured ones too. The caller closes `providers`. */
