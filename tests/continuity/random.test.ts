@@ -108,7 +108,7 @@ test.concurrent.for(seeds)("the invariants hold with seed %i", async (seed) => {
       const sent = kind === "send" ? { text, model: models[pick % models.length] } : earlier;
       turns.push({ ...sent, turn: chat.send(sent.text, { model: sent.model, key: sent.text }) });
     } else if (kind === "steer") pending.push(chat.steer(text).then(() => steered.push(text), refused));
-    else if (kind === "cancel") pending.push(earlier?.turn.cancel());
+    else if (kind === "cancel") pending.push(earlier?.turn.cancel().catch(refused));
     else if (kind === "cancel all") pending.push(chat.cancel().catch(refused));
     else if (kind === "outage") failNextAppend();
     else if (kind === "close") {
