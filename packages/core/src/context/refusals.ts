@@ -26,7 +26,7 @@ type Accepts = (leftOut: Piece[]) => Promise<boolean>;
 /** The service turned this request away. */
 const REFUSALS: readonly ErrorCode[] = ["bad-request", "history-refused", "media-refused", "unsupported"];
 /** These seldom come from the history, but do when a server crashes on an image or a firewall blocks a phrase. */
-const FAULTS: readonly ErrorCode[] = ["server-error", "bad-response", "not-signed-in", "unknown-model", "stream-cut"];
+const FAULTS: readonly ErrorCode[] = ["server-error", "bad-response", "not-signed-in", "unknown-model"];
 /** Past this many, as with a model that takes no images, a group that is refused is not split any further. */
 const MAX_FOUND_ONE_BY_ONE = 16;
 

@@ -1,20 +1,20 @@
-import { setTimeout as sleep } from "node:timers/promises";
-import { type EventBody, isDelta, type JsonObject, type TurnwiseEvent } from "@turnwise/transcript";
+import { isDelta, type JsonObject, type TurnwiseEvent } from "@turnwise/transcript";
 import { checkOptionNames } from "@turnwise/transcript/options";
 import type { ConversationInfo } from "@turnwise/transcript/store";
 import { invalidInput, notFound } from "../../errors.ts";
 import { holding } from "../../holds.ts";
-import type { Engine } from "../../schedule/engine.ts";
 import { folderOf } from "../../turn/info.ts";
 import type { Runtime } from "../runtime.ts";
 import { titleOf } from "../stored.ts";
 import { chatOf } from "./branches.ts";
 import { eraseInPlugins, quiet } from "./delete.ts";
+import { withoutDerived } from "./derived.ts";
 import { erased, type Replace, replaced, replacedInJson, replacer } from "./erase.ts";
 import { assertIdle, whileIdle } from "./idle.ts";
 import { blobsInUse, mapParts } from "./media.ts";
 import { inAttachments } from "./redact-attachments.ts";
 import { type Erased, type Erasure, eraseSessions, merged } from "./sessions.ts";
+import { untilErased } from "./sources.ts";
 import { update } from "./update.ts";
 
 // An import of it would slow every start.
@@ -25,9 +25,6 @@ export interface Redaction {
   turnIds?: readonly string[] | undefined;
   text?: string | RegExp | undefined;
 }
-
-/** Past this, erasing quotes is left to whoever has the conversation. */
-const ERASE_WAIT_MS = 10_000;
 
 export async function redact(runtime: Runtime, stored: ConversationInfo, what: Redaction = {}): Promise<Erasure> {
   checkOptionNames("redact", what, { turnIds: true, text: true }, "invalid-input");
@@ -96,14 +93,6 @@ async function redactOne(runtime: Runtime, id: string, { turnIds = [], text }: R
   }).finally(() => untilErased(runtime.engine, id));
 }
 
-/** Waits for the quotes that plugins asked to have erased, unless a running turn has the conversation. */
-export async function untilErased({ services: { store }, drivers, closing }: Engine, id: string): Promise<void> {
-  for (const deadline = Date.now() + ERASE_WAIT_MS; Date.now() < deadline && !closing.aborted; await sleep(5)) {
-    if (!(await store.commands(id)).some(({ type }) => type === "erase")) return;
-    if (drivers.get(id)?.running || (await store.get(id))?.status === "running") return;
-  }
-}
-
 /**
  * Later turns were given copies of what an erased turn left: its plan and memories of it in their prompts, and its
  * instructions by `continue()`. A section does not say where it came from, so all later ones go.
@@ -119,27 +108,6 @@ function* withoutEchoes(log: readonly TurnwiseEvent[], turnIds: readonly string[
       yield { ...event, options: { ...event.options, instructions: undefined } };
     else if (event.type !== "context.added" || !later) yield event;
   }
-}
-
-/** Summaries, sessions and signed reasoning made after the erased content may all hold it. */
-export function withoutDerived<Event extends EventBody>(
-  event: Event,
-  erasure: Erasure,
-  tainted: boolean,
-  inTouchedTurn: boolean,
-): Event | undefined {
-  if (event.type === "activity.event") {
-    const inner = withoutDerived(event.event, erasure, tainted, inTouchedTurn);
-    return inner && { ...event, event: inner };
-  }
-  if (event.type === "session.bound") {
-    // A session that was left stays in the log, so that a later call can try again.
-    const reason = erasure.left.find(({ sessionId }) => sessionId === event.sessionId)?.reason;
-    const state = reason === "copied" || reason === "unsupported" ? undefined : event.state;
-    return reason && { ...event, status: "stale", state };
-  }
-  if ((event.type === "context.compacted" || event.type === "context.refused") && tainted) return undefined;
-  return event.type === "step.completed" && (tainted || inTouchedTurn) ? { ...event, vendor: undefined } : event;
 }
 
 /** A title that was cut from the first message may hold half of the text, which no search would find. */

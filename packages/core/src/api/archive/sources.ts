@@ -1,4 +1,5 @@
 /** Takes what plugins quoted from a source out of a conversation, and with it all that may hold a copy. */
+import { setTimeout as sleep } from "node:timers/promises";
 import { isDelta, type Section, type TurnwiseEvent } from "@turnwise/transcript";
 import type { Lease } from "@turnwise/transcript/store";
 import { currentHold } from "../../holds.ts";
@@ -6,9 +7,12 @@ import { longId } from "../../ids.ts";
 import type { Engine } from "../../schedule/engine.ts";
 import { ignoring } from "../../stores/errors.ts";
 import { folderOf } from "../../turn/info.ts";
+import { withoutDerived } from "./derived.ts";
 import { blobsInUse } from "./media.ts";
-import { untilErased, withoutDerived } from "./redact.ts";
 import { eraseSessions } from "./sessions.ts";
+
+/** Past this, erasing quotes is left to whoever has the conversation. */
+const ERASE_WAIT_MS = 10_000;
 
 /** Resolves once it is done or, where a turn is running, once that turn knows of it. */
 export async function requestErasure(engine: Engine, conversationId: string, sourceIds: string[]): Promise<void> {
@@ -17,6 +21,14 @@ export async function requestErasure(engine: Engine, conversationId: string, sou
   const hold = currentHold(engine.services.store);
   // A redaction of this conversation has its lease, and waits for the erasure itself once it gives that back.
   if (hold?.conversationId !== conversationId || !("hasLease" in hold)) await untilErased(engine, conversationId);
+}
+
+/** Waits for the quotes that plugins asked to have erased, unless a running turn has the conversation. */
+export async function untilErased({ services: { store }, drivers, closing }: Engine, id: string): Promise<void> {
+  for (const deadline = Date.now() + ERASE_WAIT_MS; Date.now() < deadline && !closing.aborted; await sleep(5)) {
+    if (!(await store.commands(id)).some(({ type }) => type === "erase")) return;
+    if (drivers.get(id)?.running || (await store.get(id))?.status === "running") return;
+  }
 }
 
 /** The log may have an open turn, which goes on from the new log. */
