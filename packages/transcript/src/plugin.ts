@@ -31,7 +31,9 @@ export interface TurnInfo extends CallContext {
 
 /** What a plugin may use of its orchestrator. */
 export interface PluginHost {
-  store: Pick<Store, "create" | "get" | "list" | "read" | "scan">;
+  store: Pick<Store, "create" | "get" | "list" | "read" | "scan" | "update" | "acquire" | "renew" | "release">;
+  /** Tells the orchestrator's `error` listeners of a failure that belongs to no turn. */
+  report(error: unknown): void;
   /** The list of each plugin whose `allowedModels` limits this turn. A model must be on all of them. */
   allowedModels(turn: TurnInfo): string[][];
   /**

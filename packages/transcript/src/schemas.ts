@@ -9,6 +9,9 @@ const json = z.record(string(), z.unknown());
 const body = z.looseObject({ type: string() });
 const payloads = payloadSchemas(body.superRefine(checkPayload));
 
+/** The types that this version writes. */
+export const eventTypes = Object.keys(payloads) as EventType[];
+
 function checkPayload(value: { type: string }, context: z.RefinementCtx): void {
   if (!Object.hasOwn(payloads, value.type)) return;
   for (const { path, message } of payloads[value.type as EventType].safeParse(value).error?.issues ?? []) {

@@ -107,6 +107,7 @@ function pluginHost(runtime: Runtime): PluginHost {
   }
   return {
     store,
+    report: (error) => engine.announcer.report(error),
     allowedModels: (turn) =>
       runtime.plugins.map((plugin) => plugin.allowedModels?.(turn)?.slice()).filter((list) => list !== undefined),
     eraseSources: (conversationId, sourceIds) => requestErasure(engine, conversationId, sourceIds),
