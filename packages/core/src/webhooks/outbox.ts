@@ -1,9 +1,8 @@
 /** The log is the outbox. All that is kept beside it is how far a receiver has got, in a hidden conversation's metadata. */
-import type { EventType, TurnwiseEvent } from "@turnwise/transcript";
+import { type EventType, isTurnwiseError, type TurnwiseEvent } from "@turnwise/transcript";
 import type { PluginHost } from "@turnwise/transcript/plugin";
 import type { ConversationInfo } from "@turnwise/transcript/store";
 import { allPages } from "../pages.ts";
-import { ignoring } from "../stores/errors.ts";
 import { messageId } from "./receiver.ts";
 
 /** Another process's event may be stored this long after its time stamp, clock differences included. */
@@ -57,8 +56,9 @@ export class Outbox {
 
     const again: TurnwiseEvent[] = [];
     for (const [id, { conversationId, seq }] of Object.entries(setAside)) {
-      const range = { after: seq - 1, limit: 1 };
-      const [event] = (await this.#store.read(conversationId, range).catch(ignoring("store-damaged"))) ?? [];
+      const [event] = await this.#store
+        .read(conversationId, { after: seq - 1, limit: 1 })
+        .catch((error) => (isTurnwiseError(error, "store-damaged") ? [] : Promise.reject(error)));
       if (event && messageId(event) === id) again.push(event);
       else delete setAside[id];
     }
