@@ -238,3 +238,13 @@ test("turnwise migrate leaves no half copy, reports a verified one, and refuses 
   expect((await open().list()).items).toHaveLength(12);
   expect(migrate(`${path}x`)).toMatchObject({ status: 1, stderr: expect.stringContaining("not-found") });
 });
+
+test("a post is overdue only once nobody holds the conversation", async () => {
+  const store = open();
+  await store.create({ id: "c" });
+  const lease = await store.acquire("c", 60_000);
+  await store.post("c", { type: "record", id: "r", events: [] });
+  expect(await store.dispatch.claimOverdue(0)).toEqual([]);
+  await store.release(lease);
+  expect(await store.dispatch.claimOverdue(0)).toEqual(["c"]);
+});

@@ -1,5 +1,5 @@
 import { setTimeout } from "node:timers/promises";
-import { TurnwiseError } from "@turnwise/transcript";
+import { messageOf, TurnwiseError } from "@turnwise/transcript";
 import type { Client, Pool, PoolClient, PoolConfig } from "pg";
 import { isOutage, storeError } from "./errors.ts";
 import { type Component, inSchema, migrate } from "./schema.ts";
@@ -10,7 +10,7 @@ export interface PostgresOptions {
   schema?: string | undefined;
   /** How long a call keeps trying while the server is away, before it fails as `store-unavailable`. Default 5 s. */
   outageMs?: number | undefined;
-  /** Passed to the `pg` pool, for `max` (default 10), `ssl` and the like. */
+  /** Passed to the `pg` pool, for `max` (default 10), `ssl`, a `password` function and the like. It wins over the URL. */
   pool?: Record<string, unknown> | undefined;
 }
 
@@ -21,7 +21,8 @@ const INT8 = 20;
 /** A pool that migrates on first use, rides out short outages and throws coded errors. */
 export class Database {
   readonly schema: string;
-  readonly #config: PoolConfig;
+  readonly #url: string;
+  readonly #poolOptions: PoolConfig;
   readonly #components: Component[];
   readonly #outageMs: number;
   #pool: Promise<Pool> | undefined;
@@ -43,16 +44,8 @@ export class Database {
     this.schema = schema;
     this.#components = components;
     this.#outageMs = outageMs;
-    this.#config = {
-      connectionString: url.trim(),
-      fallback_application_name: "turnwise",
-      allowExitOnIdle: true,
-      keepAlive: true,
-      keepAliveInitialDelayMillis: 10_000,
-      connectionTimeoutMillis: 10_000,
-      query_timeout: 60_000,
-      ...pool,
-    };
+    this.#url = url.trim();
+    this.#poolOptions = { ...pool };
   }
 
   /** For a statement that is harmless to repeat. */
@@ -77,7 +70,7 @@ export class Database {
 
   /** A connection outside the pool, not yet connected. */
   async newClient(): Promise<Client> {
-    return new (await import("pg")).Client(this.#config);
+    return new (await import("pg")).Client(await this.#config());
   }
 
   close(): Promise<void> {
@@ -116,7 +109,13 @@ export class Database {
     if (this.#closing) {
       throw new TurnwiseError({ code: "closed", problem: "The Postgres pool is closed.", remedy: "Open a new one." });
     }
-    this.#pool ??= this.#openPool();
+    this.#pool ??= this.#openPool().catch((error) => {
+      this.#pool = undefined;
+      throw misconfigured(
+        `The Postgres URL cannot be used: ${messageOf(error)}.`,
+        "Check it, and any file that it names.",
+      );
+    });
     const client = await (await this.#pool).connect();
     try {
       const result = await work(client);
@@ -129,11 +128,30 @@ export class Database {
     }
   }
 
+  /** Given a `connectionString`, pg would let even what the URL leaves out replace the options beside it. */
+  async #config(): Promise<PoolConfig> {
+    const { parse } = await import("pg-connection-string");
+    const fromURL = parse(this.#url) as PoolConfig;
+    const given = Object.fromEntries(Object.entries(this.#poolOptions).filter(([, value]) => value !== undefined));
+    const mergesSSL = typeof fromURL.ssl === "object" && given.ssl;
+    return {
+      fallback_application_name: "turnwise",
+      allowExitOnIdle: true,
+      keepAlive: true,
+      keepAliveInitialDelayMillis: 10_000,
+      connectionTimeoutMillis: 10_000,
+      query_timeout: 60_000,
+      ...fromURL,
+      ...given,
+      ...(mergesSSL && { ssl: Object.assign({}, fromURL.ssl, given.ssl) }),
+    };
+  }
+
   async #openPool(): Promise<Pool> {
     const { Pool, TypeOverrides } = await import("pg");
     const types = new TypeOverrides();
     types.setTypeParser(INT8, Number);
-    const pool = new Pool({ ...this.#config, types });
+    const pool = new Pool({ ...(await this.#config()), types });
     // A broken connection also fails its query, which is where it is reported. Unheard, these would end the process.
     pool.on("error", () => {}).on("connect", (client) => client.on("error", () => {}));
     return pool;

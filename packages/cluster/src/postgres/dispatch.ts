@@ -13,7 +13,8 @@ export interface Host {
 export interface Dispatch {
   /**
    * Conversations that were posted to over `ageMs` ago and that nobody has taken since, because the wake-up was lost.
-   * Each goes to one caller, and is due again `ageMs` later.
+   * Each goes to one caller, and is due again `ageMs` later. One whose lease is held is left out: its holder reads the
+   * inbox, and Temporal refuses a run's signals past 10,000.
    */
   claimOverdue(ageMs: number): Promise<string[]>;
   advertise(host: Host, ttlMs: number): Promise<void>;
@@ -27,6 +28,7 @@ export function dispatchOn(database: Database): Dispatch {
       const rows = await database.once<{ id: string }>(
         `UPDATE @.conversations SET due_since = now() WHERE key IN (
            SELECT key FROM @.conversations WHERE due_since < now() - $1 * interval '1 ms'
+             AND (lease_token IS NULL OR lease_expires <= now())
            ORDER BY due_since LIMIT 500 FOR NO KEY UPDATE SKIP LOCKED
          ) RETURNING id`,
         [ageMs],
