@@ -44,6 +44,16 @@ export interface ProviderStatus {
   signedIn?: boolean;
   /** Why it is unavailable and how to enable it, or a warning about one that is available. */
   detail?: string;
+  /** The windows of its subscription, as it last reported them in this process. Absent until it has. */
+  limits?: UsageLimit[];
+}
+
+/** One window of a subscription. What the agent did not say is absent. Times are milliseconds since 1970. */
+export interface UsageLimit {
+  windowMs?: number;
+  usedPercent?: number;
+  resetsAt?: number;
+  reportedAt: number;
 }
 
 /** One model of a provider. `efforts` are the values of `settings.effort` that it takes. */

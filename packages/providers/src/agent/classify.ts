@@ -1,5 +1,6 @@
 import { type Program, signInRemedy } from "@turnwise/process";
 import { type ErrorCode, TurnwiseError } from "@turnwise/transcript";
+import { retryAfterInText } from "./retry-after.ts";
 
 /** These outrank the status: a spent quota comes as 400, 403 or 429, and an overflow as 400. */
 const telling: [RegExp, ErrorCode][] = [
@@ -8,11 +9,16 @@ const telling: [RegExp, ErrorCode][] = [
     "context-overflow",
   ],
   [
-    /quota|usage[ _]limit|credit balance|insufficient[ _](credits|funds|balance)|hit your .{0,20}limit/i,
+    /usage[ _]limit|credit balance|insufficient[ _](quota|credits|funds|balance)|hit your .{0,20}limit/i,
     "quota-exceeded",
   ],
   [/overloaded|at capacity/i, "overloaded"],
 ];
+
+/** Google says "quota" of a limit per minute too, and asks for a retry in seconds even when the limit is a day's or zero. */
+const LASTING_QUOTA = /per[ _-]?day|daily|limit: 0\b/i;
+const PASSING_QUOTA =
+  /per[ _-]?min|retry in [\d.]+m?s|retryDelay|RESOURCE_EXHAUSTED|resource has been exhausted|\/rate-limits/i;
 
 const hinting: [RegExp, ErrorCode][] = [
   [/rate[ _-]?limit|too many requests/i, "rate-limited"],
@@ -51,14 +57,20 @@ export interface Failure {
   status?: number | undefined;
   /** Give it when the agent named the cause itself. */
   code?: ErrorCode | undefined;
+  /** When the limit that it met resets, in milliseconds since 1970. */
+  resetsAt?: number | undefined;
+  /** Set while the agent's own retry may still help. */
+  mayPass?: boolean | undefined;
 }
 
 /** The code for a failure. Without a `status`, it looks for one in the message. */
-export function classify({ message, status = statusIn(message), code }: Failure): ErrorCode {
+export function classify({ message, status = statusIn(message), code, mayPass }: Failure): ErrorCode {
   const first = (table: [RegExp, ErrorCode][]): ErrorCode | undefined =>
     table.find(([pattern]) => pattern.test(message))?.[1];
   const known = code ?? first(telling);
   if (known) return known;
+  if (/quota/i.test(message))
+    return !LASTING_QUOTA.test(message) && (mayPass || PASSING_QUOTA.test(message)) ? "rate-limited" : "quota-exceeded";
   if (status !== undefined && status >= 400)
     return byStatus[status] ?? (status >= 500 ? "server-error" : "bad-request");
   return first(hinting) ?? "bad-response";
@@ -70,7 +82,13 @@ export function agentError(program: Program, failure: Failure): TurnwiseError {
   const remedy =
     code === "not-signed-in" ? signInRemedy(program) : (remedies[code] ?? "Retry, or list a fallback model.");
   const words = failure.message.slice(0, 2000).toWellFormed().replace(/\.?$/, ".");
-  return new TurnwiseError({ code, problem: `${program.name} failed: ${words}`, remedy });
+  const retryAfterMs = code === "quota-exceeded" || code === "rate-limited" ? retryAfter(failure) : undefined;
+  return new TurnwiseError({ code, problem: `${program.name} failed: ${words}`, remedy, retryAfterMs });
+}
+
+function retryAfter({ message, resetsAt }: Failure): number | undefined {
+  if (resetsAt !== undefined) return Math.max(resetsAt - Date.now(), 0);
+  return LASTING_QUOTA.test(message) && PASSING_QUOTA.test(message) ? undefined : retryAfterInText(message);
 }
 
 function statusIn(message: string): number | undefined {

@@ -168,10 +168,10 @@ export class Run implements Listener {
     if (this.#translator.started) this.#start.resolve();
     if (status.type !== "retry") return;
     const message = textOf(status.message);
-    const code = classify({ message });
-    if (code === "quota-exceeded" || code === "not-signed-in") this.#giveUp({ message, code });
-    else if (Number(status.next) - Date.now() > maxRetryWaitMs) {
-      this.#giveUp({ message, code: code === "bad-response" ? "rate-limited" : code });
+    const resetsAt = Number(status.next) - Date.now() > maxRetryWaitMs ? Number(status.next) : undefined;
+    const code = classify({ message, mayPass: resetsAt === undefined && Number(status.attempt) <= 2 });
+    if (code === "quota-exceeded" || code === "not-signed-in" || resetsAt !== undefined) {
+      this.#giveUp({ message, code: code === "bad-response" ? "rate-limited" : code, resetsAt });
     }
   }
 
