@@ -3,12 +3,19 @@ import type { Conversation, Input, Orchestrator, SendOptions, Turn } from "@turn
 import { type Answer, isTurnwiseError, type JsonObject, type OpenRequest } from "@turnwise/transcript";
 import type { SessionConfig } from "@turnwise/transcript/gateway";
 import type { Message } from "@turnwise/transcript/provider";
-import type { ConversationInfo } from "@turnwise/transcript/store";
+import type { ConversationInfo, NewConversation } from "@turnwise/transcript/store";
 import type { Catalog } from "./catalog.ts";
 import { folderWithin, repositoryOf } from "./folders.ts";
 import { notFound, refusal } from "./http/errors.ts";
 import { type Changes, type Notes, notesOf, withNotes } from "./notes.ts";
-import { type Caller, checkTurnOptions, type GatewayOptions, type HostTurnOptions } from "./options.ts";
+import {
+  type Caller,
+  type ConversationAction,
+  checkTurnOptions,
+  type GatewayOptions,
+  type HostTurnOptions,
+} from "./options.ts";
+import { Permissions } from "./permissions.ts";
 
 /** What all requests to one gateway have in common. */
 export interface Shared {
@@ -39,6 +46,7 @@ interface Sending extends SessionConfig {
 }
 
 type Isolate = HostTurnOptions["isolate"];
+type Ownership = Pick<NewConversation, "owner" | "metadata">;
 
 /** Where a turn goes. */
 export interface Place {
@@ -57,6 +65,7 @@ export class Access {
   readonly closed: AbortSignal;
   readonly awaited: Set<string>;
   readonly owner: string | undefined;
+  readonly permissions: Permissions;
   readonly #options: GatewayOptions;
   readonly #caller: Caller;
 
@@ -67,26 +76,40 @@ export class Access {
     this.closed = closed;
     this.awaited = awaited;
     this.owner = caller.owner;
+    this.permissions = new Permissions(options, caller);
     this.#options = options;
     this.#caller = caller;
   }
 
-  owns(info: ConversationInfo): boolean {
-    return this.owner === undefined || info.owner === this.owner;
+  /** `undefined` if there is none, or the caller may not view it. */
+  async visible(id: string): Promise<ConversationInfo | undefined> {
+    const info = await this.app.conversations.get(id);
+    return info && (await this.permissions.may("view", info)) ? info : undefined;
   }
 
-  /** `undefined` if the id is free. Throws `not-found` if it is someone else's. */
-  async find(id: string): Promise<ConversationInfo | undefined> {
+  /** `undefined` if the id is free. Throws `not-found` unless the caller may view it, then `forbidden` unless they may do `action`. */
+  async find(id: string, action: ConversationAction = "view"): Promise<ConversationInfo | undefined> {
     const info = await this.app.conversations.get(id);
-    if (info && !this.owns(info)) throw notFound("conversation");
+    if (info && !(await this.permissions.may("view", info))) throw notFound("conversation");
+    if (info && action !== "view") await this.permissions.assert(action, info);
     return info;
   }
 
-  /** The handle names its owner, so it checks again at each use. */
-  async open(id: string): Promise<{ info: ConversationInfo; chat: Conversation }> {
-    const info = await this.find(id);
+  /** The handle names the conversation's owner, so it never reaches one that someone else makes under the same id. */
+  async open(id: string, action: ConversationAction): Promise<{ info: ConversationInfo; chat: Conversation }> {
+    const info = await this.find(id, action);
     if (!info) throw notFound("conversation");
-    return { info, chat: this.app.conversation({ id, owner: this.owner }) };
+    return { info, chat: this.app.conversation({ id, owner: info.owner }) };
+  }
+
+  /** Whose a conversation is: as stored, or what a new one gets. Throws unless the caller may start that one. */
+  async #ownership(id: string, cwd: string | undefined, info?: ConversationInfo): Promise<Ownership> {
+    if (info) return { owner: info.owner };
+    const { owner, organization } = this.#caller;
+    const given = await this.#options.metadata?.(this.#caller);
+    const metadata = organization === undefined ? given : { ...given, organization };
+    for (const action of ["view", "send"] as const) await this.permissions.assert(action, { id, cwd, owner, metadata });
+    return { owner, metadata };
   }
 
   async roots(): Promise<string[]> {
@@ -118,9 +141,14 @@ export class Access {
   /** With no `input`, the turn goes on from the last answer. */
   async send(place: Place, input: Input | undefined, { cwd: wanted, key, ...sending }: Sending): Promise<StartedTurn> {
     const { history = [], branch } = place;
-    const info = await this.find(place.conversationId);
+    const info = await this.find(place.conversationId, "send");
+    const { model } = sending;
+    const configured = info && notesOf(info).config?.model;
+    const reconfigures = model && configured && String(model) !== String(configured);
+    if (reconfigures) await this.permissions.assert("configure", info);
     const id = info && branch ? randomUUID() : place.conversationId;
     const cwd = info && (wanted ?? info.cwd) === info.cwd ? undefined : await this.folder(wanted);
+    const ownership = await this.#ownership(id, cwd, info);
     const { isolate, ...chosen } = await this.#turnOptions(id, info, sending);
     const options = { ...chosen, key };
     const isImported = info ? branch === "from-history" : history.length > 0;
@@ -133,39 +161,42 @@ export class Access {
     if (isolate && !info) await this.#assertMayCopy(cwd);
     if (info && branch) await this.#branch(info, id, place);
     else if (!info && history.length > 0) await this.create(id, cwd, { messages: history });
-    const metadata = info ? undefined : await this.#options.metadata?.(this.#caller);
-    const chat = this.app.conversation({ id, cwd, isolate, owner: this.owner, metadata });
+    const chat = this.app.conversation({ id, cwd, isolate, ...ownership });
     const turn = input === undefined ? chat.continue(options) : chat.send(input, options);
     // A key may name a turn that is in the log already.
     const started = await whenStored(chat, turn, key === undefined && !branch ? info?.lastSeq : 0);
-    const { model } = sending;
     if (this.#options.turn && model && String(model) !== String(info?.model))
       await this.note(id, () => ({ switched: { turnId: started.turnId, model } }));
-    if (model && info && notesOf(info).config?.model)
-      await this.note(id, ({ config }) => ({ config: { ...config, model } }));
+    if (reconfigures) await this.note(id, ({ config }) => ({ config: { ...config, model } }));
     return started;
   }
 
   async continue(conversationId: string): Promise<StartedTurn> {
-    await this.open(conversationId);
+    await this.open(conversationId, "send");
     return this.send({ conversationId }, undefined, {});
   }
 
   async configure(id: string, config: SessionConfig, cwd: string | undefined): Promise<void> {
-    const info = await this.find(id);
+    const info = await this.find(id, "configure");
     this.catalog.check(config.model ?? info?.model ?? this.#options.model, config.settings?.mode);
-    if (!info) await this.create(id, await this.folder(cwd), { messages: [] });
+    if (!info) {
+      const folder = await this.folder(cwd);
+      await this.permissions.assert("configure", { id, cwd: folder, ...(await this.#ownership(id, folder)) });
+      await this.create(id, folder, { messages: [] });
+      await this.open(id, "configure");
+    }
     await this.note(id, () => ({ config }));
   }
 
+  /** The copy belongs to the owner of the original, so that erasing that person reaches it. */
   async fork(sourceId: string, wanted: { before?: string; isolate?: boolean }): Promise<ConversationInfo> {
-    const { chat, info } = await this.open(sourceId);
+    const { chat, info } = await this.open(sourceId, "send");
     const id = randomUUID();
     const { isolate } = wanted.isolate ? await this.#turnOptions(id, info, { isolate: true }) : {};
     if (isolate) await this.#assertMayCopy(info.cwd);
     const metadata = withNotes(info, { config: notesOf(info).config });
     await chat.fork({ id, before: wanted.before, isolate, metadata });
-    return (await this.open(id)).info;
+    return (await this.open(id, "view")).info;
   }
 
   /** The conversation need not exist yet. */
@@ -174,12 +205,12 @@ export class Access {
     input: Input,
     { models, cwd: wanted, ...sending }: Sending & { models: string[] },
   ): Promise<object[]> {
-    const info = await this.find(id);
+    const info = await this.find(id, "send");
     const cwd = info && (wanted ?? info.cwd) === info.cwd ? undefined : await this.folder(wanted);
+    const ownership = await this.#ownership(id, cwd, info);
     const { model: _, ...options } = await this.#turnOptions(id, info, { ...sending, model: models, isolate: true });
     await this.#assertMayCopy(cwd ?? info?.cwd);
-    const metadata = info ? undefined : await this.#options.metadata?.(this.#caller);
-    const chat = this.app.conversation({ id, cwd, owner: this.owner, metadata });
+    const chat = this.app.conversation({ id, cwd, ...ownership });
     const attempts = await chat.compare(input, { ...options, models });
     // Each is a chat of its own, which stays on its model.
     const config = { ...(info && notesOf(info).config), model: undefined };
@@ -212,7 +243,7 @@ export class Access {
       branches: [...new Set([...branches, head ?? id, id])],
     }));
     const metadata = withNotes(source, { config, root });
-    if (typeof branch === "object") await (await this.open(source.id)).chat.fork({ id, metadata, ...branch });
+    if (typeof branch === "object") await (await this.open(source.id, "send")).chat.fork({ id, metadata, ...branch });
     else
       await this.app.conversations.import(
         { messages: history },
@@ -222,7 +253,7 @@ export class Access {
 
   /** `change` gets the notes as they stand when its turn comes, and gives those to replace. */
   async note(id: string, change: (notes: Notes) => Notes): Promise<void> {
-    const { chat } = await this.open(id);
+    const { chat } = await this.open(id, "view");
     await chat.update({
       metadata(metadata) {
         const notes = notesOf({ metadata });
@@ -234,7 +265,7 @@ export class Access {
 
   /** The open requests that this caller may answer. */
   async requests(conversationId?: string): Promise<OpenRequest[]> {
-    const open = await this.app.requests.list({ owner: this.owner, conversationId });
+    const open = await this.app.requests.list({ owner: this.permissions.listedOwner(conversationId), conversationId });
     const allowed = await Promise.all(open.map((request) => this.#mayAnswer(request)));
     return open.filter((_, index) => allowed[index]);
   }
@@ -244,8 +275,9 @@ export class Access {
   }
 
   async answer(id: string, answer: Answer, conversationId?: string): Promise<boolean> {
-    const request = (await this.requests(conversationId)).find((open) => open.id === id);
-    if (!request) return false;
+    const owner = this.permissions.hasRules ? undefined : this.owner;
+    const request = (await this.app.requests.list({ owner, conversationId })).find((open) => open.id === id);
+    if (!request || !(await this.#mayAnswer(request))) return false;
     // A host that judges by the input has to judge the one that would run.
     const edited = answer.input === undefined ? request : { ...request, input: answer.input };
     if (!(await this.#mayAnswer(edited, answer)))
@@ -254,8 +286,8 @@ export class Access {
   }
 
   async #mayAnswer(request: OpenRequest, answer?: Answer): Promise<boolean> {
-    const { mayAnswer } = this.#options;
-    return mayAnswer ? mayAnswer(request, this.#caller, answer) : !request.byHook;
+    const info = await this.app.conversations.get(request.conversationId);
+    return info !== undefined && this.permissions.mayAnswer(request, info, answer);
   }
 
   /** Two requests may race to create one conversation. What follows checks whose it is. */
@@ -264,8 +296,7 @@ export class Access {
     cwd: string | undefined,
     source: Parameters<Orchestrator["conversations"]["import"]>[0],
   ): Promise<void> {
-    const metadata = await this.#options.metadata?.(this.#caller);
-    await this.app.conversations.import(source, { id, cwd, owner: this.owner, metadata }).catch((error) => {
+    await this.app.conversations.import(source, { id, cwd, ...(await this.#ownership(id, cwd)) }).catch((error) => {
       if (!isTurnwiseError(error, "conflict")) throw error;
     });
   }
@@ -310,7 +341,7 @@ export class Access {
   async #currentModel(info: ConversationInfo | undefined): Promise<string | string[] | undefined> {
     const switched = info && notesOf(info).switched;
     const mayChange = info && (info.status !== "idle" || (switched && String(switched.model) !== String(info.model)));
-    const state = mayChange ? await (await this.open(info.id)).chat.state() : undefined;
+    const state = mayChange ? await (await this.open(info.id, "view")).chat.state() : undefined;
     if (state && switched && !state.turns.some(({ id }) => id === switched.turnId)) return switched.model;
     const ahead = state?.turns.findLast(({ endedAt, options }) => !endedAt && options.model);
     return ahead?.options.model ?? state?.model ?? info?.model ?? this.app.providers[0]?.id;

@@ -9,7 +9,7 @@ const maxBytes = 64 * 2 ** 20;
 
 /** Reads a file only if the log says that this conversation wrote it, and only inside the conversation's folder. */
 export async function readArtifact(access: Access, conversationId: string, path: string): Promise<Uint8Array> {
-  const { chat, info } = await access.open(conversationId);
+  const { chat, info } = await access.open(conversationId, "view");
   const folder = info.workdir ?? info.cwd ?? process.cwd();
   const wanted = resolve(folder, path);
   const written = (await chat.state()).turns.flatMap(({ entries }) => pathsWritten(entries));

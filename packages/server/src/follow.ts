@@ -31,7 +31,8 @@ export function eventFrame(event: TurnwiseEvent, revision: string): string {
 
 /**
  * A snapshot, a replay of what the client missed, then live events. It begins again with a new snapshot when the
- * conversation is created, changed, redacted or deleted, and checks its owner each time.
+ * conversation is created, changed, redacted or deleted, and checks each time that the caller may view it. The host's
+ * `may` can change its mind, so it is also asked at each new message, request and ending.
  */
 export async function* follow(
   access: Access,
@@ -61,8 +62,13 @@ export async function* follow(
         cursor = { revision, seq: state?.cursor ?? cursor?.seq ?? 0 };
         yield frame({ type: "snapshot", conversation: summarize(info), state }, `${revision}:${cursor.seq}`);
         for await (const event of chat.watch({ after: cursor.seq, signal: round.signal })) {
-          const now = event.seq > info.lastSeq && changesSummary(event) ? await infoAfter(event, access) : info;
-          if (now?.revision !== revision) again();
+          const isLive = event.seq > info.lastSeq;
+          const now = isLive && changesSummary(event) ? await infoAfter(event, access) : info;
+          if (
+            now?.revision !== revision ||
+            (isLive && access.permissions.hasRules && (await isNowHidden(event, access)))
+          )
+            again();
           if (!now || round.signal.aborted) break;
           cursor.seq = event.seq;
           yield eventFrame(event, revision) +
@@ -85,6 +91,13 @@ function infoAfter(event: TurnwiseEvent, { app }: Access): Promise<ConversationI
   const info = infos.get(event) ?? app.conversations.get(event.conversationId);
   infos.set(event, info);
   return info;
+}
+
+async function isNowHidden(event: TurnwiseEvent, access: Access): Promise<boolean> {
+  const isMessage = event.type === "turn.queued" || event.type === "input.added";
+  if (!isMessage && !changesSummary(event)) return false;
+  const info = await infoAfter(event, access);
+  return !info || !(await access.permissions.may("view", info));
 }
 
 function changesSummary(event: TurnwiseEvent): boolean {

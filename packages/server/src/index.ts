@@ -1,3 +1,3 @@
 export { createGateway, type Gateway } from "./gateway.ts";
-export type { Caller, GatewayOptions, HostTurnOptions } from "./options.ts";
+export type { Caller, ConversationAction, GatewayOptions, HostTurnOptions, Identity } from "./options.ts";
 export { type ServerPort, servePort } from "./port.ts";

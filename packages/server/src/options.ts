@@ -1,14 +1,27 @@
 import type { Answer, JsonObject, OpenRequest } from "@turnwise/transcript";
 import { checkOptionNames, type OptionNames } from "@turnwise/transcript/options";
+import type { NewConversation } from "@turnwise/transcript/store";
 import { refusal } from "./http/errors.ts";
 
 type Awaitable<Value> = Value | Promise<Value>;
 
-/** Who made a request. `owner` is absent for the holder of the gateway's `token`, who sees everything. */
-export interface Caller {
-  owner?: string;
+/** Who is signed in. */
+export interface Identity {
+  /** The person's id, which no other person has in any organization. */
+  owner: string;
+  /** Stored as `metadata.organization` with each conversation that they start. */
+  organization?: string;
+  /** For your own hooks. No role means anything to the gateway. */
+  roles?: readonly string[];
+}
+
+/** Who made a request. `owner` is absent for the holder of the gateway's `token`. */
+export interface Caller extends Partial<Identity> {
   request: Request;
 }
+
+/** What `may` decides. Each of the others needs `view` too. */
+export type ConversationAction = "view" | "send" | "configure" | "delete";
 
 /** What the host decides about a turn. No client can set these. */
 export interface HostTurnOptions {
@@ -62,13 +75,26 @@ interface CommonOptions {
   turn?(
     turn: Caller & { conversationId: string; model?: string | string[]; isolated: boolean },
   ): Awaitable<HostTurnOptions | undefined>;
-  /** Stored with each conversation that a caller starts, such as the `organization` that governance counts against. */
+  /** Stored with each conversation that a caller starts. */
   metadata?(caller: Caller): Awaitable<JsonObject | undefined>;
   /**
-   * Whether a caller may answer a request in a conversation of theirs. Default: unless a hook is deciding it. It is asked
-   * again with each `answer`, and `request.input` is then the edited one, if there is one.
+   * Whether a caller may do this to a conversation, their own and one that they are about to start included. Default:
+   * only its owner, and the holder of `token`. To someone who may not `view` it, it does not exist.
    */
-  mayAnswer?(request: OpenRequest, caller: Caller, answer?: Answer): Awaitable<boolean>;
+  may?(
+    action: ConversationAction,
+    subject: { caller: Caller; conversation: Omit<NewConversation, "hidden"> & { metadata: JsonObject } },
+  ): Awaitable<boolean | undefined>;
+  /**
+   * With `may`, a list passes over everyone's conversations to find those that the caller may view. Return `false` for
+   * a caller who needs only their own listed, which the store finds at once.
+   */
+  listsOthers?(caller: Caller): boolean | undefined;
+  /**
+   * Whether a caller may answer a request in a conversation that they may view. Default: if they may `send`, unless a
+   * hook is deciding it. It is asked again with each `answer`, and `request.input` is then the edited one, if there is one.
+   */
+  mayAnswer?(request: OpenRequest, caller: Caller, answer?: Answer): Awaitable<boolean | undefined>;
   /** Your own routes, behind the same checks. It gets what the gateway has no route for. */
   routes?(request: Request, caller: Caller): Awaitable<Response | undefined>;
   /** Hears of the failures that a client is told only are `internal`. */
@@ -85,8 +111,8 @@ export type GatewayOptions = CommonOptions &
         authenticate?: undefined;
       }
     | {
-        /** Names the request's owner, or refuses it by returning nothing. It must not read the body. */
-        authenticate(request: Request): Awaitable<string | null | undefined>;
+        /** Names the request's owner, alone or in an `Identity`, or refuses it by returning nothing. It must not read the body. */
+        authenticate(request: Request): Awaitable<string | Identity | null | undefined>;
         token?: undefined;
       }
   );
@@ -102,6 +128,8 @@ const optionNames: OptionNames<GatewayOptions> = {
   lastMessageOnly: true,
   turn: true,
   metadata: true,
+  may: true,
+  listsOthers: true,
   mayAnswer: true,
   routes: true,
   onError: true,
@@ -120,6 +148,18 @@ const turnOptionNames: OptionNames<HostTurnOptions> = {
 
 export function checkOptions(options: GatewayOptions): void {
   checkOptionNames("createGateway()", options, optionNames);
+}
+
+/** A role given as one string would pass `roles.includes()` for any part of its name. */
+export function checkIdentity(identity: Identity): void {
+  const what = "The result of the gateway's `authenticate` hook";
+  checkOptionNames(what, identity, { owner: true, organization: true, roles: true });
+  const { organization = "-", roles = [] } = identity;
+  const areNames = Array.isArray(roles) && roles.every((role) => typeof role === "string");
+  if (areNames && typeof organization === "string" && organization !== "") return;
+  const remedy =
+    "Give `organization` as a string that is not empty and `roles` as a list of strings, or leave them out.";
+  throw refusal("invalid-config", `${what} is not usable.`, remedy);
 }
 
 export function checkTurnOptions(options: HostTurnOptions): void {

@@ -5,6 +5,7 @@ import type { ConversationInfo } from "@turnwise/transcript/store";
 import type { Access } from "./access.ts";
 import { folderWithin } from "./folders.ts";
 import { notFound } from "./http/errors.ts";
+import { listConversations } from "./lists.ts";
 
 const conversationsListed = 1000;
 const ownSessionsListed = 200;
@@ -12,8 +13,8 @@ const ownSessionsListed = 200;
 export async function listSessions(access: Access, agentId: string): Promise<SessionSummary[]> {
   const [own, bindings, { items }] = await Promise.all([
     ownSessions(access, agentId),
-    access.app.conversations.bindings({ provider: agentId, owner: access.owner }),
-    access.app.conversations.list({ owner: access.owner, limit: conversationsListed }),
+    access.app.conversations.bindings({ provider: agentId, owner: access.permissions.listedOwner() }),
+    listConversations(access, { limit: conversationsListed }),
   ]);
   const listed = new Set(items.map(({ id }) => id));
   const imports = own.map(({ id }) => ({ conversationId: importedId(agentId, id), sessionId: id }));
@@ -41,11 +42,14 @@ export async function listSessions(access: Access, agentId: string): Promise<Ses
 }
 
 export async function openSession(access: Access, agentId: string, sessionId: string): Promise<ConversationInfo> {
-  const direct = await access.find(sessionId);
+  const direct = await access.visible(sessionId);
   if (direct) return direct;
   const id = importedId(agentId, sessionId);
-  const bindings = await access.app.conversations.bindings({ provider: agentId, owner: access.owner });
-  const known = await access.find(
+  const bindings = await access.app.conversations.bindings({
+    provider: agentId,
+    owner: access.permissions.listedOwner(),
+  });
+  const known = await access.visible(
     bindings.findLast((binding) => binding.sessionId === sessionId)?.conversationId ?? id,
   );
   if (known) return known;
@@ -54,7 +58,7 @@ export async function openSession(access: Access, agentId: string, sessionId: st
   if (!sessions) throw notFound("session");
   const cwd = await access.folder((await sessions.load(sessionId)).info.cwd);
   await access.create(id, cwd, { provider: agentId, sessionId });
-  return (await access.open(id)).info;
+  return (await access.open(id, "view")).info;
 }
 
 /** Made from the session's, so that two tabs which open it at once get one conversation. */

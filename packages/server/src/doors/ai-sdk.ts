@@ -74,7 +74,7 @@ export const aiSdkRoutes: Route[] = [
     async handle(call) {
       const head = await headOf(call.access, call.params.id);
       if (!(await call.access.find(head))) return undefined;
-      const { chat } = await call.access.open(head);
+      const { chat } = await call.access.open(head, "view");
       const running = (await chat.state()).turns.find(({ status }) => status === "running" || status === "queued");
       return running && respond(call, { turn: { chat, turnId: running.id, after: 0 }, detach: true });
     },

@@ -73,6 +73,12 @@ export async function* relay(
     }
   } finally {
     // A server that shuts down has not been told to stop anything.
-    if (!delivered && !detach && !access.closed.aborted) await turn.chat.turn(turn.turnId).cancel();
+    if (!delivered && !detach && !access.closed.aborted) await stop(access, turn);
   }
+}
+
+/** Someone who only views or answers has no Stop. */
+async function stop({ permissions }: Access, { chat, turnId }: StartedTurn): Promise<void> {
+  const info = permissions.hasRules ? await chat.info() : undefined;
+  if (!info || (await permissions.may("send", info))) await chat.turn(turnId).cancel();
 }

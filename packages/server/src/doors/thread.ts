@@ -20,7 +20,7 @@ const startedAgain: Notice = {
 export async function headOf(access: Access, threadId: string): Promise<string> {
   const root = await access.find(threadId);
   const head = root && notesOf(root).head;
-  const info = head === undefined ? undefined : await access.find(head);
+  const info = head === undefined ? undefined : await access.visible(head);
   // A host's own fork has copied its original's `head`.
   return info && (notesOf(info).root ?? threadId) === threadId ? info.id : threadId;
 }
@@ -37,7 +37,7 @@ export async function sendToThread(
   const key = last && keyFor(last, runId);
   let notice: Notice | undefined;
   if (await access.find(place.conversationId)) {
-    const { chat, info } = await access.open(place.conversationId);
+    const { chat, info } = await access.open(place.conversationId, "send");
     const { turns } = await chat.state();
     const latest = turns.at(-1);
     place.branch = access.lastMessageOnly ? branchAtMessage(turns, exchange) : branchForList(turns, earlier);
@@ -61,7 +61,7 @@ export async function resumeThread(
   toAnswer: (request: OpenRequest) => Answer,
 ): Promise<{ turn: StartedTurn; seen: number }> {
   const place = parsePauseId(pause);
-  const { chat } = await access.open(await headOf(access, threadId));
+  const { chat } = await access.open(await headOf(access, threadId), "view");
   const [event] = place ? await chat.events({ after: place.seq - 1, limit: 1 }) : [];
   if (event?.type !== "request.opened" || event.request.id !== place?.requestId) throw notFound("request");
   // If someone answered first, theirs stands, and the client still gets the rest of the turn.

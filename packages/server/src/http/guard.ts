@@ -1,5 +1,5 @@
 import { createHash, timingSafeEqual } from "node:crypto";
-import type { Caller, GatewayOptions } from "../options.ts";
+import { type Caller, checkIdentity, type GatewayOptions } from "../options.ts";
 import { refusal } from "./errors.ts";
 
 export interface Guard {
@@ -36,8 +36,12 @@ export function createGuard(options: GatewayOptions): Guard {
 
     async identify(request) {
       if (options.authenticate) {
-        const owner = await options.authenticate(request);
-        if (typeof owner === "string" && owner !== "") return { owner, request };
+        const named = await options.authenticate(request);
+        const identity = typeof named === "string" ? { owner: named } : named;
+        if (typeof identity?.owner === "string" && identity.owner !== "") {
+          checkIdentity(identity);
+          return { ...identity, request };
+        }
       } else {
         const given = /^Bearer +(.+)$/i.exec(request.headers.get("authorization") ?? "")?.[1] ?? "";
         if (timingSafeEqual(digest(given), expected)) return { request };

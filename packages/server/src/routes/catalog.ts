@@ -1,6 +1,7 @@
 import { resolve } from "node:path";
 import { z } from "zod";
 import { notFound } from "../http/errors.ts";
+import { listAudit, listTasks } from "../lists.ts";
 import { model, page, provider } from "./responses.ts";
 import { type Route, route } from "./route.ts";
 import { conversationId, cursor, id, limit } from "./schemas.ts";
@@ -65,7 +66,7 @@ export const catalogRoutes: Route[] = [
     summary: "The caller's running and finished requests, latest first",
     query: z.strictObject({ conversationId: conversationId.optional(), limit, cursor }),
     json: page(task),
-    handle: ({ query, access }) => access.app.tasks.list({ ...query, owner: access.owner }),
+    handle: ({ query, access }) => listTasks(access, query),
   }),
   route({
     id: "getTask",
@@ -74,8 +75,10 @@ export const catalogRoutes: Route[] = [
     summary: "One task, by the id of its turn",
     json: task,
     async handle({ params, access }) {
-      const found = await access.app.tasks.get(params.id, { owner: access.owner });
-      if (!found) throw notFound("task");
+      const found = await access.app.tasks.get(params.id, {
+        owner: access.permissions.hasRules ? undefined : access.owner,
+      });
+      if (!found || !(await access.visible(found.conversationId))) throw notFound("task");
       return found;
     },
   }),
@@ -97,6 +100,6 @@ export const catalogRoutes: Route[] = [
       cursor,
     }),
     json: page(auditEntry),
-    handle: ({ query, access }) => access.app.audit.list({ ...query, owner: access.owner }),
+    handle: ({ query, access }) => listAudit(access, query),
   }),
 ];

@@ -2,6 +2,7 @@ import { z } from "zod";
 import { download, readArtifact } from "../artifacts.ts";
 import { exportResponse } from "../export.ts";
 import { notFound } from "../http/errors.ts";
+import { listConversations } from "../lists.ts";
 import { summarize } from "../notes.ts";
 import { conversation, erasure, event, grant, page } from "./responses.ts";
 import { type Route, route } from "./route.ts";
@@ -22,7 +23,7 @@ export const conversationRoutes: Route[] = [
     }),
     json: page(conversation),
     async handle({ query, access }) {
-      const found = await access.app.conversations.list({ ...query, owner: access.owner });
+      const found = await listConversations(access, query);
       return { ...found, items: found.items.map(summarize) };
     },
   }),
@@ -32,7 +33,7 @@ export const conversationRoutes: Route[] = [
     path: "/api/conversations/{id}",
     summary: "One conversation, without its history",
     json: conversation,
-    handle: async ({ params, access }) => summarize((await access.open(params.id)).info),
+    handle: async ({ params, access }) => summarize((await access.open(params.id, "view")).info),
   }),
   route({
     id: "renameConversation",
@@ -42,10 +43,10 @@ export const conversationRoutes: Route[] = [
     body: z.strictObject({ title: z.string().trim().min(1).max(500) }),
     json: conversation,
     async handle({ params, body, access }) {
-      const { chat } = await access.open(params.id);
+      const { chat } = await access.open(params.id, "configure");
       await chat.update(body);
       access.changes.emit(chat.id);
-      return summarize((await access.open(chat.id)).info);
+      return summarize((await access.open(chat.id, "view")).info);
     },
   }),
   route({
@@ -55,7 +56,7 @@ export const conversationRoutes: Route[] = [
     summary: "Erases it for good, with the branches that a front door made. 204 if nothing was left",
     json: erasure,
     async handle({ params, access }) {
-      const { chat } = await access.open(params.id);
+      const { chat } = await access.open(params.id, "delete");
       const { left } = await chat.delete({ actor: access.owner });
       access.changes.emit(chat.id);
       if (left.length === 0) return undefined;
@@ -70,7 +71,8 @@ export const conversationRoutes: Route[] = [
     summary: "Its log and attachments as JSON Lines, or Markdown for people",
     query: z.strictObject({ format: z.enum(["jsonl", "markdown"]).default("jsonl") }),
     bytes: true,
-    handle: async ({ params, query, access }) => exportResponse((await access.open(params.id)).chat, query.format),
+    handle: async ({ params, query, access }) =>
+      exportResponse((await access.open(params.id, "view")).chat, query.format),
   }),
   route({
     id: "listGrants",
@@ -78,7 +80,7 @@ export const conversationRoutes: Route[] = [
     path: "/api/conversations/{id}/grants",
     summary: "What answers with `remember` allow in it",
     json: z.looseObject({ grants: z.array(grant) }),
-    handle: async ({ params, access }) => ({ grants: await (await access.open(params.id)).chat.grants() }),
+    handle: async ({ params, access }) => ({ grants: await (await access.open(params.id, "view")).chat.grants() }),
   }),
   route({
     id: "revokeGrant",
@@ -86,7 +88,7 @@ export const conversationRoutes: Route[] = [
     path: "/api/conversations/{id}/grants/{key}",
     summary: "Ends the grant with that id, so that such calls ask again",
     async handle({ params, access }) {
-      await (await access.open(params.id)).chat.revoke(params.key);
+      await (await access.open(params.id, "configure")).chat.revoke(params.key);
     },
   }),
   route({
@@ -106,7 +108,7 @@ export const conversationRoutes: Route[] = [
     query: z.strictObject({ after: z.coerce.number().int().min(0).optional(), limit }),
     json: z.looseObject({ events: z.array(event) }),
     async handle({ params, query, access }) {
-      return { events: await (await access.open(params.id)).chat.events({ limit: 500, ...query }) };
+      return { events: await (await access.open(params.id, "view")).chat.events({ limit: 500, ...query }) };
     },
   }),
   route({
@@ -116,7 +118,7 @@ export const conversationRoutes: Route[] = [
     summary: "The bytes of an upload or of a tool's attachment",
     bytes: true,
     async handle({ params, access }) {
-      const bytes = await (await access.open(params.id)).chat.blob(params.key);
+      const bytes = await (await access.open(params.id, "view")).chat.blob(params.key);
       if (!bytes) throw notFound("attachment");
       return download(bytes);
     },

@@ -16,7 +16,7 @@ export const fileRoutes: Route[] = [
     query: z.strictObject(turnOrAction),
     json: z.looseObject({ changes: z.array(change) }),
     async handle({ params, query, access }) {
-      return { changes: await (await access.open(params.id)).chat.changes(query) };
+      return { changes: await (await access.open(params.id, "view")).chat.changes(query) };
     },
   }),
   route({
@@ -27,7 +27,7 @@ export const fileRoutes: Route[] = [
     body: z.strictObject({ ...turnOrAction, preview: z.boolean().optional().describe("Touch no file") }),
     json: undone,
     async handle({ params, body: { preview, ...what }, access }) {
-      return (await access.open(params.id)).chat.undo(what, { preview });
+      return (await access.open(params.id, "send")).chat.undo(what, { preview });
     },
   }),
   route({
@@ -37,7 +37,7 @@ export const fileRoutes: Route[] = [
     summary: "Takes back the last undo",
     body: z.strictObject({}),
     json: undone,
-    handle: async ({ params, access }) => (await access.open(params.id)).chat.redo(),
+    handle: async ({ params, access }) => (await access.open(params.id, "send")).chat.redo(),
   }),
   route({
     id: "merge",
@@ -46,7 +46,7 @@ export const fileRoutes: Route[] = [
     summary: "Applies an isolated conversation's changes to the project's files, or commits them to a branch",
     body: z.strictObject({ branch: id.optional(), message: z.string().min(1).max(10_000).optional() }),
     json: merged,
-    handle: async ({ params, body, access }) => (await access.open(params.id)).chat.merge(body),
+    handle: async ({ params, body, access }) => (await access.open(params.id, "send")).chat.merge(body),
   }),
   route({
     id: "compare",

@@ -44,7 +44,7 @@ export const sessionRoutes: Route[] = [
       options: z.looseObject({ models: z.array(model) }),
     }),
     async handle({ query, access }) {
-      const { chat, info } = await access.open(query.conversationId);
+      const { chat, info } = await access.open(query.conversationId, "view");
       const summary = summarize(info);
       const current = query.agentId ?? [summary.config.model ?? info.model ?? []].flat()[0]?.split("/")[0];
       const provider = await access.catalog.find(current);
@@ -92,7 +92,7 @@ export const sessionRoutes: Route[] = [
     path: "/api/acp/session/steer",
     summary: "Adds a message to the running turn",
     body: z.strictObject({ ...target, input }),
-    handle: async ({ body, access }) => (await access.open(body.conversationId)).chat.steer(body.input),
+    handle: async ({ body, access }) => (await access.open(body.conversationId, "send")).chat.steer(body.input),
   }),
   route({
     id: "cancel",
@@ -101,7 +101,7 @@ export const sessionRoutes: Route[] = [
     summary: "Stops the conversation's turns",
     body: z.strictObject(target),
     async handle({ body, access }) {
-      await (await access.open(body.conversationId)).chat.cancel();
+      await (await access.open(body.conversationId, "send")).chat.cancel();
     },
   }),
   route({
@@ -124,7 +124,7 @@ export const sessionRoutes: Route[] = [
     json: conversation,
     async handle({ body: { agentId, conversationId, cwd, ...chosen }, access }) {
       await access.configure(conversationId, { ...chosen, model: referenceFor(agentId, chosen.model) }, cwd);
-      return summarize((await access.open(conversationId)).info);
+      return summarize((await access.open(conversationId, "view")).info);
     },
   }),
 ];

@@ -5,6 +5,7 @@
 import { createHash } from "node:crypto";
 import type { ConversationInfo } from "@turnwise/transcript/store";
 import type { Access, Place } from "../../access.ts";
+import { listConversations } from "../../lists.ts";
 import { type Mark, notesOf } from "../../notes.ts";
 import { type ClientMessage, textOf } from "../messages.ts";
 
@@ -17,7 +18,7 @@ export async function recentConversations(access: Access): Promise<ConversationI
   const found: ConversationInfo[] = [];
   let cursor: string | undefined;
   do {
-    const page = await access.app.conversations.list({ owner: access.owner, limit: 500, cursor });
+    const page = await listConversations(access, { owner: access.owner, limit: 500, cursor });
     found.push(...page.items);
     cursor = page.cursor;
   } while (cursor && found.length < conversationsSearched);
@@ -56,8 +57,8 @@ export async function recognize(access: Access, recent: ConversationInfo[], hash
 
 /** The conversation itself if that turn is its last, and otherwise a branch that ends with it. */
 export async function placeAfter(access: Access, conversationId: string, turnId: string): Promise<Place | undefined> {
-  if (!(await access.find(conversationId))) return undefined;
-  const { turns } = await (await access.open(conversationId)).chat.state();
+  if (!(await access.visible(conversationId))) return undefined;
+  const { turns } = await (await access.open(conversationId, "view")).chat.state();
   const index = turns.findIndex(({ id }) => id === turnId);
   if (index === -1) return undefined;
   const next = turns[index + 1];
@@ -75,7 +76,7 @@ export async function leaveMark(
   const flagged = (each: Mark): Mark =>
     twins.length > 0 && each.hash === mark.hash ? { ...each, shared: true } : each;
   const change = async (id: string, added: Mark[]): Promise<void> => {
-    if (await access.find(id))
+    if (await access.visible(id))
       await access.note(id, ({ marks = [] }) => ({
         marks: [...marks, ...added]
           .filter((_, index, all) => index < marksKept.first || index >= all.length - marksKept.last)

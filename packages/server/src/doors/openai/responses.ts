@@ -87,7 +87,7 @@ async function toMessages(access: Access, items: z.infer<typeof item>[]): Promis
   const logs = new Map<string, TurnState[]>();
   async function answerNamed(id: string): Promise<ClientMessage> {
     const { conversationId, turnId } = turnNamedBy(id);
-    const turns = logs.get(conversationId) ?? (await (await access.open(conversationId)).chat.state()).turns;
+    const turns = logs.get(conversationId) ?? (await (await access.open(conversationId, "view")).chat.state()).turns;
     logs.set(conversationId, turns);
     const turn = turns.find((each) => each.id === turnId);
     if (!turn) throw notFound("response");

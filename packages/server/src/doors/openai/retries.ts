@@ -15,7 +15,7 @@ export async function noteRequest(
   { chat, turnId }: StartedTurn,
   request: { hash: string; answered?: true },
 ): Promise<void> {
-  if (await access.find(chat.id)) await access.note(chat.id, () => ({ lastRequest: { ...request, turnId } }));
+  if (await access.visible(chat.id)) await access.note(chat.id, () => ({ lastRequest: { ...request, turnId } }));
 }
 
 /** If this request is a retry: the id of a conversation in which it has acted already, or still may. */
@@ -32,10 +32,12 @@ export async function findEarlierTry(
   for (const info of recent) {
     const { lastRequest } = notesOf(info);
     const isOld = info.status === "idle" && Date.now() - info.updatedAt > retryWindowMs;
-    if (lastRequest?.hash !== hash || isOld || !(await access.find(info.id))) continue;
+    if (lastRequest?.hash !== hash || isOld || !(await access.visible(info.id))) continue;
     // A client that got its answer, or still waits for it, has no cause to retry.
     if (!saysRetry && (lastRequest.answered || access.awaited.has(lastRequest.turnId))) continue;
-    const turn = (await (await access.open(info.id)).chat.state()).turns.find(({ id }) => id === lastRequest.turnId);
+    const turn = (await (await access.open(info.id, "view")).chat.state()).turns.find(
+      ({ id }) => id === lastRequest.turnId,
+    );
     if (!turn?.endedAt || hasActed(turn)) return info.id;
   }
   return undefined;
