@@ -14,6 +14,6 @@ test("the client and hooks are under 15 KB gzipped, with all that they import bu
     minify: true,
     write: false,
   });
-  expect(outputFiles[0].text).toContain("/api/acp/session/stream");
+  expect(outputFiles[0].text).toContain("/api/stream");
   expect(gzipSync(outputFiles[0].contents).length).toBeLessThan(15_000);
 });

@@ -39,6 +39,7 @@ export async function* follow(
   id: string,
   from: Cursor | undefined,
   signal: AbortSignal,
+  label?: { conversationId: string },
 ): AsyncGenerator<string> {
   const chat = access.app.conversation({ id });
   let cursor = from;
@@ -50,7 +51,7 @@ export async function* follow(
     try {
       const info = await access.find(id);
       if (!info) {
-        yield frame({ type: "snapshot", state: emptyState() }, "");
+        yield frame({ type: "snapshot", ...label, state: emptyState() }, "");
         cursor = undefined;
         // Whoever creates it may be someone else, so nothing of it is sent before the next round's check.
         for await (const _ of chat.watch({ signal: round.signal })) again();
@@ -60,7 +61,7 @@ export async function* follow(
         const state = good ? undefined : await chat.state();
         if (state && (await access.find(id))?.revision !== revision) continue;
         cursor = { revision, seq: state?.cursor ?? cursor?.seq ?? 0 };
-        yield frame({ type: "snapshot", conversation: summarize(info), state }, `${revision}:${cursor.seq}`);
+        yield frame({ type: "snapshot", ...label, conversation: summarize(info), state }, `${revision}:${cursor.seq}`);
         for await (const event of chat.watch({ after: cursor.seq, signal: round.signal })) {
           const isLive = event.seq > info.lastSeq;
           const now = isLive && changesSummary(event) ? await infoAfter(event, access) : info;
@@ -72,7 +73,7 @@ export async function* follow(
           if (!now || round.signal.aborted) break;
           cursor.seq = event.seq;
           yield eventFrame(event, revision) +
-            (now === info ? "" : frame({ type: "conversation", conversation: summarize(now) }));
+            (now === info ? "" : frame({ type: "conversation", ...label, conversation: summarize(now) }));
         }
       }
       // The watch ended by itself. Unless the log was replaced, the orchestrator is closing.

@@ -99,11 +99,11 @@ export function createGateway(app: Orchestrator, options: GatewayOptions): Gatew
   function streamFor({ owner, request }: Caller): Call["stream"] {
     return (
       source,
-      { resumable, failed = (error: unknown) => data({ type: "error", error: publicError(error) }) } = {},
+      { resumable, streams, failed = (error: unknown) => data({ type: "error", error: publicError(error) }) } = {},
     ) => {
       // Asked again, since requests that come together all pass the first check. A turn that has begun keeps its stream.
-      if (resumable) quota.checkStreams(owner);
-      const uncount = quota.stream(owner);
+      if (resumable) quota.checkStreams(owner, streams);
+      const uncount = quota.stream(owner, streams);
       const { signal, ended } = openResponse(request);
       return eventStream(source, {
         signal,
@@ -143,6 +143,10 @@ export function createGateway(app: Orchestrator, options: GatewayOptions): Gatew
       access: new Access(shared, caller),
       stream: streamFor(caller),
       slowJson: slowJsonFor(caller),
+      describe(error) {
+        report(error, request);
+        return publicError(error);
+      },
     });
     if (result === undefined) return new Response(null, { status: 204 });
     return result instanceof Response ? result : Response.json(result);

@@ -48,7 +48,7 @@ export interface Limits {
   depth: number;
   /** For each owner. Default 6,000, all of which may come at once. */
   requestsPerMinute: number;
-  /** Open event streams for each owner. Default 2,000. */
+  /** Open event streams for each owner, where each conversation that is followed counts as one. Default 2,000. */
   streams: number;
 }
 

@@ -11,6 +11,7 @@ import type { ToolSchema } from "@turnwise/transcript/plugin";
 import type { AuditEntry, AuditQuery, Task } from "@turnwise/transcript/reports";
 import type { ListQuery, Page } from "@turnwise/transcript/store";
 import { type Cache, forgiving } from "./cache.ts";
+import { createConnection } from "./connection.ts";
 import { type FileCalls, fileCalls } from "./files.ts";
 import { createFollower, type LiveConversation } from "./follower.ts";
 import { createRequester, type RequestOptions, type Token, type Transport, unreachable } from "./http.ts";
@@ -48,7 +49,7 @@ type Sent = { conversationId: string; turnId: string };
 
 /** Every method rejects with a `TurnwiseError`: the gateway's own, or `unreachable`. */
 export interface Client {
-  /** The live view of a conversation, which need not exist yet. Its subscribers share one connection. */
+  /** The live view of a conversation, which need not exist yet. All of a client's conversations share one connection. */
   follow(conversationId: string): LiveConversation;
   /** Resolves once the turn is stored. With no id, it starts a new conversation. */
   send(conversationId: string | undefined, input: Input, options?: SendOptions): Promise<Sent>;
@@ -121,6 +122,7 @@ export function createClient(options: ClientOptions = {}): Client {
   const overHttp: Transport = (path, init) => (options.fetch ?? fetch)(base + path, init);
   const raw = createRequester(options.port ? portTransport(options.port) : overHttp, options.token);
   const cache = forgiving(options.cache);
+  const connection = createConnection(raw);
   const followers = new Map<string, LiveConversation>();
   const listeners = new Set<() => void>();
   const changed = (): void => {
@@ -149,8 +151,7 @@ export function createClient(options: ClientOptions = {}): Client {
   const client: Client = {
     follow(id) {
       const used = (inUse: boolean): unknown => (inUse ? followers.set(id, follower) : followers.delete(id));
-      const follower: LiveConversation =
-        followers.get(id) ?? createFollower(id, { request: raw, cache, changed, used });
+      const follower: LiveConversation = followers.get(id) ?? createFollower(id, { connection, cache, changed, used });
       followers.set(id, follower);
       return follower;
     },

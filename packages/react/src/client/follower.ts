@@ -2,16 +2,13 @@ import {
   type ConversationState,
   type ErrorInfo,
   emptyState,
-  errorInfo,
   isTurnEnd,
-  isTurnwiseError,
   reduce,
   type TurnwiseEvent,
 } from "@turnwise/transcript";
 import type { ConversationSummary, Frame } from "@turnwise/transcript/gateway";
 import type { Cache } from "./cache.ts";
-import { readFrames } from "./frames.ts";
-import { type Requester, unreachable } from "./http.ts";
+import type { Connection, Member } from "./connection.ts";
 
 /** What a page needs to show one conversation. Parts that have not changed keep their identity. */
 export interface ConversationView {
@@ -32,7 +29,7 @@ export interface LiveConversation {
 }
 
 interface Dependencies {
-  request: Requester;
+  connection: Connection;
   cache: Cache;
   /** Called when what a list shows of this conversation has changed. */
   changed(): void;
@@ -40,14 +37,13 @@ interface Dependencies {
   used(inUse: boolean): void;
 }
 
-const refusals = new Set(["unauthorized", "forbidden", "not-found", "invalid-input"]);
-
 export function createFollower(conversationId: string, dependencies: Dependencies): LiveConversation {
-  const { request, cache } = dependencies;
+  const { connection, cache } = dependencies;
   const key = `conversation/${conversationId}`;
   const listeners = new Set<() => void>();
   let view: ConversationView = { state: emptyState(), connection: "connecting" };
-  let running: AbortController | undefined;
+  let loading: Promise<void> | undefined;
+  let leave: (() => void) | undefined;
 
   function update(changes: Partial<ConversationView>): void {
     view = { ...view, ...changes };
@@ -62,7 +58,11 @@ export function createFollower(conversationId: string, dependencies: Dependencie
       else if (frame.type === "snapshot" || frame.type === "conversation") conversation = frame.conversation;
       if (frame.type === "snapshot" && frame.state) [state, events] = [frame.state, []];
     }
+    // Each new connection repeats the summary.
+    if (conversation !== view.conversation && JSON.stringify(conversation) === JSON.stringify(view.conversation))
+      conversation = view.conversation;
     const summaryChanged = conversation !== view.conversation;
+    if (!summaryChanged && state === view.state && events.length === 0 && view.connection === "live") return;
     update({ state: reduce(state, events), conversation, connection: "live", error: undefined });
     if (summaryChanged) dependencies.changed();
     // Copying a long conversation is too slow to do for each delta, and a stale copy only means a longer replay.
@@ -70,63 +70,41 @@ export function createFollower(conversationId: string, dependencies: Dependencie
     void (conversation ? cache.set(key, { conversation, state: view.state }) : cache.delete(key));
   }
 
-  async function run(signal: AbortSignal): Promise<void> {
-    const cached = view.conversation ? undefined : ((await cache.get(key)) as Partial<ConversationView> | undefined);
-    if (cached && !signal.aborted) update(cached);
-    for (let failures = 0; !signal.aborted; failures++) {
-      const cursor = view.conversation && `${view.conversation.revision}:${view.state.cursor}`;
-      const failure = await readFrames(request, { conversationId, cursor, signal }, (frames) => {
-        failures = 0;
-        receive(frames);
-      }).catch((error: unknown) => (isTurnwiseError(error) ? error : unreachable("The connection broke.", error)));
-      if (signal.aborted) return;
-      const error = failure ? errorInfo(failure) : undefined;
-      if (error?.code === "not-found") {
-        void cache.delete(key);
-        return update({ state: emptyState(), conversation: undefined, connection: "refused", error });
-      }
-      if (error && refusals.has(error.code)) return update({ connection: "refused", error });
-      update({ connection: "reconnecting", error });
-      await sleep(Math.min(250 * 2 ** failures, 5000) * (0.5 + Math.random() / 2), signal);
-    }
+  async function load(): Promise<void> {
+    const cached = (await cache.get(key)) as Partial<ConversationView> | undefined;
+    if (cached) update(cached);
   }
 
-  /** A browser allows six HTTP/1.1 connections to a host, so hidden tabs give theirs up and catch up later. */
-  function adjust(): void {
-    const wanted = listeners.size > 0 && globalThis.document?.visibilityState !== "hidden";
-    if (wanted === (running !== undefined)) return;
-    running?.abort();
-    running = wanted ? new AbortController() : undefined;
-    if (running) void run(running.signal);
-    else view = { ...view, connection: "connecting" };
-  }
+  const member: Member = {
+    conversationId,
+    async cursor() {
+      loading ??= load();
+      await loading;
+      return view.conversation && `${view.conversation.revision}:${view.state.cursor}`;
+    },
+    receive,
+    lost(connection, error) {
+      if (error?.code !== "not-found") return update({ connection, error });
+      void cache.delete(key);
+      update({ state: emptyState(), conversation: undefined, connection, error });
+    },
+  };
 
   return {
     getSnapshot: () => view,
     subscribe(listener) {
       listeners.add(listener);
       dependencies.used(true);
-      globalThis.document?.addEventListener("visibilitychange", adjust);
-      adjust();
+      // A copy, so that frames meant for an earlier subscription are not taken for this one's.
+      leave ??= connection.join({ ...member });
       return () => {
         listeners.delete(listener);
-        adjust();
         if (listeners.size > 0) return;
-        globalThis.document?.removeEventListener("visibilitychange", adjust);
+        leave?.();
+        leave = undefined;
+        view = { ...view, connection: "connecting" };
         dependencies.used(false);
       };
     },
   };
-}
-
-function sleep(delayMs: number, signal: AbortSignal): Promise<void> {
-  return new Promise((resolve) => {
-    const wake = (): void => {
-      clearTimeout(timer);
-      signal.removeEventListener("abort", wake);
-      resolve();
-    };
-    const timer = setTimeout(wake, delayMs);
-    signal.addEventListener("abort", wake);
-  });
 }

@@ -9,16 +9,15 @@ const silenceMs = 45_000;
 /** Reads one connection to its end, handing over together the frames that arrived together. */
 export async function readFrames(
   request: Requester,
-  { conversationId, cursor, signal }: { conversationId: string; cursor?: string; signal: AbortSignal },
+  { conversations, signal }: { conversations: { id: string; cursor?: string }[]; signal: AbortSignal },
   receive: (frames: Frame[]) => void,
 ): Promise<void> {
   const silence = new AbortController();
   const expire = (): void => silence.abort(unreachable("The gateway fell silent."));
   let timer = setTimeout(expire, silenceMs);
   try {
-    const response = await request("/api/acp/session/stream", {
-      query: { conversationId },
-      headers: cursor ? { "last-event-id": cursor } : {},
+    const response = await request("/api/stream", {
+      body: { conversations },
       signal: AbortSignal.any([signal, silence.signal]),
     });
     if (!response.body || !response.headers.get("content-type")?.startsWith("text/event-stream"))
@@ -30,8 +29,8 @@ export async function readFrames(
       clearTimeout(timer);
       timer = setTimeout(expire, silenceMs);
       parser.feed(read.value);
-      const failure = frames.find((frame) => frame.type === "error");
-      if (failure) throw TurnwiseError.from(failure.error);
+      const failure = frames.find((frame) => frame.type === "error" && frame.conversationId === undefined);
+      if (failure?.type === "error") throw TurnwiseError.from(failure.error);
       if (frames.length > 0) receive(frames.splice(0));
     }
   } finally {

@@ -4,10 +4,10 @@ import type { Limits } from "../options.ts";
 export interface Quota {
   /** Counts a request, or throws `rate-limited`. */
   request(owner: string | undefined): void;
-  /** Throws `rate-limited` if the owner has no room for another stream. */
-  checkStreams(owner: string | undefined): void;
-  /** Counts a stream until the returned function is called. */
-  stream(owner: string | undefined): () => void;
+  /** Throws `rate-limited` if the owner has no room for `count` more streams. */
+  checkStreams(owner: string | undefined, count?: number): void;
+  /** Counts streams until the returned function is called. */
+  stream(owner: string | undefined, count?: number): () => void;
 }
 
 /** Counts in windows of a minute, and forgets every owner between them, so that memory stays bounded. */
@@ -29,14 +29,14 @@ export function createQuota(limits: Limits, now: () => number = Date.now): Quota
         throw exceeded(`More than ${count - 1} requests came in a minute.`, "requestsPerMinute", windowEnd - now());
       requests.set(owner, count);
     },
-    checkStreams(owner) {
-      if ((streams.get(owner) ?? 0) >= limits.streams)
-        throw exceeded(`${limits.streams} streams are open already.`, "streams", 5000);
+    checkStreams(owner, count = 1) {
+      if ((streams.get(owner) ?? 0) + count > limits.streams)
+        throw exceeded(`No more than ${limits.streams} streams may be open.`, "streams", 5000);
     },
-    stream(owner) {
-      streams.set(owner, (streams.get(owner) ?? 0) + 1);
+    stream(owner, count = 1) {
+      streams.set(owner, (streams.get(owner) ?? 0) + count);
       return () => {
-        const left = (streams.get(owner) ?? 1) - 1;
+        const left = (streams.get(owner) ?? count) - count;
         if (left > 0) streams.set(owner, left);
         else streams.delete(owner);
       };

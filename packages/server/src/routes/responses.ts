@@ -42,12 +42,19 @@ export const conversation = z
   })
   .meta({ id: "Conversation" });
 
+const label = { conversationId: text.optional().describe("In a stream of several conversations") };
+
 export const frame = z
   .discriminatedUnion("type", [
-    z.looseObject({ type: z.literal("snapshot"), conversation: conversation.optional(), state: state.optional() }),
+    z.looseObject({
+      type: z.literal("snapshot"),
+      ...label,
+      conversation: conversation.optional(),
+      state: state.optional(),
+    }),
     z.looseObject({ type: z.literal("native_event"), event }),
-    z.looseObject({ type: z.literal("conversation"), conversation }),
-    error.extend({ type: z.literal("error") }),
+    z.looseObject({ type: z.literal("conversation"), ...label, conversation }),
+    error.extend({ type: z.literal("error"), ...label }),
   ])
   .meta({ id: "Frame" });
 

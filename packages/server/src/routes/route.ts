@@ -1,3 +1,4 @@
+import type { ErrorInfo } from "@turnwise/transcript";
 import type { z } from "zod";
 import type { Access } from "../access.ts";
 import type { EventSource } from "../http/sse.ts";
@@ -12,9 +13,14 @@ export interface Call<Query = unknown, Body = unknown> {
   access: Access;
   /**
    * Answers with server-sent events. `failed` words the last one if the source throws, and `resumable` says
-   * that the client can come back with a cursor.
+   * that the client can come back with a cursor. It counts as `streams` streams, by default one.
    */
-  stream(source: EventSource, options?: { failed?(error: unknown): string; resumable?: boolean }): Response;
+  stream(
+    source: EventSource,
+    options?: { failed?(error: unknown): string; resumable?: boolean; streams?: number },
+  ): Response;
+  /** Reports a failure that does not end the response, and gives what the client may know of it. */
+  describe(error: unknown): ErrorInfo;
   /** Answers with JSON that may take a long time, and keeps the connection alive until then. */
   slowJson(
     work: (signal: AbortSignal) => Promise<unknown>,

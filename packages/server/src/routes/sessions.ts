@@ -1,11 +1,12 @@
 import { randomUUID } from "node:crypto";
 import { z } from "zod";
 import { follow, parseCursor } from "../follow.ts";
+import { followMany } from "../follow-many.ts";
 import { summarize } from "../notes.ts";
 import { listSessions, openSession } from "../sessions.ts";
 import { conversation, frame, model, sent, session, state } from "./responses.ts";
 import { type Route, route } from "./route.ts";
-import { agentId, config, conversationId, id, input, referenceFor, start } from "./schemas.ts";
+import { agentId, config, conversationId, cursor, id, input, referenceFor, start } from "./schemas.ts";
 
 /** A conversation may move between agents, so `agentId` is no part of its address. */
 const target = { agentId: agentId.optional(), conversationId };
@@ -70,6 +71,24 @@ export const sessionRoutes: Route[] = [
       const cursor = parseCursor(request.headers.get("last-event-id"));
       return stream((signal) => follow(access, query.conversationId, cursor, signal), { resumable: true });
     },
+  }),
+  route({
+    id: "followConversations",
+    method: "post",
+    path: "/api/stream",
+    summary: "Follows several conversations on one connection, each from its own cursor",
+    body: z.strictObject({
+      conversations: z
+        .array(z.strictObject({ id: z.string().max(10_000), cursor: cursor.describe("`revision:seq`") }))
+        .min(1)
+        .refine((all) => new Set(all.map(({ id }) => id)).size === all.length, "Expected each id once"),
+    }),
+    events: frame,
+    handle: ({ body: { conversations }, access, stream, describe }) =>
+      stream((signal) => followMany(access, conversations, signal, describe), {
+        resumable: true,
+        streams: conversations.length,
+      }),
   }),
   route({
     id: "prompt",
