@@ -158,7 +158,7 @@ test.each([
 });
 
 test("each route needs its own action, and no other will do", async () => {
-  const { rows, outcome, chat, refunds, app } = await desk();
+  const { rows, outcome, chat, refunds, app, gateway } = await desk();
   const before = await chat.info();
   for (const row of rows.filter(({ needs }) => ["send", "configure", "delete"].includes(needs))) {
     const others = ["view", "send", "configure", "delete"].filter((action) => action !== row.needs);
@@ -173,7 +173,13 @@ test("each route needs its own action, and no other will do", async () => {
   for (const row of rows.filter(({ needs }) => needs === "answer"))
     expect(await outcome(row, "bob acme view"), row.name).toMatch(/^200 {"(answered":false|requests":\[\])}$/);
   // A viewer cannot answer through a door, and leaving it stops nothing.
-  await outcome(rows.at(-1), "bob acme view");
+  const { path, init } = rows.at(-1);
+  const headers = { authorization: "Bearer bob acme view" };
+  const request = new Request(`http://localhost${path}`, { method: "POST", headers, body: JSON.stringify(init.body) });
+  const resumed = await gateway.fetch(request);
+  expect(resumed.status).toBe(200);
+  await resumed.body.cancel();
+  await outcome(rows[0], "bob acme view");
   expect([await chat.info(), refunds, (await app.conversations.list()).items.length]).toEqual([before, [], 1]);
 });
 

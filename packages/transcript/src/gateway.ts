@@ -48,17 +48,16 @@ export interface SessionSummary {
 }
 
 /** One `data:` line of a stream. In a stream of several conversations, each has a `conversationId`, or its `event` has. */
-export type Frame = {
-  conversationId?: string;
-} & /** `state` is absent when the client's cursor was good, and `conversation` while nothing has been sent to it. */
-(
+export type Frame = FrameBody & { conversationId?: string };
+
+type FrameBody =
+  /** `state` is absent when the client's cursor was good, and `conversation` while nothing has been sent to it. */
   | { type: "snapshot"; conversation?: ConversationSummary; state?: ConversationState }
   | { type: "native_event"; event: TurnwiseEvent }
   /** Its title, config or status changed. */
   | { type: "conversation"; conversation: ConversationSummary }
   /** The last frame of a stream that cannot go on or, with `conversationId`, of that conversation. */
-  | { type: "error"; error: ErrorInfo }
-);
+  | { type: "error"; error: ErrorInfo };
 
 /** HTTP over a `MessagePort`. A body moves one chunk for each `pull`, so a slow reader holds back the sender. */
 export type PortMessage = { turnwise: 1; id: string } & (
