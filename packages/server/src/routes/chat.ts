@@ -38,7 +38,7 @@ export const chatRoutes: Route[] = [
           await untilEnded(turn, signal);
           return { conversationId, turnId: turn.turnId, ...(await turn.chat.turn(turn.turnId).result) };
         });
-      const { revision } = (await access.open(conversationId)).info;
+      const { revision } = (await access.open(conversationId, "view")).info;
       return stream(async function* (signal) {
         for await (const event of turnEvents(turn, signal)) yield eventFrame(event, revision);
       });
