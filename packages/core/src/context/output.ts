@@ -1,6 +1,7 @@
 import { MAX_DEPTH, roundedNumberIn, withinDepth } from "@turnwise/tools/gate";
 import { type JsonObject, messageOf, type Part, TurnwiseError } from "@turnwise/transcript";
 import type { Validation } from "@turnwise/transcript/plugin";
+import { unwrapped } from "./object-root.ts";
 
 /** For a provider that has no structured output of its own. */
 export function withOutputRequest(instructions: string | undefined, schema: JsonObject): string {
@@ -17,7 +18,7 @@ export async function checkOutput(
   const fenced = /^[[{"]/.test(bare) ? undefined : /```(?:json)?\s([\s\S]*)```/i.exec(bare)?.[1];
   let value: unknown;
   try {
-    value = JSON.parse(fenced ?? bare);
+    value = unwrapped(JSON.parse(fenced ?? bare));
   } catch (error) {
     return { ok: false, problem: `it is not JSON (${messageOf(error)})` };
   }

@@ -2,6 +2,7 @@
 import type { Tool } from "@turnwise/tools";
 import { type Activity, type CompletionReason, isTurnwiseError, type Settings } from "@turnwise/transcript";
 import { forcesCall, type ModelProvider, type StepResult } from "@turnwise/transcript/provider";
+import { stepWithObjectRoot } from "../context/object-root.ts";
 import { Omissions } from "../context/omissions.ts";
 import { withOutputRequest } from "../context/output.ts";
 import { type Piece, withoutRefused } from "../context/refusals.ts";
@@ -102,7 +103,7 @@ async function request(
       signal,
     });
     try {
-      return await withRetries(() => attempt.call(() => provider.step(modelRequest, emit)), {
+      return await withRetries(() => attempt.call(() => stepWithObjectRoot(provider, modelRequest, emit)), {
         retries: retry ? turn.services.options.maxRetries : 0,
         signal,
         allowed: () => !stream.started,

@@ -4,6 +4,7 @@ import { addUsage, type FinishReason, type JsonObject, type Settings, type Usage
 import type { TurnInfo, Validation } from "@turnwise/transcript/plugin";
 import type { Message, ModelProvider } from "@turnwise/transcript/provider";
 import { MediaAdapter } from "../context/media.ts";
+import { stepWithObjectRoot } from "../context/object-root.ts";
 import { checkOutput, invalidOutput, repairRequest, withOutputRequest } from "../context/output.ts";
 import { incomplete, unsupported } from "../errors.ts";
 import type { ModelReference } from "../options.ts";
@@ -95,7 +96,8 @@ async function step(
     usage,
     revised,
     reason = "done",
-  } = await provider.step(
+  } = await stepWithObjectRoot(
+    provider,
     { model, instructions, messages, tools: [], settings, output: native ? output : undefined, context, signal },
     (event) => {
       if (event.type === "content.delta") text += event.text;
