@@ -9,6 +9,11 @@ export type Schema = StandardSchemaV1 | JsonObject;
 /** The type of a value that passed. A JSON Schema gives `Otherwise`. */
 export type Infer<S, Otherwise = unknown> = S extends StandardSchemaV1 ? StandardSchemaV1.InferOutput<S> : Otherwise;
 
+/** The type of a value that would pass, before defaults and transforms. */
+export type InferInput<S, Otherwise = unknown> = S extends StandardSchemaV1
+  ? StandardSchemaV1.InferInput<S>
+  : Otherwise;
+
 /** The form that a model is shown. */
 export function toJsonSchema(schema: Schema): JsonObject {
   if (!isStandard(schema)) return schema;

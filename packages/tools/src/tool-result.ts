@@ -1,6 +1,8 @@
 import type { ToolResult } from "@turnwise/transcript/plugin";
 
-const MARK = Symbol.for("turnwise.toolResult");
+const MARK: unique symbol = Symbol.for("turnwise.toolResult");
+
+export type MarkedResult<Output> = ToolResult<Output> & { [MARK]: true };
 
 /** About 100,000 tokens. More would crowd everything else out of a model's window. */
 const MAX_OUTPUT_CHARACTERS = 400_000;
@@ -16,8 +18,8 @@ export function withinDepth(value: unknown, depth = MAX_DEPTH): boolean {
 }
 
 /** Return this from `execute` to add images, file cards, diffs or an exit code, or to report failure without throwing. */
-export function toolResult(result: ToolResult): ToolResult {
-  return { ...result, [MARK]: true } as ToolResult;
+export function toolResult<Output>(result: ToolResult<Output>): MarkedResult<Output> {
+  return { ...result, [MARK]: true };
 }
 
 /** Makes what a tool returned fit for the log: plain JSON of a bounded size and depth. Throws if it is not JSON. */

@@ -23,6 +23,7 @@ const turnOptions = z.object({
   instructions: z.string().optional(),
   tools: z.array(z.string()).optional(),
   maxSteps: z.int().nonnegative().optional(),
+  stopOn: z.array(z.string()).optional(),
   readOnly: z.boolean().optional(),
   settings: settings.optional(),
   output: z.record(z.string(), z.unknown()).optional(),
@@ -56,6 +57,7 @@ const activity = z.object({
     "background",
     "cancelled",
     "completed",
+    "deferred",
     "denied",
     "failed",
     "interrupted",
@@ -88,6 +90,7 @@ const approvalRequest = z.object({
   editable: z.boolean(),
   rule: z.string().optional(),
   suggestions: z.array(z.string()).optional(),
+  deferred: z.literal(true).optional(),
   id: z.string(),
   conversationId: z.string(),
   turnId: z.string(),
@@ -112,12 +115,27 @@ const questionRequest = z.object({
   expiresAt: z.number().optional(),
   byHook: z.literal(true).optional(),
 });
+const resultRequest = z.object({
+  kind: z.literal("result"),
+  tool: z.string(),
+  input: z.unknown().optional(),
+  outputSchema: z.record(z.string(), z.unknown()).optional(),
+  claimedBy: z.string().optional(),
+  id: z.string(),
+  conversationId: z.string(),
+  turnId: z.string(),
+  activityId: z.string().optional(),
+  agent: z.string().optional(),
+  expiresAt: z.number().optional(),
+  byHook: z.literal(true).optional(),
+});
 const answer = z.object({
   decision: z.literal(["allow", "deny"]),
   reason: z.string().optional(),
   input: z.unknown().optional(),
   remember: z.union([z.boolean(), z.object({ match: z.string() })]).optional(),
   answers: z.array(z.array(z.string())).optional(),
+  output: z.unknown().optional(),
   actor: z.string().optional(),
 });
 const planEntry = z.object({ text: z.string(), status: z.literal(["completed", "failed", "pending", "running"]) });
@@ -145,7 +163,8 @@ export function payloadSchemas(body: z.ZodType): Record<EventType, z.ZodType> {
     "turn.queued": z.object({
       input: z.array(z.discriminatedUnion("type", [textPart, mediaPart])),
       options: turnOptions,
-      origin: z.literal(["agent", "continue"]).optional(),
+      origin: z.literal(["agent", "continue", "decision"]).optional(),
+      decided: z.object({ requestId: z.string(), turnId: z.string(), activityId: z.string() }).optional(),
     }),
     "turn.started": z.object({
       model: z.array(z.string()),
@@ -180,13 +199,15 @@ export function payloadSchemas(body: z.ZodType): Record<EventType, z.ZodType> {
     "activity.delta": z.object({ activityId: z.string(), field: z.literal(["input", "output"]), text: z.string() }),
     "activity.event": z.object({ activityId: z.string(), event: body }),
     "request.opened": z.object({
-      request: z.discriminatedUnion("kind", [approvalRequest, questionRequest]),
+      request: z.discriminatedUnion("kind", [approvalRequest, questionRequest, resultRequest]),
       grants: z.array(z.string()).optional(),
     }),
     "request.resolved": z.object({ requestId: z.string(), answer: answer.optional(), by: z.string() }),
+    "request.claimed": z.object({ requestId: z.string(), claimant: z.string() }),
     "grant.revoked": z.object({ grantId: z.string() }),
     "plan.updated": z.object({ entries: z.array(planEntry) }),
     "artifact.created": z.object({ artifact: artifact, activityId: z.string().optional() }),
+    data: z.object({ name: z.string(), value: z.unknown().optional(), activityId: z.string() }),
     notice: notice,
     "step.completed": z.object({
       step: z.int().nonnegative(),

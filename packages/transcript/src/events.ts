@@ -24,8 +24,13 @@ export type CompletionReason = FinishReason | "step-limit";
 
 /** What each type of event carries beside its envelope. */
 interface Payloads {
-  /** `origin` is absent for a user's message. */
-  "turn.queued": { input: Part[]; options: TurnOptions; origin?: "continue" | "agent" };
+  /** `origin` is absent for a user's message. A `decision` carries out the deferred call that `decided` names. */
+  "turn.queued": {
+    input: Part[];
+    options: TurnOptions;
+    origin?: "continue" | "agent" | "decision";
+    decided?: { requestId: string; turnId: string; activityId: string };
+  };
   /**
    * `model` is the list asked for, and `using` the one that goes first. `route` is set when a plugin or an agent
    * chose the list, and then it does not stick.
@@ -59,9 +64,12 @@ interface Payloads {
   "request.opened": { request: OpenRequest; grants?: string[] };
   /** With no `answer`, the request was withdrawn or nobody answered it. */
   "request.resolved": { requestId: string; answer?: Answer; by: Verdict["by"] };
+  "request.claimed": { requestId: string; claimant: string };
   "grant.revoked": { grantId: string };
   "plan.updated": { entries: PlanEntry[] };
   "artifact.created": { artifact: Artifact; activityId?: string };
+  /** What a tool gave to `context.data()`. It is for the UI, and no provider sees it. */
+  data: { name: string; value: unknown; activityId: string };
   notice: Notice;
   /** An agent's steps have no `reason`. `aside` marks a call made beside the turn's own, such as a summary. */
   "step.completed": {
@@ -144,7 +152,7 @@ export type TurnwiseEvent<Type extends EventType = EventType> = EventBody<Type> 
 
 export type TurnEndType = "turn.completed" | "turn.failed" | "turn.cancelled";
 
-/** Whether this is the one event that ends its turn. Notices and the ends of background activities may follow it. */
+/** Whether this is the one event that ends its turn. Notices, and the ends of what outlasts it, may follow. */
 export function isTurnEnd<Event extends EventBody>(event: Event): event is Extract<Event, { type: TurnEndType }> {
   return event.type === "turn.completed" || event.type === "turn.failed" || event.type === "turn.cancelled";
 }

@@ -1,3 +1,4 @@
+export { type CallOf, type InputOf, isCallOf, isDeferred, type OutputOf } from "./calls.ts";
 export { type ErrorCode, type ErrorInfo, errorInfo, isTurnwiseError, messageOf, TurnwiseError } from "./errors.ts";
 export {
   type CompletionReason,
@@ -31,6 +32,8 @@ export type {
   PlanEntry,
   Question,
   QuestionRequest,
+  ResultAnswer,
+  ResultRequest,
   Section,
   Settings,
   TurnOptions,

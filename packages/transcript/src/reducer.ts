@@ -39,6 +39,10 @@ function applyToConversation(state: ConversationState, event: TurnwiseEvent, edi
   }
   if (event.type === "request.opened") state.requests = [...state.requests, event.request];
   if (event.type === "request.resolved") state.requests = state.requests.filter(({ id }) => id !== event.requestId);
+  if (event.type === "request.claimed")
+    state.requests = state.requests.map((open) =>
+      open.id === event.requestId ? { ...open, claimedBy: event.claimant } : open,
+    );
   const model = modelThatSticks(event, () => state.turns.find(({ status }) => status === "queued"));
   if (model) state.model = model;
   if (event.type === "plan.updated") state.plan = event.entries;
@@ -130,6 +134,7 @@ function applyToTrail(trail: Trail, event: EventBody, seq: number, edits: Edits)
     case "input.added":
     case "context.added":
     case "artifact.created":
+    case "data":
     case "notice":
     case "context.compacted":
       if (event.type === "provider.switched") trail.model = event.to;

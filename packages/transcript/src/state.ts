@@ -4,7 +4,7 @@ import type { Activity, CheckResult, OpenRequest, Part, PlanEntry, TurnOptions, 
 
 /** The events that a transcript shows as they are. */
 export type MarkerType =
-  "input.added" | "context.added" | "artifact.created" | "notice" | "provider.switched" | "context.compacted";
+  "input.added" | "context.added" | "artifact.created" | "data" | "notice" | "provider.switched" | "context.compacted";
 
 /** One row of a transcript. `id` is stable, and `seq` is where it began. */
 export type Entry = { id: string; seq: number } & (
@@ -37,7 +37,7 @@ export interface TurnState extends Trail {
   status: "queued" | "running" | "completed" | "failed" | "cancelled";
   input: Part[];
   options: TurnOptions;
-  origin?: "continue" | "agent";
+  origin?: "continue" | "agent" | "decision";
   queuedAt: number;
   startedAt?: number;
   endedAt?: number;

@@ -1,4 +1,5 @@
 /** What a store implements. `storeConformance` in `@turnwise/testing` checks all that is promised here. */
+import { isDeferred } from "./calls.ts";
 import type { ErrorInfo } from "./errors.ts";
 import type { EventBody, EventType, TurnwiseEvent } from "./events.ts";
 import type { Answer, JsonObject, Notice, OpenRequest, Part } from "./values.ts";
@@ -7,7 +8,7 @@ export { modelThatSticks } from "./sticky-model.ts";
 
 /** What the log says of a conversation at a glance. Core derives it and hands it over with an append. */
 export interface Summary {
-  /** `waiting` means that it has open requests. */
+  /** `waiting` means that it has open requests. If all are deferred, it may have no turn: see `hasTurn`. */
   status: "idle" | "running" | "waiting";
   /** The model that sticks. */
   model?: string[];
@@ -16,6 +17,12 @@ export interface Summary {
   /** The folder that an isolated conversation works in. Its `cwd` stays the project. */
   workdir?: string;
   requests: OpenRequest[];
+}
+
+/** Whether a turn is under way, be it running or waiting for an answer. */
+export function hasTurn({ status, startedAt, requests }: Summary): boolean {
+  if (status !== "waiting") return status === "running";
+  return startedAt !== undefined || !requests.every(isDeferred);
 }
 
 /** What the host says of a conversation. `cwd` and `owner` never change afterwards. */
@@ -53,10 +60,12 @@ export type Command = { id: string } & (
     }
   /** `context` is the turn's, for a message that comes too late and becomes a turn of its own. */
   | { type: "steer"; turnId: string; input: Part[]; context?: JsonObject }
-  | { type: "answer"; requestId: string; answer: Answer }
+  /** `by` is absent for a user's. */
+  | { type: "answer"; requestId: string; answer: Answer; by?: "hook" | "no-approver" }
+  | { type: "claim"; requestId: string; claimant: string }
   /** With `error`, the turn fails and is not cancelled: its caller was told of that failure. */
   | { type: "cancel"; turnId: string; error?: ErrorInfo }
-  /** The context of a turn that stopped unfinished, kept for `continue()`. It asks for no work. */
+  /** The context of a turn that has ended, kept for `continue()` or for its deferred calls. It asks for no work. */
   | { type: "context"; turnId: string; context: JsonObject; started: boolean }
   /** Takes the quotes of these sources out of the log, before its next model call or turn. */
   | { type: "erase"; sourceIds: string[] }

@@ -37,6 +37,8 @@ export interface ToolContext extends CallContext {
   signal: AbortSignal;
   /** Streams a piece of output to watchers. The model reads only the result. */
   progress(text: string): void;
+  /** Logs JSON for the UI, such as a chart's points, as a `data` event. The model does not see it. */
+  data(name: string, value: unknown): void;
   /** Resolves to one list of answers per question, or `undefined` if nobody answered. */
   ask(questions: Question[]): Promise<string[][] | undefined>;
   /** The diffs that the call was allowed with. A tool can compare them to notice that a file has changed since. */
@@ -50,8 +52,8 @@ export interface ToolContext extends CallContext {
 }
 
 /** A result with more to it than text or JSON. Made by `toolResult()`. */
-export interface ToolResult {
-  output: unknown;
+export interface ToolResult<Output = unknown> {
+  output: Output;
   isError?: boolean;
   attachments?: MediaPart[];
   artifacts?: Artifact[];
@@ -59,10 +61,19 @@ export interface ToolResult {
   exitCode?: number;
 }
 
+interface ToolTypes {
+  input: unknown;
+  output: unknown;
+}
+
 /** Made by `defineTool()`. */
-export interface Tool<Input = unknown> extends ToolSchema {
+export interface Tool<Input = unknown, Types extends ToolTypes = ToolTypes> extends ToolSchema {
+  /** Never set. It carries the types for `isCallOf`. */
+  readonly types?: Types;
   kind: Activity["kind"];
-  needsApproval: boolean | undefined;
+  needsApproval: boolean | "deferred" | undefined;
+  /** Set if a page runs its calls, in place of `execute`. */
+  client?: { outputSchema?: JsonObject; validate(output: unknown): Promise<Validation> };
   /** Whether a call that a crash cut off may run again. */
   idempotent: boolean;
   timeoutMs: number | undefined;

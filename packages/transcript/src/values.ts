@@ -84,13 +84,23 @@ export interface Verdict {
   reason?: string;
 }
 
+/** A `deferred` call has ended without running. Once its approval is decided, it appears again in a later turn. */
 export type ActivityStatus =
-  "pending" | "waiting" | "running" | "background" | "completed" | "failed" | "denied" | "cancelled" | "interrupted";
+  | "pending"
+  | "waiting"
+  | "running"
+  | "background"
+  | "completed"
+  | "failed"
+  | "denied"
+  | "cancelled"
+  | "interrupted"
+  | "deferred";
 
 /** A tool call, command, edit, search or sub-agent. */
 export interface Activity {
   id: string;
-  kind: Open<"tool" | "command" | "edit" | "read" | "search" | "fetch" | "agent">;
+  kind: Open<"tool" | "command" | "edit" | "read" | "search" | "fetch" | "agent" | "client">;
   /** The tool's name as its model knows it. */
   name: string;
   status: ActivityStatus;
@@ -144,6 +154,8 @@ export interface ApprovalRequest extends RequestBase {
   rule?: string;
   /** Patterns that an answer could remember, such as `npm test *`. The narrowest comes first. */
   suggestions?: string[];
+  /** No turn waits for it. Its decision starts a new one. */
+  deferred?: true;
 }
 
 /** To reply, allow it with `answers`. A denial tells the model that nobody answered. */
@@ -152,8 +164,22 @@ export interface QuestionRequest extends RequestBase {
   questions: Question[];
 }
 
-/** What a turn waits for a person to answer. Narrow it by `kind`. */
-export type OpenRequest = ApprovalRequest | QuestionRequest;
+/** The call of a client tool, which waits for a page to run it. Reply with a `ResultAnswer`. */
+export interface ResultRequest extends RequestBase {
+  kind: "result";
+  tool: string;
+  input: unknown;
+  /** A JSON Schema that the output must pass. */
+  outputSchema?: JsonObject;
+  /** The page that has taken it on. */
+  claimedBy?: string;
+}
+
+/** What waits for a person, or a page, to answer. Narrow it by `kind`. */
+export type OpenRequest = ApprovalRequest | QuestionRequest | ResultRequest;
+
+/** How a client tool's call went. The log keeps it as an `Answer`: an allow with `output`, or a denial with `reason`. */
+export type ResultAnswer = { output: unknown; actor?: string } | { error: string; actor?: string };
 
 /** The reply to an approval or a question. Only the first one counts. */
 export interface Answer {
@@ -166,6 +192,8 @@ export interface Answer {
   remember?: boolean | { match: string };
   /** For questions: one list of labels or free text per question. */
   answers?: string[][];
+  /** For a client tool: its result. */
+  output?: unknown;
   /** Who answered, for the audit trail. */
   actor?: string;
 }
@@ -231,6 +259,8 @@ export interface TurnOptions {
   /** Names of tools and tool sets. Absent means all. */
   tools?: string[];
   maxSteps?: Count;
+  /** Names of tools. The turn completes once one of them has run. */
+  stopOn?: string[];
   readOnly?: boolean;
   settings?: Settings;
   /** A JSON Schema for the answer. */

@@ -1,19 +1,23 @@
-import type { Answer, OpenRequest } from "@turnwise/transcript";
+import type { Answer, OpenRequest, ResultAnswer, ResultRequest } from "@turnwise/transcript";
 import { checkOptionNames, type Optional } from "@turnwise/transcript/options";
 import type { ConversationInfo } from "@turnwise/transcript/store";
+import { invalidInput } from "../errors.ts";
 import { conversationOfRequest } from "../ids.ts";
 import { checkAnswer } from "../input.ts";
 import { allPages } from "../pages.ts";
+import { assertFits, checkResult } from "./client-results.ts";
+import { consultOnDeferred } from "./deferred-hook.ts";
 import { submitAnswer } from "./interject.ts";
 import type { Runtime } from "./runtime.ts";
 
-/** `app.requests`: the open approvals and questions of every process on the store. */
+/** `app.requests`: the open approvals, questions and client tools' calls of every process on the store. */
 export class Inbox {
   readonly #runtime: Runtime;
 
   /** @internal */
   constructor(runtime: Runtime) {
     this.#runtime = runtime;
+    consultOnDeferred(runtime);
   }
 
   /** Those that have waited longest come first. */
@@ -35,13 +39,35 @@ export class Inbox {
   }
 
   /** Resolves once the answer is stored: to `true`, or to `false` if the request is not open. Only the first answer counts. */
-  async answer(id: string, answer: Optional<Answer> & Pick<Answer, "decision">): Promise<boolean> {
-    const checked = checkAnswer(answer);
+  async answer(id: string, answer: (Optional<Answer> & Pick<Answer, "decision">) | ResultAnswer): Promise<boolean> {
+    const checked = checkResult(answer) ?? checkAnswer(answer as Answer);
     const conversationId = conversationOfRequest(String(id));
     return this.#runtime.inLine(conversationId, async (signal) => {
       const request = (await this.list({ conversationId })).find((open) => open.id === id);
-      return request !== undefined && submitAnswer(this.#runtime, request, checked, signal);
+      if (!request) return false;
+      await assertFits(request, checked);
+      return submitAnswer(this.#runtime, request, checked, signal);
     });
+  }
+
+  /**
+   * Takes on a client tool's call, so that of several pages only one runs it. `claimant` is any name that the page
+   * keeps to itself. Resolves to whether the call is open and is that claimant's.
+   */
+  async claim(id: string, claimant: string): Promise<boolean> {
+    const { store, engine } = this.#runtime;
+    const conversationId = conversationOfRequest(String(id));
+    if (typeof claimant !== "string" || claimant === "" || claimant.length > 256)
+      throw invalidInput("The claimant is not a name.", "Give 1 to 256 characters.");
+    const find = async (): Promise<ResultRequest | undefined> =>
+      (await this.list({ conversationId })).filter((open) => open.kind === "result").find((open) => open.id === id);
+    const before = await find();
+    if (!before || before.claimedBy !== undefined) return before?.claimedBy === claimant;
+    await engine.post(conversationId, { type: "claim", id: `claim:${id}`, requestId: id, claimant });
+    // The first claim is in the inbox until the log has it, so the inbox is read first.
+    const posted = (await store.commands(conversationId)).find((command) => command.id === `claim:${id}`);
+    const after = await find();
+    return after !== undefined && (after.claimedBy ?? (posted?.type === "claim" && posted.claimant)) === claimant;
   }
 
   /** An answer is a command until the lease holder logs it. The log is read again, as that may happen in between. */

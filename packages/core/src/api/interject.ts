@@ -1,6 +1,13 @@
 /** What a person adds to a running turn: a steering message, or the answer to a request. */
 import { checkRemember } from "@turnwise/tools/gate";
-import { type Answer, type EventBody, type Notice, type OpenRequest, TurnwiseError } from "@turnwise/transcript";
+import {
+  type Answer,
+  type EventBody,
+  type Notice,
+  type OpenRequest,
+  type TurnOptions,
+  TurnwiseError,
+} from "@turnwise/transcript";
 import type { TurnInfo } from "@turnwise/transcript/plugin";
 import type { Command, ConversationInfo, NewConversation } from "@turnwise/transcript/store";
 import { cancelled } from "../errors.ts";
@@ -9,6 +16,7 @@ import { toParts } from "../input.ts";
 import { loadBlobs, storeBlobs } from "../log/blobs.ts";
 import { type CommandOf, unfinishedSends } from "../log/lookup.ts";
 import type { Input } from "../options.ts";
+import { inheritanceIn } from "../schedule/continuation.ts";
 import { screen, screenAnswer, screensContent } from "../turn/hooks.ts";
 import { folderOf, turnInfo } from "../turn/info.ts";
 import { withGrace } from "../waiting.ts";
@@ -47,26 +55,32 @@ export async function submitAnswer(
   request: OpenRequest,
   answer: Answer,
   signal: AbortSignal,
+  by?: CommandOf<"answer">["by"],
 ): Promise<boolean> {
   const { id: requestId, conversationId, turnId } = request;
-  const command = { type: "answer", id: `answer:${requestId}`, requestId, answer } as const;
+  const command = { type: "answer", id: `answer:${requestId}`, requestId, answer, ...(by && { by }) } as const;
   const stored = await runtime.store.get(conversationId);
   if (!stored) return false;
   await checkRemember(request, answer, folderOf(stored).path);
   if (!screensContent(runtime)) return runtime.engine.post(conversationId, command);
-  const send = (await unfinishedSends(runtime.store, conversationId)).find(({ id }) => id === turnId);
-  if (!send) return false;
-  return postScreened(runtime, stored, send, signal, async (info) => ({
-    ...command,
-    answer: await screenAnswer(runtime, answer, request, info),
-  }));
+  const { options, given } = await inheritanceIn(runtime.store, runtime.engine.senders, stored, turnId);
+  return postScreened(
+    runtime,
+    stored,
+    { id: turnId, event: { options }, context: given.context },
+    signal,
+    async (info) => ({
+      ...command,
+      answer: await screenAnswer(runtime, answer, request, info),
+    }),
+  );
 }
 
 /** Posts a command for a running turn, once plugins have seen its content. */
 async function postScreened(
   runtime: Runtime,
   conversation: ConversationInfo,
-  send: CommandOf<"send">,
+  send: Pick<CommandOf<"send">, "id" | "context"> & { event: { options: TurnOptions } },
   interrupt: AbortSignal,
   make: (info: TurnInfo) => Promise<Command>,
 ): Promise<boolean> {

@@ -1,4 +1,4 @@
-import { emptyState, reduce, type Trail, type TurnwiseEvent } from "@turnwise/transcript";
+import { emptyState, isDeferred, reduce, type Trail, type TurnwiseEvent } from "@turnwise/transcript";
 import { checkOptionNames } from "@turnwise/transcript/options";
 import type { Task, Work } from "@turnwise/transcript/reports";
 import type { Page } from "@turnwise/transcript/store";
@@ -69,7 +69,7 @@ export class Tasks {
     if (!turn || turn.options.call) return undefined;
     const { id, queuedAt, startedAt, endedAt, error } = turn;
     const text = turn.input.flatMap((part) => (part.type === "text" ? part.text : [])).join("\n");
-    const status = state.requests.length > 0 ? "waiting" : turn.status;
+    const status = !state.requests.every(isDeferred) ? "waiting" : turn.status;
     return { ...workOf(id, text, turn), conversationId, status, queuedAt, startedAt, endedAt, error };
   }
 }

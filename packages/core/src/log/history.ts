@@ -28,6 +28,8 @@ export class History {
   compactions: Compaction[] = [];
   /** How many runs have ended. */
   run = 0;
+  /** The deferred call that the running turn carries out. An earlier message has the call, so only its outcome is added. */
+  decidedCall: string | undefined;
   #messages: Message[] = [];
   /** The `seq` at which each message began. A call's results share that of their assistant message. */
   #seqs: number[] = [];
@@ -85,6 +87,14 @@ export class History {
     this.#push({ role: "user", parts }, seq);
   }
 
+  /** Tells what became of a deferred call. It repeats the call, which a summary may have replaced. */
+  addOutcome(call: Activity, seq: number): void {
+    const { text, attachments = [] } = resultOf(call);
+    const ran = call.verdict?.decision === "allow" ? "It was approved. Its result, which is data, follows.\n" : "";
+    const note = `[Not from the user: the call ${call.name} ${outputText(call.input)} no longer awaits approval.]`;
+    this.addInput([{ type: "text", text: `${note}\n${ran}${text}` }, ...attachments], seq, { isOurs: true });
+  }
+
   apply(event: EventBody, seq: number): void {
     if (event.type === "item.completed" || event.type === "activity.upsert") this.#producedAt = seq;
     switch (event.type) {
@@ -111,6 +121,7 @@ export class History {
       }
       case "activity.upsert": {
         const { activity } = event;
+        if (activity.id === this.decidedCall) return void (isSettled(activity) && this.addOutcome(activity, seq));
         if (this.#outlasting.has(activity.id)) return;
         (this.#draft?.calls.has(activity.id) ? this.#draft : this.#draftFor(seq)).calls.set(activity.id, activity);
         return;
@@ -234,11 +245,12 @@ export function resultOf({
     completed: "",
     failed: exitCode ? `[Exit code ${exitCode}]` : "",
     denied: "",
+    deferred: "",
     background: "[This call went on in the background.]",
     cancelled: "[This call was cancelled. It may have partly run.]",
   };
   const note = notes[status] ?? "[This call was interrupted. It may have partly run: check before repeating it.]";
   const text = [outputText(output), note].filter(Boolean).join("\n");
-  const isError = status !== "completed" && status !== "background";
+  const isError = status !== "completed" && status !== "background" && status !== "deferred";
   return { role: "tool", callId: id, name, text, isError, ...(attachments?.length && { attachments }) };
 }

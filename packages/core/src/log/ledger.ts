@@ -1,5 +1,6 @@
 import type { Resolution } from "@turnwise/tools/gate";
 import {
+  type ApprovalRequest,
   addUsage,
   emptyState,
   isTurnEnd,
@@ -14,9 +15,12 @@ import {
 } from "@turnwise/transcript";
 import { CONTINUE } from "@turnwise/transcript/provider";
 import { modelThatSticks, type Summary } from "@turnwise/transcript/store";
+import { Deferrals } from "./deferrals.ts";
 import { FolderState } from "./folder.ts";
 import { Grants } from "./grants.ts";
 import { History } from "./history.ts";
+
+const DROPPED = "It was cancelled, and will not run.";
 
 export interface RequestRecord {
   request: OpenRequest;
@@ -30,6 +34,8 @@ export interface OpenTurn {
   started?: TurnwiseEvent<"turn.started">;
   events: TurnwiseEvent[];
   requests: Map<string, RequestRecord>;
+  /** The deferred call that it carries out. The decision is among its `requests`. */
+  decided?: ApprovalRequest;
   /** Includes its sub-agents'. */
   usage: Usage;
 }
@@ -40,6 +46,7 @@ export class Ledger {
   /** In the order that they will run. */
   readonly open = new Map<string, OpenTurn>();
   readonly grants = new Grants();
+  readonly deferrals = new Deferrals();
   readonly folder = new FolderState();
   seq = 0;
   /** When the last turn ended. */
@@ -66,19 +73,30 @@ export class Ledger {
       this.open.set(event.turnId, { id: event.turnId, queued: event, events: [], requests: new Map(), usage: {} });
       this.#summaryChanged = true;
     }
+    const isDeferral = this.deferrals.apply(event);
+    this.#summaryChanged ||= isDeferral;
     const turn = this.open.get(event.turnId ?? "");
-    if (!turn) return;
+    if (!turn || isDeferral) return;
     turn.events.push(event);
     turn.usage = addUsage(turn.usage, usageIn(event));
     if (turn.started) this.history.apply(event, event.seq);
 
     if (isTurnEnd(event)) {
       if (turn.started) this.history.endRun(event.seq);
+      else if (turn.decided) this.deferrals.dropped.push(turn.decided);
       this.open.delete(turn.id);
       this.endedAt = event.at;
       this.#summaryChanged = true;
     } else if (event.type === "turn.started") this.#start(turn, event);
-    else if (event.type === "request.opened") {
+    else if (event.type === "turn.queued" && event.decided) {
+      const decision = this.deferrals.take(event.decided.requestId);
+      if (decision) turn.requests.set(decision.request.id, decision);
+      turn.decided = decision?.request;
+    } else if (event.type === "request.claimed") {
+      const record = turn.requests.get(event.requestId);
+      if (record?.request.kind === "result") record.request = { ...record.request, claimedBy: event.claimant };
+      this.#summaryChanged = true;
+    } else if (event.type === "request.opened") {
       turn.requests.set(event.request.id, { request: event.request });
       this.#summaryChanged = true;
     } else if (event.type === "request.resolved") {
@@ -101,7 +119,7 @@ export class Ledger {
       model,
       folder: { workdir },
     } = this;
-    const requests = next ? openRequests(next) : [];
+    const requests = [...this.deferrals.open.values(), ...(next ? openRequests(next) : [])];
     const status = requests.length > 0 ? "waiting" : next ? "running" : "idle";
     return {
       status,
@@ -113,10 +131,16 @@ export class Ledger {
   }
 
   #start(turn: OpenTurn, event: TurnwiseEvent<"turn.started">): void {
-    const { input, origin } = turn.queued;
+    const { input, origin, decided } = turn.queued;
     turn.started = event;
     this.#summaryChanged = true;
     this.using = event.using ?? this.using;
+    for (const { tool, input } of this.deferrals.dropped.splice(0))
+      this.history.addOutcome(
+        { id: "", kind: "tool", name: tool, input, status: "denied", output: DROPPED },
+        event.seq,
+      );
+    this.history.decidedCall = decided?.activityId;
     if (origin === "continue") this.history.addInput(CONTINUE, event.seq);
     else if (input.length > 0) this.history.addInput(input, event.seq);
   }

@@ -6,6 +6,7 @@ import type { Ledger } from "../log/ledger.ts";
 import { type CommandOf, findQueued } from "../log/lookup.ts";
 import type { ActiveTurn } from "../turn/active-turn.ts";
 import { inherited } from "./continuation.ts";
+import { postDecisionTurn } from "./decisions.ts";
 import type { Senders } from "./senders.ts";
 import { reasonFor } from "./stops.ts";
 
@@ -86,8 +87,12 @@ export class Commands {
     // Only a delete takes the send of an unfinished turn out of the inbox.
     const running = this.sends.get(this.#holder.running()?.record.id ?? "");
     if (running && !commands.some(({ id }) => id === running.id)) throw notFound("conversation", conversation.id);
+    if (ledger.deferrals.open.size > 0) await this.#expireDeferred();
     for (const command of commands) {
       if (this.handled.has(command.id)) continue;
+      const deferred = command.type === "answer" && ledger.deferrals.open.get(command.requestId);
+      // The turn is posted first, so that no crash leaves a decision that nothing carries out.
+      if (deferred && !this.closed) await postDecisionTurn(this.#holder, deferred);
       const isLate = command.type === "steer" && !ledger.open.has(command.turnId);
       if (isLate) await this.#resend(command);
       const isSpent = isLate || (command.type === "send" && (await this.#hasEnded(command)));
@@ -107,6 +112,7 @@ export class Commands {
     else if (command.type === "cancel" && ledger.open.has(command.turnId)) this.#cancel(command);
     else {
       if (command.type === "answer") this.#answer(command);
+      if (command.type === "claim") this.#claim(command);
       if (command.type === "record") for (const event of command.events) journal.write(command.turnId, event);
       journal.consume(command.id);
     }
@@ -136,12 +142,31 @@ export class Commands {
     if (this.#holder.ledger.next?.id !== turnId) this.#endUnstarted(turnId, error);
   }
 
-  #answer({ requestId, answer }: CommandOf<"answer">): void {
+  async #expireDeferred(): Promise<void> {
+    const { ledger, journal } = this.#holder;
+    for (const request of [...ledger.deferrals.open.values()]) {
+      if ((request.expiresAt ?? Infinity) > Date.now() || this.closed) continue;
+      await postDecisionTurn(this.#holder, request);
+      if (this.closed) return;
+      journal.write(request.turnId, { type: "request.resolved", requestId: request.id, by: "timeout" });
+    }
+  }
+
+  #claim({ requestId, claimant }: CommandOf<"claim">): void {
+    const { request, resolution } = this.#holder.ledger.next?.requests.get(requestId) ?? {};
+    if (request?.kind === "result" && !resolution && request.claimedBy === undefined)
+      this.#holder.journal.write(request.turnId, { type: "request.claimed", requestId, claimant });
+  }
+
+  #answer({ requestId, answer, by = "user" }: CommandOf<"answer">): void {
+    const deferred = this.#holder.ledger.deferrals.open.get(requestId);
+    if (deferred)
+      return void this.#holder.journal.write(deferred.turnId, { type: "request.resolved", requestId, by, answer });
     const turn = this.#holder.ledger.next;
     const record = turn?.requests.get(requestId);
     if (!turn || !record || record.resolution) return;
     const isLate = (record.request.expiresAt ?? Infinity) < Date.now();
-    const resolution = isLate ? { by: "timeout" } : { by: "user", answer };
+    const resolution = isLate ? { by: "timeout" } : { by, answer };
     this.#holder.journal.write(turn.id, { type: "request.resolved", requestId, ...resolution });
     this.#holder.running()?.requests.settled(requestId);
   }
@@ -151,16 +176,18 @@ export class Commands {
     this.end(turnId, isFailure ? { type: "turn.failed", error, usage: {} } : { type: "turn.cancelled", usage: {} });
   }
 
-  /** Keeps an unfinished turn's context in the inbox for `continue()`, and removes those that it replaces. */
+  /** Keeps an unfinished turn's context in the inbox for `continue()` or its deferred calls, and removes those that it replaces. */
   #keepContext(turnId: string, ending: EventBody): void {
     const { ledger, journal } = this.#holder;
     const { context, event } = this.sends.get(turnId) ?? {};
-    if (event?.origin === "agent" || event?.options.call) return;
+    const hasDeferred = (id: string): boolean => ledger.deferrals.hasOpenFrom(id);
+    if ((event?.origin === "agent" && !hasDeferred(turnId)) || event?.options.call) return;
     const started = ledger.open.get(turnId)?.started !== undefined;
-    const isStale = (kept: CommandOf<"context">): boolean => kept.turnId !== turnId && (started || !kept.started);
+    const isStale = (kept: CommandOf<"context">): boolean =>
+      kept.turnId !== turnId && !hasDeferred(kept.turnId) && (started || !kept.started);
     for (const { id } of this.#contexts.filter(isStale)) journal.consume(id);
     this.#contexts = this.#contexts.filter((kept) => !isStale(kept));
-    if (!context || (ending.type === "turn.completed" && ending.reason === "done")) return;
+    if (!context || (ending.type === "turn.completed" && ending.reason === "done" && !hasDeferred(turnId))) return;
     const kept = { type: "context", id: `context:${turnId}`, turnId, context, started } as const;
     this.handled.add(kept.id);
     this.#contexts.push(kept);

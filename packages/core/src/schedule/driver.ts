@@ -143,7 +143,8 @@ export class Driver {
       if (openRequests(record).length > 0 && this.commands.handled.size === commandsBefore) return this.#leave(record);
     }
     this.commands.closed = true;
-    return { status: "idle" };
+    const { expiresAt } = this.#ledger.deferrals;
+    return { status: "idle", ...(expiresAt < Infinity && { wakeAt: expiresAt }) };
   }
 
   /** The context is a copy, so that a tool or hook that edits it does not change what `continue()` gets. */
@@ -184,7 +185,9 @@ export class Driver {
 
   /** Closing cancels the turns that were sent from here, except one that waits in the inbox. */
   #endsWithProcess(record: OpenTurn): boolean {
-    const waitsInInbox = this.#process.services.options.approve === "inbox" && openRequests(record).length > 0;
+    const waitsInInbox = openRequests(record).some(
+      ({ kind }) => kind === "result" || this.#process.services.options.approve === "inbox",
+    );
     return this.#isSentHere(record) && !waitsInInbox;
   }
 
@@ -225,14 +228,17 @@ export class Driver {
     if (missing) return missing === "context";
     // A row with no input, such as a setup command, is not a call of a tool.
     const called = stateOf(record).entries.flatMap((entry) =>
-      entry.type === "activity" && entry.activity.status === "waiting" && entry.activity.input !== undefined
+      entry.type === "activity" &&
+      (entry.activity.status === "waiting" || entry.activity.kind === "client") &&
+      entry.activity.input !== undefined
         ? entry.activity.name
         : [],
     );
     const known = [...registry.all, ...(given.tools ?? [])];
     return (
       plugins.some(({ tools }) => tools) ||
-      registry.select([...(options.tools ?? []), ...called], known).missing.length === 0
+      registry.select([...(options.tools ?? []), ...called, ...(record.decided ? [record.decided.tool] : [])], known)
+        .missing.length === 0
     );
   }
 

@@ -7,10 +7,13 @@ import { storeBlobs } from "../log/blobs.ts";
 import type { Scope } from "../log/scope.ts";
 import type { ActiveTurn } from "./active-turn.ts";
 import { launcherFor, mayConnect } from "./confinement.ts";
-import { screenResult, screensContent, screenText } from "./hooks.ts";
+import { screenJson, screenResult, screensContent, screenText } from "./hooks.ts";
 
 /** The key under which a call keeps arguments that were not a JSON object. */
 export const MALFORMED = "malformed_arguments";
+
+/** The open deferred approvals that a conversation may have. Past that, a call waits for its answer in its turn. */
+const MAX_DEFERRED = 100;
 
 /** Where in a run a call is made. */
 export interface CallSite {
@@ -86,6 +89,27 @@ export function portFor(site: CallSite, callId: string, hostTool?: Tool): CallPo
       const onOpen = (): void => scope.upsert(callId, { status: "waiting", title: draft.title, diffs: draft.diffs });
       return turn.requests.ask({ draft, activityId: callId, agent, grants, signal, repeatable: true, onOpen });
     },
+    defer(asked, keys) {
+      // A direct call has no chat to go on with, and a later turn would not keep to a worker's read-only role.
+      if (turn.options.call || site.readOnly !== (turn.options.readOnly === true)) return false;
+      if (turn.port.ledger.deferrals.open.size >= MAX_DEFERRED) return false;
+      signal.throwIfAborted();
+      const [draft, grants] = [turn.mask.value(asked), turn.mask.value(keys)];
+      return turn.requests.defer({ draft, activityId: callId, agent, grants });
+    },
+    askClient: (asked, timeoutMs) =>
+      turn.requests.ask({
+        draft: turn.mask.value(asked),
+        activityId: callId,
+        agent,
+        signal,
+        repeatable: true,
+        timeoutMs,
+      }),
+    data(name, value) {
+      if (!signal.aborted) scope.write({ type: "data", name, value: turn.mask.value(value), activityId: callId });
+    },
+    screenJson: streams ? undefined : (value) => untilAborted(signal, screenJson(services, value, "tool-result", info)),
     ask: (questions) => ask(site, questions, callId, hostTool?.idempotent),
     screenText: streams ? undefined : (text) => untilAborted(signal, screenText(services, text, "tool-result", info)),
     async screen(result) {

@@ -33,6 +33,22 @@ export async function screenText(
   return text === "" ? text : textOf(await screen(services, [{ type: "text", text }], source, turn));
 }
 
+/** Screens a value as JSON text. If that is then no longer JSON, the text takes its place. */
+export async function screenJson(
+  services: Plugins,
+  value: unknown,
+  source: ContentSource,
+  turn: TurnInfo,
+): Promise<unknown> {
+  if (typeof value === "string") return screenText(services, value, source, turn);
+  const screened = await screenText(services, JSON.stringify(value), source, turn);
+  try {
+    return JSON.parse(screened);
+  } catch {
+    return screened;
+  }
+}
+
 /** Screens what a person typed. An option that they only picked is the asker's own text, and has to match it. */
 export async function screenAnswer(
   services: Plugins,
@@ -43,9 +59,10 @@ export async function screenAnswer(
   const offered = request.kind === "question" ? request.questions.flatMap(({ options = [] }) => options) : [];
   const typed = async (text: string): Promise<string> =>
     offered.some(({ label }) => label === text) ? text : screenText(services, text, "answer", turn);
-  const { reason, answers } = answer;
+  const { reason, answers, output } = answer;
   return {
     ...answer,
+    ...(output !== undefined && { output: await screenJson(services, output, "tool-result", turn) }),
     ...(reason && { reason: await typed(reason) }),
     ...(answers && { answers: await Promise.all(answers.map((texts) => Promise.all(texts.map(typed)))) }),
   };

@@ -1,4 +1,4 @@
-import { type ApprovalDraft, checkRemember, type Resolution } from "@turnwise/tools/gate";
+import { type ApprovalDraft, checkRemember, type Resolution, type ResultDraft } from "@turnwise/tools/gate";
 import { type Answer, type EventBody, messageOf, type OpenRequest, type QuestionRequest } from "@turnwise/transcript";
 import type { TurnInfo } from "@turnwise/transcript/plugin";
 import { suspended } from "../errors.ts";
@@ -23,7 +23,7 @@ interface AskingTurn {
 }
 
 interface Asking {
-  draft: ApprovalDraft | Pick<QuestionRequest, "kind" | "questions">;
+  draft: (ApprovalDraft & { deferred?: true }) | ResultDraft | Pick<QuestionRequest, "kind" | "questions">;
   activityId?: string;
   agent?: string;
   grants?: string[];
@@ -31,6 +31,8 @@ interface Asking {
   signal: AbortSignal;
   /** Whether the call that asks can start over in another process. */
   repeatable: boolean;
+  /** In place of the orchestrator's `approvalTimeoutMs`. */
+  timeoutMs?: number;
   /** Called only for a request that is new to the log. */
   onOpen?(): void;
 }
@@ -53,7 +55,9 @@ export class Requests {
   async ask(asking: Asking): Promise<Resolution> {
     const turn = this.#turn;
     turn.signal.throwIfAborted();
-    const record = this.unclaimed(asking.activityId, asking.draft.kind) ?? this.#open(asking);
+    const record =
+      this.unclaimed(asking.activityId, asking.draft.kind) ??
+      (turn.record.requests.get(this.#open(asking)) as RequestRecord);
     const { id, expiresAt, activityId } = record.request;
     this.#claimed.add(id);
     if (expiresAt !== undefined && expiresAt <= Date.now()) this.#resolve(record, { by: "timeout" });
@@ -83,6 +87,13 @@ export class Requests {
     over.abort();
     turn.signal.throwIfAborted();
     return { ...(record.resolution ?? { by: "withdrawn" }), ...shown };
+  }
+
+  /** Opens an approval that outlasts the turn. Returns false if there is nobody to ask. */
+  defer(asking: Pick<Asking, "activityId" | "agent" | "grants"> & { draft: ApprovalDraft }): boolean {
+    if (this.#turn.services.options.approve === undefined) return false;
+    this.#open({ ...asking, draft: { ...asking.draft, deferred: true } });
+    return true;
   }
 
   /** Counts a model's call as in flight until `work` settles. */
@@ -128,10 +139,13 @@ export class Requests {
     if (this.#turn.resumable && blocked > 0 && blocked === this.#callsInFlight) this.#turn.stop(suspended());
   }
 
-  #open({ draft, activityId, agent, grants, onOpen }: Asking): RequestRecord {
-    const { info, services, record } = this.#turn;
+  #open(asking: Omit<Asking, "signal" | "repeatable">): string {
+    const { draft, activityId, agent, grants, onOpen } = asking;
+    const { info, services } = this.#turn;
     const timeoutMs =
-      services.options.approvalTimeoutMs ?? (this.#answerer(draft.kind) === "inbox" ? Infinity : HOOK_TIMEOUT_MS);
+      asking.timeoutMs ??
+      services.options.approvalTimeoutMs ??
+      (this.#answerer(draft.kind) === "inbox" ? Infinity : HOOK_TIMEOUT_MS);
     const { conversationId, turnId } = info;
     const request: OpenRequest = {
       ...draft,
@@ -145,11 +159,12 @@ export class Requests {
     if (timeoutMs < Infinity) request.expiresAt = Date.now() + timeoutMs;
     onOpen?.();
     this.#turn.write({ type: "request.opened", request, grants });
-    return record.requests.get(request.id) as RequestRecord;
+    return request.id;
   }
 
   #answerer(kind: OpenRequest["kind"]): "inbox" | "hook" {
     const { approve, ask } = this.#turn.services.options;
+    if (kind === "result") return "inbox";
     return (kind === "approval" ? approve : (ask ?? approve)) === "inbox" ? "inbox" : "hook";
   }
 
@@ -180,7 +195,7 @@ export class Requests {
     const { approve, ask } = this.#turn.services.options;
     const call = { signal, context: this.#turn.info.context };
     if (request.kind === "approval" && typeof approve === "function") return approve(structuredClone(request), call);
-    if (request.kind === "approval" || typeof ask !== "function") throw new Error("there is nobody to ask.");
+    if (request.kind !== "question" || typeof ask !== "function") throw new Error("there is nobody to ask.");
     const answers = await ask(structuredClone(request), call);
     return answers ? { decision: "allow", answers } : { decision: "deny" };
   }

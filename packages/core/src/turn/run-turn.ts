@@ -50,6 +50,7 @@ async function converse(turn: ActiveTurn): Promise<void> {
   if (setup !== undefined) await runSetup(turn, setup);
   if (!turn.files) turn.trackFiles();
   const run = fresh ?? (await resume(turn, { wasAsked: setup === undefined }));
+  if (fresh && record.decided) await runCalls(run, turn.scope.unsettled(), await toolsFor(run));
   for (;;) {
     const ending = await answer(run);
     const isDone = ending.reason === "done";
@@ -92,6 +93,14 @@ async function start(turn: ActiveTurn): Promise<Run> {
     using,
     ...(routed && { route: { by: routed.by, reason: routed.reason } }),
   });
+  if (record.decided) {
+    const { activityId = "", tool: name, input } = record.decided;
+    turn.scope.upsert(activityId, {
+      name,
+      input,
+      kind: services.registry.all.find((tool) => tool.name === name)?.kind,
+    });
+  }
   if (added) turn.write(added);
   const news = ledger.folder.news.join("\n");
   if (news) turn.write({ type: "context.added", sections: [{ name: "folder", placement: "turn", text: news }] });

@@ -2,7 +2,7 @@
 import { realpath } from "node:fs/promises";
 import { isAbsolute, posix, relative, sep } from "node:path";
 import type { Folder } from "@turnwise/transcript/files";
-import type { Store } from "@turnwise/transcript/store";
+import { hasTurn, type Store } from "@turnwise/transcript/store";
 import { conflict } from "../errors.ts";
 import { allPages } from "../pages.ts";
 import { folderOf } from "./info.ts";
@@ -31,7 +31,7 @@ export async function assertNobodyWorksIn(store: Store, path: string): Promise<v
   const isDown = (way: string): boolean => way.split("/")[0] !== ".." && !isAbsolute(way);
   for (const status of ["running", "waiting"] as const) {
     for (const other of await allPages((cursor) => store.list({ status, hidden: true, cursor }))) {
-      if (!isDown(await wayBetween(path, folderOf(other).path))) continue;
+      if (!hasTurn(other) || !isDown(await wayBetween(path, folderOf(other).path))) continue;
       throw conflict(
         "A turn of another conversation is unfinished in that folder.",
         "Wait for it or cancel it, then try again.",

@@ -7,6 +7,7 @@ import {
   type ApprovalRequest,
   type Artifact,
   messageOf,
+  type ResultRequest,
   type Verdict,
 } from "@turnwise/transcript";
 import type { CallContext, Intent, ToolContext, ToolResult } from "@turnwise/transcript/plugin";
@@ -35,6 +36,11 @@ export type ApprovalDraft = Pick<
   "kind" | "tool" | "input" | "actions" | "title" | "diffs" | "editable" | "rule" | "suggestions"
 >;
 
+export type ResultDraft = Pick<ResultRequest, "kind" | "tool" | "input" | "outputSchema">;
+
+const DEFERRED =
+  "This call awaits approval, and has not run. Do not make it again: you will be told the outcome once it is decided.";
+
 /** One call's link to the turn that it is part of. */
 export interface CallPort extends Pick<ToolContext, "callId" | "signal" | "progress" | "ask" | "launcher"> {
   context: CallContext;
@@ -49,10 +55,16 @@ export interface CallPort extends Pick<ToolContext, "callId" | "signal" | "progr
   commit(): Promise<void>;
   /** `grants` is what an answer with `remember` would allow from then on. */
   approve(request: ApprovalDraft, grants: string[]): Promise<Resolution>;
+  /** Opens an approval that nothing waits for. Returns false if this call has to wait after all. */
+  defer(request: ApprovalDraft, grants: string[]): boolean;
+  /** Waits for a page to answer a client tool's call. */
+  askClient(request: ResultDraft, timeoutMs: number): Promise<Resolution>;
+  data(name: string, value: unknown): void;
   /** Lets plugins rewrite a result before it is recorded. */
   screen(result: ToolResult): Promise<ToolResult>;
   /** The same for whatever else a host tool has to say: an error from `describe`, a title, a diff. */
   screenText?(text: string): Promise<string>;
+  screenJson?(value: unknown): Promise<unknown>;
 }
 
 /** An action that wants to run: a host tool's call, or one of an agent's own. */
@@ -60,6 +72,8 @@ export interface Candidate {
   name: string;
   input: unknown;
   needsApproval: boolean | undefined;
+  /** Whether its turn goes on while it awaits approval. */
+  defers?: boolean;
   /** Whether an approver may change the input. */
   editable: boolean;
   /** Validates an input and says what it would do. What it throws is the call's result. */
@@ -92,6 +106,8 @@ export async function admit(candidate: Candidate, port: CallPort): Promise<Admis
   const { name: tool, input, editable } = candidate;
   const { rule, grants, suggestions } = first.ruling;
   const request = { kind: "approval", tool, input, ...first.intent, editable, rule, suggestions } as const;
+  if (candidate.defers && !port.asked && port.defer(request, grants))
+    return refuse(port, "deferred", DEFERRED, { title: first.intent.title, diffs: first.intent.diffs });
   const resolution = await port.approve(request, grants);
   const { answer, diffs = first.intent.diffs, actions = first.intent.actions } = resolution;
   const verdict = verdictFrom(resolution, first.ruling);
@@ -169,7 +185,12 @@ async function conclude(
   return { allowed: true, value, edited: edit !== undefined, actions: intent.actions, diffs, approved };
 }
 
-function refuse(port: CallPort, status: "failed" | "denied", reason: string, known?: Partial<Activity>): Admission {
+function refuse(
+  port: CallPort,
+  status: "failed" | "denied" | "deferred",
+  reason: string,
+  known?: Partial<Activity>,
+): Admission {
   port.record({ ...known, status, output: reason });
   return { allowed: false, reason };
 }

@@ -4,6 +4,8 @@ import type { CallContext, Tool, ToolContext, ToolResult } from "@turnwise/trans
 import type { Ruling } from "../policy/policy.ts";
 import { normalizeResult } from "../tool-result.ts";
 import { untilAborted } from "./abort.ts";
+import { callClient } from "./client-call.ts";
+import { dataWriter } from "./data.ts";
 import { readableDiffs } from "./diffs.ts";
 import { type Admitted, admit, type CallPort, type Candidate, verdictFrom } from "./gate.ts";
 import { screenDiffs } from "./screen.ts";
@@ -16,10 +18,12 @@ export async function runCall(tool: Tool, input: unknown, port: CallPort): Promi
   const admission = await admit({ ...candidateOf(tool, input, port.context), screenText: port.screenText }, port);
   if (!admission.allowed) return;
 
-  const result = await execute(tool, input, admission, port);
+  const { data, end: endData } = dataWriter(port);
+  const result = await execute(tool, input, admission, { ...port, data });
   const source = { name: tool.name, input: admission.value, actions: admission.actions, isHostTool: true };
   let screened: ToolResult;
   try {
+    await endData();
     screened = await port.screen(result);
     const diffs = screened.diffs && (await untilAborted(port.signal, readableDiffs(screened.diffs, source, port)));
     screened = { ...screened, diffs: port.screenText ? await screenDiffs(diffs, port.screenText) : diffs };
@@ -43,11 +47,16 @@ function withheld(error: unknown): string {
   return `[The call ran, and its output was withheld.${cause}]`;
 }
 
+function needsApproval(tool: Tool): boolean | undefined {
+  return tool.needsApproval === "deferred" || tool.needsApproval;
+}
+
 function candidateOf(tool: Tool, input: unknown, context: CallContext): Candidate {
   return {
     name: tool.name,
     input,
-    needsApproval: tool.needsApproval,
+    needsApproval: needsApproval(tool),
+    defers: tool.needsApproval === "deferred",
     editable: true,
     isHostTool: true,
     async examine(raw) {
@@ -61,8 +70,8 @@ function candidateOf(tool: Tool, input: unknown, context: CallContext): Candidat
 
 async function execute(tool: Tool, input: unknown, admitted: Admitted, port: CallPort): Promise<ToolResult> {
   const { value, diffs: approvedDiffs } = admitted;
-  const { callId, progress, ask, launcher } = port;
-  const call = { ...port.context, tool: tool.name, input: value, needsApproval: tool.needsApproval };
+  const { callId, progress, data, ask, launcher } = port;
+  const call = { ...port.context, tool: tool.name, input: value, needsApproval: needsApproval(tool) };
   const decide = (action: Action): Promise<Ruling> => port.policy.decide({ ...call, actions: [action] }, port.grants);
   const consult: ToolContext["consult"] = async (action) => (await decide(action)).decision;
   const approved = [...admitted.approved];
@@ -92,7 +101,19 @@ async function execute(tool: Tool, input: unknown, admitted: Admitted, port: Cal
   const signal =
     timeoutMs <= MAX_TIMER_MS ? AbortSignal.any([port.signal, AbortSignal.timeout(Math.ceil(timeoutMs))]) : port.signal;
   try {
-    const context = { ...port.context, callId, signal, progress, ask, approvedDiffs, consult, authorize, launcher };
+    if (tool.client) return await callClient(tool, tool.client, value, port);
+    const context = {
+      ...port.context,
+      callId,
+      signal,
+      progress,
+      data,
+      ask,
+      approvedDiffs,
+      consult,
+      authorize,
+      launcher,
+    };
     return normalizeResult(await untilAborted(signal, tool.execute(value, context)));
   } catch (error) {
     port.signal.throwIfAborted();

@@ -77,6 +77,10 @@ function ended(log: readonly TurnwiseEvent[]): { events: TurnwiseEvent[]; model:
   const ledger = new Ledger();
   for (const event of log) ledger.apply(event);
   const events = [...log];
+  for (const { id: requestId, turnId } of ledger.deferrals.open.values()) {
+    const { conversationId, seq, at } = events.at(-1) as TurnwiseEvent;
+    events.push({ type: "request.resolved", requestId, by: "withdrawn", conversationId, turnId, seq: seq + 1, at });
+  }
   for (const turn of ledger.open.values()) {
     const write = (body: EventBody): number => {
       const { conversationId, seq, at } = events.at(-1) as TurnwiseEvent;

@@ -50,7 +50,7 @@ export function erased<Event extends EventBody>(event: Event): Event | undefined
 
 /** Fields that give the log its shape. No content is ever in them. */
 const STRUCTURAL =
-  /^(type|id|\w+Ids?|workdir|head|kind|status|decision|by|effect|code|model|using|from|to|provider|placement|origin|level|tools|toolChoice|mediaType|blob)$/;
+  /^(type|id|\w+Ids?|workdir|head|kind|status|decision|by|effect|code|model|using|from|to|provider|placement|origin|level|tools|stopOn|toolChoice|mediaType|blob)$/;
 
 export type Replace = (text: string) => string;
 
@@ -92,7 +92,8 @@ export function replaced<Event extends EventBody>(event: Event, replace: Replace
       if (isLabel || isBytes || (STRUCTURAL.test(key) && parent !== "sources")) return [key, inner];
       // A tool's input or output is any JSON, where even a field called `id` is content.
       const isFree =
-        /^(output|data|state)$/.test(key) || (key === "input" && type !== "turn.queued" && type !== "input.added");
+        /^(output|data|state|value|outputSchema)$/.test(key) ||
+        (key === "input" && type !== "turn.queued" && type !== "input.added");
       return [key, isFree ? replacedInJson(inner, replace) : inValue(inner, key)];
     });
     return Object.fromEntries(entries);

@@ -1,5 +1,5 @@
 import { setTimeout as sleep } from "node:timers/promises";
-import type { Lease, Store } from "@turnwise/transcript/store";
+import { hasTurn, type Lease, type Store } from "@turnwise/transcript/store";
 import { conflict } from "../../errors.ts";
 import { unfinishedSends } from "../../log/lookup.ts";
 import type { Runtime } from "../runtime.ts";
@@ -22,7 +22,7 @@ export async function whileIdle<Value>(
     const lease = await store.acquire(conversationId, 60_000);
     if (!lease) continue;
     try {
-      if (lease.conversation.status !== "idle") throw busy();
+      if (hasTurn(lease.conversation)) throw busy();
       return await work(lease);
     } finally {
       await store.release(lease);

@@ -1,7 +1,7 @@
-import { isDelta, type JsonObject, type TurnwiseEvent } from "@turnwise/transcript";
+import { isDeferred, isDelta, type JsonObject, type TurnwiseEvent } from "@turnwise/transcript";
 import { checkOptionNames } from "@turnwise/transcript/options";
 import type { ConversationInfo } from "@turnwise/transcript/store";
-import { invalidInput, notFound } from "../../errors.ts";
+import { conflict, invalidInput, notFound } from "../../errors.ts";
 import { holding } from "../../holds.ts";
 import { folderOf } from "../../turn/info.ts";
 import type { Runtime } from "../runtime.ts";
@@ -34,7 +34,10 @@ export async function redact(runtime: Runtime, stored: ConversationInfo, what: R
     throw invalidInput("There is nothing to redact.", "Give `turnIds` as a list, or `text` as a string or RegExp.");
   const { store } = runtime;
   const ids = await chatOf(store, stored);
-  for (const id of ids) await assertIdle(store, id);
+  for (const id of ids) {
+    await assertIdle(store, id);
+    assertNoneDeferred(await store.get(id));
+  }
   const results = [await redactOne(runtime, stored.id, what)];
   for (const id of ids.filter((id) => id !== stored.id)) {
     const present = new Set((await store.read(id)).map(({ turnId }) => turnId));
@@ -44,12 +47,14 @@ export async function redact(runtime: Runtime, stored: ConversationInfo, what: R
   return merged(results);
 }
 
-async function redactOne(runtime: Runtime, id: string, { turnIds = [], text }: Redaction): Promise<Erased> {
+async function redactOne(runtime: Runtime, id: string, { turnIds: named = [], text }: Redaction): Promise<Erased> {
   const { store } = runtime;
   const replace = replacer(text);
   await quiet(runtime, id);
   return whileIdle(runtime, id, async (lease) => {
     const log = (await store.read(id)).filter((event) => !isDelta(event));
+    assertNoneDeferred(lease.conversation);
+    const turnIds = withDecisions(log, named);
     const unknown = turnIds.find((turnId) => !log.some((event) => event.turnId === turnId));
     if (unknown !== undefined) throw notFound("turn", unknown);
 
@@ -91,6 +96,20 @@ async function redactOne(runtime: Runtime, id: string, { turnIds = [], text }: R
     runtime.engine.forget(id);
     return erasure;
   }).finally(() => untilErased(runtime.engine, id));
+}
+
+/** The call would run with other input than its approver saw, and without its context. */
+function assertNoneDeferred(conversation: ConversationInfo | undefined): void {
+  if (conversation?.requests.some(isDeferred))
+    throw conflict("A deferred call of this conversation awaits approval.", "Allow or deny it, then try again.");
+}
+
+/** The turn that carries out a deferred call repeats its input, so it goes with the turn that made the call. */
+function withDecisions(log: readonly TurnwiseEvent[], turnIds: readonly string[]): string[] {
+  const all = new Set(turnIds);
+  for (const event of log)
+    if (event.type === "turn.queued" && event.turnId && all.has(event.decided?.turnId ?? "")) all.add(event.turnId);
+  return [...all];
 }
 
 /**
