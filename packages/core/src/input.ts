@@ -54,7 +54,7 @@ export function checkAnswer(answer: Answer): Answer {
       'Use { decision: "allow" | "deny" }, with `answers: [["…"]]` for a question.',
     );
   const fields = { decision: true, reason: true, input: true, remember: true, answers: true, actor: true } as const;
-  checkOptionNames("An answer", answer, fields, "invalid-input");
+  checkOptionNames<Omit<Answer, "output">>("An answer", answer, fields, "invalid-input");
   return toJson(
     {
       decision,

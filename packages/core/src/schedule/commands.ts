@@ -158,7 +158,8 @@ export class Commands {
       this.#holder.journal.write(request.turnId, { type: "request.claimed", requestId, claimant });
   }
 
-  #answer({ requestId, answer, by = "user" }: CommandOf<"answer">): void {
+  #answer({ requestId, answer, ...command }: CommandOf<"answer">): void {
+    const by = command.by ?? "user";
     const deferred = this.#holder.ledger.deferrals.open.get(requestId);
     if (deferred)
       return void this.#holder.journal.write(deferred.turnId, { type: "request.resolved", requestId, by, answer });

@@ -25,6 +25,7 @@ export async function ask(request: OpenRequest, choose: Choose): Promise<Answer>
     if (chosen === "always") return { decision: "allow", remember: true };
     return { decision: chosen === "allow" ? "allow" : "deny" };
   }
+  if (request.kind === "result") return { decision: "deny", reason: "This tool runs in a page, and none is open." };
   const answers: string[][] = [];
   for (const { text, options = [] } of request.questions) {
     const offered = options.map(

@@ -1,5 +1,6 @@
 import {
   type Activity,
+  isDeferred,
   isSettled,
   isTurnEnd,
   type Notice,
@@ -39,7 +40,8 @@ export function createUpdates(): (event: TurnwiseEvent) => Update[] {
     const { id, status } = activity;
     if (ended.has(id)) return [];
     if (isHostCommand(activity)) return isSettled(activity) ? [{ type: "notice", notice: noticeOf(activity) }] : [];
-    if (!announced.has(id) && (status === "pending" || status === "waiting")) {
+    const isAboutToAsk = status === "waiting" || (status === "running" && activity.kind === "client");
+    if (!announced.has(id) && (status === "pending" || isAboutToAsk)) {
       unannounced.set(id, activity);
       return [];
     }
@@ -52,11 +54,15 @@ export function createUpdates(): (event: TurnwiseEvent) => Update[] {
   }
 
   function onRequest(request: OpenRequest, seq: number): Update {
-    const own = request.kind === "approval" ? unannounced.get(request.activityId ?? "") : undefined;
+    const own = request.kind === "question" ? undefined : unannounced.get(request.activityId ?? "");
     const asked =
-      request.kind === "approval"
-        ? { name: request.tool, input: request.input, title: request.title, diffs: request.diffs }
-        : { name: "ask_user", input: { questions: request.questions } };
+      request.kind === "question"
+        ? { name: "ask_user", input: { questions: request.questions } }
+        : {
+            name: request.tool,
+            input: request.input,
+            ...(request.kind === "approval" && { title: request.title, diffs: request.diffs }),
+          };
     const activity: Activity = { id: request.id, kind: "tool", status: "waiting", ...own, ...asked };
     announced.add(activity.id);
     if (!own) standIns.set(request.id, activity);
@@ -96,12 +102,16 @@ export function createUpdates(): (event: TurnwiseEvent) => Update[] {
       case "activity.upsert":
         return onActivity(event.activity);
       case "request.opened":
-        return [onRequest(event.request, event.seq)];
+        return isDeferred(event.request) ? [] : [onRequest(event.request, event.seq)];
       case "request.resolved": {
         const activity = standIns.get(event.requestId);
         const status = event.answer?.decision === "allow" ? "completed" : "denied";
         return activity
-          ? onActivity({ ...activity, status, output: event.answer?.answers ?? event.answer?.decision })
+          ? onActivity({
+              ...activity,
+              status,
+              output: event.answer?.answers ?? event.answer?.output ?? event.answer?.decision,
+            })
           : [];
       }
       case "plan.updated":
@@ -135,7 +145,7 @@ export function outputText({ output, status }: Activity): string {
 /** One line that tells a person what is being asked. */
 export function describeRequest(request: OpenRequest): string {
   if (request.kind === "question") return request.questions.map(({ text }) => text).join(" ");
-  return `${request.tool}: ${request.title ?? JSON.stringify(request.input)}`;
+  return `${request.tool}: ${(request.kind === "approval" && request.title) || JSON.stringify(request.input)}`;
 }
 
 /**

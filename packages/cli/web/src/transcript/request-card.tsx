@@ -23,6 +23,8 @@ export function RequestCard({ request, cwd }: { request: OpenRequest; cwd?: stri
     const trust = trustQuestion(request);
     return trust ? <Trust id={request.id} question={trust} /> : <Approval request={request} cwd={cwd} />;
   }
+  // The workspace runs no client tools.
+  if (request.kind === "result") return null;
   return (
     <section className="request" aria-label="Question">
       <header>

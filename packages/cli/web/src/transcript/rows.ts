@@ -23,5 +23,5 @@ export function isShown(entry: Entry): boolean {
   const { event } = entry;
   return event.type === "input.added"
     ? !event.origin
-    : event.type !== "artifact.created" && event.type !== "context.added";
+    : event.type !== "artifact.created" && event.type !== "context.added" && event.type !== "data";
 }
