@@ -111,7 +111,7 @@ function toParts({ type, text, url, filename }: z.infer<typeof part>, role: stri
 /** The protocol has no questions, so they travel as approvals whose `reason` holds one line for each answer. */
 function toAnswer({ approved, reason }: z.infer<typeof approval>, request: OpenRequest): Answer {
   if (!approved) return { decision: "deny", reason };
-  if (request.kind === "approval") return { decision: "allow" };
+  if (request.kind !== "question") return { decision: "allow" };
   const lines = request.questions.length === 1 ? [reason] : (reason ?? "").split(/\r?\n/);
   return { decision: "allow", answers: request.questions.map((_, index) => (lines[index] ? [lines[index]] : [])) };
 }
