@@ -58,6 +58,8 @@ export interface Needs {
   read?: readonly string[];
   /** Its state folder. */
   write?: readonly string[];
+  /** One of those, to be its HOME. For an agent that cannot be told in any other way where to keep its state. */
+  home?: string | undefined;
   /** The user's own copy of its state. What `read` names in there stays readable. */
   hide?: readonly string[];
   /** What it reaches without asking: its model service, and the adapter's servers on loopback. */
@@ -69,8 +71,11 @@ export interface Needs {
 /** A server, of which only the scheme, host and port count. */
 export interface Service {
   url: string;
-  /** Real keys, by the placeholders that the agent holds. They are put into requests to this server alone. */
-  keys?: Readonly<Record<string, string>>;
+  /**
+   * Real keys, by the placeholders that the agent holds. They are put into requests to this server alone. A function
+   * is asked for each request, for a token that expires.
+   */
+  keys?: Readonly<Record<string, string | (() => Promise<string>)>>;
 }
 
 /** The command to start in the program's place, and the ways in and out while it runs. */

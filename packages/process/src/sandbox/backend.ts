@@ -1,4 +1,4 @@
-import { TurnwiseError } from "@turnwise/transcript";
+import { messageOf, TurnwiseError } from "@turnwise/transcript";
 import type { Command, Confined, Confinement, Needs } from "@turnwise/transcript/sandbox";
 import type { Layout } from "./layout.ts";
 
@@ -17,4 +17,11 @@ export type Backend = (job: Job) => Promise<Confined>;
 
 export function unavailable(problem: string, remedy: string): TurnwiseError {
   return new TurnwiseError({ code: "sandbox-unavailable", problem, remedy });
+}
+
+export function notSetUp(error: unknown): TurnwiseError {
+  return unavailable(
+    `The sandbox could not be set up (${messageOf(error)}).`,
+    "Mend that, and send the message again.",
+  );
 }

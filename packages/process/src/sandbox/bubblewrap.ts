@@ -1,19 +1,18 @@
 /** Linux. The program gets namespaces of its own, and no network but the relay's sockets. */
 import { execFile } from "node:child_process";
 import { mkdtemp, rm, writeFile } from "node:fs/promises";
-import { homedir } from "node:os";
 import { join } from "node:path";
 import { promisify } from "node:util";
 import { messageOf } from "@turnwise/transcript";
 import type { Confined } from "@turnwise/transcript/sandbox";
 import { findIn, isAbsoluteFolder, pathEntries } from "../find.ts";
 import type { Environment } from "../options.ts";
-import { type Backend, type Job, unavailable } from "./backend.ts";
-import { keepHiddenFilesUnstaged } from "./git.ts";
+import { type Backend, type Job, notSetUp, unavailable } from "./backend.ts";
+import { environmentInside } from "./environment.ts";
 import { Guard } from "./guard.ts";
 import { mountsFor } from "./mounts.ts";
 import { holds, realPath } from "./paths.ts";
-import { Gateway, proxyVariables } from "./proxy.ts";
+import { Gateway } from "./proxy.ts";
 import { PROXY_PORT, RELAY_SOURCE, Relay } from "./relay.ts";
 
 const ISOLATION = [
@@ -64,17 +63,8 @@ async function confine(bwrap: string, job: Job): Promise<Confined> {
     await writeFile(join(folder, "empty"), "");
     guard = new Guard(job, (reason) => relay.stop(reason));
     const { args, emptied } = mountsFor(layout, folder);
-    const npmCache = join(command.env.HOME ?? homedir(), ".npm");
-    const env = {
-      ...(layout.accessAt(realPath(npmCache)) !== "write" && { npm_config_cache: "/tmp/npm-cache" }),
-      // Or every `npm test` would ask for the registry.
-      npm_config_update_notifier: "false",
-      ...command.env,
-      ...{ TMPDIR: "/tmp", TMP: undefined, TEMP: undefined },
-      ...proxyVariables(PROXY_PORT),
-      ...(await gateway.trustVariables(folder, command.env)),
-      ...(layout.repository && (await keepHiddenFilesUnstaged(layout.repository, emptied, folder, command.env))),
-    };
+    const inside = { gateway, proxyPort: PROXY_PORT, folder, scratch: "/tmp", hiddenFiles: emptied };
+    const env = await environmentInside(job, inside);
     const forward = (port: number): Promise<void> => relay.forward(port, (socket) => gateway.serve(port, socket));
     await relay.forward(PROXY_PORT, (socket) => gateway.proxy(socket));
     await Promise.all(gateway.loopbackPorts.map(forward));
@@ -95,9 +85,6 @@ async function confine(bwrap: string, job: Job): Promise<Confined> {
     };
   } catch (error) {
     await release();
-    throw unavailable(
-      `The sandbox could not be set up (${messageOf(error)}).`,
-      "Mend that, and send the message again.",
-    );
+    throw notSetUp(error);
   }
 }

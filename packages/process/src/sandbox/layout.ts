@@ -19,6 +19,7 @@ interface Settings {
 
 /** No program starts without these, so they stay when a rule denies every read outside the project. */
 const SYSTEM = ["/usr", "/bin", "/sbin", "/lib", "/lib32", "/lib64", "/etc", "/nix/store"];
+const MAC_SYSTEM = ["/System", "/Library", "/dev", "/private/etc", "/private/var/db", "/private/var/select"];
 /** Other programs keep their sockets and temporary files here. */
 const SHARED = ["/tmp", "/var/tmp", "/run"];
 
@@ -63,12 +64,13 @@ export class Layout {
     const needed = [cwd, ...layout.own, ...git.readable, ...programs, ...followed(needs.read ?? [])];
     const onPath = pathEntries(command.env, process.platform).filter(isAbsoluteFolder);
     const tools = followed([...onPath, dirname(command.command)]).map((bin) => installationOf(join(bin, "x"), homes));
+    const system = process.platform === "darwin" ? [...SYSTEM, ...MAC_SYSTEM] : SYSTEM;
     const stores = homes.flatMap((home) => CREDENTIAL_STORES.map((store) => join(home, store)));
     const denied = [...files.hidden, ...settings.denyRead.map((path) => ({ path: absolute(path) }))];
     layout.hidden = [
       ...denied
         .map(realRegion)
-        .map((region) => (region.path === "/" ? leaving(region, [...SYSTEM, ...needed, ...tools]) : region))
+        .map((region) => (region.path === "/" ? leaving(region, [...system, ...needed, ...tools]) : region))
         .map((region) => leaving(region, [...layout.own, ...programs])),
       ...[...stores, settings.dir, ...(needs.hide ?? [])].map((path) => leaving({ path: realPath(path) }, needed)),
       ...listeningSockets().map((path) => ({ path })),

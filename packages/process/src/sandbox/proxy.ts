@@ -14,14 +14,6 @@ import { splice } from "./relay.ts";
 
 const LOOPBACK = ["127.0.0.1", "localhost", "[::1]"];
 
-/** Loopback goes through the proxy too, so that a server of the host's there can be asked for. */
-export function proxyVariables(port: number): Environment {
-  const url = `http://127.0.0.1:${port}`;
-  const values = Object.entries({ HTTP_PROXY: url, HTTPS_PROXY: url, ALL_PROXY: url, NO_PROXY: "" });
-  const bothCases = values.flatMap(([name, value]) => [name, name.toLowerCase()].map((each) => [each, value]));
-  return { ...Object.fromEntries(bothCases), NODE_USE_ENV_PROXY: "1" };
-}
-
 export class Gateway {
   readonly #job: Job;
   readonly #dial: (port: number) => Promise<Socket | undefined>;
@@ -41,6 +33,11 @@ export class Gateway {
     return [...this.#services.values()].filter(({ url }) => LOOPBACK.includes(url.hostname)).map(({ port }) => port);
   }
 
+  /** Those of them that need no key put in. */
+  get keylessLoopbackPorts(): number[] {
+    return this.loopbackPorts.filter((port) => !this.#services.get(targetOf("localhost", port))?.hasKeys);
+  }
+
   allow({ url, keys }: Service): void {
     const service = new KeyedService(new URL(url), this.#job.command.env);
     const target = targetOf(service.url.hostname, service.port);
@@ -53,7 +50,7 @@ export class Gateway {
     const secured = [...this.#services.values()].filter((service) => service.hasKeys && service.isSecure);
     if (secured.length === 0) return {};
     const { certify } = await import("./certificates.ts");
-    const hosts = secured.map(({ url }) => url.hostname);
+    const hosts = secured.map(({ url }) => bare(url.hostname));
     const { identity, variables } = await certify(hosts, folder, env);
     for (const service of secured) service.identity = identity;
     return variables;
@@ -87,7 +84,7 @@ export class Gateway {
     const service = this.#services.get(targetOf(host, port));
     if (service?.hasKeys && !isHttp) return tunnelTo((socket) => service.accept(socket));
     if (service && isHttp && !service.isSecure) {
-      request.rawHeaders = withRealKeys(request.rawHeaders, service.keys);
+      request.rawHeaders = await withRealKeys(request.rawHeaders, service.keys);
     }
     if (service) return { upstreamProxyUrl };
     if (this.#job.needs.unwanted?.includes(host)) throw new RequestError(`The sandbox refuses ${host}.`, 403);

@@ -1,83 +1,131 @@
-/** macOS, through `@anthropic-ai/sandbox-runtime`. It confines commands, and not yet agents. */
+/** macOS. The program shares the machine's network, and may connect only to its proxy and to the adapter's servers. */
 import { execFile } from "node:child_process";
 import { once } from "node:events";
-import { mkdir, mkdtemp, rm, writeFile } from "node:fs/promises";
-import { createRequire } from "node:module";
-import { type AddressInfo, createServer } from "node:net";
-import { tmpdir } from "node:os";
-import { dirname, join } from "node:path";
+import { mkdir, mkdtemp, rm } from "node:fs/promises";
+import { type AddressInfo, connect, createServer, type Socket } from "node:net";
+import { join } from "node:path";
 import { promisify } from "node:util";
 import { messageOf } from "@turnwise/transcript";
 import type { Confined } from "@turnwise/transcript/sandbox";
-import { type Backend, type Job, unavailable } from "./backend.ts";
+import { PS_WITH_ENVIRONMENT } from "../tree.ts";
+import { type Backend, type Job, notSetUp, unavailable } from "./backend.ts";
+import { environmentInside } from "./environment.ts";
+import { entryAt, realPath } from "./paths.ts";
 import { Gateway } from "./proxy.ts";
+import { fileRules } from "./seatbelt-rules.ts";
 
 const PACKAGE = "@anthropic-ai/sandbox-runtime";
-const USE_LINUX = "Run the host on Linux, as in a virtual machine, or use a model with the terminal tool.";
+const INSTALL = `Run: npm install ${PACKAGE}@0.0.84`;
+/** `npm run` puts the project's own programs on the PATH, and a confined command could have written those. */
+const SYSTEM_PATH = "/usr/bin:/bin:/usr/sbin";
 
-export async function seatbelt(): Promise<Backend> {
-  const program = findRuntime();
-  await promisify(execFile)("/usr/bin/sandbox-exec", ["-p", "(version 1)(allow default)", "/usr/bin/true"]).catch(
-    (error) => {
-      throw unavailable(
-        `Seatbelt cannot confine a program here (${messageOf(error).trim()}).`,
-        "Run the host outside any other sandbox.",
-      );
-    },
-  );
-  return (job) => confine(program, job);
+/** The library's `allowLocalBinding` would also let the program connect to every port of the host's. */
+const MAY_LISTEN = ["network-bind", "network-inbound"].map((each) => `(allow ${each} (local ip "localhost:*"))`);
+
+/** Gives a profile that lets a program start, and reach these ports and the Unix sockets in these folders. */
+type BaseProfile = (ports: number[], socketFolders: string[]) => string;
+
+/** Tries Seatbelt for real, since it does not work inside another sandbox. */
+export async function seatbelt(sandboxExec = "/usr/bin/sandbox-exec"): Promise<Backend> {
+  const baseProfile = await loadRuntime();
+  const probe = [baseProfile([], []), ...MAY_LISTEN].join("\n");
+  await promisify(execFile)(sandboxExec, ["-p", probe, "/usr/bin/true"], { env: {} }).catch((error) => {
+    const words = String(error.stderr ?? "").trim() || error.code;
+    throw unavailable(`Seatbelt cannot confine a program here (${words}).`, "Run the host outside any other sandbox.");
+  });
+  return (job) => confine(sandboxExec, baseProfile, job);
 }
 
-function findRuntime(): string {
+/**
+ * Takes only the profile from the library. Its manager keeps one configuration for the whole process and installs
+ * signal handlers, and its command would run unconfined with the program's PATH and NODE_OPTIONS.
+ */
+async function loadRuntime(): Promise<BaseProfile> {
+  const module = `${PACKAGE}/dist/sandbox/macos-sandbox-utils.js`;
+  const { wrapCommandWithSandboxMacOS: wrap } = await import(module).catch((error) => {
+    throw unavailable(`On macOS the sandbox needs ${PACKAGE} (${messageOf(error)}).`, INSTALL);
+  });
+  return (allowLocalPorts, allowUnixSockets) => {
+    const network = { needsNetworkRestriction: true, allowLocalPorts, allowUnixSockets };
+    const files = { writeConfig: { allowOnly: [], denyWithinAllow: [] } };
+    const line = withSystemPath(() => wrap?.({ command: "true", binShell: "/bin/sh", ...network, ...files }));
+    const profile = /\/sandbox-exec -p '(\(version 1\)\n\(deny default .*)' \/bin\/sh -c true$/s.exec(line)?.[1];
+    if (!profile) throw unavailable(`This version of ${PACKAGE} cannot be used.`, INSTALL);
+    return profile.replaceAll(`'"'"'`, "'");
+  };
+}
+
+/** The library runs `which` from the PATH. */
+function withSystemPath(work: () => string): string {
+  const { PATH } = process.env;
+  process.env.PATH = SYSTEM_PATH;
   try {
-    const require = createRequire(import.meta.url);
-    const manifest = require.resolve(`${PACKAGE}/package.json`);
-    return join(dirname(manifest), require(manifest).bin.srt);
-  } catch {
-    throw unavailable(`On macOS the sandbox needs ${PACKAGE}, which is not installed.`, `Run: npm install ${PACKAGE}`);
+    return work();
+  } finally {
+    if (PATH === undefined) delete process.env.PATH;
+    else process.env.PATH = PATH;
+  }
+}
+
+async function confine(sandboxExec: string, baseProfile: BaseProfile, job: Job): Promise<Confined> {
+  const { command, layout } = job;
+  // Not in TMPDIR, which is too long for the path of a socket.
+  const folder = realPath(await mkdtemp("/tmp/turnwise-sandbox-"));
+  const scratch = join(folder, "tmp");
+  const gateway = new Gateway(job, (port) => dialInside(port, scratch));
+  const server = createServer({ allowHalfOpen: true, noDelay: true }, (socket) => gateway.proxy(socket));
+  async function release(): Promise<void> {
+    server.close();
+    gateway.close();
+    await rm(folder, { recursive: true, force: true }).catch(() => {});
+  }
+
+  try {
+    await Promise.all([mkdir(scratch), once(server.listen(0, "127.0.0.1"), "listening")]);
+    const proxyPort = (server.address() as AddressInfo).port;
+    const hiddenFiles = layout.hidden
+      .map(({ path }) => path)
+      .filter((path) => entryAt(path)?.isFile() && layout.accessAt(path) === "hidden");
+    const profile = [
+      baseProfile([proxyPort, ...gateway.keylessLoopbackPorts], [scratch, ...(job.needs.write ?? [])]),
+      ...MAY_LISTEN,
+      ...fileRules(layout, { [folder]: "read", [scratch]: "write" }),
+    ];
+    return {
+      command: sandboxExec,
+      args: ["-p", profile.join("\n"), command.command, ...command.args],
+      cwd: command.cwd ?? layout.cwd,
+      env: await environmentInside(job, { gateway, proxyPort, folder, scratch, hiddenFiles }),
+      // A profile cannot change, so the program reaches such a server through the proxy.
+      expose: async (url) => gateway.allow({ url }),
+      reach: async (url) => url,
+      release,
+    };
+  } catch (error) {
+    await release();
+    throw notSetUp(error);
   }
 }
 
 /**
- * Wraps the command in the package's own. Its library form keeps one configuration for the whole process and
- * installs signal handlers, which a guest in the host's process must not do.
+ * Connects to a server that this sandbox's program has started on loopback, known by its temporary folder. One that
+ * listens on every address does not count, since a server of the host's may have the same port on loopback.
  */
-async function confine(program: string, job: Job): Promise<Confined> {
-  const { command, layout } = job;
-  const noAgents = unavailable("On macOS the sandbox cannot confine an agent.", USE_LINUX);
-  if (job.needs.write) throw noAgents;
-  const folder = await mkdtemp(join(tmpdir(), "turnwise-"));
-  const [scratch, settings] = [join(folder, "tmp"), join(folder, "settings.json")];
-  const gateway = new Gateway(job, async () => undefined);
-  const server = createServer({ allowHalfOpen: true }, (socket) => gateway.proxy(socket));
-  await once(server.listen(0, "127.0.0.1"), "listening");
-
-  const literal = (path: string): object => ({ path, literal: true });
-  const writable = [...new Set(layout.boundaries)].filter((path) => layout.accessAt(path) === "write");
-  const exceptions = layout.hidden.flatMap(({ except = [] }) => except);
-  const filesystem = {
-    allowWrite: [scratch, ...writable],
-    // Its denials win over what it allows, so a region with a writable part is left to `allowWrite`.
-    denyWrite: [...layout.readOnly, ...layout.hidden]
-      .filter(({ path }) => layout.accessAt(dirname(path)) === "write")
-      .map(({ path }) => literal(path)),
-    denyRead: layout.hidden.map(({ path }) => literal(path)),
-    allowRead: exceptions.filter((path) => layout.accessAt(path) !== "hidden"),
-  };
-  const network = { allowedDomains: [], deniedDomains: [], httpProxyPort: (server.address() as AddressInfo).port };
-  await mkdir(scratch);
-  await writeFile(settings, JSON.stringify({ network, filesystem }));
-  return {
-    command: process.execPath,
-    args: [program, "--settings", settings, "--", command.command, ...command.args],
-    cwd: command.cwd ?? layout.cwd,
-    env: { ...command.env, CLAUDE_CODE_TMPDIR: scratch },
-    expose: () => Promise.reject(noAgents),
-    reach: () => Promise.reject(noAgents),
-    async release() {
-      server.close();
-      gateway.close();
-      await rm(folder, { recursive: true, force: true }).catch(() => {});
-    },
-  };
+async function dialInside(port: number, scratch: string): Promise<Socket | undefined> {
+  const output = (program: string, args: string[]): Promise<string> =>
+    promisify(execFile)(program, args, { env: { PATH: SYSTEM_PATH }, maxBuffer: 2 ** 27 }).then(
+      ({ stdout }) => stdout,
+      () => "",
+    );
+  const listeners = await output("lsof", ["-nP", "-Fpn", `-iTCP:${port}`, "-sTCP:LISTEN"]);
+  const [, pid, host] = /^p(\d+)\n(?:f.*\n)?n\[?(127\.0\.0\.1|::1)\]?:/m.exec(listeners) ?? [];
+  if (!host) return undefined;
+  const table = await output("ps", [PS_WITH_ENVIRONMENT, "-o", "pid=,command="]);
+  const row = table.split("\n").find((line) => line.trimStart().startsWith(`${pid} `));
+  if (!row?.includes(`TMPDIR=${scratch}`)) return undefined;
+  const socket = connect({ host, port, allowHalfOpen: true, noDelay: true }).on("error", () => {});
+  return once(socket, "connect").then(
+    () => socket,
+    () => undefined,
+  );
 }

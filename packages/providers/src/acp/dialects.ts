@@ -4,6 +4,7 @@ import { TurnwiseError } from "@turnwise/transcript";
 import type { AgentHost, AgentProvider, Coverage } from "@turnwise/transcript/provider";
 import type { Needs } from "@turnwise/transcript/sandbox";
 import type { ConfinedSetup } from "../agent/confined/index.ts";
+import { inOwnHome } from "../agent/confined/own-home.ts";
 import type { AgentOptions, Environment, Program } from "../agent/index.ts";
 import { bypassProxy } from "../agent/loopback/server.ts";
 import { coverage as pluginCoverage } from "../agent/opencode/coverage.ts";
@@ -56,8 +57,8 @@ export interface Dialect {
   secrets?(env: Environment): string[];
   /** For asking its version and its models, which must change none of its files. */
   makeCopy: MakeCopy;
-  /** Where its state and keys are. Without this it cannot run in a sandbox. */
-  confinedSetup?(env: Environment): ConfinedSetup;
+  /** Where its state and keys are. `inOwnHome` makes this from a few facts. */
+  confinedSetup(env: Environment): ConfinedSetup;
   trusts(options: AgentOptions, host: AgentHost, cwd: string): Promise<boolean>;
   prepare(env: Environment, place: Place, find: FindSupervisor): Promise<Preparation>;
 }
@@ -81,6 +82,7 @@ const plain: Dialect = {
   },
   isolatesTools: false,
   makeCopy: async () => ({}),
+  confinedSetup: (env) => inOwnHome({}, env),
   async trusts(options, host, cwd) {
     const { id = "", command = "", trustProject } = options;
     // Of what such an agent takes from the folder, only its launcher's files are known.

@@ -1,11 +1,19 @@
 /** Gemini CLI, and the user's own files for it. */
 
-import { readFile } from "node:fs/promises";
+import { readFile, realpath, rename, writeFile } from "node:fs/promises";
 import { join } from "node:path";
 import { parseEnv } from "node:util";
 import type { ConfinedSetup } from "../agent/confined/index.ts";
-import { type Environment, homeOf, type Program } from "../agent/index.ts";
-import { mirrorFolder } from "../agent/scratch.ts";
+import {
+  type AgentOptions,
+  type Environment,
+  environmentOf,
+  homeOf,
+  type Program,
+  parseObject,
+  runProgram,
+} from "../agent/index.ts";
+import { mirrorFolder, onScratchCopy } from "../agent/scratch.ts";
 import { secretsInFiles } from "../agent/stored-secrets.ts";
 
 export const geminiProgram: Program = {
@@ -17,6 +25,8 @@ export const geminiProgram: Program = {
   settingsFiles: (env) => [join(geminiFolder(env), "settings.json")],
 };
 
+const SIGN_IN_FILE = "oauth_creds.json";
+
 export function geminiHome(env: Environment): string {
   return env.GEMINI_CLI_HOME || homeOf(env);
 }
@@ -26,7 +36,7 @@ export function geminiFolder(env: Environment): string {
 }
 
 export function geminiSecrets(env: Environment): string[] {
-  const names = ["settings.json", "oauth_creds.json", "mcp-oauth-tokens.json", ".env"];
+  const names = ["settings.json", SIGN_IN_FILE, "mcp-oauth-tokens.json", ".env"];
   return secretsInFiles([...names.map((name) => join(geminiFolder(env), name)), join(geminiHome(env), ".env")]);
 }
 
@@ -37,10 +47,25 @@ export async function copyGeminiFolder(env: Environment, folder: string): Promis
 }
 
 export function confinedGemini(env: Environment): ConfinedSetup {
-  const settings = ["settings.json", ".env", "oauth_creds.json", "google_accounts.json", "trustedFolders.json"];
+  const settings = ["settings.json", ".env", SIGN_IN_FILE, "google_accounts.json", "trustedFolders.json"];
   const entries = [...settings, "GEMINI.md", "policies", "commands", "skills", "agents", "extensions"];
   const variables = (folder: string): Environment => ({ GEMINI_CLI_HOME: folder });
-  return { vendor: "google", folders: [{ users: geminiFolder(env), name: ".gemini", entries, variables }] };
+  const signIns = { file: SIGN_IN_FILE, renew: renewSignIn };
+  return { vendor: "google", folders: [{ users: geminiFolder(env), name: ".gemini", entries, variables, signIns }] };
+}
+
+/** Gemini renews its sign-in as it starts. It starts on a copy, of which only the new sign-in is kept. */
+function renewSignIn(options: AgentOptions): Promise<void> {
+  const fileOf = (each: AgentOptions): string => join(geminiFolder(environmentOf(each)), SIGN_IN_FILE);
+  return onScratchCopy(options, copyGeminiFolder, async (copy) => {
+    const before = await readFile(fileOf(copy), "utf8");
+    await runProgram(geminiProgram, { ...copy, env: { ...copy.env, NO_BROWSER: "true" } }, []);
+    const users = await realpath(fileOf(options));
+    const [renewed, now] = await Promise.all([readFile(fileOf(copy), "utf8"), readFile(users, "utf8")]);
+    if (now !== before || renewed === before || !parseObject(renewed)?.refresh_token) return;
+    await writeFile(`${users}.${process.pid}`, renewed, { mode: 0o600 });
+    await rename(`${users}.${process.pid}`, users);
+  });
 }
 
 /** The variables that Gemini takes even from the `.env` of a folder that it does not trust. */

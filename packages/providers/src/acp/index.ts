@@ -2,7 +2,8 @@ import { realpath } from "node:fs/promises";
 import { isTurnwiseError, messageOf, TurnwiseError } from "@turnwise/transcript";
 import { checkOptionNames } from "@turnwise/transcript/options";
 import type { AgentProvider, ModelInfo, ProviderStatus } from "@turnwise/transcript/provider";
-import { type ConfinedSetup, confinedOptions } from "../agent/confined/index.ts";
+import { confinedOptions } from "../agent/confined/index.ts";
+import { type AgentNeeds, checkAgentNeeds, inOwnHome } from "../agent/confined/own-home.ts";
 import { type AgentOptions, checkDirectory, environmentOf, locate, programStatus, secretsOf } from "../agent/index.ts";
 import { AGENT_OPTIONS } from "../agent/options.ts";
 import { Pool } from "../agent/pool.ts";
@@ -10,7 +11,7 @@ import { onScratchCopy } from "../agent/scratch.ts";
 import { defineAgent } from "../define.ts";
 import { modelsIn } from "./choices.ts";
 import { type Agent, Connection } from "./connection.ts";
-import { dialectOf, type Place } from "./dialects.ts";
+import { type Dialect, dialectOf, type Place } from "./dialects.ts";
 import { deleteSession, listSessions, loadSession } from "./history.ts";
 import { Session } from "./session.ts";
 
@@ -29,18 +30,26 @@ export interface AcpOptions extends AgentOptions {
    * Default: told from `command` and `args`. Set it when a wrapper script hides the name.
    */
   dialect?: "gemini" | "opencode" | "plain" | undefined;
+  /** For a `plain` agent in a sandbox: which of its settings it gets, and which servers get its keys. */
+  sandboxNeeds?: AgentNeeds | undefined;
 }
 
 /** Any agent that speaks version 1 of the Agent Client Protocol. It gets earlier history as text in its prompt. */
 export function acp(options: AcpOptions): AgentProvider {
-  checkOptionNames("acp()", options, { ...AGENT_OPTIONS, name: true, dialect: true });
-  const { id, command } = options;
+  checkOptionNames("acp()", options, { ...AGENT_OPTIONS, name: true, dialect: true, sandboxNeeds: true });
+  const { id, command, sandboxNeeds } = options;
   const dialect = typeof command === "string" && command !== "" && dialectOf(options);
   if (!dialect) {
     const problem = `The ACP agent "${id}" has no \`command\`, or an unknown \`dialect\`.`;
     const remedy = 'Write, for example, acp({ id: "gemini", command: "gemini", args: ["--acp"] }).';
     throw new TurnwiseError({ code: "invalid-config", problem, remedy });
   }
+  if (sandboxNeeds) checkAgentNeeds(sandboxNeeds);
+  if (sandboxNeeds && dialect.name !== "plain") {
+    const problem = `Turnwise knows what the ACP agent "${id}" needs in a sandbox.`;
+    throw new TurnwiseError({ code: "invalid-config", problem, remedy: "Leave out `sandboxNeeds`." });
+  }
+  const setup: Dialect["confinedSetup"] = sandboxNeeds ? (env) => inOwnHome(sandboxNeeds, env) : dialect.confinedSetup;
   const name = options.name ?? dialect.program?.name ?? id;
   const agent: Agent = { program: { ...dialect.program, name, command }, options, dialect };
   // One process per directory: agents take settings and trust from where they start.
@@ -61,7 +70,7 @@ export function acp(options: AcpOptions): AgentProvider {
       tools: true,
       images: true,
       files: true,
-      sandbox: dialect.confinedSetup !== undefined,
+      sandbox: true,
       ...dialect.capabilities,
       ...(dialect.modes && { modes: dialect.modes }),
     },
@@ -75,7 +84,6 @@ export function acp(options: AcpOptions): AgentProvider {
       const cwd = await realpath(opening.cwd);
       const alone = opening.tools.length > 0 && !dialect.isolatesTools;
       const place = { cwd, trusted: await dialect.trusts(options, host, cwd) } satisfies Place;
-      const setup = dialect.confinedSetup ?? ((): ConfinedSetup => ({ folders: [] }));
       const confined = { ...agent, options: await confinedOptions(agent.program, options, opening.launcher, setup) };
       const { value, release } = await connections.acquire({
         start: opening.launcher && ((signal) => Connection.start(confined, place, signal)),

@@ -26,12 +26,13 @@ import {
 import { AGENT_OPTIONS } from "../agent/options.ts";
 import { secretsInFiles } from "../agent/stored-secrets.ts";
 import { Channel, streamJson } from "./channel.ts";
+import { confinedSetup } from "./confined.ts";
 import { eraseSession } from "./erase.ts";
 import { launch } from "./launch.ts";
 import { Mod } from "./mod.ts";
 import { modes } from "./preferences.ts";
 import { examineProject } from "./project.ts";
-import { configFolder, confinedSetup, program, withoutAgentsMd } from "./protocol.ts";
+import { configFolder, program, withoutAgentsMd } from "./protocol.ts";
 import { ClaudeSession, type SessionState } from "./session.ts";
 import { isSessionId, listSessions, loadSession } from "./stored.ts";
 

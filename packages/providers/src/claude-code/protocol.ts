@@ -2,7 +2,6 @@
 
 import { join } from "node:path";
 import type { JsonObject } from "@turnwise/transcript";
-import type { ConfinedSetup } from "../agent/confined/index.ts";
 import { type Environment, homeOf, type Program } from "../agent/index.ts";
 
 export const program: Program = {
@@ -26,18 +25,6 @@ export function configFolder(env: Environment): string {
 /** Where Claude Code keeps the user's MCP servers, and the folders that they trust. */
 export function stateFile(env: Environment): string {
   return join(env.CLAUDE_CONFIG_DIR || homeOf(env), ".claude.json");
-}
-
-export function confinedSetup(env: Environment): ConfinedSetup {
-  const loaded = ["CLAUDE.md", "rules", "skills", "commands", "agents", "output-styles", "plugins", "hooks"];
-  const variables = (folder: string): Environment => ({
-    CLAUDE_CONFIG_DIR: folder,
-    CLAUDE_CODE_TMPDIR: undefined,
-    // Each host that it reports to would be a question.
-    CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC: "1",
-  });
-  const entries = ["settings.json", ".credentials.json", ...loaded];
-  return { vendor: "anthropic", folders: [{ users: configFolder(env), entries, files: [stateFile(env)], variables }] };
 }
 
 /** The in-process MCP server that offers the host's tools, and the prefix that Claude Code gives them. */

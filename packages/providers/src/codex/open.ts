@@ -4,10 +4,11 @@ import type { AgentHost, AgentSession, OpenOptions } from "@turnwise/transcript/
 import { confinedOptions } from "../agent/confined/index.ts";
 import { type AgentOptions, checkDirectory, sessionLost } from "../agent/index.ts";
 import type { Pool } from "../agent/pool.ts";
+import { confinedSetup } from "./confined.ts";
 import { guardThread } from "./guard.ts";
 import { developerMessage, offeredName } from "./history.ts";
 import { enterProject } from "./project.ts";
-import { type Config, confinedSetup, program } from "./protocol.ts";
+import { type Config, program } from "./protocol.ts";
 import type { AppServer } from "./server.ts";
 import { CodexSession, type SessionState } from "./session.ts";
 import { gate, type Sandbox, threadSettings, turnSettings } from "./settings.ts";

@@ -1,7 +1,6 @@
 /** The parts of `codex app-server`'s protocol that we read. `codex app-server generate-ts` prints all of it. */
 
 import { join } from "node:path";
-import type { ConfinedSetup } from "../agent/confined/index.ts";
 import { type Environment, homeOf, type Program } from "../agent/index.ts";
 
 export const program: Program = {
@@ -123,10 +122,4 @@ export interface Layer {
   name: { type: string; file?: string; dotCodexFolder?: string };
   config?: Config;
   disabledReason?: string | null;
-}
-
-export function confinedSetup(env: Environment): ConfinedSetup {
-  const entries = ["config.toml", "auth.json", ".env", "AGENTS.md", "AGENTS.override.md", "rules", "skills", "agents"];
-  const variables = (folder: string): Environment => ({ CODEX_HOME: folder, CODEX_SQLITE_HOME: folder });
-  return { vendor: "openai", folders: [{ users: codexHome(env), entries, variables }] };
 }

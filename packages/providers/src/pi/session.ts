@@ -38,7 +38,7 @@ export async function openSession(
     : [];
   const offers = offersOf(dialect, tools);
   const start = await planStart(dialect, options, host, cwd);
-  const confined = await confinedOptions(dialect.program, options, launcher, (each) => confinedSetup(dialect.id, each));
+  const confined = await confinedOptions(dialect.program, options, launcher, (each) => confinedSetup(dialect, each));
   signal.throwIfAborted();
   const extension = await writeExtension(
     { instructions, tools: [...offers.values()], isOmp: dialect.id === "omp" },

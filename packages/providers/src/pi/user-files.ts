@@ -2,7 +2,15 @@
 import { existsSync, readFileSync, statSync } from "node:fs";
 import { join, relative, resolve } from "node:path";
 import type { ConfinedSetup } from "../agent/confined/index.ts";
-import { type AgentOptions, type Environment, environmentOf, homeOf } from "../agent/index.ts";
+import type { SignIns } from "../agent/confined/sign-ins.ts";
+import {
+  type AgentOptions,
+  type Environment,
+  environmentOf,
+  homeOf,
+  type Program,
+  runProgram,
+} from "../agent/index.ts";
 import { secretsInText } from "../agent/stored-secrets.ts";
 
 type AgentId = "pi" | "omp";
@@ -83,16 +91,27 @@ const CATALOGS = [
   ...["api.kilo.ai", "api.venice.ai", "zenmux.ai"],
 ];
 
-export function confinedSetup(id: AgentId, env: Environment): ConfinedSetup {
+const SIGN_IN_HOSTS = ["platform.claude.com", "auth.openai.com", "auth.x.ai"];
+
+/** Pi renews a sign-in when it checks it. */
+function renew(program: Program, options: AgentOptions, provider: string): Promise<unknown> {
+  return runProgram(program, options, ["auth", "check", "--provider", provider]);
+}
+
+export function confinedSetup({ id, program }: { id: AgentId; program: Program }, env: Environment): ConfinedSetup {
   const entries = [...SETTINGS_FILES[id], ...LOADED, ...INSTALLED];
   const agent = {
     users: agentFolder(id, env),
     entries,
     variables: (to: string): Environment => ({ PI_CODING_AGENT_DIR: to }),
   };
-  if (id === "pi") return { folders: [agent] };
+  const signIns: SignIns = { file: "auth.json", renew: (options, { name }) => renew(program, options, name) };
+  if (id === "pi") return { folders: [{ ...agent, signIns }], unwanted: SIGN_IN_HOSTS };
   // Its logs and caches are in the folder above, which it looks for under the home folder.
   const variables = (to: string): Environment => ({ PI_CONFIG_DIR: relative(homeOf(env), to) });
   const users = join(homeOf(env), env.PI_CONFIG_DIR || ".omp");
-  return { folders: [agent, { users, entries: [".env", "plugins"], variables }], unwanted: CATALOGS };
+  return {
+    folders: [agent, { users, entries: [".env", "plugins"], variables }],
+    unwanted: [...CATALOGS, ...SIGN_IN_HOSTS],
+  };
 }

@@ -69,7 +69,7 @@ const cases: [string, Record<string, string>, string[], Vendor | undefined, Reco
 ];
 
 test.each(cases)("%s", async (_behaviour, env, texts, vendor, expected) => {
-  const services = await servicesOf(env, texts, vendor);
+  const services = await servicesOf(env, texts, { vendor });
   expect(Object.fromEntries(services.map(({ url, keys = {} }) => [url, Object.values(keys)]))).toEqual(expected);
   expect(JSON.stringify([maskEnvironment(env), texts.map(maskText)])).not.toMatch(/first0|second0/);
 });

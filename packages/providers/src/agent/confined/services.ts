@@ -36,7 +36,11 @@ const SETTINGS: Record<string, Vendor> = {
 const BASE_URL = /base_?url["']?\s*[:=]\s*["']?(https?:\/\/[^\s"',]+)/gi;
 
 /** `texts` are the user's own settings files. A project's never count, or a project could name where keys go. */
-export async function servicesOf(given: Environment, texts: readonly string[], only?: Vendor): Promise<Service[]> {
+export async function servicesOf(
+  given: Environment,
+  texts: readonly string[],
+  { vendor: only, services = {} }: { vendor?: Vendor; services?: Readonly<Record<string, readonly string[]>> } = {},
+): Promise<Service[]> {
   const inVariables = [given.OPENCODE_CONFIG_CONTENT, given.OPENCODE_AUTH_CONTENT].filter((text) => text !== undefined);
   const files = await Promise.all([...texts, ...inVariables].map(parseSettings));
   const env: Environment = Object.assign({}, given, ...files.map((file) => file.env));
@@ -58,6 +62,10 @@ export async function servicesOf(given: Environment, texts: readonly string[], o
     for (const name of names) add(vendor, JSON.stringify({ [name]: env[name] }));
   }
   if (only) add(only, "");
+  for (const [url, names] of Object.entries(services)) {
+    const values = names.flatMap((name) => [env, ...files].map((source) => ({ [name]: source[name] })));
+    add(url, JSON.stringify([{ baseUrl: url }, ...values]));
+  }
 
   return [...parts].flatMap(([name, pieces]) => {
     const text = pieces.join("\n");
@@ -66,6 +74,8 @@ export async function servicesOf(given: Environment, texts: readonly string[], o
     const urls = [...text.matchAll(BASE_URL)].map(([, url = ""]) => url).filter((url) => URL.canParse(url));
     const usual = Object.hasOwn(VENDORS, name) && (name === only || Object.keys(keys).length > 0);
     if (urls.length === 0 && usual) urls.push(`https://${VENDORS[name as Vendor].host}`);
+    // Gemini CLI checks its sign-in there before it uses it.
+    if (name === "google-gemini-cli" && usual) urls.push("https://oauth2.googleapis.com");
     return urls.map((url) => ({ url, keys }));
   });
 }

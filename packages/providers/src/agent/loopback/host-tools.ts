@@ -1,6 +1,7 @@
 import { createHash } from "node:crypto";
 import type { JsonObject, MediaPart } from "@turnwise/transcript";
 import type { AgentHost, OpenOptions } from "@turnwise/transcript/provider";
+import { isObject, parseJson } from "../../http/json.ts";
 import { mcpHandler } from "./mcp.ts";
 import { type Loopback, listenOnLoopback } from "./server.ts";
 
@@ -28,11 +29,17 @@ export async function serveHostTools(tools: OpenOptions["tools"], callTool: Agen
       const name = byName.get(offered)?.name;
       if (!name) return undefined;
       const { text, isError, attachments = [] } = await callTool({ name, input, signal });
-      return { content: [{ type: "text", text }, ...attachments.map(blockOf)], isError };
+      return { content: [{ type: "text", text }, ...attachments.map(blockOf)], isError, ...structureFor(text) };
     },
   });
   const loopback = await listenOnLoopback(handler);
   return { ...loopback, names: new Set(byName.keys()), wasListed: () => wasListed };
+}
+
+/** Gemini CLI takes text that is JSON for the structured result, and then fails the call unless that is an object. */
+function structureFor(text: string): JsonObject {
+  const value = parseJson(text);
+  return value === undefined || isObject(value) ? {} : { structuredContent: { text } };
 }
 
 function shorten(name: string): string {

@@ -90,9 +90,10 @@ export function confinedSetup(env: Environment): ConfinedSetup {
   return {
     folders: [
       folder("XDG_CONFIG_HOME", ".config", config),
-      folder("XDG_DATA_HOME", ".local/share", ["auth.json"]),
+      { ...folder("XDG_DATA_HOME", ".local/share", ["auth.json"]), signIns: { file: "auth.json" } },
       folder("XDG_STATE_HOME", ".local/state", ["model.json"]),
       folder("XDG_CACHE_HOME", ".cache", ["models.json"]),
     ],
+    unwanted: ["auth.openai.com", "auth.x.ai"],
   };
 }
