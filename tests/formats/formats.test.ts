@@ -1,20 +1,16 @@
-import { copyFileSync, readdirSync, readFileSync } from "node:fs";
+import { copyFileSync, readdirSync } from "node:fs";
 import { join } from "node:path";
 import { sqliteStore } from "@turnwise/core/sqlite";
+import { sqliteIndex } from "@turnwise/knowledge";
 import { describe, expect, test } from "vitest";
 import { scratch } from "../cli/support.ts";
-import { outline, setUp, tool } from "../core/support.ts";
+import { outline, setUp } from "../core/support.ts";
+import { expectLibraryWhole, expectStoreWhole, historyOf } from "./expectations.ts";
 
 const versions = readdirSync(import.meta.dirname).filter((name) => /^v\d+$/.test(name));
 
 describe.each(versions)("what %s stored", (version) => {
-  const exported = readFileSync(join(import.meta.dirname, version, "history.jsonl"), "utf8");
-  const events = exported
-    .trim()
-    .split("\n")
-    .map((line) => JSON.parse(line))
-    .filter((line) => line.type);
-  const { blob } = events[0].input[1];
+  const { exported, events } = historyOf(version);
 
   test("holds every type of event", () => {
     expect(new Set(events.map(({ type }) => type)).size).toBeGreaterThanOrEqual(23);
@@ -23,24 +19,7 @@ describe.each(versions)("what %s stored", (version) => {
   test("opens whole from SQLite, and its unfinished turns go on", async () => {
     const path = join(scratch(), "store.db");
     copyFileSync(join(import.meta.dirname, version, "store.db"), path);
-    const tools = [tool("refund", (_, { context }) => `Refunded by ${context.role}`, { needsApproval: true })];
-    const { app } = setUp(({ results }) => results[0].text, { store: sqliteStore(path), tools, approve: "inbox" });
-    const chat = app.conversation({ id: "history" });
-    expect(await chat.events()).toEqual(events);
-    expect(await chat.info()).toMatchObject({
-      title: "Save this",
-      owner: "owner-1",
-      cwd: "/project",
-      metadata: { team: "support" },
-    });
-    expect(Buffer.from(await chat.blob(blob))).toEqual(Buffer.alloc(15_000, 1));
-    expect((await app.audit.list({ tool: "save" })).items).toMatchObject([{ decision: "allow", by: "user" }]);
-
-    await app.recover();
-    expect(await chat.turn(events.at(-1).turnId).text()).toMatch(/^50%\n\[This call was interrupted/);
-    const [request] = await app.requests.list();
-    await app.requests.answer(request.id, { decision: "allow" });
-    expect(await app.conversation({ id: "waiting" }).turn(request.turnId).text()).toBe("Refunded by support");
+    await expectStoreWhole(sqliteStore(path), version);
   });
 
   test("imports whole, and gives a model its history", async () => {
@@ -67,4 +46,10 @@ describe.each(versions)("what %s stored", (version) => {
       "user: Next",
     ]);
   });
+});
+
+test("a knowledge index that release 0.1.0 wrote opens whole", async () => {
+  const path = join(scratch(), "knowledge.db");
+  copyFileSync(join(import.meta.dirname, "0.1.0", "knowledge.db"), path);
+  await expectLibraryWhole(sqliteIndex(path));
 });
