@@ -1,6 +1,7 @@
 import { type ErrorCode, isTurnwiseError, TurnwiseError } from "@turnwise/transcript";
 import type { Provider } from "@turnwise/transcript/provider";
 import { invalidConfig } from "./errors.ts";
+import type { Rests } from "./rests.ts";
 
 /** A model reference, looked up. */
 export interface Target<P extends Provider = Provider> {
@@ -23,15 +24,12 @@ const OUT_OF_REACH: ReadonlySet<ErrorCode> = new Set([
   "cli-crashed",
 ]);
 
-const REST_MS = 60_000;
-const MAX_RESTING = 1000;
-
 /** The providers, and which references have failed lately. */
 export class Targets {
   readonly providers: readonly Provider[];
-  readonly #restingUntil = new Map<string, number>();
+  readonly rests: Rests;
 
-  constructor(providers: readonly Provider[]) {
+  constructor(providers: readonly Provider[], rests: Rests) {
     if (!Array.isArray(providers))
       throw invalidConfig("`providers` is not a list.", "Pass providers: [codex()], or the like.");
     for (const [index, provider] of providers.entries()) {
@@ -46,6 +44,7 @@ export class Targets {
       }
     }
     this.providers = [...providers];
+    this.rests = rests;
   }
 
   find(reference: string): Target | undefined {
@@ -68,7 +67,7 @@ export class Targets {
 
   /** Looks each up, and moves those that are resting to the end. */
   inOrder(references: readonly string[]): [Target, ...Target[]] {
-    const resting = ({ reference }: Target): number => Number((this.#restingUntil.get(reference) ?? 0) > Date.now());
+    const resting = (target: Target): number => Number(this.rests.isResting(target));
     const [first = this.get(""), ...rest] = references
       .map((reference) => this.get(reference))
       .sort((a, b) => resting(a) - resting(b));
@@ -76,10 +75,9 @@ export class Targets {
   }
 
   /** Rests the target if the error shows it to be out of reach, and says whether it does. */
-  rest({ reference }: Target, error: unknown): boolean {
+  rest(target: Target, error: unknown): boolean {
     if (!isTurnwiseError(error) || !isOutOfReach(error.code)) return false;
-    if (this.#restingUntil.size >= MAX_RESTING) this.#restingUntil.clear();
-    this.#restingUntil.set(reference, Date.now() + (error.retryAfterMs ?? REST_MS));
+    this.rests.failed(target, error);
     return true;
   }
 }

@@ -5,6 +5,7 @@ import type { Store } from "@turnwise/transcript/store";
 import { closed } from "../errors.ts";
 import { currentHold } from "../holds.ts";
 import type { OrchestratorOptions } from "../options.ts";
+import { Rests } from "../rests.ts";
 import { Engine } from "../schedule/engine.ts";
 import { memoryStore } from "../stores/memory.ts";
 import { Targets } from "../targets.ts";
@@ -30,11 +31,11 @@ export class Runtime implements Services {
 
   constructor(options: OrchestratorOptions) {
     this.options = options;
-    this.targets = new Targets(options.providers);
     this.registry = new Registry(options.tools, options.toolSets);
     this.plugins = options.plugins ?? [];
     this.sessions = new SessionPool(options.sessions);
     this.store = options.store ?? memoryStore();
+    this.targets = new Targets(options.providers, new Rests(this.store));
     const dataPaths = [this.store, options.files, ...this.plugins].flatMap((part) => part?.dataPaths ?? []);
     this.policy = new Policy(options.policy ?? [], dataPaths);
     this.readOnlyPolicy = this.policy.readOnly();
@@ -77,6 +78,7 @@ export class Runtime implements Services {
     // As hooks, so that one that stalls, or that calls `close()` itself, does not hold this up for ever.
     for (const part of parts) work.inHook("", async () => part?.close?.());
     await work.finish();
+    await this.targets.rests.saved();
     await this.store.close();
   }
 }
