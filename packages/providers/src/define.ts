@@ -57,7 +57,7 @@ const COMMON = {
 
 /** Makes a provider from a function that does one model call. By default it is available and lists no models. */
 export function defineModel(definition: ModelDefinition): ModelProvider {
-  checkOptionNames("defineModel()", definition, { ...COMMON, step: true, embed: true });
+  checkOptionNames("defineModel()", definition, { ...COMMON, step: true, embed: true, vendorTools: true });
   checkOptionNames("`capabilities`", definition.capabilities, MODEL_CAPABILITIES);
   return {
     ...withDefaults(definition, "step"),

@@ -93,12 +93,20 @@ export interface ModelProvider extends ProviderBase {
   capabilities: { tools: boolean; images: boolean; files: boolean; output: boolean };
   /** Makes one request, without retries. It must throw if the stream ends early. */
   step(request: ModelRequest, emit: (event: ModelEvent) => void): Promise<StepResult>;
+  /** The tools that the vendor itself would run in a step with these options. The gate cannot decide on their calls. */
+  vendorTools?(vendorOptions?: JsonObject): VendorTool[];
 
   embed?(request: {
     model?: string;
     texts: string[];
     signal?: AbortSignal;
   }): Promise<{ vectors: number[][]; usage?: Usage }>;
+}
+
+/** A tool that runs on the vendor's side. Its `effect` is `network` if it reaches other hosts. */
+export interface VendorTool {
+  name: string;
+  effect: "network" | "tool";
 }
 
 /** All that one step needs: a model keeps nothing from the step before. */
@@ -112,6 +120,10 @@ export interface ModelRequest {
   settings: Settings;
   /** A JSON Schema for the answer. */
   output?: JsonObject;
+  /** This provider's entry in the turn's `providerOptions`. */
+  vendorOptions?: JsonObject;
+  /** Set for calls made beside a turn, such as a summary, which are offered none of the vendor's own tools. */
+  withoutVendorTools?: boolean;
   /** The host's JSON for this turn. */
   context?: JsonObject;
   signal: AbortSignal;
@@ -127,6 +139,14 @@ export type ModelEvent =
   | { type: "content.delta" | "reasoning.delta"; text: string }
   /** A piece of arguments. `index` is the call's place in the step's `calls`. */
   | { type: "call.delta"; index: number; name: string; text: string }
+  /** A call that the vendor runs itself, under the vendor's id. It is merged into what is known of that call. */
+  | {
+      type: "activity.upsert";
+      activity: Pick<Activity, "id"> &
+        Partial<Pick<Activity, "kind" | "name" | "status" | "input" | "output" | "title">>;
+    }
+  /** A page or document that the answer cites. */
+  | { type: "source"; title: string; location?: string }
   | ({ type: "notice" } & Notice);
 
 /** What a step ends with. Core gives the calls their ids, and runs them. */

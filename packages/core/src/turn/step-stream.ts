@@ -30,7 +30,7 @@ export class StepStream {
       this.#scope.activityDelta(id, "input", event.text);
       return;
     }
-    if (event.text === "") return;
+    if (!("text" in event) || event.text === "") return;
     const kind = event.type === "content.delta" ? "content" : "reasoning";
     // Reasoning ends when the answer begins. The answer stays one item, whatever comes in between.
     if (this.#kind === "reasoning" && kind === "content") this.#scope.completeItem("reasoning");

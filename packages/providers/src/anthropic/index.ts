@@ -1,51 +1,50 @@
 import type { Anthropic } from "@anthropic-ai/sdk";
 import type { ModelInfo, ModelProvider } from "@turnwise/transcript/provider";
-import { type Call, Endpoint, quietSdk } from "../http/endpoint.ts";
+import { clientService, type VendorClient } from "../http/client.ts";
+import { Endpoint } from "../http/endpoint.ts";
 import { namingTool } from "../http/errors.ts";
-import { defined, merge, objectOf } from "../http/json.ts";
+import { defined, listOf, objectOf, textOf } from "../http/json.ts";
 import { reportUnusable } from "../http/notices.ts";
 import { checkModelOptions, type VendorModelOptions, variable } from "../http/options.ts";
+import { allPages } from "../http/pages.ts";
 import { listedBy, Prices } from "../http/prices.ts";
+import type { Service } from "../http/service.ts";
 import { lookupTimeoutMs, statusOf, withDefault } from "../http/status.ts";
+import { VendorOptions } from "../http/vendor-options.ts";
 import { messagesRequest } from "./request.ts";
+import { serverTools } from "./server-tools.ts";
 import { MessagesStream } from "./stream.ts";
 
 /** `baseURL` may be given with or without its `/v1`. */
 export interface AnthropicOptions extends VendorModelOptions {
+  /** A client such as `AnthropicBedrock` or `AnthropicVertex`. It addresses, signs and sends each request. */
+  client?: VendorClient | undefined;
   /** Prompt caching, for five minutes. Default: on. A write costs more than plain input, so turn it off for one-shots. */
   cache?: boolean | undefined;
   /** Names for the `anthropic-beta` header. Setting that in `headers` would replace the ones that we need. */
   betas?: string[] | undefined;
 }
 
+const apiVersion = "2026-10-21";
 const bindingBeta = "thinking-binding-controls-2026-08-01";
 
-/** Anthropic's Messages API. Reads `ANTHROPIC_API_KEY` and `ANTHROPIC_BASE_URL`. */
+/** Anthropic's Messages API. Reads `ANTHROPIC_API_KEY` or else `ANTHROPIC_AUTH_TOKEN`, and `ANTHROPIC_BASE_URL`. */
 export function anthropic(options: AnthropicOptions = {}): ModelProvider {
-  checkModelOptions("anthropic()", options, { env: true, cache: true, betas: true });
-  const { id = "anthropic", env, cache = true, betas = [], model: defaultModel = "claude-sonnet-5-5" } = options;
-  const address = options.baseURL ?? variable(env, "ANTHROPIC_BASE_URL") ?? "https://api.anthropic.com";
-  const apiKey = options.apiKey ?? (() => variable(env, "ANTHROPIC_API_KEY"));
-  const baseURL = address.replace(/\/v1\/?$/, "");
-  const endpoint = new Endpoint({ ...options, id, baseURL, apiKey }, "ANTHROPIC_API_KEY");
+  checkModelOptions("anthropic()", options, { env: true, client: true, cache: true, betas: true });
+  const { id = "anthropic", client, cache = true, betas = [], model: defaultModel = "claude-sonnet-5-5" } = options;
+  const service = client ? clientService({ ...options, id }, client) : endpointOf(id, options);
+  const vendor = new VendorOptions(id, options.vendorOptions);
   const prices = new Prices(options, listedBy("anthropic", /^claude-/));
   let listed: ModelInfo[] = [];
 
-  const sdk = <Result>(call: Call, use: (client: Anthropic) => PromiseLike<Result>): Promise<Result> =>
-    endpoint.throughSdk(call, async (connection) => {
-      const { Anthropic } = await import("@anthropic-ai/sdk");
-      return use(new Anthropic({ ...connection, ...quietSdk, streamIdleTimeout: null, openTelemetry: false }));
-    });
-
   async function models(): Promise<ModelInfo[]> {
-    listed = await sdk({ timeoutMs: lookupTimeoutMs }, async (client) => {
-      const found = new Map<string, ModelInfo>();
-      for await (const model of client.models.list({ limit: 1000 })) {
-        // A cursor that does not advance would never end.
-        if (found.has(model.id)) break;
-        found.set(model.id, infoOf(model));
-      }
-      return [...found.values()];
+    // Bedrock and Vertex have no such list.
+    if (client && !("models" in client)) return options.model ? [{ id: options.model, isDefault: true }] : [];
+    listed = await allPages(async (cursor) => {
+      const path = `v1/models?limit=1000${cursor ? `&after_id=${encodeURIComponent(cursor)}` : ""}`;
+      const page = objectOf(await service.request(path, undefined, { timeoutMs: lookupTimeoutMs }));
+      const entries = listOf(page.data) as Anthropic.ModelInfo[];
+      return { models: entries.map(infoOf), next: page.has_more ? textOf(page.last_id) : undefined };
     });
     return withDefault(listed, defaultModel);
   }
@@ -59,23 +58,36 @@ export function anthropic(options: AnthropicOptions = {}): ModelProvider {
     models,
     contextTokens: async (model = defaultModel) =>
       (await prices.contextTokens(model)) ?? listed.find((known) => known.id === model)?.contextTokens,
-    secrets: () => endpoint.secrets(),
-    close: () => endpoint.close(),
+    vendorTools: (given) => vendor.describeTools(given),
+    secrets: () => service.secrets(),
+    close: () => service.close(),
 
     async step(request, emit) {
       const { model = defaultModel, context, signal } = request;
       const translator = new MessagesStream(emit);
       reportUnusable(request, emit);
-      const body = merge(messagesRequest(request, { provider: id, model, cache }, emit), options.vendorOptions);
+      const body = vendor.addTo(messagesRequest(request, { provider: id, model, cache }, emit), request);
       const names = objectOf(body.thinking).block_binding ? [...betas, bindingBeta] : betas;
       const headers = { "anthropic-beta": names.join(",") || undefined };
-      // `messages.create` would write to the console about models that are being retired.
-      await sdk({ context, signal, translator }, (client) =>
-        client.post("/v1/messages", { body, headers, stream: true }).asResponse(),
-      ).catch(namingTool(request.tools));
+      const watched = vendor.watching(translator, request, () => serverTools(emit));
+      await service
+        .request("v1/messages", body, { context, signal, headers, translator: watched })
+        .catch(namingTool(request.tools));
       return prices.add(model, translator.end());
     },
   };
+}
+
+function endpointOf(id: string, options: AnthropicOptions): Service {
+  const { env } = options;
+  const address = options.baseURL ?? variable(env, "ANTHROPIC_BASE_URL") ?? "https://api.anthropic.com";
+  const apiKey = options.apiKey ?? (() => variable(env, "ANTHROPIC_API_KEY", "ANTHROPIC_AUTH_TOKEN"));
+  const headers = (key: string): Record<string, string> => ({
+    "anthropic-version": apiVersion,
+    authorization: `Bearer ${key}`,
+  });
+  const baseURL = address.replace(/\/v1\/?$/, "");
+  return new Endpoint({ ...options, id, baseURL, apiKey }, { keyVariable: "ANTHROPIC_API_KEY", headers });
 }
 
 function infoOf({ id, display_name: name, max_input_tokens, capabilities }: Anthropic.ModelInfo): ModelInfo {

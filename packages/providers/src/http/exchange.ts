@@ -1,32 +1,83 @@
 import { TurnwiseError } from "@turnwise/transcript";
-import { badResponse, networkError, type Origin, refusalError, retryAfterIn } from "./errors.ts";
-import { parseJson } from "./json.ts";
-import type { HttpRequest, Reply, Transport } from "./transport.ts";
+import { type Origin, Refusal, refusalError } from "./errors.ts";
+import { type HttpModelOptions, invalidOption } from "./options.ts";
+
+/** A reply that has begun. `read` resolves at its end and rejects if it is cut. */
+export interface Source<Piece> {
+  read(onPiece: (piece: Piece) => void): Promise<void>;
+}
 
 /** Takes a successful reply's body. What it throws ends the request. */
-export interface Sink {
+export interface Sink<Piece = string> {
   readonly done?: boolean;
-  push(text: string): void;
+  push(piece: Piece): void;
+  end(): unknown;
 }
 
-export interface Exchange {
-  transport: Transport;
+export interface Exchange<Piece> {
+  open(signal: AbortSignal): Promise<Source<Piece>>;
+  sink: Sink<Piece>;
   origin: Origin;
+  /** Gives a code to what `open` or its source threw. */
+  errorOf(origin: Origin, error: unknown, answered: boolean): TurnwiseError;
+  signal?: AbortSignal | undefined;
+  /** Shortens both timeouts, for a question that any live server answers at once. */
+  timeoutMs?: number | undefined;
+}
+
+interface Limits {
   idleTimeoutMs: number;
   firstByteTimeoutMs: number;
-  signal: AbortSignal | undefined;
-  /** Holds a way to stop each request in flight. */
-  running: Set<(reason: unknown) => void>;
 }
+
+type Stop = (reason: unknown) => void;
 
 /** After its last frame, a reply gets this long to end by itself, which lets its socket be used again. */
 const drainMs = 200;
-const maxErrorChars = 64 * 1024;
-const maxRedirects = 3;
 
-/** One request, with our timeouts and our errors. It settles promptly even if a custom `fetch` ignores its signal. */
-export function exchange(request: HttpRequest, sink: Sink, options: Exchange): Promise<void> {
-  const { transport, origin, signal, running } = options;
+/** The longest delay that `setTimeout` takes. */
+const maxDelayMs = 2 ** 31 - 1;
+
+/** One provider's requests in flight, whoever sends them: we, a vendor's client or an AI SDK model. */
+export class Exchanges {
+  readonly #id: string;
+  readonly #limits: Limits;
+  readonly #running = new Set<Stop>();
+
+  constructor(options: HttpModelOptions & { id: string }) {
+    for (const name of ["idleTimeoutMs", "firstByteTimeoutMs", "contextTokens"] as const) {
+      const value = options[name];
+      if (value !== undefined && !(value > 0))
+        throw invalidOption(options.id, `\`${name}\` is ${value}.`, "Make it more than 0.");
+    }
+    const { idleTimeoutMs = 180_000, firstByteTimeoutMs = idleTimeoutMs * 5 } = options;
+    this.#id = options.id;
+    this.#limits = { idleTimeoutMs, firstByteTimeoutMs };
+  }
+
+  /** Resolves to what the sink ends with. */
+  async run<Piece>(given: Exchange<Piece>): Promise<unknown> {
+    const limit = given.timeoutMs ?? maxDelayMs;
+    const idleTimeoutMs = Math.min(this.#limits.idleTimeoutMs, limit);
+    const firstByteTimeoutMs = Math.min(this.#limits.firstByteTimeoutMs, limit);
+    try {
+      await exchange({ ...given, idleTimeoutMs, firstByteTimeoutMs }, this.#running);
+      return given.sink.end();
+    } catch (error) {
+      throw error instanceof Refusal ? refusalError(given.origin, error.body) : error;
+    }
+  }
+
+  close(): void {
+    for (const stop of this.#running) {
+      stop(new TurnwiseError({ code: "closed", problem: `"${this.#id}" was closed.`, remedy: "Send again." }));
+    }
+  }
+}
+
+/** One request, with our timeouts. It settles promptly even if `open` or its source ignores the signal. */
+function exchange<Piece>(options: Exchange<Piece> & Limits, running: Set<Stop>): Promise<void> {
+  const { open, sink, origin, errorOf, signal } = options;
   return new Promise((resolve, reject) => {
     signal?.throwIfAborted();
     const controller = new AbortController();
@@ -52,12 +103,12 @@ export function exchange(request: HttpRequest, sink: Sink, options: Exchange): P
       clearTimeout(timer);
       timer = setTimeout(() => stop(reason()), delayMs);
     };
-    const onText = (text: string): void => {
+    const onPiece = (piece: Piece): void => {
       if (state === "flowing") timer.refresh();
       else if (state !== "answered") return;
       else enter("flowing", options.idleTimeoutMs, () => timedOut(origin, "idleTimeoutMs", options));
       try {
-        sink.push(text);
+        sink.push(piece);
         if (sink.done && !controller.signal.aborted) enter("draining", drainMs, () => undefined);
       } catch (error) {
         stop(error);
@@ -66,55 +117,19 @@ export function exchange(request: HttpRequest, sink: Sink, options: Exchange): P
 
     running.add(stop);
     signal?.addEventListener("abort", onAbort);
-    follow(transport, request, origin, controller.signal)
-      .then(async (reply) => {
+    open(controller.signal)
+      .then(async (source) => {
         if (state === "settled") return;
         state = "answered";
-        if (reply.status >= 400) throw await statusError(reply, origin);
-        await reply.read(onText);
+        await source.read(onPiece);
         release();
         resolve();
       })
-      .catch((error: unknown) => stop(networkError(origin, error, state !== "sent")));
+      .catch((error: unknown) => stop(errorOf(origin, error, state !== "sent")));
   });
 }
 
-/** Follows only a redirect that keeps both the request and the origin: keys and conversations go nowhere else. */
-async function follow(transport: Transport, request: HttpRequest, origin: Origin, signal: AbortSignal): Promise<Reply> {
-  for (let { url } = request, hops = 0; ; hops++) {
-    const reply = await transport.send({ ...request, url }, signal);
-    if (reply.status < 300 || reply.status >= 400) return reply;
-    const next = URL.parse(reply.header("location") ?? "", url.href);
-    const keepsRequest = request.method === "GET" || reply.status === 307 || reply.status === 308;
-    if (next?.origin !== url.origin || !keepsRequest || hops === maxRedirects) {
-      const target = next ? origin.redact(next.origin + next.pathname) : "nowhere";
-      throw badResponse(`${origin.label} redirects to ${target}, which was not followed.`);
-    }
-    reply.read(() => {}).catch(() => {});
-    url = next;
-  }
-}
-
-/** The status is the news, so a body that is cut, endless or stalled does not hide it. */
-async function statusError(reply: Reply, origin: Origin): Promise<TurnwiseError> {
-  let text = "";
-  let timer: NodeJS.Timeout | undefined;
-  await new Promise<void>((resolve) => {
-    timer = setTimeout(resolve, 2_000);
-    const collect = (piece: string): void => {
-      if (text.length < maxErrorChars) text += piece;
-      else resolve();
-    };
-    reply.read(collect).then(resolve, () => resolve());
-  });
-  clearTimeout(timer);
-  return refusalError(origin, parseJson(text) ?? text, {
-    status: reply.status,
-    retryAfterMs: retryAfterIn(reply.header),
-  });
-}
-
-function timedOut(origin: Origin, limit: "idleTimeoutMs" | "firstByteTimeoutMs", options: Exchange): TurnwiseError {
+function timedOut(origin: Origin, limit: keyof Limits, options: Limits): TurnwiseError {
   const what = limit === "idleTimeoutMs" ? "its reply stalled" : "no reply began";
   return new TurnwiseError({
     code: "timeout",

@@ -1,4 +1,4 @@
-import type { JsonObject } from "@turnwise/transcript";
+import { type JsonObject, TurnwiseError } from "@turnwise/transcript";
 import { checkOptionNames, type OptionNames } from "@turnwise/transcript/options";
 import type { Environment } from "../agent/options.ts";
 
@@ -31,7 +31,7 @@ export interface HttpModelOptions {
   contextTokens?: number | undefined;
   /** By model name. They win over the price table; `false` turns cost off. */
   prices?: Record<string, Price> | false | undefined;
-  /** Fields of the vendor's own, merged into each chat request. They win over ours. */
+  /** Fields of the vendor's own, merged into each chat request. They win over ours, but `tools` join the host's. */
   vendorOptions?: JsonObject | undefined;
 }
 
@@ -75,4 +75,8 @@ export function checkModelOptions<Options extends HttpModelOptions>(
 /** The first of these that is set, without the spaces and quotes that a shell or an env file may leave on it. */
 export function variable(env: Environment = process.env, ...names: string[]): string | undefined {
   return names.map((name) => env[name]?.trim().replace(/^(["'])(.*)\1$/, "$2")).find(Boolean);
+}
+
+export function invalidOption(id: string, problem: string, remedy: string): TurnwiseError {
+  return new TurnwiseError({ code: "invalid-config", problem: `For "${id}", ${problem}`, remedy });
 }

@@ -1,15 +1,17 @@
 import { isTurnwiseError, type JsonObject, TurnwiseError } from "@turnwise/transcript";
 import type { ModelInfo, ModelProvider } from "@turnwise/transcript/provider";
-import type { Ollama } from "ollama/browser";
+import type { EmbedRequest, EmbedResponse, ListResponse, PullRequest, ShowResponse } from "ollama/browser";
 import { recoverable } from "../http/answer.ts";
 import { embedWhole } from "../http/embed.ts";
-import { type Call, Endpoint } from "../http/endpoint.ts";
+import { Endpoint } from "../http/endpoint.ts";
 import { badResponse, streamCut } from "../http/errors.ts";
-import { defined, listOf, merge, numberOf, objectOf, textOf } from "../http/json.ts";
+import { defined, listOf, numberOf, objectOf, textOf } from "../http/json.ts";
 import { reportUnusable } from "../http/notices.ts";
 import { checkModelOptions, type VendorModelOptions, variable } from "../http/options.ts";
 import { Prices } from "../http/prices.ts";
+import type { Call } from "../http/service.ts";
 import { isEmbedder, lookupTimeoutMs, noModels, soleModel, statusOf, withDefault } from "../http/status.ts";
+import { VendorOptions } from "../http/vendor-options.ts";
 import { type Abilities, abilitiesIn } from "./abilities.ts";
 import { ollamaURL } from "./host.ts";
 import { chatRequest, offeredTools } from "./request.ts";
@@ -43,21 +45,18 @@ export function ollama(options: OllamaOptions = {}): OllamaProvider {
   const { id = "ollama", recoverTextCalls = true } = options;
   const baseURL = ollamaURL(options.baseURL ?? variable(options.env, "OLLAMA_HOST"));
   const endpoint = new Endpoint({ ...options, id, baseURL });
+  const vendor = new VendorOptions(id, options.vendorOptions);
   const prices = new Prices(options);
   const wantedTokens = numberOf(objectOf(options.vendorOptions?.options).num_ctx) ?? options.contextTokens;
   const known = new Map<string, Abilities>();
   let defaultModel = options.model;
 
-  const sdk = <Result>(call: Call, use: (client: Ollama) => Promise<Result>): Promise<Result> =>
-    endpoint.throughSdk(call, async ({ apiKey, baseURL: host, fetch }) => {
-      // The Node build would take an image's data for the name of a file to read.
-      const { Ollama } = await import("ollama/browser");
-      return use(new Ollama({ host, fetch, headers: apiKey ? { authorization: `Bearer ${apiKey}` } : {} }));
-    });
+  const ask = async <Reply>(route: string, body: object | undefined, call: Call): Promise<Reply> =>
+    objectOf(await endpoint.request(`api/${route}`, body, call)) as Reply;
 
   /** Newest first, and the newest that can chat is the default. */
   async function models(call: Call = {}): Promise<ModelInfo[]> {
-    const reply = await sdk({ ...call, timeoutMs: lookupTimeoutMs }, (client) => client.list());
+    const reply = await ask<ListResponse>("tags", undefined, { ...call, timeoutMs: lookupTimeoutMs });
     if (!Array.isArray(reply.models)) throw badResponse("The reply is not Ollama's list of models.");
     const chat = reply.models.find(({ name, details }) => !isEmbedder(name) && !details?.family?.includes("bert"));
     return withDefault(
@@ -71,7 +70,7 @@ export function ollama(options: OllamaOptions = {}): OllamaProvider {
     const model = named || (defaultModel as string);
     let abilities = known.get(model);
     if (!abilities) {
-      const reply = await sdk(call, (client) => client.show({ model })).catch(withPullAdvice(model));
+      const reply = await ask<ShowResponse>("show", { model }, call).catch(withPullAdvice(model));
       abilities = abilitiesIn(reply, wantedTokens);
       known.set(model, abilities);
     }
@@ -101,8 +100,8 @@ export function ollama(options: OllamaOptions = {}): OllamaProvider {
       const request = { ...given, tools: offeredTools(given, model, abilities, emit) };
       const translator = new OllamaStream(emit, recoverable(request, recoverTextCalls));
       reportUnusable(request, emit);
-      const body = merge(chatRequest(request, model, abilities, emit), options.vendorOptions);
-      await sdk({ context, signal, translator }, (client) => client.chat({ model, ...body, stream: true }));
+      const body = vendor.addTo(chatRequest(request, model, abilities, emit), request);
+      await ask("chat", { model, ...body, stream: true }, { context, signal, translator });
       return prices.add(model, translator.end());
     },
 
@@ -115,7 +114,7 @@ export function ollama(options: OllamaOptions = {}): OllamaProvider {
         );
       const embeddings = await embedWhole(texts, 64, async (input) => {
         // Left to itself, Ollama cuts a text to the model's window and says nothing.
-        const asked = sdk({ signal }, (client) => client.embed({ model, input, truncate: false }));
+        const asked = ask<EmbedResponse>("embed", { model, input, truncate: false } satisfies EmbedRequest, { signal });
         const reply = await asked.catch(withPullAdvice(model));
         return { vectors: listOf(reply.embeddings), usage: { inputTokens: numberOf(reply.prompt_eval_count) } };
       });
@@ -131,7 +130,7 @@ export function ollama(options: OllamaOptions = {}): OllamaProvider {
         isDone = status === "success";
         return isDone;
       };
-      await sdk({ signal, translator: { frame } }, (client) => client.pull({ model, stream: true }));
+      await ask("pull", { model, stream: true } satisfies PullRequest, { signal, translator: { frame } });
       known.clear();
       if (!isDone) throw streamCut(`The download of ${model} stopped before its end.`);
     },

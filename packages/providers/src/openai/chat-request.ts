@@ -17,6 +17,7 @@ import {
 } from "../http/history.ts";
 import { merge, toJson } from "../http/json.ts";
 import { answerFormat, parametersOf } from "../http/schema.ts";
+import type { VendorOptions } from "../http/vendor-options.ts";
 import type { ChatData } from "./chat-stream.ts";
 import type { Dialect } from "./dialects.ts";
 
@@ -24,16 +25,16 @@ import type { Dialect } from "./dialects.ts";
 export class ChatRequests {
   readonly #provider: string;
   readonly #dialect: Dialect;
-  readonly #vendorOptions: JsonObject | undefined;
+  readonly #vendor: VendorOptions;
   readonly #plain = new WeakMap<Message, Buffer>();
   /** Messages as they go to the model that made them. */
   readonly #signed = new WeakMap<Message, Buffer>();
   readonly #tools = new WeakMap<ToolSchema, string>();
 
-  constructor(provider: string, dialect: Dialect, vendorOptions?: JsonObject) {
+  constructor(provider: string, dialect: Dialect, vendor: VendorOptions) {
     this.#provider = provider;
     this.#dialect = dialect;
-    this.#vendorOptions = vendorOptions;
+    this.#vendor = vendor;
   }
 
   body(request: ModelRequest, model: string): Buffer<ArrayBuffer> {
@@ -54,8 +55,9 @@ export class ChatRequests {
       ...(settings.effort && (this.#dialect.effort?.(settings.effort) ?? { reasoning_effort: settings.effort })),
     };
 
-    const head = toJson(merge(fields, this.#vendorOptions)).slice(0, -1);
-    const offered = tools.length > 0 ? `,"tools":[${tools.map((tool) => this.#tool(tool)).join(",")}]` : "";
+    const head = toJson(merge(fields, this.#vendor.fieldsFor(request))).slice(0, -1);
+    const all = [...tools.map((tool) => this.#tool(tool)), ...this.#vendor.toolsFor(request).map(toJson)];
+    const offered = all.length > 0 ? `,"tools":[${all.join(",")}]` : "";
     const system = hasText(instructions) ? toJson({ role: "system", content: instructions }) : "";
     const history = this.#history(request);
     // Each message carries the comma that goes before it.

@@ -4,17 +4,20 @@ import type { ModelInfo, ModelProvider } from "@turnwise/transcript/provider";
 import { MODEL_CAPABILITIES } from "../define.ts";
 import { recoverable } from "../http/answer.ts";
 import { embeddingsIn, embedInBatches } from "../http/embed.ts";
-import { type Call, Endpoint } from "../http/endpoint.ts";
+import { Endpoint } from "../http/endpoint.ts";
 import { badResponse, windowIn } from "../http/errors.ts";
-import { defined, listOf, numberOf, objectOf, textOf, toJson } from "../http/json.ts";
+import { defined, listOf, numberOf, objectOf, textOf } from "../http/json.ts";
 import { reportUnusable } from "../http/notices.ts";
 import type { VendorModelOptions } from "../http/options.ts";
 import { checkModelOptions } from "../http/options.ts";
 import { listedAt, Prices } from "../http/prices.ts";
+import type { Call } from "../http/service.ts";
 import { isEmbedder, lookupTimeoutMs, soleModel, statusOf, withDefault } from "../http/status.ts";
+import { VendorOptions } from "../http/vendor-options.ts";
 import { ChatRequests } from "./chat-request.ts";
 import { ChatStream } from "./chat-stream.ts";
 import { type DialectName, dialectAt, dialects } from "./dialects.ts";
+import { chatTools } from "./hosted-tools.ts";
 
 /** `id` and `baseURL` have no defaults, since this may be any server. */
 export interface OpenAICompatibleOptions extends VendorModelOptions {
@@ -53,7 +56,8 @@ export function chatProvider(
     const remedy = `Use one of ${Object.keys(dialects).join(", ")}.`;
     throw new TurnwiseError({ code: "invalid-config", problem: `There is no dialect "${options.dialect}".`, remedy });
   }
-  const requests = new ChatRequests(id, dialect, options.vendorOptions);
+  const vendor = new VendorOptions(id, options.vendorOptions);
+  const requests = new ChatRequests(id, dialect, vendor);
   const prices = new Prices(options, listedAt(endpoint.url));
   /** What overflows have taught us, by model. */
   const windows = new Map<string | undefined, number | undefined>();
@@ -83,6 +87,7 @@ export function chatProvider(
     },
     status: () => statusOf(models),
     models: () => models(),
+    vendorTools: (given) => vendor.describeTools(given),
     secrets: () => endpoint.secrets(),
     close: () => endpoint.close(),
 
@@ -93,7 +98,12 @@ export function chatProvider(
       const translator = new ChatStream(emit, recoverable(request, options.recoverTextCalls ?? false));
       reportUnusable(request, emit);
       try {
-        await endpoint.request("chat/completions", requests.body(request, model), { context, signal, translator });
+        const watched = vendor.watching(translator, request, () => chatTools(emit));
+        await endpoint.request("chat/completions", requests.body(request, model), {
+          context,
+          signal,
+          translator: watched,
+        });
       } catch (error) {
         if (windowIn(error)) windows.set(model, windowIn(error));
         throw error;
@@ -114,7 +124,7 @@ export function chatProvider(
     async embed({ model: named, texts, signal }) {
       const model = named ?? (await soleAmong({ signal }, true));
       const send = async (input: string[]): Promise<ReturnType<typeof embeddingsIn>> =>
-        embeddingsIn(await endpoint.request("embeddings", toJson({ model, input }), { signal }));
+        embeddingsIn(await endpoint.request("embeddings", { model, input }, { signal }));
       return prices.add(model, await embedInBatches(texts, 128, send));
     },
   };

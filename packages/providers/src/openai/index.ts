@@ -1,3 +1,3 @@
 export { type OpenAICompatibleOptions, openaiCompatible } from "./compatible.ts";
 export { lmstudio } from "./lmstudio.ts";
-export { openai } from "./openai.ts";
+export { type OpenAIOptions, openai } from "./openai.ts";
