@@ -10,7 +10,7 @@ import { type Traits, traitsOf } from "./traits.ts";
 interface Target {
   provider: string;
   model: string;
-  cache: boolean;
+  cache: boolean | "1h";
 }
 
 interface Thinking {
@@ -43,6 +43,11 @@ export function messagesRequest(request: ModelRequest, target: Target, emit: Emi
       : byEffort(settings.effort, traits, warn);
   const takesTemperature = traits.takesTemperature && !thinking.isOn;
   if (settings.temperature !== undefined && !takesTemperature) warn("takes no `temperature` here.");
+  let temperature = takesTemperature ? settings.temperature : undefined;
+  if (temperature !== undefined && temperature > 1) {
+    warn("takes no `temperature` over 1, so it is 1.");
+    temperature = 1;
+  }
   // With thinking off, the API refuses thinking blocks in a turn that is under way.
   if (settings.effort === "none" && !thinking.isOn) {
     for (const message of messages) message.content = message.content.filter((block) => !isThinking(block));
@@ -56,8 +61,10 @@ export function messagesRequest(request: ModelRequest, target: Target, emit: Emi
     name,
     description,
     input_schema: parametersOf(inputSchema),
+    // Otherwise a large input is held back until it is whole. Other makers' models may not know the field.
+    eager_input_streaming: model.includes("claude") || undefined,
   }));
-  if (target.cache) markForCache(system.at(-1) ?? tools.at(-1), messages.at(-1)?.content.at(-1));
+  if (target.cache) markForCache(target.cache, system.at(-1) ?? tools.at(-1), messages.at(-1)?.content.at(-1));
 
   return {
     model,
@@ -72,7 +79,7 @@ export function messagesRequest(request: ModelRequest, target: Target, emit: Emi
     messages,
     thinking: thinking.config,
     output_config: format || thinking.effort ? { format, effort: thinking.effort } : undefined,
-    temperature: takesTemperature ? settings.temperature : undefined,
+    temperature,
   };
 }
 
@@ -94,6 +101,7 @@ function byEffort(effort: string | undefined, traits: Traits, warn: (message: st
   if (!effort && traits.thinking === "adaptive") return { isOn: false };
   if (effort === "none" && traits.thinking !== "always") return { isOn: false, config: { type: "disabled" } };
   if (effort === "none") warn("always thinks, so `effort` is `low`.");
+  if (effort === "minimal") warn("has no effort `minimal`, so it is `low`.");
   // Compaction, redaction and changed tools or instructions all change what the thinking was signed with.
   const block_binding = traits.bindsThinking ? { prefix_mismatch_behavior: "drop_block" } : undefined;
   return {
@@ -104,6 +112,6 @@ function byEffort(effort: string | undefined, traits: Traits, warn: (message: st
 }
 
 /** One mark keeps what seldom changes; the other lets the next step read all of this one from the cache. */
-function markForCache(...blocks: (JsonObject | undefined)[]): void {
-  for (const block of blocks) if (block) block.cache_control = { type: "ephemeral" };
+function markForCache(cache: true | "1h", ...blocks: (JsonObject | undefined)[]): void {
+  for (const block of blocks) if (block) block.cache_control = { type: "ephemeral", ...(cache === "1h" && { ttl: cache }) };
 }

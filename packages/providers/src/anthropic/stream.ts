@@ -1,18 +1,24 @@
 import type { FinishReason, JsonObject, Usage } from "@turnwise/transcript";
 import type { StepResult } from "@turnwise/transcript/provider";
 import type { Emit } from "../http/answer.ts";
-import { streamCut } from "../http/errors.ts";
+import { Refusal, streamCut } from "../http/errors.ts";
 import type { Translator } from "../http/frames.ts";
-import { defined, listOf, numberOf, objectOf, textOf } from "../http/json.ts";
+import { defined, listOf, numberOf, objectOf, parseJson, textOf } from "../http/json.ts";
 import { type Slot, signedTurn } from "../http/signed-turn.ts";
+import { afterUnknownStop } from "../http/stop-reason.ts";
 
 type Block =
   | { type: "text"; length: number }
   | { type: "thinking"; thinking: string; signature: string }
   | { type: "redacted_thinking"; data: string }
-  | { type: "tool_use"; index: number; name: string; input: unknown; arguments: string };
+  | { type: "tool_use"; index: number; name: string; input: unknown; arguments: string }
+  /** A call of one of Anthropic's own tools, or its result. */
+  | { type: "server"; block: JsonObject; arguments: string };
 
 const reasons: Record<string, FinishReason> = {
+  end_turn: "done",
+  tool_use: "done",
+  stop_sequence: "done",
   max_tokens: "length",
   model_context_window_exceeded: "length",
   // A vendor's own tool ran out of time: the answer is not whole, and `continue()` goes on with it.
@@ -20,13 +26,14 @@ const reasons: Record<string, FinishReason> = {
   refusal: "refusal",
 };
 
-/** Translates one reply of the Messages API. Blocks of other kinds, such as server tools', are passed over. */
+/** Translates one reply of the Messages API. Server tools' blocks are only kept, to be sent back. */
 export class MessagesStream implements Translator {
   readonly #emit: Emit;
   readonly #blocks = new Map<unknown, Block>();
   readonly #usage: JsonObject = {};
   #callCount = 0;
   #stopReason = "";
+  #stopDetails: JsonObject = {};
 
   constructor(emit: Emit) {
     this.#emit = emit;
@@ -45,12 +52,12 @@ export class MessagesStream implements Translator {
         return false;
       case "message_delta":
         this.#count(frame.usage);
-        this.#stopReason = textOf(objectOf(frame.delta).stop_reason) || this.#stopReason;
+        this.#stop(objectOf(frame.delta));
         return false;
       case "message":
         for (const [index, block] of listOf(frame.content).entries()) this.#start(index, objectOf(block));
         this.#count(frame.usage);
-        this.#stopReason = textOf(frame.stop_reason);
+        this.#stop(frame);
         return true;
       default:
         return frame.type === "message_stop";
@@ -59,15 +66,38 @@ export class MessagesStream implements Translator {
 
   end(): StepResult {
     if (this.#stopReason === "") throw streamCut();
+    if (this.#stopReason === "schema_enforcement_failed") {
+      throw new Refusal("The model's reply did not fit its schema (schema_enforcement_failed), so it was discarded.");
+    }
+    const reason = reasons[this.#stopReason];
+    if (reason === "refusal") this.#explainRefusal();
     const blocks = [...this.#blocks.values()];
-    return defined({
-      reason: reasons[this.#stopReason] ?? "done",
+    const result = defined({
+      reason,
       calls: blocks
         .filter((block) => block.type === "tool_use")
         .map(({ name, input, arguments: json }) => (json ? { name, arguments: json } : { name, input })),
       usage: usageOf(this.#usage),
       vendor: signedTurn(blocks.flatMap(slotsOf)),
     });
+    return reason ? result : afterUnknownStop(this.#stopReason, result, this.#emit);
+  }
+
+  /** How many of the tokens written to the cache stay for an hour. */
+  get hourCacheTokens(): number | undefined {
+    return numberOf(objectOf(this.#usage.cache_creation).ephemeral_1h_input_tokens);
+  }
+
+  #stop({ stop_reason, stop_details }: JsonObject): void {
+    this.#stopReason = textOf(stop_reason) || this.#stopReason;
+    if (stop_details) this.#stopDetails = objectOf(stop_details);
+  }
+
+  #explainRefusal(): void {
+    const [category, explanation] = [textOf(this.#stopDetails.category), textOf(this.#stopDetails.explanation)];
+    if (!category && !explanation) return;
+    const message = `Anthropic refused the request${category && ` (${category})`}. ${explanation}`.trim();
+    this.#emit({ type: "notice", code: "refusal-explained", level: "warning", message });
   }
 
   #start(index: unknown, given: JsonObject): void {
@@ -78,6 +108,7 @@ export class MessagesStream implements Translator {
       this.#emit({ type: "call.delta", ...call, text: "" });
       return;
     }
+    if (/_tool_(use|result)$/.test(textOf(type))) this.#blocks.set(index, { type: "server", block: given, arguments: "" });
     if (type === "text") this.#blocks.set(index, { type, length: 0 });
     if (type === "thinking") this.#blocks.set(index, { type, thinking: "", signature: "" });
     if (type === "redacted_thinking") this.#blocks.set(index, { type, data: textOf(given.data) });
@@ -93,6 +124,8 @@ export class MessagesStream implements Translator {
       const text = textOf(delta.partial_json);
       block.arguments += text;
       this.#emit({ type: "call.delta", index: block.index, name: block.name, text });
+    } else if (block?.type === "server") {
+      block.arguments += textOf(delta.partial_json);
     } else if (block?.type === "thinking") {
       const text = textOf(delta.thinking);
       block.thinking += text;
@@ -110,6 +143,10 @@ export class MessagesStream implements Translator {
 function slotsOf(block: Block): Slot[] {
   if (block.type === "text") return [block];
   if (block.type === "tool_use") return [{ type: "call" }];
+  if (block.type === "server") {
+    const input = parseJson(block.arguments);
+    return [{ type: "reasoning", block: input === undefined ? block.block : { ...block.block, input } }];
+  }
   return block.type === "thinking" && block.signature === "" ? [] : [{ type: "reasoning", block }];
 }
 

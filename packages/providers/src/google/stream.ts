@@ -50,7 +50,13 @@ export class GeminiStream implements Translator {
     });
   }
 
-  #part({ text, thought, thoughtSignature, functionCall }: JsonObject): void {
+  #part({ text, thought, thoughtSignature, functionCall, inlineData, fileData }: JsonObject): void {
+    const media = inlineData ?? fileData;
+    if (isObject(media) && !thought) {
+      const message = `The model made a file (${textOf(media.mimeType)}), which was left out: an answer holds only text.`;
+      this.#emit({ type: "notice", code: "media-unsupported", level: "warning", message });
+      return;
+    }
     if (isObject(functionCall)) {
       const call = { name: textOf(functionCall.name), input: functionCall.args ?? {} };
       const index = this.#calls.push(call) - 1;

@@ -80,6 +80,12 @@ export function refusalError(
 
 function classify(status: number | undefined, clues: string): ErrorCode {
   if (status === 402 || noCredit.test(clues)) return "quota-exceeded";
+  // Gemini's answer for a model that the plan does not include. No wait helps.
+  if (status === 429 && /\blimit: 0\b(?!\.\d)/.test(clues)) return "quota-exceeded";
+  // OpenAI's answer for a model that the project may not use.
+  if (status === 403 && /\bmodel_not_found\b/.test(clues)) return "unknown-model";
+  // Groq's answer for a prompt over the account's rate. The model's window has room for it.
+  if (status === 413 && /rate_limit_exceeded|tokens per minute/i.test(clues)) return "rate-limited";
   // The key is good: it is this input that was turned away.
   if (status === 403 && /moderation|flagged|guardrail/i.test(clues)) return "bad-request";
   if (status === 401 || status === 403 || badKey.test(clues)) return "not-signed-in";

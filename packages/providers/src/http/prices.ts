@@ -1,13 +1,15 @@
 import type { PriceCalculation, PriceOptions } from "@pydantic/genai-prices";
 import type { Usage } from "@turnwise/transcript";
+import type { Emit } from "./answer.ts";
+import { type KnownModel, knownModel, plainName, vendorAt } from "./catalog.ts";
 import type { HttpModelOptions, Price } from "./options.ts";
 
-/** Where in the price table a model is, or nothing if it cannot be there: the table is a megabyte of code. */
+/** Whose model this is, or nothing if no list can have it. */
 export type Listing = (model: string) => PriceOptions | undefined;
 
 /** For a vendor's own models, also when a gateway stands in between. */
 export function listedBy(providerId: string, names: RegExp): Listing {
-  return (model) => (names.test(model) ? { providerId } : undefined);
+  return (model) => (names.test(plainName(model)) ? { providerId } : undefined);
 }
 
 /** For a service that is known by its address. */
@@ -16,30 +18,57 @@ export function listedAt(url: URL): Listing {
   return () => (isPublic ? { providerApiUrl: url.href } : undefined);
 }
 
-/** What a model costs and how much it holds, from the host's word or else from the table that ships with us. */
+interface StepFacts {
+  /** Is told, once for each model, that a vendor's model has no known price. */
+  emit?: Emit;
+  /** How many of the cache writes are kept for an hour, which Anthropic bills at twice the price of input. */
+  hourCacheTokens?: number | undefined;
+}
+
+/**
+ * What a model costs and how much it holds, from the host's word or else from the catalog. That lists current chat
+ * models. Embedding models and older ones are looked up in `@pydantic/genai-prices`, which is a megabyte of code.
+ */
 export class Prices {
   readonly #options: HttpModelOptions;
   readonly #listing: Listing;
+  readonly #unpriced = new Set<string>();
 
   constructor(options: HttpModelOptions, listing: Listing = () => undefined) {
     this.#options = options;
     this.#listing = listing;
   }
 
-  /** Adds `costUsd` where it is known. The host's price wins, then what the service billed, then the table. */
-  async add<Result extends { usage?: Usage }>(model: string, result: Result): Promise<Result> {
+  /** Adds `costUsd` where it is known. The host's price wins, then what the service billed, then the lists. */
+  async add<Result extends { usage?: Usage }>(model: string, result: Result, step: StepFacts = {}): Promise<Result> {
     const { prices } = this.#options;
     if (!result.usage) return result;
     const { costUsd: billed, ...usage } = result.usage;
     if (prices === false || usage.inputTokens === undefined) return { ...result, usage };
-    const price = prices && Object.hasOwn(prices, model) ? prices[model] : undefined;
-    const costUsd = price ? costOf(usage, price) : (billed ?? (await this.#lookUp(model, usage))?.total_price);
+    let price = prices && Object.hasOwn(prices, model) ? prices[model] : undefined;
+    if (billed === undefined) price ??= (await this.#known(model))?.priceAt(usage.inputTokens);
+    const costUsd = price
+      ? costOf(usage, price, step.hourCacheTokens)
+      : (billed ?? (await this.#lookUp(model, usage))?.total_price);
+    if (costUsd === undefined && step.emit) this.#reportUnpriced(model, step.emit);
     return costUsd === undefined ? result : { ...result, usage: { ...usage, costUsd } };
   }
 
   async contextTokens(model: string | undefined): Promise<number | undefined> {
     if (this.#options.contextTokens || !model) return this.#options.contextTokens;
-    return (await this.#lookUp(model, {}))?.model.context_window;
+    return (await this.#known(model))?.contextTokens ?? (await this.#lookUp(model, {}))?.model.context_window;
+  }
+
+  async #known(model: string): Promise<KnownModel | undefined> {
+    const { providerId, providerApiUrl: url } = this.#listing(model) ?? {};
+    return knownModel(url ? vendorAt(new URL(url)) : providerId, model);
+  }
+
+  #reportUnpriced(model: string, emit: Emit): void {
+    if (!this.#listing(model)?.providerId || this.#unpriced.has(model)) return;
+    this.#unpriced.add(model);
+    const message = `No price is known for ${model}, so \`costUsd\` leaves it out. Give one in the provider's \`prices\`, and its window in \`contextTokens\`.`;
+    emit({ type: "notice", code: "model-unlisted", level: "info", message });
   }
 
   async #lookUp(model: string, usage: Usage): Promise<PriceCalculation | undefined> {
@@ -53,7 +82,7 @@ export class Prices {
       cache_write_tokens: usage.cacheWriteTokens,
     };
     try {
-      return calcPrice(tokens, model, listing) ?? undefined;
+      return calcPrice(tokens, model, listing) ?? calcPrice(tokens, plainName(model), listing) ?? undefined;
     } catch {
       // It refuses figures that do not add up. The answer is still good, and its cost is unknown.
       return undefined;
@@ -61,8 +90,10 @@ export class Prices {
   }
 }
 
-function costOf(usage: Usage, { input, output, cacheRead = input, cacheWrite = input }: Price): number {
+function costOf(usage: Usage, price: Price, hourCacheTokens = 0): number {
+  const { input, output, cacheRead = input, cacheWrite = input } = price;
   const { inputTokens = 0, outputTokens = 0, cacheReadTokens = 0, cacheWriteTokens = 0 } = usage;
   const fresh = Math.max(0, inputTokens - cacheReadTokens - cacheWriteTokens);
-  return (fresh * input + cacheReadTokens * cacheRead + cacheWriteTokens * cacheWrite + outputTokens * output) / 1e6;
+  const written = (cacheWriteTokens - hourCacheTokens) * cacheWrite + hourCacheTokens * 2 * input;
+  return (fresh * input + cacheReadTokens * cacheRead + written + outputTokens * output) / 1e6;
 }

@@ -12,9 +12,10 @@ import {
   sendable,
   withOutputInWords,
 } from "../http/history.ts";
+import { fitEffort } from "../effort.ts";
 import { ignored } from "../http/notices.ts";
-import { parametersOf } from "../http/schema.ts";
 import type { Abilities } from "./abilities.ts";
+import { ollamaTool } from "./schema.ts";
 
 interface WireMessage extends JsonObject {
   content: string;
@@ -55,10 +56,7 @@ export function chatRequest(request: ModelRequest, model: string, abilities: Abi
   const history = alternating(sendable(abilities.tools ? request.messages : request.messages.map(withoutCalls)));
   const messages = history.map((message) => wireMessage(message, abilities));
   if (hasText(instructions)) messages.unshift({ role: "system", content: instructions });
-  const offered = tools.map(({ name, description, inputSchema }) => ({
-    type: "function",
-    function: { name, description, parameters: parametersOf(inputSchema) },
-  }));
+  const offered = tools.map(ollamaTool);
 
   const last = request.messages.at(-1);
   const newest = last?.role === "user" ? last.parts : last?.role === "tool" ? (last.attachments ?? []) : [];
@@ -101,13 +99,11 @@ function thinkOf(
   { thinking }: Abilities,
   emit: Emit,
 ): boolean | string | undefined {
-  const { effort } = request.settings;
-  if (effort && effort !== "none" && !thinking)
-    ignored(request, emit, `${model} does not think, so \`effort\` is ignored.`);
-  if (!effort || !thinking) return undefined;
-  // Only GPT-OSS has levels, and it cannot stop thinking.
-  if (!model.includes("gpt-oss")) return effort !== "none";
-  return /^(none|minimal|low)$/.test(effort) ? "low" : effort === "medium" ? "medium" : "high";
+  // A model with no levels takes any of them for "on". GPT-OSS cannot stop thinking.
+  const levels = model.includes("gpt-oss") ? ["low", "medium", "high"] : ["none", "low", "medium", "high", "max"];
+  const warn = (message: string): void => ignored(request, emit, `${model} ${message}`);
+  const effort = fitEffort(request.settings.effort, thinking ? levels : [], warn);
+  return effort === "none" ? false : effort;
 }
 
 /** The template of a model without tools would drop calls and results, and with them what another model did. */

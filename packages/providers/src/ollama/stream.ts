@@ -5,6 +5,7 @@ import { AnswerText, type Emit } from "../http/answer.ts";
 import { streamCut } from "../http/errors.ts";
 import type { Translator } from "../http/frames.ts";
 import { defined, listOf, numberOf, objectOf, textOf } from "../http/json.ts";
+import { afterUnknownStop } from "../http/stop-reason.ts";
 
 /** Translates one reply of `/api/chat`, where calls come whole. */
 export class OllamaStream implements Translator {
@@ -35,8 +36,10 @@ export class OllamaStream implements Translator {
 
   end(): StepResult {
     if (!this.#last) throw streamCut();
-    const { done_reason, prompt_eval_count, eval_count } = this.#last;
+    const { done_reason = "stop", prompt_eval_count, eval_count } = this.#last;
     const usage = defined({ inputTokens: numberOf(prompt_eval_count), outputTokens: numberOf(eval_count) });
-    return this.#text.end({ reason: done_reason === "length" ? "length" : "done", calls: this.#calls, usage });
+    const reason = done_reason === "stop" ? "done" : done_reason === "length" ? "length" : undefined;
+    const result = this.#text.end(defined({ reason, calls: this.#calls, usage }));
+    return reason ? result : afterUnknownStop(textOf(done_reason), result, this.#emit);
   }
 }

@@ -5,6 +5,7 @@ import { AnswerText, type Emit } from "../http/answer.ts";
 import { badResponse, Refusal, streamCut } from "../http/errors.ts";
 import type { Translator } from "../http/frames.ts";
 import { defined, isObject, listOf, numberOf, objectOf, textOf } from "../http/json.ts";
+import { afterUnknownStop } from "../http/stop-reason.ts";
 import { ChatCalls } from "./chat-calls.ts";
 
 /** Stored with a step, so that what its server demands back can be sent again. */
@@ -21,14 +22,29 @@ export interface ChatData {
 }
 
 const reasons: Record<string, FinishReason> = {
+  stop: "done",
+  tool_calls: "done",
+  // What other servers and gateways say for those two.
+  function_call: "done",
+  tool_call: "done",
+  tool_use: "done",
+  end: "done",
+  end_turn: "done",
+  eos: "done",
+  eos_token: "done",
+  stop_sequence: "done",
   length: "length",
   max_tokens: "length",
   model_length: "length",
+  model_context_window_exceeded: "length",
   content_filter: "refusal",
+  refusal: "refusal",
+  sensitive: "refusal",
 };
 
 /** Translates one chat completion, streamed or whole. */
 export class ChatStream implements Translator {
+  readonly #emit: Emit;
   readonly #text: AnswerText;
   readonly #calls: ChatCalls;
   readonly #details: JsonObject[] = [];
@@ -40,6 +56,7 @@ export class ChatStream implements Translator {
   #thoughtInBlocks = false;
 
   constructor(emit: Emit, recoverableTools: readonly ToolSchema[] = []) {
+    this.#emit = emit;
     this.#text = new AnswerText(emit, recoverableTools);
     this.#calls = new ChatCalls(emit);
   }
@@ -63,7 +80,7 @@ export class ChatStream implements Translator {
   end(): StepResult {
     if (!this.#isChat) throw badResponse("The reply is not a chat completion.");
     if (this.#finish === "") throw streamCut("The reply ended with no finish reason, so it may be incomplete.");
-    const reason = this.#refused ? "refusal" : (reasons[this.#finish] ?? "done");
+    const reason = this.#refused ? "refusal" : reasons[this.#finish];
     const calls = this.#calls.end();
     const data = defined<Omit<ChatData, "version">>({
       echo: calls.length > 0 && (this.#echo === true || this.#details.length === 0) ? this.#echo : undefined,
@@ -72,7 +89,9 @@ export class ChatStream implements Translator {
       extras: this.#calls.extras(),
     });
     const vendor = Object.keys(data).length > 0 ? { version: 1, ...data } : undefined;
-    return this.#text.end(defined({ reason, calls, usage: this.#usage && usageOf(this.#usage), vendor }));
+    const usage = this.#usage && usageOf(this.#usage);
+    const result = this.#text.end(defined({ reason, calls, usage, vendor }));
+    return reason ? result : afterUnknownStop(this.#finish, result, this.#emit);
   }
 
   #delta(delta: JsonObject): void {

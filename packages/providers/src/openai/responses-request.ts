@@ -2,10 +2,10 @@ import type { JsonObject, Part } from "@turnwise/transcript";
 import type { Message, ModelRequest } from "@turnwise/transcript/provider";
 import type { Emit } from "../http/answer.ts";
 import { dataUrl, hasText, inputOf, isFilled, ownData, readable, resultText, sendable } from "../http/history.ts";
-import { toJson } from "../http/json.ts";
+import { parseJson, textOf, toJson } from "../http/json.ts";
 import { ignored } from "../http/notices.ts";
 import { answerFormat, parametersOf } from "../http/schema.ts";
-import { piecesOf } from "../http/signed-turn.ts";
+import { type Piece, piecesOf } from "../http/signed-turn.ts";
 
 const neverReasons = /^(ft:)?(gpt-[34]|chatgpt)|-chat\b/;
 const alwaysReasons = /^(ft:)?(o\d|gpt-([5-9]|\d\d)|codex)/;
@@ -24,13 +24,16 @@ export function responsesRequest(request: ModelRequest, provider: string, model:
     ignored(request, emit, `${model} takes no \`temperature\` while it reasons.`);
     temperature = undefined;
   }
+  const messages = sendable(request.messages);
+  const callIds = new CallIds();
   return {
     model,
     stream: true,
     store: false,
     include: mayReason ? ["reasoning.encrypted_content"] : undefined,
     instructions: hasText(instructions) ? instructions : undefined,
-    input: sendable(request.messages).flatMap((message) => itemsOf(message, ownData(message, provider, request.model))),
+    input: messages.flatMap((message) => itemsOf(message, ownData(message, provider, request.model), callIds)),
+    prompt_cache_key: cacheKey(messages),
     ...(tools.length > 0 && {
       // Left to its default, `strict` would make every optional argument required.
       tools: tools.map(({ name, description, inputSchema }) => ({
@@ -49,20 +52,64 @@ export function responsesRequest(request: ModelRequest, provider: string, model:
   };
 }
 
-function itemsOf(message: Message, data: unknown): JsonObject[] {
+/** Sends requests that begin alike to one cache: the steps of a conversation, and those of its forks. */
+function cacheKey([first]: Message[]): string {
+  const opening = first?.role === "user" ? first.parts.map((part) => (part.type === "text" ? part.text : part.name)) : [];
+  return process.getBuiltinModule("node:crypto").hash("sha256", opening.join("\n"), "hex").slice(0, 32);
+}
+
+/** Gives calls the ids that their model gave them. Ours stand in for one that a server has used twice. */
+class CallIds {
+  readonly #sent = new Map<string, string>();
+  readonly #used = new Set<string>();
+
+  /** Says whether `theirs` was taken. */
+  adopt(ours: string, theirs: string): boolean {
+    if (theirs === "" || this.#used.has(theirs)) return false;
+    this.#used.add(theirs);
+    this.#sent.set(ours, theirs);
+    return true;
+  }
+
+  of(ours: string): string {
+    return this.#sent.get(ours) ?? ours;
+  }
+}
+
+/** A model's own items go back as it made them: OpenAI drops the reasoning that follows a changed one. */
+function itemsOf(message: Message, data: unknown, callIds: CallIds): JsonObject[] {
   if (message.role === "user") return [{ role: "user", content: contentOf(message.parts) }];
   if (message.role === "tool") {
     const text = resultText(message);
     const output = message.attachments?.length ? contentOf([{ type: "text", text }, ...message.attachments]) : text;
-    return [{ type: "function_call_output", call_id: message.callId, output }];
+    return [{ type: "function_call_output", call_id: callIds.of(message.callId), output }];
   }
   return piecesOf(message, data).map((piece) => {
     if (piece.type === "reasoning") return piece.block;
-    if (piece.type === "text")
-      return { role: "assistant", content: [{ type: "output_text", text: piece.text }], phase: piece.phase };
-    const { call } = piece;
-    return { type: "function_call", call_id: call.id, name: call.name, arguments: toJson(inputOf(call)) };
+    return piece.type === "text" ? messageItem(piece) : callItem(piece, callIds);
   });
+}
+
+function messageItem({ text, phase, fields }: Extract<Piece, { type: "text" }>): JsonObject {
+  // The empty line is what history put between two messages.
+  const part = { type: "output_text", text: text.replace(/^\n\n/, "") };
+  if (!fields) return { role: "assistant", content: [part], phase };
+  const content = [{ ...part, annotations: [] }];
+  return { type: "message", role: "assistant", id: fields.id, status: "completed", content, phase };
+}
+
+function callItem({ call, fields = {} }: Extract<Piece, { type: "call" }>, callIds: CallIds): JsonObject {
+  const isOwn = callIds.adopt(call.id, textOf(fields.call_id));
+  const [written, original] = [toJson(inputOf(call)), textOf(fields.arguments)];
+  // An approver may have changed the input since.
+  const isUnchanged = original !== "" && JSON.stringify(parseJson(original)) === written;
+  return {
+    type: "function_call",
+    ...(isOwn && { id: fields.id, status: "completed" }),
+    call_id: callIds.of(call.id),
+    name: call.name,
+    arguments: isUnchanged ? original : written,
+  };
 }
 
 function contentOf(parts: Part[]): JsonObject[] {

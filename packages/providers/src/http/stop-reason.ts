@@ -1,0 +1,14 @@
+import type { StepResult } from "@turnwise/transcript/provider";
+import type { Emit } from "./answer.ts";
+import { Refusal } from "./errors.ts";
+
+/**
+ * Ends a step whose stop reason we do not know. It may mean that the reply was cut off or withdrawn, so a reply with
+ * calls fails, and none of them runs. One with only text stands, with a notice: servers have many words for "done".
+ */
+export function afterUnknownStop(stopReason: string, result: StepResult, emit: Emit): StepResult {
+  const message = `The model stopped for a reason that Turnwise does not know, "${stopReason.slice(0, 80)}"`;
+  if (result.calls?.length) throw new Refusal(`${message}, so its calls did not run.`);
+  emit({ type: "notice", code: "unknown-stop", level: "warning", message: `${message}. Its answer may not be whole.` });
+  return result;
+}
