@@ -188,7 +188,7 @@ test.each<[Name, string, Partial<ModelRequest>, object, string[]?]>([
     "ollama",
     "sets the window and forbids cutting",
     { settings: { effort: "low", maxOutputTokens: 9 } },
-    { options: { num_ctx: 32_768, num_predict: 9 }, truncate: false, think: true },
+    { options: { num_ctx: 32_768, num_predict: 9 }, truncate: false, think: "low" },
   ],
   ["ollama", "asks for a format", { output }, { format: output }],
   [

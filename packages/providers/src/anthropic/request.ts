@@ -113,5 +113,6 @@ function byEffort(effort: string | undefined, traits: Traits, warn: (message: st
 
 /** One mark keeps what seldom changes; the other lets the next step read all of this one from the cache. */
 function markForCache(cache: true | "1h", ...blocks: (JsonObject | undefined)[]): void {
-  for (const block of blocks) if (block) block.cache_control = { type: "ephemeral", ...(cache === "1h" && { ttl: cache }) };
+  for (const block of blocks)
+    if (block) block.cache_control = { type: "ephemeral", ...(cache === "1h" && { ttl: cache }) };
 }

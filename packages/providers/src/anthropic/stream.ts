@@ -108,7 +108,8 @@ export class MessagesStream implements Translator {
       this.#emit({ type: "call.delta", ...call, text: "" });
       return;
     }
-    if (/_tool_(use|result)$/.test(textOf(type))) this.#blocks.set(index, { type: "server", block: given, arguments: "" });
+    if (/_tool_(use|result)$/.test(textOf(type)))
+      this.#blocks.set(index, { type: "server", block: given, arguments: "" });
     if (type === "text") this.#blocks.set(index, { type, length: 0 });
     if (type === "thinking") this.#blocks.set(index, { type, thinking: "", signature: "" });
     if (type === "redacted_thinking") this.#blocks.set(index, { type, data: textOf(given.data) });

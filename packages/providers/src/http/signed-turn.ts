@@ -24,7 +24,9 @@ export type Piece =
 
 /** Nothing, if the text and the calls alone say it all. */
 export function signedTurn(slots: Slot[]): SignedTurn | undefined {
-  const matters = slots.some((slot) => slot.type === "reasoning" || slot.fields || (slot.type === "text" && slot.phase));
+  const matters = slots.some(
+    (slot) => slot.type === "reasoning" || slot.fields || (slot.type === "text" && slot.phase),
+  );
   return matters ? { version: 1, slots } : undefined;
 }
 

@@ -1,6 +1,7 @@
 import { type JsonObject, type Part, TurnwiseError } from "@turnwise/transcript";
 import type { ToolSchema } from "@turnwise/transcript/plugin";
 import { forcesCall, type Message, type ModelRequest } from "@turnwise/transcript/provider";
+import { fitEffort } from "../effort.ts";
 import type { Emit } from "../http/answer.ts";
 import {
   alternating,
@@ -12,7 +13,6 @@ import {
   sendable,
   withOutputInWords,
 } from "../http/history.ts";
-import { fitEffort } from "../effort.ts";
 import { ignored } from "../http/notices.ts";
 import type { Abilities } from "./abilities.ts";
 import { ollamaTool } from "./schema.ts";

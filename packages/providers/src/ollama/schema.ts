@@ -50,6 +50,9 @@ function resolve(root: JsonObject, reference: string): JsonObject {
   if (!reference.startsWith("#")) return {};
   const keys = reference.split("/").slice(1);
   return objectOf(
-    keys.reduce<unknown>((node, key) => Reflect.get(Object(node), key.replaceAll("~1", "/").replaceAll("~0", "~")), root),
+    keys.reduce<unknown>(
+      (node, key) => Reflect.get(Object(node), key.replaceAll("~1", "/").replaceAll("~0", "~")),
+      root,
+    ),
   );
 }

@@ -54,7 +54,8 @@ export function responsesRequest(request: ModelRequest, provider: string, model:
 
 /** Sends requests that begin alike to one cache: the steps of a conversation, and those of its forks. */
 function cacheKey([first]: Message[]): string {
-  const opening = first?.role === "user" ? first.parts.map((part) => (part.type === "text" ? part.text : part.name)) : [];
+  const opening =
+    first?.role === "user" ? first.parts.map((part) => (part.type === "text" ? part.text : part.name)) : [];
   return process.getBuiltinModule("node:crypto").hash("sha256", opening.join("\n"), "hex").slice(0, 32);
 }
 
