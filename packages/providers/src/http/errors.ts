@@ -96,12 +96,14 @@ function classify(status: number | undefined, clues: string): ErrorCode {
   if (badHistory.test(clues)) return "history-refused";
   if (noTools.test(clues)) return "tools-refused";
   if (badMedia.test(clues)) return "media-refused";
-  if (/rate[_ ]limit|RESOURCE_EXHAUSTED/i.test(clues)) return "rate-limited";
-  if (status === 503 || status === 529 || status === 498 || /overloaded/i.test(clues)) return "overloaded";
+  if (/rate[_ ]limit|RESOURCE_EXHAUSTED|throttlingException/i.test(clues)) return "rate-limited";
+  if (status === 503 || status === 529 || status === 498 || /overloaded|serviceUnavailableException/i.test(clues))
+    return "overloaded";
   if (status === 408 || status === 504) return "timeout";
   if (noModel.test(clues) || (status === 404 && /\bmodel:/.test(clues))) return "unknown-model";
   if (status === 501 || /does not support/i.test(clues)) return "unsupported";
-  if (status === undefined) return /invalid[_ ](request|prompt|image)/i.test(clues) ? "bad-request" : "server-error";
+  if (status === undefined)
+    return /invalid[_ ](request|prompt|image)|validationException/i.test(clues) ? "bad-request" : "server-error";
   return status >= 500 ? "server-error" : "bad-request";
 }
 
