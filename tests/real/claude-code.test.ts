@@ -113,6 +113,7 @@ test("a prompt stays text, host tools are offered outright, and model and effort
     ["setting-ignored"],
   ]);
   expect(JSON.stringify(bench.lastRequest.raw.body)).toMatch(/Show @secret\.txt.*"effort":"high"/s);
+  bench.server.script(["Noted."]);
   await bench.chat.send([{ type: "file", mediaType: "text/plain", name: "note.txt", data: btoa("A note of 3319.") }])
     .result;
   expect(JSON.stringify(bench.lastRequest.raw.body)).toContain("A note of 3319.");

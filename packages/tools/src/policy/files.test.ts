@@ -143,6 +143,7 @@ describe("protected files", () => {
     ["read", ".claude/settings.json"],
     ["write", ".gitignore"],
     ["write", "AGENTS.md"],
+    ["write", "~/.claude/plans/paint.md"],
     ["write", "scripts/other"],
     ["command", "echo .env >> .gitignore"],
     ["command", "find . -type f \\( -name '*.ts' -o -name '*.md' \\) | xargs grep a"],

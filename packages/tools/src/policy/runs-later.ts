@@ -25,9 +25,12 @@ function inAnyFormat(name: string): string[] {
   return ["json", "yml", "yaml", "toml"].map((ending) => `${name}.${ending}`);
 }
 
+/** Claude Code writes its plans among its settings, and they are only text. */
+const PLAN = /\/\.claude\/plans\/[^/]+\.md\/$/;
+
 /** Takes a path with forward slashes. */
 export function isNamedAsRunningLater(path: string): boolean {
-  const enclosed = `/${path.toLowerCase()}/`;
+  const enclosed = `/${path.toLowerCase()}/`.replace(PLAN, "/");
   return FILES_THAT_RUN_LATER.some((name) => enclosed.includes(`/${name}/`));
 }
 
