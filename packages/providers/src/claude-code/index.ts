@@ -23,6 +23,7 @@ import {
   sessionLost,
   startProcess,
 } from "../agent/index.ts";
+import { Limits } from "../agent/limits.ts";
 import { AGENT_OPTIONS } from "../agent/options.ts";
 import { secretsInFiles } from "../agent/stored-secrets.ts";
 import { Channel, streamJson } from "./channel.ts";
@@ -75,6 +76,7 @@ export function claudeCode(options: ClaudeCodeOptions = {}): AgentProvider {
     return process;
   };
   const config = (): string => configFolder(environmentOf(options));
+  const limits = new Limits();
   return {
     kind: "agent",
     id: options.id ?? "claude-code",
@@ -93,9 +95,9 @@ export function claudeCode(options: ClaudeCodeOptions = {}): AgentProvider {
       sandbox: true,
     },
     coverage,
-    status: () => programStatus(program, options, () => isSignedIn(options)),
+    status: async () => ({ ...(await programStatus(program, options, () => isSignedIn(options))), ...limits.status() }),
     models: () => listModels(options, track),
-    open: (opening, host) => open(options, opening, host, track),
+    open: (opening, host) => open(options, opening, host, { track, limits }),
     erase: ({ sessionId }) => eraseSession(environmentOf(options), sessionId),
     secrets: () => [...secretsOf(options), ...secretsInFiles(keyFiles.map((name) => join(config(), name)))],
     sessions: { list: (query) => listSessions(config(), query), load: (id) => loadSession(config(), id) },
@@ -109,7 +111,7 @@ async function open(
   options: ClaudeCodeOptions,
   opening: OpenOptions,
   host: AgentHost,
-  track: Track,
+  { track, limits }: { track: Track; limits: Limits },
 ): Promise<AgentSession> {
   const id = opening.resume?.sessionId ?? randomUUID();
   const lost = (cause?: unknown): Error => sessionLost(`Claude Code cannot resume the session ${id}.`, cause);
@@ -126,7 +128,7 @@ async function open(
   });
   void process.exited.then(() => mod.remove());
   const place = { cwd: opening.cwd, home: homeOf(environmentOf(options)) };
-  const session = new ClaudeSession(track(process), host, { ...opening, id, place, project, mod });
+  const session = new ClaudeSession(track(process), host, { ...opening, id, place, project, mod, limits });
   try {
     await session.initialize(opening);
     await session.append(opening.history, opening.signal);

@@ -3,6 +3,7 @@
 import { join } from "node:path";
 import type { JsonObject } from "@turnwise/transcript";
 import { type Environment, homeOf, type Program } from "../agent/index.ts";
+import type { RateLimitInfo } from "./limits.ts";
 
 export const program: Program = {
   name: "Claude Code",
@@ -54,6 +55,7 @@ export interface Frame {
   error_status?: number | null;
   attempt?: number;
   max_retries?: number;
+  rate_limit_info?: RateLimitInfo;
   /** `result`. */
   is_error?: boolean;
   result?: string;

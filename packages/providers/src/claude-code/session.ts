@@ -1,11 +1,13 @@
 import { type JsonObject, type Part, type PlanEntry, TurnwiseError } from "@turnwise/transcript";
 import type { AgentHost, AgentSession, Message, OpenOptions, PromptOptions } from "@turnwise/transcript/provider";
 import { agentError, checkMode, type Failure, type Outcome, type Subprocess, Turns } from "../agent/index.ts";
+import type { Limits } from "../agent/limits.ts";
 import { Calls } from "./calls.ts";
 import { Channel, isDelivered } from "./channel.ts";
 import { endingOf, hopelessRetry } from "./failures.ts";
 import { toApiMessages, toBlocks } from "./history.ts";
 import { serveTools } from "./host-tools.ts";
+import { type RateLimitInfo, reportLimits, withReset } from "./limits.ts";
 import type { Mod, Row } from "./mod.ts";
 import { Permissions } from "./permissions.ts";
 import { modes, Preferences } from "./preferences.ts";
@@ -61,6 +63,9 @@ export class ClaudeSession implements AgentSession {
   readonly #preferences: Preferences;
   readonly #turns: Turns<Frame & Marker>;
   readonly #asking = new Map<string, AbortController>();
+  readonly #limits: Limits;
+  /** Claude Code reports only changes, so this outlasts a prompt. */
+  #lastLimit: RateLimitInfo | undefined;
   #run = newRun();
   #idle = true;
   #unscreened = false;
@@ -68,12 +73,13 @@ export class ClaudeSession implements AgentSession {
   constructor(
     process: Subprocess,
     host: AgentHost,
-    setup: OpenOptions & { id: string; place: Place; project: Project; mod: Mod },
+    setup: OpenOptions & { id: string; place: Place; project: Project; mod: Mod; limits: Limits },
   ) {
     this.id = setup.id;
     this.#host = host;
     this.#tools = setup.tools;
     this.#cwd = setup.cwd;
+    this.#limits = setup.limits;
     this.#calls = new Calls(setup.place, this.#toolNames);
     const saved = setup.resume?.state as SessionState | undefined;
     if (saved?.version === 1) this.#calls.plan.restore(saved.plan);
@@ -189,6 +195,10 @@ export class ClaudeSession implements AgentSession {
     if (frame.request) void this.#answer(requestId, frame.request);
     if (type === "control_cancel_request") this.#asking.get(requestId)?.abort();
     if (type === "assistant" && !frame.parent_tool_use_id) run.errorKind = frame.error;
+    if (frame.rate_limit_info) {
+      this.#lastLimit = frame.rate_limit_info;
+      reportLimits(this.#limits, frame.rate_limit_info);
+    }
     if (type === "result") this.#conclude(frame);
     if (subtype === "status" && frame.permissionMode) this.#preferences.mode = frame.permissionMode;
     if (subtype === "task_started") run.tasks.add(taskId);
@@ -207,7 +217,7 @@ export class ClaudeSession implements AgentSession {
     if (!this.#turns.running || this.#run.stopping) return;
     const ending = endingOf(result, this.#run.errorKind);
     if ("reason" in ending) this.#run.outcome = ending;
-    else this.#stop(ending);
+    else this.#stop(withReset(ending, this.#lastLimit, this.#limits));
   }
 
   #settle(): void {

@@ -6,6 +6,7 @@ import { AGENT_OPTIONS } from "../agent/options.ts";
 import { secretsInFiles } from "../agent/stored-secrets.ts";
 import { isSignedIn, listModels, listSessions, loadSession } from "./catalog.ts";
 import { eraseSession } from "./erase.ts";
+import { CodexLimits } from "./limits.ts";
 import { openSession } from "./open.ts";
 import { codexHome, program } from "./protocol.ts";
 import { serverPool } from "./server.ts";
@@ -54,6 +55,7 @@ export function codex(given: CodexOptions = {}): AgentProvider {
   const { id = "codex", sandbox, ...options } = given;
   const pool = serverPool(options);
   const home = codexHome(environmentOf(options));
+  const limits = new CodexLimits(environmentOf(options));
   return {
     kind: "agent",
     id,
@@ -70,9 +72,12 @@ export function codex(given: CodexOptions = {}): AgentProvider {
       modes,
     },
     coverage,
-    status: () => programStatus(program, options, () => pool.use(isSignedIn)),
+    status: async () => ({
+      ...(await programStatus(program, options, () => pool.use(isSignedIn))),
+      ...limits.status(),
+    }),
     models: () => pool.use(listModels),
-    open: (opening, host) => openSession(pool, { ...options, sandbox }, opening, host),
+    open: (opening, host) => openSession(pool, { ...options, sandbox, limits }, opening, host),
     erase: ({ sessionId }) => pool.use((server) => eraseSession(server, environmentOf(options), sessionId)),
     secrets: () => [...secretsOf(options), ...secretsInFiles(keyFiles.map((name) => join(home, name)))],
     sessions: {

@@ -7,6 +7,7 @@ import type { Pool } from "../agent/pool.ts";
 import { confinedSetup } from "./confined.ts";
 import { guardThread } from "./guard.ts";
 import { developerMessage, offeredName } from "./history.ts";
+import type { CodexLimits } from "./limits.ts";
 import { enterProject } from "./project.ts";
 import { type Config, program } from "./protocol.ts";
 import type { AppServer } from "./server.ts";
@@ -23,7 +24,7 @@ interface Opened {
 /** Starts or resumes a thread, checks that it is behind the gate, and gives it its history. */
 export async function openSession(
   pool: Pool<AppServer>,
-  { sandbox, ...agent }: AgentOptions & { sandbox?: Sandbox },
+  { sandbox, limits, ...agent }: AgentOptions & { sandbox?: Sandbox; limits: CodexLimits },
   options: OpenOptions,
   host: AgentHost,
 ): Promise<AgentSession> {
@@ -43,6 +44,7 @@ export async function openSession(
     session = new CodexSession(lease, host, {
       threadId: opened.thread.id,
       state,
+      limits,
       cwd,
       mcpServers: Object.keys(config.mcp_servers ?? {}),
       tools: new Map(options.tools.map(({ name }) => [offeredName(name), name])),

@@ -4,6 +4,7 @@ import { bypassProxy, type Loopback } from "../agent/loopback/server.ts";
 import type { Confinable } from "../agent/options.ts";
 import { Pool } from "../agent/pool.ts";
 import { hookSetting, serveHook } from "./hooks.ts";
+import type { LimitsUpdate } from "./limits.ts";
 import { type Frame, program } from "./protocol.ts";
 
 export interface Listener {
@@ -60,6 +61,8 @@ export class AppServer {
   readonly process: Subprocess;
   /** Where Codex keeps the user's configuration. */
   home = "";
+  /** Limits are the account's, so their updates name no thread. */
+  onLimits: ((update: LimitsUpdate) => void) | undefined;
   readonly #listeners = new Map<string, Listener>();
   readonly #unclaimed = new Map<string, { frames: Frame[]; timer: NodeJS.Timeout }>();
   #lastId = 0;
@@ -161,7 +164,8 @@ export class AppServer {
     const threadId: string | undefined = frame.params?.threadId;
     const listener = this.#listeners.get(threadId);
     if (frame.method === "thread/closed") this.process.replies.resolve(`closed ${threadId}`, undefined);
-    if (listener) listener.receive(frame);
+    if (frame.method === "account/rateLimits/updated") this.onLimits?.((message.params ?? {}) as LimitsUpdate);
+    else if (listener) listener.receive(frame);
     else if (threadId) this.#hold(threadId, frame);
     else this.#refuse(frame);
   }

@@ -6,6 +6,7 @@ import type { Lease } from "../agent/pool.ts";
 import { dataUrl } from "../http/history.ts";
 import { failureOf } from "./failures.ts";
 import { developerMessage, type ResponseItem, textOf, toItems } from "./history.ts";
+import type { CodexLimits } from "./limits.ts";
 import { type Frame, program, type TurnError } from "./protocol.ts";
 import { type Asking, answer } from "./requests.ts";
 import type { AppServer, Listener } from "./server.ts";
@@ -24,6 +25,7 @@ export interface SessionState {
 interface Setup {
   threadId: string;
   state: SessionState;
+  limits: CodexLimits;
   cwd: string;
   mcpServers: string[];
   tools: ReadonlyMap<string, string>;
@@ -70,6 +72,7 @@ export class CodexSession implements AgentSession {
     this.#server = lease.value;
     this.#host = host;
     this.#setup = setup;
+    this.#server.onLimits = setup.limits.update.bind(setup.limits);
     this.#translator = new Translator(this.id, (text) => this.#server.process.redact(text));
     this.#turns = new Turns({
       begins: ({ method }) => method === "turn/started",
@@ -233,7 +236,7 @@ export class CodexSession implements AgentSession {
 
   #outcome(error: TurnError | undefined): Outcome | Error {
     if (!error) return {};
-    const failure = failureOf(error);
+    const failure = this.#setup.limits.explain(failureOf(error));
     if (/incomplete.*max_output_tokens/i.test(failure.message)) return { reason: "length" };
     if (/incomplete.*content_filter/i.test(failure.message)) return { reason: "refusal" };
     return agentError(program, { ...failure, message: this.#server.process.redact(failure.message) });
