@@ -51,6 +51,7 @@ const routes = ({ turnId, id: requestId, seq }) => ({
   configure: ["configure starts", ["/api/acp/session/config", { body }]],
   complete: ["send starts", ["/api/chat/completions", { body: { ...body, messages } }]],
   answer: ["answer", ["/api/chat/permission", { body: { requestId, decision: "allow" } }]],
+  claim: ["none", ["/api/chat/claim", { body: { requestId, claimant: "tab" } }]],
   listRequests: ["answer", ["/api/requests"], [`/api/requests?conversationId=${id}`]],
   listConversations: ["view", ["/api/conversations?limit=1"], ["/api/conversations?search=Time&status=waiting"]],
   getConversation: ["view", [at]],

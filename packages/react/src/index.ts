@@ -10,5 +10,6 @@ export type { AuditEntry, Task } from "@turnwise/transcript/reports";
 export { type Client, createClient, type Input, indexedDbCache } from "./client/index.ts";
 export { TurnwiseProvider, useClient } from "./provider.tsx";
 export { useChanges } from "./use-changes.ts";
+export { useClientTool } from "./use-client-tool.ts";
 export { type UseConversation, useConversation } from "./use-conversation.ts";
 export { type Resource, useConversations, useProviders, useRequests, useResource } from "./use-resource.ts";

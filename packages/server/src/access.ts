@@ -1,6 +1,12 @@
 import { randomUUID } from "node:crypto";
 import type { Conversation, Input, Orchestrator, SendOptions, Turn } from "@turnwise/core";
-import { type Answer, isTurnwiseError, type JsonObject, type OpenRequest } from "@turnwise/transcript";
+import {
+  type Answer,
+  isTurnwiseError,
+  type JsonObject,
+  type OpenRequest,
+  type ResultAnswer,
+} from "@turnwise/transcript";
 import type { SessionConfig } from "@turnwise/transcript/gateway";
 import type { Message } from "@turnwise/transcript/provider";
 import type { ConversationInfo, NewConversation } from "@turnwise/transcript/store";
@@ -274,15 +280,26 @@ export class Access {
     return (await this.requests(conversationId)).some((request) => request.id === id);
   }
 
-  async answer(id: string, answer: Answer, conversationId?: string): Promise<boolean> {
-    const owner = this.permissions.hasRules ? undefined : this.owner;
-    const request = (await this.app.requests.list({ owner, conversationId })).find((open) => open.id === id);
-    if (!request || !(await this.#mayAnswer(request))) return false;
+  async answer(id: string, given: Answer | ResultAnswer, conversationId?: string): Promise<boolean> {
+    const request = await this.#answerable(id, conversationId);
+    if (!request) return false;
+    const answer: Answer =
+      "error" in given ? { decision: "deny", reason: given.error } : { decision: "allow", ...given };
     // A host that judges by the input has to judge the one that would run.
     const edited = answer.input === undefined ? request : { ...request, input: answer.input };
     if (!(await this.#mayAnswer(edited, answer)))
       throw refusal("forbidden", "You may not give this answer.", "Answer without changing or remembering the call.");
-    return this.app.requests.answer(id, { ...answer, actor: this.owner });
+    return this.app.requests.answer(id, { ...given, actor: this.owner });
+  }
+
+  async claim(id: string, claimant: string, conversationId?: string): Promise<boolean> {
+    return (await this.#answerable(id, conversationId)) !== undefined && this.app.requests.claim(id, claimant);
+  }
+
+  async #answerable(id: string, conversationId: string | undefined): Promise<OpenRequest | undefined> {
+    const owner = this.permissions.hasRules ? undefined : this.owner;
+    const request = (await this.app.requests.list({ owner, conversationId })).find((open) => open.id === id);
+    return request && (await this.#mayAnswer(request)) ? request : undefined;
   }
 
   async #mayAnswer(request: OpenRequest, answer?: Answer): Promise<boolean> {

@@ -1,7 +1,7 @@
 import { createHash } from "node:crypto";
 import type { SessionSummary } from "@turnwise/transcript/gateway";
 import type { AgentProvider, SessionInfo } from "@turnwise/transcript/provider";
-import type { ConversationInfo } from "@turnwise/transcript/store";
+import { type ConversationInfo, hasTurn } from "@turnwise/transcript/store";
 import type { Access } from "./access.ts";
 import { folderWithin } from "./folders.ts";
 import { notFound } from "./http/errors.ts";
@@ -23,14 +23,15 @@ export async function listSessions(access: Access, agentId: string): Promise<Ses
   const bound = new Set(links.map(({ sessionId }) => sessionId));
   const ours = items
     .filter(({ id, model }) => latest.has(id) || model?.[0]?.split("/")[0] === agentId)
-    .map(({ id, title, cwd, status, startedAt, updatedAt }) => {
+    .map((info) => {
+      const { id, title, cwd, startedAt, updatedAt } = info;
       return {
         agentId,
         sessionId: latest.get(id),
         conversationId: id,
         title,
         cwd,
-        running: status !== "idle",
+        running: hasTurn(info),
         startedAt,
         updatedAt,
       };

@@ -24,9 +24,11 @@ type ActivityOf<T extends Tool> = { input: InputOf<T> } & (
 /** An activity or a request, with the types of the tool that it is a call of. */
 export type CallOf<T extends Tool, Value = Activity> = Value extends Activity
   ? Value & ActivityOf<T>
-  : Value extends ApprovalRequest | ResultRequest
+  : Value extends ApprovalRequest
     ? Value & { input: InputOf<T> }
-    : never;
+    : Value extends ResultRequest
+      ? Value & { input: Parameters<T["execute"]>[0] }
+      : never;
 
 /**
  * Whether an activity or a request is a call of this tool, with input that has passed its schema. In a browser, give

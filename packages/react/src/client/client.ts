@@ -4,6 +4,7 @@ import {
   isTurnwiseError,
   type OpenRequest,
   type Part,
+  type ResultAnswer,
   type TurnState,
 } from "@turnwise/transcript";
 import type { ConversationSummary, ProviderSummary, SessionConfig, SessionSummary } from "@turnwise/transcript/gateway";
@@ -88,10 +89,12 @@ export interface Client {
     open(agentId: string, sessionId: string): Promise<ConversationSummary>;
   };
   requests: {
-    /** Open approvals and questions, across conversations. */
+    /** Open approvals, questions and client tools' calls, across conversations. */
     list(): Promise<OpenRequest[]>;
     /** Resolves `false` if it was no longer open. */
-    answer(requestId: string, answer: Omit<Answer, "actor">): Promise<boolean>;
+    answer(requestId: string, answer: Omit<Answer, "actor" | "output"> | ResultAnswer): Promise<boolean>;
+    /** Takes on a client tool's call. Resolves `false` if another claimant has it. `runClientTool` does this for you. */
+    claim(requestId: string, claimant: string): Promise<boolean>;
   };
   grants: {
     /** What answers with `remember` allow in a conversation. */
@@ -200,6 +203,7 @@ export function createClient(options: ClientOptions = {}): Client {
     requests: {
       list: () => field("requests", "/api/requests"),
       answer: (requestId, answer) => field("answered", "/api/chat/permission", { body: { ...answer, requestId } }),
+      claim: (requestId, claimant) => field("claimed", "/api/chat/claim", { body: { requestId, claimant } }),
     },
     grants: {
       list: (id) => field("grants", `${at(id)}/grants`),

@@ -12,7 +12,10 @@ import { DiffView, FileCard, Plan, ToolCall } from "./activity.tsx";
 import { Message, UserMessage } from "./message.tsx";
 import { Approval, Questions } from "./requests.tsx";
 
-const defaults = { Approval, DiffView, FileCard, Message, Plan, Questions, ToolCall, UserMessage };
+/** What a tool gave to `context.data()`. Only the host knows how to show it. */
+const Data = (_: { name: string; value: unknown }): ReactNode => null;
+
+const defaults = { Approval, Data, DiffView, FileCard, Message, Plan, Questions, ToolCall, UserMessage };
 
 /** The components that a transcript is made of. */
 export type TranscriptComponents = {
@@ -101,6 +104,8 @@ const Item = /* @__PURE__ */ memo(function Item({ entry }: { entry: Entry }): Re
       return !event.origin && <parts.UserMessage parts={event.input} />;
     case "artifact.created":
       return <parts.FileCard artifact={event.artifact} onOpen={parts.onOpenFile} />;
+    case "data":
+      return <parts.Data name={event.name} value={event.value} />;
     case "notice":
       return (
         <p data-part="notice" data-level={event.level ?? "info"}>

@@ -1,6 +1,6 @@
 import type * as acp from "@agentclientprotocol/sdk";
 import type { Conversation, ModelReference, Orchestrator } from "@turnwise/core";
-import { TurnwiseError, type TurnwiseEvent } from "@turnwise/transcript";
+import { isDeferred, TurnwiseError, type TurnwiseEvent } from "@turnwise/transcript";
 import { Catalog } from "../catalog.ts";
 import { failAfterDiscard, wholeMessages } from "../doors/discarded.ts";
 import { textOf } from "../doors/messages.ts";
@@ -105,7 +105,7 @@ export class Editor {
     const { chat, cwd, model, readOnly } = this.#session(sessionId);
     const input = prompt.flatMap(toParts);
     // An approval that an earlier editor left open would hold this turn back for ever.
-    if ((await chat.info())?.status === "waiting") await chat.cancel();
+    if ((await chat.info())?.requests.some((request) => !isDeferred(request))) await chat.cancel();
     const turn = chat.send(input, { model, readOnly, signal });
     // The protocol cannot take text back. A list of models is there to survive a failure, so its text waits until it is whole.
     const updatesOf = model.length > 1 ? wholeMessages(createUpdates()) : createUpdates();

@@ -72,18 +72,28 @@ export function agUiTranslator(
         return call(update.activity);
       case "result": {
         const { id: toolCallId } = update.activity;
+        if (given.at(-1)?.toolCallId === toolCallId) return [];
         const content = outputText(update.activity);
         const messageId = `${toolCallId}-result`;
         messages.set(messageId, { id: messageId, role: "tool", toolCallId, content });
         return [{ type: "TOOL_CALL_RESULT", messageId, toolCallId, role: "tool", content }];
       }
       case "request": {
+        // A call with no result is how the protocol has a page run a tool. Its next run brings the result.
+        if (update.request.kind === "result")
+          return [
+            ...endAll(),
+            ...call(update.activity),
+            { type: "RUN_FINISHED", ...run, outcome: { type: "success" } },
+          ];
         const interrupts = [{ id: pauseId(update), toolCallId: update.activity.id, ...interrupt(update.request) }];
         const finished = { type: "RUN_FINISHED", ...run, outcome: { type: "interrupt", interrupts } };
         return [...endAll(), ...call(update.activity), finished];
       }
       case "plan":
         return [{ type: "CUSTOM", name: "turnwise.plan", value: update.entries }];
+      case "data":
+        return [{ type: "CUSTOM", name: update.name, value: update.value }];
       case "notice":
         return [{ type: "CUSTOM", name: "turnwise.notice", value: update.notice }];
       case "step":

@@ -1,4 +1,4 @@
-import type { Answer, OpenRequest, Part } from "@turnwise/transcript";
+import type { Answer, OpenRequest, Part, ResultAnswer, ResultRequest } from "@turnwise/transcript";
 import { z } from "zod";
 import { validated } from "../http/body.ts";
 import { publicError, refusal } from "../http/errors.ts";
@@ -9,7 +9,7 @@ import { config, conversationId, id, path, readOnly } from "../routes/schemas.ts
 import { agUiTranslator, approvalPayload, questionPayload } from "./ag-ui-translate.ts";
 import { type ClientMessage, fromDataUrl, maxMessages, mediaPart, textPart, toExchange } from "./messages.ts";
 import { relay } from "./relay.ts";
-import { resumeThread, sendToThread } from "./thread.ts";
+import { resumeAfterCall, resumeThread, sendToThread } from "./thread.ts";
 
 const part = z.looseObject({
   type: z.string(),
@@ -21,6 +21,8 @@ const part = z.looseObject({
 const message = z.looseObject({
   id,
   role: z.string(),
+  toolCallId: z.string().optional(),
+  error: z.string().nullish(),
   content: z.union([z.string(), z.array(part), z.looseObject({})]).nullish(),
 });
 
@@ -49,10 +51,16 @@ export const agUiRoutes: Route[] = [
       const entry = resume?.[0];
       // A client must address an interrupt even when its user has moved on to a new message.
       const movedOn = entry?.status === "cancelled" && messages.at(-1)?.role === "user";
+      const last = messages.at(-1);
+      const goingOn =
+        !entry && last?.role === "tool" && last.toolCallId
+          ? await resumeAfterCall(access, threadId, last.toolCallId, (request) => toResult(last, request))
+          : undefined;
       const place =
         entry && !movedOn
           ? await resumeThread(access, threadId, entry.interruptId, (request) => toAnswer(entry, request))
-          : await sendToThread(access, { threadId, runId }, toExchange(messages.map(toMessage)), options);
+          : (goingOn ??
+            (await sendToThread(access, { threadId, runId }, toExchange(messages.map(toMessage)), options)));
       return stream(
         async function* (signal) {
           const translate = agUiTranslator({ threadId, runId }, messages);
@@ -85,6 +93,17 @@ function toParts({ type, text, source }: z.infer<typeof part>): Part[] {
       ? mediaPart(source.mimeType ?? "application/octet-stream", source.value)
       : fromDataUrl(source.value),
   ];
+}
+
+/** A tool message holds text, which is read as JSON unless the tool gives a string. */
+function toResult({ content, error }: z.infer<typeof message>, { outputSchema }: ResultRequest): ResultAnswer {
+  if (error) return { error };
+  if (typeof content !== "string" || outputSchema?.type === "string") return { output: content };
+  try {
+    return { output: JSON.parse(content) };
+  } catch {
+    return { output: content };
+  }
 }
 
 function toAnswer({ status, payload }: z.infer<typeof resume>, request: OpenRequest): Answer {

@@ -1,7 +1,7 @@
-import type { JsonObject } from "@turnwise/transcript";
+import type { Activity, JsonObject } from "@turnwise/transcript";
 import { describeRequest, outputText, pauseId, type TurnEnd, type Update } from "./updates.ts";
 
-/** The client has no code for our tools, and must not try to run them. */
+/** The client has no code for tools other than client tools, and must not try to run them. */
 const serverSide = { dynamic: true, providerExecuted: true };
 
 const finishReasons = { done: "stop", length: "length", refusal: "content-filter", "step-limit": "tool-calls" };
@@ -31,6 +31,11 @@ export function aiSdkTranslator(): (update: Update) => JsonObject[] {
     return [...step(), { type: "tool-input-available", toolCallId, toolName, input, title, ...serverSide }];
   }
 
+  function clientCall({ id: toolCallId, name: toolName, input }: Activity): JsonObject[] {
+    const chunk = { type: "tool-input-available", toolCallId, toolName, input };
+    return [...step(), chunk, { type: "finish", finishReason: "tool-calls" }];
+  }
+
   function discard(id: string): JsonObject[] {
     open.delete(id);
     stepChunks = stepChunks.filter((chunk) => chunk.id !== id);
@@ -53,13 +58,14 @@ export function aiSdkTranslator(): (update: Update) => JsonObject[] {
       case "result": {
         const { id: toolCallId, status, output = null } = update.activity;
         if (status === "denied") return [{ type: "tool-output-denied", toolCallId }];
-        if (status === "completed" || status === "background")
+        if (status === "completed" || status === "background" || status === "deferred")
           return [{ type: "tool-output-available", toolCallId, output, ...serverSide }];
         return [{ type: "tool-output-error", toolCallId, errorText: outputText(update.activity), ...serverSide }];
       }
       case "request": {
         // The client sends an answer only once every call of the last step has ended, so this one gets its own.
         stepDue = true;
+        if (update.request.kind === "result") return [...endAll(), ...clientCall(update.activity)];
         const asked = {
           approvalId: pauseId(update),
           toolCallId: update.activity.id,
@@ -69,6 +75,8 @@ export function aiSdkTranslator(): (update: Update) => JsonObject[] {
       }
       case "plan":
         return [{ type: "data-plan", id: "plan", data: update.entries }];
+      case "data":
+        return [{ type: `data-${update.name}`, data: update.value }];
       case "notice":
         return [{ type: "data-notice", data: update.notice, transient: true }];
       case "step":

@@ -8,7 +8,7 @@ import { config, conversationId, id, path, readOnly } from "../routes/schemas.ts
 import { aiSdkTranslator } from "./ai-sdk-translate.ts";
 import { fromDataUrl, maxMessages, textPart, toExchange } from "./messages.ts";
 import { type Relay, relay } from "./relay.ts";
-import { headOf, resumeThread, sendToThread } from "./thread.ts";
+import { headOf, resumeAfterCall, resumeThread, sendToThread } from "./thread.ts";
 
 const approval = z.object({ id: z.string(), approved: z.boolean().optional(), reason: z.string().optional() });
 
@@ -19,6 +19,10 @@ const part = z.object({
   filename: z.string().optional(),
   state: z.string().optional(),
   approval: approval.optional(),
+  toolCallId: z.string().optional(),
+  providerExecuted: z.boolean().optional(),
+  output: z.unknown().optional(),
+  errorText: z.string().optional(),
 });
 
 const chunk = foreign("A chunk of the AI SDK's UI message stream");
@@ -53,6 +57,16 @@ export const aiSdkRoutes: Route[] = [
         );
         return respond(call, { ...resumed, detach }, last?.id);
       }
+      const ran = last?.parts.findLast(
+        ({ state, providerExecuted }) =>
+          !providerExecuted && (state === "output-available" || state === "output-error"),
+      );
+      const goingOn =
+        ran?.toolCallId &&
+        (await resumeAfterCall(call.access, threadId, ran.toolCallId, () =>
+          ran.state === "output-error" ? { error: ran.errorText ?? "" } : { output: ran.output },
+        ));
+      if (goingOn) return respond(call, { ...goingOn, detach }, last?.id);
       const exchange = toExchange(
         messages.map(({ parts, ...message }) => ({
           ...message,

@@ -1,4 +1,5 @@
-import { isTurnEnd, type Notice, type TurnState, type TurnwiseEvent } from "@turnwise/transcript";
+import { randomUUID } from "node:crypto";
+import { isTurnEnd, type Notice, type OpenRequest, type TurnState, type TurnwiseEvent } from "@turnwise/transcript";
 import type { Access, StartedTurn } from "../access.ts";
 import { refusal } from "../http/errors.ts";
 import { failAfterDiscard } from "./discarded.ts";
@@ -62,7 +63,7 @@ export async function* relay(
           continue;
         }
         check(update);
-        if (update.type === "request" && !(await access.isOpen(update.request))) {
+        if (update.type === "request" && !(await isForClient(access, update.request, pauses))) {
           yield { type: "call", activity: update.activity };
           continue;
         }
@@ -75,6 +76,12 @@ export async function* relay(
     // A server that shuts down has not been told to stop anything.
     if (!delivered && !detach && !access.closed.aborted) await stop(access, turn);
   }
+}
+
+/** A client tool's call goes to one response only, and to none whose client cannot answer it. */
+async function isForClient(access: Access, request: OpenRequest, pauses: boolean): Promise<boolean> {
+  if (request.kind !== "result") return access.isOpen(request);
+  return pauses && access.claim(request.id, randomUUID(), request.conversationId);
 }
 
 /** Someone who only views or answers has no Stop. */

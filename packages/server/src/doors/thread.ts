@@ -1,5 +1,13 @@
 /** For protocols whose clients name their chat and its messages: the AI SDK's and AG-UI. */
-import type { Answer, Notice, OpenRequest } from "@turnwise/transcript";
+import {
+  type Answer,
+  isDeferred,
+  isTurnwiseError,
+  type Notice,
+  type OpenRequest,
+  type ResultAnswer,
+  type ResultRequest,
+} from "@turnwise/transcript";
 import type { SessionConfig } from "@turnwise/transcript/gateway";
 import type { Access, Place, StartedTurn } from "../access.ts";
 import { notFound } from "../http/errors.ts";
@@ -45,7 +53,7 @@ export async function sendToThread(
     if (replacesLatest && runId && latest.options.key === key && hasActed(latest))
       return { turn: { chat, turnId: latest.id, after: 0 } };
     // The user typed instead of answering, and the new turn would otherwise wait behind the old one for ever.
-    if (info.status === "waiting") await chat.cancel();
+    if (!info.requests.every(isDeferred)) await chat.cancel();
     if (place.branch && earlier.length === 0 && !branchAtMessage(turns, exchange)) notice = startedAgain;
   }
   const turn = await access.send(place, last?.parts, { ...options, instructions, key });
@@ -67,4 +75,28 @@ export async function resumeThread(
   // If someone answered first, theirs stands, and the client still gets the rest of the turn.
   await access.answer(event.request.id, toAnswer(event.request), chat.id);
   return { turn: { chat, turnId: event.request.turnId, after: 0 }, seen: event.seq };
+}
+
+/** The same for a client tool's call, which the client knows by its id. With any other id there is nothing to resume. */
+export async function resumeAfterCall(
+  access: Access,
+  threadId: string,
+  callId: string,
+  toResult: (request: ResultRequest) => ResultAnswer,
+): Promise<{ turn: StartedTurn; seen: number } | undefined> {
+  const head = await headOf(access, threadId);
+  if (!(await access.find(head))) return undefined;
+  const { chat } = await access.open(head, "view");
+  for (const event of (await chat.events()).reverse()) {
+    if (event.type !== "request.opened" || event.request.kind !== "result") continue;
+    const { id, activityId, turnId } = event.request;
+    if (callId !== id && callId !== activityId) continue;
+    await access.answer(id, toResult(event.request), chat.id).catch((error) => {
+      if (!isTurnwiseError(error, "invalid-input")) throw error;
+      // These clients send a result once, so the model is told, and need not wait for the timeout.
+      return access.answer(id, { error: error.message }, chat.id);
+    });
+    return { turn: { chat, turnId, after: 0 }, seen: event.seq };
+  }
+  return undefined;
 }

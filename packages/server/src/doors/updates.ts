@@ -1,5 +1,6 @@
 import {
   type Activity,
+  type EventBody,
   isDeferred,
   isSettled,
   isTurnEnd,
@@ -23,6 +24,7 @@ export type Update =
   /** It brings its own call, which is one that no earlier update has named. */
   | { type: "request"; request: OpenRequest; activity: Activity; seq: number }
   | { type: "plan"; entries: PlanEntry[] }
+  | { type: "data"; name: string; value: unknown }
   | { type: "notice"; notice: Notice }
   | { type: "step" }
   | { type: "end"; event: TurnEnd };
@@ -114,6 +116,9 @@ export function createUpdates(): (event: TurnwiseEvent) => Update[] {
             })
           : [];
       }
+      case "data":
+      case "activity.event":
+        return dataIn(event);
       case "plan.updated":
         return [{ type: "plan", entries: event.entries }];
       case "notice":
@@ -124,6 +129,12 @@ export function createUpdates(): (event: TurnwiseEvent) => Update[] {
         return isTurnEnd(event) ? [{ type: "end", event }] : [];
     }
   };
+}
+
+/** Data is for the UI, even when a sub-agent's call made it. */
+function dataIn(event: EventBody): Update[] {
+  if (event.type === "activity.event") return dataIn(event.event);
+  return event.type === "data" ? [{ type: "data", name: event.name, value: event.value }] : [];
 }
 
 /** A folder's `setup` or a turn's `check`. No model called it, so a client must not keep it as a call. */

@@ -93,7 +93,7 @@ export const catalogRoutes: Route[] = [
       actor: z.string().optional(),
       tool: id.optional(),
       decision: z.enum(["allow", "deny", "none"]).optional(),
-      status: z.enum(["completed", "failed", "denied", "cancelled", "interrupted"]).optional(),
+      status: z.enum(["completed", "failed", "denied", "cancelled", "interrupted", "deferred"]).optional(),
       since: z.coerce.number().int().optional(),
       until: z.coerce.number().int().optional(),
       limit,

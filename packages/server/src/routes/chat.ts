@@ -1,11 +1,12 @@
 import { randomUUID } from "node:crypto";
+import type { Answer, ResultAnswer } from "@turnwise/transcript";
 import { z } from "zod";
 import { fromOpenai, openaiMessages, toExchange, toHistory } from "../doors/messages.ts";
 import { turnEvents, untilEnded } from "../doors/relay.ts";
 import { eventFrame } from "../follow.ts";
 import { frame, request, sent } from "./responses.ts";
 import { type Route, route } from "./route.ts";
-import { agentId, answer, config, conversationId, referenceFor, requestId, start } from "./schemas.ts";
+import { agentId, answer, config, conversationId, id, referenceFor, requestId, start } from "./schemas.ts";
 
 export const chatRoutes: Route[] = [
   route({
@@ -48,18 +49,27 @@ export const chatRoutes: Route[] = [
     id: "answer",
     method: "post",
     path: "/api/chat/permission",
-    summary: "Answers an approval or a question",
+    summary: "Answers an approval, a question or a client tool's call",
     body: z.strictObject({ requestId, conversationId: conversationId.optional(), ...answer }),
     json: z.looseObject({ answered: z.boolean().describe("False unless it was open and the caller's") }),
     handle: async ({ body: { requestId, conversationId, ...given }, access }) => ({
-      answered: await access.answer(requestId, given, conversationId),
+      answered: await access.answer(requestId, given as Answer | ResultAnswer, conversationId),
     }),
+  }),
+  route({
+    id: "claim",
+    method: "post",
+    path: "/api/chat/claim",
+    summary: "Takes on a client tool's call, so that only one page runs it",
+    body: z.strictObject({ requestId, claimant: id.describe("A random name that the page keeps") }),
+    json: z.looseObject({ claimed: z.boolean().describe("False unless it is open and now this claimant's") }),
+    handle: async ({ body, access }) => ({ claimed: await access.claim(body.requestId, body.claimant) }),
   }),
   route({
     id: "listRequests",
     method: "get",
     path: "/api/requests",
-    summary: "The caller's open approvals and questions",
+    summary: "The caller's open approvals, questions and client tools' calls",
     query: z.strictObject({ conversationId: conversationId.optional() }),
     json: z.looseObject({ requests: z.array(request) }),
     handle: async ({ query, access }) => ({ requests: await access.requests(query.conversationId) }),

@@ -8,7 +8,7 @@ const time = z.number().describe("Milliseconds since 1970");
 export const error = z.object({ error: z.object({ code: text, message: text, remedy: text }) }).meta({ id: "Error" });
 
 export const request = z
-  .looseObject({ id: text, kind: z.enum(["approval", "question"]), conversationId: text, turnId: text })
+  .looseObject({ id: text, kind: z.enum(["approval", "question", "result"]), conversationId: text, turnId: text })
   .meta({ id: "Request", description: "`OpenRequest` of @turnwise/transcript" });
 
 export const event = z

@@ -44,7 +44,9 @@ export const input = z.union([z.string().min(1), z.array(part).min(1).max(100)])
 export const remember = z.union([z.boolean(), z.strictObject({ match: z.string().min(1).max(4096) })]);
 
 export const answer = {
-  decision: z.enum(["allow", "deny"]),
+  decision: z.enum(["allow", "deny"]).optional().describe("Needed unless the request's kind is `result`"),
+  output: z.unknown().optional().describe("The result of a client tool's call"),
+  error: z.string().max(10_000).optional().describe("Why a client tool's call failed"),
   reason: z.string().max(10_000).optional(),
   input: z.unknown().optional(),
   remember: remember.optional(),
