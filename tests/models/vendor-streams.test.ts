@@ -77,7 +77,7 @@ test.each<[Name, string, string[], object]>([
     "a remark and an answer",
     [item(0, message("A", "commentary")), item(1, message("B", "final_answer")), completed],
     {
-      text: "A\n\nB",
+      text: "AB",
       vendor: {
         slots: [
           { length: 1, phase: "commentary" },

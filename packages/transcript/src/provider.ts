@@ -137,6 +137,8 @@ export function forcesCall({ toolChoice }: Settings): boolean {
 /** What a step streams. The text of its answer comes only from these, not from `StepResult`. */
 export type ModelEvent =
   | { type: "content.delta" | "reasoning.delta"; text: string }
+  /** The text so far was commentary. It stays as an item of its own, and the answer begins anew. */
+  | { type: "content.break" }
   /** A piece of arguments. `index` is the call's place in the step's `calls`. */
   | { type: "call.delta"; index: number; name: string; text: string }
   /** A call that the vendor runs itself, under the vendor's id. It is merged into what is known of that call. */

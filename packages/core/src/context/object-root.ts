@@ -20,6 +20,7 @@ export async function stepWithObjectRoot(
   const answer = new Unwrapper(emit);
   const result = await provider.step({ ...request, output: wrapped(output) }, (event) => {
     if (event.type === "content.delta") return answer.push(event.text);
+    if (event.type === "content.break") answer.end();
     emit(event);
   });
   answer.end();

@@ -101,6 +101,7 @@ async function step(
     { model, instructions, messages, tools: [], settings, output: native ? output : undefined, context, signal },
     (event) => {
       if (event.type === "content.delta") text += event.text;
+      if (event.type === "content.break") text = "";
     },
   );
   return { text: revised?.text ?? text, reason, usage };

@@ -24,6 +24,7 @@ export class StepStream {
   readonly emit = (event: ModelEvent): void => {
     if (this.#closed) return;
     if (event.type === "notice") return void this.#scope.write(event);
+    if (event.type === "content.break") return void this.#scope.completeItem("content");
     if (event.type === "call.delta") {
       this.started = true;
       const id = this.#callIds.get(event.index) ?? this.#openCall(event.index, event.name);
@@ -32,7 +33,7 @@ export class StepStream {
     }
     if (!("text" in event) || event.text === "") return;
     const kind = event.type === "content.delta" ? "content" : "reasoning";
-    // Reasoning ends when the answer begins. The answer stays one item, whatever comes in between.
+    // Reasoning ends when the answer begins. Only a break ends the answer's item.
     if (this.#kind === "reasoning" && kind === "content") this.#scope.completeItem("reasoning");
     this.#kind = kind;
     this.started = true;

@@ -3,7 +3,7 @@ import type { StepResult } from "@turnwise/transcript/provider";
 import type { Emit } from "../http/answer.ts";
 import { Refusal, streamCut } from "../http/errors.ts";
 import type { Translator } from "../http/frames.ts";
-import { defined, isObject, listOf, numberOf, objectOf, textOf } from "../http/json.ts";
+import { defined, isObject, listOf, numberOf, objectOf, parseJson, textOf } from "../http/json.ts";
 import { type Slot, signedTurn } from "../http/signed-turn.ts";
 
 /** Translates one reply of the Responses API. Deltas are for show; what is kept comes from each finished item. */
@@ -14,6 +14,13 @@ export class ResponsesStream implements Translator {
   /** Each call's place in `#calls`, by its place in the output. */
   readonly #places = new Map<unknown, number>();
   readonly #finished = new Set<unknown>();
+  /** Each reasoning item, by its place in the output. */
+  readonly #thoughts = new Map<unknown, JsonObject>();
+  /** The phase of the message at hand, and whether a final answer came before it. */
+  #phase: unknown;
+  #hasAnswered = false;
+  /** Whether the last text was commentary. */
+  #followsRemark = false;
   /** Characters streamed for the item at hand. */
   #textLength = 0;
   #reasoningLength = 0;
@@ -40,6 +47,7 @@ export class ResponsesStream implements Translator {
         this.#reasoningBreak = "\n\n";
         break;
       case "response.output_item.added":
+        this.#phase = objectOf(frame.item).phase;
         if (objectOf(frame.item).type === "function_call") this.#call(frame.output_index, objectOf(frame.item));
         break;
       case "response.function_call_arguments.delta":
@@ -65,12 +73,33 @@ export class ResponsesStream implements Translator {
     const { status, incomplete_details: details, usage } = this.#response;
     let reason: FinishReason = this.#refused ? "refusal" : "done";
     if (status === "incomplete") reason = objectOf(details).reason === "content_filter" ? "refusal" : "length";
+    this.#reportDropped(listOf(this.#response.input_transformations));
     return defined({
       reason,
       calls: this.#calls.map((call) => ({ ...call, arguments: call.arguments || "{}" })),
       usage: isObject(usage) ? usageOf(usage) : undefined,
-      vendor: signedTurn(this.#slots),
+      vendor: signedTurn(this.#replayable()),
     });
+  }
+
+  /**
+   * With nothing stored, reasoning that lacks its encrypted content is an id that OpenAI does not know. It also refuses
+   * the id of an item whose reasoning is missing.
+   */
+  #replayable(): Slot[] {
+    const slots = this.#slots.filter((slot) => slot.type !== "reasoning" || slot.block.encrypted_content);
+    if (slots.length === this.#slots.length) return slots;
+    return slots.map((slot) => (slot.type === "reasoning" ? slot : defined({ ...slot, fields: undefined })));
+  }
+
+  #reportDropped(transformations: readonly unknown[]): void {
+    // Reasoning from earlier turns is left out as a matter of course.
+    const reasons = transformations
+      .map((each) => textOf(objectOf(each).reason))
+      .filter((why) => why !== "turn_boundary");
+    if (reasons.length === 0) return;
+    const message = `OpenAI kept some earlier reasoning from the model (${[...new Set(reasons)].join(", ")}).`;
+    this.#emit({ type: "notice", code: "reasoning-dropped", level: "info", message });
   }
 
   #finish(response: JsonObject, status: string): true {
@@ -83,11 +112,25 @@ export class ResponsesStream implements Translator {
 
   #text(piece: string): void {
     if (piece === "") return;
-    // A reply may hold several messages, such as a remark and then the answer.
-    const text = this.#hasText && this.#textLength === 0 ? `\n\n${piece}` : piece;
+    // The last message counts as the answer, so a remark after the answer must not be one.
+    if (this.#isAfterthought()) {
+      this.#reason(piece);
+      return;
+    }
+    let text = piece;
+    if (this.#hasText && this.#textLength === 0) {
+      // History joins a step's messages with an empty line.
+      this.#textLength = 2;
+      if (this.#followsRemark) this.#emit({ type: "content.break" });
+      else text = `\n\n${piece}`;
+    }
     this.#hasText = true;
-    this.#textLength += text.length;
+    this.#textLength += piece.length;
     this.#emit({ type: "content.delta", text });
+  }
+
+  #isAfterthought(): boolean {
+    return this.#hasAnswered && this.#phase === "commentary";
   }
 
   #reason(text: string): void {
@@ -115,27 +158,54 @@ export class ResponsesStream implements Translator {
   }
 
   #item(outputIndex: unknown, item: JsonObject): void {
+    // Azure sends the encrypted content only with the whole response.
+    const thought = this.#thoughts.get(outputIndex);
+    if (thought && thought.id === item.id) thought.encrypted_content ||= encryptedIn(item);
     if (this.#finished.has(outputIndex)) return;
     this.#finished.add(outputIndex);
     if (item.type === "function_call") {
       this.#calls[this.#call(outputIndex, item)] = { name: textOf(item.name), arguments: textOf(item.arguments) };
-      this.#slots.push({ type: "call" });
+      this.#slots.push(defined({ type: "call", fields: callFields(item) }));
     } else if (item.type === "message") {
-      const content = listOf(item.content).map(objectOf);
-      this.#refused ||= content.some(({ type }) => type === "refusal");
-      if (this.#textLength === 0) this.#text(content.map((part) => textOf(part.text ?? part.refusal)).join(""));
-      this.#slots.push(defined({ type: "text", length: this.#textLength, phase: textOf(item.phase) || undefined }));
-      this.#textLength = 0;
+      this.#message(item);
     } else if (item.type === "reasoning") {
-      const { id, encrypted_content, status } = item;
       const summary = listOf(item.summary);
       if (this.#reasoningLength === 0) this.#reason(summary.map((part) => textOf(objectOf(part).text)).join("\n\n"));
       this.#reasoningLength = 0;
-      // With nothing stored, an item that lacks its encrypted content is an id that OpenAI does not know.
-      if (!encrypted_content || status === "incomplete") return;
-      this.#slots.push({ type: "reasoning", block: { type: "reasoning", id, summary, encrypted_content } });
+      const block = { type: "reasoning", id: item.id, summary, encrypted_content: encryptedIn(item) };
+      this.#thoughts.set(outputIndex, block);
+      this.#slots.push({ type: "reasoning", block });
     }
   }
+
+  #message({ id, phase, content }: JsonObject): void {
+    const parts = listOf(content).map(objectOf);
+    this.#phase = phase;
+    this.#refused ||= parts.some(({ type }) => type === "refusal");
+    const isStreamed = this.#textLength > 0 || (this.#isAfterthought() && this.#reasoningLength > 0);
+    if (!isStreamed) this.#text(parts.map((part) => textOf(part.text ?? part.refusal)).join(""));
+    const length = this.#textLength;
+    this.#slots.push(
+      defined({ type: "text", length, phase: textOf(phase) || undefined, fields: id ? { id } : undefined }),
+    );
+    if (length > 0) {
+      this.#followsRemark = phase === "commentary";
+      this.#hasAnswered ||= phase === "final_answer";
+    }
+    this.#textLength = 0;
+    this.#reasoningLength = 0;
+  }
+}
+
+function encryptedIn({ encrypted_content, status }: JsonObject): unknown {
+  return status === "incomplete" ? undefined : encrypted_content;
+}
+
+/** The arguments are kept only where writing the parsed ones again would give other text. */
+function callFields({ id, call_id, arguments: given }: JsonObject): JsonObject | undefined {
+  if (!call_id) return undefined;
+  const isPlain = JSON.stringify(parseJson(textOf(given))) === given;
+  return defined({ id, call_id, arguments: isPlain ? undefined : given });
 }
 
 function usageOf(usage: JsonObject): Usage {
