@@ -1,6 +1,7 @@
 import type { PolicyRule } from "@turnwise/tools";
-import { type Coverage, FULL_COVERAGE } from "@turnwise/transcript/provider";
+import type { Coverage } from "@turnwise/transcript/provider";
 import { coverageOf, unenforcedOn } from "../turn/agent/controls.ts";
+import { coverageOfModel, unenforcedOnModel } from "../turn/vendor-tools.ts";
 import type { Runtime } from "./runtime.ts";
 
 /** `app.policy`: the rules, and how far each provider can be held to them. */
@@ -16,13 +17,15 @@ export class PolicyView {
     return this.#runtime.policy.rules;
   }
 
-  /** While `unenforced` names any rule, a turn on that agent fails at its start, unless it is in `allowUnenforced`. */
+  /** While `unenforced` names any rule, a turn on that provider fails at its start, unless it is in `allowUnenforced`. */
   explain(model: string): { coverage: Coverage; unenforced: string[] } {
     const { provider } = this.#runtime.targets.get(model);
-    const coverage = structuredClone(provider.kind === "agent" ? coverageOf(provider, this.#runtime) : FULL_COVERAGE);
+    const runtime = this.#runtime;
+    if (provider.kind === "model")
+      return { coverage: coverageOfModel(provider), unenforced: unenforcedOnModel(provider, runtime.policy, runtime) };
     return {
-      coverage,
-      unenforced: provider.kind === "agent" ? unenforcedOn(provider, this.#runtime.policy, this.#runtime) : [],
+      coverage: structuredClone(coverageOf(provider, runtime)),
+      unenforced: unenforcedOn(provider, runtime.policy, runtime),
     };
   }
 }

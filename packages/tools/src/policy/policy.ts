@@ -1,7 +1,7 @@
 import { sep } from "node:path";
 import { type Action, messageOf } from "@turnwise/transcript";
 import type { CallContext } from "@turnwise/transcript/plugin";
-import type { Coverage } from "@turnwise/transcript/provider";
+import type { Coverage, VendorTool } from "@turnwise/transcript/provider";
 import type { Confinement, FileRules } from "@turnwise/transcript/sandbox";
 import { mainEffect } from "./grants.ts";
 import { GRANTED, Judge } from "./judge.ts";
@@ -10,6 +10,7 @@ import { readAction } from "./read-action.ts";
 import { startingAt } from "./relative-pattern.ts";
 import { checkRules, exceptionsOf, type PolicyCall, type PolicyRule, readOnlyCommands, ruleName } from "./rules.ts";
 import { type Ruling, ruledBy, strictest } from "./ruling.ts";
+import { matchesWildcard } from "./wildcard.ts";
 
 export type { PolicyCall, PolicyRule, Ruling };
 
@@ -105,6 +106,14 @@ export class Policy {
       .filter(({ effect, tool }) => (effect ? coverage[effect].level !== "enforced" : !tool && hasHole))
       .map(ruleName);
     return [...new Set(names)];
+  }
+
+  /** Names the deny and ask rules that a call to one of these tools could meet. */
+  restricting(tools: readonly VendorTool[]): string[] {
+    const covers = (rule: PolicyRule, { name, effect }: VendorTool): boolean =>
+      (rule.effect ?? effect) === effect && (!rule.tool || matchesWildcard(rule.tool, name));
+    const rules = this.rules.filter((rule) => rule.decision !== "allow" && tools.some((tool) => covers(rule, tool)));
+    return [...new Set(rules.map(ruleName))];
   }
 
   /** What a sandbox keeps from a program under these rules. */
