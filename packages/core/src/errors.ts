@@ -1,4 +1,4 @@
-import { type CompletionReason, TurnwiseError } from "@turnwise/transcript";
+import { type CompletionReason, type ErrorInfo, errorInfo, TurnwiseError } from "@turnwise/transcript";
 
 export function invalidInput(problem: string, remedy: string): TurnwiseError {
   return new TurnwiseError({ code: "invalid-input", problem, remedy });
@@ -32,6 +32,24 @@ export function cancelled(): TurnwiseError {
   });
 }
 
+export function timedOut(): TurnwiseError {
+  return new TurnwiseError({
+    code: "cancelled",
+    problem: "The turn timed out, and was cancelled.",
+    remedy: "Give its `signal` a longer timeout, or call continue().",
+  });
+}
+
+/** The error for a caller's signal that aborted with this reason. `AbortSignal.timeout()` gives a `TimeoutError`. */
+export function cancelledBy(reason: unknown): TurnwiseError {
+  return (reason as Error | undefined)?.name === "TimeoutError" ? timedOut() : cancelled();
+}
+
+/** What a cancelled turn's ending says of its cause. */
+export function causeOfCancel(error: ErrorInfo | undefined): { timedOut?: true } {
+  return error?.message === errorInfo(timedOut()).message ? { timedOut: true } : {};
+}
+
 const CAUSES = {
   length: "at the output limit",
   "step-limit": "at the step limit",
@@ -55,7 +73,7 @@ export function interrupted(): TurnwiseError {
   return new TurnwiseError({
     code: "interrupted",
     problem: "The process that ran this agent's turn stopped.",
-    remedy: "Call continue() to resume the agent's session.",
+    remedy: "To go on, call recover({ continue: true }) at start-up, or continue() once the turn has failed.",
   });
 }
 

@@ -48,6 +48,7 @@ const verdict = z.object({
   rule: z.string().optional(),
   actor: z.string().optional(),
   reason: z.string().optional(),
+  requestId: z.string().optional(),
 });
 const activity = z.object({
   id: z.string(),
@@ -173,7 +174,7 @@ export function payloadSchemas(body: z.ZodType): Record<EventType, z.ZodType> {
     }),
     "input.added": z.object({
       input: z.array(z.discriminatedUnion("type", [textPart, mediaPart])),
-      origin: z.literal(["check", "repair"]).optional(),
+      origin: z.literal(["check", "repair", "restart"]).optional(),
     }),
     "context.added": z.object({ sections: z.array(section), replacesInstructions: z.boolean().optional() }),
     "session.bound": z.object({
@@ -201,6 +202,7 @@ export function payloadSchemas(body: z.ZodType): Record<EventType, z.ZodType> {
     "request.opened": z.object({
       request: z.discriminatedUnion("kind", [approvalRequest, questionRequest, resultRequest]),
       grants: z.array(z.string()).optional(),
+      hostCall: z.object({ readOnly: z.boolean() }).optional(),
     }),
     "request.resolved": z.object({ requestId: z.string(), answer: answer.optional(), by: z.string() }),
     "request.claimed": z.object({ requestId: z.string(), claimant: z.string() }),
@@ -266,6 +268,6 @@ export function payloadSchemas(body: z.ZodType): Record<EventType, z.ZodType> {
       check: checkResult.optional(),
     }),
     "turn.failed": z.object({ error: errorInfo, usage: usage }),
-    "turn.cancelled": z.object({ usage: usage }),
+    "turn.cancelled": z.object({ usage: usage, timedOut: z.literal(true).optional() }),
   };
 }

@@ -36,8 +36,11 @@ interface Payloads {
    * chose the list, and then it does not stick.
    */
   "turn.started": { model: string[]; using?: string; route?: { by: string; reason: string } };
-  /** A steering message, or with `origin`, our request to mend an answer that missed its schema or failed its check. */
-  "input.added": { input: Part[]; origin?: "repair" | "check" };
+  /**
+   * A steering message. With `origin` it is ours: a request to mend an answer that missed its schema or failed its
+   * check, or word to an agent that its turn was cut off and goes on.
+   */
+  "input.added": { input: Part[]; origin?: "repair" | "check" | "restart" };
   /** Sections placed in `instructions` appear only when they change, and then all of them do. */
   "context.added": { sections: Section[]; replacesInstructions?: boolean };
   /** `seen` is the last `seq` that the agent's session knows. `state` is the adapter's, such as a usage baseline. */
@@ -60,8 +63,11 @@ interface Payloads {
   "activity.upsert": { activity: Activity; step: Count };
   "activity.delta": { activityId: string; field: "input" | "output"; text: string };
   "activity.event": { activityId: string; event: EventBody };
-  /** `grants` is what an approval with `remember` allows from then on. */
-  "request.opened": { request: OpenRequest; grants?: string[] };
+  /**
+   * `grants` is what an approval with `remember` allows from then on. `hostCall` is set for a host tool's call in an
+   * agent's turn, which can start over without the agent.
+   */
+  "request.opened": { request: OpenRequest; grants?: string[]; hostCall?: { readOnly: boolean } };
   /** With no `answer`, the request was withdrawn or nobody answered it. */
   "request.resolved": { requestId: string; answer?: Answer; by: Verdict["by"] };
   "request.claimed": { requestId: string; claimant: string };
@@ -127,7 +133,8 @@ interface Payloads {
   };
   "turn.completed": { reason: CompletionReason; usage: Usage; output?: unknown; check?: CheckResult };
   "turn.failed": { error: ErrorInfo; usage: Usage };
-  "turn.cancelled": { usage: Usage };
+  /** `timedOut` is set when the turn's `signal` aborted because its time ran out. */
+  "turn.cancelled": { usage: Usage; timedOut?: true };
 }
 
 /** The types that this version writes. A log from a later one may hold others. */

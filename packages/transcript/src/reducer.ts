@@ -66,7 +66,7 @@ function applyToTurn(turn: TurnState, event: TurnwiseEvent, edits: Edits): TurnS
     case "turn.failed":
       return Object.assign(turn, { status: "failed", endedAt: event.at, error: event.error });
     case "turn.cancelled":
-      return Object.assign(turn, { status: "cancelled", endedAt: event.at });
+      return Object.assign(turn, { status: "cancelled", endedAt: event.at }, event.timedOut && { timedOut: true });
     default:
       applyToTrail(turn, event, event.seq, edits);
       return turn;

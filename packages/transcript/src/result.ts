@@ -18,12 +18,12 @@ export type TurnResult<Output = unknown> = {
       : { output: Output }))
   | { status: "completed"; reason: Exclude<CompletionReason, "done">; output?: undefined; error?: undefined }
   | { status: "failed"; reason: "error"; output?: undefined; error: ErrorInfo }
-  | { status: "cancelled"; reason: "cancelled"; output?: undefined; error?: undefined }
+  | { status: "cancelled"; reason: "cancelled" | "timeout"; output?: undefined; error?: undefined }
 );
 
 /** The result of a turn that has ended. */
 export function resultOf(
-  turn: Pick<TurnState, "entries" | "usage" | "status" | "reason" | "output" | "check" | "error">,
+  turn: Pick<TurnState, "entries" | "usage" | "status" | "reason" | "output" | "check" | "error" | "timedOut">,
 ): TurnResult {
   let text = "";
   const thoughts: string[] = [];
@@ -41,7 +41,8 @@ export function resultOf(
     ...(turn.check && { check: turn.check }),
   };
   if (turn.error) return { status: "failed", reason: "error", ...produced, error: turn.error };
-  if (turn.status === "cancelled") return { status: "cancelled", reason: "cancelled", ...produced };
+  if (turn.status === "cancelled")
+    return { status: "cancelled", reason: turn.timedOut ? "timeout" : "cancelled", ...produced };
   const { reason = "done" } = turn;
   if (reason !== "done") return { status: "completed", reason, ...produced };
   return { status: "completed", reason, ...produced, ...("output" in turn && { output: turn.output }) };

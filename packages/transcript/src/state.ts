@@ -42,6 +42,8 @@ export interface TurnState extends Trail {
   startedAt?: number;
   endedAt?: number;
   reason?: CompletionReason;
+  /** Set if it was cancelled because its time ran out. */
+  timedOut?: true;
   output?: unknown;
   check?: CheckResult;
   error?: ErrorInfo;

@@ -67,6 +67,8 @@ export type Command = { id: string } & (
   | { type: "cancel"; turnId: string; error?: ErrorInfo }
   /** The context of a turn that has ended, kept for `continue()` or for its deferred calls. It asks for no work. */
   | { type: "context"; turnId: string; context: JsonObject; started: boolean }
+  /** An agent's turn that is cut off goes on, and does not fail. It stays in the inbox until the turn ends. */
+  | { type: "continue"; turnId: string }
   /** Takes the quotes of these sources out of the log, before its next model call or turn. */
   | { type: "erase"; sourceIds: string[] }
   /** Events from outside a running turn: a plugin's notice, the end of a background activity. */

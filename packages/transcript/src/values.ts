@@ -82,6 +82,8 @@ export interface Verdict {
   /** Who answered. */
   actor?: string;
   reason?: string;
+  /** Set when the approval was asked for by the same call before a restart, in another activity. */
+  requestId?: string;
 }
 
 /** A `deferred` call has ended without running. Once its approval is decided, it appears again in a later turn. */

@@ -51,7 +51,14 @@ export async function advance(
   const heartbeats = setInterval(() => context.heartbeat(), leaseMs / 5);
   try {
     return {
-      ...(await app.advance(conversationId, { signal: stop.signal, drain, leaseMs, takeOver: true, accept })),
+      ...(await app.advance(conversationId, {
+        signal: stop.signal,
+        drain,
+        leaseMs,
+        takeOver: true,
+        continue: true,
+        accept,
+      })),
       hostQueue,
     };
   } catch (error) {

@@ -4,7 +4,6 @@ import type { Provider } from "@turnwise/transcript/provider";
 import { invalidConfig } from "../errors.ts";
 import { checkCount } from "../input.ts";
 import type { ConversationOptions, Input, OrchestratorOptions, SendOptions } from "../options.ts";
-import { allPages } from "../pages.ts";
 import type { Listeners } from "../schedule/announcer.ts";
 import type { Advanced, AdvanceOptions } from "../schedule/driver.ts";
 import { type CalledFor, chatOnce, embed } from "../turn/stateless.ts";
@@ -16,6 +15,7 @@ import { checkHealth, type Health } from "./health.ts";
 import { Inbox } from "./inbox.ts";
 import { Models } from "./models.ts";
 import { PolicyView } from "./policy.ts";
+import { recover } from "./recover.ts";
 import { Runtime } from "./runtime.ts";
 import { Tasks } from "./tasks.ts";
 import { Tools } from "./tools.ts";
@@ -73,18 +73,10 @@ export class Orchestrator {
   /**
    * Takes over the turns that a dead process left. Resolves once they are taken, not finished, to the ids of the
    * conversations with unfinished work. One whose owner lives, or is on another host, is taken when its lease ends.
+   * An agent's turn that was cut off fails as `interrupted`. With `continue` it goes on, and its approvals stay open.
    */
-  async recover(): Promise<string[]> {
-    const { store, engine, options } = this.#runtime;
-    this.#runtime.assertOpen();
-    const ids: string[] = [];
-    for (const { id } of await allPages((cursor) => store.list({ pending: true, hidden: true, limit: 500, cursor }))) {
-      if ((await store.commands(id)).every(({ type }) => type === "context")) continue;
-      ids.push(id);
-      if (options.scheduler) await engine.wake(id);
-      else await new Promise<void>((onTaken) => void engine.wake(id, { takeOver: true, onTaken }));
-    }
-    return ids;
+  recover(options: { continue?: boolean | undefined } = {}): Promise<string[]> {
+    return recover(this.#runtime, options);
   }
 
   /** For a `scheduler`'s workers: runs a conversation until it is idle or waits. Safe to call at any time, anywhere. */
@@ -93,7 +85,10 @@ export class Orchestrator {
     return this.#runtime.engine.advance(conversationId, options);
   }
 
-  /** Cancels the turns sent from here, except a model's that waits in the inbox, and closes agents, plugins and the store. */
+  /**
+   * Closes agents, plugins and the store. It cancels the models' turns that were sent from here, except those that
+   * wait in the inbox. An agent's turn is only interrupted, and is left for `recover()`.
+   */
   close(): Promise<void> {
     return this.#runtime.close();
   }

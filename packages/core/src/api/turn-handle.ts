@@ -14,7 +14,7 @@ import {
 } from "@turnwise/transcript";
 import type { NewConversation } from "@turnwise/transcript/store";
 import { invalidOutput } from "../context/output.ts";
-import { cancelled, incomplete } from "../errors.ts";
+import { cancelled, cancelledBy, causeOfCancel, incomplete, interrupted, timedOut } from "../errors.ts";
 import { currentHold, type Hold, mayWait, waitsForItself } from "../holds.ts";
 import { longId } from "../ids.ts";
 import { unfinishedSends } from "../log/lookup.ts";
@@ -142,17 +142,21 @@ export class TurnHandle<Output> implements Turn<Output> {
   async text(): Promise<string> {
     const { status, reason, text, error } = await this.result;
     if (status === "failed") throw TurnwiseError.from(error);
-    if (status === "cancelled") throw cancelled();
+    if (status === "cancelled") throw reason === "timeout" ? timedOut() : cancelled();
     if (reason !== "done") throw incomplete(reason);
     return text;
   }
 
   cancel(): Promise<void> {
-    this.#stopEarly();
+    return this.#cancel(cancelled());
+  }
+
+  #cancel(reason: TurnwiseError): Promise<void> {
+    this.#stopEarly(reason);
     const store = async (): Promise<void> => {
       if (this.#failure) this.#runtime.assertOpen();
       else if (this.#settled) return;
-      await this.#runtime.engine.cancel(this.#conversationId, this.id);
+      await this.#runtime.engine.cancel(this.#conversationId, this.id, reason);
     };
     // A turn that was refused has nothing to cancel.
     return handled(this.#accepted.promise.then(store, () => {}));
@@ -197,8 +201,8 @@ export class TurnHandle<Output> implements Turn<Output> {
         usage: {},
         ...turns[0],
         ...(isTurnwiseError(error, "cancelled")
-          ? { status: "cancelled" }
-          : { status: "failed", error: errorInfo(error) }),
+          ? { status: "cancelled", ...causeOfCancel(errorInfo(error)) }
+          : { status: "failed", error: errorInfo(this.#caller.cutOff ? interrupted() : error) }),
       });
     const result = failure ? failed(failure.error) : await this.#typed(resultOf(turns[0] as TurnState)).catch(failed);
     this.#settled = true;
@@ -228,8 +232,8 @@ export class TurnHandle<Output> implements Turn<Output> {
   }
 
   /** A turn that is stuck behind another call's hook will be stored as cancelled, so its caller need not wait for that. */
-  #stopEarly(): void {
-    this.#stop.abort(cancelled());
+  #stopEarly(reason: TurnwiseError): void {
+    this.#stop.abort(reason);
     if (!this.#isInLine || !this.#options.isNew) return;
     setTimeout(() => this.#isInLine && this.#fail(this.#stop.signal.reason), STUCK_MS);
   }
@@ -237,8 +241,9 @@ export class TurnHandle<Output> implements Turn<Output> {
   /** The signal of a caller who only joined the turn cancels nothing. */
   #cancelOn(signal: AbortSignal | undefined): () => void {
     const cancel = (): void => {
-      this.#stopEarly();
-      handled(this.#accepted.promise.then(({ joined }) => (joined ? undefined : this.cancel())));
+      const reason = cancelledBy(signal?.reason);
+      this.#stopEarly(reason);
+      handled(this.#accepted.promise.then(({ joined }) => (joined ? undefined : this.#cancel(reason))));
     };
     // `signal` may be any value here. `submit` refuses one that is not an AbortSignal.
     if (signal?.aborted) cancel();

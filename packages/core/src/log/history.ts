@@ -8,6 +8,11 @@ export type Binding = EventBody<"session.bound">;
 /** With the number of the run that made it. */
 export type Compaction = EventBody<"context.compacted"> & { run: number };
 
+/** The results of calls that were cut off at the gate, and so cannot have partly run. */
+export const NOT_STARTED = "[This call was interrupted by a restart before it could start. It did not run.]";
+export const APPROVED_NOT_STARTED =
+  "[This call was approved, but a restart interrupted it before it could start. Make exactly the same call again.]";
+
 /** An assistant message that may still gain text or results. */
 interface Draft extends Pick<Assistant, "text" | "reasoning" | "vendor"> {
   seq: number;
@@ -246,6 +251,7 @@ export function resultOf({
     failed: exitCode ? `[Exit code ${exitCode}]` : "",
     denied: "",
     deferred: "",
+    ...((output === NOT_STARTED || output === APPROVED_NOT_STARTED) && { interrupted: "" }),
     background: "[This call went on in the background.]",
     cancelled: "[This call was cancelled. It may have partly run.]",
   };

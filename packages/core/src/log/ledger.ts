@@ -25,6 +25,7 @@ const DROPPED = "It was cancelled, and will not run.";
 export interface RequestRecord {
   request: OpenRequest;
   resolution?: Resolution;
+  hostCall?: TurnwiseEvent<"request.opened">["hostCall"];
 }
 
 /** A turn that has not ended. */
@@ -97,7 +98,7 @@ export class Ledger {
       if (record?.request.kind === "result") record.request = { ...record.request, claimedBy: event.claimant };
       this.#summaryChanged = true;
     } else if (event.type === "request.opened") {
-      turn.requests.set(event.request.id, { request: event.request });
+      turn.requests.set(event.request.id, { request: event.request, hostCall: event.hostCall });
       this.#summaryChanged = true;
     } else if (event.type === "request.resolved") {
       const record = turn.requests.get(event.requestId);

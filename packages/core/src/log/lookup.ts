@@ -9,6 +9,11 @@ export async function unfinishedSends(store: Store, conversationId: string): Pro
   return (await store.commands(conversationId)).filter((command) => command.type === "send");
 }
 
+/** Lets an agent's turn go on if it is cut off, in whichever process takes it. */
+export function continueCommand(turnId: string): CommandOf<"continue"> {
+  return { type: "continue", id: `continue:${turnId}`, turnId };
+}
+
 export async function findQueued(
   store: Store,
   conversationId: string,

@@ -27,6 +27,8 @@ export function progressAtStart(start: Pick<Progress, "using"> & Partial<Progres
 export function progressAfter(progress: Progress, event: EventBody): Progress {
   switch (event.type) {
     case "input.added": {
+      if (event.origin === "restart")
+        return { ...progress, finished: undefined, asked: progress.asked === "repair" ? "repair" : "continue" };
       const isRepair = event.origin === "repair";
       const failedChecks = progress.failedChecks + Number(event.origin === "check");
       const asked = isRepair ? "repair" : "message";

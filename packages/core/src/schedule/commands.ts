@@ -1,6 +1,6 @@
 import { type ErrorInfo, type EventBody, errorInfo } from "@turnwise/transcript";
 import type { Command, ConversationInfo, Store } from "@turnwise/transcript/store";
-import { cancelled, notFound } from "../errors.ts";
+import { cancelled, causeOfCancel, notFound } from "../errors.ts";
 import type { Journal } from "../log/journal.ts";
 import type { Ledger } from "../log/ledger.ts";
 import { type CommandOf, findQueued } from "../log/lookup.ts";
@@ -30,6 +30,7 @@ export class Commands {
   // These stay in the inbox until their turn has used them, so that a crash loses none. The maps' keys are turn ids.
   readonly sends = new Map<string, CommandOf<"send">>();
   readonly cancels = new Map<string, CommandOf<"cancel">>();
+  readonly continues = new Map<string, CommandOf<"continue">>();
   /** No turn takes another step until these are carried out. */
   readonly erasures: CommandOf<"erase">[] = [];
   #steering: CommandOf<"steer">[] = [];
@@ -51,6 +52,7 @@ export class Commands {
   /** Whether the command stays in the inbox for a turn to use, so that seeing it there is no reason to run again. */
   keeps(command: Command): boolean {
     if (command.type === "cancel") return this.cancels.has(command.turnId);
+    if (command.type === "continue") return this.continues.has(command.turnId);
     return (
       command.type === "context" || this.sends.has(command.id) || this.#steering.some(({ id }) => id === command.id)
     );
@@ -76,8 +78,10 @@ export class Commands {
     journal.write(turnId, ending);
     this.sends.delete(turnId);
     journal.consume(turnId);
-    const cancel = this.cancels.get(turnId);
-    if (cancel && this.cancels.delete(turnId)) journal.consume(cancel.id);
+    for (const kept of [this.cancels, this.continues]) {
+      const command = kept.get(turnId);
+      if (command && kept.delete(turnId)) journal.consume(command.id);
+    }
   }
 
   async #read(): Promise<void> {
@@ -110,6 +114,8 @@ export class Commands {
     else if (command.type === "erase") this.erasures.push(command);
     else if (command.type === "context") this.#contexts.push(command);
     else if (command.type === "cancel" && ledger.open.has(command.turnId)) this.#cancel(command);
+    else if (command.type === "continue" && ledger.open.has(command.turnId))
+      this.continues.set(command.turnId, command);
     else {
       if (command.type === "answer") this.#answer(command);
       if (command.type === "claim") this.#claim(command);
@@ -174,7 +180,12 @@ export class Commands {
 
   #endUnstarted(turnId: string, error: ErrorInfo | undefined): void {
     const isFailure = error && error.code !== "cancelled";
-    this.end(turnId, isFailure ? { type: "turn.failed", error, usage: {} } : { type: "turn.cancelled", usage: {} });
+    this.end(
+      turnId,
+      isFailure
+        ? { type: "turn.failed", error, usage: {} }
+        : { type: "turn.cancelled", usage: {}, ...causeOfCancel(error) },
+    );
   }
 
   /** Keeps an unfinished turn's context in the inbox for `continue()` or its deferred calls, and removes those that it replaces. */

@@ -1,7 +1,9 @@
 import type { ConversationInfo, Lease } from "@turnwise/transcript/store";
 import { cancelled, suspended } from "../errors.ts";
+import { unusedAnswers } from "../log/cut.ts";
 import { Journal } from "../log/journal.ts";
 import { type Ledger, type OpenTurn, openRequests, stateOf } from "../log/ledger.ts";
+import { continueCommand } from "../log/lookup.ts";
 import { ActiveTurn } from "../turn/active-turn.ts";
 import type { BetweenTurns } from "../turn/agent/link.ts";
 import { type Given, missingFrom } from "../turn/given.ts";
@@ -14,7 +16,7 @@ import type { Senders } from "./senders.ts";
 import { reasonFor, type Stops } from "./stops.ts";
 
 export interface AdvanceOptions {
-  /** Stops at once. A model turn is left for another process, with its running calls interrupted. */
+  /** Stops at once. The turn is left for another process, with its running calls interrupted. */
   signal?: AbortSignal | undefined;
   /** Stops before the next step, so that nothing is interrupted. */
   drain?: AbortSignal | undefined;
@@ -22,9 +24,11 @@ export interface AdvanceOptions {
   leaseMs?: number | undefined;
   /** Fail a turn that needs a provider or tool that is missing here, instead of leaving it for another process. */
   takeOver?: boolean | undefined;
+  /** Go on with an agent's turn that was cut off, instead of failing it as `interrupted`. */
+  continue?: boolean | undefined;
   /** Asked before each turn starts or goes on. `false` leaves it for another process. An empty `model` is the default. */
   accept?(turn: { model: string[]; cwd?: string }): boolean | Promise<boolean>;
-  /** Called once it is known whether this process has the conversation. */
+  /** Called once it is known whether this process has the conversation, and what died in it is closed. */
   onTaken?(): void;
 }
 
@@ -111,9 +115,11 @@ export class Driver {
   shutDown(): void {
     const turn = this.running;
     if (!turn) return;
-    if (this.#isSentHere(turn.record) && (!turn.resumable || this.#endsWithProcess(turn.record)))
-      turn.stop(cancelled());
-    else if (!turn.resumable) turn.stop(suspended());
+    if (!turn.resumable || (this.#isAgents(turn.record) && this.#isSentHere(turn.record))) {
+      turn.stop(suspended());
+      for (const caller of this.#process.senders.callersOf(this.#conversation.id))
+        if (caller.turnId === turn.record.id) caller.cutOff = true;
+    } else if (this.#endsWithProcess(turn.record)) turn.stop(cancelled());
     if (turn.signal.aborted) return;
     const timer = setTimeout(() => turn.stop(suspended()), DRAIN_MS);
     turn.signal.addEventListener("abort", () => clearTimeout(timer));
@@ -127,11 +133,21 @@ export class Driver {
       const stopReason = this.#stopReason(record);
       if (!stopReason && (declined || this.#isDraining() || !this.#shouldRunHere(record))) return this.#leave(record);
 
+      if (!stopReason && this.#goesOn(record) && !this.commands.continues.has(record.id)) {
+        // Whoever takes the turn next must come to the same decision.
+        await services.store.post(this.#conversation.id, continueCommand(record.id));
+        await this.commands.read();
+        continue;
+      }
+
       const commandsBefore = this.commands.handled.size;
       const turn = new ActiveTurn(services, this.#portFor(record));
       this.running = turn;
       if (stopReason) turn.stop(stopReason);
-      await runTurn(turn);
+      const running = runTurn(turn);
+      const { onTaken } = this.#options;
+      if (onTaken && (!turn.port.wasCutOff || turn.port.goesOn)) void this.#journal.commit().then(onTaken, onTaken);
+      await running;
       this.running = undefined;
       if (this.#failure) throw this.#failure.error;
 
@@ -155,6 +171,8 @@ export class Driver {
       ledger: this.#ledger,
       record,
       given: { ...given, context: given.context && structuredClone(given.context) },
+      wasCutOff: this.#wasCutOff(record),
+      goesOn: this.#goesOn(record),
       betweenTurns: this.#process.betweenTurns(this.#conversation.id),
       write: (body) => this.#journal.write(record.id, body),
       commit: () => this.#journal.commit(),
@@ -183,12 +201,30 @@ export class Driver {
     return closing.aborted && this.#endsWithProcess(record) ? cancelled() : undefined;
   }
 
-  /** Closing cancels the turns that were sent from here, except one that waits in the inbox. */
+  /** Closing cancels the turns that were sent from here, except an agent's and one that waits in the inbox. */
   #endsWithProcess(record: OpenTurn): boolean {
     const waitsInInbox = openRequests(record).some(
       ({ kind }) => kind === "result" || this.#process.services.options.approve === "inbox",
     );
-    return this.#isSentHere(record) && !waitsInInbox;
+    return this.#isSentHere(record) && !waitsInInbox && !this.#isAgents(record);
+  }
+
+  /** Whether the turn has started, and is in an agent's hands. */
+  #isAgents({ started, queued }: OpenTurn): boolean {
+    const using = started && !queued.options.call && this.#process.services.targets.find(this.#ledger.using ?? "");
+    return !!using && using.provider.kind === "agent";
+  }
+
+  /** Of a turn that is not running. An agent is not prompted until its folder's setup is done. */
+  #wasCutOff(record: OpenTurn): boolean {
+    return this.#isAgents(record) && this.#ledger.folder.setup === undefined;
+  }
+
+  /** A turn that was cut off also goes on once someone has answered it, so that no answer is given in vain. */
+  #goesOn(record: OpenTurn): boolean {
+    if (!this.#wasCutOff(record)) return false;
+    const isAsked = this.#options.continue || this.commands.continues.has(record.id);
+    return isAsked || unusedAnswers(record).some(({ resolution }) => resolution?.by === "user");
   }
 
   /** Taking a turn whose providers or tools are missing here fails it, so that is the last resort. */
@@ -220,14 +256,15 @@ export class Driver {
     const { options } = record.queued;
     const hasProviders = targets.providers.length > 0 && this.#modelOf(record).every((model) => targets.find(model));
     if (!options.call && !hasProviders) return false;
-    // An agent's turn that was cut off is not resumed, only ended, so it needs no tools.
-    if (record.started && targets.find(this.#ledger.using ?? "")?.provider.kind === "agent") return true;
+    // A turn that will only be ended needs no tools.
+    if (this.#wasCutOff(record) && !this.#goesOn(record)) return true;
     const given = this.#givenTo(record);
     const missing = missingFrom(options, given);
     // A context is in the store or nowhere, so no other process would do better.
     if (missing) return missing === "context";
     // A row with no input, such as a setup command, is not a call of a tool.
-    const called = stateOf(record).entries.flatMap((entry) =>
+    // An agent's waiting calls may be of its own tools.
+    const called = (this.#isAgents(record) ? [] : stateOf(record).entries).flatMap((entry) =>
       entry.type === "activity" &&
       (entry.activity.status === "waiting" || entry.activity.kind === "client") &&
       entry.activity.input !== undefined

@@ -72,10 +72,10 @@ export class Engine {
   }
 
   /** Resolves once the cancel is stored. A turn that runs here stops even before that. */
-  async cancel(conversationId: string, turnId: string): Promise<void> {
+  async cancel(conversationId: string, turnId: string, reason = cancelled()): Promise<void> {
     const running = this.drivers.get(conversationId)?.running;
-    if (running?.record.id === turnId) running.stop(cancelled());
-    await this.stops.post(conversationId, turnId);
+    if (running?.record.id === turnId) running.stop(reason);
+    await this.stops.post(conversationId, turnId, errorInfo(reason));
     await this.wake(conversationId);
   }
 
@@ -144,7 +144,6 @@ export class Engine {
       for (;;) {
         state.again = false;
         const lease = await this.#leases.acquire(conversationId, leaseMs);
-        options.onTaken?.();
         if (!lease) return { status: "busy" };
         const { outcome, driver } = await this.#leases.keep(lease, { leaseMs, onLost }, async (ledger) => {
           const driver = new Driver(this, lease, ledger, options);

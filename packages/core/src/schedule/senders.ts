@@ -14,6 +14,8 @@ export interface Caller {
   /** Set once the store is known to have the turn. */
   accepted?: boolean;
   given?: Given;
+  /** Set if `close()` cut the turn's agent off. */
+  cutOff?: boolean;
   /** Ends its wait when the turn's ending cannot be stored. */
   fail(error: unknown): void;
 }

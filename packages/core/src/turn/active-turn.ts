@@ -1,6 +1,6 @@
 import { setMaxListeners } from "node:events";
 import { untilAborted } from "@turnwise/tools/gate";
-import type { EventBody, TurnOptions, Usage } from "@turnwise/transcript";
+import { type EventBody, isTurnwiseError, type TurnOptions, type Usage, usageIn } from "@turnwise/transcript";
 import type { TurnInfo } from "@turnwise/transcript/plugin";
 import type { SecretMask } from "@turnwise/transcript/secrets";
 import { suspended } from "../errors.ts";
@@ -23,7 +23,7 @@ export class ActiveTurn {
   readonly info: TurnInfo;
   readonly scope = new Scope((body) => this.write(body));
   readonly requests = new Requests(this);
-  /** False while an agent works on it: that cannot be set aside and taken up from the log. */
+  /** False while an agent works on it. Setting it aside then cuts it off, as a crash would. */
   resumable = true;
   /** Set by an agent that takes steering as it comes. */
   onSteer: (() => void) | undefined;
@@ -85,7 +85,7 @@ export class ActiveTurn {
 
   /** What is written after the turn is over, by a tool that ignored its signal for one, is dropped. */
   write(body: EventBody): number {
-    if (this.#over) return 0;
+    if (this.#over || (this.#isCutOff() && !isKeptAfterCut(body))) return 0;
     const seq = this.port.write(body);
     this.files?.observe(body);
     return seq;
@@ -123,6 +123,15 @@ export class ActiveTurn {
     this.#over = true;
     this.stop(OVER);
   }
+
+  #isCutOff(): boolean {
+    return !this.resumable && this.signal.aborted && isTurnwiseError(this.signal.reason, "suspended");
+  }
+}
+
+/** An agent that is stopped reports its open calls as refused, which they were not. Its cost and changes are real. */
+function isKeptAfterCut(body: EventBody): boolean {
+  return usageIn(body) !== undefined || body.type.startsWith("files.");
 }
 
 /** Aborting without a reason would build an error, stack and all, for every turn. */

@@ -24,10 +24,12 @@ export async function runAgent(attempt: Attempt<AgentProvider>, spawn: Spawn): P
   const name = [target.provider.id, ...run.scope.path].join("/");
   const slot = await sessions.take(turn.info.conversationId, name, { nested: depth > 0, signal });
   try {
-    const wasSentBack = run.progress.repaired || run.progress.failedChecks > 0;
+    const wasSentBack = run.progress.repaired || run.progress.failedChecks > 0 || turn.port.wasCutOff;
     const beganByAgent = turn.record.queued.origin === "agent" && depth === 0 && !wasSentBack;
     for (let follows = beganByAgent; ; follows = false) {
       if (!worker) turn.takeSteering();
+      // It had answered before a restart.
+      if (run.progress.finished) return run.progress.finished;
       await mayStep(run, target.reference);
       const job = { attempt, slot, spawn, tools: await offeredTools(attempt) };
       const reason = await (follows ? follow(job) : promptPastRefusals(job));

@@ -87,7 +87,17 @@ export function portFor(site: CallSite, callId: string, hostTool?: Tool): CallPo
     approve(asked, keys) {
       const [draft, grants] = [turn.mask.value(asked), turn.mask.value(keys)];
       const onOpen = (): void => scope.upsert(callId, { status: "waiting", title: draft.title, diffs: draft.diffs });
-      return turn.requests.ask({ draft, activityId: callId, agent, grants, signal, repeatable: true, onOpen });
+      const hostCall = hostTool && !turn.resumable ? { readOnly: site.readOnly } : undefined;
+      return turn.requests.ask({
+        draft,
+        activityId: callId,
+        agent,
+        grants,
+        hostCall,
+        signal,
+        repeatable: true,
+        onOpen,
+      });
     },
     defer(asked, keys) {
       // A direct call has no chat to go on with, and a later turn would not keep to a worker's read-only role.

@@ -12,6 +12,10 @@ export interface TurnPort {
   readonly ledger: Readonly<Ledger>;
   readonly record: OpenTurn;
   readonly given: Given;
+  /** Whether this is an agent's turn that a crash or `close()` cut off. */
+  readonly wasCutOff: boolean;
+  /** Whether such a turn goes on. Otherwise it fails. */
+  readonly goesOn: boolean;
   /** For an agent's session, which outlives the turn. */
   readonly betweenTurns: BetweenTurns;
   /** Returns the event's `seq`. */

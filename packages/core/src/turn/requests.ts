@@ -4,6 +4,7 @@ import type { TurnInfo } from "@turnwise/transcript/plugin";
 import { suspended } from "../errors.ts";
 import { newRequestId } from "../ids.ts";
 import { checkAnswer } from "../input.ts";
+import { isSameCall } from "../log/cut.ts";
 import { type OpenTurn, openRequests, type RequestRecord } from "../log/ledger.ts";
 import { screenAnswer } from "./hooks.ts";
 import type { Services } from "./services.ts";
@@ -27,6 +28,7 @@ interface Asking {
   activityId?: string;
   agent?: string;
   grants?: string[];
+  hostCall?: RequestRecord["hostCall"];
   /** Withdraws the request. */
   signal: AbortSignal;
   /** Whether the call that asks can start over in another process. */
@@ -43,6 +45,8 @@ export class Requests {
   readonly #waiters = new Map<string, () => void>();
   /** Requests that have been matched with the call that made them. */
   readonly #claimed = new Set<string>();
+  /** Approvals for calls that a restart cut off. Each is good for the same call, once. */
+  #carried: RequestRecord[] = [];
   #callsInFlight = 0;
   /** The calls that only wait for the inbox, by request. */
   readonly #blocked = new Map<string, string | undefined>();
@@ -55,9 +59,33 @@ export class Requests {
   async ask(asking: Asking): Promise<Resolution> {
     const turn = this.#turn;
     turn.signal.throwIfAborted();
-    const record =
-      this.unclaimed(asking.activityId, asking.draft.kind) ??
-      (turn.record.requests.get(this.#open(asking)) as RequestRecord);
+    const own = this.unclaimed(asking.activityId, asking.draft.kind);
+    return (!own && this.#takeCarried(asking.draft)) || this.#await(own?.request.id ?? this.#open(asking), asking);
+  }
+
+  /** Waits for the answer to a request whose call died with its process. */
+  rejoin(requestId: string): Promise<Resolution> {
+    const { signal } = this.#turn;
+    signal.throwIfAborted();
+    return this.#await(requestId, { signal, repeatable: true });
+  }
+
+  /** Lets the calls that these requests were for run without asking, when they are made again. */
+  carryOver(allowed: RequestRecord[]): void {
+    this.#carried = [...allowed];
+  }
+
+  #takeCarried(draft: Asking["draft"]): Resolution | undefined {
+    const index = this.#carried.findIndex(
+      ({ request }) => request.kind === "approval" && draft.kind === "approval" && isSameCall(request, draft),
+    );
+    const [record] = index < 0 ? [] : this.#carried.splice(index, 1);
+    return record?.resolution && { ...record.resolution, requestId: record.request.id };
+  }
+
+  async #await(requestId: string, asking: Pick<Asking, "signal" | "repeatable">): Promise<Resolution> {
+    const turn = this.#turn;
+    const record = turn.record.requests.get(requestId) as RequestRecord;
     const { id, expiresAt, activityId } = record.request;
     this.#claimed.add(id);
     if (expiresAt !== undefined && expiresAt <= Date.now()) this.#resolve(record, { by: "timeout" });
@@ -78,7 +106,7 @@ export class Requests {
       expiresAt &&
       setTimeout(() => this.#resolve(record, { by: "timeout" }), Math.min(expiresAt - Date.now(), 2 ** 31 - 1));
 
-    if (this.#answerer(asking.draft.kind) !== "inbox") void this.#consultHook(record, over.signal);
+    if (this.#answerer(record.request.kind) !== "inbox") void this.#consultHook(record, over.signal);
     else if (asking.repeatable) this.#blocked.set(id, activityId);
     this.#parkIfBlocked();
 
@@ -129,8 +157,12 @@ export class Requests {
     const { record } = this.#turn;
     for (const request of openRequests(record)) {
       if (activityId !== undefined && request.activityId !== activityId) continue;
-      this.#resolve(record.requests.get(request.id) as RequestRecord, { by: "withdrawn" });
+      this.withdrawOne(request.id);
     }
+  }
+
+  withdrawOne(requestId: string): void {
+    this.#resolve(this.#turn.record.requests.get(requestId) as RequestRecord, { by: "withdrawn" });
   }
 
   /** Sets a model's turn aside once all its calls wait for the inbox, so that it holds no lease meanwhile. */
@@ -140,7 +172,7 @@ export class Requests {
   }
 
   #open(asking: Omit<Asking, "signal" | "repeatable">): string {
-    const { draft, activityId, agent, grants, onOpen } = asking;
+    const { draft, activityId, agent, grants, hostCall, onOpen } = asking;
     const { info, services } = this.#turn;
     const timeoutMs =
       asking.timeoutMs ??
@@ -158,7 +190,7 @@ export class Requests {
     if (this.#answerer(draft.kind) === "hook") request.byHook = true;
     if (timeoutMs < Infinity) request.expiresAt = Date.now() + timeoutMs;
     onOpen?.();
-    this.#turn.write({ type: "request.opened", request, grants });
+    this.#turn.write({ type: "request.opened", request, grants, ...(hostCall && { hostCall }) });
     return request.id;
   }
 

@@ -2,12 +2,13 @@
 import { validatorFor } from "@turnwise/tools/gate";
 import { type EventBody, errorInfo, isTurnwiseError, type TurnwiseEvent } from "@turnwise/transcript";
 import { joinInstructions, sectionsAdded } from "../context/sections.ts";
-import { interrupted } from "../errors.ts";
+import { causeOfCancel } from "../errors.ts";
 import { shortId } from "../ids.ts";
 import { loadBlobs } from "../log/blobs.ts";
 import { stateOf } from "../log/ledger.ts";
 import { type Progress, progressAfter, progressAtStart } from "../log/progress.ts";
 import type { ActiveTurn } from "./active-turn.ts";
+import { abandon, closeDeadWork, reachedCheck, restart } from "./agent/restart.ts";
 import { answer } from "./answer.ts";
 import { runCalls } from "./calls.ts";
 import { assertGiven } from "./given.ts";
@@ -22,20 +23,23 @@ export async function runTurn(turn: ActiveTurn): Promise<void> {
     if (record.started) scope.restore(stateOf(record));
     if (record.started && turn.port.ledger.folder.setup === undefined) turn.trackFiles();
     signal.throwIfAborted();
+    if (turn.port.wasCutOff && !turn.port.goesOn) abandon(turn);
+    // Before the first wait, so that `recover()` leaves no request that nothing waits for.
+    if (turn.port.wasCutOff) closeDeadWork(turn, { keepApprovals: true });
     assertGiven(options, turn.port.given);
     await (options.call ? callDirectly(turn, options.call) : converse(turn));
   } catch (thrown) {
     const error = signal.aborted ? signal.reason : thrown;
     await turn.files?.settle();
-    const isSetAside = isTurnwiseError(error, "suspended");
-    if (isSetAside && turn.resumable) return turn.finish();
+    if (isTurnwiseError(error, "suspended")) return turn.finish();
     // A stop from this process overtakes the inbox, where earlier steering and cancels may wait.
     if (isTurnwiseError(error, "cancelled")) await turn.port.catchUp();
-    if (isTurnwiseError(error, "cancelled")) end(turn, { type: "turn.cancelled", usage: record.usage });
+    if (isTurnwiseError(error, "cancelled"))
+      end(turn, { type: "turn.cancelled", usage: record.usage, ...causeOfCancel(errorInfo(error)) });
     else
       end(turn, {
         type: "turn.failed",
-        error: turn.mask.value(errorInfo(isSetAside ? interrupted() : error)),
+        error: turn.mask.value(errorInfo(error)),
         usage: record.usage,
       });
   }
@@ -49,7 +53,7 @@ async function converse(turn: ActiveTurn): Promise<void> {
   const fresh = record.started ? undefined : await start(turn);
   if (setup !== undefined) await runSetup(turn, setup);
   if (!turn.files) turn.trackFiles();
-  const run = fresh ?? (await resume(turn, { wasAsked: setup === undefined }));
+  const run = fresh ?? (await resume(turn));
   if (fresh && record.decided) await runCalls(run, turn.scope.unsettled(), await toolsFor(run));
   for (;;) {
     const ending = await answer(run);
@@ -112,13 +116,12 @@ async function start(turn: ActiveTurn): Promise<Run> {
   );
 }
 
-/** Takes a turn up where its log ends. A model's half-written step is dropped and asked for again. An agent that was asked cannot go on. */
-async function resume(turn: ActiveTurn, { wasAsked }: { wasAsked: boolean }): Promise<Run> {
+/** Takes a turn up where its log ends. A model's half-written step is dropped and asked for again. An agent gets a new session. */
+async function resume(turn: ActiveTurn): Promise<Run> {
   const { record, scope, services } = turn;
   const started = record.started as TurnwiseEvent<"turn.started">;
   const progress = record.events.reduce(progressAfter, progressAtStart({ using: started.using ?? "" }));
   const using = services.targets.get(progress.using);
-  if (wasAsked && using.provider.kind === "agent") throw interrupted();
   scope.endItems("discard");
   for (const event of record.events) if (event.type === "step.completed" && !event.aside) scope.step = event.step + 1;
 
@@ -130,8 +133,10 @@ async function resume(turn: ActiveTurn, { wasAsked }: { wasAsked: boolean }): Pr
     turn,
     [using, ...(untried.length > 0 ? services.targets.inOrder(untried) : [])],
     started.seq,
-    progress,
+    // A team's planner may have finished where the team has not.
+    turn.port.wasCutOff ? { ...progress, finished: reachedCheck(turn) ? "done" : undefined } : progress,
   );
+  if (turn.port.wasCutOff) await restart(run);
   const calls = scope.unsettled().filter(({ status }) => status !== "background");
   if (calls.length > 0) await runCalls(run, calls, await toolsFor(run));
   return run;

@@ -28,6 +28,8 @@ export interface Resolution {
   diffs?: Intent["diffs"];
   /** The actions that the approver saw, likewise. */
   actions?: Action[];
+  /** Set when the request was made by another activity, which a restart cut off. */
+  requestId?: string;
 }
 
 /** An approval before the turn has given it an id and a place. */
@@ -196,16 +198,27 @@ function refuse(
 }
 
 /** Where nobody could be asked, the model and the host learn why the call needed an approval. */
-export function verdictFrom({ answer, by }: Resolution, { rule, reason, by: cause }: Ruling): Verdict {
+export function verdictFrom(
+  { answer, by, requestId }: Resolution,
+  { rule, reason, by: cause }: Partial<Ruling>,
+): Verdict {
   const why = answer?.reason ?? (by === "no-approver" && cause === "default" ? reason : undefined);
-  return { decision: answer?.decision ?? "deny", by, rule, actor: answer?.actor, reason: why };
+  return {
+    decision: answer?.decision ?? "deny",
+    by,
+    rule,
+    actor: answer?.actor,
+    reason: why,
+    ...(requestId && { requestId }),
+  };
 }
 
 function verdictOf({ decision, by, rule, reason }: Ruling): Verdict {
   return { decision: decision === "allow" ? "allow" : "deny", by, rule, reason };
 }
 
-function denialText({ by, rule, reason }: Verdict): string {
+/** What the model reads in place of a denied call's result. */
+export function denialText({ by, rule, reason }: Verdict): string {
   const causes: Record<string, string> = {
     rule: `by the rule "${rule}"`,
     default: "by the policy",

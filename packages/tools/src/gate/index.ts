@@ -9,6 +9,15 @@ export { hasRefinements, toJsonSchema, validatorFor } from "../schema.ts";
 export { MAX_DEPTH, normalizeResult, outputText, withinDepth } from "../tool-result.ts";
 export { untilAborted } from "./abort.ts";
 export { readableDiffs } from "./diffs.ts";
-export { type ApprovalDraft, admit, type CallPort, type Candidate, type Resolution, type ResultDraft } from "./gate.ts";
+export {
+  type ApprovalDraft,
+  admit,
+  type CallPort,
+  type Candidate,
+  denialText,
+  type Resolution,
+  type ResultDraft,
+  verdictFrom,
+} from "./gate.ts";
 export { distinct, Registry } from "./registry.ts";
 export { runCall } from "./run-call.ts";

@@ -14,9 +14,10 @@ import { unfinished } from "../../errors.ts";
 import { shortId } from "../../ids.ts";
 import { History } from "../../log/history.ts";
 import { stateOf } from "../../log/ledger.ts";
-import { progressAtStart } from "../../log/progress.ts";
+import { progressAfter, progressAtStart } from "../../log/progress.ts";
 import { listOf } from "../../targets.ts";
 import { type Run, type RunSpec, startRun } from "../run.ts";
+import { earlierWork, restartMessage } from "./restart.ts";
 
 /** Teams within teams, so that one that names itself as a role ends. */
 const MAX_DEPTH = 4;
@@ -102,8 +103,13 @@ function runOf(parent: Run, options: SpawnOptions, scope: Run["scope"], signal: 
   const history = worker.history ? parent.history.fork() : new History();
   scope.observers.push((event, seq) => history.apply(event, seq));
   const startSeq = scope.write({ type: "turn.started", model: listOf(options.model), using: targets[0].reference });
-  history.addInput(worker.input, startSeq);
-  return startRun({ ...spec, history, startSeq }, progress);
+  const earlier = earlierWork(parent, scope.path.at(-1) as string);
+  history.addInput(worker.input, earlier[0]?.seq ?? startSeq);
+  for (const { event, seq } of earlier) history.apply(event, seq);
+  const { steps } = earlier.reduce((before, { event }) => progressAfter(before, event), progress);
+  const run = startRun({ ...spec, history, startSeq }, { ...progress, steps });
+  if (earlier.length > 0) scope.write(restartMessage(worker.input.filter(({ type }) => type === "text")));
+  return run;
 }
 
 function outputValidator(
