@@ -29,6 +29,7 @@ const stopReasons = {
   refusal: "refusal",
   "step-limit": "max_turn_requests",
   cancelled: "cancelled",
+  timeout: "cancelled",
 } as const;
 
 /** One editor's sessions. Each is a conversation, under the same id. */
