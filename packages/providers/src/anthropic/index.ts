@@ -3,6 +3,7 @@ import type { ModelInfo, ModelProvider } from "@turnwise/transcript/provider";
 import { clientService, type VendorClient } from "../http/client.ts";
 import { Endpoint } from "../http/endpoint.ts";
 import { namingTool } from "../http/errors.ts";
+import { fitToModel } from "../http/fit.ts";
 import { defined, listOf, objectOf, textOf } from "../http/json.ts";
 import { reportUnusable } from "../http/notices.ts";
 import { checkModelOptions, type VendorModelOptions, variable } from "../http/options.ts";
@@ -19,13 +20,18 @@ import { MessagesStream } from "./stream.ts";
 export interface AnthropicOptions extends VendorModelOptions {
   /** A client such as `AnthropicBedrock` or `AnthropicVertex`. It addresses, signs and sends each request. */
   client?: VendorClient | undefined;
-  /** Prompt caching, for five minutes. Default: on. A write costs more than plain input, so turn it off for one-shots. */
-  cache?: boolean | undefined;
+  /**
+   * Prompt caching: for five minutes, which is the default, or for an hour with `"1h"`. A write costs more than plain
+   * input, so turn it off for one-shots.
+   */
+  cache?: boolean | "1h" | undefined;
   /** Names for the `anthropic-beta` header. Setting that in `headers` would replace the ones that we need. */
   betas?: string[] | undefined;
 }
 
 const apiVersion = "2026-10-21";
+/** How often one step goes on after `pause_turn`. After that it ends with `length`. */
+const maxResumes = 10;
 const bindingBeta = "thinking-binding-controls-2026-08-01";
 
 /** Anthropic's Messages API. Reads `ANTHROPIC_API_KEY` or else `ANTHROPIC_AUTH_TOKEN`, and `ANTHROPIC_BASE_URL`. */
@@ -62,18 +68,24 @@ export function anthropic(options: AnthropicOptions = {}): ModelProvider {
     secrets: () => service.secrets(),
     close: () => service.close(),
 
-    async step(request, emit) {
-      const { model = defaultModel, context, signal } = request;
+    async step(given, emit) {
+      const { model = defaultModel, context, signal } = given;
+      const request = await fitToModel(given, { vendor: "anthropic", model }, emit);
       const translator = new MessagesStream(emit);
       reportUnusable(request, emit);
       const body = vendor.addTo(messagesRequest(request, { provider: id, model, cache }, emit), request);
       const names = objectOf(body.thinking).block_binding ? [...betas, bindingBeta] : betas;
       const headers = { "anthropic-beta": names.join(",") || undefined };
-      const watched = vendor.watching(translator, request, () => serverTools(emit));
-      await service
-        .request("v1/messages", body, { context, signal, headers, translator: watched })
-        .catch(namingTool(request.tools));
-      return prices.add(model, translator.end());
+      for (let resumes = 0, messages = body.messages; ; resumes++) {
+        const watched = vendor.watching(translator, request, () => serverTools(emit));
+        await service
+          .request("v1/messages", { ...body, messages }, { context, signal, headers, translator: watched })
+          .catch(namingTool(request.tools));
+        const content = resumes < maxResumes && translator.resume();
+        if (!content) break;
+        messages = [...listOf(body.messages), { role: "assistant", content }];
+      }
+      return prices.add(model, translator.end(), { emit, hourCacheTokens: translator.hourCacheTokens });
     },
   };
 }

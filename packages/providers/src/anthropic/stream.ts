@@ -1,14 +1,15 @@
-import type { FinishReason, JsonObject, Usage } from "@turnwise/transcript";
+import { addUsage, type FinishReason, type JsonObject, type Usage } from "@turnwise/transcript";
 import type { StepResult } from "@turnwise/transcript/provider";
 import type { Emit } from "../http/answer.ts";
 import { Refusal, streamCut } from "../http/errors.ts";
 import type { Translator } from "../http/frames.ts";
+import { hasText } from "../http/history.ts";
 import { defined, listOf, numberOf, objectOf, parseJson, textOf } from "../http/json.ts";
 import { type Slot, signedTurn } from "../http/signed-turn.ts";
 import { afterUnknownStop } from "../http/stop-reason.ts";
 
 type Block =
-  | { type: "text"; length: number }
+  | { type: "text"; text: string }
   | { type: "thinking"; thinking: string; signature: string }
   | { type: "redacted_thinking"; data: string }
   | { type: "tool_use"; index: number; name: string; input: unknown; arguments: string }
@@ -21,7 +22,7 @@ const reasons: Record<string, FinishReason> = {
   stop_sequence: "done",
   max_tokens: "length",
   model_context_window_exceeded: "length",
-  // A vendor's own tool ran out of time: the answer is not whole, and `continue()` goes on with it.
+  // A pause that was not resumed: the answer is not whole, and `continue()` goes on with it.
   pause_turn: "length",
   refusal: "refusal",
 };
@@ -30,7 +31,9 @@ const reasons: Record<string, FinishReason> = {
 export class MessagesStream implements Translator {
   readonly #emit: Emit;
   readonly #blocks = new Map<unknown, Block>();
-  readonly #usage: JsonObject = {};
+  #usage: JsonObject = {};
+  /** What the replies before a pause held and used. */
+  readonly #earlier: { blocks: Block[]; usage?: Usage; hourCacheTokens: number } = { blocks: [], hourCacheTokens: 0 };
   #callCount = 0;
   #stopReason = "";
   #stopDetails: JsonObject = {};
@@ -71,21 +74,45 @@ export class MessagesStream implements Translator {
     }
     const reason = reasons[this.#stopReason];
     if (reason === "refusal") this.#explainRefusal();
-    const blocks = [...this.#blocks.values()];
+    const blocks = [...this.#earlier.blocks, ...this.#blocks.values()];
     const result = defined({
       reason,
       calls: blocks
         .filter((block) => block.type === "tool_use")
         .map(({ name, input, arguments: json }) => (json ? { name, arguments: json } : { name, input })),
-      usage: usageOf(this.#usage),
+      usage: this.#totalUsage(),
       vendor: signedTurn(blocks.flatMap(slotsOf)),
     });
     return reason ? result : afterUnknownStop(this.#stopReason, result, this.#emit);
   }
 
   /** How many of the tokens written to the cache stay for an hour. */
-  get hourCacheTokens(): number | undefined {
-    return numberOf(objectOf(this.#usage.cache_creation).ephemeral_1h_input_tokens);
+  get hourCacheTokens(): number {
+    return (
+      this.#earlier.hourCacheTokens + (numberOf(objectOf(this.#usage.cache_creation).ephemeral_1h_input_tokens) ?? 0)
+    );
+  }
+
+  /**
+   * After `pause_turn`: the content so far, to be sent back as the last message. The next reply then adds to this one.
+   * Otherwise nothing.
+   */
+  resume(): JsonObject[] | undefined {
+    if (this.#stopReason !== "pause_turn" || this.#callCount > 0) return undefined;
+    Object.assign(this.#earlier, { usage: this.#totalUsage(), hourCacheTokens: this.hourCacheTokens });
+    this.#earlier.blocks.push(...this.#blocks.values());
+    this.#blocks.clear();
+    this.#usage = {};
+    this.#stopReason = "";
+    return this.#earlier.blocks.flatMap((block) => {
+      if (block.type === "text") return hasText(block.text) ? [block] : [];
+      return slotsOf(block).flatMap((slot) => (slot.type === "reasoning" ? [slot.block] : []));
+    });
+  }
+
+  #totalUsage(): Usage | undefined {
+    const usage = usageOf(this.#usage);
+    return this.#earlier.usage ? addUsage(this.#earlier.usage, usage) : usage;
   }
 
   #stop({ stop_reason, stop_details }: JsonObject): void {
@@ -110,7 +137,7 @@ export class MessagesStream implements Translator {
     }
     if (/_tool_(use|result)$/.test(textOf(type)))
       this.#blocks.set(index, { type: "server", block: given, arguments: "" });
-    if (type === "text") this.#blocks.set(index, { type, length: 0 });
+    if (type === "text") this.#blocks.set(index, { type, text: "" });
     if (type === "thinking") this.#blocks.set(index, { type, thinking: "", signature: "" });
     if (type === "redacted_thinking") this.#blocks.set(index, { type, data: textOf(given.data) });
     this.#delta(this.#blocks.get(index), given);
@@ -119,7 +146,7 @@ export class MessagesStream implements Translator {
   #delta(block: Block | undefined, delta: JsonObject): void {
     if (block?.type === "text" && delta.text) {
       const text = textOf(delta.text);
-      block.length += text.length;
+      block.text += text;
       this.#emit({ type: "content.delta", text });
     } else if (block?.type === "tool_use" && delta.partial_json) {
       const text = textOf(delta.partial_json);
@@ -142,7 +169,7 @@ export class MessagesStream implements Translator {
 }
 
 function slotsOf(block: Block): Slot[] {
-  if (block.type === "text") return [block];
+  if (block.type === "text") return [{ type: "text", length: block.text.length }];
   if (block.type === "tool_use") return [{ type: "call" }];
   if (block.type === "server") {
     const input = parseJson(block.arguments);

@@ -1,6 +1,7 @@
 import type { ModelInfo, ModelProvider } from "@turnwise/transcript/provider";
 import { embedInBatches } from "../http/embed.ts";
 import { namingTool } from "../http/errors.ts";
+import { fitToModel, withCatalogFacts } from "../http/fit.ts";
 import { listOf, objectOf } from "../http/json.ts";
 import { reportUnusable } from "../http/notices.ts";
 import { checkModelOptions, type VendorModelOptions } from "../http/options.ts";
@@ -30,7 +31,7 @@ export function google(options: GoogleOptions = {}): ModelProvider {
   let listed: ModelInfo[] = [];
 
   async function models(): Promise<ModelInfo[]> {
-    listed = await api.models();
+    listed = await withCatalogFacts("google", await api.models());
     return withDefault(listed, defaultModel);
   }
 
@@ -47,9 +48,10 @@ export function google(options: GoogleOptions = {}): ModelProvider {
     secrets: () => api.secrets(),
     close: () => api.close(),
 
-    async step(request, emit) {
-      const { context, signal } = request;
-      const model = (request.model ?? defaultModel).replace(/^models\//, "");
+    async step(given, emit) {
+      const { context, signal } = given;
+      const model = (given.model ?? defaultModel).replace(/^models\//, "");
+      const request = await fitToModel(given, { vendor: "google", model }, emit);
       const translator = new GeminiStream(emit);
       reportUnusable(request, emit, readableMedia);
       const contents = contentsOf(request, id, model);
@@ -59,7 +61,7 @@ export function google(options: GoogleOptions = {}): ModelProvider {
       await api
         .generate(model, vendor.addTo(ours, request), { context, signal, translator: watched })
         .catch(namingTool(request.tools));
-      return prices.add(model, translator.end());
+      return prices.add(model, translator.end(), { emit });
     },
 
     embed: ({ model = "gemini-embedding-001", texts, signal }) =>

@@ -98,8 +98,7 @@ function thinkingOf(request: ModelRequest, model: string, emit: Emit): JsonObjec
   const canStop = version < 3 && !model.includes("-pro");
   if (effort === "none" && !canStop) ignored(request, emit, `${model} always thinks, so \`effort\` is \`low\`.`);
   const level = effort === "none" && !canStop ? "low" : effort;
-  if (version >= 3)
-    return { includeThoughts: true, thinkingLevel: level.replace(/^(xhigh|max)$/, "high").toUpperCase() };
+  if (version >= 3) return { includeThoughts: true, thinkingLevel: level.toUpperCase() };
   return { includeThoughts: level !== "none", thinkingBudget: budgets[level] ?? 24_576 };
 }
 

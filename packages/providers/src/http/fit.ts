@@ -1,4 +1,5 @@
-import type { ModelInfo, ModelRequest } from "@turnwise/transcript/provider";
+import type { Part } from "@turnwise/transcript";
+import type { Message, ModelInfo, ModelRequest } from "@turnwise/transcript/provider";
 import { fitEffort } from "../effort.ts";
 import type { Emit } from "./answer.ts";
 import { knownModel } from "./catalog.ts";
@@ -14,7 +15,7 @@ interface Target {
 /** For the other vendors, the catalog may give a cautious default in place of the limit. */
 const hasExactOutputLimits = /^(anthropic|openai|google)$/;
 
-/** What Gemini models have had in common, for one that the catalog lacks. */
+/** For a Gemini that the catalog lacks: what they have had in common. */
 const geminiEfforts = ["none", "minimal", "low", "medium", "high"];
 
 /** The request with the effort and output limit that its model takes, by the catalog. Each change gets a notice. */
@@ -23,13 +24,34 @@ export async function fitToModel(request: ModelRequest, { vendor, model }: Targe
   if (effort === undefined && maxOutputTokens === undefined) return request;
   const known = await knownModel(vendor, model);
   const warn = (message: string): void => ignored(request, emit, `${model} ${message}`);
-  const efforts = known?.efforts ?? (vendor === "google" ? geminiEfforts : undefined);
+  const efforts = !known && vendor === "google" ? geminiEfforts : known?.efforts;
   if (efforts) effort = fitEffort(effort, efforts, warn);
   if (known && hasExactOutputLimits.test(vendor ?? "") && (maxOutputTokens ?? 0) > known.maxOutputTokens) {
     maxOutputTokens = known.maxOutputTokens;
     warn(`writes at most ${maxOutputTokens} tokens, so \`maxOutputTokens\` is that.`);
   }
   return { ...request, settings: { ...request.settings, effort, maxOutputTokens } };
+}
+
+/** For a model that cannot see: a note stands in for each image, and a notice tells of new ones. */
+export function withoutImages(request: ModelRequest, model: string, emit: Emit): ModelRequest {
+  const isImage = ({ type }: Part): boolean => type === "image";
+  const note = (part: Part): Part =>
+    part.type === "image"
+      ? { type: "text", text: `[${part.name ?? "An image"} was left out: this model cannot see.]` }
+      : part;
+  const messages = request.messages.map((message): Message => {
+    if (message.role === "user" && message.parts.some(isImage)) return { ...message, parts: message.parts.map(note) };
+    if (message.role !== "tool" || !message.attachments?.some(isImage)) return message;
+    const text = `${message.text}\n[An image was left out: this model cannot see.]`;
+    return { ...message, text, attachments: message.attachments.filter((part) => !isImage(part)) };
+  });
+  const firstNew = messages.findLastIndex(({ role }) => role === "assistant") + 1;
+  if (messages.some((message, index) => index >= firstNew && message !== request.messages[index])) {
+    const message = `${model} cannot see, so images were left out.`;
+    emit({ type: "notice", code: "media-unsupported", level: "warning", message });
+  }
+  return { ...request, messages };
 }
 
 /** Adds the efforts and windows that a service's own list leaves out. */

@@ -1,18 +1,18 @@
 import { isTurnwiseError, type JsonObject, TurnwiseError } from "@turnwise/transcript";
 import type { ModelInfo, ModelProvider } from "@turnwise/transcript/provider";
 import type { EmbedRequest, EmbedResponse, ListResponse, PullRequest, ShowResponse } from "ollama/browser";
-import { recoverable } from "../http/answer.ts";
+import { type Emit, recoverable } from "../http/answer.ts";
 import { embedWhole } from "../http/embed.ts";
 import { Endpoint } from "../http/endpoint.ts";
 import { badResponse, streamCut } from "../http/errors.ts";
-import { defined, listOf, numberOf, objectOf, textOf } from "../http/json.ts";
+import { defined, listOf, merge, numberOf, objectOf, textOf } from "../http/json.ts";
 import { reportUnusable } from "../http/notices.ts";
 import { checkModelOptions, type VendorModelOptions, variable } from "../http/options.ts";
 import { Prices } from "../http/prices.ts";
 import type { Call } from "../http/service.ts";
 import { isEmbedder, lookupTimeoutMs, noModels, soleModel, statusOf, withDefault } from "../http/status.ts";
 import { VendorOptions } from "../http/vendor-options.ts";
-import { type Abilities, abilitiesIn } from "./abilities.ts";
+import { type Abilities, abilitiesIn, afterLackOfMemory } from "./abilities.ts";
 import { ollamaURL } from "./host.ts";
 import { chatRequest, offeredTools } from "./request.ts";
 import { OllamaStream } from "./stream.ts";
@@ -58,10 +58,10 @@ export function ollama(options: OllamaOptions = {}): OllamaProvider {
   async function models(call: Call = {}): Promise<ModelInfo[]> {
     const reply = await ask<ListResponse>("tags", undefined, { ...call, timeoutMs: lookupTimeoutMs });
     if (!Array.isArray(reply.models)) throw badResponse("The reply is not Ollama's list of models.");
-    const chat = reply.models.find(({ name, details }) => !isEmbedder(name) && !details?.family?.includes("bert"));
+    const newest = reply.models.find(({ name, details }) => !isEmbedder(name) && !details?.family?.includes("bert"));
     return withDefault(
       reply.models.map(({ name }) => ({ id: name })),
-      defaultModel ?? chat?.name,
+      defaultModel ?? newest?.name,
     );
   }
 
@@ -71,10 +71,32 @@ export function ollama(options: OllamaOptions = {}): OllamaProvider {
     let abilities = known.get(model);
     if (!abilities) {
       const reply = await ask<ShowResponse>("show", { model }, call).catch(withPullAdvice(model));
-      abilities = abilitiesIn(reply, wantedTokens);
+      abilities = abilitiesIn(model, reply, wantedTokens);
       known.set(model, abilities);
     }
     return { model, abilities };
+  }
+
+  /** A smaller window is kept once it has worked. */
+  async function chat(
+    model: string,
+    body: JsonObject,
+    abilities: Abilities,
+    call: Call & { translator: OllamaStream },
+    emit: Emit,
+  ): Promise<void> {
+    try {
+      await ask("chat", { model, ...body, stream: true }, call);
+    } catch (error) {
+      const isOurWindow = objectOf(body.options).num_ctx === abilities.contextTokens;
+      const smaller = isOurWindow && !call.translator.hasBegun && afterLackOfMemory(abilities, error);
+      if (!smaller) throw error;
+      return chat(model, merge(body, { options: { num_ctx: smaller.contextTokens } }), smaller, call, emit);
+    }
+    if (abilities.contextTokens >= (known.get(model)?.contextTokens ?? 0)) return;
+    known.set(model, abilities);
+    const message = `Memory is short, so ${model} has a window of ${abilities.contextTokens} tokens. Set \`contextTokens\` to choose one.`;
+    emit({ type: "notice", code: "window-reduced", level: "warning", message });
   }
 
   return {
@@ -101,7 +123,7 @@ export function ollama(options: OllamaOptions = {}): OllamaProvider {
       const translator = new OllamaStream(emit, recoverable(request, recoverTextCalls));
       reportUnusable(request, emit);
       const body = vendor.addTo(chatRequest(request, model, abilities, emit), request);
-      await ask("chat", { model, ...body, stream: true }, { context, signal, translator });
+      await chat(model, body, abilities, { context, signal, translator }, emit);
       return prices.add(model, translator.end());
     },
 

@@ -9,6 +9,7 @@ import { afterUnknownStop } from "../http/stop-reason.ts";
 
 /** Translates one reply of `/api/chat`, where calls come whole. */
 export class OllamaStream implements Translator {
+  hasBegun = false;
   readonly #emit: Emit;
   readonly #text: AnswerText;
   readonly #calls: { name: string; input: unknown }[] = [];
@@ -20,6 +21,7 @@ export class OllamaStream implements Translator {
   }
 
   frame(frame: JsonObject): boolean {
+    this.hasBegun = true;
     const message = objectOf(frame.message);
     this.#text.reasoning(textOf(message.thinking));
     this.#text.content(textOf(message.content));

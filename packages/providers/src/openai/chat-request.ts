@@ -15,7 +15,7 @@ import {
   sendable,
   withOutputInWords,
 } from "../http/history.ts";
-import { merge, toJson } from "../http/json.ts";
+import { listOf, merge, objectOf, toJson } from "../http/json.ts";
 import { answerFormat, parametersOf } from "../http/schema.ts";
 import type { VendorOptions } from "../http/vendor-options.ts";
 import type { ChatData } from "./chat-stream.ts";
@@ -58,8 +58,11 @@ export class ChatRequests {
     const head = toJson(merge(fields, this.#vendor.fieldsFor(request))).slice(0, -1);
     const all = [...tools.map((tool) => this.#tool(tool)), ...this.#vendor.toolsFor(request).map(toJson)];
     const offered = all.length > 0 ? `,"tools":[${all.join(",")}]` : "";
-    const system = hasText(instructions) ? toJson({ role: "system", content: instructions }) : "";
+    const isMarked = this.#dialect.marksCache?.test(model);
+    const opening = { role: "system", content: instructions };
+    const system = hasText(instructions) ? toJson(isMarked ? markedForCache(opening) : opening) : "";
     const history = this.#history(request);
+    if (isMarked) history.push(encode(markedForCache(JSON.parse(String(history.pop()).slice(1)))));
     // Each message carries the comma that goes before it.
     if (system === "") history[0] = history[0]?.subarray(1) as Buffer;
     return Buffer.concat([Buffer.from(`${head}${offered},"messages":[${system}`), ...history, Buffer.from("]}")]);
@@ -114,6 +117,15 @@ export class ChatRequests {
 
 function functionTool({ name, description, inputSchema }: ToolSchema): { type: string; function: JsonObject } {
   return { type: "function", function: { name, description, parameters: parametersOf(inputSchema) } };
+}
+
+/** The mark goes on the message's last text. */
+function markedForCache(message: JsonObject): JsonObject {
+  const parts = typeof message.content === "string" ? [{ type: "text", text: message.content }] : message.content;
+  const content = listOf(parts).map(objectOf);
+  const last = content.findLastIndex(({ type }) => type === "text");
+  if (last !== -1) content[last] = { ...content[last], cache_control: { type: "ephemeral" } };
+  return { ...message, content };
 }
 
 function encode(message: JsonObject): Buffer {

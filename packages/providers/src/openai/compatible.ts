@@ -1,11 +1,13 @@
 import { TurnwiseError } from "@turnwise/transcript";
 import { checkOptionNames, givenOptions, type Optional } from "@turnwise/transcript/options";
-import type { ModelInfo, ModelProvider } from "@turnwise/transcript/provider";
+import type { ModelInfo, ModelProvider, ModelRequest, StepResult } from "@turnwise/transcript/provider";
 import { MODEL_CAPABILITIES } from "../define.ts";
-import { recoverable } from "../http/answer.ts";
+import { type Emit, recoverable } from "../http/answer.ts";
+import { knownModel, vendorAt } from "../http/catalog.ts";
 import { embeddingsIn, embedInBatches } from "../http/embed.ts";
 import { Endpoint } from "../http/endpoint.ts";
 import { badResponse, windowIn } from "../http/errors.ts";
+import { fitToModel, withCatalogFacts, withoutImages } from "../http/fit.ts";
 import { defined, listOf, numberOf, objectOf, textOf } from "../http/json.ts";
 import { reportUnusable } from "../http/notices.ts";
 import type { VendorModelOptions } from "../http/options.ts";
@@ -17,7 +19,9 @@ import { VendorOptions } from "../http/vendor-options.ts";
 import { ChatRequests } from "./chat-request.ts";
 import { ChatStream } from "./chat-stream.ts";
 import { type DialectName, dialectAt, dialects } from "./dialects.ts";
-import { chatTools } from "./hosted-tools.ts";
+import { chatTools, hostedTools } from "./hosted-tools.ts";
+import { responsesRequest } from "./responses-request.ts";
+import { ResponsesStream } from "./responses-stream.ts";
 
 /** `id` and `baseURL` have no defaults, since this may be any server. */
 export interface OpenAICompatibleOptions extends VendorModelOptions {
@@ -59,6 +63,10 @@ export function chatProvider(
   const vendor = new VendorOptions(id, options.vendorOptions);
   const requests = new ChatRequests(id, dialect, vendor);
   const prices = new Prices(options, listedAt(endpoint.url));
+  /** Whose models these are, in the catalog. */
+  const maker = options.dialect ?? vendorAt(endpoint.url);
+  /** Azure's older addresses, which name a deployment, have only chat completions. */
+  const hasResponses = !endpoint.url.pathname.includes("/deployments/");
   /** What overflows have taught us, by model. */
   const windows = new Map<string | undefined, number | undefined>();
   let listed: ModelInfo[] = [];
@@ -66,12 +74,32 @@ export function chatProvider(
 
   async function models(call: Call = {}): Promise<ModelInfo[]> {
     listed = modelsIn(await endpoint.request("models", undefined, { ...call, timeoutMs: lookupTimeoutMs }));
-    return withDefault(listed, options.model);
+    return withDefault(await withCatalogFacts(maker, listed), options.model);
   }
 
   async function soleAmong(call: Call, wantsEmbedder: boolean): Promise<string> {
     const all = await models(call);
     return soleModel(id, all.length === 1 ? all : all.filter((model) => isEmbedder(model.id) === wantsEmbedder));
+  }
+
+  async function chatStep(given: ModelRequest, model: string, emit: Emit): Promise<StepResult> {
+    const { context, signal } = given;
+    const sees = options.capabilities?.images ?? (await knownModel(maker, model))?.takesImages ?? !dialect.textOnly;
+    const settings = dialect.settings?.(given, model, emit) ?? given.settings;
+    const request = { ...(sees ? given : withoutImages(given, model, emit)), settings };
+    const translator = new ChatStream(emit, recoverable(request, options.recoverTextCalls ?? false));
+    const watched = vendor.watching(translator, request, () => chatTools(emit));
+    await endpoint.request("chat/completions", requests.body(request, model), { context, signal, translator: watched });
+    return translator.end();
+  }
+
+  async function responsesStep(request: ModelRequest, model: string, emit: Emit): Promise<StepResult> {
+    const { context, signal } = request;
+    const translator = new ResponsesStream(emit);
+    const body = vendor.addTo(responsesRequest(request, id, model, emit), request);
+    const watched = vendor.watching(translator, request, () => hostedTools(emit));
+    await endpoint.request("responses", body, { context, signal, translator: watched });
+    return translator.end();
   }
 
   return {
@@ -95,20 +123,15 @@ export function chatProvider(
       const { context, signal } = request;
       let model = request.model || defaultModel || (await currentModel?.());
       if (!model) model = defaultModel = await soleAmong({ context, signal }, false);
-      const translator = new ChatStream(emit, recoverable(request, options.recoverTextCalls ?? false));
       reportUnusable(request, emit);
+      const fitted = await fitToModel(request, { vendor: maker, model }, emit);
+      const usesResponses = hasResponses && request.tools.length > 0 && dialect.needsResponsesForTools?.(model);
       try {
-        const watched = vendor.watching(translator, request, () => chatTools(emit));
-        await endpoint.request("chat/completions", requests.body(request, model), {
-          context,
-          signal,
-          translator: watched,
-        });
+        return await prices.add(model, await (usesResponses ? responsesStep : chatStep)(fitted, model, emit));
       } catch (error) {
         if (windowIn(error)) windows.set(model, windowIn(error));
         throw error;
       }
-      return prices.add(model, translator.end());
     },
 
     /** Asks the server nothing: not every one lists its models, and a turn should cost one request. */

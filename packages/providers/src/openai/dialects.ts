@@ -1,5 +1,8 @@
-import type { JsonObject } from "@turnwise/transcript";
-import type { ModelProvider } from "@turnwise/transcript/provider";
+import type { JsonObject, Settings } from "@turnwise/transcript";
+import { forcesCall, type ModelProvider, type ModelRequest } from "@turnwise/transcript/provider";
+import type { Emit } from "../http/answer.ts";
+import { ignored } from "../http/notices.ts";
+import { needsResponsesForTools, openaiSettings } from "./traits.ts";
 
 export type DialectName = "generic" | "openai" | "openrouter" | "deepseek" | "groq" | "mistral";
 
@@ -16,6 +19,14 @@ export interface Dialect {
   answersTools?: true;
   /** It can still call tools under `response_format`. */
   formatWithTools?: true;
+  /** Its models take no images, unless the catalog says that they do. */
+  textOnly?: true;
+  /** The models that cache a prompt only where it is marked. */
+  marksCache?: RegExp;
+  /** Whether this model takes tools only over the Responses API. */
+  needsResponsesForTools?(model: string): boolean;
+  /** The settings, without what the service would refuse. */
+  settings?(request: ModelRequest, model: string, emit: Emit): Settings;
   effort?(effort: string): JsonObject;
 }
 
@@ -27,15 +38,20 @@ export const dialects: Record<DialectName, Dialect> = {
     echo: "never",
     limitField: "max_completion_tokens",
     formatWithTools: true,
+    needsResponsesForTools,
+    settings: openaiSettings,
   },
   openrouter: {
     host: /(^|\.)openrouter\.ai$/,
     capabilities: { files: true },
+    marksCache: /^~?anthropic\//,
     effort: (effort) => ({ reasoning: { effort } }),
   },
   deepseek: {
     host: /^api\.deepseek\.com$/,
-    capabilities: { images: false, output: false },
+    capabilities: { output: false },
+    textOnly: true,
+    settings: withoutThinkingIfForced,
     echo: "always",
     effort: (effort) =>
       effort === "none"
@@ -45,6 +61,14 @@ export const dialects: Record<DialectName, Dialect> = {
   groq: { host: /^api\.groq\.com$/, echo: "never", limitField: "max_completion_tokens" },
   mistral: { host: /\.mistral\.ai$/, echo: "never", noStreamOptions: true, answersTools: true },
 };
+
+/** DeepSeek thinks by default, and while it does it refuses to be made to call a tool. */
+function withoutThinkingIfForced(request: ModelRequest, model: string, emit: Emit): Settings {
+  const { settings, tools } = request;
+  if (tools.length === 0 || !forcesCall(settings) || settings.effort === "none") return settings;
+  ignored(request, emit, `${model} cannot think with a forced tool, so this step has no thinking.`);
+  return { ...settings, effort: "none" };
+}
 
 export function dialectAt({ hostname }: URL): Dialect {
   return Object.values(dialects).find(({ host }) => host?.test(hostname)) ?? dialects.generic;

@@ -3,6 +3,7 @@ import type { OpenAI } from "openai";
 import { clientService, type VendorClient } from "../http/client.ts";
 import { embeddingsIn, embedInBatches } from "../http/embed.ts";
 import { Endpoint } from "../http/endpoint.ts";
+import { fitToModel, withCatalogFacts } from "../http/fit.ts";
 import { listOf, objectOf } from "../http/json.ts";
 import { reportUnusable } from "../http/notices.ts";
 import { checkModelOptions, type VendorModelOptions, variable } from "../http/options.ts";
@@ -34,10 +35,8 @@ export function openai(options: OpenAIOptions = {}): ModelProvider {
     const usable = data.filter(
       (model) => !/audio|realtime|tts|transcribe|whisper|image|dall-e|sora|moderation/.test(model.id),
     );
-    return withDefault(
-      usable.map((model) => ({ id: model.id })),
-      defaultModel,
-    );
+    const named = usable.map((model) => ({ id: model.id }));
+    return withDefault(await withCatalogFacts("openai", named), defaultModel);
   }
 
   return {
@@ -52,14 +51,15 @@ export function openai(options: OpenAIOptions = {}): ModelProvider {
     secrets: () => service.secrets(),
     close: () => service.close(),
 
-    async step(request, emit) {
-      const { model = defaultModel, context, signal } = request;
+    async step(given, emit) {
+      const { model = defaultModel, context, signal } = given;
+      const request = await fitToModel(given, { vendor: "openai", model }, emit);
       const translator = new ResponsesStream(emit);
       reportUnusable(request, emit);
       const body = vendor.addTo(responsesRequest(request, id, model, emit), request);
       const watched = vendor.watching(translator, request, () => hostedTools(emit));
       await service.request("responses", body, { context, signal, translator: watched });
-      return prices.add(model, translator.end());
+      return prices.add(model, translator.end(), { emit });
     },
 
     async embed({ model = "text-embedding-3-small", texts, signal }) {

@@ -3,34 +3,22 @@ import type { Message, ModelRequest } from "@turnwise/transcript/provider";
 import type { Emit } from "../http/answer.ts";
 import { dataUrl, hasText, inputOf, isFilled, ownData, readable, resultText, sendable } from "../http/history.ts";
 import { parseJson, textOf, toJson } from "../http/json.ts";
-import { ignored } from "../http/notices.ts";
 import { answerFormat, parametersOf } from "../http/schema.ts";
 import { type Piece, piecesOf } from "../http/signed-turn.ts";
-
-const neverReasons = /^(ft:)?(gpt-[34]|chatgpt)|-chat\b/;
-const alwaysReasons = /^(ft:)?(o\d|gpt-([5-9]|\d\d)|codex)/;
+import { mayReason, openaiSettings } from "./traits.ts";
 
 /** A request that holds its whole history, so that OpenAI stores nothing and the log stays the only truth. */
 export function responsesRequest(request: ModelRequest, provider: string, model: string, emit: Emit): JsonObject {
   const { instructions, tools, output, settings } = request;
   const choice = settings.toolChoice;
-  const mayReason = !neverReasons.test(model);
-  let { effort, temperature } = settings;
-  if (effort && !mayReason) {
-    ignored(request, emit, `${model} does not reason, so \`effort\` is ignored.`);
-    effort = undefined;
-  }
-  if (temperature !== undefined && mayReason && alwaysReasons.test(model) && effort !== "none") {
-    ignored(request, emit, `${model} takes no \`temperature\` while it reasons.`);
-    temperature = undefined;
-  }
+  const { effort, temperature } = openaiSettings(request, model, emit);
   const messages = sendable(request.messages);
   const callIds = new CallIds();
   return {
     model,
     stream: true,
     store: false,
-    include: mayReason ? ["reasoning.encrypted_content"] : undefined,
+    include: mayReason(model) ? ["reasoning.encrypted_content"] : undefined,
     instructions: hasText(instructions) ? instructions : undefined,
     input: messages.flatMap((message) => itemsOf(message, ownData(message, provider, request.model), callIds)),
     prompt_cache_key: cacheKey(messages),
