@@ -33,6 +33,8 @@ export class History {
   compactions: Compaction[] = [];
   /** How many runs have ended. */
   run = 0;
+  /** The last content item alone. Its message also holds any commentary that came before it. */
+  lastSaid = "";
   /** The deferred call that the running turn carries out. An earlier message has the call, so only its outcome is added. */
   decidedCall: string | undefined;
   #messages: Message[] = [];
@@ -120,6 +122,7 @@ export class History {
         return;
       case "item.completed": {
         const draft = this.#draftFor(seq);
+        if (event.kind === "content" && event.text.trim() !== "") this.lastSaid = event.text;
         const field = event.kind === "content" ? "text" : "reasoning";
         draft[field] = draft[field] ? `${draft[field]}\n\n${event.text}` : event.text;
         return;

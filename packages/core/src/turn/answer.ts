@@ -16,7 +16,7 @@ export async function answer(run: Run): Promise<{ reason: CompletionReason; outp
     if (reason !== "done" || !run.output) return { reason };
 
     const last = run.history.read().messages.at(-1);
-    const [text, { validate }] = [last?.role === "assistant" ? last.text : "", run.output];
+    const [text, { validate }] = [last?.role === "assistant" ? run.history.lastSaid : "", run.output];
     // A schema's refinements are the host's code.
     const checking = run.turn.hold(() => checkOutput(text, validate));
     const checked = await untilAborted(run.signal, checking);

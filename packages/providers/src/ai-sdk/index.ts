@@ -3,6 +3,7 @@ import { TurnwiseError } from "@turnwise/transcript";
 import { checkOptionNames, givenOptions, type Optional } from "@turnwise/transcript/options";
 import type { ModelProvider, StepResult } from "@turnwise/transcript/provider";
 import { defineModel, MODEL_CAPABILITIES } from "../define.ts";
+import { fitToModel } from "../http/fit.ts";
 import { objectOf } from "../http/json.ts";
 import { reportUnusable } from "../http/notices.ts";
 import { checkModelOptions, type HttpModelOptions } from "../http/options.ts";
@@ -53,7 +54,8 @@ export function fromAISDK(given: AISDKModel, options: AISDKOptions = {}): ModelP
         throw new TurnwiseError({ code: "unknown-model", problem, remedy: "Call `fromAISDK` once for each model." });
       }
       reportUnusable(request, emit);
-      const call = callOptions(request, { id, model, vendor }, emit);
+      const fitted = await fitToModel(request, { vendor: namespaceOf(model), model: modelId }, emit);
+      const call = callOptions(fitted, { id, model, vendor }, emit);
       async function open(abortSignal: AbortSignal): Promise<AsyncIterable<LanguageModelV4StreamPart>> {
         secrets = secretsOf(headers, await headersOf(model));
         return withErrorsThrown((await model.doStream({ ...call, headers, abortSignal })).stream);

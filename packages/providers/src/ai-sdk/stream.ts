@@ -4,7 +4,7 @@ import type { ModelRequest, StepResult } from "@turnwise/transcript/provider";
 import type { Emit } from "../http/answer.ts";
 import { Refusal, streamCut } from "../http/errors.ts";
 import type { Sink } from "../http/exchange.ts";
-import { defined, merge, parseJson } from "../http/json.ts";
+import { defined, merge, objectOf, parseJson } from "../http/json.ts";
 import { ignored } from "../http/notices.ts";
 import { callBegan, callEnded, cited } from "../http/vendor-calls.ts";
 import type { KeptPart } from "./prompt.ts";
@@ -28,6 +28,7 @@ export class PartStream implements Sink<StreamPart> {
   /** In the order that they began. A call has `arguments` once it is whole. */
   readonly #calls = new Map<string, { index: number; name: string; arguments?: string; kept: KeptPart }>();
   #finish: PartOf<"finish"> | undefined;
+  #lastText: KeptPart | undefined;
 
   constructor(request: ModelRequest, emit: Emit) {
     this.#request = request;
@@ -118,7 +119,15 @@ export class PartStream implements Sink<StreamPart> {
     // A signature may come on any of a block's parts.
     if (part.providerMetadata) block.providerOptions = merge(block.providerOptions ?? {}, part.providerMetadata);
     if (!("delta" in part) || part.delta === "") return;
-    if (block.type === "text") block.length += part.delta.length;
+    if (block.type === "text") {
+      if (this.#lastText !== block && isCommentary(this.#lastText)) {
+        this.#emit({ type: "content.break" });
+        // History joins the two with an empty line.
+        block.length += 2;
+      }
+      this.#lastText = block;
+      block.length += part.delta.length;
+    }
     if (block.type === "reasoning") block.text += part.delta;
     this.#emit({ type: isText ? "content.delta" : "reasoning.delta", text: part.delta });
   }
@@ -161,6 +170,10 @@ export class PartStream implements Sink<StreamPart> {
     if (warning.type !== "unsupported") return;
     ignored(this.#request, this.#emit, `This model does not take ${warning.feature}. ${warning.details ?? ""}`.trim());
   }
+}
+
+function isCommentary(text: KeptPart | undefined): boolean {
+  return Object.values(text?.providerOptions ?? {}).some((fields) => objectOf(fields).phase === "commentary");
 }
 
 /** The AI SDK's totals include the cache and the reasoning, as ours do. */

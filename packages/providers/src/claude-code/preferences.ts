@@ -1,5 +1,6 @@
 import type { AgentEvent, PromptOptions } from "@turnwise/transcript/provider";
 import { ignoredSettings } from "../agent/index.ts";
+import { fitEffort } from "../effort.ts";
 import type { Channel } from "./channel.ts";
 import { program } from "./protocol.ts";
 
@@ -21,11 +22,9 @@ export class Preferences {
 
   async apply(channel: Channel, { model, settings }: PromptOptions, emit: (event: AgentEvent) => void): Promise<void> {
     for (const notice of ignoredSettings(program.name, settings)) emit(notice);
-    const effort = efforts.find((level) => level === settings.effort);
-    if (effort !== settings.effort) {
-      const message = `Claude Code has no effort "${settings.effort}". It takes ${efforts.join(", ")}.`;
-      emit({ type: "notice", code: "setting-ignored", level: "warning", message });
-    }
+    const effort = fitEffort(settings.effort, efforts, (words) =>
+      emit({ type: "notice", code: "setting-ignored", level: "warning", message: `${program.name} ${words}` }),
+    );
     if (model !== this.#model) await channel.control({ subtype: "set_model", model });
     this.#model = model;
     if (effort !== this.#effort) {

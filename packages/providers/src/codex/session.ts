@@ -1,9 +1,12 @@
 import { isDeepStrictEqual } from "node:util";
 import type { JsonObject, Part, TurnwiseError } from "@turnwise/transcript";
-import type { AgentHost, AgentSession, Message, PromptOptions } from "@turnwise/transcript/provider";
+import type { AgentHost, AgentSession, Message, ModelInfo, PromptOptions } from "@turnwise/transcript/provider";
 import { agentError, checkMode, classify, closedError, ignoredSettings, type Outcome, Turns } from "../agent/index.ts";
 import type { Lease } from "../agent/pool.ts";
+import { fitEffort } from "../effort.ts";
+import { knownModel } from "../http/catalog.ts";
 import { dataUrl } from "../http/history.ts";
+import { listModels } from "./catalog.ts";
 import { failureOf } from "./failures.ts";
 import { developerMessage, type ResponseItem, textOf, toItems } from "./history.ts";
 import type { CodexLimits } from "./limits.ts";
@@ -58,6 +61,7 @@ export class CodexSession implements AgentSession {
   readonly #translator: Translator;
   readonly #turns: Turns<Frame>;
   readonly #listener: Listener;
+  #models: ModelInfo[] | undefined;
   readonly #claimed = new Set<string>();
   readonly #asking = new Map<number | string, AbortController>();
   #run = newRun();
@@ -128,12 +132,13 @@ export class CodexSession implements AgentSession {
 
   async #start(run: Run, { input, model, settings }: PromptOptions): Promise<void> {
     const { defaults } = this.#setup;
+    const effort = settings.effort && (await this.#fitEffort(settings.effort, model ?? defaults.model));
     // Codex keeps these for later turns, so a default has to be stated too. Restating them all takes it time.
     const collaborationMode = {
       mode: settings.mode ?? "default",
       settings: {
         model: model ?? defaults.model,
-        reasoning_effort: settings.effort ?? defaults.effort,
+        reasoning_effort: effort ?? defaults.effort,
         developer_instructions: null,
       },
     };
@@ -150,6 +155,17 @@ export class CodexSession implements AgentSession {
     if (this.#lastTurnId !== turn.id) await this.#server.process.replies.wait(`started ${turn.id}`);
     run.starting = false;
     this.#settle();
+  }
+
+  /** Codex sends any effort as it is. Its list leaves out some that a model takes, and has none for a custom model. */
+  async #fitEffort(effort: string, model: string): Promise<string | undefined> {
+    this.#models ??= await listModels(this.#server);
+    const listed = this.#models.find(({ id }) => id === model)?.efforts ?? [];
+    const taken = [...new Set([...((await knownModel("openai", model))?.efforts ?? []), ...listed])];
+    if (taken.length === 0) return effort;
+    return fitEffort(effort, taken, (words) =>
+      this.#host.emit({ type: "notice", code: "setting-ignored", level: "warning", message: `${model} ${words}` }),
+    );
   }
 
   #handle(frame: Frame): void {
