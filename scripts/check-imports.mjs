@@ -42,6 +42,8 @@ function breaksOrderOfCore(file, target) {
   );
   if (!from || !to || from === to) return false;
   if (to.endsWith(".ts")) return to === "index.ts";
+  // The meter is a leaf too, since plugins count with it.
+  if (to === "meter") return false;
   if (from === "index.ts") return !coreFolders.includes(to);
   return !coreFolders.includes(from) || coreFolders.indexOf(to) < coreFolders.indexOf(from);
 }

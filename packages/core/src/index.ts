@@ -2,6 +2,7 @@ export type { PolicyRule, Schema } from "@turnwise/tools";
 export type {
   Answer,
   ApprovalRequest,
+  Budget,
   OpenRequest,
   Part,
   TurnResult,
@@ -20,6 +21,7 @@ export type { ModelListing } from "./api/models.ts";
 export { Orchestrator } from "./api/orchestrator.ts";
 export type { Task } from "./api/tasks.ts";
 export type { Turn } from "./api/turn-handle.ts";
+export type { UsageQuery, UsageRow } from "./api/usage.ts";
 export type {
   ConversationOptions,
   Input,

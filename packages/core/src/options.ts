@@ -1,5 +1,13 @@
 import type { PolicyRule, Schema, Tool } from "@turnwise/tools";
-import type { Answer, ApprovalRequest, JsonObject, Part, QuestionRequest, Settings } from "@turnwise/transcript";
+import type {
+  Answer,
+  ApprovalRequest,
+  Budget,
+  JsonObject,
+  Part,
+  QuestionRequest,
+  Settings,
+} from "@turnwise/transcript";
 import type { Files } from "@turnwise/transcript/files";
 import type { Optional } from "@turnwise/transcript/options";
 import type { Plugin } from "@turnwise/transcript/plugin";
@@ -48,7 +56,7 @@ export interface OrchestratorOptions {
   /** Agents that may run although they cannot enforce one of the policy's deny or ask rules. */
   allowUnenforced?: readonly string[] | undefined;
   instructions?: string | undefined;
-  /** Model calls per turn. Default 50. */
+  /** Model calls per turn. By default 50 for a model, and no limit for an agent. */
   maxSteps?: number | undefined;
   /** Further tries of a model call that failed for a passing reason before any output. Default 2. */
   maxRetries?: number | undefined;
@@ -74,6 +82,8 @@ export interface ConversationOptions {
   owner?: string | undefined;
   /** Works in a folder of its own, which starts as `cwd` is now. It needs `files`. */
   isolate?: Isolate | undefined;
+  /** Over all its turns. It is stored with this handle's next message, and holds until another replaces it. */
+  budget?: Optional<Budget> | undefined;
   /** Stored when the conversation first is. */
   metadata?: JsonObject | undefined;
 }
@@ -91,6 +101,8 @@ export interface SendOptions<Output extends Schema = Schema> {
   /** Offers only these: names, sets, prefixes such as `fs_*`, or tools for this turn alone. */
   tools?: readonly (string | Tool)[] | undefined;
   maxSteps?: number | undefined;
+  /** The turn fails as `over-budget` once it has used more. `continue()` goes on with what is left, unless it gives a new one. */
+  budget?: Optional<Budget> | undefined;
   /** The turn may read and run `readOnlyCommands`. Its writes and other commands are denied, whatever the policy allows. */
   readOnly?: boolean | undefined;
   settings?: Optional<Settings> | undefined;

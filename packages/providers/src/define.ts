@@ -40,6 +40,7 @@ const AGENT_CAPABILITIES: OptionNames<AgentProvider["capabilities"]> = {
   needsFetch: true,
   needsSearch: true,
   sandbox: true,
+  hidesSteps: true,
 };
 
 /** `kind` is among them, so that one provider can be spread into the definition of another. */
@@ -50,6 +51,7 @@ const COMMON = {
   status: true,
   models: true,
   contextTokens: true,
+  pricing: true,
   secrets: true,
   close: true,
   capabilities: true,
@@ -72,6 +74,7 @@ export function defineAgent(definition: AgentDefinition): AgentProvider {
     ...COMMON,
     open: true,
     coverage: true,
+    costOf: true,
     roles: true,
     erase: true,
     sessions: true,

@@ -37,6 +37,8 @@ export type ErrorCode = Open<
   | "interrupted"
   | "incomplete"
   | "blocked"
+  | "over-budget"
+  | "cost-unknown"
   | "policy-not-enforced"
   | "project-untrusted"
   | "sandbox-unavailable"

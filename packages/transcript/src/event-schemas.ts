@@ -11,6 +11,7 @@ const mediaPart = z.object({
   blob: z.string().optional(),
   quoted: z.literal(true).optional(),
 });
+const budget = z.object({ costUsd: z.number().optional(), tokens: z.number().optional(), ms: z.number().optional() });
 const settings = z.object({
   effort: z.string().optional(),
   mode: z.string().optional(),
@@ -23,6 +24,8 @@ const turnOptions = z.object({
   instructions: z.string().optional(),
   tools: z.array(z.string()).optional(),
   maxSteps: z.int().nonnegative().optional(),
+  budget: budget.optional(),
+  account: z.object({ id: z.string(), conversationIds: z.array(z.string()).optional() }).optional(),
   stopOn: z.array(z.string()).optional(),
   readOnly: z.boolean().optional(),
   settings: settings.optional(),
@@ -207,6 +210,9 @@ export function payloadSchemas(body: z.ZodType): Record<EventType, z.ZodType> {
     "request.resolved": z.object({ requestId: z.string(), answer: answer.optional(), by: z.string() }),
     "request.claimed": z.object({ requestId: z.string(), claimant: z.string() }),
     "grant.revoked": z.object({ grantId: z.string() }),
+    "budget.set": z.object({ budget: budget }),
+    "budget.charged": z.object({ spent: budget }),
+    "budget.resumed": z.object({ leftMs: z.number() }),
     "plan.updated": z.object({ entries: z.array(planEntry) }),
     "artifact.created": z.object({ artifact: artifact, activityId: z.string().optional() }),
     data: z.object({ name: z.string(), value: z.unknown().optional(), activityId: z.string() }),

@@ -4,6 +4,7 @@ import type {
   Activity,
   Answer,
   Artifact,
+  Budget,
   CheckResult,
   Count,
   Notice,
@@ -72,6 +73,12 @@ interface Payloads {
   "request.resolved": { requestId: string; answer?: Answer; by: Verdict["by"] };
   "request.claimed": { requestId: string; claimant: string };
   "grant.revoked": { grantId: string };
+  /** The conversation's budget from here on, over all its turns, earlier ones included. */
+  "budget.set": { budget: Budget };
+  /** What the attempts of a `compare()` took of that budget. Their own logs hold the model calls. */
+  "budget.charged": { spent: Budget };
+  /** A turn with a time budget was taken up again. The time since its last event is not counted. */
+  "budget.resumed": { leftMs: number };
   "plan.updated": { entries: PlanEntry[] };
   "artifact.created": { artifact: Artifact; activityId?: string };
   /** What a tool gave to `context.data()`. It is for the UI, and no provider sees it. */

@@ -20,6 +20,7 @@ export type {
   Answer,
   ApprovalRequest,
   Artifact,
+  Budget,
   CheckResult,
   Diff,
   Effect,

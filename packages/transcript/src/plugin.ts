@@ -29,6 +29,14 @@ export interface TurnInfo extends CallContext {
   notice(notice: Notice): void;
 }
 
+/** Whom a turn counts against. */
+export interface Subjects {
+  user?: string;
+  organization?: string;
+}
+
+export type Identify = (sender: { owner?: string; actor?: string; metadata: JsonObject }) => Subjects;
+
 /** What a plugin may use of its orchestrator. */
 export interface PluginHost {
   store: Pick<Store, "create" | "get" | "list" | "read" | "scan" | "update" | "acquire" | "renew" | "release">;
@@ -90,8 +98,12 @@ export interface Plugin {
   sections?(sections: Section[], turn: TurnInfo): Awaitable<Section[]>;
   /** Gets the tools so far, and returns those to offer. Called before each model step and each agent prompt. */
   tools?(tools: Tool[], turn: TurnInfo): Awaitable<Tool[]>;
-  /** Called before each model call and agent prompt: fallbacks, workers and summarizers too. Throw to refuse. */
+  /** Called before each model call and agent prompt, and as each of an agent's model calls ends. Throw to allow no more. */
   beforeStep?(model: string, turn: TurnInfo): Awaitable<void>;
+  /** Whether its `beforeStep` holds this turn to a limit in dollars. A model with no known price is then refused. */
+  limitsCost?(turn: TurnInfo): boolean;
+  /** Whom its limits count a turn against. That is kept with the figures of a conversation that is deleted. */
+  identify?: Identify;
   /** The allowlist that its `beforeStep` holds this turn to, if any. What other plugins keep of the turn keeps that limit. */
   allowedModels?(turn: TurnInfo): readonly string[] | undefined;
   /** Each event, once stored, in the process that stored it. The turn does not wait for this, but `close()` does. */

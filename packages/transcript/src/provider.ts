@@ -77,6 +77,11 @@ interface ProviderBase {
    * how much history it is to be given, so that it can skip a costly look-up.
    */
   contextTokens?(model: string | undefined, historyTokens?: number): Promise<number | undefined>;
+  /**
+   * Asked under a limit in dollars. An `unpriced` model is refused, and a `free` one needs no `costUsd`. With no answer,
+   * the turn stops at the first call that has tokens and no cost.
+   */
+  pricing?(model: string | undefined): Promise<"priced" | "free" | "unpriced" | undefined>;
   /** Its keys and tokens. Core takes them out of what tools and agents report, so that no event holds one. */
   secrets?(): readonly string[];
   /** Ends every process, socket and timer that the provider holds. */
@@ -192,8 +197,12 @@ export interface AgentProvider extends ProviderBase {
     needsSearch?: boolean;
     /** Whether it starts every program through the `launcher` that `open` is given. If not, a sandbox refuses it. */
     sandbox?: boolean;
+    /** Set when it reports usage only as a prompt ends. It cannot be held to `maxSteps`, or to a budget of tokens or dollars. */
+    hidesSteps?: boolean;
   };
   coverage: Coverage;
+  /** The price of what it reported. `models` has the name that it gave, and then the one that it was asked for. */
+  costOf?(usage: Usage, models: string[]): Promise<number | undefined>;
   /** A team's members, which `app.models.chat()` can talk to by name. */
   roles?: Record<string, { model: string | string[]; instructions?: string }>;
   /** Throws `session-lost` when `resume` cannot be honoured; core then seeds a new session. */
@@ -286,8 +295,17 @@ export type AgentEvent =
   | EventBody<"activity.delta" | "plan.updated" | "artifact.created" | "notice">
   /** A sub-agent's event, under the activity that stands for it. */
   | { type: "activity.event"; activityId: string; event: AgentEvent }
-  /** Usage since the last such event, never a running total. */
-  | { type: "step.completed"; usage?: Usage; model?: string };
+  /** One model call, as soon as it ends: limits are checked here. An `aside` one, such as a summary, is no step. */
+  | {
+      type: "step.completed";
+      usage?: Usage;
+      model?: string;
+      aside?: boolean;
+      /** Set if it can be reported only once the actions that it called have ended. */
+      afterCalls?: boolean;
+    }
+  /** The agent's own count of all calls since the last such event. Core logs how it differs from the steps. */
+  | { type: "usage.reported"; totals: { usage: Usage; model?: string }[] };
 
 /** One of the agent's own actions, put to the gate. */
 export interface AuthorizeRequest {
@@ -326,11 +344,15 @@ export interface SpawnOptions {
   readOnly?: boolean;
   /** A worker that reaches it gets one more step, without tools, to say what it has. */
   maxSteps?: number;
+  /** For a model, when `maxSteps` is left out. */
+  defaultMaxSteps?: number;
   output?: JsonObject;
   /** Says what is wrong with an output that passed its schema, if anything. Either fault gets the one repair. */
   checkOutput?(output: unknown): string | undefined;
   /** Called before each of its model calls and prompts, with the whole turn's usage. Throw to stop it. */
   beforeStep?(usage: Usage): void;
+  /** Set if `beforeStep` has a limit in dollars. A model with no known price is then refused. */
+  limitsCost?: boolean;
   signal?: AbortSignal;
 }
 

@@ -2,7 +2,7 @@
 import { isDeferred } from "./calls.ts";
 import type { ErrorInfo } from "./errors.ts";
 import type { EventBody, EventType, TurnwiseEvent } from "./events.ts";
-import type { Answer, JsonObject, Notice, OpenRequest, Part } from "./values.ts";
+import type { Answer, Budget, JsonObject, Notice, OpenRequest, Part } from "./values.ts";
 
 export { modelThatSticks } from "./sticky-model.ts";
 
@@ -55,6 +55,8 @@ export type Command = { id: string } & (
       event: EventBody<"turn.queued">;
       context?: JsonObject;
       notices?: Notice[];
+      /** The conversation's budget, if the sender's handle has one. */
+      budget?: Budget;
       /** Set when the turn must not start: it was cancelled, or a plugin refused its input, which is then left out. */
       rejected?: ErrorInfo;
     }

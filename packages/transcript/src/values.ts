@@ -253,6 +253,15 @@ export interface CheckResult {
   output: string;
 }
 
+/** The most that a turn or a conversation may use. A figure that is left out has no limit. */
+export interface Budget {
+  costUsd?: number;
+  /** Input and output together. */
+  tokens?: number;
+  /** Time at work. Waiting for a person is not counted. */
+  ms?: number;
+}
+
 /** The options of `send` that the log keeps. `context` is not among them, as it may hold secrets. */
 export interface TurnOptions {
   /** The references to try, in order. Absent means the conversation's last. */
@@ -261,6 +270,9 @@ export interface TurnOptions {
   /** Names of tools and tool sets. Absent means all. */
   tools?: string[];
   maxSteps?: Count;
+  budget?: Budget;
+  /** Turns with one `id` share their `budget`: a turn and its continuations, or the attempts of a `compare()`. */
+  account?: { id: string; conversationIds?: string[] };
   /** Names of tools. The turn completes once one of them has run. */
   stopOn?: string[];
   readOnly?: boolean;

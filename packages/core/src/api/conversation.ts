@@ -2,12 +2,14 @@ import { resolve } from "node:path";
 import type { Infer, Schema } from "@turnwise/tools";
 import { untilAborted } from "@turnwise/tools/gate";
 import {
+  type Budget,
   type ConversationState,
   emptyState,
   type Grant,
   isTurnwiseError,
   reduce,
   type Section,
+  type TurnOptions,
   type TurnResult,
   type TurnwiseEvent,
 } from "@turnwise/transcript";
@@ -19,6 +21,7 @@ import { invalidInput, notFound } from "../errors.ts";
 import { digest, longId } from "../ids.ts";
 import { checkCount, checkId, toJson, toParts } from "../input.ts";
 import { findQueued, unfinishedSends } from "../log/lookup.ts";
+import { checkedBudget } from "../meter/budget.ts";
 import type { ConversationOptions, Input, Isolate, ModelReference, SendOptions } from "../options.ts";
 import { listOf } from "../targets.ts";
 import { screen, sectionsFor } from "../turn/hooks.ts";
@@ -29,6 +32,7 @@ import { type ForkOptions, fork, forkEach } from "./archive/fork.ts";
 import { type Redaction, redact } from "./archive/redact.ts";
 import type { Erasure } from "./archive/sessions.ts";
 import { type Changes, update } from "./archive/update.ts";
+import { chargeAttempts } from "./compare-budget.ts";
 import { Feed, restoreDeltas } from "./feed.ts";
 import { type ChangesQuery, changesOf, merge, type Undone, undo } from "./files.ts";
 import { listGrants, revokeGrant } from "./grants.ts";
@@ -52,6 +56,7 @@ export class Conversation {
   readonly id: string;
   readonly #runtime: Runtime;
   readonly #wanted: Wanted;
+  readonly #budget: Budget | undefined;
   /** The handle's own `model`, until one of its turns has made a model stick. */
   #firstModel: ModelReference | undefined;
   /** The model of the last send, until that ends. It may never start, and then its model would not stick. */
@@ -62,7 +67,7 @@ export class Conversation {
     checkOptionNames(
       "conversation()",
       options,
-      { id: true, model: true, cwd: true, isolate: true, owner: true, metadata: true },
+      { id: true, model: true, cwd: true, isolate: true, owner: true, metadata: true, budget: true },
       "invalid-input",
     );
     const { id = longId(), model, cwd, isolate, owner, metadata } = options;
@@ -70,6 +75,7 @@ export class Conversation {
     this.#runtime = runtime;
     this.#wanted = { id, cwd: cwd && resolve(cwd), isolate, owner, metadata: toJson(metadata, "`metadata`") };
     this.#firstModel = model;
+    this.#budget = checkedBudget(options.budget);
   }
 
   /** Starts a turn, behind any that is running. It never throws: whatever goes wrong is in the turn's `result`. */
@@ -208,7 +214,7 @@ export class Conversation {
   /** A new conversation with this one's ended turns. To edit or regenerate a message, fork `before` its turn and send. */
   async fork(options: ForkOptions = {}): Promise<Conversation> {
     const { id, owner } = await fork(this.#runtime, await this.#stored(), options);
-    return new Conversation(this.#runtime, { id, owner });
+    return new Conversation(this.#runtime, { id, owner, budget: this.#budget });
   }
 
   /** What one action, one turn or the whole conversation did to its files. Edits between turns are not in it. */
@@ -248,14 +254,17 @@ export class Conversation {
     const runtime = this.#runtime;
     const source = (await this.info()) ?? (await createConversation(runtime, this.#wanted, toParts(input)));
     const forks = await forkEach(runtime, source, models.length, isolate || this.#wanted.isolate || true);
-    return Promise.all(
+    const account = { id: longId(), conversationIds: forks.map(({ id }) => id) };
+    const attempts = await Promise.all(
       forks.map(async ({ id, owner }, index) => {
         const model = models[index] as string;
-        const conversation = new Conversation(runtime, { id, owner });
-        const result = await conversation.send(input, { ...options, model }).result;
+        const conversation = new Conversation(runtime, { id, owner, budget: this.#budget });
+        const result = await conversation.#start<Infer<S>>(input, { ...options, model }, undefined, account).result;
         return { model, conversation, result, changes: await conversation.changes() };
       }),
     );
+    await chargeAttempts(runtime, source.id, account);
+    return attempts;
   }
 
   /** JSON Lines, which `app.conversations.import()` reads back with its attachments, or Markdown for people. */
@@ -285,7 +294,12 @@ export class Conversation {
     return this.#interrupt(() => deleteConversation(this.#runtime, this.id, options.actor));
   }
 
-  #start<Output>(input: Input | undefined, given: SendOptions, from?: string): Turn<Output> {
+  #start<Output>(
+    input: Input | undefined,
+    given: SendOptions,
+    from?: string,
+    account?: TurnOptions["account"],
+  ): Turn<Output> {
     const options = copyOptions(given);
     const [runtime, conversation] = [this.#runtime, this.#wanted];
     const { key, signal, output, model = this.#pending?.model ?? this.#firstModel } = options ?? {};
@@ -297,7 +311,8 @@ export class Conversation {
       conversation,
       signal,
       isNew: key === undefined,
-      accept: (caller, signals) => submit(runtime, { conversation, input, from, options, model }, caller, signals),
+      accept: (caller, signals) =>
+        submit(runtime, { conversation, input, from, options, model, budget: this.#budget, account }, caller, signals),
       continue: (more) => this.#start(undefined, { ...more, output }, id),
       onEnd: (stuck) => {
         if (stuck) this.#firstModel = undefined;

@@ -19,6 +19,7 @@ import { recover } from "./recover.ts";
 import { Runtime } from "./runtime.ts";
 import { Tasks } from "./tasks.ts";
 import { Tools } from "./tools.ts";
+import { type UsageQuery, type UsageRow, usageReport } from "./usage.ts";
 
 /** One API and one event stream over models and agents. Making one starts nothing; `close()` ends all that it started. */
 export class Orchestrator {
@@ -63,6 +64,12 @@ export class Orchestrator {
     const { emitter } = this.#runtime.engine.announcer;
     emitter.on(name, listener as never);
     return () => void emitter.off(name, listener as never);
+  }
+
+  /** What all turns in the store have used, deleted ones too. Days come in order, and other groups dearest first. */
+  async usage(query: UsageQuery): Promise<UsageRow[]> {
+    this.#runtime.assertOpen();
+    return usageReport(this.#runtime.store, query);
   }
 
   /** The status of each provider and of the store. `canary` also runs a small real turn on that model. */

@@ -6,6 +6,7 @@ import type { TurnOptions } from "@turnwise/transcript";
 import { checkOptionNames } from "@turnwise/transcript/options";
 import { invalidInput } from "../errors.ts";
 import { checkCount, toJson } from "../input.ts";
+import { checkedBudget } from "../meter/budget.ts";
 import type { SendOptions } from "../options.ts";
 import type { Inheritance } from "../schedule/continuation.ts";
 import { listOf } from "../targets.ts";
@@ -17,6 +18,7 @@ const SEND = {
   instructions: true,
   tools: true,
   maxSteps: true,
+  budget: true,
   readOnly: true,
   check: true,
   settings: true,
@@ -60,13 +62,19 @@ export function checkSendOptions(options: SendOptions): void {
     "a count of 1 or more",
   );
   checkCount("maxSteps", maxSteps, 1);
+  checkedBudget(options.budget);
 }
 
 /** A copy, so that a caller may change its objects as soon as `send()` returns. */
 export function copyOptions(options: SendOptions): SendOptions {
   try {
     const { context, settings, model, tools } = options;
-    return { ...options, ...toJson({ context, settings, model }, "An option"), tools: tools?.slice() };
+    return {
+      ...options,
+      ...toJson({ context, settings, model }, "An option"),
+      tools: tools?.slice(),
+      budget: checkedBudget(options.budget),
+    };
   } catch {
     // They are refused when the turn is submitted, so that `send()` never throws.
     return options;
@@ -75,7 +83,7 @@ export function copyOptions(options: SendOptions): SendOptions {
 
 /** What is not given is taken from `earlier`, for `continue()`. */
 export function splitOptions(
-  { signal: _signal, context, model, tools, output, maxSteps, ...data }: SendOptions,
+  { signal: _signal, context, model, tools, output, maxSteps, budget, ...data }: SendOptions,
   registry: Registry,
   earlier: Inheritance = { options: {}, given: {} },
 ): Inheritance {
@@ -86,6 +94,7 @@ export function splitOptions(
     tools: tools?.map((tool) => (typeof tool === "string" ? tool : tool.name)),
     maxSteps: maxSteps && Math.min(maxSteps, Number.MAX_SAFE_INTEGER),
     output: output && toJsonSchema(output),
+    budget: checkedBudget(budget),
   };
   const has = { context: context && true, tools: own && own.length > 0, output: output && hasRefinements(output) };
   const needs = (["context", "tools", "output"] as const).filter(
@@ -93,7 +102,12 @@ export function splitOptions(
   );
   return {
     options: toJson(
-      { ...earlier.options, ...toJson(stored, "An option"), needs: needs.length > 0 ? needs : undefined },
+      {
+        ...earlier.options,
+        ...toJson(stored, "An option"),
+        ...(budget && { account: undefined }),
+        needs: needs.length > 0 ? needs : undefined,
+      },
       "An option",
     ),
     given: {

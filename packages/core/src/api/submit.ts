@@ -1,6 +1,6 @@
 /** The way in: input is checked, shown to plugins, and posted to the conversation's inbox. */
 import { isDeepStrictEqual } from "@turnwise/tools/gate";
-import { type EventBody, errorInfo, type Notice, type TurnOptions } from "@turnwise/transcript";
+import { type Budget, type EventBody, errorInfo, type Notice, type TurnOptions } from "@turnwise/transcript";
 import type { NewConversation, Store } from "@turnwise/transcript/store";
 import { conflict, notFound } from "../errors.ts";
 import { toJson, toParts } from "../input.ts";
@@ -30,6 +30,10 @@ export interface Submission {
   options: SendOptions;
   /** The model to use if `options` names none. */
   model?: ModelReference;
+  /** The conversation's. */
+  budget?: Budget;
+  /** Set for the attempts of a `compare()`. */
+  account?: TurnOptions["account"];
 }
 
 export interface Accepted {
@@ -73,13 +77,18 @@ export async function submit(
   const event = {
     type: "turn.queued" as const,
     input: parts,
-    options: { ...kept, ...(call && { call: toJson(call, "The input") }) },
+    options: {
+      ...kept,
+      ...(submission.account && { account: submission.account }),
+      ...(call && { call: toJson(call, "The input") }),
+    },
   };
   const command: CommandOf<"send"> = {
     type: "send",
     id: turnId,
     event: continues ? { ...event, origin: "continue" } : event,
     context: given.context,
+    ...(submission.budget && { budget: submission.budget }),
   };
   // A repeat starts nothing, so no limit counts or refuses it.
   if (runtime.plugins.length > 0 && !call)

@@ -1,10 +1,17 @@
 import { checkOptionNames } from "@turnwise/transcript/options";
-import { allowsModel, type ContentSource, type Plugin, type TurnInfo } from "@turnwise/transcript/plugin";
+import {
+  allowsModel,
+  type ContentSource,
+  type Identify,
+  type Plugin,
+  type TurnInfo,
+} from "@turnwise/transcript/plugin";
 import { invalidConfig } from "../errors.ts";
+import { identifyByDefault } from "../meter/records.ts";
+import { SlidingWindow } from "../meter/window.ts";
 import { blocked } from "./blocked.ts";
 import { type ContentAction, type Rule, screenParts, screenSection } from "./content.ts";
-import { checkLimits, identifyByDefault, type Limit } from "./limits.ts";
-import { type Identify, Meter } from "./meter.ts";
+import { checkLimits, type Limit } from "./limits.ts";
 import { PII, type PiiKind } from "./pii.ts";
 
 export type { Limit };
@@ -22,7 +29,7 @@ export interface ContentRule {
 export interface GovernanceOptions {
   /** The references that may be used, with `*` for any text; a bare provider allows all its models. `undefined` allows all. */
   models?: readonly string[] | ((turn: TurnInfo) => readonly string[] | undefined);
-  /** Checked before a message is stored and before each step, so one step can go over. */
+  /** Checked before a message is stored and between model calls, an agent's too, so one call can go over. */
   limits?: readonly Limit[];
   /** Whom a turn counts against. Default: the user is its `actor` or `owner`, and the organization `metadata.organization`. */
   identify?: Identify;
@@ -48,7 +55,7 @@ export function governance(options: GovernanceOptions): Plugin {
   const rules = rulesOf(options);
   check(options, rules);
   const allowedModels = typeof models === "function" ? models : () => models;
-  let meter: Meter | undefined;
+  let meter: SlidingWindow | undefined;
 
   async function admit(reference: string | undefined, turn: TurnInfo): Promise<void> {
     const allowed = allowedModels(turn);
@@ -61,12 +68,17 @@ export function governance(options: GovernanceOptions): Plugin {
   return {
     name: "governance",
     setup({ store }) {
-      if (limits.length > 0) meter = new Meter(store, identify, Math.max(...limits.map(({ windowMs }) => windowMs)));
+      if (limits.length > 0)
+        meter = new SlidingWindow(store, identify, Math.max(...limits.map(({ windowMs }) => windowMs)));
     },
     admit: (turn) => admit(turn.model[0], turn),
     beforeStep: admit,
     allowedModels,
-    erase: ({ conversationId, turnIds }) => (turnIds ? undefined : meter?.carryOver(conversationId)),
+    ...(limits.length > 0 && {
+      identify,
+      limitsCost: (turn) =>
+        limits.some(({ per, costUsd = Infinity }) => costUsd < Infinity && identify(turn)[per] !== undefined),
+    }),
     mustScreenResults: rules.some(({ action }) => action !== "warn"),
     ...(rules.length > 0 && {
       content: (parts, source, turn) => screenParts(rules, parts, PLACES[source], turn),

@@ -1,6 +1,7 @@
-import type { TurnInfo } from "@turnwise/transcript/plugin";
+import type { Identify, TurnInfo } from "@turnwise/transcript/plugin";
+import { hasReached } from "../meter/spend.ts";
+import type { SlidingWindow } from "../meter/window.ts";
 import { blocked } from "./blocked.ts";
-import type { Identify, Meter } from "./meter.ts";
 
 /** The most that one user or organization may spend in a window. Give at least one figure. */
 export interface Limit {
@@ -9,7 +10,7 @@ export interface Limit {
   windowMs: number;
   /** Input and output together. */
   tokens?: number;
-  /** A model with no known price adds nothing. */
+  /** A hosted model with no known price is refused as `cost-unknown`. */
   costUsd?: number;
   /** Turns. */
   requests?: number;
@@ -17,15 +18,9 @@ export interface Limit {
   name?: string;
 }
 
-/** Those with no name are one user between them, so that leaving it out is no way round a limit. */
-export const identifyByDefault: Identify = ({ owner, actor, metadata: { organization } }) => ({
-  user: actor ?? owner ?? "",
-  organization: organization === undefined ? undefined : String(organization),
-});
-
 export async function checkLimits(
   limits: readonly Limit[],
-  meter: Meter,
+  meter: SlidingWindow,
   identify: Identify,
   turn: TurnInfo,
 ): Promise<void> {
@@ -38,8 +33,8 @@ export async function checkLimits(
     // A turn that has started is judged by those before it, so that later ones do not stop it half way.
     const place = turnIds.indexOf(turn.turnId);
     const used = { tokens, costUsd, requests: place < 0 ? turnIds.length : place };
-    const reached = (["requests", "tokens", "costUsd"] as const).find(
-      (figure) => used[figure] >= (limit[figure] ?? Infinity),
+    const reached = (["requests", "tokens", "costUsd"] as const).find((figure) =>
+      hasReached(used[figure], limit[figure]),
     );
     if (!reached) continue;
     const problem = `this ${limit.per} has reached ${limit[reached]} ${reached === "costUsd" ? "US dollars" : reached} in ${limit.windowMs / 1000} seconds`;

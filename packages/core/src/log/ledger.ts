@@ -15,6 +15,7 @@ import {
 } from "@turnwise/transcript";
 import { CONTINUE } from "@turnwise/transcript/provider";
 import { modelThatSticks, type Summary } from "@turnwise/transcript/store";
+import { Tally } from "../meter/tally.ts";
 import { Deferrals } from "./deferrals.ts";
 import { FolderState } from "./folder.ts";
 import { Grants } from "./grants.ts";
@@ -49,6 +50,7 @@ export class Ledger {
   readonly grants = new Grants();
   readonly deferrals = new Deferrals();
   readonly folder = new FolderState();
+  readonly tally = new Tally();
   seq = 0;
   /** When the last turn ended. */
   endedAt = 0;
@@ -69,6 +71,7 @@ export class Ledger {
     this.seq = event.seq;
     this.grants.apply(event);
     this.folder.apply(event);
+    this.tally.apply(event);
     this.model = modelThatSticks(event, this.#nextToStart) ?? this.model;
     if (event.type === "turn.queued" && event.turnId) {
       this.open.set(event.turnId, { id: event.turnId, queued: event, events: [], requests: new Map(), usage: {} });

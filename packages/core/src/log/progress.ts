@@ -8,8 +8,10 @@ export interface Progress {
   readonly previous?: string;
   /** The references that have failed. */
   readonly failed: readonly string[];
-  /** Model calls so far. */
+  /** Models' calls so far. */
   readonly steps: number;
+  /** The model calls that agents have reported. */
+  readonly agentSteps: number;
   /** Set once a model has answered without calls, until something is added for it to answer. */
   readonly finished?: FinishReason;
   /** What the latest input is. */
@@ -21,7 +23,7 @@ export interface Progress {
 }
 
 export function progressAtStart(start: Pick<Progress, "using"> & Partial<Progress>): Progress {
-  return { failed: [], steps: 0, asked: "message", repaired: false, failedChecks: 0, ...start };
+  return { failed: [], steps: 0, agentSteps: 0, asked: "message", repaired: false, failedChecks: 0, ...start };
 }
 
 export function progressAfter(progress: Progress, event: EventBody): Progress {
@@ -35,8 +37,8 @@ export function progressAfter(progress: Progress, event: EventBody): Progress {
       return { ...progress, finished: undefined, asked, repaired: progress.repaired || isRepair, failedChecks };
     }
     case "step.completed":
-      // An agent's steps have no reason, and neither have calls made beside the run, such as a summary.
-      if (!event.reason) return progress;
+      if (event.aside) return progress;
+      if (!event.reason) return { ...progress, agentSteps: progress.agentSteps + 1 };
       return { ...progress, steps: progress.steps + 1, finished: event.reason === "calls" ? undefined : event.reason };
     case "session.bound":
       // The models that spoke for this agent have finished, but one that takes over from it has not.

@@ -1,3 +1,4 @@
+import { isDeepStrictEqual } from "@turnwise/tools/gate";
 import { type ErrorInfo, type EventBody, errorInfo } from "@turnwise/transcript";
 import type { Command, ConversationInfo, Store } from "@turnwise/transcript/store";
 import { cancelled, causeOfCancel, notFound } from "../errors.ts";
@@ -126,9 +127,11 @@ export class Commands {
 
   #queue(command: CommandOf<"send">): void {
     const { ledger, journal } = this.#holder;
-    const { id, event, notices = [], rejected } = command;
+    const { id, event, notices = [], rejected, budget } = command;
     this.sends.set(id, command);
     if (ledger.open.has(id)) return;
+    if (budget && !isDeepStrictEqual(budget, ledger.tally.budget))
+      journal.write(undefined, { type: "budget.set", budget });
     journal.write(id, event);
     for (const notice of notices) journal.write(id, { type: "notice", ...notice });
     if (rejected) this.#endUnstarted(id, rejected);

@@ -38,13 +38,16 @@ export async function inheritanceIn(
   return { options: inherited(last), given };
 }
 
-export function inherited({ options, copied }: Queued): TurnOptions {
+export function inherited({ options, copied, turnId }: Queued): TurnOptions {
   const { model: _model, key: _key, call: _call, ...limits } = options;
+  // It goes on with what is left of the budget.
+  if (limits.budget && turnId) limits.account ??= { id: turnId };
   // A file that was imported must not choose who acts, a command to run, or an agent's mode.
   return copied
     ? {
         ...limits,
         actor: undefined,
+        account: limits.account && { id: limits.account.id },
         check: undefined,
         settings: limits.settings && { ...limits.settings, mode: undefined },
       }

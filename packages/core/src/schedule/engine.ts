@@ -134,7 +134,8 @@ export class Engine {
       else if (turnId !== "")
         this.record(conversationId, turnId, { type: "step.completed", step: 0, model, aside: true, usage });
     };
-    return { info, commit, logUsage };
+    const running = this.drivers.get(conversationId)?.running;
+    return { info, commit, logUsage, ...(running?.record.id === turnId && { spending: running.spending }) };
   }
 
   async #advance(conversationId: string, options: AdvanceOptions, state: Advancing): Promise<Advanced> {

@@ -9,6 +9,7 @@ import {
 } from "@turnwise/transcript";
 import type { AgentHost, SpawnOptions } from "@turnwise/transcript/provider";
 import { unfinished } from "../errors.ts";
+import { hasReached, spendOf } from "../meter/spend.ts";
 import { listOf } from "../targets.ts";
 import type { Role, TeamOptions } from "./options.ts";
 import type { Report } from "./progress.ts";
@@ -75,7 +76,9 @@ export class Crew {
     onStart?.();
     const work: Promise<TurnResult> = this.#host
       .spawn({
-        ...spawnOptions({ maxSteps: defaultSteps, ...role }),
+        ...spawnOptions(role),
+        defaultMaxSteps: defaultSteps,
+        limitsCost: Number.isFinite(this.#team.limits?.costUsd),
         worker: { name, callId, input: [{ type: "text", text: task }, ...(role.images ? this.#images : [])] },
         beforeStep: (usage) => this.#checkSpend(usage),
         signal,
@@ -100,12 +103,14 @@ export class Crew {
     return process.availableMemory() < (this.#team.minFreeMemoryBytes ?? 256 * 2 ** 20);
   }
 
-  #checkSpend({ inputTokens = 0, outputTokens = 0, costUsd = 0 }: Usage): void {
+  #checkSpend(usage: Usage): void {
+    const spent = spendOf(usage);
     const { tokens = 5_000_000, costUsd: maxCost = Infinity } = this.#team.limits ?? {};
-    if (inputTokens + outputTokens < tokens && costUsd < maxCost) return;
+    const isCostSpent = hasReached(spent.costUsd, maxCost);
+    if (!isCostSpent && !hasReached(spent.tokens, tokens)) return;
     throw new TurnwiseError({
       code: "team-limit",
-      problem: `The team has spent its ${costUsd >= maxCost ? `$${maxCost}` : `${tokens} tokens`} for this turn.`,
+      problem: `The team has spent its ${isCostSpent ? `$${maxCost}` : `${tokens} tokens`} for this turn.`,
       remedy: "Answer with what is finished, or raise its `limits`.",
     });
   }

@@ -10,7 +10,7 @@ export interface Role {
   instructions?: string;
   /** Names or sets among the turn's tools, and tools of its own. Default: all of the turn's. */
   tools?: readonly (string | Tool)[];
-  /** Rounds of tool calls, for a model. Default: 3 in a plan, and the turn's `maxSteps` otherwise. */
+  /** Rounds of tool calls. Default: 3 for a model in a plan, and the turn's `maxSteps` otherwise. */
   maxSteps?: number;
   /** Denies its writes, and all commands but `readOnlyCommands`, whatever the policy says. Use `tools` to keep others from it. */
   readOnly?: boolean;

@@ -12,6 +12,7 @@ import { folderOf, turnInfo } from "./info.ts";
 import type { TurnPort } from "./port.ts";
 import { Requests } from "./requests.ts";
 import { type Services, secretMask } from "./services.ts";
+import { Spending } from "./spending.ts";
 
 /** A turn while this process runs it. */
 export class ActiveTurn {
@@ -23,6 +24,7 @@ export class ActiveTurn {
   readonly info: TurnInfo;
   readonly scope = new Scope((body) => this.write(body));
   readonly requests = new Requests(this);
+  readonly spending = new Spending(this);
   /** False while an agent works on it. Setting it aside then cuts it off, as a crash would. */
   resumable = true;
   /** Set by an agent that takes steering as it comes. */
@@ -88,6 +90,7 @@ export class ActiveTurn {
     if (this.#over || (this.#isCutOff() && !isKeptAfterCut(body))) return 0;
     const seq = this.port.write(body);
     this.files?.observe(body);
+    this.spending.observe(body);
     return seq;
   }
 

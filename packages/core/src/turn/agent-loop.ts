@@ -11,7 +11,7 @@ import { PromptHost, type Spawn } from "./agent/prompt-host.ts";
 import { type AgentJob, bind, probe, readySession } from "./agent/session.ts";
 import type { Attempt } from "./attempt.ts";
 import { sendPastRefusals } from "./past-refusals.ts";
-import { mayStep, toolsFor } from "./run.ts";
+import { isAtStepLimit, mayStep, toolsFor } from "./run.ts";
 
 /** How long an agent gets to stop by itself after a cancel, before its session is closed. */
 const CANCEL_GRACE_MS = 3000;
@@ -30,7 +30,8 @@ export async function runAgent(attempt: Attempt<AgentProvider>, spawn: Spawn): P
       if (!worker) turn.takeSteering();
       // It had answered before a restart.
       if (run.progress.finished) return run.progress.finished;
-      await mayStep(run, target.reference);
+      if (isAtStepLimit(run)) return "step-limit";
+      await mayStep(run, target);
       const job = { attempt, slot, spawn, tools: await offeredTools(attempt) };
       const reason = await (follows ? follow(job) : promptPastRefusals(job));
       if (worker || reason !== "done" || turn.port.steering().length === 0) return reason;
@@ -114,19 +115,24 @@ async function attend(
     return work();
   })();
   const stopSteering = forwardSteering(attempt, session);
+  const { steps } = host.reports;
   let succeeded = false;
   try {
-    const { reason = "done" } = (await attempt.call(() => working)) ?? {};
-    await host.reports.settle();
+    const { reason = "done" } = (await attempt.call(() => Promise.race([working, steps.halted]))) ?? {};
+    const { halt } = steps;
+    if (!halt) await host.reports.settle();
     signal.throwIfAborted();
+    if (halt?.refusal) throw halt.refusal.error;
+    if (halt) return "step-limit";
     succeeded = true;
     return reason;
   } finally {
-    if (signal.aborted && !(await stops(session, working))) void turn.services.sessions.empty(slot);
+    const isStopped = signal.aborted || (!succeeded && steps.halt !== undefined);
+    if (isStopped && !(await stops(session, working))) void turn.services.sessions.empty(slot);
     const wasSteered = await stopSteering();
     await host.reports.settle();
     // Text that a failure cut off is left open, for failover to discard.
-    if (succeeded || signal.aborted) scope.endItems("complete");
+    if (succeeded || isStopped) scope.endItems("complete");
     link.detach();
     // A prompt that produced nothing may not be in the agent's history, and an agent that stops drops queued steering.
     const knowsAll = succeeded || (host.reports.produced && !wasSteered);

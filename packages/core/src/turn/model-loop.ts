@@ -10,7 +10,7 @@ import type { Attempt } from "./attempt.ts";
 import { runCalls } from "./calls.ts";
 import { givenTo, sendPastRefusals } from "./past-refusals.ts";
 import { withRetries } from "./retry.ts";
-import { mayStep, type Run, toolsFor } from "./run.ts";
+import { isAtStepLimit, mayStep, type Run, toolsFor } from "./run.ts";
 import { StepStream } from "./step-stream.ts";
 
 type Model = Attempt<ModelProvider>;
@@ -25,10 +25,10 @@ export async function runModel(attempt: Model): Promise<CompletionReason> {
     const { finished, steps } = run.progress;
     if (finished) return steps > maxSteps ? "step-limit" : finished;
     // A worker gets one more step, without tools, to say what it has.
-    if (steps >= maxSteps && !worker) return "step-limit";
+    if ((steps >= maxSteps || isAtStepLimit(run)) && !worker) return "step-limit";
     turn.checkpoint();
 
-    await mayStep(run, target.reference);
+    await mayStep(run, target);
     const tools = await offeredTools(attempt, first);
     if (first) window = await attempt.call((provider) => provider.contextTokens?.(target.model));
     await attempt.prepareHistory({ window, tools });
@@ -78,6 +78,7 @@ async function takeStep(attempt: Model, tools: readonly Tool[], omissions: Omiss
       vendor: { provider: target.provider.id, model: target.model, data: structuredClone(result.vendor) },
     }),
   });
+  await run.turn.spending.checkPriced(target, result.usage, run.limitsCost);
   return calls;
 }
 

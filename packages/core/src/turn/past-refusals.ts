@@ -61,7 +61,7 @@ async function search<Result extends Ending>(
   let hasAsked = false;
   const mayAsk = (): Promise<void> => {
     hasAsked = true;
-    return mayStep(run, target.reference);
+    return mayStep(run, target);
   };
   const unlessRefused = (again: unknown): undefined => {
     if (!isTurnwiseError(again) || !isRefusal(again, error) || !request.canRepeat()) throw again;

@@ -23,6 +23,7 @@ export async function runTurn(turn: ActiveTurn): Promise<void> {
     if (record.started) scope.restore(stateOf(record));
     if (record.started && turn.port.ledger.folder.setup === undefined) turn.trackFiles();
     signal.throwIfAborted();
+    turn.spending.startClock();
     if (turn.port.wasCutOff && !turn.port.goesOn) abandon(turn);
     // Before the first wait, so that `recover()` leaves no request that nothing waits for.
     if (turn.port.wasCutOff) closeDeadWork(turn, { keepApprovals: true });
@@ -57,6 +58,8 @@ async function converse(turn: ActiveTurn): Promise<void> {
   if (fresh && record.decided) await runCalls(run, turn.scope.unsettled(), await toolsFor(run));
   for (;;) {
     const ending = await answer(run);
+    // The call that gave the answer may have passed the budget.
+    turn.signal.throwIfAborted();
     const isDone = ending.reason === "done";
     const check =
       isDone && turn.options.check && port.steering().length === 0
@@ -169,12 +172,14 @@ function runOf(turn: ActiveTurn, targets: Run["targets"], startSeq: number, prog
     readOnly: options.readOnly === true,
     settings: options.settings ?? {},
     maxSteps: info.maxSteps,
+    agentMaxSteps: options.maxSteps ?? services.options.maxSteps,
     output: options.output && {
       schema: options.output,
       validate: given.validateOutput ?? validatorFor(options.output),
     },
     depth: 0,
     budgets: [],
+    limitsCost: false,
   };
   return startRun(spec, progress);
 }

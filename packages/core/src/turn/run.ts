@@ -27,6 +27,8 @@ export interface RunSpec {
   readOnly: boolean;
   settings: Settings;
   maxSteps: number;
+  /** `maxSteps` if the host gave it. The default is for models only. */
+  agentMaxSteps: number | undefined;
   output?: { schema: JsonObject; validate(value: unknown): Promise<Validation> };
   /** The name of the worker, which takes no steering. */
   worker?: string;
@@ -34,6 +36,8 @@ export interface RunSpec {
   depth: number;
   /** The budgets of the agents that spawned it. Each throws to stop it. */
   budgets: readonly ((usage: Usage) => void)[];
+  /** Whether one of those is in dollars. */
+  limitsCost: boolean;
 }
 
 /** One answer in the making. Only the events written to its scope move its progress. */
@@ -48,9 +52,15 @@ export function startRun(spec: RunSpec, progress: Progress): Run {
 }
 
 /** Throws if a budget or a plugin refuses another model call or prompt. */
-export async function mayStep({ turn, budgets, signal }: Run, reference: string): Promise<void> {
+export async function mayStep({ turn, budgets, limitsCost, signal }: Run, target: Target): Promise<void> {
+  await turn.spending.assertMayCall(target, limitsCost);
   for (const check of budgets) check(turn.record.usage);
-  await turn.consult(undefined, () => beforeStep(turn.services, reference, turn), signal);
+  await turn.consult(undefined, () => beforeStep(turn.services, target.reference, turn), signal);
+}
+
+/** Whether models and agents together have made as many calls as the host allows. */
+export function isAtStepLimit({ progress, agentMaxSteps = Infinity }: Run): boolean {
+  return progress.steps + progress.agentSteps >= agentMaxSteps;
 }
 
 /** The tools to offer now. Plugins are asked each time, since an MCP server's list can change within a turn. */

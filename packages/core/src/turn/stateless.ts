@@ -12,10 +12,13 @@ import { listOf, type Target } from "../targets.ts";
 import { beforeStep } from "./hooks.ts";
 import { withRetries } from "./retry.ts";
 import type { Services } from "./services.ts";
+import type { Spending } from "./spending.ts";
 
 /** The turn that a call is made for: plugins may refuse the call, and its usage is logged there. */
 export interface CalledFor {
   info: TurnInfo;
+  /** Absent once the turn has ended. */
+  spending?: Spending;
   commit(): Promise<void>;
   logUsage(model: string, usage: Usage): void;
 }
@@ -119,6 +122,7 @@ async function callModel<Result extends { usage?: Usage }>(
     const { provider } = target;
     if (provider.kind !== "model")
       throw unsupported(`${provider.id} is an agent, and this needs a model.`, "Name a model.");
+    await turn?.spending?.assertMayCall(target);
     if (turn) await untilAborted(signal, beforeStep(services, target.reference, turn));
     try {
       const retries = targets.length > 0 ? 0 : services.options.maxRetries;
@@ -127,6 +131,7 @@ async function callModel<Result extends { usage?: Usage }>(
         signal,
       });
       if (turn && result.usage) turn.logUsage(target.reference, { ...result.usage });
+      await turn?.spending?.checkPriced(target, result.usage);
       return result;
     } catch (error) {
       onFailure?.(error);

@@ -38,6 +38,7 @@ export function fakeAgent(script: Script = [], options: FakeAgentOptions = {}): 
 
   const provider = defineAgent({
     id: options.id ?? "fake-agent",
+    pricing: async () => "free",
     capabilities: {
       seed: true,
       resume: true,

@@ -21,6 +21,7 @@ export function fakeModel(script: Script = [], options: FakeModelOptions = {}): 
   const provider = defineModel({
     id: options.id ?? "fake",
     capabilities: { images: true, files: true, ...givenOptions(options.capabilities) },
+    pricing: async () => "free",
     contextTokens: async () => options.contextTokens,
     async step(request, emit) {
       const reply = await play(player, request, emit);

@@ -2,6 +2,7 @@ import { type EventType, isTurnwiseError } from "@turnwise/transcript";
 import type { Store } from "@turnwise/transcript/store";
 import { longId } from "../../ids.ts";
 import { unfinishedSends } from "../../log/lookup.ts";
+import { recordSpending } from "../../meter/records.ts";
 import { allPages } from "../../pages.ts";
 import { HOOK_GRACE_MS } from "../../schedule/work.ts";
 import { ignoring } from "../../stores/errors.ts";
@@ -50,6 +51,8 @@ async function deleteOne(runtime: Runtime, conversationId: string, actor: string
   await runtime.options.sandbox?.erase(conversationId);
   if (!whole) erasure.left.push({ reason: "damaged" });
   if (stored) await withRoom(store, () => recordDeletion(store, stored, { log, damaged: !whole, actor }));
+  const identify = runtime.plugins.find((plugin) => plugin.identify)?.identify;
+  if (stored) await withRoom(store, () => recordSpending(store, stored, identify));
   await store.delete(conversationId);
   runtime.engine.forget(conversationId);
   return erasure;

@@ -7,11 +7,11 @@ export const REDACTED = "[redacted]";
 export function erased<Event extends EventBody>(event: Event): Event | undefined {
   switch (event.type) {
     case "turn.queued": {
-      const { model, actor, tools, maxSteps, readOnly, needs } = event.options;
+      const { model, actor, tools, maxSteps, budget, account, readOnly, needs } = event.options;
       return {
         ...event,
         input: [{ type: "text", text: REDACTED }],
-        options: { model, actor, tools, maxSteps, readOnly, needs },
+        options: { model, actor, tools, maxSteps, budget, account, readOnly, needs },
       };
     }
     case "turn.started":
@@ -36,6 +36,9 @@ export function erased<Event extends EventBody>(event: Event): Event | undefined
       return { ...event, error: { ...event.error, message: REDACTED, remedy: REDACTED } };
     case "provider.switched":
       return { ...event, error: event.error && { ...event.error, message: REDACTED, remedy: REDACTED } };
+    case "budget.set":
+    case "budget.charged":
+    case "budget.resumed":
     case "folder.isolated":
     case "files.seen":
     case "files.changed":

@@ -42,7 +42,10 @@ export async function fork(
   if (through !== undefined) kept.add(through);
   // An undo is in no turn. A fork of the whole conversation has to be told of it too.
   const hasUndo = mark === undefined;
-  const events = log.filter(({ type, turnId }) => kept.has(turnId) || (hasUndo && type === "files.undone"));
+  const events = log.filter(
+    ({ type, turnId }) =>
+      kept.has(turnId) || (!turnId && type.startsWith("budget.")) || (hasUndo && type === "files.undone"),
+  );
 
   const [first] = log.filter((event) => event.type === "turn.queued");
   // A title that was cut from the first message goes where that message goes.

@@ -30,6 +30,12 @@ export function unenforcedOn(agent: AgentProvider, policy: Policy, { plugins, op
   ];
 }
 
+function unmeteredOn({ capabilities }: AgentProvider, { agentMaxSteps, limitsCost, turn }: Run): string[] {
+  if (!capabilities.hidesSteps) return [];
+  const isLimited = agentMaxSteps !== undefined || limitsCost || turn.spending.isMetered;
+  return isLimited ? ["a limit on steps, tokens or dollars, since it does not report each model call"] : [];
+}
+
 export function assertEnforceable(run: Run, agent: AgentProvider): void {
   const { id } = agent;
   const { services } = run.turn;
@@ -40,7 +46,9 @@ export function assertEnforceable(run: Run, agent: AgentProvider): void {
       "Use another agent. An adapter must start its programs through `launcher`, and set `capabilities.sandbox`.";
     throw new TurnwiseError({ code: "sandbox-unavailable", problem, remedy });
   }
-  const rules = options.allowUnenforced?.includes(id) ? [] : unenforcedOn(agent, policyFor(run), services);
+  const rules = options.allowUnenforced?.includes(id)
+    ? []
+    : [...unenforcedOn(agent, policyFor(run), services), ...unmeteredOn(agent, run)];
   if (rules.length === 0) return;
   throw new TurnwiseError({
     code: "policy-not-enforced",

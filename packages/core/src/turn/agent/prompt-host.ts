@@ -1,3 +1,4 @@
+import { setImmediate as nextTick } from "node:timers/promises";
 import type { Tool } from "@turnwise/tools";
 import { admit, type Candidate, MAX_DEPTH, untilAborted, withinDepth } from "@turnwise/tools/gate";
 import { type Activity, isSettled, messageOf, type TurnResult } from "@turnwise/transcript";
@@ -30,7 +31,7 @@ export class PromptHost implements LinkedHost {
     { attempt, tools, spawn }: { attempt: Attempt; tools: readonly Tool[]; spawn: Spawn },
     { isOpening = false } = {},
   ) {
-    this.reports = new Reports(attempt.run, attempt.target.reference);
+    this.reports = new Reports(attempt.run, attempt.target);
     this.#run = attempt.run;
     this.#tools = tools;
     this.#spawn = spawn;
@@ -45,7 +46,7 @@ export class PromptHost implements LinkedHost {
   }
 
   readonly authorize: AgentHost["authorize"] = async (request) => {
-    const site = await this.#site(request);
+    const site = await this.#siteOfAction(request);
     if (!site) return { decision: "deny", reason: NO_TURN };
     if (!withinDepth(request.input)) return { decision: "deny", reason: TOO_DEEP };
     const { reports } = this;
@@ -69,7 +70,7 @@ export class PromptHost implements LinkedHost {
   };
 
   readonly callTool: AgentHost["callTool"] = async (call) => {
-    const site = await this.#site(call);
+    const site = await this.#siteOfAction(call);
     if (!site) return { text: NO_TURN, isError: true };
     if (!withinDepth(call.input)) return { text: TOO_DEEP, isError: true };
     const { turn, scope } = site;
@@ -79,6 +80,8 @@ export class PromptHost implements LinkedHost {
     scope.upsert(id, turn.mask.value({ name, kind, input: input ?? {} }));
     try {
       await runOne(site, scope.activity(id) as Activity, this.#tools);
+      this.reports.steps.actionEnded();
+      await this.#letCancelGoFirst();
       const { text, isError, attachments } = resultOf(scope.activity(id) as Activity);
       const loaded = attachments && (await loadBlobs(turn.services.store, turn.info.conversationId, attachments));
       return { text, isError, ...(loaded && { attachments: loaded }) };
@@ -136,6 +139,19 @@ export class PromptHost implements LinkedHost {
       else outlasting.push({ agentId, turnId: turn.record.id, revision, activity, step: scope.stepOf(id) });
     }
     return outlasting;
+  }
+
+  async #siteOfAction(call: { parents?: string[]; signal?: AbortSignal }): Promise<CallSite | undefined> {
+    const site = await this.#site(call);
+    this.reports.steps.acts();
+    if (site && !this.reports.steps.halt) return site;
+    await this.#letCancelGoFirst();
+    return undefined;
+  }
+
+  /** An agent that had our answer before the cancel would call its model once more. */
+  async #letCancelGoFirst(): Promise<void> {
+    if (this.reports.steps.halt || this.#run.signal.aborted) await nextTick();
   }
 
   /** Where the call belongs, once all that the agent reported before it is logged. Nowhere, if nothing may start. */

@@ -3,10 +3,17 @@ import { type Activity, isSettled } from "@turnwise/transcript";
 import type { AgentEvent, AgentHost } from "@turnwise/transcript/provider";
 import { shortId } from "../../ids.ts";
 import type { Scope } from "../../log/scope.ts";
+import type { Target } from "../../targets.ts";
+import { endsWithin } from "../../waiting.ts";
 import { MALFORMED, portFor } from "../calls.ts";
 import { screensContent } from "../hooks.ts";
 import type { Run } from "../run.ts";
 import { type Reported, screenReported } from "./screening.ts";
+import { StepUsage } from "./step-usage.ts";
+import { StepWatch } from "./step-watch.ts";
+
+/** How long a turn that is stopped waits for a step to be priced, so that its cost is not lost. */
+const PRICING_GRACE_MS = 2000;
 
 type AgentResult = Parameters<AgentHost["screen"]>[0];
 
@@ -20,8 +27,11 @@ export class Reports {
   written: Promise<void> = Promise.resolve();
   /** Set once a plugin has refused a result. Nothing more may start, and the turn fails when what ran is logged. */
   refusal: { error: unknown } | undefined;
+  readonly steps: StepWatch;
   readonly #run: Run;
-  readonly #reference: string;
+  readonly #usage: StepUsage;
+  /** How many reports of usage wait to be written. */
+  #unpriced = 0;
   readonly #heldBack = new Map<string, () => void>();
   /** Results that plugins have already rewritten. */
   readonly #rewritten = new Set<string>();
@@ -31,9 +41,10 @@ export class Reports {
   /** How many events wait to be written. */
   #waiting = 0;
 
-  constructor(run: Run, reference: string) {
+  constructor(run: Run, target: Target) {
     this.#run = run;
-    this.#reference = reference;
+    this.#usage = new StepUsage(run, target);
+    this.steps = new StepWatch(run, target);
   }
 
   idOf(agentId: string): string {
@@ -54,14 +65,17 @@ export class Reports {
   }
 
   add(event: AgentEvent): void {
-    if (event.type !== "notice" && event.type !== "step.completed") this.produced = true;
+    if (event.type !== "notice" && !reportsUsage(event)) this.produced = true;
     const { turn, scope } = this.#run;
-    if (this.#waiting === 0 && !this.#needsChecking(event)) return void this.#write(event, scope);
+    const isUsage = reportsUsage(event);
+    if (this.#waiting === 0 && !isUsage && !this.#needsChecking(event)) return void this.#write(event, scope);
     // The policy and the plugins take time over a result, and the events behind it must not overtake it.
     this.#waiting++;
+    if (isUsage) this.#unpriced++;
     this.written = this.written
       .then(async () => {
-        this.#write(await this.#checked(event, scope), scope);
+        if (isUsage) await this.#writeUsage(event, scope).finally(() => this.#unpriced--);
+        else this.#write(await this.#checked(event, scope), scope);
         if (this.refusal && scope.unsettled().every(({ status }) => status !== "running")) throw this.refusal.error;
       })
       .catch((error) => turn.stop(error))
@@ -80,9 +94,18 @@ export class Reports {
   async settle(): Promise<void> {
     const { signal, turn } = this.#run;
     await untilAborted(signal, this.written).catch(() => {});
+    if (this.#unpriced > 0) await endsWithin(this.written, PRICING_GRACE_MS);
     for (const write of this.#heldBack.values()) write();
     this.#heldBack.clear();
     if (this.refusal) turn.stop(this.refusal.error);
+  }
+
+  async #writeUsage(event: AgentEvent, scope: Scope): Promise<void> {
+    if (event.type === "activity.event") return this.#writeUsage(event.event, scope.child(this.idOf(event.activityId)));
+    if (event.type === "usage.reported") return this.#usage.correct(event.totals);
+    if (event.type !== "step.completed") return;
+    await this.#usage.write(event, scope);
+    if (!event.aside && !this.#run.signal.aborted) await this.steps.stepEnded(scope, event.afterCalls);
   }
 
   #needsChecking(event: AgentEvent): boolean {
@@ -113,7 +136,12 @@ export class Reports {
       : Promise.resolve(result);
   }
 
-  #write(given: AgentEvent, scope: Scope): void {
+  #write(event: AgentEvent, scope: Scope): void {
+    this.#log(event, scope);
+    this.steps.saw(event, scope);
+  }
+
+  #log(given: AgentEvent, scope: Scope): void {
     const { mask, services } = this.#run.turn;
     const event = given.type.startsWith("activity.") || given.type.endsWith(".delta") ? given : mask.value(given);
     switch (event.type) {
@@ -154,14 +182,6 @@ export class Reports {
       case "activity.event":
         this.#write(event.event, scope.child(this.idOf(event.activityId)));
         return;
-      case "step.completed":
-        scope.write({
-          type: "step.completed",
-          step: scope.step++,
-          model: event.model ?? this.#reference,
-          usage: event.usage,
-        });
-        return;
       case "artifact.created":
         scope.write({ ...event, activityId: event.activityId && this.idOf(event.activityId) });
         return;
@@ -180,6 +200,11 @@ export class Reports {
     scope.upsert(id, { ...changes, verdict: undefined, ...((premature || stale) && { status: known }) });
     if (changes.status && isSettled({ status: changes.status })) this.#run.turn.requests.withdraw(id);
   }
+}
+
+function reportsUsage(event: AgentEvent): boolean {
+  if (event.type === "activity.event") return reportsUsage(event.event);
+  return event.type === "step.completed" || event.type === "usage.reported";
 }
 
 /** What the log takes must not nest too deep to be exported. */

@@ -87,7 +87,8 @@ function runOf(parent: Run, options: SpawnOptions, scope: Run["scope"], signal: 
     readOnly: parent.readOnly || options.readOnly === true,
     extraTools: tools?.filter((tool) => typeof tool !== "string") ?? [],
     settings: worker ? { effort: parent.settings.effort, mode: parent.settings.mode } : parent.settings,
-    maxSteps: options.maxSteps ?? parent.maxSteps,
+    maxSteps: options.maxSteps ?? options.defaultMaxSteps ?? parent.maxSteps,
+    agentMaxSteps: options.maxSteps ?? parent.agentMaxSteps,
     output: output
       ? { schema: output, validate: outputValidator(output, options.checkOutput) }
       : worker
@@ -96,6 +97,7 @@ function runOf(parent: Run, options: SpawnOptions, scope: Run["scope"], signal: 
     worker: worker ? [parent.worker, worker.name].filter(Boolean).join("/") : parent.worker,
     depth: parent.depth + 1,
     budgets: options.beforeStep ? [...parent.budgets, options.beforeStep] : parent.budgets,
+    limitsCost: parent.limitsCost || options.limitsCost === true,
   };
   const progress = progressAtStart({ using: targets[0].reference, asked: worker ? "message" : parent.progress.asked });
   if (!worker) return startRun(spec, progress);

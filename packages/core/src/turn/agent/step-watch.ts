@@ -1,0 +1,86 @@
+import { isSettled } from "@turnwise/transcript";
+import type { AgentEvent } from "@turnwise/transcript/provider";
+import type { Scope } from "../../log/scope.ts";
+import type { Target } from "../../targets.ts";
+import { isAtStepLimit, mayStep, type Run } from "../run.ts";
+
+/** Why an agent is stopped: what a limit threw, or without that, `maxSteps`. */
+export interface Halt {
+  refusal?: { error: unknown };
+}
+
+/**
+ * Holds an agent to the limits that are checked between model calls. An agent does not ask before it calls its model,
+ * so the limits are checked as each call ends. If they refuse, it is stopped at the first sign that it means to go on.
+ */
+export class StepWatch {
+  /** Set once the agent must stop. Nothing more may start. */
+  halt: Halt | undefined;
+  readonly halted: Promise<undefined>;
+  readonly #run: Run;
+  readonly #target: Target;
+  #resolve = (): void => {};
+  #refusal: Halt["refusal"];
+  /** Whether the agent has acted since it last spoke. A step that ends on an action is followed by another. */
+  #hasActed = false;
+  /** The sub-agents' model calls so far. */
+  readonly #nestedSteps = new Map<Scope, number>();
+
+  constructor(run: Run, target: Target) {
+    this.#run = run;
+    this.#target = target;
+    this.halted = new Promise((resolve) => {
+      this.#resolve = () => resolve(undefined);
+    });
+  }
+
+  /** The agent asks for an action. Those of its last allowed step still run, as a model's do. */
+  acts(): void {
+    this.#hasActed = true;
+    if (this.#refusal) this.#stop();
+  }
+
+  /** Told of each event once it is written. */
+  saw(event: AgentEvent, scope: Scope): void {
+    if (scope !== this.#run.scope) return;
+    if (event.type === "content.delta" || event.type === "reasoning.delta") {
+      this.#hasActed = false;
+      if (this.#refusal || isAtStepLimit(this.#run)) this.#stop();
+    } else if (event.type === "item.completed" && event.text) this.#hasActed = false;
+    else if (event.type === "activity.upsert") {
+      this.acts();
+      const { status } = event.activity;
+      if (status && isSettled({ status })) this.actionEnded();
+    }
+  }
+
+  actionEnded(): void {
+    if (isAtStepLimit(this.#run) && !this.#isBusy()) this.#stop();
+  }
+
+  /** A model call has been logged in `scope`. Never rejects. */
+  async stepEnded(scope: Scope, afterCalls = false): Promise<void> {
+    const run = this.#run;
+    const isNested = scope !== run.scope;
+    if (isNested) this.#nestedSteps.set(scope, (this.#nestedSteps.get(scope) ?? 0) + 1);
+    const steps = this.#nestedSteps.get(scope) ?? run.progress.steps + run.progress.agentSteps;
+    const goesOn = isNested || this.#hasActed || this.#isBusy();
+    if (this.#refusal || steps > (run.agentMaxSteps ?? Infinity)) return this.#stop();
+    if (!isNested && afterCalls && this.#hasActed) this.actionEnded();
+    try {
+      await mayStep(run, this.#target);
+    } catch (error) {
+      this.#refusal = { error };
+      if (goesOn) this.#stop();
+    }
+  }
+
+  #isBusy(): boolean {
+    return this.#run.scope.unsettled().some(({ status }) => status !== "background");
+  }
+
+  #stop(): void {
+    this.halt ??= { refusal: this.#refusal };
+    this.#resolve();
+  }
+}
