@@ -1,4 +1,5 @@
 import { createAnthropic } from "@ai-sdk/anthropic";
+import { createDeepSeek } from "@ai-sdk/deepseek";
 import { createGoogleGenerativeAI } from "@ai-sdk/google";
 import { createOpenAI } from "@ai-sdk/openai";
 import type { LanguageModelV3 } from "@ai-sdk/provider";
@@ -16,7 +17,7 @@ const models = {
   anthropic: (url: string) => createAnthropic({ apiKey, baseURL: `${url}/v1` })("claude-sonnet-4-5"),
   google: (url: string) => createGoogleGenerativeAI({ apiKey, baseURL: `${url}/v1beta` })("gemini-3.8-flash"),
   responses: (url: string) => createOpenAI({ apiKey, baseURL: `${url}/v1` })("gpt-5.5"),
-  chat: (url: string) => createOpenAI({ apiKey, baseURL: `${url}/v1` }).chat("m1"),
+  deepseek: (url: string) => createDeepSeek({ apiKey, baseURL: `${url}/v1` })("deepseek-v4-pro"),
 };
 
 function appOn(...providers: Provider[]) {

@@ -53,6 +53,9 @@ describe.each(Object.entries(clouds))("%s", (name, { create, model }) => {
 });
 
 test.each([
+  ["throttlingException", "Too many requests, please wait before trying again.", "rate-limited"],
+  ["validationException", "Malformed input request.", "bad-request"],
+  ["serviceUnavailableException", "Bedrock is unable to process your request.", "overloaded"],
   ["validationException", "Input is too long for requested model.", "context-overflow"],
   ["modelStreamErrorException", "The stream failed.", "server-error"],
 ])("Bedrock's %s in a stream: %s", async (type, message, code) => {

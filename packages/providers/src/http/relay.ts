@@ -75,13 +75,16 @@ function codedError(origin: Origin, error: unknown, answered: boolean): Turnwise
     return refusalError(origin, body, { status, retryAfterMs: retryAfterIn((name) => headers.get(name) ?? undefined) });
   }
   if (status >= 300) return badResponse(`${origin.label} redirects the request, which was not followed.`);
+  const said = origin.redact(message).slice(0, 600).replace(/\.$/, "").toWellFormed();
+  if (/TypeValidation|JSONParse|InvalidResponseData/.test(textOf(fields.name)))
+    return badResponse(`${origin.label} could not read the reply: ${said}.`);
   if (answered || status > 0) return networkError(origin, error, true);
   const isNetwork = noConnection.test(message) && !/credential/i.test(message);
   if (isNetwork) return networkError(origin, error, false);
   const isSignIn = noCredentials.test(message);
   return new TurnwiseError({
     code: isSignIn ? "not-signed-in" : "bad-request",
-    problem: `${origin.label} could not send the request: ${origin.redact(message).slice(0, 600).replace(/\.$/, "")}.`,
+    problem: `${origin.label} could not send the request: ${said}.`,
     remedy: isSignIn ? origin.keyRemedy : "Check the model's name and the options that it was given.",
   });
 }

@@ -195,7 +195,14 @@ function stream(answer: Answer, body: Json): ReturnType<Wire["stream"]> {
     frames.push(namedSse(`response.${type}`, { sequence_number: frames.length, ...data }));
 
   let contentEnd = send("created", {
-    response: { id, object: "response", status: "in_progress", model: answer.model, output: [] },
+    response: {
+      id,
+      object: "response",
+      created_at: Math.floor(Date.now() / 1000),
+      status: "in_progress",
+      model: answer.model,
+      output: [],
+    },
   });
   for (const [output_index, { item, blank, deltas, closing }] of outputs.entries()) {
     const at = { output_index, item_id: item.id };
