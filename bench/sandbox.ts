@@ -49,12 +49,24 @@ const launcher = box.launcher({
   mayConnect: async () => true,
   notice() {},
 });
-const [bare = 0, confined = 0] = await compare(
+
+/** Until the program's first output. Like an agent, it has a key for a service on HTTPS, which it never calls. */
+const ends: Promise<unknown>[] = [];
+async function start(launcher?: Launcher): Promise<void> {
+  const needs = { services: [{ url: "https://model.invalid", keys: { placeholder: "key" } }] };
+  const running = await launch({ command: "/bin/echo", args: [], cwd, env: agent.options.env, launcher, needs });
+  ends.push(running.exited);
+  await once(running.stdout, "data");
+}
+const settle = (): Promise<unknown> => Promise.all(ends);
+const [bare = 0, , confined = 0] = await compare(
   15,
-  () => run(":"),
-  () => run(":", launcher),
+  () => start(),
+  settle,
+  () => start(launcher),
+  settle,
 );
-console.log(`Start and end: ${bare} ms bare, ${confined} ms confined. Added ${confined - bare} ms (target 150).`);
+console.log(`Start: ${bare} ms bare, ${confined} ms confined. Added ${confined - bare} ms (target 150).`);
 
 const megabyte = Buffer.alloc(2 ** 20);
 const files = createServer((_request, response) => Readable.from(Array(200).fill(megabyte)).pipe(response));

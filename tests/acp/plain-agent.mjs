@@ -1,5 +1,5 @@
 // An ACP agent with the fewest capabilities. The last block of a prompt names what it is to do.
-import { spawn } from "node:child_process";
+import { spawn, spawnSync } from "node:child_process";
 import { once } from "node:events";
 import { createInterface } from "node:readline";
 
@@ -16,6 +16,7 @@ let cost = 0;
 const deeds = {
   echo: (_sessionId, prompt) => prompt.map(({ text }) => text),
   pid: () => process.pid,
+  script: () => spawnSync("sh", ["-c", "sh try.sh > seen.txt"]).status,
   noise(sessionId) {
     console.log("A banner.");
     send({ id: 9999, result: {} });

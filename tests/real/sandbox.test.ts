@@ -2,7 +2,7 @@
 
 import { execFileSync } from "node:child_process";
 import { existsSync, mkdirSync, readdirSync, readFileSync, renameSync, writeFileSync } from "node:fs";
-import { delimiter, join } from "node:path";
+import { join } from "node:path";
 import { Orchestrator } from "@turnwise/core";
 import { checkpoints } from "@turnwise/files";
 import { sandbox } from "@turnwise/process/sandbox";
@@ -11,8 +11,8 @@ import type { PolicyRule } from "@turnwise/tools";
 import { terminalTools } from "@turnwise/tools/terminal";
 import { expect, onTestFinished, test, vi } from "vitest";
 import { folder, serve } from "../toolbox/support/harness.ts";
+import "./support/sandbox.ts";
 
-process.env.PATH += delimiter + join(import.meta.dirname, "../../.toolchain/bubblewrap/bin");
 const git = (cwd: string, ...args: string[]) =>
   execFileSync("git", ["-c", "user.name=A", "-c", "user.email=a@example.com", ...args], { cwd, encoding: "utf8" });
 

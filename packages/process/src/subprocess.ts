@@ -126,9 +126,9 @@ export class Subprocess {
     this.child.stdout.on("data", read).on("end", () => read(Buffer.from("\n")));
   }
 
-  /** Lets it reach a server of the host's on loopback, also from a sandbox. */
-  async expose(url: string): Promise<void> {
-    await this.#running.confined?.expose(url);
+  /** Where it reaches a server of the host's on loopback, also from a sandbox. */
+  async expose(url: string): Promise<string> {
+    return (await this.#running.confined?.expose(url)) ?? url;
   }
 
   /** Where the host reaches a server that it has started on loopback, also in a sandbox. */

@@ -80,8 +80,8 @@ export interface Service {
 
 /** The command to start in the program's place, and the ways in and out while it runs. */
 export interface Confined extends Command {
-  /** Lets the program reach a server that the host has since started on loopback. */
-  expose(url: string): Promise<void>;
+  /** Gives the URL at which the program reaches a server that the host has since started on loopback. */
+  expose(url: string): Promise<string>;
   /** Gives the URL at which the host reaches a server that the program has started on its loopback. */
   reach(url: string): Promise<string>;
   /** Call it when the program has ended, or did not start. It never rejects. */

@@ -63,7 +63,14 @@ async function confine(bwrap: string, job: Job): Promise<Confined> {
     await writeFile(join(folder, "empty"), "");
     guard = new Guard(job, (reason) => relay.stop(reason));
     const { args, emptied } = mountsFor(layout, folder);
-    const inside = { gateway, proxyPort: PROXY_PORT, folder, scratch: "/tmp", hiddenFiles: emptied };
+    const inside = {
+      gateway,
+      proxyPort: PROXY_PORT,
+      directPorts: gateway.loopbackPorts,
+      folder,
+      scratch: "/tmp",
+      hiddenFiles: emptied,
+    };
     const env = await environmentInside(job, inside);
     const forward = (port: number): Promise<void> => relay.forward(port, (socket) => gateway.serve(port, socket));
     await relay.forward(PROXY_PORT, (socket) => gateway.proxy(socket));
@@ -79,6 +86,7 @@ async function confine(bwrap: string, job: Job): Promise<Confined> {
         gateway.allow({ url });
         await forward(Number(new URL(url).port));
         await relay.settled();
+        return url;
       },
       reach: async (url) => `http://127.0.0.1:${await relay.publish(Number(new URL(url).port))}`,
       release,

@@ -16,7 +16,9 @@ interface GitFolders {
 const RUN_LATER = ["config", "config.worktree", "hooks", "commondir", "gitdir"];
 
 export function gitFolders(cwd: string): GitFolders {
-  const top = stepsTo(cwd).findLast((folder) => existsSync(join(folder, ".git")));
+  const top = stepsTo(cwd).findLast((folder) =>
+    folder === cwd ? existsSync(join(cwd, ".git")) : isRepository(folder),
+  );
   if (!top) return { writable: [], readable: [], readOnly: [join(cwd, ".git")] };
   const dotGit = join(top, ".git");
   const nearer = top === cwd ? [] : [join(cwd, ".git")];
@@ -34,6 +36,11 @@ export function gitFolders(cwd: string): GitFolders {
   }
   const readOnly = [dotGit, ...RUN_LATER.map((name) => join(own, name)), ...nearer];
   return { top, writable: [own, join(common, "objects")], readable: [common], readOnly };
+}
+
+/** Git passes over a `.git` folder with no HEAD, so one above the project must not be opened. */
+function isRepository(folder: string): boolean {
+  return entryAt(join(folder, ".git"))?.isFile() || existsSync(join(folder, ".git", "HEAD"));
 }
 
 function pointedAt(file: string): string | undefined {

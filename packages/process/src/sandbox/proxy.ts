@@ -5,7 +5,7 @@ import { Agent } from "node:http";
 import { connect, createServer, type LookupFunction, type Socket } from "node:net";
 import type { Service } from "@turnwise/transcript/sandbox";
 import ipaddr from "ipaddr.js";
-import { type PrepareRequestFunctionOpts, type PrepareRequestFunctionResult, RequestError, Server } from "proxy-chain";
+import type { PrepareRequestFunctionOpts, PrepareRequestFunctionResult, Server } from "proxy-chain";
 import type { Environment } from "../options.ts";
 import { proxyFor } from "../proxy-for.ts";
 import type { Job } from "./backend.ts";
@@ -19,7 +19,8 @@ export class Gateway {
   readonly #dial: (port: number) => Promise<Socket | undefined>;
   /** By host and port. */
   readonly #services = new Map<string, KeyedService>();
-  readonly #server = new Server({ prepareRequestFunction: (request) => this.#route(request) });
+  /** Loaded with the first connection, which most commands never make. */
+  #server: Promise<Server> | undefined;
 
   /** `dial` connects to a port inside the sandbox. */
   constructor(job: Job, dial: (port: number) => Promise<Socket | undefined>) {
@@ -58,8 +59,15 @@ export class Gateway {
 
   /** Takes a connection to the proxy. */
   proxy(socket: Socket): void {
+    const prepareRequestFunction = (request: PrepareRequestFunctionOpts): Promise<PrepareRequestFunctionResult> =>
+      this.#route(request);
+    this.#server ??= import("proxy-chain").then(({ Server }) => new Server({ prepareRequestFunction }));
     // The library drops a connection with no address, and one from a Unix socket has none.
-    this.#server.server.emit("connection", Object.defineProperty(socket, "remoteAddress", { value: "sandbox" }));
+    Object.defineProperty(socket, "remoteAddress", { value: "sandbox" }).on("error", () => {});
+    this.#server.then(
+      ({ server }) => socket.destroyed || server.emit("connection", socket),
+      () => socket.destroy(),
+    );
   }
 
   /** Takes a connection to a service on the host's loopback. */
@@ -70,14 +78,17 @@ export class Gateway {
   }
 
   close(): void {
-    this.#server.closeConnections();
+    this.#server?.then(
+      (server) => server.closeConnections(),
+      () => {},
+    );
     for (const service of this.#services.values()) service.close();
   }
 
   async #route({ hostname, port, isHttp, request }: PrepareRequestFunctionOpts): Promise<PrepareRequestFunctionResult> {
     // One spelling for the policy and for the connection: a URL turns `0x7f.1` into `127.0.0.1`.
     const host = URL.parse(`http://${hostname}`)?.hostname;
-    if (!host) throw new RequestError("That is not a host.", 400);
+    if (!host) throw await refusal("That is not a host.", 400);
     const isLoopback = LOOPBACK.includes(host);
     const upstreamProxyUrl = await proxyFor(new URL(`${isHttp ? "http" : "https"}://${host}:${port}`));
 
@@ -87,7 +98,7 @@ export class Gateway {
       request.rawHeaders = await withRealKeys(request.rawHeaders, service.keys);
     }
     if (service) return { upstreamProxyUrl };
-    if (this.#job.needs.unwanted?.includes(host)) throw new RequestError(`The sandbox refuses ${host}.`, 403);
+    if (this.#job.needs.unwanted?.includes(host)) throw await refusal(`The sandbox refuses ${host}.`, 403);
 
     const inside = isLoopback ? await this.#dial(port) : undefined;
     if (inside && !isHttp) return tunnelTo((socket) => splice(socket, inside));
@@ -101,15 +112,19 @@ export class Gateway {
       await this.#require(`${host}:${port}`, true);
     }
     if (upstreamProxyUrl) return { upstreamProxyUrl };
-    if (addresses.length === 0) throw new RequestError(`${host} was not found.`, 502);
+    if (addresses.length === 0) throw await refusal(`${host} was not found.`, 502);
     // Its own agent, so that no connection that another conversation was allowed is used again.
     return { dnsLookup: answering(addresses) as never, httpAgent: new Agent() };
   }
 
   async #require(target: string, isPrivate: boolean): Promise<void> {
     if (await this.#job.rules.mayConnect({ effect: "network", target, ...(isPrivate && { private: true }) })) return;
-    throw new RequestError(`The sandbox did not allow a connection to ${target}.\n`, 403);
+    throw await refusal(`The sandbox did not allow a connection to ${target}.\n`, 403);
   }
+}
+
+async function refusal(message: string, status: number): Promise<Error> {
+  return new (await import("proxy-chain")).RequestError(message, status);
 }
 
 function targetOf(host: string, port: number): string {

@@ -2,10 +2,9 @@
 import { execFile } from "node:child_process";
 import { once } from "node:events";
 import { mkdir, mkdtemp, rm } from "node:fs/promises";
-import { type AddressInfo, connect, createServer, type Socket } from "node:net";
+import { type AddressInfo, connect, createServer, type Server, type Socket } from "node:net";
 import { join } from "node:path";
 import { promisify } from "node:util";
-import { messageOf } from "@turnwise/transcript";
 import type { Confined } from "@turnwise/transcript/sandbox";
 import { PS_WITH_ENVIRONMENT } from "../tree.ts";
 import { type Backend, type Job, notSetUp, unavailable } from "./backend.ts";
@@ -21,6 +20,9 @@ const SYSTEM_PATH = "/usr/bin:/bin:/usr/sbin";
 
 /** The library's `allowLocalBinding` would also let the program connect to every port of the host's. */
 const MAY_LISTEN = ["network-bind", "network-inbound"].map((each) => `(allow ${each} (local ip "localhost:*"))`);
+
+/** A profile cannot change, so it names these in advance, for the servers that the host starts later. */
+const SPARE_PORTS = 4;
 
 /** Gives a profile that lets a program start, and reach these ports and the Unix sockets in these folders. */
 type BaseProfile = (ports: number[], socketFolders: string[]) => string;
@@ -42,8 +44,8 @@ export async function seatbelt(sandboxExec = "/usr/bin/sandbox-exec"): Promise<B
  */
 async function loadRuntime(): Promise<BaseProfile> {
   const module = `${PACKAGE}/dist/sandbox/macos-sandbox-utils.js`;
-  const { wrapCommandWithSandboxMacOS: wrap } = await import(module).catch((error) => {
-    throw unavailable(`On macOS the sandbox needs ${PACKAGE} (${messageOf(error)}).`, INSTALL);
+  const { wrapCommandWithSandboxMacOS: wrap } = await import(module).catch(() => {
+    throw unavailable(`On macOS the sandbox needs ${PACKAGE}, which could not be loaded.`, INSTALL);
   });
   return (allowLocalPorts, allowUnixSockets) => {
     const network = { needsNetworkRestriction: true, allowLocalPorts, allowUnixSockets };
@@ -74,20 +76,40 @@ async function confine(sandboxExec: string, baseProfile: BaseProfile, job: Job):
   const scratch = join(folder, "tmp");
   const gateway = new Gateway(job, (port) => dialInside(port, scratch));
   const server = createServer({ allowHalfOpen: true, noDelay: true }, (socket) => gateway.proxy(socket));
+  const exposed: string[] = [];
+  const spares = Array.from({ length: SPARE_PORTS }, (_, index) =>
+    createServer({ allowHalfOpen: true, noDelay: true }, (socket) => {
+      const url = exposed[index];
+      if (url) gateway.serve(Number(new URL(url).port), socket);
+      else socket.destroy();
+    }),
+  );
+  async function expose(url: string): Promise<string> {
+    if (!exposed.includes(url)) exposed.push(url);
+    const spare = spares[exposed.indexOf(url)];
+    if (!spare) throw notSetUp(`on macOS, at most ${SPARE_PORTS} servers can be exposed to one program`);
+    const inside = Object.assign(new URL(url), { hostname: "127.0.0.1", port: portOf(spare) }).href;
+    for (const each of [url, inside]) gateway.allow({ url: each });
+    return inside;
+  }
   async function release(): Promise<void> {
-    server.close();
+    for (const each of [server, ...spares]) each.close();
     gateway.close();
     await rm(folder, { recursive: true, force: true }).catch(() => {});
   }
 
   try {
-    await Promise.all([mkdir(scratch), once(server.listen(0, "127.0.0.1"), "listening")]);
-    const proxyPort = (server.address() as AddressInfo).port;
+    await Promise.all([
+      mkdir(scratch),
+      ...[server, ...spares].map((each) => once(each.listen(0, "127.0.0.1"), "listening")),
+    ]);
+    const proxyPort = portOf(server);
+    const directPorts = [...gateway.keylessLoopbackPorts, ...spares.map(portOf)];
     const hiddenFiles = layout.hidden
       .map(({ path }) => path)
       .filter((path) => entryAt(path)?.isFile() && layout.accessAt(path) === "hidden");
     const profile = [
-      baseProfile([proxyPort, ...gateway.keylessLoopbackPorts], [scratch, ...(job.needs.write ?? [])]),
+      baseProfile([proxyPort, ...directPorts], [scratch, ...(job.needs.write ?? [])]),
       ...MAY_LISTEN,
       ...fileRules(layout, { [folder]: "read", [scratch]: "write" }),
     ];
@@ -95,9 +117,8 @@ async function confine(sandboxExec: string, baseProfile: BaseProfile, job: Job):
       command: sandboxExec,
       args: ["-p", profile.join("\n"), command.command, ...command.args],
       cwd: command.cwd ?? layout.cwd,
-      env: await environmentInside(job, { gateway, proxyPort, folder, scratch, hiddenFiles }),
-      // A profile cannot change, so the program reaches such a server through the proxy.
-      expose: async (url) => gateway.allow({ url }),
+      env: await environmentInside(job, { gateway, proxyPort, directPorts, folder, scratch, hiddenFiles }),
+      expose,
       reach: async (url) => url,
       release,
     };
@@ -105,6 +126,10 @@ async function confine(sandboxExec: string, baseProfile: BaseProfile, job: Job):
     await release();
     throw notSetUp(error);
   }
+}
+
+function portOf(server: Server): number {
+  return (server.address() as AddressInfo).port;
 }
 
 /**

@@ -85,10 +85,10 @@ export class Session implements AgentSession {
     const { cwd, resume, tools, instructions, signal } = this.#options;
     const connection = this.#connection;
     if (tools.length > 0) this.#tools = await this.#serveTools();
-    if (this.#tools) await connection.process.expose(this.#tools.url);
+    const served = this.#tools && { ...this.#tools, url: await connection.process.expose(this.#tools.url) };
     const params: JsonObject = {
       cwd,
-      mcpServers: this.#tools ? [toolServerOf(this.#tools, connection.capabilities)] : [],
+      mcpServers: served ? [toolServerOf(served, connection.capabilities)] : [],
     };
     if (instructions && connection.offers("systemPrompt")) {
       params.systemPrompt = { mode: "append", content: [{ type: "text", text: instructions }] };

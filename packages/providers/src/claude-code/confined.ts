@@ -36,10 +36,7 @@ async function fromKeychain({ CLAUDE_CONFIG_DIR: folder, USER: user }: Environme
   );
 }
 
-/**
- * It renews its token in the background as it starts, and no model is called. It must stay open until it has saved
- * the new one: a command that ends by itself can spend the refresh token and lose its successor.
- */
+/** It renews its token in the background as it starts, and calls no model. Closing it early could lose the new one. */
 async function renew(options: AgentOptions, { saved }: Renewal): Promise<void> {
   const quiet = ["--no-session-persistence", "--strict-mcp-config", "--setting-sources=user"];
   const args = [...streamJson, ...quiet, '--settings={"disableAllHooks":true}'];

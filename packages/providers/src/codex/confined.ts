@@ -1,5 +1,6 @@
 /** Codex's state and sign-in, for a sandbox. */
 import type { ConfinedSetup } from "../agent/confined/index.ts";
+import type { Renewal } from "../agent/confined/sign-ins.ts";
 import type { AgentOptions, Environment } from "../agent/index.ts";
 import { codexHome } from "./protocol.ts";
 import { startServer } from "./server.ts";
@@ -15,7 +16,9 @@ export function confinedSetup(env: Environment): ConfinedSetup {
   };
 }
 
-async function renew(options: AgentOptions): Promise<void> {
+/** It renews a token that is running out as it starts. Telling it to would spend a second one. */
+async function renew(options: AgentOptions, { saved }: Renewal): Promise<void> {
   const server = await startServer(options, undefined, AbortSignal.timeout(30_000));
-  await server.request("account/read", { refreshToken: true }).finally(() => server.close());
+  await Promise.allSettled([server.request("account/read", {}), saved()]);
+  await server.close();
 }

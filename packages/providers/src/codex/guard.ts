@@ -51,9 +51,8 @@ export async function guardThread(server: AppServer, host: AgentHost, cwd: strin
     host.emit({ type: "notice", code: "setting-ignored", level: "warning", message });
   }
   const { url, authorization } = await server.hookEndpoint();
-  await server.process.expose(url);
   const endpoint = {
-    url,
+    url: await server.process.expose(url),
     http_headers: { Authorization: authorization },
     required: true,
     tool_timeout_sec: timeoutSeconds,

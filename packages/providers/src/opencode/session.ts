@@ -113,8 +113,8 @@ export class Session implements AgentSession {
     this.#tools = await serveHostTools(tools, (call) => host.callTool(call));
     server.toolServers.set(name, this.#tools);
     try {
-      const { url, authorization } = this.#tools;
-      await server.process.expose(url);
+      const { authorization } = this.#tools;
+      const url = await server.process.expose(this.#tools.url);
       const config = { type: "remote", url, headers: { authorization }, oauth: false, timeout: toolTimeoutMs };
       const servers = await server.request<JsonObject>("POST", "/mcp", { cwd, body: { name, config } });
       const { status, error } = objectOf(servers[name]);
