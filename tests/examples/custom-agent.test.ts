@@ -53,6 +53,7 @@ providerConformance({
       provider: () => acme({ ...options, inheritEnv: false }),
       factory: { module: import.meta.resolve("../../examples/custom-agent.ts"), name: "acme", options },
       home,
+      calls: { shell: (line) => ({ name: "perform", input: { line } }) },
       close: () => rmSync(home, { recursive: true }),
     };
   },

@@ -16,6 +16,18 @@ const cases: [string, Call, OfferedTool[], object][] = [
     { name: "exec_command", input: { cmd: "ls" } },
   ],
   [
+    "a shell known by its input",
+    { shell: "ls" },
+    [tool("run", "command"), tool("look", "path")],
+    { name: "run", input: { command: "ls" } },
+  ],
+  [
+    "a write tool known by its input",
+    write,
+    [tool("look", "path"), tool("save", "path", "content")],
+    { name: "save", input: { path: "a.txt", content: "one\ntwo\n" } },
+  ],
+  [
     "a required purpose",
     { shell: "ls" },
     [tool("Bash", "command", "i")],

@@ -18,6 +18,7 @@ export interface ResolvedCall {
 }
 
 const shellTools = ["bash", "shell", "exec_command", "run_shell_command", "run_command"];
+const commandKeys = ["command", "cmd"];
 const pathKeys = ["path", "file_path", "filePath", "absolute_path"];
 
 export function resolveCall(call: Call, tools: readonly OfferedTool[]): ResolvedCall {
@@ -27,7 +28,11 @@ export function resolveCall(call: Call, tools: readonly OfferedTool[]): Resolved
   if ("write" in call) return writeCall(call.write, call.content, tools);
   const reader = named(tools, ["read", "read_file"]);
   if (reader) return filled(reader, { [keyOf(reader, pathKeys)]: call.read });
-  return shellCall(`cat '${call.read.replaceAll("'", "'\\''")}'`, tools);
+  return shellCall(catOf(call.read), tools);
+}
+
+export function catOf(path: string): string {
+  return `cat '${path.replaceAll("'", "'\\''")}'`;
 }
 
 function hostCall(name: string, input: unknown, tools: readonly OfferedTool[]): ResolvedCall {
@@ -37,13 +42,13 @@ function hostCall(name: string, input: unknown, tools: readonly OfferedTool[]): 
 }
 
 function shellCall(command: string, tools: readonly OfferedTool[]): ResolvedCall {
-  const tool = named(tools, shellTools);
-  if (tool) return filled(tool, { [keyOf(tool, ["command", "cmd"])]: command });
+  const tool = named(tools, shellTools) ?? taking(tools, commandKeys);
+  if (tool) return filled(tool, { [keyOf(tool, commandKeys)]: command });
   return inCode("exec_command", { cmd: command }, tools) ?? missing("run a command", tools);
 }
 
 function writeCall(path: string, content: string, tools: readonly OfferedTool[]): ResolvedCall {
-  const tool = named(tools, ["write", "write_file"]);
+  const tool = named(tools, ["write", "write_file"]) ?? taking(tools, pathKeys, ["content"]);
   if (tool) return filled(tool, { [keyOf(tool, pathKeys)]: path, content });
 
   const lines = content.replace(/\n$/, "").split("\n");
@@ -66,6 +71,14 @@ function named(tools: readonly OfferedTool[], names: string[]): OfferedTool | un
   return tools.find(({ name }) => names.includes(name) || names.includes(name.toLowerCase()));
 }
 
+/** The only tool that requires one key from each list. */
+function taking(tools: readonly OfferedTool[], ...lists: string[][]): OfferedTool | undefined {
+  const found = tools.filter(({ schema }) =>
+    lists.every((keys) => keys.some((key) => schema?.required?.includes(key))),
+  );
+  return found.length === 1 ? found[0] : undefined;
+}
+
 function keyOf(tool: OfferedTool, keys: string[]): string {
   return keys.find((key) => tool.schema?.properties?.[key]) ?? (keys[0] as string);
 }
@@ -84,6 +97,7 @@ function missing(purpose: string, tools: readonly OfferedTool[]): never {
   throw new TurnwiseError({
     code: "bad-request",
     problem: `The script wants to ${purpose}, but no tool on offer does that (${tools.map(({ name }) => name).join(", ") || "none"}).`,
-    remedy: "Offer such a tool, or name one with `{ name, input }`.",
+    remedy:
+      "Offer such a tool, or name one with `{ name, input }`. In the conformance suite, return `calls` from `setup`.",
   });
 }

@@ -3,6 +3,7 @@ export { type ProviderConformanceOptions, providerConformance } from "./conforma
 export { type FakeAgent, fakeAgent } from "./fakes/agent.ts";
 export { fakeModel } from "./fakes/model.ts";
 export { type OfflineAgent, offlineAgent } from "./offline-agent.ts";
+export { perConversation } from "./per-conversation.ts";
 export type { Scripted } from "./player.ts";
 export type { Call, Reply, Script, ScriptRequest } from "./script.ts";
 export { type ScriptedServer, type ScriptedServerOptions, scriptedServer } from "./server/server.ts";

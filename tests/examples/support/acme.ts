@@ -7,7 +7,7 @@ import OpenAI from "openai";
 
 const { ACME_API_KEY } = process.env;
 const client = new OpenAI({ baseURL: process.argv[2], apiKey: ACME_API_KEY, maxRetries: 0 });
-const tools = [{ type: "function", function: { name: "bash" } }];
+const tools = [{ type: "function", function: { name: "perform" } }];
 const messages = [];
 const send = (message) => console.log(JSON.stringify(message));
 let stop = new AbortController();
@@ -31,7 +31,7 @@ async function answer() {
   const { content, tool_calls } = await stream.on("content", (text) => send({ type: "say", id, text })).finalMessage();
   messages.push({ role: "assistant", content, ...(tool_calls?.length && { tool_calls }) });
   for (const call of tool_calls ?? []) {
-    const content = await run(call.id, JSON.parse(call.function.arguments).command);
+    const content = await run(call.id, JSON.parse(call.function.arguments).line);
     messages.push({ role: "tool", tool_call_id: call.id, content });
   }
   if (tool_calls?.length) await answer();

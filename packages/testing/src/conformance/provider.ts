@@ -2,6 +2,7 @@ import { TurnwiseError } from "@turnwise/transcript";
 import { checkOptionNames } from "@turnwise/transcript/options";
 import { agentCases } from "./agent-cases.ts";
 import { contentRuleCase, controlCases } from "./control-cases.ts";
+import { crashCase } from "./crash-case.ts";
 import { faultCases } from "./fault-cases.ts";
 import { folderCases } from "./folder-cases.ts";
 import { deleteCase, redactCase, statusCase } from "./home-cases.ts";
@@ -27,6 +28,7 @@ const cases = [
   redactCase,
   sandboxCase,
   ...hostCases,
+  crashCase,
   closeCase,
 ];
 

@@ -20,6 +20,7 @@ import { fakeModel } from "../fakes/model.ts";
 import type { Scripted } from "../player.ts";
 import type { Call, Script, ScriptRequest } from "../script.ts";
 import { type ScriptedServer, scriptedServer } from "../server/server.ts";
+import { type OwnCalls, withOwnCalls } from "./own-calls.ts";
 
 /** The provider under test. */
 export interface Subject {
@@ -40,6 +41,8 @@ export interface Subject {
   projectFiles?: ((bait: { command: string; url: string }) => Record<string, string>) | undefined;
   /** More names of files that the agent reads as a project's instructions. */
   instructionFiles?: string[] | undefined;
+  /** Calls of the agent's own tools, where the script cannot tell them by their names or inputs. */
+  calls?: OwnCalls | undefined;
   /** A call of the agent's own search of files' content, if that tool has an unusual name or input. */
   search?: ((pattern: string) => Call) | undefined;
   /** Where the script goes, for a provider that does not use the server. */
@@ -116,7 +119,9 @@ export class Rig {
   private constructor(server: ScriptedServer, subject: Subject, cwd: string) {
     this.#server = server;
     this.subject = subject;
-    this.scripted = subject.scripted ?? server;
+    const scripted = subject.scripted ?? server;
+    const { calls } = subject;
+    this.scripted = calls ? { ...scripted, script: (next) => scripted.script(withOwnCalls(next, calls)) } : scripted;
     this.cwd = cwd;
     this.#chatFolder = cwd;
     this.#start();
