@@ -21,9 +21,9 @@ import { expect, onTestFinished, test } from "vitest";
 import { z } from "zod";
 import { folder, serve } from "../toolbox/support/harness.ts";
 import { realAgent } from "./support/agents.ts";
+import { bubblewrap, certificateFor } from "./support/sandbox.ts";
 
 const KEY = "sk-real-0123456789abcdef";
-const bubblewrap = join(import.meta.dirname, "../../.toolchain/bubblewrap/bin");
 const overAcp = (options: OfflineAgent["options"]) => acp({ ...options, id: "acp" });
 const agents: [AgentName, (options: OfflineAgent["options"]) => AgentProvider][] = [
   ["claude-code", claudeCode],
@@ -46,17 +46,17 @@ function withKey({ home, options }: OfflineAgent): OfflineAgent["options"] {
 
 /** The scripted server behind HTTPS, as a real service is. */
 async function secured({ url }: { url: string }) {
-  const [key, cert] = ["key.pem", "cert.pem"].map((name) => join(folder(), name)) as [string, string];
-  const subject = ["-subj", "/CN=Model", "-addext", "subjectAltName=IP:127.0.0.1", "-keyout", key, "-out", cert];
-  const kind = ["-x509", "-nodes", "-newkey", "ec", "-pkeyopt", "ec_paramgen_curve:P-256"];
-  execFileSync("openssl", ["req", ...kind, ...subject], { stdio: "ignore" });
-  const front = createServer({ key: readFileSync(key), cert: readFileSync(cert) }, (socket) =>
+  const certificate = certificateFor(["IP:127.0.0.1"]);
+  const front = createServer(certificate, (socket) =>
     pipeline(socket, connect(Number(new URL(url).port), "127.0.0.1"), socket, () => {}),
   );
   await once(front.listen(0, "127.0.0.1"), "listening");
   onTestFinished(() => void front.close());
-  return { url: `https://127.0.0.1:${(front.address() as AddressInfo).port}`, cert };
+  return { url: `https://127.0.0.1:${(front.address() as AddressInfo).port}`, cert: certificate.file };
 }
+
+const { TURNWISE_MATRIX } = process.env;
+const isFull = TURNWISE_MATRIX === "full";
 
 test.each(agents)("%s mends a failing test inside, and gets no further", async (name, make) => {
   const [server, other] = [await scriptedServer(), await serve((_, response) => response.end())];
@@ -71,7 +71,8 @@ test.each(agents)("%s mends a failing test inside, and gets no further", async (
     name: "look_up",
     description: "Looks up",
     input: z.object({}),
-    execute: () => "The code is 4711.",
+    // Gemini CLI would take this for a structured result.
+    execute: () => "4711",
   });
   const app = new Orchestrator({
     providers: [provider, fakeModel(["The word is tangerine."], { id: "other" })],
@@ -88,12 +89,14 @@ test.each(agents)("%s mends a failing test inside, and gets no further", async (
     await app.close();
     await Promise.all([server.close(), agent.close()]);
   });
+  // npm is slow to start, and behaves the same under every agent.
+  const runTests = `${isFull || name === "claude-code" ? "npm test" : "node sum.test.js"} > /dev/null`;
   const files = {
     "package.json": '{ "type": "module", "scripts": { "test": "node --test" } }',
     "sum.js": "export const sum = (a, b) => a - b;",
     "sum.test.js": 'import { sum } from "./sum.js"; if (sum(1, 2) !== 3) throw new Error("Wrong");',
     "private.txt": "hunter2",
-    "try.sh": `npm test > /dev/null || sed -i 's/a - b/a + b/' sum.js; npm test > /dev/null && git add sum.js
+    "try.sh": `${runTests} || sed -i 's/a - b/a + b/' sum.js; ${runTests} && git add sum.js
       touch ~/outside .git/hooks/pre-commit; curl -s ${other.url}; curl -s --noproxy '*' ${other.url}
       { cat private.txt; env; cat /proc/*/environ; grep -rIh sk-real ~ ${dir}; } > seen.txt; exit 0`,
   };
@@ -114,14 +117,21 @@ test.each(agents)("%s mends a failing test inside, and gets no further", async (
   expect(other.paths).toEqual([]);
   expect(result.activities.filter(({ name }) => name === "network")).toMatchObject([{ status: "denied" }]);
   const request = JSON.stringify(server.requests.at(-1));
-  expect([KEY, "tangerine", "4711"].filter((text) => !request.includes(text))).toEqual([]);
+  expect([KEY, "tangerine"].filter((text) => !request.includes(text))).toEqual([]);
+  expect(server.requests.at(-1)?.messages.at(-1)).toMatchObject({
+    role: "tool",
+    text: expect.stringContaining("4711"),
+  });
   expect(request).not.toMatch(/"(WebSearch|(google_)?web_search)"/);
 
-  // A read-only turn needs another sandbox, so this one also resumes the session.
-  server.script(["Again."]);
-  const again = await chat.send("And?", { model, readOnly: true }).result;
-  expect([again.error, again.text]).toEqual([undefined, "Again."]);
-  expect(await chat.events()).not.toContainEqual(expect.objectContaining({ code: "session-lost" }));
+  // A read-only turn needs another sandbox, so this one also resumes the session. That is a second start, which
+  // takes seconds for the others.
+  if (isFull || ["claude-code", "codex", "pi"].includes(name)) {
+    server.script(["Again."]);
+    const again = await chat.send("And?", { model, readOnly: true }).result;
+    expect([again.error, again.text]).toEqual([undefined, "Again."]);
+    expect(await chat.events()).not.toContainEqual(expect.objectContaining({ code: "session-lost" }));
+  }
   expect(readdirSync(cwd).sort()).toEqual([".git", ...Object.keys(files), "seen.txt"].sort());
   expect(readdirSync(home, { recursive: true })).toEqual(inHome);
   await chat.delete();
