@@ -108,6 +108,10 @@ export interface SendOptions<Output extends Schema = Schema> {
   settings?: Optional<Settings> | undefined;
   /** Runs your command after the answer. With `rounds` above 1, a failure goes back to the provider to mend. */
   check?: { command: string; rounds?: number | undefined } | undefined;
+  /** The turn waits in the store until then, and holds up no other message. A time that has passed is now. */
+  at?: Date | undefined;
+  /** When every provider in the list is spent and one says when it resets, the turn waits until then and goes on. */
+  waitForQuota?: boolean | undefined;
   /** Who is acting, for the audit trail and limits. */
   actor?: string | undefined;
   /** JSON for tools, policy, plugins and an `apiKey` function. It is stored while the turn can be continued, but never in an event. */

@@ -31,11 +31,14 @@ const turnOptions = z.object({
   settings: settings.optional(),
   output: z.record(z.string(), z.unknown()).optional(),
   check: z.object({ command: z.string(), rounds: z.int().nonnegative().optional() }).optional(),
+  at: z.number().optional(),
+  waitForQuota: z.boolean().optional(),
   actor: z.string().optional(),
   key: z.string().optional(),
   needs: z.array(z.literal(["context", "output", "tools"])).optional(),
   call: z.object({ name: z.string(), input: z.unknown().optional() }).optional(),
 });
+const errorInfo = z.object({ code: z.string(), message: z.string(), remedy: z.string() });
 const section = z.object({
   name: z.string(),
   text: z.string(),
@@ -158,7 +161,6 @@ const usage = z.object({
   costUsd: z.number().optional(),
 });
 const vendorData = z.object({ provider: z.string(), model: z.string().optional(), data: z.unknown().optional() });
-const errorInfo = z.object({ code: z.string(), message: z.string(), remedy: z.string() });
 const checkResult = z.object({ exitCode: z.number(), output: z.string() });
 
 /** What each type of event carries. `body` is the schema of an event that is nested in another. */
@@ -175,6 +177,8 @@ export function payloadSchemas(body: z.ZodType): Record<EventType, z.ZodType> {
       using: z.string().optional(),
       route: z.object({ by: z.string(), reason: z.string() }).optional(),
     }),
+    "turn.waiting": z.object({ until: z.number(), error: errorInfo }),
+    "turn.resumed": z.object({ using: z.string() }),
     "input.added": z.object({
       input: z.array(z.discriminatedUnion("type", [textPart, mediaPart])),
       origin: z.literal(["check", "repair", "restart"]).optional(),

@@ -37,6 +37,10 @@ interface Payloads {
    * chose the list, and then it does not stick.
    */
   "turn.started": { model: string[]; using?: string; route?: { by: string; reason: string } };
+  /** Its providers are spent, so it waits in the store until this time. Other turns may run meanwhile. */
+  "turn.waiting": { until: number; error: ErrorInfo };
+  /** It goes on after `turn.waiting`, and `using` goes first. */
+  "turn.resumed": { using: string };
   /**
    * A steering message. With `origin` it is ours: a request to mend an answer that missed its schema or failed its
    * check, or word to an agent that its turn was cut off and goes on.

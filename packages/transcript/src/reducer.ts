@@ -34,6 +34,7 @@ function applyToConversation(state: ConversationState, event: TurnwiseEvent, edi
       entries: [],
       usage: {},
       ...(origin && { origin }),
+      ...(options.at !== undefined && options.at > queuedAt && { waitsUntil: options.at }),
     });
     return;
   }
@@ -43,7 +44,9 @@ function applyToConversation(state: ConversationState, event: TurnwiseEvent, edi
     state.requests = state.requests.map((open) =>
       open.id === event.requestId ? { ...open, claimedBy: event.claimant } : open,
     );
-  const model = modelThatSticks(event, () => state.turns.find(({ status }) => status === "queued"));
+  const model = modelThatSticks(event, () =>
+    state.turns.find(({ status, waitsUntil }) => status === "queued" && waitsUntil === undefined),
+  );
   if (model) state.model = model;
   if (event.type === "plan.updated") state.plan = event.entries;
   state.usage = addUsage(state.usage, usageIn(event));
@@ -56,7 +59,12 @@ function applyToConversation(state: ConversationState, event: TurnwiseEvent, edi
 }
 
 function applyToTurn(turn: TurnState, event: TurnwiseEvent, edits: Edits): TurnState {
+  if (turn.waitsUntil !== undefined && event.type.startsWith("turn.")) delete turn.waitsUntil;
   switch (event.type) {
+    case "turn.waiting":
+      return Object.assign(turn, { status: "queued", waitsUntil: event.until });
+    case "turn.resumed":
+      return Object.assign(turn, { status: "running", model: event.using });
     case "turn.started":
       return Object.assign(turn, { status: "running", startedAt: event.at }, event.using && { model: event.using });
     case "turn.completed":

@@ -16,7 +16,7 @@ export interface Work {
 }
 
 /** A request and what became of it. Its `id` is its turn's. */
-export interface Task extends Work, Pick<TurnState, "queuedAt" | "startedAt" | "endedAt" | "error"> {
+export interface Task extends Work, Pick<TurnState, "queuedAt" | "waitsUntil" | "startedAt" | "endedAt" | "error"> {
   conversationId: string;
   /** `waiting` means for an approval or an answer. */
   status: TurnState["status"] | "waiting";

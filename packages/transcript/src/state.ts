@@ -39,6 +39,8 @@ export interface TurnState extends Trail {
   options: TurnOptions;
   origin?: "continue" | "agent" | "decision";
   queuedAt: number;
+  /** Set while it is `queued` for a time, by `at` or `waitForQuota`. Until then it holds up no other turn. */
+  waitsUntil?: number;
   startedAt?: number;
   endedAt?: number;
   reason?: CompletionReason;

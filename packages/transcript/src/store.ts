@@ -17,6 +17,8 @@ export interface Summary {
   /** The folder that an isolated conversation works in. Its `cwd` stays the project. */
   workdir?: string;
   requests: OpenRequest[];
+  /** The turns that wait for a time, if there are any. They do not count towards `status`. */
+  waitingTurns?: { turnId: string; until: number }[];
 }
 
 /** Whether a turn is under way, be it running or waiting for an answer. */

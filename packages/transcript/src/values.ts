@@ -280,6 +280,9 @@ export interface TurnOptions {
   /** A JSON Schema for the answer. */
   output?: JsonObject;
   check?: { command: string; rounds?: Count };
+  /** It does not start before this time, in milliseconds since 1970. */
+  at?: number;
+  waitForQuota?: boolean;
   actor?: string;
   key?: string;
   /** What it was given that the log cannot hold: a `context`, tool objects, a schema's refinements. It never runs without them. */

@@ -14,7 +14,7 @@ import { cancelled } from "../errors.ts";
 import { longId } from "../ids.ts";
 import { toParts } from "../input.ts";
 import { loadBlobs, storeBlobs } from "../log/blobs.ts";
-import { type CommandOf, unfinishedSends } from "../log/lookup.ts";
+import { type CommandOf, isWaiting, unfinishedSends } from "../log/lookup.ts";
 import type { Input } from "../options.ts";
 import { inheritanceIn } from "../schedule/continuation.ts";
 import { screen, screenAnswer, screensContent } from "../turn/hooks.ts";
@@ -34,7 +34,9 @@ export async function submitSteering(
   const { store } = runtime;
   const parts = toParts(input);
   const stored = await findConversation(store, conversation);
-  const send = (await unfinishedSends(store, conversation.id)).find(({ id }) => id === (turnId ?? id));
+  const send = (await unfinishedSends(store, conversation.id)).find((each) =>
+    turnId === undefined ? stored && !isWaiting(each, stored) : each.id === turnId,
+  );
   if (!stored || !send) {
     throw new TurnwiseError({
       code: "turn-ended",

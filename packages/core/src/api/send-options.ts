@@ -1,5 +1,6 @@
 /** Splits the options of `send()` into the data that the log keeps, and what only this process or the inbox holds. */
 
+import { isDate } from "node:util/types";
 import type { Tool } from "@turnwise/tools";
 import { hasRefinements, isDeepStrictEqual, type Registry, toJsonSchema, validatorFor } from "@turnwise/tools/gate";
 import type { TurnOptions } from "@turnwise/transcript";
@@ -22,6 +23,8 @@ const SEND = {
   readOnly: true,
   check: true,
   settings: true,
+  at: true,
+  waitForQuota: true,
   actor: true,
   context: true,
   key: true,
@@ -46,6 +49,8 @@ export function checkSendOptions(options: SendOptions): void {
   );
   check("tools", tools, Array.isArray(tools), "a list");
   check("readOnly", readOnly, typeof readOnly === "boolean", "true or false");
+  check("at", options.at, isDate(options.at) && options.at.getTime() >= 0, "a valid Date");
+  check("waitForQuota", options.waitForQuota, typeof options.waitForQuota === "boolean", "true or false");
   check("output", output, Object(output) === output, "a schema");
   check("signal", signal, typeof signal?.addEventListener === "function", "an AbortSignal");
   checkOptionNames("`check`", options.check, { command: true, rounds: true }, "invalid-input");
@@ -72,6 +77,7 @@ export function copyOptions(options: SendOptions): SendOptions {
     return {
       ...options,
       ...toJson({ context, settings, model }, "An option"),
+      at: structuredClone(options.at),
       tools: tools?.slice(),
       budget: checkedBudget(options.budget),
     };
@@ -83,13 +89,14 @@ export function copyOptions(options: SendOptions): SendOptions {
 
 /** What is not given is taken from `earlier`, for `continue()`. */
 export function splitOptions(
-  { signal: _signal, context, model, tools, output, maxSteps, budget, ...data }: SendOptions,
+  { signal: _signal, context, model, tools, output, maxSteps, budget, at, ...data }: SendOptions,
   registry: Registry,
   earlier: Inheritance = { options: {}, given: {} },
 ): Inheritance {
   const own = tools?.filter((tool): tool is Tool => typeof tool !== "string" && !registry.all.includes(tool));
   const stored = {
     ...data,
+    at: at?.getTime(),
     model: model === undefined ? undefined : listOf(model),
     tools: tools?.map((tool) => (typeof tool === "string" ? tool : tool.name)),
     maxSteps: maxSteps && Math.min(maxSteps, Number.MAX_SAFE_INTEGER),

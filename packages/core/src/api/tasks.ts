@@ -1,9 +1,17 @@
-import { emptyState, isDeferred, reduce, type Trail, type TurnwiseEvent } from "@turnwise/transcript";
+import {
+  type ConversationState,
+  emptyState,
+  isDeferred,
+  reduce,
+  type Trail,
+  type TurnwiseEvent,
+} from "@turnwise/transcript";
 import { checkOptionNames } from "@turnwise/transcript/options";
 import type { Task, Work } from "@turnwise/transcript/reports";
 import type { Page } from "@turnwise/transcript/store";
 import { checkCount } from "../input.ts";
-import { filteredPage, pagesOf } from "../pages.ts";
+import { findQueued, isWaiting, unfinishedSends } from "../log/lookup.ts";
+import { allPages, filteredPage, pagesOf } from "../pages.ts";
 import { ignoring } from "../stores/errors.ts";
 import type { Runtime } from "./runtime.ts";
 
@@ -41,6 +49,31 @@ export class Tasks {
     );
   }
 
+  /** The turns that wait for a time, by `at` or `waitForQuota`, soonest first. */
+  async waiting(query: { owner?: string; conversationId?: string } = {}): Promise<Task[]> {
+    this.#runtime.assertOpen();
+    checkOptionNames("tasks.waiting()", query, { owner: true, conversationId: true }, "invalid-input");
+    const { owner, conversationId } = query;
+    const { store } = this.#runtime;
+    const conversations =
+      conversationId === undefined
+        ? await allPages((cursor) => store.list({ pending: true, owner, limit: 500, cursor }))
+        : [await store.get(conversationId)];
+    const tasks: Task[] = [];
+    for (const conversation of conversations) {
+      if (!conversation || (owner !== undefined && conversation.owner !== owner)) continue;
+      for (const send of await unfinishedSends(store, conversation.id)) {
+        if (!isWaiting(send, conversation)) continue;
+        // The inbox has a turn a moment before the log does, or longer if no worker runs.
+        const unlogged = { ...send.event, conversationId: conversation.id, turnId: send.id, seq: 1, at: Date.now() };
+        const queued = await findQueued(store, conversation.id, send.id);
+        const task = queued ? await this.#read(queued) : taskOf(conversation.id, reduce(emptyState(), unlogged));
+        if (task?.waitsUntil !== undefined) tasks.push(task);
+      }
+    }
+    return tasks.sort((a, b) => Number(a.waitsUntil) - Number(b.waitsUntil));
+  }
+
   async get(id: string, options: { owner?: string } = {}): Promise<Task | undefined> {
     checkOptionNames("tasks.get()", options, { owner: true }, "invalid-input");
     const { owner } = options;
@@ -65,13 +98,26 @@ export class Tasks {
       );
       after = page[READ_PAGE - 1]?.seq;
     }
-    const [turn] = state.turns;
-    if (!turn || turn.options.call) return undefined;
-    const { id, queuedAt, startedAt, endedAt, error } = turn;
-    const text = turn.input.flatMap((part) => (part.type === "text" ? part.text : [])).join("\n");
-    const status = !state.requests.every(isDeferred) ? "waiting" : turn.status;
-    return { ...workOf(id, text, turn), conversationId, status, queuedAt, startedAt, endedAt, error };
+    return taskOf(conversationId, state);
   }
+}
+
+function taskOf(conversationId: string, state: ConversationState): Task | undefined {
+  const [turn] = state.turns;
+  if (!turn || turn.options.call) return undefined;
+  const { id, queuedAt, waitsUntil, startedAt, endedAt, error } = turn;
+  const text = turn.input.flatMap((part) => (part.type === "text" ? part.text : [])).join("\n");
+  const status = !state.requests.every(isDeferred) ? "waiting" : turn.status;
+  return {
+    ...workOf(id, text, turn),
+    conversationId,
+    status,
+    queuedAt,
+    startedAt,
+    endedAt,
+    error,
+    ...(waitsUntil && { waitsUntil }),
+  };
 }
 
 function workOf(id: string, text: string, { model, plan = [], usage, entries }: Trail): Work {

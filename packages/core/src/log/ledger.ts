@@ -5,6 +5,7 @@ import {
   emptyState,
   isTurnEnd,
   type OpenRequest,
+  type Part,
   type PlanEntry,
   reduce,
   type Section,
@@ -23,6 +24,11 @@ import { History } from "./history.ts";
 
 const DROPPED = "It was cancelled, and will not run.";
 
+const ASKED_AGAIN: Part = {
+  type: "text",
+  text: "An earlier request had to wait for a usage limit to reset. Go on with it now, and do not repeat what is already done.",
+};
+
 export interface RequestRecord {
   request: OpenRequest;
   resolution?: Resolution;
@@ -34,6 +40,10 @@ export interface OpenTurn {
   id: string;
   queued: TurnwiseEvent<"turn.queued">;
   started?: TurnwiseEvent<"turn.started">;
+  /** Set while it waits for a time, and until it runs after that. */
+  waitsUntil?: number;
+  /** Where its request was put to the provider again, because other turns ran while it waited. */
+  askedAgainSeq?: number;
   events: TurnwiseEvent[];
   requests: Map<string, RequestRecord>;
   /** The deferred call that it carries out. The decision is among its `requests`. */
@@ -61,10 +71,21 @@ export class Ledger {
   instructions: Section[] = [];
   plan: PlanEntry[] = [];
   #summaryChanged = false;
+  /** The turn that last started or resumed. */
+  #latestId = "";
+  readonly #waiting = new Map<string, number>();
 
-  /** The turn that is running, or is next to. */
+  /** The turn that is running, or is next to. One whose time has not come is passed over. */
   get next(): OpenTurn | undefined {
-    return this.open.values().next().value;
+    const latest = this.open.get(this.#latestId);
+    if (latest && latest.waitsUntil === undefined) return latest;
+    for (const turn of this.open.values()) if ((turn.waitsUntil ?? 0) <= Date.now()) return turn;
+    return undefined;
+  }
+
+  /** When the first of the turns that wait is due, or `Infinity`. */
+  get wakeAt(): number {
+    return [...this.#waiting.values()].reduce((first, until) => Math.min(first, until), Infinity);
   }
 
   apply(event: TurnwiseEvent): void {
@@ -83,15 +104,18 @@ export class Ledger {
     if (!turn || isDeferral) return;
     turn.events.push(event);
     turn.usage = addUsage(turn.usage, usageIn(event));
-    if (turn.started) this.history.apply(event, event.seq);
+    const isAtWork = turn.started && turn.waitsUntil === undefined;
+    if (isAtWork) this.history.apply(event, event.seq);
+    if (event.type.startsWith("turn.")) this.#setWait(turn, waitSetBy(event));
+    if (isAtWork && (isTurnEnd(event) || event.type === "turn.waiting")) this.history.endRun(event.seq);
 
     if (isTurnEnd(event)) {
-      if (turn.started) this.history.endRun(event.seq);
-      else if (turn.decided) this.deferrals.dropped.push(turn.decided);
+      if (!turn.started && turn.decided) this.deferrals.dropped.push(turn.decided);
       this.open.delete(turn.id);
       this.endedAt = event.at;
       this.#summaryChanged = true;
     } else if (event.type === "turn.started") this.#start(turn, event);
+    else if (event.type === "turn.resumed") this.#resume(turn, event);
     else if (event.type === "turn.queued" && event.decided) {
       const decision = this.deferrals.take(event.decided.requestId);
       if (decision) turn.requests.set(decision.request.id, decision);
@@ -130,6 +154,7 @@ export class Ledger {
       requests,
       ...(model && { model }),
       ...(workdir && { workdir }),
+      ...(this.#waiting.size > 0 && { waitingTurns: [...this.#waiting].map(([turnId, until]) => ({ turnId, until })) }),
       ...(next?.started && { startedAt: next.started.at }),
     };
   }
@@ -137,6 +162,7 @@ export class Ledger {
   #start(turn: OpenTurn, event: TurnwiseEvent<"turn.started">): void {
     const { input, origin, decided } = turn.queued;
     turn.started = event;
+    this.#latestId = turn.id;
     this.#summaryChanged = true;
     this.using = event.using ?? this.using;
     for (const { tool, input } of this.deferrals.dropped.splice(0))
@@ -149,10 +175,33 @@ export class Ledger {
     else if (input.length > 0) this.history.addInput(input, event.seq);
   }
 
+  #resume(turn: OpenTurn, { using, seq }: TurnwiseEvent<"turn.resumed">): void {
+    if (this.#latestId !== turn.id) {
+      turn.askedAgainSeq = seq;
+      this.history.addInput([ASKED_AGAIN, ...turn.queued.input], seq, { isOurs: true });
+    } else if (this.history.read().messages.at(-1)?.role === "assistant") this.history.addInput(CONTINUE, seq);
+    this.#latestId = turn.id;
+    this.using = using;
+  }
+
+  #setWait(turn: OpenTurn, until: number | undefined): void {
+    turn.waitsUntil = until;
+    if (until === undefined) this.#waiting.delete(turn.id);
+    else this.#waiting.set(turn.id, until);
+    this.#summaryChanged = true;
+  }
+
   readonly #nextToStart: Parameters<typeof modelThatSticks>[1] = () => {
-    for (const { id, queued, started } of this.open.values()) if (!started) return { id, ...queued };
+    for (const { id, queued, started, waitsUntil } of this.open.values())
+      if (!started && waitsUntil === undefined) return { id, ...queued };
     return undefined;
   };
+}
+
+function waitSetBy(event: TurnwiseEvent): number | undefined {
+  if (event.type === "turn.waiting") return event.until;
+  const at = event.type === "turn.queued" ? event.options.at : undefined;
+  return at !== undefined && at > event.at ? at : undefined;
 }
 
 export function openRequests(turn: OpenTurn): OpenRequest[] {

@@ -40,6 +40,8 @@ export function progressAfter(progress: Progress, event: EventBody): Progress {
       if (event.aside) return progress;
       if (!event.reason) return { ...progress, agentSteps: progress.agentSteps + 1 };
       return { ...progress, steps: progress.steps + 1, finished: event.reason === "calls" ? undefined : event.reason };
+    case "turn.resumed":
+      return { ...progress, using: event.using, failed: [], finished: undefined };
     case "session.bound":
       // The models that spoke for this agent have finished, but one that takes over from it has not.
       return { ...progress, finished: undefined };

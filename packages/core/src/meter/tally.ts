@@ -29,7 +29,7 @@ export class Tally {
     const usage = usageIn(event);
     if (usage) this.#add(turnId, spendOf(usage));
 
-    if (event.type === "turn.started" || event.type === "budget.resumed") {
+    if (event.type === "turn.started" || event.type === "turn.resumed" || event.type === "budget.resumed") {
       const openRequests = this.#clock?.turnId === turnId ? this.#clock.openRequests : new Set<string>();
       this.#clock = { turnId, countedTo: at, openRequests };
     }
@@ -40,7 +40,7 @@ export class Tally {
     clock.countedTo = at;
     if (event.type === "request.opened" && !("deferred" in event.request)) clock.openRequests.add(event.request.id);
     else if (event.type === "request.resolved") clock.openRequests.delete(event.requestId);
-    else if (isTurnEnd(event)) this.#clock = undefined;
+    else if (isTurnEnd(event) || event.type === "turn.waiting") this.#clock = undefined;
   }
 
   /** All that was spent up to `now`, or the part of it that went on one account. */

@@ -148,7 +148,7 @@ export class Commands {
     const running = this.#holder.running();
     this.cancels.set(turnId, command);
     if (running?.record.id === turnId) running.stop(reasonFor(command));
-    if (this.#holder.ledger.next?.id !== turnId) this.#endUnstarted(turnId, error);
+    else if (this.#holder.ledger.next?.id !== turnId) this.#endUnstarted(turnId, error);
   }
 
   async #expireDeferred(): Promise<void> {
@@ -183,11 +183,11 @@ export class Commands {
 
   #endUnstarted(turnId: string, error: ErrorInfo | undefined): void {
     const isFailure = error && error.code !== "cancelled";
+    // One that waits for a quota has done some work.
+    const usage = this.#holder.ledger.open.get(turnId)?.usage ?? {};
     this.end(
       turnId,
-      isFailure
-        ? { type: "turn.failed", error, usage: {} }
-        : { type: "turn.cancelled", usage: {}, ...causeOfCancel(error) },
+      isFailure ? { type: "turn.failed", error, usage } : { type: "turn.cancelled", usage, ...causeOfCancel(error) },
     );
   }
 

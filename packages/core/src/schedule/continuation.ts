@@ -2,7 +2,7 @@
 import type { EventBody, TurnOptions, TurnwiseEvent } from "@turnwise/transcript";
 import type { ConversationInfo, Store } from "@turnwise/transcript/store";
 import { notFound } from "../errors.ts";
-import { findQueued } from "../log/lookup.ts";
+import { findQueued, isWaiting } from "../log/lookup.ts";
 import { pagesOf } from "../pages.ts";
 import type { Given } from "../turn/given.ts";
 import type { Senders } from "./senders.ts";
@@ -24,10 +24,11 @@ export async function inheritanceIn(
   const commands = await store.commands(conversation.id);
   const waiting = commands
     .filter((command) => command.type === "send")
+    .filter((send) => turnId !== undefined || !isWaiting(send, conversation))
     .findLast(({ id, rejected, event }) => (turnId ? id === turnId : !rejected && event.origin !== "agent"));
   const last = waiting
     ? { ...waiting.event, turnId: waiting.id }
-    : await (turnId ? findQueued(store, conversation.id, turnId) : lastTurn(store, conversation.id));
+    : await (turnId ? findQueued(store, conversation.id, turnId) : lastTurn(store, conversation));
   if (turnId && !last) throw notFound("turn", turnId);
   if (!last?.turnId) return { options: {}, given: {} };
   const kept = waiting ?? commands.find((command) => command.type === "context" && command.turnId === last.turnId);
@@ -39,7 +40,7 @@ export async function inheritanceIn(
 }
 
 export function inherited({ options, copied, turnId }: Queued): TurnOptions {
-  const { model: _model, key: _key, call: _call, ...limits } = options;
+  const { model: _model, key: _key, call: _call, at: _at, ...limits } = options;
   // It goes on with what is left of the budget.
   if (limits.budget && turnId) limits.account ??= { id: turnId };
   // A file that was imported must not choose who acts, a command to run, or an agent's mode.
@@ -54,18 +55,29 @@ export function inherited({ options, copied, turnId }: Queued): TurnOptions {
     : limits;
 }
 
-/** The last turn that a user sent. One that never started counts only if the turn before it is done. */
-async function lastTurn(store: Store, conversationId: string): Promise<Queued | undefined> {
-  const types = ["turn.queued", "turn.started", "turn.completed"] as const;
-  const later = new Map<string | undefined, TurnwiseEvent>();
+/**
+ * The last turn that a user sent, by when it ran. One that never started counts only if the turn before it is done, and
+ * one that is still to run at its time does not count.
+ */
+async function lastTurn(
+  store: Store,
+  { id: conversationId, waitingTurns }: ConversationInfo,
+): Promise<Queued | undefined> {
+  const types = ["turn.queued", "turn.started", "turn.resumed", "turn.completed"] as const;
+  const waiting = new Set<string | undefined>(waitingTurns?.map(({ turnId }) => turnId));
+  /** The latest event of each turn that ran, latest first. */
+  const ran = new Map<string | undefined, TurnwiseEvent>();
+  const sent = new Map<string | undefined, Queued>();
   let neverStarted: Queued | undefined;
   for await (const page of pagesOf((cursor) => store.scan({ types: [...types], conversationId, cursor }))) {
-    for (const event of page) {
-      const latest = later.get(event.turnId);
-      if (event.type !== "turn.queued") later.set(event.turnId, latest ?? event);
-      else if (event.origin === "agent") continue;
-      else if (!latest) neverStarted ??= event;
-      else return (latest.type === "turn.completed" && latest.reason === "done" && neverStarted) || event;
+    for (const event of page.filter(({ turnId }) => !waiting.has(turnId))) {
+      if (event.type !== "turn.queued") ran.set(event.turnId, ran.get(event.turnId) ?? event);
+      else if (event.origin === "agent") ran.delete(event.turnId);
+      else if (ran.has(event.turnId)) sent.set(event.turnId, event);
+      else if (sent.size === 0) neverStarted ??= event;
+      const [latest] = ran.values();
+      const queued = latest && sent.get(latest.turnId);
+      if (queued) return (latest.type === "turn.completed" && latest.reason === "done" && neverStarted) || queued;
     }
   }
   return neverStarted;

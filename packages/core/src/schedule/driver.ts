@@ -35,7 +35,7 @@ export interface AdvanceOptions {
 export interface Advanced {
   /** `waiting` for an answer, or `busy`: there is work left, and another process has it or should take it. */
   status: "idle" | "waiting" | "busy";
-  /** When a waiting request runs out, and `advance` is due again. */
+  /** When a request runs out or a waiting turn's time comes, and `advance` is due again. */
   wakeAt?: number;
 }
 
@@ -159,8 +159,8 @@ export class Driver {
       if (openRequests(record).length > 0 && this.commands.handled.size === commandsBefore) return this.#leave(record);
     }
     this.commands.closed = true;
-    const { expiresAt } = this.#ledger.deferrals;
-    return { status: "idle", ...(expiresAt < Infinity && { wakeAt: expiresAt }) };
+    const wakeAt = Math.min(this.#ledger.deferrals.expiresAt, this.#ledger.wakeAt);
+    return { status: "idle", ...(wakeAt < Infinity && { wakeAt }) };
   }
 
   /** The context is a copy, so that a tool or hook that edits it does not change what `continue()` gets. */
@@ -201,16 +201,17 @@ export class Driver {
     return closing.aborted && this.#endsWithProcess(record) ? cancelled() : undefined;
   }
 
-  /** Closing cancels the turns that were sent from here, except an agent's and one that waits in the inbox. */
+  /** Closing cancels the turns that were sent from here, except an agent's and one that waits, in the inbox or for its time. */
   #endsWithProcess(record: OpenTurn): boolean {
     const waitsInInbox = openRequests(record).some(
       ({ kind }) => kind === "result" || this.#process.services.options.approve === "inbox",
     );
-    return this.#isSentHere(record) && !waitsInInbox && !this.#isAgents(record);
+    return this.#isSentHere(record) && !waitsInInbox && record.waitsUntil === undefined && !this.#isAgents(record);
   }
 
   /** Whether the turn has started, and is in an agent's hands. */
-  #isAgents({ started, queued }: OpenTurn): boolean {
+  #isAgents({ started, queued, waitsUntil }: OpenTurn): boolean {
+    if (waitsUntil !== undefined) return false;
     const using = started && !queued.options.call && this.#process.services.targets.find(this.#ledger.using ?? "");
     return !!using && using.provider.kind === "agent";
   }
@@ -240,7 +241,7 @@ export class Driver {
   #isAbandoned(record: OpenTurn): boolean {
     const now = Date.now();
     if (openRequests(record).some(({ expiresAt = Infinity }) => expiresAt > now)) return false;
-    const readySince = Math.max(this.#ledger.endedAt, record.events.at(-1)?.at ?? 0);
+    const readySince = Math.max(this.#ledger.endedAt, record.events.at(-1)?.at ?? 0, record.waitsUntil ?? 0);
     return now - readySince > PATIENCE_MS;
   }
 

@@ -145,7 +145,7 @@ export class Engine {
       for (;;) {
         state.again = false;
         const lease = await this.#leases.acquire(conversationId, leaseMs);
-        if (!lease) return { status: "busy" };
+        if (!lease) return { status: "busy", ...(await this.#nextWake(conversationId)) };
         const { outcome, driver } = await this.#leases.keep(lease, { leaseMs, onLost }, async (ledger) => {
           const driver = new Driver(this, lease, ledger, options);
           this.drivers.set(conversationId, driver);
@@ -214,6 +214,13 @@ export class Engine {
     for (const caller of told) caller.fail(error);
     if (isOutage || this.senders.callersOf(conversationId).some((caller) => !told.includes(caller)))
       this.#wakeLater(conversationId, RETRY_OUTAGE_MS, options);
+  }
+
+  /** The process that has the lease may not last until a waiting turn is due, so this one keeps its own timer. */
+  async #nextWake(conversationId: string): Promise<{ wakeAt?: number }> {
+    const { waitingTurns } = (await this.services.store.get(conversationId)) ?? {};
+    const first = waitingTurns?.reduce((first, { until }) => Math.min(first, until), Infinity);
+    return first === undefined ? {} : { wakeAt: Math.max(first, Date.now() + RETRY_BUSY_MS) };
   }
 
   #hasCallers(conversationId: string): boolean {

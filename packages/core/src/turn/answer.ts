@@ -37,7 +37,10 @@ async function tryEachProvider(run: Run): Promise<CompletionReason> {
       handover,
     });
     try {
-      return await runProvider(attempt);
+      attempt.assertNotSpent();
+      const reason = await runProvider(attempt);
+      run.turn.services.targets.rests.answered(attempt.target);
+      return reason;
     } catch (error) {
       handover = attempt.failOver(error);
     }

@@ -6,6 +6,7 @@ import { MediaAdapter } from "../context/media.ts";
 import { endOf } from "../context/view.ts";
 import { loadBlobs } from "../log/blobs.ts";
 import { isOutOfReach, type Target } from "../targets.ts";
+import { noteReset, stillSpent } from "./quota-wait.ts";
 import { type Fit, Room } from "./room.ts";
 import type { Run } from "./run.ts";
 import { summarizerFor } from "./summarizer.ts";
@@ -26,7 +27,7 @@ export class Attempt<P extends Provider = Provider> {
   /** It is logged only once it is known how much of the history this provider can take. */
   #handover: Handover | undefined;
   /** The last error that came from a model or an agent, and not from a plugin, a tool or the store. */
-  #failure: { error: unknown; by: "provider" | "summarizer" } | undefined;
+  #failure: { error: unknown; by: "provider" | "summarizer" | "rest" } | undefined;
 
   constructor(run: Run, target: Target<P>, { hasFallback, handover }: { hasFallback: boolean; handover?: Handover }) {
     const { services, info } = run.turn;
@@ -46,6 +47,15 @@ export class Attempt<P extends Provider = Provider> {
       this.#failure = { error, by: "summarizer" };
     };
     this.room = new Room(run, target, () => summarizerFor(run, target, { ...this.#handover, onFailure }));
+  }
+
+  /** A turn that can wait does not try an agent that is known to be spent. */
+  assertNotSpent(): void {
+    const { options, services } = this.run.turn;
+    const until = options.waitForQuota && services.targets.rests.spentUntil(this.target);
+    if (!until) return;
+    this.#failure = { error: stillSpent(this.target.provider.id, until), by: "rest" };
+    throw this.#failure.error;
   }
 
   /** Calls the provider, and gives up on it when the run is stopped. */
@@ -93,6 +103,7 @@ export class Attempt<P extends Provider = Provider> {
     const failure = this.#failure;
     if (!failure || failure.error !== error || !isTurnwiseError(error) || !isOutOfReach(error.code)) throw error;
     if (failure.by === "provider") turn.services.targets.rest(this.target, error);
+    noteReset(turn, error);
     if (!this.hasFallback) throw error;
     scope.endItems("discard");
     scope.close("interrupted");

@@ -14,6 +14,7 @@ import { runCalls } from "./calls.ts";
 import { assertGiven } from "./given.ts";
 import { route, sectionsFor } from "./hooks.ts";
 import { runCheck, runSetup } from "./host-commands.ts";
+import { waitForQuota } from "./quota-wait.ts";
 import { hostTools, type Run, startRun, toolsFor } from "./run.ts";
 
 /** Never rejects. Afterwards the turn has ended in the log, or has been set aside to be run again. */
@@ -32,6 +33,7 @@ export async function runTurn(turn: ActiveTurn): Promise<void> {
   } catch (thrown) {
     const error = signal.aborted ? signal.reason : thrown;
     await turn.files?.settle();
+    if (waitForQuota(turn, error)) return;
     if (isTurnwiseError(error, "suspended")) return turn.finish();
     // A stop from this process overtakes the inbox, where earlier steering and cancels may wait.
     if (isTurnwiseError(error, "cancelled")) await turn.port.catchUp();
@@ -51,10 +53,12 @@ async function converse(turn: ActiveTurn): Promise<void> {
   // Plugins are promised the bytes of attachments.
   if (services.plugins.length > 0) info.input = await loadBlobs(services.store, info.conversationId, info.input);
   const { setup } = port.ledger.folder;
+  await learnOfSpentProviders(turn);
+  const afterWait = record.started && record.waitsUntil !== undefined ? goOnAfterWait(turn, record.started) : undefined;
   const fresh = record.started ? undefined : await start(turn);
   if (setup !== undefined) await runSetup(turn, setup);
   if (!turn.files) turn.trackFiles();
-  const run = fresh ?? (await resume(turn));
+  const run = fresh ?? afterWait ?? (await resume(turn));
   if (fresh && record.decided) await runCalls(run, turn.scope.unsettled(), await toolsFor(run));
   for (;;) {
     const ending = await answer(run);
@@ -119,6 +123,25 @@ async function start(turn: ActiveTurn): Promise<Run> {
   );
 }
 
+/** With one provider and no waiting, there is nothing to choose. */
+async function learnOfSpentProviders({ services: { targets }, options, port }: ActiveTurn): Promise<void> {
+  const choices = Math.max(targets.providers.length, (options.model ?? port.ledger.model ?? []).length);
+  if (choices > 1 || options.waitForQuota) await targets.rests.refresh();
+}
+
+/** Tries the whole list anew. As in a failover, the provider goes on from the log. */
+function goOnAfterWait(turn: ActiveTurn, started: TurnwiseEvent<"turn.started">): Run {
+  const { record, scope, services, port } = turn;
+  turn.signal.throwIfAborted();
+  const targets = services.targets.inOrder(started.model);
+  const using = targets[0].reference;
+  const previous = port.ledger.using === using ? undefined : port.ledger.using;
+  turn.write({ type: "turn.resumed", using });
+  for (const event of record.events) if (event.type === "step.completed" && !event.aside) scope.step = event.step + 1;
+  const progress = record.events.reduce(progressAfter, progressAtStart({ using }));
+  return runOf(turn, targets, record.askedAgainSeq ?? started.seq, { ...progress, previous });
+}
+
 /** Takes a turn up where its log ends. A model's half-written step is dropped and asked for again. An agent gets a new session. */
 async function resume(turn: ActiveTurn): Promise<Run> {
   const { record, scope, services } = turn;
@@ -135,7 +158,7 @@ async function resume(turn: ActiveTurn): Promise<Run> {
   const run = runOf(
     turn,
     [using, ...(untried.length > 0 ? services.targets.inOrder(untried) : [])],
-    started.seq,
+    record.askedAgainSeq ?? started.seq,
     // A team's planner may have finished where the team has not.
     turn.port.wasCutOff ? { ...progress, finished: reachedCheck(turn) ? "done" : undefined } : progress,
   );
