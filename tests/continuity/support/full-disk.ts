@@ -1,5 +1,5 @@
 // Fills the small disk that holds its store in the middle of a turn, then makes room, and prints what became of it all.
-import { rmSync, writeFileSync } from "node:fs";
+import { appendFileSync, rmSync } from "node:fs";
 import { join } from "node:path";
 import { Orchestrator } from "@turnwise/core";
 import { sqliteStore } from "@turnwise/core/sqlite";
@@ -9,6 +9,15 @@ import { defineTool } from "@turnwise/tools";
 const { folder } = JSON.parse(process.argv[2] as string);
 const filler = join(folder, "filler");
 let payments = 0;
+
+function fill() {
+  try {
+    appendFileSync(filler, Buffer.alloc(8_000_000));
+  } catch (error) {
+    if (error.code !== "ENOSPC") throw error;
+  }
+}
+
 const model = defineModel({
   id: "clerk",
   async step({ messages }, emit) {
@@ -16,11 +25,7 @@ const model = defineModel({
       emit({ type: "content.delta", text: "Fine." });
       return {};
     }
-    try {
-      writeFileSync(filler, Buffer.alloc(8_000_000));
-    } catch (error) {
-      if (error.code !== "ENOSPC") throw error;
-    }
+    fill();
     return { calls: [{ name: "pay", input: {} }] };
   },
 });
@@ -32,6 +37,8 @@ const shown = [];
 app.on("event", (event) => shown.push(event));
 const outcomes = [];
 for (const text of ["Before", "Pay", "While full", "After"]) {
+  // The store gave up its spare room to record the failure.
+  if (text === "While full") fill();
   if (text === "After") rmSync(filler);
   const { status, error } = await app.conversation({ id: "c" }).send(text).result;
   outcomes.push(error?.code ?? status);
