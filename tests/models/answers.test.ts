@@ -11,7 +11,12 @@ import { delta, finish, nowhere, rawServer, replying, scripted, sse, step, wires
 
 function setUp(provider: ModelProvider, model?: string) {
   const runs: unknown[] = [];
-  const pay = defineTool({ name: "pay", description: "Pay", input: z.looseObject({}), execute: (input) => runs.push(input) });
+  const pay = defineTool({
+    name: "pay",
+    description: "Pay",
+    input: z.looseObject({}),
+    execute: (input) => runs.push(input),
+  });
   const app = new Orchestrator({ providers: [provider], tools: [pay], maxRetries: 0 });
   onTestFinished(() => app.close());
   const reference = model ? `${provider.id}/${model}` : provider.id;
@@ -28,11 +33,18 @@ async function serving(...replies: string[][]) {
   return { url, bodies };
 }
 
-const message = (phase: string, text: string) => ({ type: "message", id: `msg_${phase}`, phase, content: [{ type: "output_text", text }] });
+const message = (phase: string, text: string) => ({
+  type: "message",
+  id: `msg_${phase}`,
+  phase,
+  content: [{ type: "output_text", text }],
+});
 const response = (items: Record<string, unknown>[], whole: object = {}) => [
   ...items.flatMap((item, output_index) => [
     sse({ type: "response.output_item.added", output_index, item: { ...item, content: [] } }),
-    ...[item.content ?? []].flat().map(({ text }) => sse({ type: "response.output_text.delta", item_id: item.id, delta: text })),
+    ...[item.content ?? []]
+      .flat()
+      .map(({ text }) => sse({ type: "response.output_text.delta", item_id: item.id, delta: text })),
     sse({ type: "response.output_item.done", output_index, item }),
   ]),
   sse({ type: "response.completed", response: { usage: { input_tokens: 1, output_tokens: 1 }, ...whole } }),
@@ -44,13 +56,19 @@ describe("commentary", () => {
 
   test.each([
     ["openai()", (url: string) => wires.openai.create(url)],
-    ["fromAISDK()", (url: string) => fromAISDK(createOpenAI({ baseURL: url, apiKey: "test-key" })("gpt-5.5"), { vendorOptions: { store: false } })],
+    [
+      "fromAISDK()",
+      (url: string) =>
+        fromAISDK(createOpenAI({ baseURL: url, apiKey: "test-key" })("gpt-5.5"), { vendorOptions: { store: false } }),
+    ],
   ])("is not the answer of %s, and goes back with its phase", async (_, create) => {
     const { url, bodies } = await serving(...Array(3).fill(response([remark, answer])));
     const { chat, app, reference } = setUp(create(url));
     expect(await chat.send("Count", { output }).result).toMatchObject({ text: '{"n":1}', output: { n: 1 } });
     await chat.send("Again").result;
-    expect(bodies[1].input.filter(({ phase }) => phase).map(({ phase, content }) => [phase, JSON.stringify(content)])).toEqual([
+    expect(
+      bodies[1].input.filter(({ phase }) => phase).map(({ phase, content }) => [phase, JSON.stringify(content)]),
+    ).toEqual([
       ["commentary", expect.stringContaining("Let me count.")],
       ["final_answer", expect.stringContaining("n")],
     ]);
@@ -66,14 +84,25 @@ describe("commentary", () => {
 
 describe("OpenAI's items go back", () => {
   const thought = { type: "reasoning", id: "rs_1", summary: [] };
-  const call = { type: "function_call", id: "fc_1", call_id: "call_1", name: "pay", arguments: '{ "sum": 1.0 }', status: "completed" };
+  const call = {
+    type: "function_call",
+    id: "fc_1",
+    call_id: "call_1",
+    name: "pay",
+    arguments: '{ "sum": 1.0 }',
+    status: "completed",
+  };
   const end = response([message("final_answer", "Paid.")]);
 
   test("unchanged, with encrypted content that came only at the end", async () => {
     const signed = { ...thought, encrypted_content: "X" };
     const { url, bodies } = await serving(response([thought, call], { output: [signed, call] }), end);
     await setUp(wires.openai.create(url)).chat.send("Pay").result;
-    expect(bodies[1].input.slice(1)).toEqual([signed, call, { type: "function_call_output", call_id: "call_1", output: "1" }]);
+    expect(bodies[1].input.slice(1)).toEqual([
+      signed,
+      call,
+      { type: "function_call_output", call_id: "call_1", output: "1" },
+    ]);
     expect(bodies[1].prompt_cache_key).toMatch(/^\w{32}$/);
     expect(bodies[1].prompt_cache_key).toBe(bodies[0].prompt_cache_key);
   });
@@ -88,23 +117,37 @@ describe("OpenAI's items go back", () => {
 
   test("and reasoning that it dropped is reported", async () => {
     const read = (reason: string) =>
-      step(wires.openai.create(nowhere, { fetch: replying(response([], { input_transformations: [{ reason }] })) }), { model: "gpt-5.5" });
-    expect([(await read("prefix_mismatch")).notices, (await read("turn_boundary")).notices]).toEqual([["reasoning-dropped"], []]);
+      step(wires.openai.create(nowhere, { fetch: replying(response([], { input_transformations: [{ reason }] })) }), {
+        model: "gpt-5.5",
+      });
+    expect([(await read("prefix_mismatch")).notices, (await read("turn_boundary")).notices]).toEqual([
+      ["reasoning-dropped"],
+      [],
+    ]);
   });
 });
 
 const block = (index: number, content_block: object) => sse({ type: "content_block_start", index, content_block });
-const stop = (fields: object) => sse({ type: "message_delta", delta: fields, usage: { input_tokens: 5, output_tokens: 2 } });
+const stop = (fields: object) =>
+  sse({ type: "message_delta", delta: fields, usage: { input_tokens: 5, output_tokens: 2 } });
 const ollama = (message: object, done_reason: string) => `${JSON.stringify({ message, done: true, done_reason })}\n`;
 const chatCall = delta({ tool_calls: [{ index: 0, id: "a", function: { name: "pay", arguments: "{}" } }] });
 
 describe("a reply that stops", () => {
   test.each<[keyof typeof wires, string, string[]]>([
-    ["anthropic", "schema_enforcement_failed", [block(0, { type: "tool_use", name: "pay" }), stop({ stop_reason: "schema_enforcement_failed" })]],
+    [
+      "anthropic",
+      "schema_enforcement_failed",
+      [block(0, { type: "tool_use", name: "pay" }), stop({ stop_reason: "schema_enforcement_failed" })],
+    ],
     ["anthropic", "novel", [block(0, { type: "tool_use", name: "pay" }), stop({ stop_reason: "novel" })]],
     ["chat", "novel", [chatCall, finish("novel")]],
     ["ollama", "novel", [ollama({ tool_calls: [{ function: { name: "pay" } }] }, "novel")]],
-    ["google", "NOVEL", [sse({ candidates: [{ content: { parts: [{ functionCall: { name: "pay" } }] }, finishReason: "NOVEL" }] })]],
+    [
+      "google",
+      "NOVEL",
+      [sse({ candidates: [{ content: { parts: [{ functionCall: { name: "pay" } }] }, finishReason: "NOVEL" }] })],
+    ],
   ])("on %s with %s runs no call", async (name, reason, reads) => {
     const { chat, runs } = setUp(wires[name].create(nowhere, { fetch: replying(reads) }), wires[name].model);
     const { error } = await chat.send("Pay", { maxSteps: 1 }).result;
@@ -112,7 +155,12 @@ describe("a reply that stops", () => {
   });
 
   test.each<[keyof typeof wires, string, string[], object]>([
-    ["chat", "keeps text after an unknown reason", [delta({ content: "A" }), finish("novel")], { text: "A", notices: ["unknown-stop"] }],
+    [
+      "chat",
+      "keeps text after an unknown reason",
+      [delta({ content: "A" }), finish("novel")],
+      { text: "A", notices: ["unknown-stop"] },
+    ],
     ["chat", "knows another word for done", [chatCall, finish("eos")], { calls: [{ name: "pay" }], notices: [] }],
     [
       "anthropic",
@@ -123,7 +171,11 @@ describe("a reply that stops", () => {
     [
       "google",
       "tells of an image that it made",
-      [sse({ candidates: [{ content: { parts: [{ inlineData: { mimeType: "image/png" } }] }, finishReason: "STOP" }] })],
+      [
+        sse({
+          candidates: [{ content: { parts: [{ inlineData: { mimeType: "image/png" } }] }, finishReason: "STOP" }],
+        }),
+      ],
       { notices: ["media-unsupported"] },
     ],
   ])("on %s %s", async (name, _, reads, expected) => {
@@ -156,18 +208,21 @@ describe("an output whose root is no object", () => {
     [tree, ["a", ["b"]]],
   ];
 
-  test.each(Object.keys(wires) as (keyof typeof wires)[])("is asked of %s inside one, and streams bare", async (name) => {
-    const script = roots.map(([, value]) => ({ text: [...` {\n "finalAnswer" : ${JSON.stringify(value)}\n}\n`] }));
-    const { provider, server } = await scripted(name, script);
-    const { app, reference } = setUp(provider, wires[name].model);
-    for (const [output, value] of roots) {
-      const result = await app.conversation({ model: reference }).send("Go", { output, tools: [] }).result;
-      expect(result).toMatchObject({ output: value, text: JSON.stringify(value) });
-    }
-    const bodies = server.requests.map(({ raw }) => JSON.stringify(raw.body));
-    expect(bodies).toEqual(roots.map(() => expect.stringContaining("finalAnswer")));
-    expect(bodies.at(-1)).not.toMatch(/"#\\?"/);
-  });
+  test.each(Object.keys(wires) as (keyof typeof wires)[])(
+    "is asked of %s inside one, and streams bare",
+    async (name) => {
+      const script = roots.map(([, value]) => ({ text: [...` {\n "finalAnswer" : ${JSON.stringify(value)}\n}\n`] }));
+      const { provider, server } = await scripted(name, script);
+      const { app, reference } = setUp(provider, wires[name].model);
+      for (const [output, value] of roots) {
+        const result = await app.conversation({ model: reference }).send("Go", { output, tools: [] }).result;
+        expect(result).toMatchObject({ output: value, text: JSON.stringify(value) });
+      }
+      const bodies = server.requests.map(({ raw }) => JSON.stringify(raw.body));
+      expect(bodies).toEqual(roots.map(() => expect.stringContaining("finalAnswer")));
+      expect(bodies.at(-1)).not.toMatch(/"#\\?"/);
+    },
+  );
 
   test.each(['["a"]', '```json\n{"finalAnswer":["a"]}\n```'])("may also come as %j", async (text) => {
     const { output } = await setUp(fakeModel([text])).chat.send("Go", { output: z.array(z.string()) }).result;

@@ -34,7 +34,10 @@ const vendors = {
 } satisfies Record<string, [typeof adapters.chat.create, string, (url: string) => (model: string) => LanguageModel]>;
 
 const pixel = "iVBORw0KGgoAAAANSUhEUgAAAAEAAAABCAYAAAAfFcSJAAAADUlEQVR42mNk+M9QDwADhgGAWjR9awAAAABJRU5ErkJggg==";
-const weather = { description: "The weather in a city", schema: z.strictObject({ city: z.string(), days: z.number().optional() }) };
+const weather = {
+  description: "The weather in a city",
+  schema: z.strictObject({ city: z.string(), days: z.number().optional() }),
+};
 const callFor = (city: string) => ({ name: "get_weather", input: { city } });
 
 interface Conversation {
@@ -51,13 +54,20 @@ const conversations: Record<string, Conversation> = {
   tools: { script: [{ text: "Looking.", calls: [callFor("Oslo"), callFor("Rome")] }, "Mild."], hasTools: true },
   image: { script: ["A dot."], hasImage: true },
   reasoning: { script: [{ reasoning: "Hm.", calls: [callFor("Oslo")] }, "Mild."], hasTools: true, effort: "high" },
-  output: { script: ['{"sky":"clear","days":[1]}'], output: z.strictObject({ sky: z.enum(["clear", "grey"]), days: z.array(z.int().min(1).max(9)) }) },
+  output: {
+    script: ['{"sky":"clear","days":[1]}'],
+    output: z.strictObject({ sky: z.enum(["clear", "grey"]), days: z.array(z.int().min(1).max(9)) }),
+  },
 };
 
 type Vendor = (typeof vendors)[keyof typeof vendors];
 const [instructions, text] = ["Be brief.", "How is the weather?"];
 
-async function ours([create, model]: Vendor, url: string, { hasTools, hasImage, effort, limits, output }: Conversation) {
+async function ours(
+  [create, model]: Vendor,
+  url: string,
+  { hasTools, hasImage, effort, limits, output }: Conversation,
+) {
   const provider = create(url);
   const { description, schema: input } = weather;
   const tools = hasTools ? [defineTool({ name: "get_weather", description, input, execute: () => "Mild" })] : [];
@@ -65,11 +75,19 @@ async function ours([create, model]: Vendor, url: string, { hasTools, hasImage, 
   onTestFinished(() => app.close());
   const image = hasImage ? [{ type: "image" as const, mediaType: "image/png", data: pixel }] : [];
   const chat = app.conversation({ model: `${provider.id}/${model}` });
-  const { error } = await chat.send([{ type: "text", text }, ...image], { instructions, settings: { effort, ...limits }, output }).result;
+  const { error } = await chat.send([{ type: "text", text }, ...image], {
+    instructions,
+    settings: { effort, ...limits },
+    output,
+  }).result;
   if (error) throw new Error(error.message);
 }
 
-async function theirs([, model, create]: Vendor, url: string, { hasTools, hasImage, effort, limits, output }: Conversation) {
+async function theirs(
+  [, model, create]: Vendor,
+  url: string,
+  { hasTools, hasImage, effort, limits, output }: Conversation,
+) {
   const { description, schema: inputSchema } = weather;
   const image = hasImage ? [{ type: "file" as const, mediaType: "image/png", data: pixel }] : [];
   await streamText({
@@ -99,10 +117,12 @@ async function requestsOf(side: typeof ours, vendor: Vendor, conversation: Conve
 test.each(Object.keys(vendors) as (keyof typeof vendors)[])("%s differs only where we give a reason", async (name) => {
   const found = new Set<string>();
   for (const conversation of Object.values(conversations)) {
-    const sent = [await requestsOf(ours, vendors[name], conversation), await requestsOf(theirs, vendors[name], conversation)];
+    const sent = [
+      await requestsOf(ours, vendors[name], conversation),
+      await requestsOf(theirs, vendors[name], conversation),
+    ];
     for (const difference of differencesBetween(sent[0], sent[1])) found.add(difference);
   }
-  console.log("@@"+name+"\n"+[...found].map(x=>x.slice(0,420)).join("\n"));
   const reasons = explained.filter(({ vendors }) => vendors.test(name));
   expect([...found].filter((difference) => !reasons.some(({ pattern }) => pattern.test(difference)))).toEqual([]);
   const outdated = reasons.filter(({ pattern }) => ![...found].some((difference) => pattern.test(difference)));

@@ -14,21 +14,51 @@ const marked = { content: [{ cache_control: { type: "ephemeral" } }] };
 const toolOf = (inputSchema: Record<string, unknown>) => [{ name: "a", description: "Does.", inputSchema }];
 
 test.each<[Name, string, Partial<ModelRequest>, object, string[]]>([
-  ["openai", "gpt-6.1-sol", { settings: { effort: "none", temperature: 0 } }, { reasoning: { effort: "low" } }, [...changed, ...changed]],
-  ["openai", "gpt-5-2025-08-07", { settings: { effort: "max" } }, { reasoning: { effort: "high" } }, changed],
-  ["openai", "gpt-5.5", { settings: { effort: "none", temperature: 0 } }, { reasoning: { effort: "none" }, temperature: 0 }, []],
+  [
+    "openai",
+    "gpt-6.1-sol",
+    { settings: { effort: "none", temperature: 0 } },
+    { reasoning: { effort: "low" } },
+    [...changed, ...changed],
+  ],
+  ["openai", "gpt-5.1-2025-11-13", { settings: { effort: "max" } }, { reasoning: { effort: "high" } }, changed],
+  [
+    "openai",
+    "gpt-5.5",
+    { settings: { effort: "none", temperature: 0 } },
+    { reasoning: { effort: "none" }, temperature: 0 },
+    [],
+  ],
   ["openai", "my-deployment", { settings: { effort: "minimal" } }, { reasoning: { effort: "minimal" } }, []],
   ["openai", "gpt-4o", { settings: { maxOutputTokens: 100_000 } }, { max_output_tokens: 16_384 }, changed],
   ["anthropic", "claude-opus-4-6", { settings: { effort: "xhigh" } }, { output_config: { effort: "max" } }, changed],
-  ["anthropic", "us.anthropic.claude-sonnet-4-6-v1:0", { settings: { effort: "xhigh" } }, { output_config: { effort: "max" } }, changed],
+  [
+    "anthropic",
+    "us.anthropic.claude-sonnet-4-6-v1:0",
+    { settings: { effort: "xhigh" } },
+    { output_config: { effort: "max" } },
+    changed,
+  ],
   ["anthropic", "claude-haiku-4-5", { settings: { temperature: 1.5 } }, { temperature: 1 }, changed],
   ["google", "gemini-3.8-flash", { settings: { effort: "minimal" } }, level("LOW"), changed],
   ["google", "gemini-4-neon", { settings: { effort: "xhigh" } }, level("XHIGH"), []],
   ["google", "gemini-9-unlisted", { settings: { effort: "max" } }, level("HIGH"), [...changed, "model-unlisted"]],
   ["groq", "openai/gpt-oss-120b", { settings: { effort: "none" } }, { reasoning_effort: "low" }, changed],
-  ["deepseek", "deepseek-flash", { tools, settings: { toolChoice: "required" } }, { tool_choice: "required", thinking: { type: "disabled" } }, changed],
+  [
+    "deepseek",
+    "deepseek-flash",
+    { tools, settings: { toolChoice: "required" } },
+    { tool_choice: "required", thinking: { type: "disabled" } },
+    changed,
+  ],
   ["deepseek", "deepseek-flash", { messages: [picture] }, { messages: [{ content: [{ type: "image_url" }] }] }, []],
-  ["deepseek", "deepseek-v4-pro", { messages: [picture] }, { messages: [{ content: expect.stringContaining("left out") }] }, ["media-unsupported"]],
+  [
+    "deepseek",
+    "deepseek-v4-pro",
+    { messages: [picture] },
+    { messages: [{ content: expect.stringContaining("left out") }] },
+    ["media-unsupported"],
+  ],
   ["openrouter", "anthropic/claude-opus-5", { instructions: "Be brief." }, { messages: [marked, marked] }, []],
   ["openrouter", "openai/gpt-5.5", {}, { messages: [{ content: "Hi" }] }, []],
   ["ollama", "m1", { settings: { effort: "xhigh" } }, { think: "max" }, changed],
@@ -42,7 +72,10 @@ test.each<[Name, string, Partial<ModelRequest>, object, string[]]>([
 test("a tool's pattern that OpenAI cannot compile is put in words", async () => {
   const { step, body } = await scripted("openai", ["A"]);
   await step({ tools: toolOf({ properties: { to: { pattern: "^(?!a)" }, code: { pattern: "^a" } } }) });
-  expect(body().tools[0].parameters.properties).toEqual({ to: { description: '(pattern: "^(?!a)")' }, code: { pattern: "^a" } });
+  expect(body().tools[0].parameters.properties).toEqual({
+    to: { description: '(pattern: "^(?!a)")' },
+    code: { pattern: "^a" },
+  });
 });
 
 test.each([
@@ -83,19 +116,27 @@ describe("the catalog", () => {
   });
 
   test("fills in a list of models", async () => {
-    const provider = wires.openai.create(nowhere, { fetch: replying(['{"data":[{"id":"o3"}]}']) });
-    expect(await provider.models()).toEqual([{ id: "o3", contextTokens: 200_000, efforts: ["low", "medium", "high"] }]);
+    const provider = wires.openai.create(nowhere, { fetch: replying(['{"data":[{"id":"gpt-5.1"}]}']) });
+    expect(await provider.models()).toEqual([
+      { id: "gpt-5.1", contextTokens: 400_000, efforts: ["none", "low", "medium", "high"] },
+    ]);
   });
 });
 
 test("Anthropic's cache may last an hour, at twice the price of input", async () => {
-  const usage = { input_tokens: 0, cache_creation_input_tokens: 1_000, cache_creation: { ephemeral_1h_input_tokens: 1_000 } };
+  const usage = {
+    input_tokens: 0,
+    cache_creation_input_tokens: 1_000,
+    cache_creation: { ephemeral_1h_input_tokens: 1_000 },
+  };
   let sent = "";
   const { url } = await rawServer((response, _, body) => {
     sent = body;
     response.end(sse({ type: "message_delta", delta: { stop_reason: "end_turn" }, usage }));
   });
-  const result = await step(anthropic({ baseURL: url, apiKey: "test-key", cache: "1h" }), { model: "claude-haiku-4-5" });
+  const result = await step(anthropic({ baseURL: url, apiKey: "test-key", cache: "1h" }), {
+    model: "claude-haiku-4-5",
+  });
   expect(sent).toContain('"cache_control":{"type":"ephemeral","ttl":"1h"}');
   expect(result.usage?.costUsd).toBeCloseTo(0.002, 10);
 });
@@ -121,7 +162,11 @@ describe("ollama", () => {
       description: expect.stringMatching(/^Does\.\n\nThe input must also fit/),
       parameters: {
         type: "object",
-        properties: { any: {}, kind: { anyOf: [{ enum: ["a"] }] }, list: { type: "object", properties: { next: { type: "object" } } } },
+        properties: {
+          any: {},
+          kind: { anyOf: [{ enum: ["a"] }] },
+          list: { type: "object", properties: { next: { type: "object" } } },
+        },
       },
     });
   });
@@ -130,7 +175,8 @@ describe("ollama", () => {
   async function small() {
     const windows: number[] = [];
     const { url } = await rawServer((response, request, body) => {
-      if (request.url === "/api/show") return response.end('{"model_info":{"general.architecture":"a","a.context_length":200000}}');
+      if (request.url === "/api/show")
+        return response.end('{"model_info":{"general.architecture":"a","a.context_length":200000}}');
       const window = JSON.parse(body).options.num_ctx;
       windows.push(window);
       if (window > 8_192) response.writeHead(500).end('{"error":"cudaMalloc failed: out of memory"}');

@@ -1,12 +1,12 @@
 import { addUsage, type FinishReason, type JsonObject, type Usage } from "@turnwise/transcript";
 import type { StepResult } from "@turnwise/transcript/provider";
 import type { Emit } from "../http/answer.ts";
-import { Refusal, streamCut } from "../http/errors.ts";
+import { streamCut } from "../http/errors.ts";
 import type { Translator } from "../http/frames.ts";
 import { hasText } from "../http/history.ts";
 import { defined, listOf, numberOf, objectOf, parseJson, textOf } from "../http/json.ts";
 import { type Slot, signedTurn } from "../http/signed-turn.ts";
-import { afterUnknownStop } from "../http/stop-reason.ts";
+import { afterUnknownStop, discardedReply } from "../http/stop-reason.ts";
 
 type Block =
   | { type: "text"; text: string }
@@ -70,7 +70,9 @@ export class MessagesStream implements Translator {
   end(): StepResult {
     if (this.#stopReason === "") throw streamCut();
     if (this.#stopReason === "schema_enforcement_failed") {
-      throw new Refusal("The model's reply did not fit its schema (schema_enforcement_failed), so it was discarded.");
+      throw discardedReply(
+        "The model's reply did not fit its schema (schema_enforcement_failed), so it was discarded.",
+      );
     }
     const reason = reasons[this.#stopReason];
     if (reason === "refusal") this.#explainRefusal();

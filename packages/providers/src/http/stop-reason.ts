@@ -1,6 +1,6 @@
+import { TurnwiseError } from "@turnwise/transcript";
 import type { StepResult } from "@turnwise/transcript/provider";
 import type { Emit } from "./answer.ts";
-import { Refusal } from "./errors.ts";
 
 /**
  * Ends a step whose stop reason we do not know. It may mean that the reply was cut off or withdrawn, so a reply with
@@ -8,7 +8,11 @@ import { Refusal } from "./errors.ts";
  */
 export function afterUnknownStop(stopReason: string, result: StepResult, emit: Emit): StepResult {
   const message = `The model stopped for a reason that Turnwise does not know, "${stopReason.slice(0, 80)}"`;
-  if (result.calls?.length) throw new Refusal(`${message}, so its calls did not run.`);
+  if (result.calls?.length) throw discardedReply(`${message}, so its calls did not run.`);
   emit({ type: "notice", code: "unknown-stop", level: "warning", message: `${message}. Its answer may not be whole.` });
   return result;
+}
+
+export function discardedReply(problem: string): TurnwiseError {
+  return new TurnwiseError({ code: "server-error", problem, remedy: "Try again, or name a fallback model." });
 }

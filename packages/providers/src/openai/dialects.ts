@@ -51,7 +51,7 @@ export const dialects: Record<DialectName, Dialect> = {
     host: /^api\.deepseek\.com$/,
     capabilities: { output: false },
     textOnly: true,
-    settings: withoutThinkingIfForced,
+    settings: deepseekSettings,
     echo: "always",
     effort: (effort) =>
       effort === "none"
@@ -62,12 +62,17 @@ export const dialects: Record<DialectName, Dialect> = {
   mistral: { host: /\.mistral\.ai$/, echo: "never", noStreamOptions: true, answersTools: true },
 };
 
-/** DeepSeek thinks by default, and while it does it refuses to be made to call a tool. */
-function withoutThinkingIfForced(request: ModelRequest, model: string, emit: Emit): Settings {
+/** DeepSeek thinks by default. While it does, it refuses to be made to call a tool and ignores a temperature. */
+function deepseekSettings(request: ModelRequest, model: string, emit: Emit): Settings {
   const { settings, tools } = request;
-  if (tools.length === 0 || !forcesCall(settings) || settings.effort === "none") return settings;
-  ignored(request, emit, `${model} cannot think with a forced tool, so this step has no thinking.`);
-  return { ...settings, effort: "none" };
+  const thinks = settings.effort ? settings.effort !== "none" : model !== "deepseek-chat";
+  if (thinks && tools.length > 0 && forcesCall(settings)) {
+    ignored(request, emit, `${model} cannot think with a forced tool, so this step has no thinking.`);
+    return { ...settings, effort: "none" };
+  }
+  if (!thinks || settings.temperature === undefined) return settings;
+  ignored(request, emit, `${model} takes no \`temperature\` while it thinks.`);
+  return { ...settings, temperature: undefined };
 }
 
 export function dialectAt({ hostname }: URL): Dialect {

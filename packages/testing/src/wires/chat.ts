@@ -122,7 +122,7 @@ function stream(answer: Answer, body: Json): ReturnType<Wire["stream"]> {
     ...answer.reasoning.map((text) => chunk({ reasoning_content: text })),
     ...answer.text.map((text) => chunk({ content: text })),
     ...answer.calls.flatMap((call, index) => [
-      chunk({ tool_calls: [{ index, ...wireCall(call, "") }] }),
+      chunk({ tool_calls: [{ index, ...wireCall(call, "", answer.model) }] }),
       ...halves(argumentsOf(call)).map((text) => chunk({ tool_calls: [{ index, function: { arguments: text } }] })),
     ]),
   ];
@@ -130,17 +130,19 @@ function stream(answer: Answer, body: Json): ReturnType<Wire["stream"]> {
   return { content, ending: [chunk({}, finishOf(answer)), ...usage, "data: [DONE]\n\n"] };
 }
 
-function wholeMessage({ text, reasoning, calls }: Answer): object {
+function wholeMessage({ model, text, reasoning, calls }: Answer): object {
   return {
     role: "assistant",
     content: text.join("") || null,
     ...(reasoning.length > 0 && { reasoning_content: reasoning.join("") }),
-    ...(calls.length > 0 && { tool_calls: calls.map((call) => wireCall(call, argumentsOf(call))) }),
+    ...(calls.length > 0 && { tool_calls: calls.map((call) => wireCall(call, argumentsOf(call), model)) }),
   };
 }
 
-function wireCall({ name }: ResolvedCall, text: string): object {
-  return { id: newId("call"), type: "function", function: { name, arguments: text } };
+function wireCall({ name }: ResolvedCall, text: string, model: string): object {
+  // Mistral takes back only ids like its own.
+  const id = /stral/.test(model) ? newId("call").slice(-9) : newId("call");
+  return { id, type: "function", function: { name, arguments: text } };
 }
 
 function envelope({ model }: Answer, object: string): object {
