@@ -60,12 +60,12 @@ async function sample(workload: Workload, url: string, rounds: Rounds): Promise<
   return samples;
 }
 
-async function measure({ name, client, kind }: Subject, workload: Workload, url: string): Promise<Sample> {
-  const { script, wire = "chat", turns, cold } = workload;
+export async function measure({ name, client, kind }: Subject, workload: Workload, url: string): Promise<Sample> {
+  const { script, wire = "chat", turns, cold, model } = workload;
   const folder = mkdtempSync(join(tmpdir(), "turnwise-bench-"));
   const database = kind === "sqlite" ? join(folder, "bench.db") : undefined;
   const program = join(import.meta.dirname, "..", "workloads", "measure.mjs");
-  const job = JSON.stringify({ client, script, wire, turns, cold, url, database });
+  const job = JSON.stringify({ client, script, wire, turns, cold, model, url, database });
   try {
     // With no environment, no library finds a key, a proxy or a flag.
     const { stdout } = await promisify(execFile)(process.execPath, [program, job], { env: {} });

@@ -8,6 +8,8 @@ export interface Workload {
   script: string;
   wire?: Wire;
   turns?: number;
+  /** The name that Turnwise asks for. With a real one, it also looks up the price and the window. */
+  model?: string;
   /** Counts the import and the first turn, in place of warming up. */
   cold?: boolean;
   /** So quick that the peers run it in every round. */
@@ -44,14 +46,14 @@ export const workloads: Workload[] = [
   { name: "Cold", detail: "import and first turn", script: "short", cold: true, quick: true, target: 2.5 },
   {
     name: "Cold, Anthropic wire",
-    detail: "the same, with the vendor's SDK",
+    detail: "the same",
     script: "short",
     wire: "anthropic",
     cold: true,
   },
   {
     name: "Cold, Responses wire",
-    detail: "the same, with the vendor's SDK",
+    detail: "the same",
     script: "short",
     wire: "responses",
     cold: true,

@@ -13,7 +13,7 @@ async function toolFor(note) {
   return defineTool({ ...tool, input: z.object({ text: z.string() }), execute: ({ text }) => note(text) });
 }
 
-export async function connect({ url, wire, note, database }) {
+export async function connect({ url, wire, note, database, model = "scripted" }) {
   const app = new Orchestrator({
     providers: [await providerFor(url, wire)],
     tools: note && [await toolFor(note)],
@@ -22,7 +22,7 @@ export async function connect({ url, wire, note, database }) {
   });
   return {
     async send(prompt, onText) {
-      const turn = app.conversation({ model: "bench/scripted" }).send(prompt);
+      const turn = app.conversation({ model: `bench/${model}` }).send(prompt);
       for await (const event of turn) if (event.type === "content.delta") onText(event.text);
       await turn.text();
     },

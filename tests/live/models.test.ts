@@ -1,27 +1,11 @@
 // Spends a few cents on each hosted service whose key is set. A live model follows no script, so these are the
 // conformance suite's cases for models, asked for in words.
-import { getModel } from "@turnwise/providers/discover";
-import { openaiCompatible } from "@turnwise/providers/openai";
 import { fakeModel } from "@turnwise/testing";
 import { defineTool } from "@turnwise/tools";
 import { describe, expect, test } from "vitest";
 import { z } from "zod";
 import { appOn, question } from "../real/support/model-cases.ts";
-
-const { env } = process;
-
-/** A compatible service has no default model, so it runs only with `<ID>_MODEL` set as well as its key. */
-const services = [
-  { id: "anthropic", key: env.ANTHROPIC_API_KEY },
-  { id: "openai", key: env.OPENAI_API_KEY },
-  { id: "google", key: env.GOOGLE_API_KEY ?? env.GEMINI_API_KEY },
-  { id: "openrouter", key: env.OPENROUTER_API_KEY, baseURL: "https://openrouter.ai/api/v1" },
-  { id: "deepseek", key: env.DEEPSEEK_API_KEY, baseURL: "https://api.deepseek.com" },
-  { id: "groq", key: env.GROQ_API_KEY, baseURL: "https://api.groq.com/openai/v1" },
-  { id: "mistral", key: env.MISTRAL_API_KEY, baseURL: "https://api.mistral.ai/v1" },
-]
-  .map((service) => ({ ...service, model: env[`${service.id.toUpperCase()}_MODEL`] }))
-  .filter(({ key, baseURL, model }) => key && (model || !baseURL));
+import { services } from "./services.ts";
 
 const redSquare =
   "iVBORw0KGgoAAAANSUhEUgAAAEAAAABAAQMAAACQp+OdAAAAA1BMVEX/AAAZ4gk3AAAAD0lEQVR42mNgGAWjgHwAAAJAAAHgTR1EAAAAAElFTkSuQmCC";
@@ -34,12 +18,10 @@ const code = defineTool({
 });
 
 test("some service has a key", () => {
-  expect(services.length, "Set a key, such as ANTHROPIC_API_KEY. See docs/models.md.").toBeGreaterThan(0);
+  expect(services.length, "Set a key, such as ANTHROPIC_API_KEY. See CONTRIBUTING.md.").toBeGreaterThan(0);
 });
 
-describe.each(services)("$id", ({ id, key, baseURL, model }) => {
-  const create = (apiKey = key) =>
-    baseURL ? openaiCompatible({ id, baseURL, apiKey, model }) : getModel(id, { apiKey, model });
+describe.each(services)("$id", ({ id, create, isPlain, search, limit }) => {
   const start = (options = {}) => appOn(create(), options).conversation();
 
   test("lists its models", async () => {
@@ -56,7 +38,7 @@ describe.each(services)("$id", ({ id, key, baseURL, model }) => {
 
   test("runs a tool loop, and takes its reasoning back after the instructions change", async () => {
     const chat = start({ tools: [code] });
-    const settings = baseURL ? {} : { effort: "medium" };
+    const settings = isPlain ? {} : { effort: "medium" };
     expect(await chat.send("Look up the code of the front door.", { settings }).text()).toContain("4711");
     expect(await chat.send("Say that code again.", { settings, instructions: "Be brief." }).text()).toContain("4711");
   });
@@ -73,13 +55,32 @@ describe.each(services)("$id", ({ id, key, baseURL, model }) => {
     expect(result).toMatchObject({ status: "completed", output: { city: "Paris" } });
   });
 
-  test.skipIf(baseURL)("sees an image", async () => {
+  test.skipIf(isPlain)("sees an image", async () => {
     const image = { type: "image" as const, mediaType: "image/png", data: redSquare };
     expect(
       await start()
         .send([image, { type: "text", text: "Name this colour." }])
         .text(),
     ).toMatch(/red/i);
+  });
+
+  test.skipIf(!limit)("takes the vendor's own options for one turn", async () => {
+    const turn = start().send("Write a very long story about a lighthouse.", {
+      providerOptions: { [id]: { ...limit } },
+    });
+    expect(await turn.result).toMatchObject({ status: "completed", reason: "length" });
+  });
+
+  test.skipIf(!search)("searches the web beside our tools, cites it, and goes on", async () => {
+    const chat = start({ tools: [code] });
+    const providerOptions = { [id]: { tools: [search] } };
+    const result = await chat.send("Search the web for today's tides in Dover, and cite a page.", { providerOptions })
+      .result;
+    expect(result.activities).toContainEqual(
+      expect.objectContaining({ kind: "search", status: "completed", byVendor: true }),
+    );
+    expect(result.sources?.[0]?.location).toMatch(/^https?:/);
+    expect(await chat.send(question).text()).toContain("Paris");
   });
 
   test("cancels, and goes on", async () => {

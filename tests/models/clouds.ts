@@ -81,17 +81,23 @@ async function* asEventStream(events: ReadableStream<BufferSource>): AsyncIterab
   }
 }
 
+function signedIn(isRight: boolean): void {
+  if (!isRight) throw Object.assign(new Error("The credentials are wrong."), { status: 403 });
+}
+
 /** Where the request goes on the scripted server, and what the cloud takes from its path. */
 function route({ url = "", headers }: IncomingMessage, body: Record<string, unknown> | undefined) {
   const path = decodeURIComponent(url);
+  const hasToken = headers.authorization === `Bearer ${secret}`;
   const bedrock = /^\/model\/(.+)\/invoke-with-response-stream$/.exec(path)?.[1];
   const vertex = /\/projects\/p\/locations\/global\/publishers\/anthropic\/models\/(.+):streamRawPredict$/.exec(
     path,
   )?.[1];
   if (bedrock || vertex) {
-    assert.match(
-      String(headers.authorization),
-      bedrock ? /^AWS4-HMAC-SHA256 .*\/bedrock\/.*Signature=/ : /^Bearer dummy/,
+    signedIn(
+      bedrock
+        ? /^AWS4-HMAC-SHA256 Credential=AKIADUMMY\/.*\/bedrock\/.*Signature=/.test(String(headers.authorization))
+        : hasToken,
     );
     const { anthropic_version, anthropic_beta: _betas, ...rest } = body ?? {};
     assert.ok(anthropic_version && !rest.model);
@@ -103,10 +109,10 @@ function route({ url = "", headers }: IncomingMessage, body: Record<string, unkn
   }
   const azure = /^\/openai(?:\/deployments\/[^/]+)?(\/\w+)\?api-version=/.exec(path)?.[1];
   if (azure) {
-    assert.equal(headers["api-key"], secret);
+    signedIn(headers["api-key"] === secret);
     return { path: `/v1${azure}`, body };
   }
-  assert.equal(headers.authorization, `Bearer ${secret}`);
+  signedIn(hasToken);
   const [, gemini] = path.split("/publishers/google");
   assert.ok(gemini, `No cloud serves ${path}.`);
   return { path: `/v1beta${gemini}`, body };
@@ -119,7 +125,12 @@ export async function cloudBefore(scriptedURL: string) {
     try {
       const { method } = request;
       const { path, body, isBinary } = route(request, method === "POST" ? ((await json(request)) as never) : undefined);
-      const reply = await fetch(scriptedURL + path, { method, body: JSON.stringify(body), signal: gone.signal });
+      const reply = await fetch(scriptedURL + path, {
+        method,
+        headers: { authorization: `Bearer ${secret}` },
+        body: JSON.stringify(body),
+        signal: gone.signal,
+      });
       const headers = Object.fromEntries([...reply.headers].filter(([name]) => /^(retry|content-type)/.test(name)));
       if (isBinary && reply.ok) headers["content-type"] = "application/vnd.amazon.eventstream";
       response.writeHead(reply.status, headers).flushHeaders();
@@ -128,7 +139,10 @@ export async function cloudBefore(scriptedURL: string) {
       response.end();
     } catch (error) {
       if (response.headersSent) response.destroy();
-      else response.writeHead(400).end(JSON.stringify({ message: (error as Error).message }));
+      else
+        response
+          .writeHead((error as { status?: number }).status ?? 400)
+          .end(JSON.stringify({ message: (error as Error).message }));
     }
   }).listen(0, "127.0.0.1");
   await once(server, "listening");

@@ -106,6 +106,8 @@ export interface SendOptions<Output extends Schema = Schema> {
   /** The turn may read and run `readOnlyCommands`. Its writes and other commands are denied, whatever the policy allows. */
   readOnly?: boolean | undefined;
   settings?: Optional<Settings> | undefined;
+  /** `vendorOptions` for this turn, by provider id, so that a fallback gets none of another's. The log keeps them. */
+  providerOptions?: Record<string, JsonObject> | undefined;
   /** Runs your command after the answer. With `rounds` above 1, a failure goes back to the provider to mend. */
   check?: { command: string; rounds?: number | undefined } | undefined;
   /** The turn waits in the store until then, and holds up no other message. A time that has passed is now. */

@@ -29,6 +29,7 @@ const turnOptions = z.object({
   stopOn: z.array(z.string()).optional(),
   readOnly: z.boolean().optional(),
   settings: settings.optional(),
+  providerOptions: z.object({}).optional(),
   output: z.record(z.string(), z.unknown()).optional(),
   check: z.object({ command: z.string(), rounds: z.int().nonnegative().optional() }).optional(),
   at: z.number().optional(),
@@ -79,6 +80,7 @@ const activity = z.object({
   diffs: z.array(diff).optional(),
   attachments: z.array(mediaPart).optional(),
   verdict: verdict.optional(),
+  byVendor: z.literal(true).optional(),
   durationMs: z.number().optional(),
 });
 const action = z.object({
@@ -160,6 +162,7 @@ const usage = z.object({
   reasoningTokens: z.number().optional(),
   costUsd: z.number().optional(),
 });
+const source = z.object({ title: z.string(), location: z.string().optional() });
 const vendorData = z.object({ provider: z.string(), model: z.string().optional(), data: z.unknown().optional() });
 const checkResult = z.object({ exitCode: z.number(), output: z.string() });
 
@@ -227,6 +230,7 @@ export function payloadSchemas(body: z.ZodType): Record<EventType, z.ZodType> {
       reason: z.literal(["calls", "done", "length", "refusal"]).optional(),
       aside: z.boolean().optional(),
       usage: usage.optional(),
+      sources: z.array(source).optional(),
       vendor: vendorData.optional(),
     }),
     "provider.switched": z.object({

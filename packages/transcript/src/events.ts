@@ -12,6 +12,7 @@ import type {
   Part,
   PlanEntry,
   Section,
+  Source,
   TurnOptions,
   Usage,
   VendorData,
@@ -95,6 +96,7 @@ interface Payloads {
     reason?: FinishReason | "calls";
     aside?: boolean;
     usage?: Usage;
+    sources?: Source[];
     vendor?: VendorData;
   };
   /** Counts are of messages. `error` is set when a failure, not the host, caused the move. */

@@ -37,6 +37,7 @@ export type {
   ResultRequest,
   Section,
   Settings,
+  Source,
   TurnOptions,
   Usage,
   Verdict,

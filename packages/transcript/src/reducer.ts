@@ -86,6 +86,12 @@ function applyToTrail(trail: Trail, event: EventBody, seq: number, edits: Edits)
   trail.usage = addUsage(trail.usage, usageIn(event));
 
   switch (event.type) {
+    case "step.completed": {
+      if (!event.sources) return;
+      const all = [...(trail.sources ?? []), ...event.sources];
+      trail.sources = [...new Map(all.map((source) => [source.location ?? source.title, source])).values()];
+      return;
+    }
     case "content.delta":
     case "reasoning.delta": {
       const item = edits.find(entries(), event.itemId);

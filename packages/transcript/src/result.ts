@@ -1,7 +1,7 @@
 import type { ErrorInfo } from "./errors.ts";
 import type { CompletionReason } from "./events.ts";
 import type { TurnState } from "./state.ts";
-import type { Activity, CheckResult, Usage } from "./values.ts";
+import type { Activity, CheckResult, Source, Usage } from "./values.ts";
 
 /** How a turn ended. `output` is present when a schema was given and `reason` is `done`. */
 export type TurnResult<Output = unknown> = {
@@ -10,6 +10,8 @@ export type TurnResult<Output = unknown> = {
   reasoning: string;
   activities: Activity[];
   usage: Usage;
+  /** What the answer cites from a vendor's own tools, such as its web search. */
+  sources?: Source[];
   /** Present if the turn had a `check`, and got as far as running it. */
   check?: CheckResult;
 } & (
@@ -23,7 +25,10 @@ export type TurnResult<Output = unknown> = {
 
 /** The result of a turn that has ended. */
 export function resultOf(
-  turn: Pick<TurnState, "entries" | "usage" | "status" | "reason" | "output" | "check" | "error" | "timedOut">,
+  turn: Pick<
+    TurnState,
+    "entries" | "sources" | "usage" | "status" | "reason" | "output" | "check" | "error" | "timedOut"
+  >,
 ): TurnResult {
   let text = "";
   const thoughts: string[] = [];
@@ -38,6 +43,7 @@ export function resultOf(
     reasoning: thoughts.join("\n\n"),
     activities,
     usage: turn.usage,
+    ...(turn.sources && { sources: turn.sources }),
     ...(turn.check && { check: turn.check }),
   };
   if (turn.error) return { status: "failed", reason: "error", ...produced, error: turn.error };

@@ -1,6 +1,6 @@
 import type { ErrorInfo } from "./errors.ts";
 import type { CompletionReason, EventBody } from "./events.ts";
-import type { Activity, CheckResult, OpenRequest, Part, PlanEntry, TurnOptions, Usage } from "./values.ts";
+import type { Activity, CheckResult, OpenRequest, Part, PlanEntry, Source, TurnOptions, Usage } from "./values.ts";
 
 /** The events that a transcript shows as they are. */
 export type MarkerType =
@@ -29,6 +29,8 @@ export interface Trail {
   /** The reference at work. */
   model?: string;
   plan?: PlanEntry[];
+  /** What its answers cite from a vendor's own tools, each once. */
+  sources?: Source[];
 }
 
 /** One turn of `ConversationState`. Times are milliseconds since 1970, and `resultOf` gives its result once it has ended. */

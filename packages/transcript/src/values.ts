@@ -118,6 +118,8 @@ export interface Activity {
   attachments?: MediaPart[];
   /** Absent if the call was invalid, or an agent ran it without passing the gate. */
   verdict?: Verdict;
+  /** A model's vendor ran it, such as its web search. It passed no gate, and other providers are not told of it. */
+  byVendor?: true;
   /** From the start of `running` to the end. */
   durationMs?: number;
 }
@@ -240,6 +242,12 @@ export interface Section {
   sources?: { id: string; title: string; location?: string; key?: string }[];
 }
 
+/** A page or document that an answer cites, from a vendor's own tool. `location` is its URL or file name. */
+export interface Source {
+  title: string;
+  location?: string;
+}
+
 /** Data that only its origin may be sent again, such as signed reasoning. */
 export interface VendorData {
   provider: string;
@@ -277,6 +285,8 @@ export interface TurnOptions {
   stopOn?: string[];
   readOnly?: boolean;
   settings?: Settings;
+  /** Fields of the vendors' own, by provider id. */
+  providerOptions?: Record<string, JsonObject>;
   /** A JSON Schema for the answer. */
   output?: JsonObject;
   check?: { command: string; rounds?: Count };

@@ -23,6 +23,7 @@ const SEND = {
   readOnly: true,
   check: true,
   settings: true,
+  providerOptions: true,
   at: true,
   waitForQuota: true,
   actor: true,
@@ -73,10 +74,10 @@ export function checkSendOptions(options: SendOptions): void {
 /** A copy, so that a caller may change its objects as soon as `send()` returns. */
 export function copyOptions(options: SendOptions): SendOptions {
   try {
-    const { context, settings, model, tools } = options;
+    const { context, settings, providerOptions, model, tools } = options;
     return {
       ...options,
-      ...toJson({ context, settings, model }, "An option"),
+      ...toJson({ context, settings, providerOptions, model }, "An option"),
       at: structuredClone(options.at),
       tools: tools?.slice(),
       budget: checkedBudget(options.budget),

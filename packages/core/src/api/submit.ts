@@ -13,6 +13,7 @@ import { assertGiven } from "../turn/given.ts";
 import { screen, screenText } from "../turn/hooks.ts";
 import { turnInfo } from "../turn/info.ts";
 import { withGrace } from "../waiting.ts";
+import { checkProviderOptions } from "./provider-options.ts";
 import type { Runtime } from "./runtime.ts";
 import { changedOption, checkSendOptions, splitOptions } from "./send-options.ts";
 import { createConversation, findConversation, titleOf, type Wanted } from "./stored.ts";
@@ -60,6 +61,7 @@ export async function submit(
   const { store, engine } = runtime;
   const { turnId } = caller;
   checkSendOptions(options);
+  checkProviderOptions(options.providerOptions, runtime);
   const parts = input === undefined ? [] : toParts(input);
   const found = await findConversation(store, conversation);
   const continues = input === undefined && !call;

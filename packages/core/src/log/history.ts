@@ -130,7 +130,8 @@ export class History {
       case "activity.upsert": {
         const { activity } = event;
         if (activity.id === this.decidedCall) return void (isSettled(activity) && this.addOutcome(activity, seq));
-        if (this.#outlasting.has(activity.id)) return;
+        // A vendor gets its own calls back in the step's `vendor` data, and no other could make sense of them.
+        if (activity.byVendor || this.#outlasting.has(activity.id)) return;
         (this.#draft?.calls.has(activity.id) ? this.#draft : this.#draftFor(seq)).calls.set(activity.id, activity);
         return;
       }

@@ -43,13 +43,14 @@ export function inherited({ options, copied, turnId }: Queued): TurnOptions {
   const { model: _model, key: _key, call: _call, at: _at, ...limits } = options;
   // It goes on with what is left of the budget.
   if (limits.budget && turnId) limits.account ??= { id: turnId };
-  // A file that was imported must not choose who acts, a command to run, or an agent's mode.
+  // A file that was imported must not choose who acts, a command to run, a vendor's tools, or an agent's mode.
   return copied
     ? {
         ...limits,
         actor: undefined,
         account: limits.account && { id: limits.account.id },
         check: undefined,
+        providerOptions: undefined,
         settings: limits.settings && { ...limits.settings, mode: undefined },
       }
     : limits;

@@ -38,14 +38,14 @@ export async function runCalls(site: CallSite, calls: readonly Activity[], tools
 
 export async function runOne(
   site: CallSite,
-  { id, name, input, status }: Activity,
+  { id, name, input, status, byVendor }: Activity,
   tools: readonly Tool[],
 ): Promise<void> {
   const tool = tools.find((candidate) => candidate.name === name);
   const fail = (output: string): void => site.scope.upsert(id, { status: "failed", output });
 
   if (input === undefined) return site.scope.upsert(id, { status: "cancelled" });
-  if (status === "running" && !tool?.idempotent) return site.scope.upsert(id, { status: "interrupted" });
+  if (byVendor || (status === "running" && !tool?.idempotent)) return site.scope.upsert(id, { status: "interrupted" });
   if (!tool)
     return fail(
       `There is no tool named "${name}". The tools are: ${tools.map((known) => known.name).join(", ") || "none"}.`,

@@ -7,17 +7,19 @@ import { Omissions } from "../context/omissions.ts";
 import { withOutputRequest } from "../context/output.ts";
 import { type Piece, withoutRefused } from "../context/refusals.ts";
 import type { Attempt } from "./attempt.ts";
-import { runCalls } from "./calls.ts";
+import { policyFor, runCalls } from "./calls.ts";
 import { givenTo, sendPastRefusals } from "./past-refusals.ts";
 import { withRetries } from "./retry.ts";
 import { isAtStepLimit, mayStep, type Run, toolsFor } from "./run.ts";
 import { StepStream } from "./step-stream.ts";
+import { assertVendorToolsAllowed, vendorOptionsFor } from "./vendor-tools.ts";
 
 type Model = Attempt<ModelProvider>;
 
 export async function runModel(attempt: Model): Promise<CompletionReason> {
   const { run, target } = attempt;
   const { turn, worker, maxSteps } = run;
+  assertVendorToolsAllowed(target.provider, policyFor(run), turn.services, vendorOptionsFor(run, target.provider));
   const omissions = new Omissions();
   let window: number | undefined;
   for (let first = true; ; first = false) {
@@ -74,6 +76,7 @@ async function takeStep(attempt: Model, tools: readonly Tool[], omissions: Omiss
     model: target.reference,
     reason: calls.length > 0 ? "calls" : (result.reason ?? "done"),
     usage: result.usage && { ...result.usage },
+    ...(stream.vendorCalls.sources && { sources: stream.vendorCalls.sources }),
     ...(result.vendor !== undefined && {
       vendor: { provider: target.provider.id, model: target.model, data: structuredClone(result.vendor) },
     }),
@@ -100,6 +103,7 @@ async function request(
       tools,
       settings: room.limit(settingsFor(run)),
       output: native ? output?.schema : undefined,
+      vendorOptions: vendorOptionsFor(run, provider),
       context: turn.info.context,
       signal,
     });

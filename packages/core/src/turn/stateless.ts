@@ -13,6 +13,7 @@ import { beforeStep } from "./hooks.ts";
 import { withRetries } from "./retry.ts";
 import type { Services } from "./services.ts";
 import type { Spending } from "./spending.ts";
+import { assertVendorToolsAllowed } from "./vendor-tools.ts";
 
 /** The turn that a call is made for: plugins may refuse the call, and its usage is logged there. */
 export interface CalledFor {
@@ -58,7 +59,10 @@ export async function chatOnce(
       text,
       reason,
       usage: used,
-    } = await callModel(services, reference, options, (target, signal) => step(target, messages, options, signal));
+    } = await callModel(services, reference, options, (target, signal) => {
+      if (!options.turn) assertVendorToolsAllowed(target.provider, services.policy, services);
+      return step(target, messages, options, signal);
+    });
     usage = addUsage(usage, used);
     if (!validate) return { text, reason, usage };
     if (reason !== "done") throw incomplete(reason);
@@ -101,7 +105,17 @@ async function step(
     reason = "done",
   } = await stepWithObjectRoot(
     provider,
-    { model, instructions, messages, tools: [], settings, output: native ? output : undefined, context, signal },
+    {
+      model,
+      instructions,
+      messages,
+      tools: [],
+      settings,
+      output: native ? output : undefined,
+      context,
+      signal,
+      withoutVendorTools: options.turn !== undefined,
+    },
     (event) => {
       if (event.type === "content.delta") text += event.text;
       if (event.type === "content.break") text = "";

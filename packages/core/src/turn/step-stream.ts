@@ -5,11 +5,13 @@ import type { ModelEvent, StepResult } from "@turnwise/transcript/provider";
 import { shortId } from "../ids.ts";
 import type { Scope } from "../log/scope.ts";
 import { MALFORMED } from "./calls.ts";
+import { VendorCalls } from "./vendor-calls.ts";
 
 /** Turns what a model streams in one step into items and activities. */
 export class StepStream {
   /** Whether anything has been shown. */
   started = false;
+  readonly vendorCalls: VendorCalls;
   readonly #scope: Scope;
   readonly #tools: readonly Tool[];
   readonly #callIds = new Map<number, string>();
@@ -17,6 +19,7 @@ export class StepStream {
   #closed = false;
 
   constructor(scope: Scope, tools: readonly Tool[]) {
+    this.vendorCalls = new VendorCalls(scope);
     this.#scope = scope;
     this.#tools = tools;
   }
@@ -31,7 +34,12 @@ export class StepStream {
       this.#scope.activityDelta(id, "input", event.text);
       return;
     }
-    if (!("text" in event) || event.text === "") return;
+    if (event.type === "activity.upsert" || event.type === "source") {
+      this.started = true;
+      this.vendorCalls.report(event);
+      return;
+    }
+    if (event.text === "") return;
     const kind = event.type === "content.delta" ? "content" : "reasoning";
     // Reasoning ends when the answer begins. Only a break ends the answer's item.
     if (this.#kind === "reasoning" && kind === "content") this.#scope.completeItem("reasoning");

@@ -2,7 +2,14 @@
 import type { Policy } from "@turnwise/tools/gate";
 import { type JsonObject, TurnwiseError } from "@turnwise/transcript";
 import { type Coverage, FULL_COVERAGE, type ModelProvider } from "@turnwise/transcript/provider";
+import type { Run } from "./run.ts";
 import type { Services } from "./services.ts";
+
+/** The turn's `providerOptions` for this provider, whether it answers, stands in for another, or is a worker. */
+export function vendorOptionsFor({ turn }: Run, { id }: ModelProvider): JsonObject | undefined {
+  const { providerOptions = {} } = turn.options;
+  return Object.hasOwn(providerOptions, id) ? providerOptions[id] : undefined;
+}
 
 export function coverageOfModel(model: ModelProvider): Coverage {
   const coverage = structuredClone(FULL_COVERAGE);

@@ -108,7 +108,8 @@ function modelParts({ text, calls }: AssistantMessage, own: Signatures | undefin
     // Of parallel calls, only the first is signed.
     thoughtSignature: own?.calls[index] || (index === 0 && versionOf(model) >= 3 ? unsigned : undefined),
   }));
-  return hasText(text) ? [{ text, thoughtSignature: own?.text }, ...called] : called;
+  const said = hasText(text) ? [{ text, thoughtSignature: own?.text }] : [];
+  return [...(own?.builtIn ?? []), ...said, ...called];
 }
 
 function partsOf(parts: Part[]): WirePart[] {

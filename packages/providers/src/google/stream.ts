@@ -10,6 +10,8 @@ export interface Signatures {
   version: 1;
   text?: string;
   calls: string[];
+  /** The calls and results of built-in tools, which Gemini wants back as they came. */
+  builtIn?: JsonObject[];
 }
 
 const refusals = /SAFETY|RECITATION|LANGUAGE|BLOCKLIST|PROHIBITED|SPII|ESCALATION|MODEL_ARMOR/;
@@ -41,7 +43,7 @@ export class GeminiStream implements Translator {
 
   end(): StepResult {
     if (!this.#reason) throw streamCut();
-    const isSigned = this.#signatures.text || this.#signatures.calls.some(Boolean);
+    const isSigned = this.#signatures.text || this.#signatures.builtIn || this.#signatures.calls.some(Boolean);
     return defined({
       reason: this.#reason,
       calls: this.#calls,
@@ -50,7 +52,12 @@ export class GeminiStream implements Translator {
     });
   }
 
-  #part({ text, thought, thoughtSignature, functionCall, inlineData, fileData }: JsonObject): void {
+  #part(part: JsonObject): void {
+    const { text, thought, thoughtSignature, functionCall, inlineData, fileData } = part;
+    if (part.toolCall || part.toolResponse || part.executableCode || part.codeExecutionResult) {
+      this.#signatures.builtIn = [...(this.#signatures.builtIn ?? []), part];
+      return;
+    }
     const media = inlineData ?? fileData;
     if (isObject(media) && !thought) {
       const message = `The model made a file (${textOf(media.mimeType)}), which was left out: an answer holds only text.`;

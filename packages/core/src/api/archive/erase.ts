@@ -19,17 +19,29 @@ export function erased<Event extends EventBody>(event: Event): Event | undefined
     case "item.completed":
       return event.kind === "content" ? { ...event, text: REDACTED } : undefined;
     case "activity.upsert": {
-      const { id, kind, name, status, durationMs, verdict, input } = event.activity;
+      const { id, kind, name, status, durationMs, verdict, input, byVendor } = event.activity;
       const decided = verdict && { ...verdict, reason: undefined };
       return {
         ...event,
-        activity: { id, kind, name, status, durationMs, verdict: decided, input: input && {}, output: REDACTED },
+        activity: {
+          id,
+          kind,
+          name,
+          status,
+          durationMs,
+          byVendor,
+          verdict: decided,
+          input: input && {},
+          output: REDACTED,
+        },
       };
     }
     case "activity.event": {
       const inner = erased(event.event);
       return inner && { ...event, event: inner };
     }
+    case "step.completed":
+      return { ...event, sources: undefined };
     case "turn.completed":
       return { ...event, output: undefined, check: event.check && { ...event.check, output: REDACTED } };
     case "turn.failed":
@@ -43,7 +55,6 @@ export function erased<Event extends EventBody>(event: Event): Event | undefined
     case "files.seen":
     case "files.changed":
     case "session.bound":
-    case "step.completed":
     case "turn.cancelled":
       return event;
     default:
