@@ -12,6 +12,8 @@ trap '' HUP INT TERM
 id=$1
 read -r known
 read -r never
+# At once, as the search takes time: an agent takes its closed input for a refusal, and would call its model again.
+kill -s STOP -- $known -$known
 
 # Each line starts with a pid, and those of its parent, group and session. A marked one has a line with the marker.
 table() {
@@ -43,6 +45,7 @@ members() {
 
 known=$(members)
 kill -TERM $known
+kill -CONT $known
 sleep 1
 # Twice, for what was started while the first list was being read.
 for round in 1 2; do
