@@ -193,6 +193,21 @@ test("an agent's turn goes to the host that has its folder", async () => {
   });
 });
 
+test("a host killed at an agent's approval: the request can still be answered, and the turn goes on", async () => {
+  const host = { name: "west", folders: [join(cluster.folder, "west")] };
+  mkdirSync(host.folders[0]);
+  const first = await cluster.startWorker(host);
+  const sent = send("deploy", { model: "fake-agent", cwd: host.folders[0] });
+  await sent.sees("request.opened");
+  await end(first, "SIGKILL");
+  const second = await cluster.startWorker(host);
+  onTestFinished(async () => void (await end(second, "SIGKILL")));
+  await workflowEnds(sent);
+  await approve(sent);
+  const { activities } = await sent.ends("completed", []);
+  expect(activities.map(({ status }) => status)).toEqual(["interrupted", "completed"]);
+});
+
 test("a turn whose gateway died before it could wake a worker still runs", async () => {
   await cluster.store.create({ id: "orphan" });
   const event = { type: "turn.queued" as const, input: [{ type: "text" as const, text: "orphan" }], options: {} };

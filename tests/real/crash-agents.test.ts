@@ -83,7 +83,6 @@ describe.each(["codex", "claude-code"] as const)("%s", (name) => {
     expect(heard).not.toMatch(/doesn't want to|aborted by user|was denied|rejected/i);
 
     // A call to the model that is under way at the kill has not reported its cost to anyone.
-    if (process.env.TURNWISE_CRASH_POINTS) console.log(name, _, callsBefore, server.requests.map((r) => JSON.stringify(r.messages.at(-1)).slice(-150)));
     const unreported = server.requests.length - result.usage.inputTokens / usage.inputTokens;
     const last = before.findLast(({ type }) => /^(request\.|activity\.upsert)/.test(type));
     const isAtGate = last?.type.startsWith("request.");

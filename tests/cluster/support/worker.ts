@@ -8,6 +8,7 @@ import { postgresStore } from "@turnwise/cluster";
 import { temporalScheduler, temporalWorker } from "@turnwise/cluster/temporal";
 import { Orchestrator } from "@turnwise/core";
 import { openaiCompatible } from "@turnwise/providers/openai";
+import type { Reply, ScriptRequest } from "@turnwise/testing";
 import { defineTool, type Tool } from "@turnwise/tools";
 import type { WorkerSetup } from "./cluster.ts";
 
@@ -36,7 +37,13 @@ async function untilReleased(conversationId: string): Promise<void> {
   while (!existsSync(join(folder, `release-${conversationId}`))) await setTimeout(20);
 }
 
-const agents = host ? [(await import("@turnwise/testing")).fakeAgent(() => `Agent on ${host.name}`)] : [];
+/** Asked to deploy, it makes that call until it has a result that is no error. */
+function agentScript({ messages }: ScriptRequest): Reply {
+  const isDue = JSON.stringify(messages[0]).includes("deploy") && !messages.some(({ isError }) => isError === false);
+  return isDue ? { calls: [{ shell: "deploy" }] } : `Agent on ${host?.name}`;
+}
+
+const agents = host ? [(await import("@turnwise/testing")).fakeAgent(agentScript)] : [];
 const headers = { "x-worker": String(process.pid) };
 const store = postgresStore(database, { schema });
 const app = new Orchestrator({

@@ -29,7 +29,7 @@ export interface TemporalWorkerOptions extends TemporalOptions {
    * available at start. Workers that share a `name`, by default the machine's, share the work.
    */
   host?: { folders: string[]; name?: string | undefined } | undefined;
-  /** How long a shutdown waits for the step or agent turn in progress, before it interrupts it. Default 30 s. */
+  /** How long a shutdown waits for the step or agent turn in progress, before another goes on. Default 30 s. */
   drainMs?: number | undefined;
   /** Passed to Temporal's worker: `maxConcurrentActivityTaskExecutions` (turns at once; 500), `workflowBundle`… */
   worker?: Partial<WorkerOptions> | undefined;

@@ -15,7 +15,7 @@ export function unusedAnswers({ requests, events }: OpenTurn): RequestRecord[] {
     }
     if (event.type !== "activity.upsert") continue;
     const { id, status, verdict } = event.activity;
-    if (!verdict || (status !== "running" && status !== "denied")) continue;
+    if (!verdict || status === "waiting" || status === "interrupted") continue;
     for (const { request } of unused.values())
       if (request.activityId === id || request.id === verdict.requestId) unused.delete(request.id);
   }

@@ -34,19 +34,20 @@ interface Waiting {
 export function closeDeadWork(turn: ActiveTurn, { keepApprovals }: { keepApprovals: boolean }): Waiting[] {
   const { record, requests } = turn;
   const approvals = [...record.requests.values()].filter(({ request }) => request.kind === "approval");
-  function close(scope: Scope, { entries }: Trail): Waiting[] {
+  function close(scope: Scope, { entries, model }: Trail, parentModel = ""): Waiting[] {
     scope.endItems(turn.port.goesOn ? "discard" : "complete");
     return entries.flatMap((entry) => {
       if (entry.type !== "activity" || isSettled(entry.activity)) return [];
       const { activity, trail } = entry;
-      const inner = trail ? close(scope.child(activity.id), trail) : [];
+      const inner = trail ? close(scope.child(activity.id), trail, model ?? parentModel) : [];
       const asked =
         (activity.status === "waiting" || activity.status === "pending") &&
         approvals.findLast((each) => each.request.activityId === entry.id);
       if (asked && keepApprovals) return { scope, activity, asked };
       if (inner.length > 0) return inner;
       // One that has a verdict has started, and asked for more.
-      const output = asked && !activity.verdict ? NOT_STARTED : trail && workSoFar(scope.child(activity.id), trail);
+      const neverRan = !activity.verdict && (asked || isBeforeGate(turn, activity, model ?? parentModel));
+      const output = neverRan ? NOT_STARTED : trail && workSoFar(scope.child(activity.id), trail);
       scope.upsert(activity.id, { status: "interrupted", output });
       return [];
     });
@@ -123,6 +124,15 @@ async function awaitAnswer(run: Run, { scope, activity, asked }: Waiting): Promi
     scope.upsert(activity.id, { status: "denied", verdict, output: denialText(verdict) });
   else
     scope.upsert(activity.id, { status: "interrupted", output: activity.verdict ? undefined : APPROVED_NOT_STARTED });
+}
+
+/** Whether the call cannot have started. A team's coverage says nothing of its planner's. */
+function isBeforeGate({ services }: ActiveTurn, { kind, status }: Activity, reference: string): boolean {
+  const { provider } = services.targets.find(reference) ?? {};
+  if (!provider || status !== "pending") return false;
+  if (provider.kind === "model") return true;
+  const effect = kind === "command" ? kind : kind === "edit" && "write";
+  return !!effect && !provider.roles && provider.coverage[effect].level === "enforced";
 }
 
 /** A sub-agent's calls are not in its parent's history, and the parent must not have them made twice. */
