@@ -43,9 +43,9 @@ beforeEach(async () => {
 }, 120_000);
 
 /** Sends a turn, and keeps every event that a consumer is shown. */
-function send(steps: string, options: SendOptions & { cwd?: string } = {}) {
+function send(steps: string, { cwd, ...options }: SendOptions & { cwd?: string } = {}) {
   const id = `chat-${++count}`;
-  const chat = cluster.app.conversation({ id, cwd: options.cwd });
+  const chat = cluster.app.conversation({ id, cwd });
   const turn = chat.send(`${id} ${steps}`, options);
   const shown: TurnwiseEvent[] = [];
   const watching = (async () => {
