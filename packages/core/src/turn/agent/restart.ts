@@ -131,7 +131,7 @@ function isBeforeGate({ services }: ActiveTurn, { kind, status }: Activity, refe
   const { provider } = services.targets.find(reference) ?? {};
   if (!provider || status !== "pending") return false;
   if (provider.kind === "model") return true;
-  const effect = kind === "command" ? kind : kind === "edit" && "write";
+  const effect = kind === "command" ? "command" : kind === "edit" && "write";
   return !!effect && !provider.roles && provider.coverage[effect].level === "enforced";
 }
 
