@@ -1,4 +1,4 @@
-import { existsSync, readFileSync, writeFileSync } from "node:fs";
+import { existsSync, readdirSync, readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { expect, test } from "vitest";
 import { scratch, serve, start, turnwise } from "./support.ts";
@@ -28,6 +28,18 @@ test("with no terminal, a write is denied unless --yes is given", async () => {
   expect(existsSync(join(cwd, "a.txt"))).toBe(false);
   expect((await run(server, ["--yes", "Write"], { cwd })).stderr).toContain("✓ fs_write");
   expect(readFileSync(join(cwd, "a.txt"), "utf8")).toBe("A");
+});
+
+test("a CI job works in --cwd, runs only what --allow names, and fails at its limit", async () => {
+  const shell = (command) => ({ calls: [{ shell: command }], usage: { inputTokens: 60, outputTokens: 40 } });
+  const server = await serve([shell("touch a"), shell("touch b && mkdir c"), shell("touch d")]);
+  const [cwd, repo] = [scratch(), scratch()];
+  const flags = ["--cwd", repo, "--allow", "touch *", "--max-tokens", "250", "--max-cost", "1", "--max-time", "5m"];
+  expect(await run(server, [...flags, "Go"], { cwd })).toMatchObject({
+    code: 1,
+    stderr: expect.stringContaining("Error (over-budget): The turn has used 300 tokens of its budget of 250 tokens."),
+  });
+  expect(readdirSync(repo)).toEqual(["a"]);
 });
 
 test("a failure exits with 1 and names its code, and Ctrl+C cancels", async () => {

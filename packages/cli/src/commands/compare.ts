@@ -5,6 +5,7 @@ import { loadSetup } from "../setup.ts";
 import { oneLine, table, warn } from "../terminal/text.ts";
 import { withConfigNames } from "../wording.ts";
 import { withProviderFlags } from "./flags.ts";
+import { budgetOf, withLimitFlags } from "./limits.ts";
 import { promptOf, type Flags as TurnFlags, usage, withApp } from "./run.ts";
 
 interface Flags extends TurnFlags {
@@ -16,7 +17,9 @@ type Attempt = Awaited<ReturnType<Conversation["compare"]>>[number];
 
 export function addCompare(program: Command): void {
   const description = "Send one message to each --model, side by side, each in a copy of this folder";
-  withProviderFlags(program.command("compare").description(description), "repeat it for each one to compare")
+  withLimitFlags(
+    withProviderFlags(program.command("compare").description(description), "repeat it for each one to compare"),
+  )
     .argument("[prompt...]", "the message; piped input is added to it")
     .option("--check <command>", "run this in each folder after the answer")
     .option("--rounds <count>", "how often the check may run; a failure goes back to the model", parseCount)
@@ -41,7 +44,7 @@ async function compare(words: string[], flags: Flags): Promise<void> {
     if (!flags.json) process.stderr.write(`Comparing ${oneLine(models.join(", "), 500)}\n`);
     const check = command === undefined ? undefined : { command, rounds };
     const chat = app.conversation({ id: flags.conversation });
-    const attempts = await chat.compare(prompt, { models, check, signal: stop.signal });
+    const attempts = await chat.compare(prompt, { models, check, budget: budgetOf(flags), signal: stop.signal });
     if (flags.json) {
       const plain = attempts.map(({ conversation, ...rest }) => ({ conversationId: conversation.id, ...rest }));
       process.stdout.write(`${JSON.stringify(plain)}\n`);

@@ -1,6 +1,6 @@
-import { mkdtemp, rm } from "node:fs/promises";
+import { mkdtemp, rm, stat } from "node:fs/promises";
 import { tmpdir } from "node:os";
-import { join } from "node:path";
+import { join, resolve } from "node:path";
 import type { Conversation, Orchestrator } from "@turnwise/core";
 import { isTurnwiseError, TurnwiseError } from "@turnwise/transcript";
 import type { Provider } from "@turnwise/transcript/provider";
@@ -14,8 +14,10 @@ import { terminalHooks } from "../terminal/prompts.ts";
 import { renderer } from "../terminal/render.ts";
 import { printable } from "../terminal/text.ts";
 import { type ProviderFlags, withProviderFlags } from "./flags.ts";
+import { allowRules, budgetOf, type LimitFlags, withLimitFlags } from "./limits.ts";
 
-export interface Flags extends ProviderFlags {
+export interface Flags extends ProviderFlags, LimitFlags {
+  cwd?: string;
   json?: boolean;
   yes?: boolean;
   readOnly?: boolean;
@@ -26,6 +28,7 @@ export interface Flags extends ProviderFlags {
 export function addRun(program: Command): void {
   withTurnFlags(program.command("run").description("Send one message, and print the answer"))
     .argument("[prompt...]", "the message; piped input is added to it")
+    .option("--cwd <folder>", "work in that folder, not in this one")
     .option("--isolate", "work in a copy of this folder, until you merge it")
     .action(run);
 }
@@ -38,7 +41,7 @@ export function addContinue(program: Command): void {
 }
 
 function withTurnFlags(command: Command): Command {
-  return withProviderFlags(command)
+  return withLimitFlags(withProviderFlags(command))
     .option("--json", "print each event as a line of JSON")
     .option("-y, --yes", "approve every action")
     .option("--read-only", "deny every write, and every command that does more than look")
@@ -46,6 +49,9 @@ function withTurnFlags(command: Command): Command {
 }
 
 async function run(words: string[], flags: Flags): Promise<void> {
+  const { cwd } = flags;
+  if (cwd !== undefined && !(await stat(cwd).catch(() => undefined))?.isDirectory())
+    throw usage(`There is no folder ${resolve(cwd)}.`, "Check --cwd.");
   const setup = await loadSetup(flags.config, flags.sandbox);
   const chosen = await chooseProviders(setup, { ...flags, resumes: flags.conversation !== undefined });
   if (chosen.providers.length === 0 && !flags.conversation && !setup.config.model) {
@@ -54,7 +60,7 @@ async function run(words: string[], flags: Flags): Promise<void> {
   const prompt = await promptOf(words, true);
   if (!prompt) throw usage("There is no prompt.", 'Give one, as in turnwise run "Hello", or pipe it in.');
   await withApp(setup, chosen.providers, flags, async (app) => {
-    const chat = app.conversation({ id: flags.conversation, isolate: flags.isolate });
+    const chat = app.conversation({ id: flags.conversation, cwd, isolate: flags.isolate });
     const model = chosen.model ?? ((await chat.info())?.model ? undefined : chosen.defaultModel());
     await converse(chat, prompt, model, flags);
   });
@@ -105,7 +111,9 @@ export async function withApp(
   flags: Flags,
   work: (app: Orchestrator) => Promise<void>,
 ): Promise<void> {
-  const app = await openSession(setup, { ...flags, providers, ...terminalHooks(flags) });
+  // The first match decides, so the user's own rules still hold.
+  const config = { ...setup.config, policy: [...setup.config.policy, ...allowRules(flags)] };
+  const app = await openSession({ ...setup, config }, { ...flags, providers, ...terminalHooks(flags) });
   try {
     await work(app);
   } finally {
@@ -114,7 +122,7 @@ export async function withApp(
 }
 
 async function converse(chat: Conversation, prompt: string, model: string[] | undefined, flags: Flags): Promise<void> {
-  const options = { model, ...(flags.readOnly && { readOnly: true }) };
+  const options = { model, budget: budgetOf(flags), ...(flags.readOnly && { readOnly: true }) };
   const turn = prompt ? chat.send(prompt, options) : chat.continue(options);
   const cancel = (): void => void turn.cancel();
   process.once("SIGINT", cancel).once("SIGTERM", cancel);
