@@ -7,6 +7,7 @@ import { type AgentNeeds, checkAgentNeeds, inOwnHome } from "../agent/confined/o
 import { type AgentOptions, checkDirectory, environmentOf, locate, programStatus, secretsOf } from "../agent/index.ts";
 import { AGENT_OPTIONS } from "../agent/options.ts";
 import { Pool } from "../agent/pool.ts";
+import { agentPricing } from "../agent/prices.ts";
 import { onScratchCopy } from "../agent/scratch.ts";
 import { defineAgent } from "../define.ts";
 import { modelsIn } from "./choices.ts";
@@ -71,10 +72,12 @@ export function acp(options: AcpOptions): AgentProvider {
       images: true,
       files: true,
       sandbox: true,
+      hidesSteps: dialect.name !== "gemini",
       ...dialect.capabilities,
       ...(dialect.modes && { modes: dialect.modes }),
     },
     coverage: dialect.coverage,
+    ...agentPricing(options, { hasNoFigure: dialect.name === "gemini" }),
     status: () => statusOf(agent),
     models: async () => (models ??= await askForModels(agent, listings)),
     secrets: () => [...secretsOf(options), ...(dialect.secrets?.(env) ?? [])],

@@ -16,6 +16,8 @@ export interface RunContext {
   cwd: string;
   dialect: DialectName;
   hostTools: ReadonlySet<string>;
+  /** The model at work, if the agent says. */
+  model?(): string | undefined;
   /** For OpenCode's plugin. */
   guard: Guard;
   /** Whether the instruction files that this call would bring along may be read. */
@@ -139,8 +141,10 @@ export class Run implements Supervisor {
   }
 
   #emit(events: AgentEvent[]): void {
-    const { host, redact } = this.#context;
-    for (const event of events)
-      host.emit(event.type === "notice" ? { ...event, message: redact(event.message) } : event);
+    const { host, redact, model } = this.#context;
+    for (const event of events) {
+      if (event.type === "notice") host.emit({ ...event, message: redact(event.message) });
+      else host.emit(event.type === "step.completed" ? { ...event, model: model?.() } : event);
+    }
   }
 }

@@ -120,6 +120,7 @@ export class Session implements AgentSession {
       dialect,
       ...(dialect === "gemini" &&
         this.#trusted && { mayLoadFor: (call) => mayLoadNestedInstructions(this.#instructionReads, env, cwd, call) }),
+      model: () => this.#choices.model?.current,
       hostTools: this.#tools?.names ?? new Set(),
       redact: (text) => this.#connection.process.redact(text),
     });
@@ -229,7 +230,12 @@ export class Session implements AgentSession {
     const spent =
       totalCostUsd !== undefined && this.state.costUsd !== undefined ? totalCostUsd - this.state.costUsd : 0;
     const usage = { ...run.translator.usageOf(result), ...(spent > 0 && { costUsd: spent }) };
-    this.#host.emit(defined({ type: "step.completed", usage, model: this.#choices.model?.current }));
+    const call = defined({ usage, model: this.#choices.model?.current });
+    this.#host.emit(
+      this.#agent.dialect.name === "gemini" && this.#connection.reportsUsage
+        ? { type: "usage.reported", totals: [call] }
+        : { type: "step.completed", ...call },
+    );
     // The model may never have seen a prompt that was cancelled.
     const told = result.stopReason === "cancelled" ? this.state.instructions : hash;
     this.state = defined({ version: 1, instructions: told, costUsd: totalCostUsd ?? this.state.costUsd });

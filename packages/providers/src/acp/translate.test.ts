@@ -27,6 +27,7 @@ function replay(dialect: keyof typeof files, turn: string) {
 const upsert = (activity: object) => ({ type: "activity.upsert", activity });
 const said = (text: string) => ({ type: "content.delta", text });
 const ended = { type: "item.completed" };
+const step = { type: "step.completed" };
 const changed = (text: string) => upsert({ diffs: [{ path: "/project/a.txt", patch: expect.stringContaining(text) }] });
 const greeting: object[] = [
   { type: "reasoning.delta", text: "Hm" },
@@ -36,12 +37,20 @@ const greeting: object[] = [
 ];
 
 test.each<[keyof typeof files, string, object[]]>([
-  ["gemini", "text", greeting.toSpliced(1, 0, ended)],
+  ["gemini", "text", greeting.toSpliced(1, 0, ended).toSpliced(-1, 0, step)],
   ["opencode", "text", greeting],
   [
     "gemini",
     "command",
-    [said("Running."), ended, upsert({ output: "one\ntwo" }), said("Done."), { usage: { inputTokens: 20 } }],
+    [
+      said("Running."),
+      step,
+      ended,
+      upsert({ output: "one\ntwo" }),
+      said("Done."),
+      step,
+      { usage: { inputTokens: 20 } },
+    ],
   ],
   [
     "opencode",
@@ -52,8 +61,8 @@ test.each<[keyof typeof files, string, object[]]>([
       ...[upsert({ status: "failed", exitCode: 3 }), said("Done."), {}],
     ],
   ],
-  ["gemini", "write", [changed("+hi"), changed("-hi\n+ho"), said("Done."), {}]],
-  ["gemini", "host tool", [said("Done."), {}]],
+  ["gemini", "write", [step, changed("+hi"), step, changed("-hi\n+ho"), said("Done."), step, {}]],
+  ["gemini", "host tool", [step, said("Done."), step, {}]],
   ["opencode", "host tool", [said("Done."), {}]],
   ["opencode", "plan", [{ type: "plan.updated", entries: [{ text: "Look", status: "running" }] }, said("Done."), {}]],
 ])("translates %s's recorded turn: %s", (dialect, turn, expected) => {

@@ -21,6 +21,8 @@ export class Translator {
   readonly #gated = new Set<string>();
   #item: { itemId: string; kind: "content" | "reasoning"; messageId: unknown } | undefined;
   #items = 0;
+  /** How much the model has said since the last report of usage. */
+  #characters = 0;
 
   constructor(dialect: DialectName, hostTools: ReadonlySet<string>) {
     this.#dialect = dialect;
@@ -42,7 +44,7 @@ export class Translator {
         this.unreported = false;
         const { amount, currency } = objectOf(update.cost);
         if (currency === "USD") this.totalCostUsd = numberOf(amount);
-        return [];
+        return this.#dialect === "gemini" ? [this.#geminiStep(numberOf(update.used) ?? 0)] : [];
       }
       case "notice": {
         const message = [update.title, update.description].filter(Boolean).join(": ");
@@ -99,6 +101,13 @@ export class Translator {
     });
   }
 
+  /** Gemini gives only the sum of a call's input and output. The prompt's result corrects this guess at the split. */
+  #geminiStep(used: number): AgentEvent {
+    const outputTokens = Math.min(used, Math.ceil(this.#characters / 4));
+    this.#characters = 0;
+    return { type: "step.completed", ...(used > 0 && { usage: { inputTokens: used - outputTokens, outputTokens } }) };
+  }
+
   #chunk(kind: "content" | "reasoning", { content, messageId, _meta }: JsonObject): AgentEvent[] {
     let text = textOf(objectOf(content).text);
     if (text === "") return [];
@@ -114,6 +123,7 @@ export class Translator {
       }
     }
     this.unreported = true;
+    this.#characters += text.length;
     // Gemini sends whole thoughts, trimmed, which would run together.
     const whole = this.#dialect === "gemini" && kind === "reasoning";
     const ended = !whole && this.#item?.kind === kind && this.#item.messageId === messageId ? [] : this.endItem();

@@ -2,6 +2,7 @@ import { homedir } from "node:os";
 import type { Environment, ProgramOptions } from "@turnwise/process";
 import type { OptionNames } from "@turnwise/transcript/options";
 import type { Launcher } from "@turnwise/transcript/sandbox";
+import type { Price } from "../http/price.ts";
 
 export type { Environment, Program } from "@turnwise/process";
 
@@ -14,11 +15,14 @@ export interface AgentOptions extends ProgramOptions {
    * By default it may only if the user has trusted it in the agent, or says so when asked.
    */
   trustProject?: boolean | undefined;
+  /** By model name. They win over the agent's own figure and the price table; `false` turns cost off. */
+  prices?: Record<string, Price> | false | undefined;
 }
 
 export const AGENT_OPTIONS: OptionNames<AgentOptions> = {
   id: true,
   trustProject: true,
+  prices: true,
   command: true,
   args: true,
   env: true,

@@ -25,6 +25,7 @@ import {
 } from "../agent/index.ts";
 import { Limits } from "../agent/limits.ts";
 import { AGENT_OPTIONS } from "../agent/options.ts";
+import { agentPricing } from "../agent/prices.ts";
 import { secretsInFiles } from "../agent/stored-secrets.ts";
 import { Channel, streamJson } from "./channel.ts";
 import { confinedSetup } from "./confined.ts";
@@ -95,6 +96,7 @@ export function claudeCode(options: ClaudeCodeOptions = {}): AgentProvider {
       sandbox: true,
     },
     coverage,
+    ...agentPricing(options),
     status: async () => ({ ...(await programStatus(program, options, () => isSignedIn(options))), ...limits.status() }),
     models: () => listModels(options, track),
     open: (opening, host) => open(options, opening, host, { track, limits }),

@@ -33,11 +33,12 @@ test("a recorded turn gives each text once, its command, plan and edit, and no a
     ],
     others: [
       step(100, 7, { cacheReadTokens: 60 }),
+      step(10, 5),
       { entries: [{ text: "Look", status: "pending" }] },
       step(10, 5),
       step(10, 5),
       step(10, 5),
-      step(10, 5, { costUsd: expect.any(Number) }),
+      { totals: [step(140, 27, { costUsd: expect.any(Number) })] },
     ],
   });
 });

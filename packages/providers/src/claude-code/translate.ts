@@ -1,18 +1,18 @@
 /** What Claude Code's messages mean. No I/O: frames go in, and events come out. */
-import { addUsage, type Usage } from "@turnwise/transcript";
 import type { AgentEvent } from "@turnwise/transcript/provider";
 import { nest } from "../agent/index.ts";
 import type { Calls } from "./calls.ts";
 import { blocksOf } from "./history.ts";
 import type { ApiUsage, Block, Frame, StreamEvent } from "./protocol.ts";
 import { kindOf } from "./tools.ts";
-import { remainingUsage, stepUsage } from "./usage.ts";
+import { stepUsage, totalsOf } from "./usage.ts";
 
 /** The message that the main agent is streaming. A sub-agent's messages arrive whole. */
 interface Stream {
   messageId: string | undefined;
   model: string | undefined;
   usage: ApiUsage;
+  reported?: boolean;
   /** By index: each block that is shown, as an item or an activity. */
   blocks: Map<number, { id: string; isCall: boolean; done: boolean }>;
 }
@@ -20,8 +20,8 @@ interface Stream {
 export class Translator {
   readonly #calls: Calls;
   #stream: Stream | undefined;
-  /** What the steps since the last result reported. */
-  #counted: Usage = {};
+  /** The id of each sub-agent's latest message. */
+  readonly #nestedMessages = new Map<string, string | undefined>();
   #lastItem = 0;
 
   constructor(calls: Calls) {
@@ -35,7 +35,10 @@ export class Translator {
       case "assistant":
         // A made-up message holds an error, which the result repeats.
         if (frame.message?.model === "<synthetic>") return [];
-        return blocksOf(frame.message?.content).flatMap((block) => this.#whole(block, frame));
+        return [
+          ...this.#nestedStep(frame),
+          ...blocksOf(frame.message?.content).flatMap((block) => this.#whole(block, frame)),
+        ];
       case "user":
         return blocksOf(frame.message?.content).flatMap((block) => this.#calls.end(block, frame.tool_use_result));
       case "task_started":
@@ -51,7 +54,7 @@ export class Translator {
           { type: "notice", code: "agent-compacted", level: "info", message: "Claude Code compacted its context." },
         ];
       case "result":
-        return this.#lastStep(frame);
+        return this.#endResult(frame);
       default:
         return [];
     }
@@ -88,7 +91,7 @@ export class Translator {
         return [];
       case "message_stop": {
         const abandoned = frame.abandoned_blocks ?? event.abandoned_blocks;
-        return abandoned ? abandon(stream, abandoned.from_block_index) : [];
+        return abandoned ? abandon(stream, abandoned.from_block_index) : this.#endStep();
       }
       default:
         return [];
@@ -112,22 +115,28 @@ export class Translator {
     return events.map((event) => nest(parents, event));
   }
 
-  /** A step is reported when the next begins, so that the last one can carry the cost. */
+  /** A stream that breaks off has no end, and is reported when the next begins. */
   #endStep(): AgentEvent[] {
-    if (!this.#stream) return [];
-    const usage = stepUsage(this.#stream.usage);
-    this.#counted = addUsage(this.#counted, usage);
-    return [{ type: "step.completed", usage, model: this.#stream.model }];
+    const stream = this.#stream;
+    if (!stream || stream.reported) return [];
+    stream.reported = true;
+    return [{ type: "step.completed", usage: stepUsage(stream.usage), model: stream.model }];
   }
 
-  #lastStep({ model_usage_since_last_result: models = {} }: Frame): AgentEvent[] {
-    const events: AgentEvent[] =
-      Object.keys(models).length > 0
-        ? [{ type: "step.completed", usage: remainingUsage(models, this.#counted), model: this.#stream?.model }]
-        : this.#endStep();
+  /** A sub-agent's message comes once for each block. Its output is not yet counted there, and the result adds it. */
+  #nestedStep({ message, parent_tool_use_id: parent }: Frame): AgentEvent[] {
+    if (!parent || !message?.usage || this.#nestedMessages.get(parent) === message.id) return [];
+    this.#nestedMessages.set(parent, message.id);
+    const step = { type: "step.completed", usage: stepUsage(message.usage), model: message.model } as const;
+    return [nest(this.#calls.within(parent), step)];
+  }
+
+  #endResult({ model_usage_since_last_result: models = {} }: Frame): AgentEvent[] {
+    const events = this.#endStep();
+    const totals = totalsOf(models);
     this.#stream = undefined;
-    this.#counted = {};
-    return events;
+    this.#nestedMessages.clear();
+    return totals.length > 0 ? [...events, { type: "usage.reported", totals }] : events;
   }
 
   #newItemId(): string {

@@ -1,4 +1,4 @@
-import { addUsage, type Usage } from "@turnwise/transcript";
+import type { Usage } from "@turnwise/transcript";
 import type { ApiUsage, ModelUsage } from "./protocol.ts";
 
 /** Anthropic counts cached tokens on top of the input, and we count them inside it. */
@@ -10,21 +10,17 @@ export function stepUsage(usage: ApiUsage): Usage {
 }
 
 /**
- * What a result reports beyond the steps that were counted: the last step, sub-agents, side requests and the cost.
- * `total_cost_usd` and `modelUsage` are of no use here, as they cover the session's whole life.
+ * Claude Code's own count since its last result, with sub-agents, side requests and the cost. `total_cost_usd` and
+ * `modelUsage` are of no use here, as they cover the session's whole life.
  */
-export function remainingUsage(sinceLastResult: Record<string, ModelUsage>, counted: Usage): Usage {
-  let rest: Usage = {};
-  for (const model of Object.values(sinceLastResult)) {
+export function totalsOf(sinceLastResult: Record<string, ModelUsage>): { model: string; usage: Usage }[] {
+  return Object.entries(sinceLastResult).map(([model, used]) => {
     const tokens = stepUsage({
-      input_tokens: model.inputTokens,
-      output_tokens: model.outputTokens,
-      cache_read_input_tokens: model.cacheReadInputTokens,
-      cache_creation_input_tokens: model.cacheCreationInputTokens,
+      input_tokens: used.inputTokens,
+      output_tokens: used.outputTokens,
+      cache_read_input_tokens: used.cacheReadInputTokens,
+      cache_creation_input_tokens: used.cacheCreationInputTokens,
     });
-    rest = addUsage(rest, { ...tokens, reasoningTokens: model.thinkingTokens || undefined, costUsd: model.costUSD });
-  }
-  for (const key of Object.keys(rest) as (keyof Usage)[])
-    rest[key] = Math.max(0, (rest[key] ?? 0) - (counted[key] ?? 0));
-  return rest;
+    return { model, usage: { ...tokens, reasoningTokens: used.thinkingTokens || undefined, costUsd: used.costUSD } };
+  });
 }

@@ -3,6 +3,7 @@ import { checkOptionNames } from "@turnwise/transcript/options";
 import type { AgentProvider, Coverage } from "@turnwise/transcript/provider";
 import { type AgentOptions, environmentOf, programStatus, secretsOf } from "../agent/index.ts";
 import { AGENT_OPTIONS } from "../agent/options.ts";
+import { agentPricing } from "../agent/prices.ts";
 import { secretsInFiles } from "../agent/stored-secrets.ts";
 import { isSignedIn, listModels, listSessions, loadSession } from "./catalog.ts";
 import { eraseSession } from "./erase.ts";
@@ -72,6 +73,7 @@ export function codex(given: CodexOptions = {}): AgentProvider {
       modes,
     },
     coverage,
+    ...agentPricing(options, { hasNoFigure: true }),
     status: async () => ({
       ...(await programStatus(program, options, () => pool.use(isSignedIn))),
       ...limits.status(),

@@ -92,7 +92,14 @@ function startThread(
   );
   // Ours would otherwise replace the user's own.
   const developerInstructions = [config.developer_instructions, instructions].filter(Boolean).join("\n\n") || undefined;
-  return server.request("thread/start", { ...settings, model, developerInstructions, dynamicTools });
+  // Without raw events, Codex tells what a model call used only once the actions that it called have ended.
+  return server.request("thread/start", {
+    ...settings,
+    model,
+    developerInstructions,
+    dynamicTools,
+    experimentalRawEvents: true,
+  });
 }
 
 async function resumeThread(server: AppServer, settings: JsonObject, threadId: string): Promise<Opened> {

@@ -32,6 +32,7 @@ export interface Params {
   delta?: string;
   summaryIndex?: number;
   plan?: { step: string; status: string }[];
+  usage?: Tokens | null;
   tokenUsage?: { total: Tokens; last: Tokens };
   error?: TurnError;
   willRetry?: boolean;

@@ -132,6 +132,7 @@ export class CodexSession implements AgentSession {
 
   async #start(run: Run, { input, model, settings }: PromptOptions): Promise<void> {
     const { defaults } = this.#setup;
+    this.#translator.defaultModel = model === undefined ? defaults.model : undefined;
     const effort = settings.effort && (await this.#fitEffort(settings.effort, model ?? defaults.model));
     // Codex keeps these for later turns, so a default has to be stated too. Restating them all takes it time.
     const collaborationMode = {

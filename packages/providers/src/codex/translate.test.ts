@@ -69,8 +69,12 @@ test("usage that is sent again is not counted again, and what is unknown is skip
   send("turn/started", { turn: { id: "now" } });
   expect([report("earlier", 500, 50), report("now", 510, 55), report("now", 510, 55)]).toEqual([
     [],
+    [{ ...step(10, 5), afterCalls: true }],
+    [{ type: "step.completed", afterCalls: true }],
+  ]);
+  expect([send("rawResponse/completed", { turnId: "now", usage: last }), report("now", 520, 60)]).toEqual([
     [step(10, 5)],
-    [{ type: "step.completed" }],
+    [],
   ]);
   expect([send("thread/novelty", {}), send("item/completed", { item: { type: "novelty", id: "n" } })]).toEqual([
     [],

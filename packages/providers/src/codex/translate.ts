@@ -24,11 +24,14 @@ export interface Thread {
   actions: Map<string, Item>;
   lastText?: string;
   total?: Tokens;
+  reportsResponses?: boolean;
 }
 
 export class Translator {
   readonly root: Thread;
   readonly threads = new Map<string, Thread>();
+  /** Codex's own choice, while the prompt names no model. */
+  defaultModel: string | undefined;
 
   readonly #redact: (text: string) => string;
 
@@ -51,6 +54,10 @@ export class Translator {
     return method === "turn/completed" ? [...events, ...endTurn(thread, params, this.#redact)] : events;
   }
 
+  #named(step: AgentEvent): AgentEvent {
+    return step.type === "step.completed" && this.defaultModel ? { ...step, model: this.defaultModel } : step;
+  }
+
   #within(thread: Thread, method: string, params: Params): AgentEvent[] {
     const { item, itemId = "", delta = "" } = params;
     switch (method) {
@@ -71,8 +78,10 @@ export class Translator {
         return method === "item/started" ? startItem(thread, item) : completeItem(thread, item);
       case "turn/plan/updated":
         return [{ type: "plan.updated", entries: (params.plan ?? []).map(planEntry) }];
+      case "rawResponse/completed":
+        return countResponse(thread, params).map((step) => this.#named(step));
       case "thread/tokenUsage/updated":
-        return countTokens(thread, params);
+        return countTokens(thread, params).map((step) => this.#named(step));
       case "error":
         return params.willRetry && params.error ? retry(thread, this.#redact(failureOf(params.error).message)) : [];
       case "warning":
@@ -194,23 +203,34 @@ function retry(thread: Thread, message: string): AgentEvent[] {
   return [...discarded, { type: "notice", code: "retry", level: "warning", message }];
 }
 
+/** It comes as the model's response ends, but only in a thread that this process started. */
+function countResponse(thread: Thread, { usage, turnId }: Params): AgentEvent[] {
+  if (turnId !== thread.turnId) return [];
+  thread.reportsResponses = true;
+  return [stepOf((key) => usage?.[key] ?? 0)];
+}
+
 /** Codex repeats `last` on resume and when a response has no usage, so a step is the change in `total`. */
 function countTokens(thread: Thread, { tokenUsage, turnId }: Params): AgentEvent[] {
-  if (!tokenUsage) return [];
+  if (!tokenUsage || thread.reportsResponses) return [];
   const { total, last } = tokenUsage;
   const before = thread.total;
   thread.total = total;
   if (turnId !== thread.turnId) return [];
   const change = (key: keyof Tokens): number => (before ? (total[key] ?? 0) - (before[key] ?? 0) : (last[key] ?? 0));
-  if (change("inputTokens") + change("outputTokens") <= 0) return [{ type: "step.completed" }];
+  return [{ ...stepOf(change), afterCalls: true }];
+}
+
+function stepOf(count: (key: keyof Tokens) => number): Extract<AgentEvent, { type: "step.completed" }> {
+  if (count("inputTokens") + count("outputTokens") <= 0) return { type: "step.completed" };
   const usage: Usage = {
-    inputTokens: change("inputTokens"),
-    outputTokens: change("outputTokens"),
-    cacheReadTokens: change("cachedInputTokens"),
-    reasoningTokens: change("reasoningOutputTokens"),
-    ...(change("cacheWriteInputTokens") > 0 && { cacheWriteTokens: change("cacheWriteInputTokens") }),
+    inputTokens: count("inputTokens"),
+    outputTokens: count("outputTokens"),
+    cacheReadTokens: count("cachedInputTokens"),
+    reasoningTokens: count("reasoningOutputTokens"),
+    ...(count("cacheWriteInputTokens") > 0 && { cacheWriteTokens: count("cacheWriteInputTokens") }),
   };
-  return [{ type: "step.completed", usage }];
+  return { type: "step.completed", usage };
 }
 
 function planEntry({ step, status }: { step: string; status: string }): PlanEntry {

@@ -42,6 +42,7 @@ export function google(options: GoogleOptions = {}): ModelProvider {
     capabilities: { tools: true, images: true, files: true, output: true },
     status: () => statusOf(models),
     models,
+    pricing: async (model = defaultModel) => (model ? prices.pricing(model) : undefined),
     contextTokens: async (model = defaultModel) =>
       (await prices.contextTokens(model)) ?? listed.find((known) => known.id === model)?.contextTokens,
     vendorTools: (given) => vendor.describeTools(given),

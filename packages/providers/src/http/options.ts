@@ -1,14 +1,9 @@
 import { type JsonObject, TurnwiseError } from "@turnwise/transcript";
 import { checkOptionNames, type OptionNames } from "@turnwise/transcript/options";
 import type { Environment } from "../agent/options.ts";
+import { checkPrices, type Price } from "./price.ts";
 
-/** US dollars per million tokens. Cache reads and writes default to the price of input. */
-export interface Price {
-  input: number;
-  output: number;
-  cacheRead?: number | undefined;
-  cacheWrite?: number | undefined;
-}
+export type { Price };
 
 /** What every HTTP adapter takes. */
 export interface HttpModelOptions {
@@ -62,14 +57,7 @@ export function checkModelOptions<Options extends HttpModelOptions>(
   own: OptionNames<Omit<NoInfer<Options>, keyof HttpModelOptions>>,
 ): void {
   checkOptionNames<HttpModelOptions>(where, options, { ...HTTP_OPTIONS, ...own });
-  for (const [model, price] of Object.entries(options?.prices || {})) {
-    checkOptionNames(`The price of ${JSON.stringify(model)}`, price, {
-      input: true,
-      output: true,
-      cacheRead: true,
-      cacheWrite: true,
-    });
-  }
+  checkPrices(options?.prices);
 }
 
 /** The first of these that is set, without the spaces and quotes that a shell or an env file may leave on it. */

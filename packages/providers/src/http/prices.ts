@@ -54,6 +54,12 @@ export class Prices {
     return costUsd === undefined ? result : { ...result, usage: { ...usage, costUsd } };
   }
 
+  /** Whether `add` would find a price for this model, if the service bills nothing itself. */
+  async pricing(model: string): Promise<"priced" | "unpriced"> {
+    const { usage } = await this.add<{ usage: Usage }>(model, { usage: { inputTokens: 1, outputTokens: 1 } });
+    return usage.costUsd === undefined ? "unpriced" : "priced";
+  }
+
   async contextTokens(model: string | undefined): Promise<number | undefined> {
     if (this.#options.contextTokens || !model) return this.#options.contextTokens;
     return (await this.#known(model))?.contextTokens ?? (await this.#lookUp(model, {}))?.model.context_window;

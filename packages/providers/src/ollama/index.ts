@@ -8,6 +8,7 @@ import { badResponse, streamCut } from "../http/errors.ts";
 import { defined, listOf, merge, numberOf, objectOf, textOf } from "../http/json.ts";
 import { reportUnusable } from "../http/notices.ts";
 import { checkModelOptions, type VendorModelOptions, variable } from "../http/options.ts";
+import { isLocal } from "../http/price.ts";
 import { Prices } from "../http/prices.ts";
 import type { Call } from "../http/service.ts";
 import { isEmbedder, lookupTimeoutMs, noModels, soleModel, statusOf, withDefault } from "../http/status.ts";
@@ -108,6 +109,12 @@ export function ollama(options: OllamaOptions = {}): OllamaProvider {
     models: () => models(),
     secrets: () => endpoint.secrets(),
     close: () => endpoint.close(),
+
+    async pricing(model = defaultModel) {
+      // A local server passes its cloud models on to ollama.com.
+      if (isLocal(endpoint.url) && !/[-:]cloud$/.test(model ?? "")) return "free";
+      return model ? prices.pricing(model) : undefined;
+    },
 
     /** A failure is left for the step to report, where a retry or a fallback can follow. */
     contextTokens: (model) =>

@@ -12,6 +12,7 @@ import { defined, listOf, numberOf, objectOf, textOf } from "../http/json.ts";
 import { reportUnusable } from "../http/notices.ts";
 import type { VendorModelOptions } from "../http/options.ts";
 import { checkModelOptions } from "../http/options.ts";
+import { isLocal } from "../http/price.ts";
 import { listedAt, Prices } from "../http/prices.ts";
 import type { Call } from "../http/service.ts";
 import { isEmbedder, lookupTimeoutMs, soleModel, statusOf, withDefault } from "../http/status.ts";
@@ -132,6 +133,12 @@ export function chatProvider(
         if (windowIn(error)) windows.set(model, windowIn(error));
         throw error;
       }
+    },
+
+    async pricing(model = defaultModel) {
+      if (isLocal(endpoint.url)) return "free";
+      // OpenRouter says what it billed with each answer.
+      return model && dialect !== dialects.openrouter ? prices.pricing(model) : undefined;
     },
 
     /** Asks the server nothing: not every one lists its models, and a turn should cost one request. */

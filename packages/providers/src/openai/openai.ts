@@ -46,6 +46,7 @@ export function openai(options: OpenAIOptions = {}): ModelProvider {
     capabilities: { tools: true, images: true, files: true, output: true },
     status: () => statusOf(models),
     models,
+    pricing: async (model = defaultModel) => (model ? prices.pricing(model) : undefined),
     contextTokens: (model = defaultModel) => prices.contextTokens(model),
     vendorTools: (given) => vendor.describeTools(given),
     secrets: () => service.secrets(),

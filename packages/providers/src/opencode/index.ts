@@ -19,6 +19,7 @@ import { trustsProject } from "../agent/opencode/project.ts";
 import { storedSessions } from "../agent/opencode/sessions.ts";
 import { AGENT_OPTIONS } from "../agent/options.ts";
 import { Pool } from "../agent/pool.ts";
+import { agentPricing } from "../agent/prices.ts";
 import { onScratchCopy } from "../agent/scratch.ts";
 import { listModels } from "./catalog.ts";
 import { Server } from "./server.ts";
@@ -62,6 +63,7 @@ export function opencode(options: AgentOptions = {}): AgentProvider {
       modes: ["build", "plan"],
     },
     coverage,
+    ...agentPricing(options),
     status: () => onScratchCopy(options, scratchEnvironment, (copy) => programStatus(program, copy)),
     models,
     // A turn is about to start, and will use the same server.

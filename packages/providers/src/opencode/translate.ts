@@ -126,7 +126,7 @@ export class Translator {
     if (!model || this.#done.has(id)) return [];
     if (part.type === "step-finish") {
       this.#done.add(id);
-      return [defined({ type: "step.completed", model, usage: usageOf(part) })];
+      return [defined({ type: "step.completed", model, usage: usageOf(part), afterCalls: true })];
     }
     if (this.#done.has(messageId)) return [];
     if (part.type === "tool") return this.#tool(id, part, sessionId);

@@ -2,6 +2,7 @@ import { checkOptionNames } from "@turnwise/transcript/options";
 import type { AgentProvider, ModelInfo } from "@turnwise/transcript/provider";
 import { type AgentOptions, environmentOf, programStatus, secretsOf, windowFrom } from "../agent/index.ts";
 import { AGENT_OPTIONS } from "../agent/options.ts";
+import { agentPricing } from "../agent/prices.ts";
 import { defineAgent } from "../define.ts";
 import { type Dialect, ompDialect, piDialect } from "./dialects.ts";
 import type { Rpc } from "./rpc.ts";
@@ -61,6 +62,7 @@ function provider(dialect: Dialect, given: AgentOptions): AgentProvider {
       needsFetch: dialect.id === "omp",
     },
     coverage: dialect.coverage,
+    ...agentPricing(given),
     status: () => programStatus(dialect.program, options(), signedIn),
     models,
     contextTokens: windowFrom(models),

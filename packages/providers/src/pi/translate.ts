@@ -186,5 +186,5 @@ function compacted(frame: z.infer<typeof compaction> | undefined): AgentEvent[] 
     level: "info",
     message: "The agent summarized its older history.",
   };
-  return usage ? [notice, { type: "step.completed", usage }] : [notice];
+  return usage ? [notice, { type: "step.completed", usage, aside: true }] : [notice];
 }
