@@ -1,3 +1,4 @@
+import type { Anthropic } from "@anthropic-ai/sdk";
 import type { JsonObject } from "@turnwise/transcript";
 import type { ModelRequest } from "@turnwise/transcript/provider";
 import type { Emit } from "../http/answer.ts";
@@ -80,7 +81,7 @@ export function messagesRequest(request: ModelRequest, target: Target, emit: Emi
     thinking: thinking.config,
     output_config: format || thinking.effort ? { format, effort: thinking.effort } : undefined,
     temperature,
-  };
+  } satisfies { [Field in keyof Anthropic.MessageCreateParams | "temperature"]?: unknown };
 }
 
 function byBudget(

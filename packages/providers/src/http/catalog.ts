@@ -1,6 +1,6 @@
 /**
- * What hosted models take, hold and cost, from the catalog of `@earendil-works/pi-ai` (MIT, © Mario Zechner). The build
- * copies in these lists alone, each as a file of its own, so that users install none of that package's SDKs.
+ * What hosted models take, hold and cost, from the catalog of `@earendil-works/pi-ai`. The build copies in these lists
+ * alone, each as a file of its own, so that users install none of that package's SDKs.
  */
 import { EFFORTS } from "../effort.ts";
 import type { Price } from "./options.ts";
@@ -33,6 +33,7 @@ interface Vendor {
   load(): Promise<Record<string, Entry>>;
 }
 
+/*! The model lists are from @earendil-works/pi-ai, copyright Mario Zechner, under the MIT License. */
 const vendors: Record<string, Vendor> = {
   anthropic: {
     host: /^api\.anthropic\.com$/,

@@ -1,5 +1,6 @@
 import type { JsonObject, Part } from "@turnwise/transcript";
 import type { Message, ModelRequest } from "@turnwise/transcript/provider";
+import type { OpenAI } from "openai";
 import type { Emit } from "../http/answer.ts";
 import { dataUrl, hasText, inputOf, isFilled, ownData, readable, resultText, sendable } from "../http/history.ts";
 import { parseJson, textOf, toJson } from "../http/json.ts";
@@ -37,7 +38,7 @@ export function responsesRequest(request: ModelRequest, provider: string, model:
     temperature,
     max_output_tokens: settings.maxOutputTokens && Math.max(16, settings.maxOutputTokens),
     text: output && { format: { type: "json_schema", ...answerFormat(output) } },
-  };
+  } satisfies { [Field in keyof OpenAI.Responses.ResponseCreateParams]?: unknown };
 }
 
 /** Sends requests that begin alike to one cache: the steps of a conversation, and those of its forks. */

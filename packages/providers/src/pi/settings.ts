@@ -38,13 +38,18 @@ export class Selection {
     if (reference !== undefined && reference !== this.#model) await this.#setModel(reference, model === undefined);
     const knownEffort = LEVELS.find((level) => level === effort);
     const level = knownEffort === "none" ? "off" : (knownEffort ?? this.#initial.thinkingLevel);
-    if (level !== undefined && level !== this.#level) await this.#rpc.request("set_thinking_level", { level });
-    this.#level = level;
+    if (level !== undefined && level !== this.#level) {
+      await this.#rpc.request("set_thinking_level", { level });
+      // Pi takes the nearest level that the model has, and says nothing.
+      this.#level = (knownEffort && (await this.#rpc.state()).thinkingLevel) || level;
+    }
 
     const { name } = this.#rpc.dialect.program;
     const notices = ignoredSettings(name, settings);
-    if (!effort || knownEffort) return notices;
-    const message = `${name} has no effort "${effort}". It takes ${LEVELS.join(", ")}.`;
+    if (!effort || (knownEffort && level === this.#level)) return notices;
+    const message = knownEffort
+      ? `${name} has no effort "${effort}" for this model, so it is "${this.#level === "off" ? "none" : this.#level}".`
+      : `${name} has no effort "${effort}". It takes ${LEVELS.join(", ")}.`;
     return [...notices, { type: "notice", code: "setting-ignored", level: "warning", message }];
   }
 
