@@ -53,6 +53,8 @@ export interface Item {
   id: string;
   status?: string;
   text?: string;
+  /** Of a message: `commentary` or `final_answer`. */
+  phase?: string | null;
   summary?: string[];
   content?: unknown[];
   command?: string;

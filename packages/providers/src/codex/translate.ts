@@ -23,6 +23,8 @@ export interface Thread {
   /** Actions that have not ended. */
   actions: Map<string, Item>;
   lastText?: string;
+  /** Set from a final answer until the next input, with the ids of the commentary that came in between. */
+  afterthoughts?: Set<string>;
   total?: Tokens;
   reportsResponses?: boolean;
 }
@@ -63,7 +65,7 @@ export class Translator {
     switch (method) {
       case "item/agentMessage/delta":
       case "item/plan/delta":
-        return stream(thread, "content.delta", itemId, delta);
+        return stream(thread, thread.afterthoughts?.has(itemId) ? "reasoning.delta" : "content.delta", itemId, delta);
       case "item/reasoning/summaryTextDelta":
       case "item/reasoning/textDelta":
         return stream(thread, "reasoning.delta", itemId, delta);
@@ -75,6 +77,7 @@ export class Translator {
       case "item/completed":
         if (!item) return [];
         this.#link(thread, item);
+        notePhase(thread, item);
         return method === "item/started" ? startItem(thread, item) : completeItem(thread, item);
       case "turn/plan/updated":
         return [{ type: "plan.updated", entries: (params.plan ?? []).map(planEntry) }];
@@ -121,7 +124,7 @@ export class Translator {
 }
 
 function startTurn(thread: Thread, { turn }: Params): AgentEvent[] {
-  Object.assign(thread, { turnId: turn?.id, expected: false, lastText: undefined });
+  Object.assign(thread, { turnId: turn?.id, expected: false, lastText: undefined, afterthoughts: undefined });
   if (!thread.parent || !turn) return [];
   thread.parents = [...thread.parent.parents, turn.id];
   const input = { message: thread.task };
@@ -156,6 +159,13 @@ function stream(thread: Thread, type: "content.delta" | "reasoning.delta", itemI
   return [{ type, itemId, text }];
 }
 
+/** The last message counts as the answer, so commentary that follows the answer is shown as reasoning. */
+function notePhase(thread: Thread, { type, id, phase }: Item): void {
+  if (type === "userMessage") thread.afterthoughts = undefined;
+  else if (phase === "final_answer") thread.afterthoughts ??= new Set();
+  else if (phase === "commentary") thread.afterthoughts?.add(id);
+}
+
 function startItem(thread: Thread, item: Item): AgentEvent[] {
   const call = callOf(item);
   if (!call) return [];
@@ -169,6 +179,7 @@ function completeItem(thread: Thread, item: Item): AgentEvent[] {
   if (item.type === "contextCompaction") {
     return [{ type: "notice", code: "agent-compacted", level: "info", message: "Codex compacted its context." }];
   }
+  if (thread.afterthoughts?.has(item.id)) return completeText(thread, "reasoning", item.id, item.text ?? "");
   if (item.type === "agentMessage" || item.type === "plan") {
     thread.lastText = item.text;
     return completeText(thread, "content", item.id, item.text ?? "");
