@@ -6,7 +6,7 @@ import { anthropic } from "@turnwise/providers/anthropic";
 import { openaiCompatible } from "@turnwise/providers/openai";
 import { fakeAgent, fakeModel, scriptedServer } from "@turnwise/testing";
 import { describe, expect, onTestFinished, test, vi } from "vitest";
-import { call, never, nextRequest, open, refund, refundTool, setUp, tool } from "./support.ts";
+import { call, never, nextRequest, open, refund, refundTool, setUp, tool, until } from "./support.ts";
 
 const usage = { inputTokens: 60, outputTokens: 40, costUsd: 0.1 };
 const working = () => ({ ...call("work"), usage });
@@ -128,6 +128,22 @@ test("a turn that another process takes up keeps its budget and its count", asyn
   await app.requests.answer(id, { decision: "allow" });
   expect(await codeOf(chat.turn(turn.id))).toBe("over-budget");
   expect(model.requests).toHaveLength(1);
+});
+
+test("an agent's turn that a restart cut off keeps its count, and the time between is not counted", async () => {
+  vi.useFakeTimers({ toFake: ["Date"], shouldAdvanceTime: true });
+  onTestFinished(() => void vi.useRealTimers());
+  const store = { ...memoryStore(), close: async () => {} };
+  const first = fakeAgent([working(), { text: "Thinking", hold: true }], { id: "busy" });
+  const before = open({ store, providers: [first], tools: [tool("work", () => "ok")] });
+  const turn = before.conversation({ id: "c" }).send("Go", { budget: { tokens: 250, ms: 600_000 } });
+  await until(() => first.requests.length === 2);
+  await before.close();
+  vi.setSystemTime(Date.now() + 3_600_000);
+  const { app, provider } = looping(fakeAgent, { store });
+  await app.recover({ continue: true });
+  expect((await app.conversation({ id: "c" }).turn(turn.id).result).error.message).toContain("300 tokens");
+  expect(provider.requests).toHaveLength(2);
 });
 
 test("a sub-agent's calls count, and the agent's own total corrects its steps", async () => {

@@ -455,6 +455,19 @@ test("no folder is left behind by a conversation, a fork or a comparison that co
   expect([await files.isolated(), (await store.list()).items.length]).toEqual([[], 1]);
 });
 
+test.each(["compare", "conversation"])("the attempts of a comparison share the budget given to %s()", async (where) => {
+  const model = fakeModel(() => ({ ...call("missing"), usage: { inputTokens: 100, outputTokens: 0 } }));
+  const { app, cwd } = project({ providers: [model] });
+  const budgetFor = (name) => (name === where ? { tokens: 950 } : undefined);
+  const chat = app.conversation({ cwd, budget: budgetFor("conversation") });
+  const compare = () => chat.compare("Go", { models: ["fake", "fake"], budget: budgetFor("compare") });
+  expect((await compare()).map(({ result }) => result.error?.code)).toEqual(["over-budget", "over-budget"]);
+  const calls = model.requests.length;
+  expect(calls).toBeOneOf([10, 11]);
+  await compare();
+  expect(model.requests.length > calls).toBe(where === "compare");
+});
+
 test("a signal cancels every attempt of a comparison", async () => {
   const { chat, cwd, read } = project();
   const controller = new AbortController();

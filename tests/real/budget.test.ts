@@ -57,3 +57,23 @@ test.each(Object.keys(factories))(
     expect(done.usage.costUsd).toBeCloseTo(0.22);
   },
 );
+
+test("a sub-agent of Claude Code is stopped by its turn's budget, at the table's prices", async () => {
+  const usage = { inputTokens: 100_000, outputTokens: 1 };
+  const input = { description: "Helper", prompt: "Loop.", subagent_type: "general-purpose", run_in_background: false };
+  let calls = 0;
+  const server = await scriptedServer(
+    () => ({ calls: [calls++ === 0 ? { name: "Agent", input } : { shell: `touch ${calls}` }], usage }),
+    { strict: false },
+  );
+  const agent = await realAgent("claude-code", server);
+  const app = new Orchestrator({ providers: [claudeCode(agent.options)], approve: () => ({ decision: "allow" }) });
+  onTestFinished(async () => {
+    await app.close();
+    await Promise.all([server.close(), agent.close()]);
+  });
+  const chat = app.conversation({ cwd: agent.cwd, budget: { tokens: 250_000, costUsd: 100 } });
+  const { error, usage: used } = await chat.send("Go").result;
+  expect([error?.code, calls, used.inputTokens]).toEqual(["over-budget", 3, 300_000]);
+  expect(used.costUsd).toBeGreaterThan(0.1);
+});

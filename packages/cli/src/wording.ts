@@ -7,7 +7,7 @@ export function withConfigNames(message: string): string {
     .replace(/See app\.policy\.explain\(.*?\)\. /, "")
     .replace(/allowUnenforced: (\[.*?\])/, "`allow_unenforced = $1` in turnwise.toml")
     .replace("call continue() with a new `budget`", "send another message with a higher limit")
-    .replace("Give its provider `prices` (0 for a free model), or limit", "Use another model, or limit")
+    .replace("Give its provider `prices`", "Give its agent or endpoint `prices` in turnwise.toml")
     .replace("`trustProject: true` on the provider", "`trust_project = true` for that agent in turnwise.toml")
     .replace("`inheritEnv: true`", "`inherit_env = true` for that agent in turnwise.toml");
 }

@@ -26,6 +26,6 @@ export function agentOverrides({ agents }: Config): Record<string, AgentOptions>
   return Object.fromEntries(Object.entries(agents).map(([id, entry = {}]) => [id, agentOptions(entry)]));
 }
 
-function agentOptions({ env, trust_project, inherit_env }: AgentEntry): AgentOptions {
-  return { env, trustProject: trust_project, inheritEnv: inherit_env };
+function agentOptions({ env, prices, trust_project, inherit_env }: AgentEntry): AgentOptions {
+  return { env, prices, trustProject: trust_project, inheritEnv: inherit_env };
 }

@@ -144,9 +144,17 @@ export function configSchema(folder: string, env: Environment) {
     .transform((value) => (/^\.\.?[/\\]/.test(value) ? resolve(folder, value) : value));
   const program = { args: z.array(expanded).optional(), env: variables, cwd: path.optional() };
 
+  const dollars = z.number().nonnegative();
+  const price = table({
+    input: dollars,
+    output: dollars,
+    cache_read: dollars.optional(),
+    cache_write: dollars.optional(),
+  }).transform(({ cache_read, cache_write, ...rest }) => ({ ...rest, cacheRead: cache_read, cacheWrite: cache_write }));
+  const prices = z.record(z.string(), price).optional();
   const access = { trust_project: z.boolean().optional(), inherit_env: z.boolean().optional() };
-  const agent = table({ id, name: text.optional(), command, ...program, ...access });
-  const builtInAgent = table({ env: variables, ...access }).optional();
+  const agent = table({ id, name: text.optional(), command, ...program, ...access, prices });
+  const builtInAgent = table({ env: variables, ...access, prices }).optional();
   const endpoint = table({
     id,
     base_url: expanded.pipe(webAddress),
@@ -154,6 +162,7 @@ export function configSchema(folder: string, env: Environment) {
     headers: variables,
     model: text.optional(),
     context_tokens: count.optional(),
+    prices,
   });
   const server = table({
     command: command.optional(),

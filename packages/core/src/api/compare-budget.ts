@@ -19,6 +19,7 @@ export async function chargeAttempts(
     spent = { ...addSpend(spent, attempt), ms: Math.max(spent.ms, attempt.ms) };
   }
   if (spent === NOTHING) return;
-  await store.post(sourceId, { type: "record", id: longId(), events: [{ type: "budget.charged", spent }] });
-  await engine.wake(sourceId);
+  await engine.post(sourceId, { type: "record", id: longId(), events: [{ type: "budget.charged", spent }] });
+  // The next `compare()` copies the log, so the charge has to be there. A running turn logs it at once.
+  if ((await store.get(sourceId))?.status === "idle") await engine.settled(sourceId);
 }

@@ -43,6 +43,7 @@ export function fromAISDK(given: AISDKModel, options: AISDKOptions = {}): ModelP
     id,
     capabilities: { tools: true, images: true, files: true, output: true, ...givenOptions(options.capabilities) },
     models: async () => [{ id: modelId, isDefault: true }],
+    pricing: async () => (/^(ollama|lm-?studio)/.test(model.provider) ? "free" : prices.pricing(modelId)),
     contextTokens: () => prices.contextTokens(modelId),
     vendorTools: (vendorOptions) => vendor.describeTools(vendorOptions),
     secrets: () => secrets,
