@@ -16,13 +16,14 @@ let temporal: Client;
 let count = 0;
 const held = new Set<string>();
 
-/** A prompt is a conversation's id and then its steps: each a tool, or `hold`, which streams and stalls the first time. */
+/** A prompt is a conversation's id and then its steps: each a tool, or `hold` or `spent`, which stall or fail the first time. */
 function script({ prompt, messages }: ScriptRequest) {
   const results = messages.filter(({ role }) => role === "tool").length;
   const step = prompt.split(" ")[results + 1];
-  if (step && step !== "hold") return { calls: [{ name: step, input: {} }] };
+  if (step && step !== "hold" && step !== "spent") return { calls: [{ name: step, input: {} }] };
   if (!step || held.has(prompt)) return "Confidential answer";
   held.add(prompt);
+  if (step === "spent") return { fault: { status: 429, code: "insufficient_quota", headers: { "retry-after": "1" } } };
   return { text: "Confidential answer", hold: true as const };
 }
 
@@ -111,6 +112,25 @@ test("runs a turn on a worker, holds nothing at an approval, and keeps content o
   collect(histories);
   expect(payloads.join()).toContain(sent.id);
   expect(payloads.join()).not.toMatch(/Confidential|guarded/);
+});
+
+test("a turn waits on Temporal's timer, for its time and then for a quota, and holds up no other", async () => {
+  const at = new Date(Date.now() + 3000);
+  const sent = send("quick spent", { at, waitForQuota: true });
+  const chat = cluster.app.conversation({ id: sent.id });
+  const tomorrow = chat.send("tomorrow", { at: new Date(Date.now() + 86_400_000) });
+  expect(await chat.send("now").text()).toBe("Confidential answer");
+  expect((await cluster.app.tasks.waiting()).map(({ id }) => id)).toContain(tomorrow.id);
+
+  expect(await sent.turn.result).toMatchObject({ text: "Confidential answer" });
+  const [started, waiting, resumed] = await Promise.all(
+    ["turn.started", "turn.waiting", "turn.resumed"].map(sent.sees),
+  );
+  expect([started.at >= +at, resumed.at >= waiting.until]).toEqual([true, true]);
+  expect(sent.runs().map(({ tool }) => tool)).toEqual(["quick"]);
+  await tomorrow.cancel();
+  expect(await tomorrow.result).toMatchObject({ status: "cancelled" });
+  await workflowEnds(sent);
 });
 
 test("a worker killed in mid-stream: another asks the model again", async () => {

@@ -155,6 +155,28 @@ test("continue() goes on from the turn that ran last, and never waits again", as
   expect(continued.map(({ options }) => options)).toEqual([{ readOnly: true }, { actor: "later" }]);
 });
 
+test("a fork has a turn that waited where it ran, and none that still waits", async () => {
+  const { app, chat } = setUp(() => "OK.");
+  const [later, now] = [chat.send("Later", { at: inHours(1) }), chat.send("Now")];
+  await now.result;
+  const inputsIn = async (options) =>
+    (await (await chat.fork(options)).state()).turns.map(({ input }) => input[0].text);
+  expect(await inputsIn({})).toEqual(["Now"]);
+  pass(2);
+  await app.recover();
+  await later.result;
+  expect([await inputsIn({ before: later.id }), await inputsIn({ before: now.id })]).toEqual([["Now"], []]);
+});
+
+test("the time that a turn waits is not taken from its budget", async () => {
+  const { app, chat } = setUp(account(1));
+  const turn = chat.send("Work", { waitForQuota: true, budget: { ms: 60_000 } });
+  await firstWaiting(app);
+  pass(1.1);
+  await app.recover();
+  expect(await turn.text()).toBe("Done.");
+});
+
 test("a turn that waited for quota repeats no call, and is asked again after the messages that overtook it", async () => {
   const pay = vi.fn(() => "Paid");
   const rest = account(1);

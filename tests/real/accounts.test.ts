@@ -5,6 +5,7 @@ import { scriptedServer } from "@turnwise/testing";
 import { expect, onTestFinished, test, vi } from "vitest";
 import { realAgent } from "./support/agents.ts";
 
+const waitFor = (check) => vi.waitUntil(check, { timeout: 60_000, interval: 20 });
 const HOUR = 3_600_000;
 const unified = "anthropic-ratelimit-unified";
 
@@ -74,4 +75,18 @@ test.each(Object.keys(agents))("%s: a second account takes over, and the first r
   vi.setSystemTime(Date.now() + 2 * HOUR);
   expect(await chat.send("Again").text()).toBe("From home.");
   expect(servers[0].requests).toHaveLength(asked);
+});
+
+test("a turn waits for Codex's reset, and goes on without running its command again", async () => {
+  const { app, chat, servers, spentFor } = await setUp("codex", ["work"]);
+  const { resetsAt, reply } = spentFor(3 * HOUR);
+  servers[0].script([count, reply, "Done."]);
+  const turn = chat.send("Count", { waitForQuota: true });
+  const { waitsUntil } = await waitFor(async () => (await app.tasks.waiting())[0]);
+  expect(Math.round((waitsUntil - resetsAt) / 1000)).toBe(1);
+
+  vi.setSystemTime(waitsUntil);
+  await app.recover();
+  expect(await turn.result).toMatchObject({ text: "Done.", activities: [{ status: "completed" }] });
+  expect(JSON.stringify(servers[0].requests.at(-1).messages).match(/7391/g)).toHaveLength(1);
 });

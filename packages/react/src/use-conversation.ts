@@ -6,7 +6,7 @@ import { useClient } from "./provider.tsx";
 
 /** The functions keep their identity while the id does. They reject as the client's do. */
 export interface UseConversation extends ConversationView {
-  /** Whether a turn is queued, running or waiting for an answer. */
+  /** Whether a turn is queued, running or waiting for an answer. One that waits for a time does not count. */
   running: boolean;
   send(input: Input, options?: SendOptions): ReturnType<Client["send"]>;
   steer(input: Input): Promise<void>;
@@ -37,7 +37,9 @@ export function useConversation(conversationId: string): UseConversation {
     }),
     [client, conversationId],
   );
-  const running = view.state.turns.some(({ status }) => status === "queued" || status === "running");
+  const running = view.state.turns.some(
+    ({ status, waitsUntil }) => status === "running" || (status === "queued" && waitsUntil === undefined),
+  );
   return { ...view, running, ...actions };
 }
 

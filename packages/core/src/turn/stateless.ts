@@ -130,6 +130,7 @@ async function callModel<Result extends { usage?: Usage }>(
   { turn, onFailure, signal = turn?.info.signal ?? new AbortController().signal }: CallOptions,
   call: (target: Target<ModelProvider>, signal: AbortSignal) => Promise<Result>,
 ): Promise<Result> {
+  if (listOf(reference).length > 1) await services.targets.rests.refresh();
   const targets = services.targets.inOrder(listOf(reference));
   for (;;) {
     const target = targets.shift() as Target;

@@ -89,7 +89,9 @@ export const aiSdkRoutes: Route[] = [
       const head = await headOf(call.access, call.params.id);
       if (!(await call.access.find(head))) return undefined;
       const { chat } = await call.access.open(head, "view");
-      const running = (await chat.state()).turns.find(({ status }) => status === "running" || status === "queued");
+      const running = (await chat.state()).turns.find(
+        ({ status, waitsUntil }) => status === "running" || (status === "queued" && waitsUntil === undefined),
+      );
       return running && respond(call, { turn: { chat, turnId: running.id, after: 0 }, detach: true });
     },
   }),

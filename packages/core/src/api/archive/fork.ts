@@ -1,5 +1,5 @@
 import { resolve } from "node:path";
-import { type EventBody, isTurnEnd } from "@turnwise/transcript";
+import { type EventBody, isTurnEnd, type TurnwiseEvent } from "@turnwise/transcript";
 import { checkOptionNames, type Optional } from "@turnwise/transcript/options";
 import type { ConversationInfo, NewConversation } from "@turnwise/transcript/store";
 import { conflict, invalidInput, notFound } from "../../errors.ts";
@@ -33,7 +33,7 @@ export async function fork(
   if (before !== undefined && through !== undefined)
     throw invalidInput("A fork has both `before` and `through`.", "Give one.");
   const log = await store.read(source.id);
-  const order = log.filter(({ type }) => type === "turn.queued").map(({ turnId }) => turnId);
+  const order = turnOrder(log);
   const mark = before ?? through;
   if (mark !== undefined && !order.includes(mark)) throw notFound("turn", mark);
 
@@ -78,6 +78,25 @@ export async function fork(
     model: edited?.type === "turn.started" && !edited.route && edited.model.length > 0 ? edited.model : source.model,
   });
   return how ? copying.catch((error) => abandon(services, id, error)) : copying;
+}
+
+/** Turns as they were sent, except that one sent with `at` comes after those that ran before it. */
+function turnOrder(log: readonly TurnwiseEvent[]): (string | undefined)[] {
+  const order: (string | undefined)[] = [];
+  const timed = new Set<string | undefined>();
+  let lastStarted: string | undefined;
+  for (const event of log) {
+    const { turnId } = event;
+    if (event.type === "turn.queued") order.push(turnId);
+    if (event.type === "turn.queued" && event.options.at !== undefined) timed.add(turnId);
+    if (event.type !== "turn.started") continue;
+    if (timed.has(turnId)) {
+      order.splice(order.lastIndexOf(turnId), 1);
+      order.splice(order.lastIndexOf(lastStarted) + 1, 0, turnId);
+    }
+    lastStarted = turnId;
+  }
+  return order;
 }
 
 /** Isolated forks that all start from one snapshot: all of them, or none. */
