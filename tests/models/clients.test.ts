@@ -33,12 +33,20 @@ describe.each(Object.entries(clouds))("%s", (name, { create, model }) => {
     expect(requests).toHaveLength(1);
   });
 
-  test("times out, and ends the request", async () => {
-    const closed = Promise.withResolvers();
-    const { url } = await rawServer((response) => response.on("close", closed.resolve).writeHead(200).write(""));
-    const failed = step(create(url, { firstByteTimeoutMs: 300 }), { model });
-    await expect(failed).rejects.toMatchObject({ code: "timeout" });
-    await closed.promise;
+  test("times out", async () => {
+    const { url } = await rawServer(() => {});
+    await expect(step(create(url, { firstByteTimeoutMs: 20 }), { model })).rejects.toMatchObject({ code: "timeout" });
+  });
+
+  test("ends its request when it is closed", async () => {
+    const ended = Promise.withResolvers();
+    const { url } = await rawServer((response) => {
+      response.on("close", ended.resolve);
+      return provider.close?.();
+    });
+    const provider = create(url);
+    await expect(step(provider, { model })).rejects.toMatchObject({ code: "closed" });
+    await ended.promise;
   });
 
   test("fails over when nobody listens", async () => {

@@ -3,9 +3,10 @@ import { Orchestrator, type OrchestratorOptions } from "@turnwise/core";
 import { fromAISDK } from "@turnwise/providers/ai-sdk";
 import { scriptedServer } from "@turnwise/testing";
 import { defineTool } from "@turnwise/tools";
+import type { Plugin } from "@turnwise/transcript/plugin";
 import { describe, expect, onTestFinished, test } from "vitest";
 import { page, searches } from "./searches.ts";
-import { rawServer, wires } from "./support.ts";
+import { rawServer, sse, wires } from "./support.ts";
 
 const lookup = defineTool({ name: "lookup", description: "Look up", execute: () => "ok" });
 
@@ -15,12 +16,12 @@ function appWith(options: OrchestratorOptions) {
   return app;
 }
 
-/** A service that answers every request with a search. */
-async function searching(reply: string) {
+/** A service that gives these replies, and then the last again. */
+async function searching(...replies: string[]) {
   const bodies: Record<string, unknown>[] = [];
   const { url } = await rawServer((response, _request, body) => {
     bodies.push(JSON.parse(body));
-    response.writeHead(200, { "content-type": "text/event-stream" }).end(reply);
+    response.writeHead(200, { "content-type": "text/event-stream" }).end(replies[bodies.length - 1] ?? replies.at(-1));
   });
   return { url, bodies };
 }
@@ -94,8 +95,8 @@ test("the policy explains the gap, and the host may accept it", async () => {
   const { coverage, unenforced } = app.policy.explain("anthropic");
   expect([coverage.network.level, coverage.write.level, unenforced.length]).toEqual(["observed", "enforced", 1]);
   await expect(app.models.chat("anthropic", "Tides?")).rejects.toMatchObject({ code: "policy-not-enforced" });
-  expect((await appWith({ providers, policy, allowUnenforced: ["anthropic"] }).chat("Tides?")).status).toBe(
-    "completed",
+  expect(await appWith({ providers, policy, allowUnenforced: ["anthropic"] }).chat("Tides?")).toBe(
+    "High tide is at noon.",
   );
 });
 
@@ -104,6 +105,64 @@ test("a turn that may make no call is offered none of the vendor's tools", async
   const app = appWith({ providers: [wires.anthropic.create(url, { vendorOptions: { tools: [tool] } })] });
   await app.chat("Tides?", { settings: { toolChoice: "none" } });
   expect(bodies[0]?.tools).toMatchObject([{ name: "lookup" }]);
+});
+
+test("a search whose result comes after the host's call is one activity", async () => {
+  const message = (stop_reason: string, ...content: object[]) => sse({ type: "message", content, stop_reason });
+  const search = { type: "server_tool_use", id: "srvtoolu_1", name: "web_search", input: { query: "tides" } };
+  const failure = { type: "web_search_tool_result_error", error_code: "unavailable" };
+  const { url, bodies } = await searching(
+    message("tool_use", search, { type: "tool_use", id: "toolu_1", name: "lookup", input: {} }),
+    message(
+      "end_turn",
+      { type: "web_search_tool_result", tool_use_id: search.id, content: failure },
+      { type: "text", text: "No luck." },
+    ),
+  );
+  const app = appWith({ providers: [wires.anthropic.create(url, { vendorOptions: { tools: [tool] } })] });
+  expect((await app.conversation().send("Tides?").result).activities).toMatchObject([
+    { name: "web_search", status: "failed", output: failure },
+    { name: "lookup", status: "completed" },
+  ]);
+  expect(bodies[1]?.messages).toMatchObject([
+    {},
+    { content: [search, { name: "lookup" }] },
+    { content: [{ type: "tool_result" }] },
+  ]);
+});
+
+test("Gemini gets the parts of its built-in tools back", async () => {
+  const answer = (...parts: object[]) => sse({ candidates: [{ content: { parts }, finishReason: "STOP" }] });
+  const builtIn = [
+    { executableCode: { code: "print(2)" }, thoughtSignature: "signed" },
+    { codeExecutionResult: { outcome: "OUTCOME_OK", output: "2" } },
+  ];
+  const { url, bodies } = await searching(
+    answer(...builtIn, { functionCall: { name: "lookup" } }),
+    answer({ text: "Two." }),
+  );
+  const app = appWith({ providers: [wires.google.create(url, { vendorOptions: { tools: [{ codeExecution: {} }] } })] });
+  const { activities } = await app.conversation().send("Count.").result;
+  expect(activities).toMatchObject([{ name: "codeExecution", output: "2" }, { name: "lookup" }]);
+  expect(bodies[1]).toMatchObject({
+    contents: [{}, { parts: [...builtIn, { functionCall: { name: "lookup" } }] }, {}],
+    toolConfig: { includeServerSideToolInvocations: true },
+  });
+});
+
+test("a plugin's own call is offered none of the vendor's tools", async () => {
+  const { url, bodies } = await searching(reply);
+  const providers = [wires.anthropic.create(url, { vendorOptions: { tools: [tool] } })];
+  let host: Parameters<NonNullable<Plugin["setup"]>>[0];
+  const plugin: Plugin = {
+    name: "asker",
+    setup(given) {
+      host = given;
+    },
+    admit: async (turn) => void (await host.models.chat("anthropic", "Is this in order?", { turn })),
+  };
+  await appWith({ providers, plugins: [plugin] }).chat("Tides?");
+  expect(bodies.map(({ tools }) => tools !== undefined)).toEqual([false, true]);
 });
 
 test("erasing a turn takes its sources", async () => {

@@ -126,7 +126,9 @@ function stream(answer: Answer, body: Json): ReturnType<Wire["stream"]> {
       ...halves(argumentsOf(call)).map((text) => chunk({ tool_calls: [{ index, function: { arguments: text } }] })),
     ]),
   ];
-  const usage = body.stream_options?.include_usage ? [sse({ ...head, choices: [], usage: usageOf(answer) })] : [];
+  // Mistral sends its usage unasked.
+  const hasUsage = body.stream_options?.include_usage || /stral/.test(body.model);
+  const usage = hasUsage ? [sse({ ...head, choices: [], usage: usageOf(answer) })] : [];
   return { content, ending: [chunk({}, finishOf(answer)), ...usage, "data: [DONE]\n\n"] };
 }
 

@@ -98,15 +98,17 @@ function Failure({ error: { code, message, remedy } }: { error: ErrorInfo }): Re
   );
 }
 
-/** What the model was given to quote, with those that its answer cites first. */
+/** What the model was given to quote or found with its vendor's tools, with those that its answer cites first. */
 function Sources({ turn, answer }: { turn: TurnState; answer: string }): ReactNode {
-  const sources = turn.entries.flatMap((entry) =>
+  const found = (turn.sources ?? []).map((source, index) => ({ ...source, id: String(index + 1) }));
+  const given = turn.entries.flatMap((entry) =>
     entry.type === "marker" && entry.event.type === "context.added"
       ? entry.event.sections.flatMap((section) => section.sources ?? [])
       : [],
   );
+  const sources = [...found, ...given];
   if (sources.length === 0) return null;
-  const cited = sources.filter(({ id }) => answer.includes(id));
+  const cited = [...found, ...given.filter(({ id }) => answer.includes(id))];
   const summary = (
     <>
       <BookOpen />{" "}
