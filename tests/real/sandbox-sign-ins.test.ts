@@ -13,6 +13,7 @@ import { sandbox } from "@turnwise/process/sandbox";
 import { acp } from "@turnwise/providers/acp";
 import { claudeCode } from "@turnwise/providers/claude-code";
 import { codex } from "@turnwise/providers/codex";
+import { opencode } from "@turnwise/providers/opencode";
 import { pi } from "@turnwise/providers/pi";
 import { scriptedServer } from "@turnwise/testing";
 import { expect, onTestFinished, test } from "vitest";
@@ -69,6 +70,17 @@ const agents = {
       "openai-codex": { type: "oauth", access, refresh, expires: EXPIRED, accountId: "a1" },
     }),
     files: {},
+  },
+  // Nothing can make it renew a sign-in, so this one is still good.
+  opencode: {
+    make: opencode,
+    model: "openai/gpt-5.5",
+    token: jwt,
+    path: ".local/share/opencode/auth.json",
+    signIn: () => ({
+      openai: { type: "oauth", access: jwt("REAL-access-1", LATER), refresh, expires: LATER, accountId: "a1" },
+    }),
+    files: { ".config/opencode/opencode.json": "{}" },
   },
   gemini: {
     make: (options) => acp({ ...options, id: "gemini" }),
@@ -134,38 +146,45 @@ async function vendors(scripted: string, token: string) {
 const { TURNWISE_MATRIX } = process.env;
 const names = TURNWISE_MATRIX === "full" ? Object.keys(agents) : ["claude-code", "codex"];
 
-test.each(names as (keyof typeof agents)[])("%s has its expired sign-in renewed outside, once", async (name) => {
-  const { make, model, token, path, signIn, files } = agents[name];
-  const server = await scriptedServer([{ calls: [{ shell: "sh try.sh" }] }, "Signed in."]);
-  const { renewals, env } = await vendors(server.url, token("REAL-access-1", LATER));
-  const agent = await realAgent(name, server);
-  const { home, cwd, options } = agent;
-  for (const [file, content] of Object.entries({
-    ...files,
-    [path]: JSON.stringify(signIn(token(`REAL-access-0-${name}`, EXPIRED))),
-  })) {
-    mkdirSync(dirname(join(home, file)), { recursive: true });
-    writeFileSync(join(home, file), content, { mode: 0o600 });
-  }
-  const keyless = Object.entries(options.env).filter(([variable]) => !/_KEY$|_BASE_URL$/.test(variable));
-  const provider = make({ ...options, env: { ...Object.fromEntries(keyless), ...env } });
-  const [dir, asked] = [folder(), [] as unknown[]];
-  writeFileSync(join(cwd, "try.sh"), `{ env; grep -rIh -e REAL- -e placeholder ~ ${dir}; } > seen.txt; exit 0`);
-  const app = new Orchestrator({
-    providers: [provider],
-    sandbox: sandbox({ dir }),
-    policy: [{ effect: "command", decision: "allow" }],
-    approve: ({ actions }) => void asked.push(actions) ?? { decision: "deny" },
-  });
-  onTestFinished(async () => {
-    await app.close();
-    await Promise.all([server.close(), agent.close()]);
-  });
+test.each(names as (keyof typeof agents)[])(
+  "%s uses a sign-in that stays outside, and is renewed there",
+  async (name) => {
+    const { make, model, token, path, signIn, files } = agents[name];
+    // For this model Pi marks its optional inputs as required, which a `shell` call would fill with text.
+    const call = name === "pi" ? { name: "bash", input: { command: "sh try.sh" } } : { shell: "sh try.sh" };
+    const server = await scriptedServer([{ calls: [call] }, "Signed in."]);
+    const { renewals, env } = await vendors(server.url, token("REAL-access-1", LATER));
+    const agent = await realAgent(name, server);
+    const { home, cwd, options } = agent;
+    for (const [file, content] of Object.entries({
+      ...files,
+      [path]: JSON.stringify(signIn(token(`REAL-access-0-${name}`, EXPIRED))),
+    })) {
+      mkdirSync(dirname(join(home, file)), { recursive: true });
+      writeFileSync(join(home, file), content, { mode: 0o600 });
+    }
+    const keyless = Object.entries(options.env).filter(
+      ([variable]) => !/_KEY$|DEFAULT_PLUGINS|_BASE_URL$/.test(variable),
+    );
+    const provider = make({ ...options, env: { ...Object.fromEntries(keyless), ...env } });
+    const [dir, asked] = [folder(), [] as unknown[]];
+    writeFileSync(join(cwd, "try.sh"), `{ env; grep -rIh -e REAL- -e placeholder ~ ${dir}; } > seen.txt; exit 0`);
+    const app = new Orchestrator({
+      providers: [provider],
+      sandbox: sandbox({ dir }),
+      policy: [{ effect: "command", decision: "allow" }],
+      approve: ({ actions }) => void asked.push(actions) ?? { decision: "deny" },
+    });
+    onTestFinished(async () => {
+      await app.close();
+      await Promise.all([server.close(), agent.close()]);
+    });
 
-  const result = await app.conversation({ cwd, model: `${provider.id}/${model}` }).send("Go.").result;
-  expect([result.error, result.text, asked]).toEqual([undefined, "Signed in.", []]);
-  expect(renewals).toEqual([true]);
-  expect(readFileSync(join(home, path), "utf8")).toContain("REAL-access-1");
-  const seen = readFileSync(join(cwd, "seen.txt"), "utf8");
-  expect([seen.includes("placeholder"), seen.includes("REAL-")]).toEqual([true, false]);
-});
+    const result = await app.conversation({ cwd, model: `${provider.id}/${model}` }).send("Go.").result;
+    expect([result.error, result.text, asked]).toEqual([undefined, "Signed in.", []]);
+    expect(renewals).toEqual(name === "opencode" ? [] : [true]);
+    expect(readFileSync(join(home, path), "utf8")).toContain("REAL-access-1");
+    const seen = readFileSync(join(cwd, "seen.txt"), "utf8");
+    expect([seen.includes("placeholder"), seen.includes("REAL-")]).toEqual([true, false]);
+  },
+);

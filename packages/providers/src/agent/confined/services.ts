@@ -51,6 +51,8 @@ export async function servicesOf(
     for (const [name, value] of Object.entries(file)) {
       const vendor = Object.hasOwn(VENDORS, name) ? name : SETTINGS[name];
       if (vendor) add(vendor, JSON.stringify({ [name]: value }));
+      // OpenCode takes a ChatGPT sign-in to ChatGPT, and Pi takes it to the API.
+      if (name === "openai" && objectOf(value).type === "oauth") add("openai-codex", JSON.stringify(value));
     }
     const providers = objectOf(file.providers ?? file.provider ?? file.model_providers);
     for (const [name, value] of Object.entries(providers)) add(name, JSON.stringify(value));
