@@ -70,7 +70,9 @@ export class Courier {
       this.#running = undefined;
       if (this.#closing) return;
       const dueMs = this.#fresh.length > 0 ? pauseMs : Math.max(this.#searchAt - Date.now(), pauseMs);
-      this.#timer = setTimeout(() => this.#run(), dueMs).unref();
+      this.#timer = setTimeout(() => this.#run(), dueMs);
+      // A script that ends without `close()` still gives its last events one try.
+      if (dueMs > 0) this.#timer.unref();
     });
   }
 

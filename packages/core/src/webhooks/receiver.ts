@@ -7,7 +7,7 @@ export const POST_TIMEOUT_MS = 15_000;
 const DOWN = [429, 502, 503, 504];
 
 /** Why a post failed. Unless the receiver `isDown`, it may take other events. */
-export interface Failure {
+interface Failure {
   error: TurnwiseError;
   isDown: boolean;
 }
