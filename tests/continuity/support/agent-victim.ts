@@ -1,0 +1,27 @@
+// A host that runs one turn of a real agent, allows what it asks, and kills itself at a given tick.
+import { writeSync } from "node:fs";
+import { Orchestrator } from "@turnwise/core";
+import { sqliteStore } from "@turnwise/core/sqlite";
+import { claudeCode } from "@turnwise/providers/claude-code";
+import { codex } from "@turnwise/providers/codex";
+
+const { database, name, agent, dieAt } = JSON.parse(process.argv[2] as string);
+const provider = (name === "codex" ? codex : claudeCode)(agent.options);
+const app = new Orchestrator({ providers: [provider], store: sqliteStore(database), approve: "inbox" });
+const print = (line: object) => writeSync(1, `${JSON.stringify(line)}\n`);
+let ticks = 0;
+function tick(line: object) {
+  print({ ...line, tick: ++ticks });
+  if (ticks === dieAt) process.kill(process.pid, "SIGKILL");
+}
+
+app.on("event", async (event) => {
+  // How many deltas there are depends on timing.
+  if (event.type.endsWith(".delta")) return;
+  tick({ event });
+  if (event.type !== "request.opened") return;
+  await app.requests.answer(event.request.id, { decision: "allow" });
+  tick({ answered: event.request.id });
+});
+await app.conversation({ id: "c", cwd: agent.cwd, model: agent.reference }).send("Go", { key: "job" }).result;
+await app.close();
