@@ -8,9 +8,9 @@ import * as fc from "fast-check";
 import { describe, expect, onTestFinished, test } from "vitest";
 import { scratch, start } from "../continuity/support/child.ts";
 import { expectKept, expectWellFormed } from "../continuity/support/invariants.ts";
-import { agentOn, type Name } from "../continuity/support/providers.ts";
+import { agentNames, agentOn, type Name } from "../continuity/support/providers.ts";
 
-const { TURNWISE_CRASH_POINTS = "1" } = process.env;
+const { TURNWISE_CRASH_POINTS = "1", TURNWISE_MATRIX } = process.env;
 const points = await fc.sample(fc.noBias(fc.nat(9999)), { seed: 21, numRuns: Number(TURNWISE_CRASH_POINTS) });
 const commands = ["echo one >> rows", "echo two >> rows"];
 const usage = { inputTokens: 1000, outputTokens: 100 };
@@ -22,17 +22,83 @@ function careful({ messages }: ScriptRequest) {
   return command ? { text: "Next.", calls: [{ shell: command }], usage } : { text: "Done.", usage };
 }
 
-async function runVictim(name: Name, dieAt?: number) {
+async function setUp(name: Name) {
   const server = await scriptedServer(careful);
   const agent = await agentOn(name, server);
   onTestFinished(async () => void (await Promise.all([server.close(), agent.close()])));
-  const database = join(scratch, `${crypto.randomUUID()}.db`);
+  return { server, agent, database: join(scratch, `${crypto.randomUUID()}.db`) };
+}
+
+function open(agent, database: string) {
+  const app = new Orchestrator({ providers: [agent.create()], store: sqliteStore(database), approve: "inbox" });
+  onTestFinished(() => app.close());
+  return app;
+}
+
+async function runVictim(name: Name, dieAt?: number) {
+  const { server, agent, database } = await setUp(name);
   const victim = start("agent-victim.ts", { database, name, agent, dieAt });
   return { server, agent, database, exit: await victim.ended, lines: victim.lines };
 }
 
-describe.each(["codex", "claude-code"] as const)("%s", (name) => {
+/** Goes on in a new orchestrator. `lines` is what the last host had shown. */
+async function expectNothingLost({ server, agent, database, lines }) {
+  const app = open(agent, database);
+  const chat = app.conversation({ id: "c", model: agent.reference });
+  const [before, pending] = [await chat.events(), await app.requests.list()];
+  const callsBefore = server.requests.length;
+
+  await app.recover({ continue: true });
+  for (const { id } of pending) expect(await app.requests.answer(id, { decision: "allow" })).toBe(true);
+  const turn = chat.send("Go", { key: "job" });
+  for await (const event of turn)
+    if (event.type === "request.opened") await app.requests.answer(event.request.id, { decision: "allow" });
+  const result = await turn.result;
+  const log = await chat.events();
+  expect([result.status, result.text, (await chat.state()).turns.length]).toEqual(["completed", "Done.", 1]);
+  expectKept(
+    lines.flatMap(({ event }) => event ?? []),
+    log,
+  );
+  expectWellFormed(log);
+
+  const file = join(agent.cwd, "rows");
+  const rows = existsSync(file) ? readFileSync(file, "utf8").split("\n") : [];
+  const requests = log.flatMap(({ type, request }) => (type === "request.opened" ? request : []));
+  for (const command of commands) {
+    const runs = rows.filter((row) => row === command.split(" ")[1]).length;
+    const asked = requests.filter(({ title }) => title === command);
+    const calls = result.activities.filter(({ title, verdict }) => title === command && verdict);
+    // Each is asked about once and started once. Only one that the kill met as it ran may have left no row.
+    expect(["1 completed 1", "1 interrupted 0", "1 interrupted 1"]).toContain(
+      `${asked.length} ${calls.map(({ status }) => status)} ${runs}`,
+    );
+  }
+  const heard = JSON.stringify(server.requests.slice(callsBefore).map(({ messages }) => messages));
+  expect(heard).not.toMatch(/doesn't want to|aborted by user|was denied|rejected/i);
+
+  // A call to the model that is under way at the kill has not reported its cost to anyone.
+  const unreported = server.requests.length - result.usage.inputTokens / usage.inputTokens;
+  const last = before.findLast(({ type }) => /^(request\.|activity\.upsert)/.test(type));
+  // Oh My Pi and OpenCode report a call's cost only after its tools.
+  const isAtGate = last?.type.startsWith("request.") && !/^(omp|opencode)\//.test(agent.reference);
+  expect(isAtGate ? [0] : [0, 1]).toContain(unreported);
+}
+
+// Gemini CLI gets its history as text in a prompt, which this script does not read.
+describe.each<Name>(
+  TURNWISE_MATRIX === "full" ? agentNames.filter((name) => name !== "gemini") : ["codex", "claude-code"],
+)("%s", (name) => {
   let whole = [];
+
+  test("goes on after close() at an open approval", async () => {
+    const { server, agent, database } = await setUp(name);
+    const first = open(agent, database);
+    first.conversation({ id: "c", cwd: agent.cwd, model: agent.reference }).send("Go", { key: "job" });
+    await new Promise((opened) => first.on("request.opened", opened));
+    await first.close();
+    await expectNothingLost({ server, agent, database, lines: [] });
+  });
 
   test("runs to its end when left alone", async () => {
     const { exit, lines } = await runVictim(name);
@@ -45,47 +111,8 @@ describe.each(["codex", "claude-code"] as const)("%s", (name) => {
     // The last few ticks may not come, as an agent reports a call's progress more or less often.
     ...points.map((point) => [`at ${point} in 10,000`, () => 1 + Math.floor((point * (whole.length - 2)) / 10_000)]),
   ])("a kill %s costs nothing", async (_, tickOf) => {
-    const { server, agent, database, exit, lines } = await runVictim(name, tickOf());
-    expect(exit).toBe("SIGKILL");
-    const app = new Orchestrator({ providers: [agent.create()], store: sqliteStore(database), approve: "inbox" });
-    onTestFinished(() => app.close());
-    const chat = app.conversation({ id: "c", model: agent.reference });
-    const [before, pending] = [await chat.events(), await app.requests.list()];
-    const callsBefore = server.requests.length;
-
-    await app.recover({ continue: true });
-    for (const { id } of pending) expect(await app.requests.answer(id, { decision: "allow" })).toBe(true);
-    const turn = chat.send("Go", { key: "job" });
-    for await (const event of turn)
-      if (event.type === "request.opened") await app.requests.answer(event.request.id, { decision: "allow" });
-    const result = await turn.result;
-    const log = await chat.events();
-    expect([result.status, result.text, (await chat.state()).turns.length]).toEqual(["completed", "Done.", 1]);
-    expectKept(
-      lines.flatMap(({ event }) => event ?? []),
-      log,
-    );
-    expectWellFormed(log);
-
-    const file = join(agent.cwd, "rows");
-    const rows = existsSync(file) ? readFileSync(file, "utf8").split("\n") : [];
-    const requests = log.flatMap(({ type, request }) => (type === "request.opened" ? request : []));
-    for (const command of commands) {
-      const runs = rows.filter((row) => row === command.split(" ")[1]).length;
-      const asked = requests.filter(({ title }) => title === command);
-      const calls = result.activities.filter(({ title, verdict }) => title === command && verdict);
-      // Each is asked about once and started once. Only one that the kill met as it ran may have left no row.
-      expect(["1 completed 1", "1 interrupted 0", "1 interrupted 1"]).toContain(
-        `${asked.length} ${calls.map(({ status }) => status)} ${runs}`,
-      );
-    }
-    const heard = JSON.stringify(server.requests.slice(callsBefore).map(({ messages }) => messages));
-    expect(heard).not.toMatch(/doesn't want to|aborted by user|was denied|rejected/i);
-
-    // A call to the model that is under way at the kill has not reported its cost to anyone.
-    const unreported = server.requests.length - result.usage.inputTokens / usage.inputTokens;
-    const last = before.findLast(({ type }) => /^(request\.|activity\.upsert)/.test(type));
-    const isAtGate = last?.type.startsWith("request.");
-    expect(isAtGate ? [0] : [0, 1]).toContain(unreported);
+    const killed = await runVictim(name, tickOf());
+    expect(killed.exit).toBe("SIGKILL");
+    await expectNothingLost(killed);
   });
 });

@@ -2,11 +2,10 @@
 import { writeSync } from "node:fs";
 import { Orchestrator } from "@turnwise/core";
 import { sqliteStore } from "@turnwise/core/sqlite";
-import { claudeCode } from "@turnwise/providers/claude-code";
-import { codex } from "@turnwise/providers/codex";
+import { factories } from "./providers.ts";
 
 const { database, name, agent, dieAt } = JSON.parse(process.argv[2] as string);
-const provider = (name === "codex" ? codex : claudeCode)(agent.options);
+const provider = factories[name](agent.options);
 const app = new Orchestrator({ providers: [provider], store: sqliteStore(database), approve: "inbox" });
 const print = (line: object) => writeSync(1, `${JSON.stringify(line)}\n`);
 let ticks = 0;

@@ -7,7 +7,7 @@ import type { OfflineAgent } from "@turnwise/testing";
 import type { AgentProvider } from "@turnwise/transcript/provider";
 import { realAgent } from "../../real/support/agents.ts";
 
-const factories = {
+export const factories = {
   codex,
   "claude-code": claudeCode,
   pi,
