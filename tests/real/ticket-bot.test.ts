@@ -83,14 +83,15 @@ test("the bot is killed while it waits for approvals, and its next run finishes 
     expect(await response.json()).toEqual({ answered: true });
   }
   const printed = await second.printed;
+  // Three calls of Claude Code at 6 cents, one of them before the kill, and two of Codex at 8.
   expect(printed).toBe(
-    "ant: branch ticket/ant ($0.25)\nbee: branch ticket/bee ($0.25)\ncow: not approved: No cows. ($0.25)\n",
+    "ant: branch ticket/ant ($0.34)\nbee: branch ticket/bee ($0.34)\ncow: not approved: No cows. ($0.34)\n",
   );
   expect([git("show", "ticket/ant:rows"), git("show", "ticket/bee:rows")]).toEqual(["ant;", "bee;"]);
   expect([git("branch", "--list", "ticket/cow"), git("status", "--short")]).toEqual(["", ""]);
-  expect([asked.size, model.requests.length, model.rejections]).toEqual([3, 12, []]);
+  expect([asked.size, model.requests.length, model.rejections]).toEqual([3, 15, []]);
 
   // With nothing left to do, it says the same, calls no model and makes no commit.
   expect(await run().printed).toBe(printed);
-  expect([model.requests.length, git("rev-list", "--count", "ticket/ant")]).toEqual([12, "2\n"]);
+  expect([model.requests.length, git("rev-list", "--count", "ticket/ant")]).toEqual([15, "2\n"]);
 });
