@@ -115,8 +115,8 @@ function* deepseekViolations(messages: Json[]): Iterable<string> {
 
 function stream(answer: Answer, body: Json): ReturnType<Wire["stream"]> {
   const head = envelope(answer, "chat.completion.chunk");
-  const chunk = (delta: object, finish_reason: string | null = null): string =>
-    sse({ ...head, choices: [{ index: 0, delta, finish_reason }] });
+  const chunk = (delta: object, finish_reason: string | null = null, usage?: object): string =>
+    sse({ ...head, choices: [{ index: 0, delta, finish_reason }], usage });
   const content = [
     chunk({ role: "assistant", content: "" }),
     ...answer.reasoning.map((text) => chunk({ reasoning_content: text })),
@@ -126,10 +126,10 @@ function stream(answer: Answer, body: Json): ReturnType<Wire["stream"]> {
       ...halves(argumentsOf(call)).map((text) => chunk({ tool_calls: [{ index, function: { arguments: text } }] })),
     ]),
   ];
-  // Mistral sends its usage unasked.
-  const hasUsage = body.stream_options?.include_usage || /stral/.test(body.model);
-  const usage = hasUsage ? [sse({ ...head, choices: [], usage: usageOf(answer) })] : [];
-  return { content, ending: [chunk({}, finishOf(answer)), ...usage, "data: [DONE]\n\n"] };
+  // Mistral sends its usage unasked, with the last choice.
+  const last = chunk({}, finishOf(answer), /stral/.test(body.model) ? usageOf(answer) : undefined);
+  const usage = body.stream_options?.include_usage ? [sse({ ...head, choices: [], usage: usageOf(answer) })] : [];
+  return { content, ending: [last, ...usage, "data: [DONE]\n\n"] };
 }
 
 function wholeMessage({ model, text, reasoning, calls }: Answer): object {
