@@ -7,6 +7,7 @@ import { text } from "node:stream/consumers";
 import { fileURLToPath } from "node:url";
 import { scriptedServer } from "@turnwise/testing";
 import { onTestFinished } from "vitest";
+import { compileCache } from "../compile-cache.ts";
 
 export const source = (path: string) => [
   process.execPath,
@@ -40,7 +41,14 @@ export function start(
 ) {
   const child = spawn(command, args, {
     cwd,
-    env: { HOME: cwd, TURNWISE_HOME: join(cwd, ".data"), TURNWISE_KEYRING: "off", PATH: "/usr/bin:/bin", ...env },
+    env: {
+      HOME: cwd,
+      TURNWISE_HOME: join(cwd, ".data"),
+      TURNWISE_KEYRING: "off",
+      PATH: "/usr/bin:/bin",
+      ...compileCache,
+      ...env,
+    },
   });
   child.stdin.end(input);
   onTestFinished(() => void child.kill("SIGKILL"));

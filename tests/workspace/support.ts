@@ -7,6 +7,7 @@ import { tmpdir } from "node:os";
 import { delimiter, dirname, join } from "node:path";
 import { createInterface } from "node:readline";
 import { createClient } from "@turnwise/react/client";
+import { compileCache } from "../compile-cache.ts";
 
 const cli = join(import.meta.dirname, "..", "..", "packages", "cli");
 export const fromSource = join(cli, "src", "bin.ts");
@@ -35,7 +36,10 @@ export function machine(bin = fromSource) {
 
   function run(args: string[], extra: Record<string, string> = {}) {
     const conditions = bin.endsWith(".ts") ? ["--conditions=@turnwise/source"] : [];
-    const child = spawn(process.execPath, [...conditions, bin, ...args], { cwd: project, env: { ...env, ...extra } });
+    const child = spawn(process.execPath, [...conditions, bin, ...args], {
+      cwd: project,
+      env: { ...env, ...compileCache, ...extra },
+    });
     let stderr = "";
     child.stderr.on("data", (chunk) => (stderr += chunk));
     const ended = once(child, "close").then(([code]) => ({ code, stderr }));

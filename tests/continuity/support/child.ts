@@ -5,6 +5,7 @@ import { tmpdir } from "node:os";
 import { join, resolve } from "node:path";
 import { createInterface } from "node:readline";
 import { afterAll } from "vitest";
+import { compileCache } from "../../compile-cache.ts";
 
 /** A folder for this test file. */
 export const scratch = mkdtempSync(join(tmpdir(), "turnwise-continuity-"));
@@ -18,7 +19,7 @@ afterAll(() => {
 export function start(program: string, argument: object, { onLine = (_line) => {}, under = [] as string[] } = {}) {
   const node = [process.execPath, "--conditions=@turnwise/source", resolve(import.meta.dirname, program)];
   const [command, ...args] = [...under, ...node, JSON.stringify(argument)];
-  const env = { PATH: process.env.PATH, NODE_COMPILE_CACHE: join(scratch, "cache") };
+  const env = { PATH: process.env.PATH, ...compileCache };
   const child = spawn(command as string, args, { env, stdio: ["ignore", "pipe", "inherit"] });
   const lines = [];
   createInterface(child.stdout).on("line", (line) => {
