@@ -1,10 +1,11 @@
 import { memoryStore } from "@turnwise/core";
 import { governance } from "@turnwise/core/governance";
+import { fakeAgent } from "@turnwise/testing";
 import { defineTool } from "@turnwise/tools";
 import { isCallOf } from "@turnwise/transcript";
 import { expect, test } from "vitest";
 import { z } from "zod";
-import { call, nextRequest, refund, refundTool, setUp, until } from "./support.ts";
+import { call, nextRequest, open, outline, refund, refundTool, setUp, until } from "./support.ts";
 
 const locate = (extra = {}) =>
   defineTool({ name: "locate", description: "Where", client: true, output: z.object({ city: z.string() }), ...extra });
@@ -29,6 +30,20 @@ test("a call waits with no approver set, outlives its process, and keeps its cla
   expect(await app.requests.answer(id, { output: { city: "Oslo" } })).toBe(true);
   expect(await app.requests.answer(id, { output: { city: "Rome" } })).toBe(false);
   expect(await chat.turn(turnId).text()).toBe('Got {"city":"Oslo"}');
+});
+
+test.each([true, false])("an agent's call outlives its process too (recover first: %s)", async (recovers) => {
+  const store = { ...memoryStore(), close: async () => {} };
+  const start = (steps) => open({ providers: [fakeAgent(steps)], tools: [locate()], store });
+  const first = start([call("locate")]);
+  const turn = first.conversation({ id: "c" }).send("Go");
+  const { id } = await nextRequest(first);
+  await first.close();
+
+  const app = start(({ messages }) => outline(messages).join());
+  if (recovers) await app.recover({ continue: true });
+  expect(await app.requests.answer(id, { output: { city: "Oslo" } })).toBe(true);
+  expect(await app.conversation({ id: "c" }).turn(turn.id).text()).toContain('tool: {"city":"Oslo"}');
 });
 
 test("a call that no page answers times out", async () => {

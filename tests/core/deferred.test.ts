@@ -103,6 +103,14 @@ test.each([
   expect([result.activities[0].status, await app.requests.list()]).toEqual([status, []]);
 });
 
+test("one that runs out after a restart is denied too", async () => {
+  const store = lasting();
+  await (await deferred({ store, approvalTimeoutMs: 200 })).app.close();
+  const { app, chat } = setUp(script, { store, tools: [refundTool({ needsApproval: "deferred" }).tool] });
+  await app.recover();
+  expect(said(await decided(chat))).toContain("nobody approved it in time");
+});
+
 test("a deny rule that came since still holds", async () => {
   const store = lasting();
   await (await deferred({ store })).app.close();

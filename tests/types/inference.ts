@@ -1,6 +1,7 @@
 // Compiled by the docs test, and never run.
 import type { ApprovalRequest, Conversation, PolicyRule, Schema, TurnwiseEvent, Usage } from "@turnwise/core";
-import { defineTool, type Tool } from "@turnwise/tools";
+import { defineTool, type Tool, toolResult } from "@turnwise/tools";
+import { type Activity, isCallOf, type OpenRequest } from "@turnwise/transcript";
 import { expectTypeOf } from "vitest";
 import { z } from "zod";
 
@@ -41,3 +42,31 @@ if (event.type === "request.opened" && event.request.kind === "approval")
   expectTypeOf(event.request.tool).toEqualTypeOf<string>();
 // @ts-expect-error Only some events have text.
 event.text;
+
+declare const activity: Activity;
+declare const request: OpenRequest;
+const dated = defineTool({
+  name: "dated",
+  description: "",
+  input: z.object({ days: z.number().default(1) }),
+  execute: async ({ days }) => toolResult({ output: { days, at: new Date() } }),
+});
+const inPage = defineTool({
+  name: "page",
+  description: "",
+  client: true,
+  input: z.object({ days: z.number().default(1) }),
+  output: z.string(),
+});
+if (isCallOf(dated, activity)) {
+  expectTypeOf(activity.input.days).toEqualTypeOf<number | undefined>();
+  if (activity.status === "completed") expectTypeOf(activity.output).toEqualTypeOf<{ days: number; at: string }>();
+} else expectTypeOf(activity).toEqualTypeOf<Activity>();
+if (isCallOf<typeof inPage>("page", activity) && activity.status === "completed")
+  expectTypeOf(activity.output).toEqualTypeOf<string>();
+if (isCallOf(inPage, request) && request.kind === "result") expectTypeOf(request.input.days).toEqualTypeOf<number>();
+if (isCallOf(typed, request)) expectTypeOf(request.input.amount).toEqualTypeOf<number>();
+for await (const partial of chat
+  .send("", { output: z.object({ list: z.array(z.object({ n: z.number() })) }) })
+  .partials())
+  expectTypeOf(partial).toEqualTypeOf<{ list?: { n?: number }[] }>();

@@ -1,7 +1,7 @@
 /** Checks what a host hands in, before any of it is stored. */
 import { MAX_DEPTH, withinDepth } from "@turnwise/tools/gate";
-import type { Answer, Part } from "@turnwise/transcript";
-import { checkOptionNames } from "@turnwise/transcript/options";
+import type { Answer, Part, Settings } from "@turnwise/transcript";
+import { checkOptionNames, type Optional } from "@turnwise/transcript/options";
 import { invalidInput } from "./errors.ts";
 import type { Input } from "./options.ts";
 
@@ -66,6 +66,11 @@ export function checkAnswer(answer: Answer): Answer {
     },
     "The answer",
   );
+}
+
+export function checkSettings(settings: Optional<Settings> | undefined): void {
+  const names = { effort: true, mode: true, temperature: true, maxOutputTokens: true, toolChoice: true } as const;
+  checkOptionNames("`settings`", settings, names, "invalid-input");
 }
 
 export function checkId(id: string): string {

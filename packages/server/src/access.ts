@@ -343,7 +343,8 @@ export class Access {
       settings: Object.values(settings).some((value) => value !== undefined) ? settings : undefined,
       tools: chosen?.filter((name) => host.tools?.includes(name) ?? true) ?? host.tools,
       instructions: [host.instructions, sending.instructions].filter(Boolean).join("\n\n") || undefined,
-      output: sending.output,
+      output: host.output ?? sending.output,
+      stopOn: host.stopOn,
       context: host.context,
       maxSteps: host.maxSteps,
       // Either side can switch it on. Left out otherwise, so that `continue` keeps it.

@@ -1,3 +1,4 @@
+import type { SendOptions } from "@turnwise/core";
 import type { Answer, JsonObject, OpenRequest } from "@turnwise/transcript";
 import { checkOptionNames, type OptionNames } from "@turnwise/transcript/options";
 import type { NewConversation } from "@turnwise/transcript/store";
@@ -32,6 +33,10 @@ export interface HostTurnOptions {
   /** Placed before any system message of the client's. */
   instructions?: string;
   maxSteps?: number;
+  /** The turn completes once one of these tools has run. */
+  stopOn?: string[];
+  /** The shape of the answer. A page reads it as it streams with `partialOutput()`. */
+  output?: SendOptions["output"];
   /** Makes the turn read-only, whatever the client asks. */
   readOnly?: boolean;
   /** Your command, run after the answer. */
@@ -141,6 +146,8 @@ const turnOptionNames: OptionNames<HostTurnOptions> = {
   tools: true,
   instructions: true,
   maxSteps: true,
+  stopOn: true,
+  output: true,
   readOnly: true,
   check: true,
   isolate: true,

@@ -3,7 +3,7 @@ import type { Message } from "./provider.ts";
 import type { TurnResult } from "./result.ts";
 import type { Store } from "./store.ts";
 import type { CallContext, Tool } from "./tool.ts";
-import type { JsonObject, Notice, Part, Section, Settings, Usage } from "./values.ts";
+import type { Activity, JsonObject, Notice, Part, Section, Settings, Usage } from "./values.ts";
 
 export type { CallContext, Intent, Tool, ToolContext, ToolResult, ToolSchema, Validation } from "./tool.ts";
 
@@ -36,6 +36,30 @@ export interface Subjects {
 }
 
 export type Identify = (sender: { owner?: string; actor?: string; metadata: JsonObject }) => Subjects;
+
+/** The step that is about to be taken. */
+export interface Step {
+  /** From 0. */
+  number: number;
+  /** The calls of the step before, with their results. */
+  activities: Activity[];
+  /** The turn's so far. */
+  usage: Usage;
+}
+
+/** What `prepareStep` changes, for that step alone. */
+export interface StepChanges {
+  /** A model in place of the turn's. On an agent, only another of that agent's models. */
+  model?: string | undefined;
+  /** Offers only these of the turn's tools: names, sets or prefixes. */
+  tools?: readonly string[] | undefined;
+  /** Laid over the turn's. */
+  settings?: Settings | undefined;
+  /** Added to the turn's. */
+  instructions?: string | undefined;
+  /** Completes the turn without this step. */
+  stop?: boolean | undefined;
+}
 
 /** What a plugin may use of its orchestrator. */
 export interface PluginHost {

@@ -260,6 +260,8 @@ export interface PromptOptions {
   continues?: boolean;
   /** Set when `input` only asks the agent to mend an answer that missed its schema. */
   repairs?: boolean;
+  /** A JSON Schema for the answer, for an agent that can enforce one. `input` asks for it in words too. */
+  output?: JsonObject;
   model?: string;
   settings: Settings;
 }

@@ -1,3 +1,4 @@
+import { isDeferred } from "@turnwise/transcript";
 import { checkOptionNames } from "@turnwise/transcript/options";
 import { invalidInput } from "../errors.ts";
 import { continueCommand } from "../log/lookup.ts";
@@ -26,5 +27,12 @@ export async function recover(runtime: Runtime, options: { continue?: boolean | 
     if (runtime.options.scheduler) await engine.wake(id);
     else await new Promise<void>((onTaken) => void engine.wake(id, { takeOver: true, onTaken }));
   }
+  // A scheduler keeps its own timers. Ours, for deferred approvals that run out, died with their process.
+  const waiting = runtime.options.scheduler
+    ? []
+    : await allPages((cursor) => store.list({ status: "waiting", hidden: true, limit: 500, cursor }));
+  for (const { id, requests } of waiting)
+    if (requests.some((request) => isDeferred(request) && request.expiresAt) && !ids.includes(id))
+      await engine.wake(id);
   return ids;
 }

@@ -1,5 +1,6 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import {
+  type DeepPartial,
   emptyState,
   errorInfo,
   isDelta,
@@ -23,6 +24,7 @@ import type { Caller } from "../schedule/senders.ts";
 import { ignoring } from "../stores/errors.ts";
 import { Feed, type FeedOptions, restoreDeltas } from "./feed.ts";
 import { submitSteering } from "./interject.ts";
+import { partialsOf } from "./partials.ts";
 import type { Runtime } from "./runtime.ts";
 import { type Accepted, type Signals, type Submission, submit } from "./submit.ts";
 
@@ -42,6 +44,11 @@ export interface Turn<Output = unknown> extends AsyncIterable<TurnwiseEvent> {
   readonly result: Promise<TurnResult<Output>>;
   /** The answer. Rejects if the turn failed, was cancelled, or was cut short by a limit or a content filter. */
   text(): Promise<string>;
+  /**
+   * With `output`: the answer so far, each time that it grows. It is not validated, and starts again after a repair or
+   * a failover. The loop ends with the turn, whatever its `result`, and leaving it early cancels as the turn's own does.
+   */
+  partials(): AsyncIterable<DeepPartial<Output>>;
   /** Resolves once the cancel is stored, and rejects if it cannot be. `result` says how the turn ended. */
   cancel(): Promise<void>;
   /** Adds a message to the running turn. Rejects with `turn-ended` if it is too late. */
@@ -145,6 +152,10 @@ export class TurnHandle<Output> implements Turn<Output> {
     if (status === "cancelled") throw reason === "timeout" ? timedOut() : cancelled();
     if (reason !== "done") throw incomplete(reason);
     return text;
+  }
+
+  partials(): AsyncIterable<DeepPartial<Output>> {
+    return partialsOf(this) as AsyncIterable<DeepPartial<Output>>;
   }
 
   cancel(): Promise<void> {

@@ -1,6 +1,6 @@
 import type { ConversationInfo, Lease } from "@turnwise/transcript/store";
 import { cancelled, suspended } from "../errors.ts";
-import { unusedAnswers } from "../log/cut.ts";
+import { hasAnswerToActOn } from "../log/cut.ts";
 import { Journal } from "../log/journal.ts";
 import { type Ledger, type OpenTurn, openRequests, stateOf } from "../log/ledger.ts";
 import { continueCommand } from "../log/lookup.ts";
@@ -225,7 +225,7 @@ export class Driver {
   #goesOn(record: OpenTurn): boolean {
     if (!this.#wasCutOff(record)) return false;
     const isAsked = this.#options.continue || this.commands.continues.has(record.id);
-    return isAsked || unusedAnswers(record).some(({ resolution }) => resolution?.by === "user");
+    return isAsked || hasAnswerToActOn(record);
   }
 
   /** Taking a turn whose providers or tools are missing here fails it, so that is the last resort. */

@@ -13,6 +13,7 @@ import type { TurnPort } from "./port.ts";
 import { Requests } from "./requests.ts";
 import { type Services, secretMask } from "./services.ts";
 import { Spending } from "./spending.ts";
+import { StopOn } from "./stop-on.ts";
 
 /** A turn while this process runs it. */
 export class ActiveTurn {
@@ -31,6 +32,7 @@ export class ActiveTurn {
   onSteer: (() => void) | undefined;
   /** Set once the turn has started, if the orchestrator keeps snapshots. */
   files: FileTracker | undefined;
+  readonly stopOn: StopOn | undefined;
   readonly #controller = new AbortController();
   #over = false;
   #mask: SecretMask | undefined;
@@ -41,6 +43,7 @@ export class ActiveTurn {
     this.port = port;
     this.record = record;
     this.options = record.queued.options;
+    this.stopOn = this.options.stopOn && new StopOn(this.options.stopOn, record.events);
     // Each of a step's parallel calls listens, and Node would print a warning past ten.
     setMaxListeners(0, this.signal);
     this.info = turnInfo(services, conversation, {
@@ -90,6 +93,7 @@ export class ActiveTurn {
     if (this.#over || (this.#isCutOff() && !isKeptAfterCut(body))) return 0;
     const seq = this.port.write(body);
     this.files?.observe(body);
+    this.stopOn?.observe(body);
     this.spending.observe(body);
     return seq;
   }

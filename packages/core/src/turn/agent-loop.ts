@@ -26,14 +26,18 @@ export async function runAgent(attempt: Attempt<AgentProvider>, spawn: Spawn): P
   try {
     const wasSentBack = run.progress.repaired || run.progress.failedChecks > 0 || turn.port.wasCutOff;
     const beganByAgent = turn.record.queued.origin === "agent" && depth === 0 && !wasSentBack;
+    const preparer = new StepPreparer(run);
     for (let follows = beganByAgent; ; follows = false) {
       if (!worker) turn.takeSteering();
       // It had answered before a restart.
       if (run.progress.finished) return run.progress.finished;
       if (isAtStepLimit(run)) return "step-limit";
-      await mayStep(run, target);
-      const job = { attempt, slot, spawn, tools: await offeredTools(attempt) };
+      const step = turn.stopOn?.isReached ? undefined : await preparer.next(attempt);
+      if (!step) return "done";
+      await mayStep(run, step.target);
+      const job = { attempt: step, slot, spawn, preparer, tools: await offeredTools(step) };
       const reason = await (follows ? follow(job) : promptPastRefusals(job));
+      if (preparer.isAhead) continue;
       if (worker || reason !== "done" || turn.port.steering().length === 0) return reason;
     }
   } finally {
@@ -80,6 +84,7 @@ async function prompt(job: AgentJob): Promise<CompletionReason> {
       input: [...input, ...request],
       model: target.model,
       settings: run.settings,
+      output: run.output?.schema,
       continues: run.progress.asked === "continue",
       repairs: run.progress.asked === "repair",
     }),
@@ -123,7 +128,8 @@ async function attend(
     if (!halt) await host.reports.settle();
     signal.throwIfAborted();
     if (halt?.refusal) throw halt.refusal.error;
-    if (halt) return "step-limit";
+    job.preparer.keepForNext(halt?.changes);
+    if (halt) return turn.stopOn?.isReached ? "done" : "step-limit";
     succeeded = true;
     return reason;
   } finally {
@@ -135,7 +141,9 @@ async function attend(
     if (succeeded || isStopped) scope.endItems("complete");
     link.detach();
     // A prompt that produced nothing may not be in the agent's history, and an agent that stops drops queued steering.
-    const knowsAll = succeeded || (host.reports.produced && !wasSteered);
+    // One that was stopped at a call's end may have recorded that call as cancelled.
+    const lacksResult = job.preparer.isAhead || turn.stopOn?.isReached;
+    const knowsAll = succeeded || (host.reports.produced && !wasSteered && !lacksResult);
     bind(job, warm, !isBehind && knowsAll ? "idle" : "stale");
   }
 }

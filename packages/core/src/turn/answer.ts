@@ -55,5 +55,5 @@ async function runProvider(attempt: Attempt): Promise<CompletionReason> {
   if (files && target.provider.kind === "agent") await files.beforeAgent(target.provider.coverage);
   return isModel
     ? runModel(attempt as Attempt<ModelProvider>)
-    : runAgent(attempt as Attempt<AgentProvider>, (options, signal) => spawn(run, options, signal, answer));
+    : runAgent(attempt as Attempt<AgentProvider>, (options, signal, parent) => spawn(parent, options, signal, answer));
 }

@@ -28,6 +28,8 @@ export class Attempt<P extends Provider = Provider> {
   #handover: Handover | undefined;
   /** The last error that came from a model or an agent, and not from a plugin, a tool or the store. */
   #failure: { error: unknown; by: "provider" | "summarizer" | "rest" } | undefined;
+  /** Set on an attempt that is one step of another. */
+  #whole: Attempt<P> | undefined;
 
   constructor(run: Run, target: Target<P>, { hasFallback, handover }: { hasFallback: boolean; handover?: Handover }) {
     const { services, info } = run.turn;
@@ -44,7 +46,7 @@ export class Attempt<P extends Provider = Provider> {
       run.signal,
     );
     const onFailure = (error: unknown): void => {
-      this.#failure = { error, by: "summarizer" };
+      this.#fail(error, "summarizer");
     };
     this.room = new Room(run, target, () => summarizerFor(run, target, { ...this.#handover, onFailure }));
   }
@@ -58,13 +60,21 @@ export class Attempt<P extends Provider = Provider> {
     throw this.#failure.error;
   }
 
+  /** This attempt as plugins changed it for one step. Only a failure of its own model leads to a fallback. */
+  forStep(run: Run, target: Target<P>): Attempt<P> {
+    const hasFallback = this.hasFallback && target.reference === this.target.reference;
+    const step = new Attempt(run, target, { hasFallback, handover: this.#handover });
+    step.#whole = this;
+    return step;
+  }
+
   /** Calls the provider, and gives up on it when the run is stopped. */
   async call<Value>(work: (provider: P) => Value | Promise<Value>): Promise<Value> {
     try {
       this.run.signal.throwIfAborted();
       return await untilAborted(this.run.signal, work(this.target.provider));
     } catch (error) {
-      this.#failure = { error, by: "provider" };
+      this.#fail(error, "provider");
       throw error;
     }
   }
@@ -112,8 +122,14 @@ export class Attempt<P extends Provider = Provider> {
     return { from: this.target.reference, error: turn.mask.value(errorInfo(error)) };
   }
 
+  #fail(error: unknown, by: "provider" | "summarizer"): void {
+    const owner = this.#whole?.target.reference === this.target.reference ? this.#whole : this;
+    owner.#failure = { error, by };
+  }
+
   #logHandover(counts: { carried: number; summarized: number; dropped: number }): void {
-    if (this.#handover)
+    if (this.#whole) this.#whole.#logHandover(counts);
+    else if (this.#handover)
       this.run.scope.write({ type: "provider.switched", ...this.#handover, to: this.target.reference, ...counts });
     this.#handover = undefined;
   }

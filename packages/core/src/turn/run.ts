@@ -26,6 +26,8 @@ export interface RunSpec {
   /** It may only look, whatever else the policy allows. */
   readOnly: boolean;
   settings: Settings;
+  /** Set when `toolChoice` was chosen for this very step, and so holds past the first. */
+  choosesForStep?: boolean;
   maxSteps: number;
   /** `maxSteps` if the host gave it. The default is for models only. */
   agentMaxSteps: number | undefined;

@@ -9,13 +9,14 @@ import { resultOf } from "../../log/history.ts";
 import type { Attempt } from "../attempt.ts";
 import { ask, type CallSite, portFor, runOne } from "../calls.ts";
 import { mayConnect } from "../confinement.ts";
+import type { StepPreparer } from "../prepare-step.ts";
 import type { Run } from "../run.ts";
 import { type LinkedHost, NO_TURN, type Outlasting } from "./link.ts";
 import { Reports } from "./reports.ts";
 
 const TOO_DEEP = `The arguments are nested more than ${MAX_DEPTH} deep, so the call did not run.`;
 
-export type Spawn = (options: SpawnOptions, signal: AbortSignal) => Promise<TurnResult>;
+export type Spawn = (options: SpawnOptions, signal: AbortSignal, parent: Run) => Promise<TurnResult>;
 
 /** Puts what an agent wants to do, during one prompt or while it opens, to the gate of the run that it works for. */
 export class PromptHost implements LinkedHost {
@@ -28,10 +29,15 @@ export class PromptHost implements LinkedHost {
   readonly #prompt = new AbortController();
 
   constructor(
-    { attempt, tools, spawn }: { attempt: Attempt; tools: readonly Tool[]; spawn: Spawn },
+    {
+      attempt,
+      tools,
+      spawn,
+      preparer,
+    }: { attempt: Attempt; tools: readonly Tool[]; spawn: Spawn; preparer: StepPreparer },
     { isOpening = false } = {},
   ) {
-    this.reports = new Reports(attempt.run, attempt.target);
+    this.reports = new Reports(attempt.run, attempt.target, preparer);
     this.#run = attempt.run;
     this.#tools = tools;
     this.#spawn = spawn;
@@ -81,6 +87,7 @@ export class PromptHost implements LinkedHost {
     try {
       await runOne(site, scope.activity(id) as Activity, this.#tools);
       this.reports.steps.actionEnded();
+      await this.reports.steps.prepared;
       await this.#letCancelGoFirst();
       const { text, isError, attachments } = resultOf(scope.activity(id) as Activity);
       const loaded = attachments && (await loadBlobs(turn.services.store, turn.info.conversationId, attachments));
@@ -115,7 +122,7 @@ export class PromptHost implements LinkedHost {
 
   readonly spawn: AgentHost["spawn"] = (options) => {
     this.reports.produced = true;
-    return this.#spawn(options, this.#signalWith(options.signal));
+    return this.#spawn(options, this.#signalWith(options.signal), this.#run);
   };
 
   has(agentId: string): boolean {
@@ -143,8 +150,9 @@ export class PromptHost implements LinkedHost {
 
   async #siteOfAction(call: { parents?: string[]; signal?: AbortSignal }): Promise<CallSite | undefined> {
     const site = await this.#site(call);
+    await this.reports.steps.prepared;
     this.reports.steps.acts();
-    if (site && !this.reports.steps.halt) return site;
+    if (site && !this.reports.steps.halt && !site.turn.stopOn?.isReached) return site;
     await this.#letCancelGoFirst();
     return undefined;
   }

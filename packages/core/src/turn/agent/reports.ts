@@ -7,6 +7,7 @@ import type { Target } from "../../targets.ts";
 import { endsWithin } from "../../waiting.ts";
 import { MALFORMED, portFor } from "../calls.ts";
 import { screensContent } from "../hooks.ts";
+import type { StepPreparer } from "../prepare-step.ts";
 import type { Run } from "../run.ts";
 import { type Reported, screenReported } from "./screening.ts";
 import { StepUsage } from "./step-usage.ts";
@@ -41,10 +42,10 @@ export class Reports {
   /** How many events wait to be written. */
   #waiting = 0;
 
-  constructor(run: Run, target: Target) {
+  constructor(run: Run, target: Target, preparer: StepPreparer) {
     this.#run = run;
     this.#usage = new StepUsage(run, target);
-    this.steps = new StepWatch(run, target);
+    this.steps = new StepWatch(run, target, preparer);
   }
 
   idOf(agentId: string): string {

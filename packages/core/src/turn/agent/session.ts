@@ -20,6 +20,7 @@ import type { Attempt } from "../attempt.ts";
 import { policyFor } from "../calls.ts";
 import { launcherFor } from "../confinement.ts";
 import { givenTo } from "../past-refusals.ts";
+import type { StepPreparer } from "../prepare-step.ts";
 import type { Run } from "../run.ts";
 import { AgentLink } from "./link.ts";
 import type { Slot, WarmSession } from "./pool.ts";
@@ -31,6 +32,7 @@ export interface AgentJob {
   slot: Slot;
   tools: readonly Tool[];
   spawn: Spawn;
+  preparer: StepPreparer;
   /** Set after a refusal. The old session holds what was refused, so a new one gets the history without these. */
   leftOut?: Piece[];
 }

@@ -1,12 +1,15 @@
 import { isSettled } from "@turnwise/transcript";
+import type { StepChanges } from "@turnwise/transcript/plugin";
 import type { AgentEvent } from "@turnwise/transcript/provider";
 import type { Scope } from "../../log/scope.ts";
 import type { Target } from "../../targets.ts";
+import type { StepPreparer } from "../prepare-step.ts";
 import { isAtStepLimit, mayStep, type Run } from "../run.ts";
 
-/** Why an agent is stopped: what a limit threw, or without that, `maxSteps`. */
+/** Why an agent is stopped: what a limit threw, what `prepareStep` changed, or else `stopOn` or `maxSteps`. */
 export interface Halt {
   refusal?: { error: unknown };
+  changes?: StepChanges[];
 }
 
 /**
@@ -17,6 +20,9 @@ export class StepWatch {
   /** Set once the agent must stop. Nothing more may start. */
   halt: Halt | undefined;
   readonly halted: Promise<undefined>;
+  /** Resolves once plugins have been asked about the next step. No action starts before that. */
+  prepared: Promise<void> = Promise.resolve();
+  readonly #preparer: StepPreparer;
   readonly #run: Run;
   readonly #target: Target;
   #resolve = (): void => {};
@@ -26,7 +32,9 @@ export class StepWatch {
   /** The sub-agents' model calls so far. */
   readonly #nestedSteps = new Map<Scope, number>();
 
-  constructor(run: Run, target: Target) {
+  constructor(run: Run, target: Target, preparer: StepPreparer) {
+    this.#preparer = preparer;
+    void run.turn.stopOn?.settled.then(() => this.#stop());
     this.#run = run;
     this.#target = target;
     this.halted = new Promise((resolve) => {
@@ -55,7 +63,9 @@ export class StepWatch {
   }
 
   actionEnded(): void {
-    if (isAtStepLimit(this.#run) && !this.#isBusy()) this.#stop();
+    if (this.halt || this.#isBusy() || this.#run.turn.stopOn?.isReached) return;
+    if (isAtStepLimit(this.#run)) this.#stop();
+    else this.prepared = this.prepared.then(() => this.#prepare());
   }
 
   /** A model call has been logged in `scope`. Never rejects. */
@@ -75,12 +85,22 @@ export class StepWatch {
     }
   }
 
+  async #prepare(): Promise<void> {
+    try {
+      const changes = this.halt ? undefined : await this.#preparer.changesSincePrompt();
+      if (changes) this.#stop(changes);
+    } catch (error) {
+      this.#refusal ??= { error };
+      this.#stop();
+    }
+  }
+
   #isBusy(): boolean {
     return this.#run.scope.unsettled().some(({ status }) => status !== "background");
   }
 
-  #stop(): void {
-    this.halt ??= { refusal: this.#refusal };
+  #stop(changes?: StepChanges[]): void {
+    this.halt ??= { refusal: this.#refusal, changes };
     this.#resolve();
   }
 }
