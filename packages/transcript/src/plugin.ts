@@ -122,6 +122,8 @@ export interface Plugin {
   sections?(sections: Section[], turn: TurnInfo): Awaitable<Section[]>;
   /** Gets the tools so far, and returns those to offer. Called before each model step and each agent prompt. */
   tools?(tools: Tool[], turn: TurnInfo): Awaitable<Tool[]>;
+  /** Changes or stops the turn's next step. An agent's next step is whatever follows once its calls have all ended. */
+  prepareStep?(step: Step, turn: TurnInfo): Awaitable<StepChanges | undefined>;
   /** Called before each model call and agent prompt, and as each of an agent's model calls ends. Throw to allow no more. */
   beforeStep?(model: string, turn: TurnInfo): Awaitable<void>;
   /** Whether its `beforeStep` holds this turn to a limit in dollars. A model with no known price is then refused. */

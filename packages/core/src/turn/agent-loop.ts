@@ -11,6 +11,7 @@ import { PromptHost, type Spawn } from "./agent/prompt-host.ts";
 import { type AgentJob, bind, probe, readySession } from "./agent/session.ts";
 import type { Attempt } from "./attempt.ts";
 import { sendPastRefusals } from "./past-refusals.ts";
+import { StepPreparer } from "./prepare-step.ts";
 import { isAtStepLimit, mayStep, toolsFor } from "./run.ts";
 
 /** How long an agent gets to stop by itself after a cancel, before its session is closed. */
