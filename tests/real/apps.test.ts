@@ -6,7 +6,8 @@ import { expect, test } from "vitest";
 import { z } from "zod";
 import { eventually, workbench } from "./support/workbench.ts";
 
-const agents = [["codex", codex], ...(process.env.TURNWISE_MATRIX === "full" ? [["claude-code", claudeCode]] : [])];
+const { TURNWISE_MATRIX } = process.env;
+const agents = [["codex", codex], ...(TURNWISE_MATRIX === "full" ? [["claude-code", claudeCode]] : [])];
 const call = (tool) => ({ calls: [{ tool, input: {} }] });
 const sent = ({ lastRequest }) => JSON.stringify(lastRequest.raw.body);
 

@@ -103,6 +103,8 @@ export interface SendOptions<Output extends Schema = Schema> {
   maxSteps?: number | undefined;
   /** The turn fails as `over-budget` once it has used more. `continue()` goes on with what is left, unless it gives a new one. */
   budget?: Optional<Budget> | undefined;
+  /** Names of tools. The turn completes once a call of one has succeeded, with no further model call. */
+  stopOn?: readonly string[] | undefined;
   /** The turn may read and run `readOnlyCommands`. Its writes and other commands are denied, whatever the policy allows. */
   readOnly?: boolean | undefined;
   settings?: Optional<Settings> | undefined;

@@ -10,6 +10,7 @@ export {
   isTurnEnd,
   type TurnwiseEvent,
 } from "./events.ts";
+export { type DeepPartial, parsePartial, partialOutput } from "./partial.ts";
 export { reduce } from "./reducer.ts";
 export { resultOf, type TurnResult } from "./result.ts";
 export { type ConversationState, type Entry, emptyState, type Trail, type TurnState } from "./state.ts";

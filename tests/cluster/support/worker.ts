@@ -19,7 +19,11 @@ Runtime.install({
 });
 
 /** Each run of a tool leaves a line in a file, which outlives the process. */
-function tool(name: string, needsApproval: boolean, wait?: (conversationId: string) => Promise<void>): Tool {
+function tool(
+  name: string,
+  needsApproval: Tool["needsApproval"],
+  wait?: (conversationId: string) => Promise<void>,
+): Tool {
   return defineTool({
     name,
     description: name,
@@ -48,7 +52,13 @@ const headers = { "x-worker": String(process.pid) };
 const store = postgresStore(database, { schema });
 const app = new Orchestrator({
   providers: [openaiCompatible({ id: "local", baseURL: modelURL, model: "m1", headers }), ...agents],
-  tools: [tool("quick", false), tool("guarded", true), tool("slow", false, untilReleased)],
+  tools: [
+    tool("quick", false),
+    tool("guarded", true),
+    tool("slow", false, untilReleased),
+    tool("later", "deferred"),
+    defineTool({ name: "page", description: "page", client: true }),
+  ],
   approve: "inbox",
   store,
   scheduler: temporalScheduler(temporal),

@@ -6,7 +6,7 @@ import { hasRefinements, isDeepStrictEqual, type Registry, toJsonSchema, validat
 import type { TurnOptions } from "@turnwise/transcript";
 import { checkOptionNames } from "@turnwise/transcript/options";
 import { invalidInput } from "../errors.ts";
-import { checkCount, toJson } from "../input.ts";
+import { checkCount, checkSettings, toJson } from "../input.ts";
 import { checkedBudget } from "../meter/budget.ts";
 import type { SendOptions } from "../options.ts";
 import type { Inheritance } from "../schedule/continuation.ts";
@@ -20,6 +20,7 @@ const SEND = {
   tools: true,
   maxSteps: true,
   budget: true,
+  stopOn: true,
   readOnly: true,
   check: true,
   settings: true,
@@ -30,12 +31,11 @@ const SEND = {
   context: true,
   key: true,
 } as const;
-const SETTINGS = { effort: true, mode: true, temperature: true, maxOutputTokens: true, toolChoice: true } as const;
 
 export function checkSendOptions(options: SendOptions): void {
   checkOptionNames("send()", options, SEND, "invalid-input");
   const { model, instructions, actor, key, tools, output, signal, maxSteps, readOnly, settings } = options;
-  checkOptionNames("`settings`", settings, SETTINGS, "invalid-input");
+  checkSettings(settings);
   const check = (name: string, value: unknown, fits: boolean, kind: string): void => {
     if (value !== undefined && !fits) throw invalidInput(`\`${name}\` is not ${kind}.`, "Pass one, or leave it out.");
   };
@@ -49,6 +49,10 @@ export function checkSendOptions(options: SendOptions): void {
     'a "provider/model" or a list of those',
   );
   check("tools", tools, Array.isArray(tools), "a list");
+  const { stopOn } = options;
+  check("stopOn", stopOn, Array.isArray(stopOn) && stopOn.every((name) => typeof name === "string"), "a list of names");
+  if (stopOn?.length && output)
+    throw invalidInput("A turn that stops on a tool gives no `output`.", "Leave one out, and read the call's input.");
   check("readOnly", readOnly, typeof readOnly === "boolean", "true or false");
   check("at", options.at, isDate(options.at) && options.at.getTime() >= 0, "a valid Date");
   check("waitForQuota", options.waitForQuota, typeof options.waitForQuota === "boolean", "true or false");
@@ -80,6 +84,7 @@ export function copyOptions(options: SendOptions): SendOptions {
       ...toJson({ context, settings, providerOptions, model }, "An option"),
       at: structuredClone(options.at),
       tools: tools?.slice(),
+      ...toJson({ stopOn: options.stopOn }, "An option"),
       budget: checkedBudget(options.budget),
     };
   } catch {
@@ -97,6 +102,7 @@ export function splitOptions(
   const own = tools?.filter((tool): tool is Tool => typeof tool !== "string" && !registry.all.includes(tool));
   const stored = {
     ...data,
+    stopOn: data.stopOn?.slice(),
     at: at?.getTime(),
     model: model === undefined ? undefined : listOf(model),
     tools: tools?.map((tool) => (typeof tool === "string" ? tool : tool.name)),

@@ -1,6 +1,6 @@
 /** What a log says of an agent's turn that a crash or `close()` cut off. */
 import { isDeepStrictEqual } from "@turnwise/tools/gate";
-import type { ApprovalRequest, EventBody } from "@turnwise/transcript";
+import { type ApprovalRequest, type EventBody, isSettled } from "@turnwise/transcript";
 import type { OpenTurn, RequestRecord } from "./ledger.ts";
 
 type Asked = Pick<ApprovalRequest, "tool" | "input" | "actions" | "diffs">;
@@ -20,6 +20,21 @@ export function unusedAnswers({ requests, events }: OpenTurn): RequestRecord[] {
       if (request.activityId === id || request.id === verdict.requestId) unused.delete(request.id);
   }
   return [...unused.values()];
+}
+
+/** Whether a person's answer, a page's result or the decision on a deferred call has yet to reach its call. */
+export function hasAnswerToActOn(turn: OpenTurn): boolean {
+  const ended = new Set(
+    turn.events
+      .map(innermost)
+      .map((event) => event.type === "activity.upsert" && isSettled(event.activity) && event.activity.id),
+  );
+  const isDue = ({ request, resolution }: RequestRecord): boolean =>
+    (request.id === turn.decided?.id || (request.kind === "result" && resolution?.by === "user")) &&
+    !ended.has(request.activityId ?? "");
+  return (
+    [...turn.requests.values()].some(isDue) || unusedAnswers(turn).some(({ resolution }) => resolution?.by === "user")
+  );
 }
 
 /** Whether an approver who saw one of these has seen all that the other would do. */

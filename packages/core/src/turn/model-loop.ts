@@ -9,6 +9,7 @@ import { type Piece, withoutRefused } from "../context/refusals.ts";
 import type { Attempt } from "./attempt.ts";
 import { policyFor, runCalls } from "./calls.ts";
 import { givenTo, sendPastRefusals } from "./past-refusals.ts";
+import { StepPreparer } from "./prepare-step.ts";
 import { withRetries } from "./retry.ts";
 import { isAtStepLimit, mayStep, type Run, toolsFor } from "./run.ts";
 import { StepStream } from "./step-stream.ts";
@@ -17,25 +18,35 @@ import { assertVendorToolsAllowed, vendorOptionsFor } from "./vendor-tools.ts";
 type Model = Attempt<ModelProvider>;
 
 export async function runModel(attempt: Model): Promise<CompletionReason> {
-  const { run, target } = attempt;
+  const { run } = attempt;
   const { turn, worker, maxSteps } = run;
-  assertVendorToolsAllowed(target.provider, policyFor(run), turn.services, vendorOptionsFor(run, target.provider));
-  const omissions = new Omissions();
-  let window: number | undefined;
-  for (let first = true; ; first = false) {
+  /** What is known of each model, since a plugin may choose another for a step. */
+  const known = new Map<string, { window: number | undefined; omissions: Omissions }>();
+  const preparer = new StepPreparer(run);
+  for (;;) {
     if (!worker) turn.takeSteering();
     const { finished, steps } = run.progress;
     if (finished) return steps > maxSteps ? "step-limit" : finished;
+    if (turn.stopOn?.isReached) return "done";
     // A worker gets one more step, without tools, to say what it has.
     if ((steps >= maxSteps || isAtStepLimit(run)) && !worker) return "step-limit";
     turn.checkpoint();
 
-    await mayStep(run, target);
-    const tools = await offeredTools(attempt, first);
-    if (first) window = await attempt.call((provider) => provider.contextTokens?.(target.model));
-    await attempt.prepareHistory({ window, tools });
+    const step = await preparer.next(attempt);
+    if (!step) return "done";
+    const { reference, model, provider } = step.target;
+    if (!known.has(reference))
+      assertVendorToolsAllowed(provider, policyFor(run), turn.services, vendorOptionsFor(run, provider));
+    await mayStep(run, step.target);
+    const tools = await offeredTools(step, !known.has(reference));
+    const { window, omissions } = known.get(reference) ?? {
+      window: await step.call(() => provider.contextTokens?.(model)),
+      omissions: new Omissions(),
+    };
+    known.set(reference, { window, omissions });
+    await step.prepareHistory({ window, tools });
     await turn.commit();
-    const calls = await takeStep(attempt, tools, omissions);
+    const calls = await takeStep(step, tools, omissions);
     await runCalls(run, calls, tools);
   }
 }
@@ -138,7 +149,7 @@ async function request(
 }
 
 /** Forcing a call on every step would never let the turn end. */
-function settingsFor({ settings, progress: { steps }, maxSteps }: Run): Settings {
+function settingsFor({ settings, progress: { steps }, maxSteps, choosesForStep }: Run): Settings {
   if (steps >= maxSteps) return { ...settings, toolChoice: "none" };
-  return steps > 0 && forcesCall(settings) ? { ...settings, toolChoice: "auto" } : settings;
+  return steps > 0 && !choosesForStep && forcesCall(settings) ? { ...settings, toolChoice: "auto" } : settings;
 }

@@ -21,7 +21,7 @@ export class StopOn {
   observe(event: EventBody): void {
     if (event.type === "input.added" && event.origin !== "restart" && this.isReached) {
       this.isReached = false;
-      this.#settled = Promise.withResolvers();
+      if (this.#underWay.size === 0) this.#settled = Promise.withResolvers();
     }
     let inner = event;
     while (inner.type === "activity.event") inner = inner.event;

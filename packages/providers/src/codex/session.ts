@@ -6,6 +6,7 @@ import type { Lease } from "../agent/pool.ts";
 import { fitEffort } from "../effort.ts";
 import { knownModel } from "../http/catalog.ts";
 import { dataUrl } from "../http/history.ts";
+import { strictForm } from "../http/schema.ts";
 import { listModels } from "./catalog.ts";
 import { failureOf } from "./failures.ts";
 import { developerMessage, type ResponseItem, textOf, toItems } from "./history.ts";
@@ -130,7 +131,7 @@ export class CodexSession implements AgentSession {
     return this.#closing;
   }
 
-  async #start(run: Run, { input, model, settings }: PromptOptions): Promise<void> {
+  async #start(run: Run, { input, model, settings, output }: PromptOptions): Promise<void> {
     const { defaults } = this.#setup;
     this.#translator.defaultModel = model === undefined ? defaults.model : undefined;
     const effort = settings.effort && (await this.#fitEffort(settings.effort, model ?? defaults.model));
@@ -148,6 +149,8 @@ export class CodexSession implements AgentSession {
       ...(!isDeepStrictEqual(wanted, this.#applied) && wanted),
       threadId: this.id,
       input: input.map(toInput),
+      // Codex always sends it as a strict schema, so one that has no such form is asked for in words only.
+      outputSchema: output && strictForm(output, "openai"),
     };
     const { turn } = await this.#server.request<{ turn: { id: string } }>("turn/start", params);
     // Settings need not take hold on a turn that was already running.

@@ -23,26 +23,25 @@ const MAX_TITLE = 200;
 const RESTARTED =
   "The program that runs you was restarted, which interrupted your work. The user did not ask you to stop.";
 
-/** A call that was at the gate, with the approval that it asked for. */
+/** A call that was at the gate, with the approval that it asked for, or a client tool's with its request for a result. */
 interface Waiting {
   scope: Scope;
   activity: Activity;
   asked: RequestRecord;
 }
 
-/** Ends all that died with the agent's process. With `keepApprovals`, the calls that wait for one stay as they are. */
+/** Ends all that died with the agent's process. With `keepApprovals`, the calls that wait for one, or for a page, stay as they are. */
 export function closeDeadWork(turn: ActiveTurn, { keepApprovals }: { keepApprovals: boolean }): Waiting[] {
   const { record, requests } = turn;
-  const approvals = [...record.requests.values()].filter(({ request }) => request.kind === "approval");
+  const made = [...record.requests.values()];
   function close(scope: Scope, { entries, model }: Trail, parentModel = ""): Waiting[] {
     scope.endItems(turn.port.goesOn ? "discard" : "complete");
     return entries.flatMap((entry) => {
       if (entry.type !== "activity" || isSettled(entry.activity)) return [];
       const { activity, trail } = entry;
       const inner = trail ? close(scope.child(activity.id), trail, model ?? parentModel) : [];
-      const asked =
-        (activity.status === "waiting" || activity.status === "pending") &&
-        approvals.findLast((each) => each.request.activityId === entry.id);
+      const kind = activity.status === "running" ? "result" : activity.status !== "background" && "approval";
+      const asked = made.findLast(({ request }) => request.activityId === entry.id && request.kind === kind);
       if (asked && keepApprovals) return { scope, activity, asked };
       if (inner.length > 0) return inner;
       // One that has a verdict has started, and asked for more.
@@ -112,11 +111,12 @@ export function restartMessage(task: readonly Part[], hasApproved = false): Even
 async function awaitAnswer(run: Run, { scope, activity, asked }: Waiting): Promise<void> {
   const { turn, signal, readOnly } = run;
   const { request } = asked;
-  // Only a host tool's approval can be deferred.
-  const hostCall = request.id === turn.record.decided?.id ? { readOnly } : asked.hostCall;
+  // Only a host tool's approval can be deferred, and only a host tool runs in a page.
+  const hostCall = request.id === turn.record.decided?.id || request.kind === "result" ? { readOnly } : asked.hostCall;
   const tools = hostCall ? await toolsFor(run) : [];
   if (hostCall && tools.some(({ name }) => name === activity.name))
     return runOne({ turn, scope, signal, readOnly: hostCall.readOnly, worker: request.agent }, activity, tools);
+  if (request.kind === "result") return scope.upsert(activity.id, { status: "interrupted" });
 
   const resolution = await turn.requests.rejoin(request.id);
   const verdict = verdictFrom(resolution, { rule: request.kind === "approval" ? request.rule : undefined });
