@@ -132,7 +132,10 @@ test("prepareStep chooses one step's model and forces its call, and the conversa
   ]);
   const steps = (await chat.events()).filter(({ type }) => type === "step.completed");
   expect([steps.map(({ model }) => model), (await chat.info()).model]).toEqual([["fake", "big", "fake"], ["fake"]]);
-  expect([big.requests[0].raw.settings, model.requests[1].raw.settings]).toEqual([{ toolChoice: "required" }, {}]);
+  expect([big.requests[0].raw.body.settings, model.requests[1].raw.body.settings]).toEqual([
+    { toolChoice: "required" },
+    {},
+  ]);
 });
 
 test("a prepared step still fails over, and the switch is logged once", async () => {
