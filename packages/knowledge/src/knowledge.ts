@@ -12,7 +12,7 @@ import { extractRelations, Graph, recallRelations } from "./graph.ts";
 import { Memories, recallMemories, remember } from "./memories.ts";
 import { allowedFor, eraseDisallowedQuotes } from "./model-limits.ts";
 import { Query } from "./query.ts";
-import { conversationTag, keyOf, readableSpaces, turnTag } from "./scope.ts";
+import { conversationTag, keyOf, ownedSpace, readableSpaces, replacedSpace, turnTag } from "./scope.ts";
 import { dataSection, type Quote, quoteOf } from "./sections.ts";
 import { Shelf } from "./shelf.ts";
 import { sqliteIndex } from "./sqlite/index.ts";
@@ -105,6 +105,10 @@ export function knowledge(options: KnowledgeOptions = {}): Knowledge {
     async erase({ conversationId, turnIds }) {
       if (turnIds) await erase(shelf, { tags: turnIds.map((id) => turnTag(conversationId, id)) });
       else await erase(shelf, { tags: [conversationTag(conversationId)] }, conversationId);
+    },
+    async eraseOwner(owner) {
+      const spaces = (["documents", "memories", "relations"] as const).map((kind) => ownedSpace(kind, owner));
+      await erase(shelf, { spaces: [...spaces, ...spaces.map(replacedSpace)] });
     },
     async reindex({ signal, onProgress } = {}) {
       if (!shelf.vectors) throw misconfigured("There is no embedder to reindex with.", "Set `embedder`.");

@@ -23,8 +23,8 @@ export function listConversations(access: Access, query: ListQuery): Promise<Pag
   });
 }
 
-export function listTasks(access: Access, query: Range & { conversationId?: string }): Promise<Page<Task>> {
-  const owner = access.permissions.listedOwner(query.conversationId);
+export async function listTasks(access: Access, query: Range & { conversationId?: string }): Promise<Page<Task>> {
+  const owner = await ownerToSearch(access, query.conversationId);
   const mayView = viewer(access);
   return visiblePage(access, query, {
     read: (range) => access.app.tasks.list({ ...query, ...range, owner }),
@@ -32,8 +32,8 @@ export function listTasks(access: Access, query: Range & { conversationId?: stri
   });
 }
 
-export function listAudit(access: Access, query: AuditQuery): Promise<Page<AuditEntry>> {
-  const owner = access.permissions.listedOwner(query.conversationId);
+export async function listAudit(access: Access, query: AuditQuery): Promise<Page<AuditEntry>> {
+  const owner = await ownerToSearch(access, query.conversationId);
   const mayView = viewer(access);
   return visiblePage(access, query, {
     read: (range) => access.app.audit.list({ ...query, ...range, owner }),
@@ -41,6 +41,12 @@ export function listAudit(access: Access, query: AuditQuery): Promise<Page<Audit
     isVisible: async (entry) =>
       entry.turnId === undefined ? (access.owner ?? entry.owner) === entry.owner : mayView(entry.conversationId),
   });
+}
+
+/** Someone else's log is not even read unless the caller may view it, so the time taken does not tell its length. */
+async function ownerToSearch(access: Access, conversationId: string | undefined): Promise<string | undefined> {
+  const isHidden = conversationId !== undefined && !(await access.visible(conversationId));
+  return isHidden ? access.owner : access.permissions.listedOwner(conversationId);
 }
 
 /** Asks once for each conversation. */

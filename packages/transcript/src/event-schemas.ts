@@ -184,6 +184,7 @@ export function payloadSchemas(body: z.ZodType): Record<EventType, z.ZodType> {
     "turn.resumed": z.object({ using: z.string() }),
     "input.added": z.object({
       input: z.array(z.discriminatedUnion("type", [textPart, mediaPart])),
+      actor: z.string().optional(),
       origin: z.literal(["check", "repair", "restart"]).optional(),
     }),
     "context.added": z.object({ sections: z.array(section), replacesInstructions: z.boolean().optional() }),

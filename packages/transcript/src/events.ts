@@ -46,7 +46,7 @@ interface Payloads {
    * A steering message. With `origin` it is ours: a request to mend an answer that missed its schema or failed its
    * check, or word to an agent that its turn was cut off and goes on.
    */
-  "input.added": { input: Part[]; origin?: "repair" | "check" | "restart" };
+  "input.added": { input: Part[]; actor?: string; origin?: "repair" | "check" | "restart" };
   /** Sections placed in `instructions` appear only when they change, and then all of them do. */
   "context.added": { sections: Section[]; replacesInstructions?: boolean };
   /** `seen` is the last `seq` that the agent's session knows. `state` is the adapter's, such as a usage baseline. */

@@ -141,6 +141,8 @@ export interface Plugin {
    * `close()` waits 3 s for this, and then aborts its signal.
    */
   erase?(target: { conversationId: string; turnIds?: string[] }, call: { signal: AbortSignal }): Awaitable<void>;
+  /** For `app.erase()`, after their conversations are gone: erase all else that is kept for this owner. `signal` is as for `erase`. */
+  eraseOwner?(owner: string, call: { signal: AbortSignal }): Awaitable<void>;
   close?(): Awaitable<void>;
 }
 

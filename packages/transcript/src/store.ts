@@ -63,7 +63,7 @@ export type Command = { id: string } & (
       rejected?: ErrorInfo;
     }
   /** `context` is the turn's, for a message that comes too late and becomes a turn of its own. */
-  | { type: "steer"; turnId: string; input: Part[]; context?: JsonObject }
+  | { type: "steer"; turnId: string; input: Part[]; actor?: string; context?: JsonObject }
   /** `by` is absent for a user's. */
   | { type: "answer"; requestId: string; answer: Answer; by?: "hook" | "no-approver" }
   | { type: "claim"; requestId: string; claimant: string }
@@ -73,8 +73,8 @@ export type Command = { id: string } & (
   | { type: "context"; turnId: string; context: JsonObject; started: boolean }
   /** An agent's turn that is cut off goes on, and does not fail. It stays in the inbox until the turn ends. */
   | { type: "continue"; turnId: string }
-  /** Takes the quotes of these sources out of the log, before its next model call or turn. */
-  | { type: "erase"; sourceIds: string[] }
+  /** Takes the quotes of these sources, and the actor whose name has this hash, out of the log before its next model call or turn. */
+  | { type: "erase"; sourceIds: string[]; actorDigest?: string }
   /** Events from outside a running turn: a plugin's notice, the end of a background activity. */
   | { type: "record"; turnId?: string; events: EventBody[] }
 );

@@ -111,9 +111,14 @@ export class Conversation {
     return this.#interrupt(() => cancelTurns(this.#runtime, this.id));
   }
 
-  /** Adds a message to the running turn. Rejects with `turn-ended` if there is none. */
-  steer(input: Input): Promise<void> {
-    return this.#runtime.inLine(this.id, (signal) => submitSteering(this.#runtime, this.#wanted, { input, signal }));
+  /** Adds a message to the running turn. Rejects with `turn-ended` if there is none. `actor` is who says it. */
+  async steer(input: Input, options: { actor?: string | undefined } = {}): Promise<void> {
+    checkOptionNames("steer()", options, { actor: true }, "invalid-input");
+    const { actor } = options;
+    if (actor !== undefined && typeof actor !== "string") throw invalidInput("`actor` is not a string.", "Pass one.");
+    return this.#runtime.inLine(this.id, (signal) =>
+      submitSteering(this.#runtime, this.#wanted, { input, actor, signal }),
+    );
   }
 
   /** What answers with `remember` allow in this conversation. */

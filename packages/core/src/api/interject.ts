@@ -29,7 +29,7 @@ import { SCREENING_GRACE_MS } from "./submit.ts";
 export async function submitSteering(
   runtime: Runtime,
   conversation: NewConversation,
-  { turnId, input, signal }: { turnId?: string; input: Input; signal: AbortSignal },
+  { turnId, input, actor, signal }: { turnId?: string; input: Input; actor?: string; signal: AbortSignal },
 ): Promise<void> {
   const { store } = runtime;
   const parts = toParts(input);
@@ -47,7 +47,7 @@ export async function submitSteering(
   await postScreened(runtime, stored, send, signal, async (info) => {
     info.input = await loadBlobs(store, stored.id, parts);
     const screened = await storeBlobs(store, stored.id, await screen(runtime, info.input, "steering", info));
-    return { type: "steer", id: longId(), turnId: send.id, input: screened, context: send.context };
+    return { type: "steer", id: longId(), turnId: send.id, input: screened, actor, context: send.context };
   });
 }
 

@@ -7,6 +7,8 @@ import type { ConversationOptions, Input, OrchestratorOptions, SendOptions } fro
 import type { Listeners } from "../schedule/announcer.ts";
 import type { Advanced, AdvanceOptions } from "../schedule/driver.ts";
 import { type CalledFor, chatOnce, embed } from "../turn/stateless.ts";
+import { erasePerson } from "./archive/person.ts";
+import type { Erasure } from "./archive/sessions.ts";
 import { requestErasure } from "./archive/sources.ts";
 import { Audit } from "./audit.ts";
 import { Conversation } from "./conversation.ts";
@@ -57,6 +59,14 @@ export class Orchestrator {
   /** The answer to one message, in a new conversation. Rejects unless the turn ran to its end. */
   chat(input: Input, options?: SendOptions): Promise<string> {
     return this.conversation().send(input, options).text();
+  }
+
+  /**
+   * Deletes a person's conversations and what plugins keep for them, and takes their name and words out of other
+   * people's conversations, the audit trail and the meter. If it fails, call it again.
+   */
+  erase(who: { owner: string }): Promise<Erasure> {
+    return erasePerson(this.#runtime, who);
   }
 
   /** Hears the events that this process stores. Returns the function that stops listening. */

@@ -11,7 +11,7 @@ import { memoryStore } from "../stores/memory.ts";
 import { Targets } from "../targets.ts";
 import { SessionPool } from "../turn/agent/pool.ts";
 import type { Services } from "../turn/services.ts";
-import { eraseSources } from "./archive/sources.ts";
+import { carryOutErasure } from "./archive/sources.ts";
 import type { Feed } from "./feed.ts";
 
 /** What the handles of one orchestrator share. */
@@ -39,7 +39,7 @@ export class Runtime implements Services {
     const dataPaths = [this.store, options.files, ...this.plugins].flatMap((part) => part?.dataPaths ?? []);
     this.policy = new Policy(options.policy ?? [], dataPaths);
     this.readOnlyPolicy = this.policy.readOnly();
-    this.engine = new Engine(this, this.closing, eraseSources);
+    this.engine = new Engine(this, this.closing, carryOutErasure);
     setMaxListeners(0, this.closing);
   }
 

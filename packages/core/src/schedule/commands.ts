@@ -5,6 +5,7 @@ import { cancelled, causeOfCancel, notFound } from "../errors.ts";
 import type { Journal } from "../log/journal.ts";
 import type { Ledger } from "../log/ledger.ts";
 import { type CommandOf, findQueued } from "../log/lookup.ts";
+import { addedBy } from "../log/steering.ts";
 import type { ActiveTurn } from "../turn/active-turn.ts";
 import { inherited } from "./continuation.ts";
 import { postDecisionTurn } from "./decisions.ts";
@@ -72,7 +73,7 @@ export class Commands {
   end(turnId: string, ending: EventBody): void {
     const { journal } = this.#holder;
     for (const command of this.steeringFor(turnId)) {
-      journal.write(turnId, { type: "input.added", input: command.input });
+      journal.write(turnId, addedBy(command));
       this.consumeSteering(command);
     }
     this.#keepContext(turnId, ending);
@@ -220,12 +221,16 @@ export class Commands {
    * A steering message that arrives after its turn has ended becomes a turn of its own, so that it is not lost.
    * After a cancel, that turn is logged and does not run.
    */
-  async #resend({ id, turnId, input, context }: CommandOf<"steer">): Promise<void> {
+  async #resend({ id, turnId, input, actor, context }: CommandOf<"steer">): Promise<void> {
     const { store, conversation, journal, senders } = this.#holder;
     // If the ending cannot be stored, this throws. The turn is then still open, and takes the message when it resumes.
     await journal.commit();
     const steered = await findQueued(store, conversation.id, turnId);
-    const event = { type: "turn.queued", input, options: { ...(steered && inherited(steered)), key: id } } as const;
+    const event = {
+      type: "turn.queued",
+      input,
+      options: { ...(steered && inherited(steered)), ...(actor && { actor }), key: id },
+    } as const;
     const cancels = await store.scan({ types: ["turn.cancelled"], conversationId: conversation.id, turnId, limit: 1 });
     const rejected = cancels.items.length > 0 ? errorInfo(cancelled()) : undefined;
     senders.remember(conversation, `${id}-late`, senders.givenTo(conversation, turnId));

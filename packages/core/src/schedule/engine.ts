@@ -4,6 +4,7 @@ import type { TurnInfo } from "@turnwise/transcript/plugin";
 import type { Command, Lease } from "@turnwise/transcript/store";
 import { cancelled } from "../errors.ts";
 import { longId } from "../ids.ts";
+import type { CommandOf } from "../log/lookup.ts";
 import type { BetweenTurns } from "../turn/agent/link.ts";
 import type { Services } from "../turn/services.ts";
 import type { CalledFor } from "../turn/stateless.ts";
@@ -19,7 +20,7 @@ const DEFAULT_LEASE_MS = 30_000;
 /** How often a caller's turn is tried again while another process has the conversation, in case that one dies. */
 const RETRY_BUSY_MS = 500;
 
-type EraseSources = (engine: Engine, lease: Lease, sourceIds: string[]) => Promise<void>;
+type CarryOutErasure = (engine: Engine, lease: Lease, command: CommandOf<"erase">) => Promise<void>;
 
 interface Advancing {
   /** Set if `advance` was called again meanwhile. */
@@ -38,15 +39,15 @@ export class Engine {
   readonly stops: Stops;
   readonly drivers = new Map<string, Driver>();
   readonly #leases: Leases;
-  readonly #eraseSources: EraseSources;
+  readonly #carryOutErasure: CarryOutErasure;
   readonly #advancing = new Map<string, Advancing>();
   readonly #timers = new Map<string, { timer: NodeJS.Timeout; options: AdvanceOptions | undefined }>();
 
-  constructor(services: Services, closing: AbortSignal, eraseSources: EraseSources) {
+  constructor(services: Services, closing: AbortSignal, carryOutErasure: CarryOutErasure) {
     const report = (error: unknown): void => this.announcer.report(error);
     this.services = services;
     this.closing = closing;
-    this.#eraseSources = eraseSources;
+    this.#carryOutErasure = carryOutErasure;
     this.work = new Work(services, report);
     this.announcer = new Announcer({
       plugins: services.plugins,
@@ -150,9 +151,9 @@ export class Engine {
           const driver = new Driver(this, lease, ledger, options);
           this.drivers.set(conversationId, driver);
           const outcome = await driver.drive().finally(() => this.drivers.delete(conversationId));
-          for (const { id, sourceIds } of driver.commands.erasures) {
-            await this.#eraseSources(this, lease, sourceIds);
-            await this.services.store.append(lease, { after: ledger.seq, events: [], consumed: [id] });
+          for (const command of driver.commands.erasures) {
+            await this.#carryOutErasure(this, lease, command);
+            await this.services.store.append(lease, { after: ledger.seq, events: [], consumed: [command.id] });
           }
           return { driver, outcome };
         });

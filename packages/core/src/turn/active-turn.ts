@@ -7,6 +7,7 @@ import { suspended } from "../errors.ts";
 import { holding } from "../holds.ts";
 import type { OpenTurn } from "../log/ledger.ts";
 import { Scope } from "../log/scope.ts";
+import { addedBy } from "../log/steering.ts";
 import { FileTracker } from "./file-tracker.ts";
 import { folderOf, turnInfo } from "./info.ts";
 import type { TurnPort } from "./port.ts";
@@ -119,7 +120,7 @@ export class ActiveTurn {
   /** Moves steering messages from the inbox to the log. */
   takeSteering(commands = this.port.steering()): void {
     for (const command of commands) {
-      this.scope.write({ type: "input.added", input: command.input });
+      this.scope.write(addedBy(command));
       this.port.consume(command);
     }
   }

@@ -111,7 +111,8 @@ export const sessionRoutes: Route[] = [
     path: "/api/acp/session/steer",
     summary: "Adds a message to the running turn",
     body: z.strictObject({ ...target, input }),
-    handle: async ({ body, access }) => (await access.open(body.conversationId, "send")).chat.steer(body.input),
+    handle: async ({ body, access }) =>
+      (await access.open(body.conversationId, "send")).chat.steer(body.input, { actor: access.owner }),
   }),
   route({
     id: "cancel",

@@ -1,4 +1,5 @@
 import { type EventType, isTurnwiseError } from "@turnwise/transcript";
+import type { Plugin } from "@turnwise/transcript/plugin";
 import type { Store } from "@turnwise/transcript/store";
 import { longId } from "../../ids.ts";
 import { unfinishedSends } from "../../log/lookup.ts";
@@ -58,15 +59,22 @@ async function deleteOne(runtime: Runtime, conversationId: string, actor: string
   return erasure;
 }
 
-/** Soon after `close()`, it aborts the hooks' signal and rejects. The conversation can then be erased again. */
-export async function eraseInPlugins(
-  { plugins, closing }: Runtime,
+export function eraseInPlugins(
+  runtime: Runtime,
   target: { conversationId: string; turnIds?: string[] },
+): Promise<void> {
+  return inEachPlugin(runtime, (plugin, call) => plugin.erase?.(target, call));
+}
+
+/** Soon after `close()`, it aborts the hooks' signal and rejects. The erasing can then be done again. */
+export async function inEachPlugin(
+  { plugins, closing }: Runtime,
+  hook: (plugin: Plugin, call: { signal: AbortSignal }) => unknown,
 ): Promise<void> {
   const stop = new AbortController();
   try {
     for (const plugin of plugins)
-      await withGrace(closing, HOOK_GRACE_MS, Promise.resolve(plugin.erase?.(target, { signal: stop.signal })));
+      await withGrace(closing, HOOK_GRACE_MS, Promise.resolve(hook(plugin, { signal: stop.signal })));
   } catch (error) {
     stop.abort(error);
     throw error;

@@ -1,4 +1,7 @@
-import type { EventBody } from "@turnwise/transcript";
+/** Where erased content may have been copied to. */
+import type { EventBody, JsonObject, TurnwiseEvent } from "@turnwise/transcript";
+import { titleOf } from "../stored.ts";
+import { type Replace, replacedInJson } from "./erase.ts";
 import type { Erasure } from "./sessions.ts";
 
 /** Summaries, sessions and signed reasoning made after the erased content may all hold it. */
@@ -20,4 +23,39 @@ export function withoutDerived<Event extends EventBody>(
   }
   if ((event.type === "context.compacted" || event.type === "context.refused") && tainted) return undefined;
   return event.type === "step.completed" && (tainted || inTouchedTurn) ? { ...event, vendor: undefined } : event;
+}
+
+/**
+ * Later turns were given copies of what an erased turn left: its plan and memories of it in their prompts, and its
+ * instructions by `continue()`. A section does not say where it came from, so all later ones go.
+ */
+export function* withoutEchoes(log: readonly TurnwiseEvent[], turnIds: readonly string[]): Generator<TurnwiseEvent> {
+  const instructions = new Set<string | undefined>();
+  let later = false;
+  for (const event of log) {
+    const isErased = turnIds.includes(event.turnId ?? "");
+    later ||= isErased && event.type === "turn.started";
+    if (event.type === "turn.queued" && isErased) instructions.add(event.options.instructions);
+    if (event.type === "turn.queued" && instructions.has(event.options.instructions))
+      yield { ...event, options: { ...event.options, instructions: undefined } };
+    else if (event.type !== "context.added" || !later) yield event;
+  }
+}
+
+/** A title that was cut from the first message may hold half of the text, which no search would find. */
+export function retitled(
+  title: string | undefined,
+  before: TurnwiseEvent[],
+  after: TurnwiseEvent[],
+  replace: Replace,
+): string | undefined {
+  const derived = (log: TurnwiseEvent[]): string | undefined =>
+    titleOf(log.find((event) => event.type === "turn.queued")?.input ?? []);
+  return title && (title === derived(before) ? derived(after) : replace(title));
+}
+
+/** Apart from its `config`, the gateway's field holds only ids and hashes, which a broad pattern must not spoil. */
+export function inMetadata({ turnwiseGateway: notes, ...others }: JsonObject, replace: Replace): JsonObject {
+  const config = replacedInJson((notes as JsonObject | undefined)?.config, replace);
+  return { ...replacedInJson(others, replace), turnwiseGateway: notes && { ...notes, config } };
 }

@@ -69,7 +69,7 @@ const STRUCTURAL =
 export type Replace = (text: string) => string;
 
 /** A line of a longer text is looked for on its own from this length. A shorter one says little, and is everywhere. */
-const TELLING_LINE = 8;
+export const TELLING_LINE = 8;
 
 /** Finds text also as tools show it: inside JSON, with numbered lines, or spread over a diff. */
 export function replacer(text: string | RegExp | undefined): Replace {

@@ -1,15 +1,14 @@
-import { isDeferred, isDelta, type JsonObject, type TurnwiseEvent } from "@turnwise/transcript";
+import { isDeferred, isDelta, type TurnwiseEvent } from "@turnwise/transcript";
 import { checkOptionNames } from "@turnwise/transcript/options";
 import type { ConversationInfo } from "@turnwise/transcript/store";
 import { conflict, invalidInput, notFound } from "../../errors.ts";
 import { holding } from "../../holds.ts";
 import { folderOf } from "../../turn/info.ts";
 import type { Runtime } from "../runtime.ts";
-import { titleOf } from "../stored.ts";
 import { chatOf } from "./branches.ts";
 import { eraseInPlugins, quiet } from "./delete.ts";
-import { withoutDerived } from "./derived.ts";
-import { erased, type Replace, replaced, replacedInJson, replacer } from "./erase.ts";
+import { inMetadata, retitled, withoutDerived, withoutEchoes } from "./derived.ts";
+import { erased, replaced, replacer } from "./erase.ts";
 import { assertIdle, whileIdle } from "./idle.ts";
 import { blobsInUse, mapParts } from "./media.ts";
 import { inAttachments } from "./redact-attachments.ts";
@@ -110,39 +109,4 @@ function withDecisions(log: readonly TurnwiseEvent[], turnIds: readonly string[]
   for (const event of log)
     if (event.type === "turn.queued" && event.turnId && all.has(event.decided?.turnId ?? "")) all.add(event.turnId);
   return [...all];
-}
-
-/**
- * Later turns were given copies of what an erased turn left: its plan and memories of it in their prompts, and its
- * instructions by `continue()`. A section does not say where it came from, so all later ones go.
- */
-function* withoutEchoes(log: readonly TurnwiseEvent[], turnIds: readonly string[]): Generator<TurnwiseEvent> {
-  const instructions = new Set<string | undefined>();
-  let later = false;
-  for (const event of log) {
-    const isErased = turnIds.includes(event.turnId ?? "");
-    later ||= isErased && event.type === "turn.started";
-    if (event.type === "turn.queued" && isErased) instructions.add(event.options.instructions);
-    if (event.type === "turn.queued" && instructions.has(event.options.instructions))
-      yield { ...event, options: { ...event.options, instructions: undefined } };
-    else if (event.type !== "context.added" || !later) yield event;
-  }
-}
-
-/** A title that was cut from the first message may hold half of the text, which no search would find. */
-function retitled(
-  title: string | undefined,
-  before: TurnwiseEvent[],
-  after: TurnwiseEvent[],
-  replace: Replace,
-): string | undefined {
-  const derived = (log: TurnwiseEvent[]): string | undefined =>
-    titleOf(log.find((event) => event.type === "turn.queued")?.input ?? []);
-  return title && (title === derived(before) ? derived(after) : replace(title));
-}
-
-/** Apart from its `config`, the gateway's field holds only ids and hashes, which a broad pattern must not spoil. */
-function inMetadata({ turnwiseGateway: notes, ...others }: JsonObject, replace: Replace): JsonObject {
-  const config = replacedInJson((notes as JsonObject | undefined)?.config, replace);
-  return { ...replacedInJson(others, replace), turnwiseGateway: notes && { ...notes, config } };
 }

@@ -2,7 +2,7 @@ import { type EventBody, messageOf, type TurnwiseEvent } from "@turnwise/transcr
 import type { Provider } from "@turnwise/transcript/provider";
 import { innermost } from "../audit.ts";
 
-/** What `delete` and `redact` could not reach. Most entries are an agent's session. */
+/** What `delete`, `redact` and `app.erase` could not reach. Most entries are an agent's session. */
 export interface Erasure {
   left: {
     /**
@@ -10,6 +10,7 @@ export interface Erasure {
      * `damaged`: part of the log could not be read, so there may be sessions that are not named.
      * `not-merged`: the isolated folder in `files`, which has work that the project has not.
      * `not-text`: an attachment, such as an image, that `redact` cannot search.
+     * `running`: someone else's conversation has a turn under way. The erasure is stored, and is done after its step.
      * `snapshots`: the `files` that a redacted turn changed. Their snapshots are erased only by `delete`.
      */
     reason:
@@ -21,7 +22,10 @@ export interface Erasure {
       | "damaged"
       | "not-text"
       | "not-merged"
+      | "running"
       | "snapshots";
+    /** From `app.erase`: where it is. */
+    conversationId?: string;
     provider?: string;
     sessionId?: string;
     /** With `not-text`: the turn that has the attachment. */

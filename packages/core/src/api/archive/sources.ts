@@ -1,15 +1,18 @@
-/** Takes what plugins quoted from a source out of a conversation, and with it all that may hold a copy. */
+/** Takes what plugins quoted from a source, or what one person said, out of a conversation that may be in use, and with it all that may hold a copy. */
 import { setTimeout as sleep } from "node:timers/promises";
 import { isDelta, type Section, type TurnwiseEvent } from "@turnwise/transcript";
 import type { Lease } from "@turnwise/transcript/store";
 import { currentHold } from "../../holds.ts";
-import { longId } from "../../ids.ts";
+import { digest, longId } from "../../ids.ts";
+import type { CommandOf } from "../../log/lookup.ts";
 import type { Engine } from "../../schedule/engine.ts";
 import { ignoring } from "../../stores/errors.ts";
 import { folderOf } from "../../turn/info.ts";
-import { withoutDerived } from "./derived.ts";
-import { blobsInUse } from "./media.ts";
+import { actorIn, actorOfCommand, turnsOf, withoutActor } from "./actor.ts";
+import { retitled, withoutDerived, withoutEchoes } from "./derived.ts";
+import { blobKeys, blobsInUse } from "./media.ts";
 import { eraseSessions } from "./sessions.ts";
+import { update } from "./update.ts";
 
 /** Past this, erasing quotes is left to whoever has the conversation. */
 const ERASE_WAIT_MS = 10_000;
@@ -31,9 +34,17 @@ export async function untilErased({ services: { store }, drivers, closing }: Eng
   }
 }
 
-/** The log may have an open turn, which goes on from the new log. */
-export async function eraseSources({ services, senders }: Engine, lease: Lease, sourceIds: string[]): Promise<void> {
-  const { store, sessions, targets } = services;
+/** Carries out an `erase` command. The log may have an open turn, which goes on from the new log. */
+export function carryOutErasure(
+  engine: Engine,
+  lease: Lease,
+  { sourceIds, actorDigest }: CommandOf<"erase">,
+): Promise<void> {
+  return actorDigest === undefined ? eraseSources(engine, lease, sourceIds) : eraseActor(engine, lease, actorDigest);
+}
+
+async function eraseSources(engine: Engine, lease: Lease, sourceIds: string[]): Promise<void> {
+  const { store, sessions, targets } = engine.services;
   const { conversationId: id, path: cwd } = folderOf(lease.conversation);
   const log = (await store.read(id)).filter((event) => !isDelta(event));
   const isErased = (source: { id: string }): boolean => sourceIds.includes(source.id);
@@ -56,8 +67,58 @@ export async function eraseSources({ services, senders }: Engine, lease: Lease, 
       ? { ...event, sections: event.sections.flatMap(withoutQuotes) }
       : (withoutDerived(event, erasure, index > first, false) ?? []),
   );
-  await store.rewrite(lease, { events, blobs: await blobsInUse(store, id, events), keepsAllBlobs: true });
+  await rewrite(engine, lease, events, { keepsAllBlobs: true });
+}
+
+/** The log is rewritten last, since it is how a second try knows what to erase. */
+async function eraseActor(engine: Engine, lease: Lease, actorDigest: string): Promise<void> {
+  const { store, sessions, targets, options } = engine.services;
+  const { conversationId: id, path: cwd } = folderOf(lease.conversation);
+  const log = (await store.read(id)).filter((event) => !isDelta(event));
+  const commands = await store.commands(id);
+  const actors = new Set([...log.map(actorIn), ...commands.map(actorOfCommand)]);
+  const actor = [...actors].find((name) => name !== undefined && digest(name) === actorDigest);
+  if (actor === undefined) return;
+
+  await sessions.closeAll(id);
+  const erasure = await eraseSessions(targets.providers, log, cwd);
+  await options.sandbox?.erase(id);
+  const turnIds = turnsOf(log, actor);
+  const { edit, replace } = withoutActor(log, actor);
+  const events: TurnwiseEvent[] = [];
+  let tainted = false;
+  for (const event of withoutEchoes(log, turnIds)) {
+    tainted ||= actorIn(event) === actor;
+    const kept = edit(event);
+    const clean = kept && withoutDerived(kept, erasure, tainted, false);
+    if (clean) events.push(clean);
+  }
+
+  const current = (await store.get(id)) ?? lease.conversation;
+  await update(store, current, { title: retitled(current.title, log, events, replace) });
+  const consumed = commands
+    .filter((command) =>
+      command.type === "context"
+        ? turnIds.includes(command.turnId)
+        : command.type === "steer" && command.actor === actor,
+    )
+    .map((command) => command.id);
+  if (consumed.length > 0) await store.append(lease, { after: current.lastSeq, events: [], consumed });
+  const hadAttachments =
+    (await blobKeys(log)).length > (await blobKeys(events)).length ||
+    commands.some(({ id, type }) => type === "steer" && consumed.includes(id));
+  await rewrite(engine, lease, events, { keepsAllBlobs: !hadAttachments });
+}
+
+async function rewrite(
+  { services: { store }, senders }: Engine,
+  lease: Lease,
+  events: TurnwiseEvent[],
+  { keepsAllBlobs }: { keepsAllBlobs: boolean },
+): Promise<void> {
+  const { id } = lease.conversation;
+  await store.rewrite(lease, { events, blobs: await blobsInUse(store, id, events), keepsAllBlobs });
   const rewritten = (await store.get(id)) ?? lease.conversation;
-  for (const { type, turnId = "" } of log)
+  for (const { type, turnId = "" } of events)
     if (type === "turn.queued") senders.remember(rewritten, turnId, senders.givenTo(lease.conversation, turnId));
 }

@@ -1,0 +1,99 @@
+/** `app.erase()`: all that is kept of one person. Each step finds what is left to do, so a failed call can be repeated. */
+import { type EventType, isDeferred } from "@turnwise/transcript";
+import { checkOptionNames } from "@turnwise/transcript/options";
+import type { Store } from "@turnwise/transcript/store";
+import { invalidInput } from "../../errors.ts";
+import { digest, longId } from "../../ids.ts";
+import { unfinishedSends } from "../../log/lookup.ts";
+import { allPages, pagesOf } from "../../pages.ts";
+import { ignoring } from "../../stores/errors.ts";
+import { folderOf } from "../../turn/info.ts";
+import { Conversation } from "../conversation.ts";
+import type { Runtime } from "../runtime.ts";
+import { actorIn, actorOfCommand, turnsOf } from "./actor.ts";
+import { eraseInPlugins, inEachPlugin } from "./delete.ts";
+import { anonymizeRecords, isRecord } from "./records.ts";
+import { type Erasure, eraseSessions } from "./sessions.ts";
+import { untilErased } from "./sources.ts";
+
+type Left = Erasure["left"];
+
+export async function erasePerson(runtime: Runtime, who: { owner: string }): Promise<Erasure> {
+  runtime.assertOpen();
+  checkOptionNames("erase()", who, { owner: true }, "invalid-input");
+  const owner = who?.owner;
+  // A list with no owner is everyone's.
+  if (typeof owner !== "string" || owner === "")
+    throw invalidInput("There is nobody to erase.", "Give `owner` as the person's id.");
+  const { store } = runtime;
+
+  const left = await deleteOwned(runtime, owner);
+  for (const conversationId of await conversationsActedIn(store, owner)) {
+    const there = await eraseFrom(runtime, conversationId, owner);
+    left.push(...there.map((entry) => ({ ...entry, conversationId })));
+  }
+  await inEachPlugin(runtime, (plugin, call) => plugin.eraseOwner?.(owner, call));
+  await anonymizeRecords(store, owner);
+  // Only a delete clears the disk of what an update replaced.
+  await store.delete(longId());
+  return { left };
+}
+
+/** It looks again afterwards, since a request of theirs that was under way may have made another. */
+async function deleteOwned(runtime: Runtime, owner: string): Promise<Left> {
+  const all = await allPages((cursor) => runtime.store.list({ owner, hidden: true, limit: 500, cursor }));
+  const owned = all.filter((info) => !isRecord(info));
+  const left: Left = [];
+  for (const { id } of owned) {
+    const erasure = await new Conversation(runtime, { id, owner }).delete();
+    left.push(...erasure.left.map((entry) => ({ ...entry, conversationId: id })));
+  }
+  return owned.length === 0 ? left : [...left, ...(await deleteOwned(runtime, owner))];
+}
+
+async function conversationsActedIn(store: Store, actor: string): Promise<Set<string>> {
+  const ids = new Set<string>();
+  // Inboxes first, since a command moves from there into the log.
+  for await (const page of pagesOf((cursor) => store.list({ pending: true, hidden: true, limit: 500, cursor })))
+    for (const { id } of page)
+      if ((await store.commands(id)).some((command) => actorOfCommand(command) === actor)) ids.add(id);
+  const types: EventType[] = ["turn.queued", "input.added", "request.resolved", "activity.upsert", "activity.event"];
+  for await (const page of pagesOf((cursor) => store.scan({ types, limit: 1000, cursor })))
+    for (const event of page) if (actorIn(event) === actor) ids.add(event.conversationId);
+  return ids;
+}
+
+/** Someone else's conversation goes on, so whoever holds its lease rewrites it, between two steps. */
+async function eraseFrom(runtime: Runtime, conversationId: string, actor: string): Promise<Left> {
+  const { store, engine, targets } = runtime;
+  for (const { id, event } of (await unfinishedSends(store, conversationId)).reverse())
+    if (event.options.actor === actor) await engine.cancel(conversationId, id);
+  const before = await store.get(conversationId);
+  const log = await store.read(conversationId).catch(ignoring("store-damaged"));
+  if (!before) return [];
+  if (!log) return [{ reason: "damaged" }];
+
+  const turnIds = turnsOf(log, actor);
+  for (const { id: requestId, turnId } of before.requests.filter(isDeferred))
+    if (turnIds.includes(turnId)) {
+      const events = [{ type: "request.resolved", requestId, by: "withdrawn" } as const];
+      await engine.post(conversationId, { type: "record", id: longId(), turnId, events });
+    }
+  await engine.work.quietHooks(conversationId);
+  const touched = [...new Set(log.flatMap((event) => (actorIn(event) === actor && event.turnId) || []))];
+  if (touched.length > 0) await eraseInPlugins(runtime, { conversationId, turnIds: touched });
+
+  const command = { type: "erase", id: longId(), sourceIds: [] as string[], actorDigest: digest(actor) } as const;
+  await engine.post(conversationId, command).catch(ignoring("not-found"));
+  await engine.drivers.get(conversationId)?.catchUp();
+  await untilErased(engine, conversationId);
+  if ((await store.commands(conversationId)).some(({ id }) => id === command.id)) return [{ reason: "running" }];
+
+  // The sessions that could not be erased are still in the log. Trying again tells why.
+  const sessions = (await store.read(conversationId)).filter(({ seq }) => seq <= before.lastSeq);
+  const { left } = await eraseSessions(targets.providers, sessions, folderOf(before).path);
+  const files = log.flatMap((event) =>
+    event.type === "files.changed" && !event.copied && turnIds.includes(event.turnId ?? "") ? event.paths : [],
+  );
+  return files.length > 0 ? [...left, { reason: "snapshots", files: [...new Set(files)] }] : left;
+}
