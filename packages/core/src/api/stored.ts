@@ -6,8 +6,7 @@ import { conflict } from "../errors.ts";
 import type { Isolate } from "../options.ts";
 import type { Services } from "../turn/services.ts";
 import { abandon, isolate } from "./files.ts";
-
-const TITLE_CHARACTERS = 80;
+import { titleOf } from "./title.ts";
 
 /** What a handle says of its conversation. */
 export type Wanted = NewConversation & { isolate?: Isolate | undefined };
@@ -37,11 +36,6 @@ export async function createConversation(
   const { conversation } = await (how ? creating.catch((error) => abandon(services, id, error)) : creating);
   assertSame(conversation, wanted);
   return conversation;
-}
-
-export function titleOf(parts: readonly Part[]): string | undefined {
-  const text = parts.find((part) => part.type === "text")?.text;
-  return text?.trimStart().slice(0, TITLE_CHARACTERS).toWellFormed().replace(/\s+/g, " ").trim();
 }
 
 function assertSame(stored: ConversationInfo, { id, cwd, owner, isolate: how }: Wanted): void {

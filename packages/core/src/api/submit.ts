@@ -16,7 +16,8 @@ import { withGrace } from "../waiting.ts";
 import { checkProviderOptions } from "./provider-options.ts";
 import type { Runtime } from "./runtime.ts";
 import { changedOption, checkSendOptions, splitOptions } from "./send-options.ts";
-import { createConversation, findConversation, titleOf, type Wanted } from "./stored.ts";
+import { createConversation, findConversation, type Wanted } from "./stored.ts";
+import { titleOf } from "./title.ts";
 
 /** After a cancel, plugins get this long to finish with the input, so that the log keeps a message that was in order. */
 export const SCREENING_GRACE_MS = 200;

@@ -7,7 +7,7 @@ import { checkId, toJson } from "../../input.ts";
 import { storeBlobs } from "../../log/blobs.ts";
 import { Ledger, openRequests, stateOf } from "../../log/ledger.ts";
 import { Scope } from "../../log/scope.ts";
-import { titleOf } from "../stored.ts";
+import { titleOf } from "../title.ts";
 import { blobKeys, mapParts } from "./media.ts";
 
 /** The options that name what a copy is given. */

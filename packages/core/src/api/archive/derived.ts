@@ -1,6 +1,6 @@
 /** Where erased content may have been copied to. */
 import type { EventBody, JsonObject, TurnwiseEvent } from "@turnwise/transcript";
-import { titleOf } from "../stored.ts";
+import { titleOf } from "../title.ts";
 import { type Replace, replacedInJson } from "./erase.ts";
 import type { Erasure } from "./sessions.ts";
 

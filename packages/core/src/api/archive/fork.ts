@@ -8,7 +8,7 @@ import { checkId } from "../../input.ts";
 import type { Isolate } from "../../options.ts";
 import type { Services } from "../../turn/services.ts";
 import { abandon, isolate, snapshotFor } from "../files.ts";
-import { titleOf } from "../stored.ts";
+import { titleOf } from "../title.ts";
 import { copyInto, FIELDS } from "./copy.ts";
 
 /** What is left out is taken from the original. */
