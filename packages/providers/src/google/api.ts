@@ -1,4 +1,3 @@
-import type { Content } from "@google/genai/web";
 import type { JsonObject } from "@turnwise/transcript";
 import type { ModelInfo } from "@turnwise/transcript/provider";
 import { Endpoint } from "../http/endpoint.ts";
@@ -11,7 +10,7 @@ import { lookupTimeoutMs } from "../http/status.ts";
 /** What we ask of Gemini, with plain requests or through Google's client. */
 export interface GeminiApi extends Omit<Service, "request"> {
   generate(model: string, body: JsonObject, call: Call): Promise<unknown>;
-  embed(model: string, contents: Pick<Content, "parts">[], call: Call): Promise<unknown>;
+  embed(model: string, contents: object[], call: Call): Promise<unknown>;
   models(): Promise<ModelInfo[]>;
 }
 
