@@ -56,3 +56,9 @@ test.each(["a".repeat(256), "語".repeat(256), "a/b %2F?#😀"])("every route ta
   expect([(await client.audit({ conversationId: id })).items.length, refunds]).toEqual([1, [5]]);
   await client.conversations.delete(id);
 });
+
+test("the turn hook sets a budget", async () => {
+  const { client, ended } = await start(["Hi"], { turn: () => ({ budget: { tokens: 1 } }) });
+  await client.send("c", "Hi");
+  expect((await ended("c")).error.code).toBe("over-budget");
+});

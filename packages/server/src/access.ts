@@ -347,6 +347,7 @@ export class Access {
       stopOn: host.stopOn,
       context: host.context,
       maxSteps: host.maxSteps,
+      budget: host.budget,
       // Either side can switch it on. Left out otherwise, so that `continue` keeps it.
       readOnly: host.readOnly || sending.readOnly || undefined,
       check: host.check,

@@ -1,5 +1,5 @@
 import type { SendOptions } from "@turnwise/core";
-import type { Answer, JsonObject, OpenRequest } from "@turnwise/transcript";
+import type { Answer, Budget, JsonObject, OpenRequest } from "@turnwise/transcript";
 import { checkOptionNames, type OptionNames } from "@turnwise/transcript/options";
 import type { NewConversation } from "@turnwise/transcript/store";
 import { refusal } from "./http/errors.ts";
@@ -33,6 +33,8 @@ export interface HostTurnOptions {
   /** Placed before any system message of the client's. */
   instructions?: string;
   maxSteps?: number;
+  /** For each turn, also one that continues another. */
+  budget?: Budget;
   /** The turn completes once one of these tools has run. */
   stopOn?: string[];
   /** The shape of the answer. A page reads it as it streams with `partialOutput()`. */
@@ -146,6 +148,7 @@ const turnOptionNames: OptionNames<HostTurnOptions> = {
   tools: true,
   instructions: true,
   maxSteps: true,
+  budget: true,
   stopOn: true,
   output: true,
   readOnly: true,

@@ -305,6 +305,8 @@ export type AgentEvent =
       aside?: boolean;
       /** Set if it can be reported only once the actions that it called have ended. */
       afterCalls?: boolean;
+      /** How many actions it will ask for, if they are not yet emitted. At `maxSteps`, core waits for that many. */
+      calls?: number;
     }
   /** The agent's own count of all calls since the last such event. Core logs how it differs from the steps. */
   | { type: "usage.reported"; totals: { usage: Usage; model?: string }[] };

@@ -91,9 +91,9 @@ export class FakeSession implements AgentSession {
     if (piecesOf(reply.reasoning).length > 0)
       host.emit({ type: "item.completed", itemId: `${stepId}-reasoning.delta`, kind: "reasoning" });
     if (text) host.emit({ type: "item.completed", itemId: `${stepId}-content.delta`, kind: "content" });
-    host.emit({ type: "step.completed", usage: usageOf(reply) });
-
     const scripted = reply.finish ? [] : (reply.calls ?? []);
+    host.emit({ type: "step.completed", usage: usageOf(reply), calls: scripted.length });
+
     const calls = scripted.map((call, index) => ({ id: `${stepId}-${index}`, call, ...nameAndInput(call) }));
     history.push({ role: "assistant", text, calls: calls.map(({ id, name, input }) => ({ id, name, input })) });
     for (const { id, call, name, input } of calls) {

@@ -67,6 +67,7 @@ export class PromptHost implements LinkedHost {
       const admission = await site.turn.hold(() =>
         admit({ ...candidateOf(request), screenText: port.screenText }, port),
       );
+      if (!admission.allowed) await this.#actionEnded();
       return admission.allowed
         ? { decision: "allow", ...(admission.edited && { input: structuredClone(admission.value) }) }
         : { decision: "deny", reason: admission.reason };
@@ -86,9 +87,7 @@ export class PromptHost implements LinkedHost {
     scope.upsert(id, turn.mask.value({ name, kind, input: input ?? {} }));
     try {
       await runOne(site, scope.activity(id) as Activity, this.#tools);
-      this.reports.steps.actionEnded();
-      await this.reports.steps.prepared;
-      await this.#letCancelGoFirst();
+      await this.#actionEnded();
       const { text, isError, attachments } = resultOf(scope.activity(id) as Activity);
       const loaded = attachments && (await loadBlobs(turn.services.store, turn.info.conversationId, attachments));
       return { text, isError, ...(loaded && { attachments: loaded }) };
@@ -151,10 +150,16 @@ export class PromptHost implements LinkedHost {
   async #siteOfAction(call: { parents?: string[]; signal?: AbortSignal }): Promise<CallSite | undefined> {
     const site = await this.#site(call);
     await this.reports.steps.prepared;
-    this.reports.steps.acts();
+    this.reports.steps.asks();
     if (site && !this.reports.steps.halt && !site.turn.stopOn?.isReached) return site;
     await this.#letCancelGoFirst();
     return undefined;
+  }
+
+  async #actionEnded(): Promise<void> {
+    this.reports.steps.actionEnded();
+    await this.reports.steps.prepared;
+    await this.#letCancelGoFirst();
   }
 
   /** An agent that had our answer before the cancel would call its model once more. */

@@ -106,7 +106,7 @@ export class Reports {
     if (event.type === "usage.reported") return this.#usage.correct(event.totals);
     if (event.type !== "step.completed") return;
     await this.#usage.write(event, scope);
-    if (!event.aside && !this.#run.signal.aborted) await this.steps.stepEnded(scope, event.afterCalls);
+    if (!event.aside && !this.#run.signal.aborted) await this.steps.stepEnded(scope, event);
   }
 
   #needsChecking(event: AgentEvent): boolean {

@@ -29,6 +29,7 @@ export class StepWatch {
   #refusal: Halt["refusal"];
   /** Whether the agent has acted since it last spoke. A step that ends on an action is followed by another. */
   #hasActed = false;
+  #callsToCome = 0;
   /** The sub-agents' model calls so far. */
   readonly #nestedSteps = new Map<Scope, number>();
 
@@ -43,7 +44,12 @@ export class StepWatch {
   }
 
   /** The agent asks for an action. Those of its last allowed step still run, as a model's do. */
-  acts(): void {
+  asks(): void {
+    this.#callsToCome--;
+    this.#acts();
+  }
+
+  #acts(): void {
     this.#hasActed = true;
     if (this.#refusal) this.#stop();
   }
@@ -56,24 +62,25 @@ export class StepWatch {
       if (this.#refusal || isAtStepLimit(this.#run)) this.#stop();
     } else if (event.type === "item.completed" && event.text) this.#hasActed = false;
     else if (event.type === "activity.upsert") {
-      this.acts();
+      this.#acts();
       const { status } = event.activity;
       if (status && isSettled({ status })) this.actionEnded();
     }
   }
 
   actionEnded(): void {
-    if (this.halt || this.#isBusy() || this.#run.turn.stopOn?.isReached) return;
+    if (this.halt || this.#callsToCome > 0 || this.#isBusy() || this.#run.turn.stopOn?.isReached) return;
     if (isAtStepLimit(this.#run)) this.#stop();
     else this.prepared = this.prepared.then(() => this.#prepare());
   }
 
   /** A model call has been logged in `scope`. Never rejects. */
-  async stepEnded(scope: Scope, afterCalls = false): Promise<void> {
+  async stepEnded(scope: Scope, { afterCalls, calls = 0 }: { afterCalls?: boolean; calls?: number }): Promise<void> {
     const run = this.#run;
     const isNested = scope !== run.scope;
     if (isNested) this.#nestedSteps.set(scope, (this.#nestedSteps.get(scope) ?? 0) + 1);
     const steps = this.#nestedSteps.get(scope) ?? run.progress.steps + run.progress.agentSteps;
+    if (!isNested) this.#callsToCome = calls;
     const goesOn = isNested || this.#hasActed || this.#isBusy();
     if (this.#refusal || steps > (run.agentMaxSteps ?? Infinity)) return this.#stop();
     if (!isNested && afterCalls && this.#hasActed) this.actionEnded();
