@@ -77,6 +77,7 @@ test("her snapshots go, and so do agents' sessions that heard her, in others' co
     await chat.send("Hello", { model: "agent", actor }).result;
     sessions.push((await chat.events()).find(({ type }) => type === "session.bound").sessionId);
   }
+  await Promise.all([own.fork(), bobs.fork()]);
   expect(await app.erase({ owner: her })).toEqual({ left: [] });
   expect(erasedSessions).toEqual(sessions.slice(0, 2));
   const objects = withSnapshots.filter((path) => /objects/.test(path));

@@ -8,12 +8,13 @@ import { unfinishedSends } from "../../log/lookup.ts";
 import { allPages, pagesOf } from "../../pages.ts";
 import { ignoring } from "../../stores/errors.ts";
 import { folderOf } from "../../turn/info.ts";
+import { innermost } from "../audit.ts";
 import { Conversation } from "../conversation.ts";
 import type { Runtime } from "../runtime.ts";
 import { actorIn, actorOfCommand, turnsOf } from "./actor.ts";
 import { eraseInPlugins, inEachPlugin } from "./delete.ts";
 import { anonymizeRecords, isRecord } from "./records.ts";
-import { type Erasure, eraseSessions } from "./sessions.ts";
+import { type Erasure, eraseSessions, merged } from "./sessions.ts";
 import { untilErased } from "./sources.ts";
 
 type Left = Erasure["left"];
@@ -27,8 +28,10 @@ export async function erasePerson(runtime: Runtime, who: { owner: string }): Pro
     throw invalidInput("There is nobody to erase.", "Give `owner` as the person's id.");
   const { store } = runtime;
 
+  const own = await sessionsMadeFor(store, { owner });
   const left = await deleteOwned(runtime, owner);
   for (const conversationId of await conversationsActedIn(store, owner)) {
+    own.push(...(await sessionsMadeFor(store, { conversationId })));
     const there = await eraseFrom(runtime, conversationId, owner);
     left.push(...there.map((entry) => ({ ...entry, conversationId })));
   }
@@ -36,7 +39,13 @@ export async function erasePerson(runtime: Runtime, who: { owner: string }): Pro
   await anonymizeRecords(store, owner);
   // Only a delete clears the disk of what an update replaced.
   await store.delete(longId());
-  return { left };
+  return merged([{ left, own }]);
+}
+
+/** A fork names its original's sessions, which are not left if the original is erased too. */
+async function sessionsMadeFor(store: Store, where: { owner: string } | { conversationId: string }): Promise<string[]> {
+  const events = await allPages((cursor) => store.scan({ types: ["session.bound"], ...where, limit: 1000, cursor }));
+  return events.flatMap((event) => (event.type === "session.bound" && !event.copied ? event.sessionId : []));
 }
 
 /** It looks again afterwards, since a request of theirs that was under way may have made another. */
@@ -90,7 +99,10 @@ async function eraseFrom(runtime: Runtime, conversationId: string, actor: string
   if ((await store.commands(conversationId)).some(({ id }) => id === command.id)) return [{ reason: "running" }];
 
   // The sessions that could not be erased are still in the log. Trying again tells why.
-  const sessions = (await store.read(conversationId)).filter(({ seq }) => seq <= before.lastSeq);
+  const sessions = (await store.read(conversationId)).filter((event) => {
+    const body = innermost(event);
+    return event.seq <= before.lastSeq && body.type === "session.bound" && body.status === "stale";
+  });
   const { left } = await eraseSessions(targets.providers, sessions, folderOf(before).path);
   const files = log.flatMap((event) =>
     event.type === "files.changed" && !event.copied && turnIds.includes(event.turnId ?? "") ? event.paths : [],
