@@ -359,3 +359,24 @@ test("the example: a gateway is killed under a watcher, who resumes on the other
   await end(example, "SIGTERM");
   expect(example.exitCode).toBe(0);
 });
+
+test("a page's result and a deferred approval each reach a worker, with no workflow held meanwhile", async () => {
+  const sent = send("later page quick guarded", { stopOn: ["quick"] });
+  const { requests } = cluster.app;
+  const open = async (kind: string) =>
+    (await requests.list({ conversationId: sent.id })).find((request) => request.kind === kind);
+  const { id } = await until("the page's request", () => open("result"));
+  expect(await Promise.all(["a", "b", "c"].map((tab) => requests.claim(id, tab)))).toSatisfy(
+    (claims: boolean[]) => claims.filter(Boolean).length === 1,
+  );
+  await requests.answer(id, { output: "Oslo" });
+  expect(await sent.ends("completed", ["quick"])).toMatchObject({
+    activities: [{ status: "deferred" }, { output: "Oslo" }, { name: "quick" }],
+  });
+  await workflowEnds(sent);
+
+  await approve(sent);
+  const chat = cluster.app.conversation({ id: sent.id });
+  await until("the decision's turn", async () => (await chat.state()).turns[1]?.status === "completed");
+  expect(sent.runs().map(({ tool }) => tool)).toEqual(["quick", "later"]);
+});
