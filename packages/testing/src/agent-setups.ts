@@ -1,21 +1,23 @@
 /** What points each agent CLI at a scripted server, keeps it off the network and makes its failures quick. */
 import { randomUUID } from "node:crypto";
 import { join } from "node:path";
+import * as overAcp from "./acp-setups.ts";
+import { dummyKey, type Setup } from "./setup.ts";
 
 /** The CLIs that `offlineAgent` can set up. `gemini` and `opencode-acp` are for `acp()`. */
-export type AgentName = "codex" | "claude-code" | "pi" | "omp" | "opencode" | "opencode-acp" | "gemini";
-
-interface Setup {
-  command: string;
-  args?: string[];
-  model: string;
-  env: Record<string, string>;
-  /** By path under HOME. An object is written as JSON. */
-  files?: Record<string, string | object>;
-}
-
-/** As long as a real key, since short values are not taken for secrets. */
-const dummyKey = "dummy-key-for-tests-0123";
+export type AgentName =
+  | "codex"
+  | "claude-code"
+  | "pi"
+  | "omp"
+  | "opencode"
+  | "opencode-acp"
+  | "gemini"
+  | "copilot"
+  | "qwen"
+  | "cline"
+  | "kilo"
+  | "droid";
 
 export const agentSetups: Record<AgentName, (url: string, home: string) => Setup> = {
   codex,
@@ -25,6 +27,7 @@ export const agentSetups: Record<AgentName, (url: string, home: string) => Setup
   opencode: (url) => opencode(url),
   "opencode-acp": opencodeOverAcp,
   gemini,
+  ...overAcp,
 };
 
 function codex(url: string, home: string): Setup {
