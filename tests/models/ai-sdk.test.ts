@@ -140,3 +140,24 @@ test.each([
   const call = { type: "tool-call", toolCallId: "1", toolName: "look", input: "{}" };
   await expect(step(fromAISDK(handMade("v4", [call, last])))).rejects.toMatchObject({ code });
 });
+
+test("commentary is not the answer, and goes back with its phase", async () => {
+  const said = (phase: string, delta: string) => [
+    { type: "text-start", id: delta, providerMetadata: { openai: { phase } } },
+    { type: "text-delta", id: delta, delta },
+  ];
+  const texts = [...said("commentary", "Looking."), ...said("final_answer", "Noon."), ...said("commentary", "Bye.")];
+  const model = handMade("v4", [...texts, finish("stop")]);
+  const chat = appOn(fromAISDK(model)).conversation();
+  expect(await chat.send("When?").text()).toBe("Noon.");
+  await chat.send("Thanks.").result;
+  expect(model.asked[1]?.prompt[1]?.content).toMatchObject([
+    { text: "Looking.", providerOptions: { openai: { phase: "commentary" } } },
+    { text: expect.stringContaining("Noon."), providerOptions: { openai: { phase: "final_answer" } } },
+  ]);
+});
+
+test("text that stops for an unknown reason stands, with a notice", async () => {
+  const model = handMade("v4", [{ type: "text-delta", id: "1", delta: "Noon." }, finish("other", "eos")]);
+  expect(await step(fromAISDK(model))).toMatchObject({ text: "Noon.", notices: ["unknown-stop"] });
+});

@@ -6,6 +6,7 @@ import { Refusal, streamCut } from "../http/errors.ts";
 import type { Sink } from "../http/exchange.ts";
 import { defined, merge, objectOf, parseJson } from "../http/json.ts";
 import { ignored } from "../http/notices.ts";
+import { afterUnknownStop } from "../http/stop-reason.ts";
 import { callBegan, callEnded, cited } from "../http/vendor-calls.ts";
 import type { KeptPart } from "./prompt.ts";
 
@@ -93,18 +94,20 @@ export class PartStream implements Sink<StreamPart> {
     } = this.#finish;
     // Anthropic's own tool ran out of time, which the AI SDK takes for the end of the answer.
     const reason = raw === "pause_turn" ? "length" : reasons[unified];
-    if (!reason) throw raw ? new Refusal(`The model stopped with the reason ${raw}.`) : streamCut();
+    if (!reason && !raw) throw streamCut();
+    if (unified === "error") throw new Refusal(`The model stopped with the reason ${raw}.`);
     const calls = [...this.#calls.values()];
     if (reason === "done" && calls.some((call) => call.arguments === undefined)) throw streamCut();
     const matters = this.#kept.some(
       ({ type, providerOptions }) => providerOptions || (type !== "text" && type !== "call"),
     );
-    return defined({
+    const result = defined({
       reason,
       calls: calls.map(({ name, arguments: json }) => ({ name, arguments: json })),
       usage: usageOf(usage),
       vendor: matters ? JSON.parse(JSON.stringify({ version: 1, parts: this.#kept })) : undefined,
     });
+    return reason ? result : afterUnknownStop(String(raw), result, this.#emit);
   }
 
   #block(part: PartOf<`${"text" | "reasoning"}-${"start" | "delta" | "end"}`>): void {
@@ -120,6 +123,11 @@ export class PartStream implements Sink<StreamPart> {
     if (part.providerMetadata) block.providerOptions = merge(block.providerOptions ?? {}, part.providerMetadata);
     if (!("delta" in part) || part.delta === "") return;
     if (block.type === "text") {
+      // The last item counts as the answer, so a remark after the answer must not be one.
+      if (isCommentary(block) && this.#lastText && !isCommentary(this.#lastText)) {
+        this.#emit({ type: "reasoning.delta", text: part.delta });
+        return;
+      }
       if (this.#lastText !== block && isCommentary(this.#lastText)) {
         this.#emit({ type: "content.break" });
         // History joins the two with an empty line.
