@@ -2,6 +2,7 @@ import type { ToolResult } from "@turnwise/transcript/plugin";
 
 const MARK: unique symbol = Symbol.for("turnwise.toolResult");
 
+/** What `toolResult()` gives. */
 export type MarkedResult<Output> = ToolResult<Output> & { [MARK]: true };
 
 /** About 100,000 tokens. More would crowd everything else out of a model's window. */

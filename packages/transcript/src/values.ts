@@ -183,7 +183,7 @@ export interface ResultRequest extends RequestBase {
 export type OpenRequest = ApprovalRequest | QuestionRequest | ResultRequest;
 
 /** How a client tool's call went. The log keeps it as an `Answer`: an allow with `output`, or a denial with `reason`. */
-export type ResultAnswer = { output: unknown; actor?: string } | { error: string; actor?: string };
+export type ResultAnswer = ({ output: unknown } | { error: string }) & { actor?: string | undefined };
 
 /** The reply to an approval or a question. Only the first one counts. */
 export interface Answer {

@@ -38,6 +38,7 @@ export type ApprovalDraft = Pick<
   "kind" | "tool" | "input" | "actions" | "title" | "diffs" | "editable" | "rule" | "suggestions"
 >;
 
+/** The same for a client tool's call. */
 export type ResultDraft = Pick<ResultRequest, "kind" | "tool" | "input" | "outputSchema">;
 
 const DEFERRED =
