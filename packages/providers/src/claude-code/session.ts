@@ -48,6 +48,9 @@ type Marker = { onHandled?(): void };
 /** A hook that times out is passed over. This is the longest that a timer can wait, and the gate has its own limit. */
 const hookTimeoutSeconds = 2_000_000;
 
+/** How long a call waits for the end of the reply that makes it. One that broke off has no end. */
+const replyWaitMs = 1000;
+
 export class ClaudeSession implements AgentSession {
   readonly id: string;
   /** The result that it sent in place of starting, if it did. */
@@ -66,6 +69,7 @@ export class ClaudeSession implements AgentSession {
   readonly #limits: Limits;
   /** Claude Code reports only changes, so this outlasts a prompt. */
   #lastLimit: RateLimitInfo | undefined;
+  readonly #afterReply: (() => void)[] = [];
   #run = newRun();
   #idle = true;
   #unscreened = false;
@@ -189,6 +193,7 @@ export class ClaudeSession implements AgentSession {
   #handle(frame: Frame & Marker): void {
     if (frame.onHandled) return void frame.onHandled();
     for (const event of this.#translator.translate(frame)) this.#host.emit(event);
+    if (!this.#translator.isReplying) for (const release of this.#afterReply.splice(0)) release();
     if (frame.type === "stream_event") return;
     const run = this.#run;
     const { type, subtype, request_id: requestId = "", task_id: taskId = "" } = frame;
@@ -278,9 +283,18 @@ export class ClaudeSession implements AgentSession {
   async #hook(id: string | undefined, input: HookInput, signal: AbortSignal): Promise<object> {
     if (id === "search") return filterSearch(this.#host, input, this.#cwd);
     if (id === "results") return this.#beforeModelReads(input);
+    if (!input.agent_id && this.#translator.isReplying) await this.#replyEnds();
     const settings = this.#screening.settingsWithoutMod();
     if (settings) await this.#channel.control({ subtype: "apply_flag_settings", settings }).catch(() => {});
     return this.#permissions.beforeTool(input, signal);
+  }
+
+  /** Claude Code starts a call while its reply still streams. The reply's cost should be in the log first. */
+  #replyEnds(): Promise<void> {
+    const { promise, resolve } = Promise.withResolvers<void>();
+    const timer = setTimeout(resolve, replyWaitMs).unref();
+    this.#afterReply.push(resolve);
+    return promise.then(() => clearTimeout(timer));
   }
 
   /** The user's settings or their organization can turn mods off. Results can then be stopped, but not rewritten. */

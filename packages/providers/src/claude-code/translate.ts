@@ -28,6 +28,11 @@ export class Translator {
     this.#calls = calls;
   }
 
+  /** Whether the main agent's reply has begun, and its cost is not yet known. */
+  get isReplying(): boolean {
+    return this.#stream !== undefined && !this.#stream.reported;
+  }
+
   translate(frame: Frame): AgentEvent[] {
     switch (frame.type === "system" ? frame.subtype : frame.type) {
       case "stream_event":
