@@ -2,7 +2,6 @@ export type { PolicyRule, Schema } from "@turnwise/tools";
 export type {
   Answer,
   ApprovalRequest,
-  Budget,
   OpenRequest,
   Part,
   TurnResult,
@@ -12,7 +11,6 @@ export type {
 export { isTurnwiseError, TurnwiseError } from "@turnwise/transcript";
 export type { Plugin } from "@turnwise/transcript/plugin";
 export type { ConversationInfo } from "@turnwise/transcript/store";
-export type { Erasure } from "./api/archive/sessions.ts";
 export type { AuditEntry, AuditQuery } from "./api/audit.ts";
 export type { Conversation } from "./api/conversation.ts";
 export type { Health } from "./api/health.ts";
@@ -21,7 +19,7 @@ export type { ModelListing } from "./api/models.ts";
 export { Orchestrator } from "./api/orchestrator.ts";
 export type { Task } from "./api/tasks.ts";
 export type { Turn } from "./api/turn-handle.ts";
-export type { UsageQuery, UsageRow } from "./api/usage.ts";
+export type { UsageRow } from "./api/usage.ts";
 export type {
   ConversationOptions,
   Input,

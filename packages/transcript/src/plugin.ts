@@ -35,6 +35,7 @@ export interface Subjects {
   organization?: string;
 }
 
+/** Gives the user and organization that a turn counts against. */
 export type Identify = (sender: { owner?: string; actor?: string; metadata: JsonObject }) => Subjects;
 
 /** The step that is about to be taken. */

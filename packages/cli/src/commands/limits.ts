@@ -1,5 +1,5 @@
 /** The flags that let a job run with nobody there: what it may do unasked, and how much it may use. */
-import type { Budget } from "@turnwise/core";
+import type { Budget } from "@turnwise/transcript";
 import { type Command, InvalidArgumentError } from "commander";
 
 export interface LimitFlags {

@@ -104,7 +104,7 @@ export const grant = z
 
 export const erasure = z
   .looseObject({ left: z.array(z.looseObject({ reason: text, provider: text.optional() })) })
-  .meta({ id: "Erasure", description: "`Erasure` of @turnwise/core. An owner gets only `reason` and `provider`." });
+  .meta({ id: "Erasure", description: "What could not be erased. An owner gets only `reason` and `provider`." });
 
 export const change = z
   .looseObject({ path: text, kind: z.enum(["added", "modified", "deleted"]), patch: text.optional() })
