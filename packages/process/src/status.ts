@@ -1,37 +1,8 @@
-import { mkdtemp, rm } from "node:fs/promises";
-import { tmpdir } from "node:os";
-import { join } from "node:path";
 import { isTurnwiseError, messageOf } from "@turnwise/transcript";
 import type { ProviderStatus } from "@turnwise/transcript/provider";
 import type { Program, ProgramOptions } from "./options.ts";
-import { startProcess } from "./subprocess.ts";
-import { settlesWithin } from "./wait.ts";
-
-/**
- * Runs the program to its end, or for 30 s, when `exitCode` is `null`. Only `stderr` is redacted. It runs in an empty
- * folder, since some programs load code and settings from wherever they start.
- */
-export async function runProgram(
-  program: Program,
-  options: ProgramOptions,
-  args: string[],
-): Promise<{ exitCode: number | null; stdout: string; stderr: string }> {
-  const cwd = await mkdtemp(join(tmpdir(), "turnwise-"));
-  try {
-    const running = await startProcess(program, options, { args, cwd, graceMs: 0 });
-    let stdout = "";
-    running.child.stdout.setEncoding("utf8").on("data", (text: string) => {
-      if (stdout.length < 2 ** 24) stdout += text;
-    });
-    running.child.stdin.end();
-    await settlesWithin(running.exited, 30_000);
-    const { exitCode } = running.child;
-    await running.close();
-    return { exitCode, stdout, stderr: running.diagnostics };
-  } finally {
-    await rm(cwd, { recursive: true, force: true, maxRetries: 3 });
-  }
-}
+import { runProgram } from "./run.ts";
+import { versionIn, versionRefusal } from "./version.ts";
 
 /** Asks `--version`, then `signedIn`, which gives `undefined` or throws when it cannot say. It never rejects. */
 export async function programStatus(
@@ -47,10 +18,12 @@ export async function programStatus(
       const detail = `${program.name} is installed but does not run${stderr ? `: ${stderr}\n` : ". "}${remedy}`;
       return { available: false, installed: true, detail };
     }
-    version = /\d+\.\d+\.\d+(-[\w.]+)?/.exec(`${stdout}\n${stderr}`)?.[0];
+    version = versionIn({ stdout, stderr });
   } catch (error) {
     return { available: false, installed: !isTurnwiseError(error, "cli-not-found"), detail: messageOf(error) };
   }
+  const refusal = versionRefusal(program, version);
+  if (refusal) return { available: false, installed: true, version, detail: refusal.message };
   const signed = await signedIn?.().catch(() => undefined);
   const detail =
     signed === false ? `${program.name} is not signed in. ${signInRemedy(program)}` : warn(program, version);

@@ -232,9 +232,20 @@ test.each([
   ],
   [
     "another version",
-    'console.log("2.0.0")',
+    'console.log("1.9.0")',
     undefined,
-    { available: true, installed: true, version: "2.0.0", detail: expect.stringContaining("untested") },
+    { available: true, installed: true, version: "1.9.0", detail: expect.stringContaining("untested") },
+  ],
+  [
+    "an unknown major version",
+    'console.log("Acme CLI v2.0.0-beta.1.")',
+    true,
+    {
+      available: false,
+      installed: true,
+      version: "2.0.0-beta.1",
+      detail: "Acme 2.0.0-beta.1 is not supported: Turnwise knows only 1.x. Install Acme 1.2.3, or upgrade Turnwise.",
+    },
   ],
   [
     "no sign-in",

@@ -2,6 +2,7 @@
 
 export {
   checkDirectory,
+  checkVersion,
   closedError,
   type Environment,
   environmentOf,

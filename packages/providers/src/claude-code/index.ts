@@ -13,6 +13,7 @@ import { confinedOptions } from "../agent/confined/index.ts";
 import {
   type AgentOptions,
   checkDirectory,
+  checkVersion,
   environmentOf,
   homeOf,
   parseObject,
@@ -120,6 +121,7 @@ async function open(
   // `--resume` would also take a path.
   if (!isSessionId(id) || (opening.resume?.state as SessionState | undefined)?.unscreened) throw lost();
   await checkDirectory(opening.cwd);
+  await checkVersion(program, options, opening.signal);
   const project = await examineProject(options, opening.cwd, host);
   opening.signal.throwIfAborted();
   const confined = await confinedOptions(program, options, opening.launcher, confinedSetup);

@@ -1,7 +1,7 @@
 import { join } from "node:path";
 import { checkOptionNames } from "@turnwise/transcript/options";
 import type { AgentProvider, Coverage } from "@turnwise/transcript/provider";
-import { type AgentOptions, environmentOf, programStatus, secretsOf } from "../agent/index.ts";
+import { type AgentOptions, checkVersion, environmentOf, programStatus, secretsOf } from "../agent/index.ts";
 import { AGENT_OPTIONS } from "../agent/options.ts";
 import { agentPricing } from "../agent/prices.ts";
 import { secretsInFiles } from "../agent/stored-secrets.ts";
@@ -79,7 +79,10 @@ export function codex(given: CodexOptions = {}): AgentProvider {
       ...limits.status(),
     }),
     models: () => pool.use(listModels),
-    open: (opening, host) => openSession(pool, { ...options, sandbox, limits }, opening, host),
+    async open(opening, host) {
+      await checkVersion(program, options, opening.signal);
+      return openSession(pool, { ...options, sandbox, limits }, opening, host);
+    },
     erase: ({ sessionId }) => pool.use((server) => eraseSession(server, environmentOf(options), sessionId)),
     secrets: () => [...secretsOf(options), ...secretsInFiles(keyFiles.map((name) => join(home, name)))],
     sessions: {

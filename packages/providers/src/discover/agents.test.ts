@@ -5,7 +5,7 @@ import { expect, onTestFinished, test } from "vitest";
 import { agentProviders } from "./agents.ts";
 
 test("an agent that is missing is listed as unavailable, with its install command; an override finds it", async () => {
-  const overrides = { pi: { command: process.execPath, args: ["-e", 'console.log("0.0.1")', "--"] } };
+  const overrides = { pi: { command: process.execPath, args: ["-e", 'console.log("1.0.1")', "--"] } };
   const providers = agentProviders({ inheritEnv: false, env: { PATH: "/nowhere" }, overrides });
   const statuses = await Promise.all(providers.map(async (provider) => [provider.id, await provider.status()]));
   await Promise.all(providers.map((provider) => provider.close?.()));
@@ -17,7 +17,7 @@ test("an agent that is missing is listed as unavailable, with its install comman
   expect(Object.fromEntries(statuses)).toEqual({
     codex: missing,
     "claude-code": missing,
-    pi: expect.objectContaining({ installed: true, version: "0.0.1", detail: expect.stringContaining("untested") }),
+    pi: expect.objectContaining({ installed: true, version: "1.0.1", detail: expect.stringContaining("untested") }),
     omp: missing,
     opencode: missing,
     gemini: missing,
@@ -29,10 +29,10 @@ test.skipIf(process.platform === "win32").each(["pnpm", "mise/shims"])("OpenCode
   onTestFinished(() => rm(home, { recursive: true }));
   const folder = join(home, ".local/share", place);
   await mkdir(folder, { recursive: true });
-  await writeFile(join(folder, "opencode"), "#!/bin/sh\necho 0.0.1\n", { mode: 0o755 });
+  await writeFile(join(folder, "opencode"), "#!/bin/sh\necho 1.0.1\n", { mode: 0o755 });
   const providers = agentProviders({ inheritEnv: false, env: { PATH: "/nowhere", HOME: home } });
   const status = await providers.find(({ id }) => id === "opencode")?.status();
-  expect(status).toMatchObject({ installed: true, version: "0.0.1" });
+  expect(status).toMatchObject({ installed: true, version: "1.0.1" });
 });
 
 test("Gemini CLI stays behind the gate under another command's name", () => {

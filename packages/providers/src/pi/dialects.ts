@@ -24,6 +24,7 @@ export const piDialect: Dialect = {
     install: "npm install -g @earendil-works/pi-coding-agent",
     signIn: "pi auth login <provider>",
     testedVersion: "1.10.0",
+    majorVersions: [0, 1],
     variables: /^PI_/,
     settingsFiles: (env) => settingsFiles("pi", env),
   },

@@ -1,6 +1,13 @@
 import { checkOptionNames } from "@turnwise/transcript/options";
 import type { AgentProvider, ModelInfo } from "@turnwise/transcript/provider";
-import { type AgentOptions, environmentOf, programStatus, secretsOf, windowFrom } from "../agent/index.ts";
+import {
+  type AgentOptions,
+  checkVersion,
+  environmentOf,
+  programStatus,
+  secretsOf,
+  windowFrom,
+} from "../agent/index.ts";
 import { AGENT_OPTIONS } from "../agent/options.ts";
 import { agentPricing } from "../agent/prices.ts";
 import { defineAgent } from "../define.ts";
@@ -66,7 +73,10 @@ function provider(dialect: Dialect, given: AgentOptions): AgentProvider {
     status: () => programStatus(dialect.program, options(), signedIn),
     models,
     contextTokens: windowFrom(models),
-    open: async (opening, host) => (await import("./session.ts")).openSession(dialect, options(), opening, host, track),
+    async open(opening, host) {
+      await checkVersion(dialect.program, options(), opening.signal);
+      return (await import("./session.ts")).openSession(dialect, options(), opening, host, track);
+    },
     erase: async (session) => (await import("./erase.ts")).eraseSession(dialect, environmentOf(options()), session),
     secrets: () => [...secretsOf(given), ...storedSecrets(environmentOf(options()))],
     sessions: {
