@@ -17,8 +17,9 @@ export interface ResolvedCall {
   namespace?: string;
 }
 
-const shellTools = ["bash", "shell", "exec_command", "run_shell_command", "run_command"];
+const shellTools = ["bash", "shell", "exec_command", "run_shell_command", "run_command", "execute"];
 const commandKeys = ["command", "cmd"];
+const contentKeys = ["content", "file_text", "new_text"];
 const pathKeys = ["path", "file_path", "filePath", "absolute_path"];
 
 export function resolveCall(call: Call, tools: readonly OfferedTool[]): ResolvedCall {
@@ -26,7 +27,9 @@ export function resolveCall(call: Call, tools: readonly OfferedTool[]): Resolved
   if ("tool" in call) return hostCall(call.tool, call.input ?? {}, tools);
   if ("shell" in call) return shellCall(call.shell, tools);
   if ("write" in call) return writeCall(call.write, call.content, tools);
-  const reader = named(tools, ["read", "read_file"]);
+  const manyReader = named(tools, ["read_files"]);
+  if (manyReader) return callOf(manyReader, { files: [{ path: call.read }] });
+  const reader = named(tools, ["read", "read_file", "view"]);
   if (reader) return filled(reader, { [keyOf(reader, pathKeys)]: call.read });
   return shellCall(catOf(call.read), tools);
 }
@@ -36,20 +39,27 @@ export function catOf(path: string): string {
 }
 
 function hostCall(name: string, input: unknown, tools: readonly OfferedTool[]): ResolvedCall {
-  const tool = tools.find((tool) => tool.name === name) ?? tools.find((tool) => tool.name.endsWith(`_${name}`));
+  const tool =
+    tools.find((tool) => tool.name === name) ??
+    tools.find((tool) => tool.name.endsWith(`_${name}`) || tool.name.endsWith(`-${name}`));
+  if (tool) return callOf(tool, input);
+  // Droid offers an MCP tool only once it has been searched for or called.
+  if (named(tools, ["ToolSearch"]) && named(tools, ["Execute"])) return { name: `turnwise___${name}`, input };
   // A tool that is not on offer is called all the same, as models do.
-  return tool ? callOf(tool, input) : (inCode(name, input, tools) ?? { name, input });
+  return inCode(name, input, tools) ?? { name, input };
 }
 
 function shellCall(command: string, tools: readonly OfferedTool[]): ResolvedCall {
+  const manyRunner = named(tools, ["run_commands"]);
+  if (manyRunner) return callOf(manyRunner, { commands: [command] });
   const tool = named(tools, shellTools) ?? taking(tools, commandKeys);
   if (tool) return filled(tool, { [keyOf(tool, commandKeys)]: command });
   return inCode("exec_command", { cmd: command }, tools) ?? missing("run a command", tools);
 }
 
 function writeCall(path: string, content: string, tools: readonly OfferedTool[]): ResolvedCall {
-  const tool = named(tools, ["write", "write_file"]) ?? taking(tools, pathKeys, ["content"]);
-  if (tool) return filled(tool, { [keyOf(tool, pathKeys)]: path, content });
+  const tool = named(tools, ["write", "write_file", "create", "editor"]) ?? taking(tools, pathKeys, ["content"]);
+  if (tool) return filled(tool, { [keyOf(tool, pathKeys)]: path, [keyOf(tool, contentKeys)]: content });
 
   const lines = content.replace(/\n$/, "").split("\n");
   const patch = ["*** Begin Patch", `*** Add File: ${path}`, ...lines.map((line) => `+${line}`), "*** End Patch"];
@@ -83,9 +93,10 @@ function keyOf(tool: OfferedTool, keys: string[]): string {
   return keys.find((key) => tool.schema?.properties?.[key]) ?? (keys[0] as string);
 }
 
-/** Some agents also require a few words on the call's purpose. */
+/** Some agents also require a few words on the call's purpose, or one of a few choices. */
 function filled(tool: OfferedTool, input: Record<string, string>): ResolvedCall {
-  const required = (tool.schema?.required ?? []).map((key) => [key, "Scripted call"]);
+  const { required: keys = [], properties = {} } = tool.schema ?? {};
+  const required = keys.map((key) => [key, Object(properties[key]).enum?.[0] ?? "Scripted call"]);
   return callOf(tool, { ...Object.fromEntries(required), ...input });
 }
 

@@ -5,6 +5,8 @@ export function sideReply({ wire, instructions, prompt, tools, raw }: ScriptRequ
   if (tools.length > 0) return undefined;
   // OpenCode names its sessions.
   if (instructions.startsWith("You are a title generator")) return "Scripted session";
+  // So does Droid.
+  if (instructions.includes("You are a helper that generates concise session titles")) return "Scripted session";
   // Claude Code tries a model whose name it does not know.
   if (wire === "anthropic" && raw.headers["x-claude-code-session-id"] && !raw.body.stream && prompt === "Hi")
     return "Hi";

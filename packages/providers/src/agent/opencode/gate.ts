@@ -44,11 +44,11 @@ export interface Gate {
   close(): Promise<void>;
 }
 
-/** `trusted` says whether the process may load projects' configuration. */
+/** `trusted` says whether the process may load projects' configuration. `shellEnv` is set for its commands. */
 export async function openGate(
   userEnv: Environment,
   find: FindSupervisor,
-  { trusted }: { trusted: boolean },
+  { trusted, shellEnv: forCommands }: { trusted: boolean; shellEnv?: Environment },
 ): Promise<Gate> {
   const userConfig = await parseConfig(userEnv, "OPENCODE_CONFIG_CONTENT");
   const userRules = await parseConfig(userEnv, "OPENCODE_PERMISSION");
@@ -74,7 +74,10 @@ export async function openGate(
   try {
     folder = await mkdtemp(join(tmpdir(), "turnwise-opencode-"));
     // Commands get neither the password, nor a config that would load this plugin into another OpenCode.
-    const shellEnv = { OPENCODE_SERVER_PASSWORD: "", OPENCODE_CONFIG_CONTENT: userEnv.OPENCODE_CONFIG_CONTENT ?? "" };
+    const shellEnv = forCommands ?? {
+      OPENCODE_SERVER_PASSWORD: "",
+      OPENCODE_CONFIG_CONTENT: userEnv.OPENCODE_CONFIG_CONTENT ?? "",
+    };
     const settings = { url: loopback.url, authorization: loopback.authorization, ownApi: authorization, shellEnv };
     await writeFile(join(folder, "settings.json"), JSON.stringify(settings), { mode: 0o600 });
     await writeFile(join(folder, "gate.mjs"), plugin, { mode: 0o600 });
