@@ -8,13 +8,13 @@ const LABEL_WIDTH = 112;
 const BAR_SPACE = 155;
 const LINE = 18;
 const TOP = 44;
-const colours = { memory: "#0f766e", sqlite: "#2bb5a5", peer: "#9ca3af", floor: "#111827" };
+const colours = { memory: "#0f766e", sqlite: "#2bb5a5", peer: "#9ca3af", limit: "#111827" };
 
 /** One panel of bars for each workload. Each has its own scale, from zero. */
 export function chartOf(rows: readonly Row[]): string {
   const width = COLUMNS * PANEL.width + 20;
   const height = TOP + Math.ceil(rows.length / COLUMNS) * PANEL.height;
-  const title = "CPU time, or peak memory, as a ratio to bare fetch (the dashed line). Shorter is better.";
+  const title = "CPU time, or peak memory, as a ratio to a bare node:http client (the dashed line). Shorter is better.";
   return [
     `<svg xmlns="http://www.w3.org/2000/svg" viewBox="0 0 ${width} ${height}" font-family="sans-serif" font-size="12" fill="#111827">`,
     `<title>${title}</title>`,
@@ -28,12 +28,12 @@ export function chartOf(rows: readonly Row[]): string {
 function panelOf({ name, ratios }: Row, place: number): string {
   const scale = BAR_SPACE / Math.max(1, ...[...ratios.values()].filter(Number.isFinite));
   const bars = subjects
-    .filter(({ kind }) => kind !== "floor")
+    .filter(({ kind }) => kind !== "limit")
     .map((subject, index) => {
       const ratio = ratios.get(subject);
       const y = 24 + index * LINE;
       const length = Math.round((ratio || 0) * scale);
-      // A figure keeps clear of the floor's line.
+      // A figure keeps clear of the limit's line.
       const figureAt = LABEL_WIDTH + Math.max(length, Math.round(scale)) + 5;
       return (
         `<text x="${LABEL_WIDTH - 6}" y="${y + 11}" text-anchor="end">${subject.name}</text>` +
@@ -42,10 +42,10 @@ function panelOf({ name, ratios }: Row, place: number): string {
       );
     });
   return [
-    `<g transform="translate(${16 + (place % COLUMNS) * PANEL.width} ${TOP + Math.floor(place / COLUMNS) * PANEL.height})">`,
+    `<g transform="translate(${16 + (place % COLUMNS) * PANEL.width} ${TOP + Math.limit(place / COLUMNS) * PANEL.height})">`,
     `<text y="14" font-size="13" font-weight="bold">${name}</text>`,
     ...bars,
-    `<path d="M${LABEL_WIDTH + Math.round(scale)} 21v${bars.length * LINE + 2}" stroke="${colours.floor}" stroke-dasharray="3 2"/>`,
+    `<path d="M${LABEL_WIDTH + Math.round(scale)} 21v${bars.length * LINE + 2}" stroke="${colours.limit}" stroke-dasharray="3 2"/>`,
     "</g>",
   ].join("\n");
 }

@@ -19,8 +19,8 @@ export interface Row {
   detail: string;
   unit: "ms" | "MiB";
   target: number | undefined;
-  floor: number;
-  /** To the floor. A subject that lacks the wire is absent, and one that failed is `NaN`. */
+  limit: number;
+  /** To the limit. A subject that lacks the wire is absent, and one that failed is `NaN`. */
   ratios: Map<Subject, number>;
 }
 
@@ -38,7 +38,7 @@ export async function compare(rounds: Rounds): Promise<Row[]> {
       for (const row of rowsOf(workload, await sample(workload, server.url, rounds))) {
         rows.push(row);
         const ratios = [...row.ratios].map(([{ name }, ratio]) => `${name} ${ratio.toFixed(2)}`);
-        console.error(`${row.name}: floor ${Math.round(row.floor)} ${row.unit}; ${ratios.join("; ")}`);
+        console.error(`${row.name}: limit ${Math.round(row.limit)} ${row.unit}; ${ratios.join("; ")}`);
       }
     }
   } finally {
@@ -80,17 +80,14 @@ export async function measure({ name, client, kind }: Subject, workload: Workloa
   }
 }
 
-function rowsOf({ name, detail, target, memoryTarget }: Workload, samples: Map<Subject, Sample[]>): Row[] {
-  function figures(field: keyof Sample): Pick<Row, "floor" | "ratios"> {
+function rowsOf({ name, detail, target, memory }: Workload, samples: Map<Subject, Sample[]>): Row[] {
+  function figures(field: keyof Sample): Pick<Row, "limit" | "ratios"> {
     const medians = [...samples].map(([subject, all]) => [subject, median(all.map((one) => one[field]))] as const);
-    const floor = medians.find(([{ kind }]) => kind === "floor")?.[1] ?? NaN;
-    const others = medians.filter(([{ kind }]) => kind !== "floor");
-    return { floor, ratios: new Map(others.map(([subject, value]) => [subject, value / floor])) };
+    const limit = medians.find(([{ kind }]) => kind === "limit")?.[1] ?? NaN;
+    const others = medians.filter(([{ kind }]) => kind !== "limit");
+    return { limit, ratios: new Map(others.map(([subject, value]) => [subject, value / limit])) };
   }
   const cpu: Row = { name, detail, target, unit: "ms", ...figures("cpuMs") };
-  if (!memoryTarget) return [cpu];
-  return [
-    cpu,
-    { name: `${name}, memory`, detail: "peak RSS", target: memoryTarget, unit: "MiB", ...figures("peakMiB") },
-  ];
+  if (!memory) return [cpu];
+  return [cpu, { name: `${name}, memory`, detail: "peak RSS", target: undefined, unit: "MiB", ...figures("peakMiB") }];
 }

@@ -14,14 +14,15 @@ export interface Workload {
   cold?: boolean;
   /** So quick that the peers run it in every round. */
   quick?: boolean;
-  /** The most CPU that the memory store may take, as a ratio to the floor. SQLite must then beat every peer. */
+  /** The most CPU that SQLite may take, as a ratio to the limit. Both stores must also beat every peer. */
   target?: number;
-  memoryTarget?: number;
+  /** Adds a row for peak memory. */
+  memory?: boolean;
 }
 
 export interface Subject {
   name: string;
-  kind: "floor" | "memory" | "sqlite" | "peer";
+  kind: "limit" | "memory" | "sqlite" | "peer";
   /** Relative to this folder. */
   client: string;
   lacks?: Wire;
@@ -32,7 +33,7 @@ export const workloads: Workload[] = [
   { name: "Burst, Anthropic wire", detail: "the same", script: "burst", wire: "anthropic", target: 1.5 },
   { name: "Burst, Responses wire", detail: "the same", script: "burst", wire: "responses", target: 1.5 },
   { name: "Arguments", detail: "1 MB in 20-byte pieces", script: "arguments", target: 1.5 },
-  { name: "Paced", detail: "2,000 deltas, 1 ms apart", script: "paced", target: 1.2 },
+  { name: "Paced", detail: "2,000 deltas, 1 ms apart", script: "paced", target: 1.4 },
   { name: "Loop", detail: "50 tool steps, 1 KB results", script: "loop", quick: true },
   { name: "Long loop", detail: "500 such steps", script: "long-loop", target: 1.2 },
   {
@@ -40,10 +41,10 @@ export const workloads: Workload[] = [
     detail: "1,000 turns at once, each of 200 deltas 20 ms apart",
     script: "crowd",
     turns: 1000,
-    target: 1.2,
-    memoryTarget: 1.2,
+    target: 1.25,
+    memory: true,
   },
-  { name: "Cold", detail: "import and first turn", script: "short", cold: true, quick: true, target: 2.5 },
+  { name: "Cold", detail: "import and first turn", script: "short", cold: true, quick: true, target: 1.3 },
   {
     name: "Cold, Anthropic wire",
     detail: "the same",
@@ -61,7 +62,7 @@ export const workloads: Workload[] = [
 ];
 
 export const subjects: Subject[] = [
-  { name: "Floor", kind: "floor", client: "./floor.mjs" },
+  { name: "Limit", kind: "limit", client: "./limit.mjs" },
   { name: "Turnwise, memory", kind: "memory", client: "./turnwise.mjs" },
   { name: "Turnwise, SQLite", kind: "sqlite", client: "./turnwise.mjs" },
   { name: "AI SDK", kind: "peer", client: "../peers/ai-sdk.mjs" },

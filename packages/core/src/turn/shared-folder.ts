@@ -1,9 +1,10 @@
 /** Several conversations may work in one folder, or in a part of it, under any of its names. */
-import { realpath } from "node:fs/promises";
+
 import { isAbsolute, posix, relative, sep } from "node:path";
 import type { Folder } from "@turnwise/transcript/files";
 import { hasTurn, type Store } from "@turnwise/transcript/store";
 import { conflict } from "../errors.ts";
+import { fs } from "../fs.ts";
 import { allPages } from "../pages.ts";
 import { folderOf } from "./info.ts";
 import type { Services } from "./services.ts";
@@ -41,5 +42,6 @@ export async function assertNobodyWorksIn(store: Store, path: string): Promise<v
 }
 
 async function wayBetween(from: string, to: string): Promise<string> {
+  const { realpath } = fs.promises;
   return relative(await realpath(from).catch(() => from), await realpath(to).catch(() => to)).replaceAll(sep, "/");
 }

@@ -1,4 +1,3 @@
-import { randomInt } from "node:crypto";
 import type { ConversationInfo, Lease, NewConversation, Summary } from "@turnwise/transcript/store";
 import { type ConversationRow, escaped, folded } from "../columns.ts";
 import { leaseLost, notFound } from "../errors.ts";
@@ -66,7 +65,7 @@ export function insertRow(
     updatedAt,
     lastSeq,
     // The count of changes starts anywhere, so that a watcher tells a new conversation from a deleted one.
-    randomInt(2 ** 30),
+    Math.floor(Math.random() * 2 ** 30),
   ) as Head;
 }
 

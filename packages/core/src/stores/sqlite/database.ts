@@ -1,7 +1,7 @@
-import { realpathSync } from "node:fs";
 import type { DatabaseSync, StatementSync } from "node:sqlite";
 import { setImmediate } from "node:timers/promises";
 import { isTurnwiseError } from "@turnwise/transcript";
+import { fs } from "../../fs.ts";
 import { closed, patiently, sqliteError } from "./errors.ts";
 import { openSqlite } from "./file.ts";
 import { Janitor } from "./janitor.ts";
@@ -157,7 +157,7 @@ export class Database {
   #open(): DatabaseSync {
     const connection = openSqlite(this.path, STORE_FORMAT);
     if (this.path === ":memory:") return connection;
-    this.path = realpathSync(this.path);
+    this.path = fs.realpathSync(this.path);
     this.#janitor = new Janitor(this.path, () => this.#wake());
     return connection;
   }

@@ -1,7 +1,8 @@
 /** Opening and migrating a SQLite file, for the store and for whatever else keeps one. */
-import { chmodSync, closeSync, existsSync, mkdirSync, openSync, realpathSync, statSync } from "node:fs";
+
 import { dirname, resolve } from "node:path";
 import type { DatabaseSync } from "node:sqlite";
+import { fs } from "../../fs.ts";
 import { newerVersion, notOurs } from "./errors.ts";
 
 /** One kind of SQLite file. */
@@ -50,16 +51,16 @@ export function openSqlite(path: string, format: SqliteFormat): DatabaseSync {
 /** The file and those that are kept beside it, for `dataPaths`. */
 export function sqliteFiles(path: string): string[] {
   if (path === ":memory:") return [];
-  const file = existsSync(path) ? realpathSync(path) : resolve(path);
+  const file = fs.existsSync(path) ? fs.realpathSync(path) : resolve(path);
   return ["", "-wal", "-shm", "-journal", "-spare"].map((suffix) => file + suffix);
 }
 
 export function connect(path: string, options = {}): DatabaseSync {
   if (path !== ":memory:") {
-    mkdirSync(dirname(path), { recursive: true, mode: 0o700 });
+    fs.mkdirSync(dirname(path), { recursive: true, mode: 0o700 });
     try {
       // Never opens a file that exists: closing any descriptor of it would drop the locks of this whole process.
-      closeSync(openSync(path, "wx", 0o600));
+      fs.closeSync(fs.openSync(path, "wx", 0o600));
     } catch (error) {
       if ((error as NodeJS.ErrnoException).code !== "EEXIST") throw error;
     }
@@ -70,7 +71,7 @@ export function connect(path: string, options = {}): DatabaseSync {
 /** A restored backup, for one, is usually readable by all. */
 function makePrivate(file: string): void {
   try {
-    chmodSync(file, statSync(file).mode & 0o700);
+    fs.chmodSync(file, fs.statSync(file).mode & 0o700);
   } catch {
     // It is not there, or belongs to another user, whose choice it is.
   }
@@ -82,7 +83,7 @@ function versionOf(connection: DatabaseSync, path: string, { name, applicationId
     FROM pragma_application_id, pragma_user_version`;
   const { id, version, tables } = connection.prepare(sql).get() as { id: number; version: number; tables: number };
   // SQLite takes a file of one byte for an empty database.
-  if (id === 0 && version === 0 && tables === 0 && (path === ":memory:" || statSync(path).size !== 1)) return 0;
+  if (id === 0 && version === 0 && tables === 0 && (path === ":memory:" || fs.statSync(path).size !== 1)) return 0;
   if (id !== applicationId) throw notOurs(path, name);
   if (version > migrations.length) throw newerVersion(path, version, migrations.length);
   return version;

@@ -1,7 +1,6 @@
 import { once } from "node:events";
-import { statSync } from "node:fs";
-import { appendFile, rm } from "node:fs/promises";
 import type { Worker } from "node:worker_threads";
+import { fs } from "../../fs.ts";
 import { ignoring } from "../errors.ts";
 import { patiently } from "./errors.ts";
 import { STORE_FORMAT, WAL_BYTES } from "./schema.ts";
@@ -67,14 +66,16 @@ export class Janitor {
 
   async close(): Promise<void> {
     await this.#worker?.terminate();
-    await rm(`${this.#path}-spare`, { force: true });
+    await fs.promises.rm(`${this.#path}-spare`, { force: true });
   }
 
   async #erase(rebuild: boolean): Promise<void> {
     const path = this.#path;
     await this.copying;
     this.#copied = false;
-    await patiently(path, () => rm(`${path}-spare`, { force: true }).then(() => this.#checkpoint("TRUNCATE")));
+    await patiently(path, () =>
+      fs.promises.rm(`${path}-spare`, { force: true }).then(() => this.#checkpoint("TRUNCATE")),
+    );
     this.#logBytes = 0;
     if (!rebuild || sizeOf(path) > REBUILD_BYTES) return;
     // secure_delete zeroes a row where it lies, but not a copy that was left when its page was rebalanced.
@@ -95,7 +96,7 @@ export class Janitor {
     // Deleting writes to the log, and erasing copies the log into the file. This holds the room that both need.
     const wanted = Math.min(logBytes + sizeOf(this.#path), 2 * WAL_BYTES) + SPARE_STEP_BYTES;
     const missing = wanted - sizeOf(`${this.#path}-spare`);
-    if (missing > 0) await appendFile(`${this.#path}-spare`, Buffer.alloc(missing), { mode: 0o600 });
+    if (missing > 0) await fs.promises.appendFile(`${this.#path}-spare`, Buffer.alloc(missing), { mode: 0o600 });
   }
 
   /** Copies the bulk of the log while writes go on, so that they wait only for what they added meanwhile. */
@@ -136,5 +137,5 @@ export class Janitor {
 }
 
 function sizeOf(path: string): number {
-  return statSync(path, { throwIfNoEntry: false })?.size ?? 0;
+  return fs.statSync(path, { throwIfNoEntry: false })?.size ?? 0;
 }

@@ -1,6 +1,6 @@
-import { randomUUID } from "node:crypto";
-import { existsSync, rmSync } from "node:fs";
 import type { DatabaseSync } from "node:sqlite";
+import { fs } from "../../fs.ts";
+import { longId } from "../../ids.ts";
 import type { Database } from "./database.ts";
 import { isBusy } from "./errors.ts";
 import { connect } from "./file.ts";
@@ -32,7 +32,7 @@ export class Leases {
       now,
     );
     if (held && (held.slot === this.#slot.number || this.#isTaken(held.slot))) return undefined;
-    const token = randomUUID();
+    const token = longId();
     this.#database.run("REPLACE INTO leases VALUES (?, ?, ?, ?)", conversation, token, now + ttlMs, this.#slot.number);
     return token;
   }
@@ -43,7 +43,7 @@ export class Leases {
     this.#slot = undefined;
     if (!slot?.lock) return;
     slot.lock.close();
-    rmSync(this.#fileOf(slot.number), { force: true });
+    fs.rmSync(this.#fileOf(slot.number), { force: true });
   }
 
   #claimSlot(): { number: number; lock?: DatabaseSync } {
@@ -58,7 +58,7 @@ export class Leases {
   }
 
   #isTaken(slot: number): boolean {
-    if (!existsSync(this.#fileOf(slot))) return false;
+    if (!fs.existsSync(this.#fileOf(slot))) return false;
     const lock = tryLock(this.#fileOf(slot));
     lock?.close();
     return lock === undefined;
