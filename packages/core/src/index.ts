@@ -2,6 +2,7 @@ export type { PolicyRule, Schema } from "@turnwise/tools";
 export type {
   Answer,
   ApprovalRequest,
+  CommandInfo,
   OpenRequest,
   Part,
   TurnResult,

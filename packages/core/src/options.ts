@@ -116,6 +116,8 @@ export interface SendOptions<Output extends Schema = Schema> {
   at?: Date | undefined;
   /** When every provider in the list is spent and one says when it resets, the turn waits until then and goes on. */
   waitForQuota?: boolean | undefined;
+  /** Expands a leading `/command` and each `@path`. Files are read, and a command's shell lines run, through the gate. */
+  expand?: boolean | undefined;
   /** Who is acting, for the audit trail and limits. */
   actor?: string | undefined;
   /** JSON for tools, policy, plugins and an `apiKey` function. It is stored while the turn can be continued, but never in an event. */

@@ -41,6 +41,8 @@ export interface HostTurnOptions {
   output?: SendOptions["output"];
   /** Makes the turn read-only, whatever the client asks. */
   readOnly?: boolean;
+  /** Whether a client may use commands and `@` mentions, which read its folder. By default it may, unless `tools` is set. */
+  expand?: boolean;
   /** Your command, run after the answer. */
   check?: { command: string; rounds?: number };
   /** Isolates a new conversation whatever the client asks, and refuses one that is not. `setup` runs in a new folder first. */
@@ -152,6 +154,7 @@ const turnOptionNames: OptionNames<HostTurnOptions> = {
   stopOn: true,
   output: true,
   readOnly: true,
+  expand: true,
   check: true,
   isolate: true,
 };

@@ -34,6 +34,7 @@ const turnOptions = z.object({
   check: z.object({ command: z.string(), rounds: z.int().nonnegative().optional() }).optional(),
   at: z.number().optional(),
   waitForQuota: z.boolean().optional(),
+  expand: z.boolean().optional(),
   actor: z.string().optional(),
   key: z.string().optional(),
   needs: z.array(z.literal(["context", "output", "tools"])).optional(),
@@ -48,6 +49,7 @@ const section = z.object({
     .array(z.object({ id: z.string(), title: z.string(), location: z.string().optional(), key: z.string().optional() }))
     .optional(),
 });
+const contextUse = z.object({ tokens: z.number(), window: z.number().optional() });
 const diff = z.object({ path: z.string(), patch: z.string() });
 const verdict = z.object({
   decision: z.literal(["allow", "deny"]),
@@ -172,7 +174,7 @@ export function payloadSchemas(body: z.ZodType): Record<EventType, z.ZodType> {
     "turn.queued": z.object({
       input: z.array(z.discriminatedUnion("type", [textPart, mediaPart])),
       options: turnOptions,
-      origin: z.literal(["agent", "continue", "decision"]).optional(),
+      origin: z.literal(["agent", "compact", "continue", "decision"]).optional(),
       decided: z.object({ requestId: z.string(), turnId: z.string(), activityId: z.string() }).optional(),
     }),
     "turn.started": z.object({
@@ -187,6 +189,7 @@ export function payloadSchemas(body: z.ZodType): Record<EventType, z.ZodType> {
       actor: z.string().optional(),
       origin: z.literal(["check", "repair", "restart"]).optional(),
     }),
+    "input.expanded": z.object({ input: z.array(z.discriminatedUnion("type", [textPart, mediaPart])).optional() }),
     "context.added": z.object({ sections: z.array(section), replacesInstructions: z.boolean().optional() }),
     "session.bound": z.object({
       provider: z.string(),
@@ -196,6 +199,7 @@ export function payloadSchemas(body: z.ZodType): Record<EventType, z.ZodType> {
       tools: z.string(),
       state: z.unknown().optional(),
       window: z.number().optional(),
+      context: contextUse.optional(),
     }),
     "content.delta": z.object({ itemId: z.string(), step: z.int().nonnegative(), text: z.string() }),
     "reasoning.delta": z.object({ itemId: z.string(), step: z.int().nonnegative(), text: z.string() }),
@@ -233,6 +237,7 @@ export function payloadSchemas(body: z.ZodType): Record<EventType, z.ZodType> {
       usage: usage.optional(),
       sources: z.array(source).optional(),
       vendor: vendorData.optional(),
+      context: contextUse.optional(),
     }),
     "provider.switched": z.object({
       from: z.string(),
@@ -253,6 +258,8 @@ export function payloadSchemas(body: z.ZodType): Record<EventType, z.ZodType> {
       summarized: z.int().nonnegative(),
       dropped: z.int().nonnegative(),
       cleared: z.int().nonnegative(),
+      requested: z.literal(true).optional(),
+      context: contextUse.optional(),
     }),
     "context.refused": z.object({ model: z.string(), parts: z.array(z.string()) }),
     "folder.isolated": z.object({ workdir: z.string(), setup: z.string().optional() }),

@@ -6,6 +6,7 @@ import type {
   Artifact,
   Budget,
   CheckResult,
+  ContextUse,
   Count,
   Notice,
   OpenRequest,
@@ -30,7 +31,7 @@ interface Payloads {
   "turn.queued": {
     input: Part[];
     options: TurnOptions;
-    origin?: "continue" | "agent" | "decision";
+    origin?: "continue" | "agent" | "decision" | "compact";
     decided?: { requestId: string; turnId: string; activityId: string };
   };
   /**
@@ -47,6 +48,8 @@ interface Payloads {
    * check, or word to an agent that its turn was cut off and goes on.
    */
   "input.added": { input: Part[]; actor?: string; origin?: "repair" | "check" | "restart" };
+  /** What the message of a turn with `expand` became, which providers get in its place. Absent if it is as typed. */
+  "input.expanded": { input?: Part[] };
   /** Sections placed in `instructions` appear only when they change, and then all of them do. */
   "context.added": { sections: Section[]; replacesInstructions?: boolean };
   /** `seen` is the last `seq` that the agent's session knows. `state` is the adapter's, such as a usage baseline. */
@@ -60,6 +63,8 @@ interface Payloads {
     state?: unknown;
     /** Set if the session began with a history that was shortened for a window of this many tokens. */
     window?: number;
+    /** How full the session is, after a prompt. */
+    context?: ContextUse;
   };
   "content.delta": { itemId: string; step: Count; text: string };
   "reasoning.delta": { itemId: string; step: Count; text: string };
@@ -98,6 +103,8 @@ interface Payloads {
     usage?: Usage;
     sources?: Source[];
     vendor?: VendorData;
+    /** How full a model's context is after this step. */
+    context?: ContextUse;
   };
   /** Counts are of messages. `error` is set when a failure, not the host, caused the move. */
   "provider.switched": {
@@ -127,6 +134,9 @@ interface Payloads {
     summarized: Count;
     dropped: Count;
     cleared: Count;
+    /** Set by `chat.compact()`. It then holds whatever room there is, and agents start a new session. */
+    requested?: true;
+    context?: ContextUse;
   };
   /** The service behind the reference `model` refused these parts of the history, so it is no longer sent them. */
   "context.refused": { model: string; parts: string[] };

@@ -23,6 +23,8 @@ export type {
   Artifact,
   Budget,
   CheckResult,
+  CommandInfo,
+  ContextUse,
   Diff,
   Effect,
   Grant,

@@ -3,7 +3,7 @@ import type { Message } from "./provider.ts";
 import type { TurnResult } from "./result.ts";
 import type { Store } from "./store.ts";
 import type { CallContext, Tool } from "./tool.ts";
-import type { Activity, JsonObject, Notice, Part, Section, Settings, Usage } from "./values.ts";
+import type { Activity, CommandInfo, JsonObject, Notice, Part, Section, Settings, Usage } from "./values.ts";
 
 export type { CallContext, Intent, Tool, ToolContext, ToolResult, ToolSchema, Validation } from "./tool.ts";
 
@@ -61,6 +61,12 @@ export interface StepChanges {
   /** Completes the turn without this step. */
   stop?: boolean | undefined;
 }
+
+/**
+ * A command that a plugin offers: a Markdown file in Claude Code's syntax, or a tool whose result is the message. The
+ * tool is called through the gate with `{ arguments }`, which is all that was typed after the name.
+ */
+export type PluginCommand = { name: string; path: string } | (Omit<CommandInfo, "source"> & { tool: Tool });
 
 /** What a plugin may use of its orchestrator. */
 export interface PluginHost {
@@ -123,6 +129,8 @@ export interface Plugin {
   sections?(sections: Section[], turn: TurnInfo): Awaitable<Section[]>;
   /** Gets the tools so far, and returns those to offer. Called before each model step and each agent prompt. */
   tools?(tools: Tool[], turn: TurnInfo): Awaitable<Tool[]>;
+  /** Adds to `chat.commands()`, and to what `expand` knows. */
+  commands?(turn: TurnInfo): Awaitable<PluginCommand[]>;
   /** Changes or stops the turn's next step. An agent's next step is whatever follows once its calls have all ended. */
   prepareStep?(step: Step, turn: TurnInfo): Awaitable<StepChanges | undefined>;
   /** Called before each model call and agent prompt, and as each of an agent's model calls ends. Throw to allow no more. */

@@ -49,6 +49,9 @@ function applyToConversation(state: ConversationState, event: TurnwiseEvent, edi
   );
   if (model) state.model = model;
   if (event.type === "plan.updated") state.plan = event.entries;
+  if ((event.type === "step.completed" || event.type === "session.bound") && event.context)
+    state.context = event.context;
+  if (event.type === "context.compacted" && event.context) state.context = { ...state.context, ...event.context };
   state.usage = addUsage(state.usage, usageIn(event));
 
   const index = state.turns.findLastIndex(({ id }) => id === event.turnId);
@@ -61,6 +64,8 @@ function applyToConversation(state: ConversationState, event: TurnwiseEvent, edi
 function applyToTurn(turn: TurnState, event: TurnwiseEvent, edits: Edits): TurnState {
   if (turn.waitsUntil !== undefined && event.type.startsWith("turn.")) delete turn.waitsUntil;
   switch (event.type) {
+    case "input.expanded":
+      return Object.assign(turn, event.input && { expanded: event.input });
     case "turn.waiting":
       return Object.assign(turn, { status: "queued", waitsUntil: event.until });
     case "turn.resumed":

@@ -1,6 +1,16 @@
 import type { ErrorInfo } from "./errors.ts";
 import type { CompletionReason, EventBody } from "./events.ts";
-import type { Activity, CheckResult, OpenRequest, Part, PlanEntry, Source, TurnOptions, Usage } from "./values.ts";
+import type {
+  Activity,
+  CheckResult,
+  ContextUse,
+  OpenRequest,
+  Part,
+  PlanEntry,
+  Source,
+  TurnOptions,
+  Usage,
+} from "./values.ts";
 
 /** The events that a transcript shows as they are. */
 export type MarkerType =
@@ -38,8 +48,10 @@ export interface TurnState extends Trail {
   id: string;
   status: "queued" | "running" | "completed" | "failed" | "cancelled";
   input: Part[];
+  /** What `input` became, if `expand` changed it. */
+  expanded?: Part[];
   options: TurnOptions;
-  origin?: "continue" | "agent" | "decision";
+  origin?: "continue" | "agent" | "decision" | "compact";
   queuedAt: number;
   /** Set while it is `queued` for a time, by `at` or `waitForQuota`. Until then it holds up no other turn. */
   waitsUntil?: number;
@@ -64,6 +76,8 @@ export interface ConversationState {
   model?: string[];
   /** The latest plan of any turn. */
   plan?: PlanEntry[];
+  /** How full the context is, as last known. */
+  context?: ContextUse;
 }
 
 /** The state before the first event, to start `reduce` from. */

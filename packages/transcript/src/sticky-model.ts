@@ -12,5 +12,7 @@ export function modelThatSticks(
 ): string[] | undefined {
   if (event.type === "turn.started") return event.route || event.model.length === 0 ? undefined : event.model;
   const turn = event.type === "turn.cancelled" ? nextToStart() : undefined;
-  return turn && turn.id === event.turnId && turn.origin !== "agent" ? turn.options.model : undefined;
+  return turn && turn.id === event.turnId && turn.origin !== "agent" && turn.origin !== "compact"
+    ? turn.options.model
+    : undefined;
 }

@@ -293,10 +293,29 @@ export interface TurnOptions {
   /** It does not start before this time, in milliseconds since 1970. */
   at?: number;
   waitForQuota?: boolean;
+  /** Whether a leading `/command` and each `@path` are expanded when the turn starts. */
+  expand?: boolean;
   actor?: string;
   key?: string;
   /** What it was given that the log cannot hold: a `context`, tool objects, a schema's refinements. It never runs without them. */
   needs?: ("context" | "tools" | "output")[];
   /** Set for `app.tools.execute()`: the turn is this one call, with no model. */
   call?: { name: string; input: unknown };
+}
+
+/** How full the model's context is. `tokens` is the provider's count where it gives one, and otherwise our estimate. */
+export interface ContextUse {
+  tokens: number;
+  /** The most that it holds, if known. */
+  window?: number;
+}
+
+/** What a message that is sent with `expand` may start with, after a slash. */
+export interface CommandInfo {
+  name: string;
+  description: string;
+  /** What to type after the name. */
+  hint?: string;
+  /** The agent whose folder it is from, `skills`, or a plugin's name. */
+  source: string;
 }

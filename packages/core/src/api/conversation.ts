@@ -3,6 +3,7 @@ import type { Infer, Schema } from "@turnwise/tools";
 import { untilAborted } from "@turnwise/tools/gate";
 import {
   type Budget,
+  type CommandInfo,
   type ConversationState,
   emptyState,
   type Grant,
@@ -32,6 +33,7 @@ import { type ForkOptions, fork, forkEach } from "./archive/fork.ts";
 import { type Redaction, redact } from "./archive/redact.ts";
 import type { Erasure } from "./archive/sessions.ts";
 import { type Changes, update } from "./archive/update.ts";
+import { type CommandsOptions, type CompactOptions, compact, listCommands } from "./commands.ts";
 import { chargeAttempts } from "./compare-budget.ts";
 import { Feed, restoreDeltas } from "./feed.ts";
 import { type ChangesQuery, changesOf, merge, type Undone, undo } from "./files.ts";
@@ -119,6 +121,19 @@ export class Conversation {
     return this.#runtime.inLine(this.id, (signal) =>
       submitSteering(this.#runtime, this.#wanted, { input, actor, signal }),
     );
+  }
+
+  /** What a message with `expand` may start with: agents' command files, skills and MCP prompts. Nothing is stored. */
+  async commands(options: CommandsOptions = {}): Promise<CommandInfo[]> {
+    const stored = await this.info();
+    const model = this.#firstModel === undefined ? stored?.model : listOf(this.#firstModel);
+    return listCommands(this.#runtime, { ...(stored ?? this.#wanted), model }, options);
+  }
+
+  /** Puts a summary in place of the history, behind any turn that is running. If it rejects, the history is as it was. */
+  async compact(options: CompactOptions = {}): Promise<void> {
+    await this.#stored();
+    await compact(this.#runtime, { conversation: this.#wanted, budget: this.#budget }, options);
   }
 
   /** What answers with `remember` allow in this conversation. */

@@ -35,7 +35,7 @@ export async function submitSteering(
   const parts = toParts(input);
   const stored = await findConversation(store, conversation);
   const send = (await unfinishedSends(store, conversation.id)).find((each) =>
-    turnId === undefined ? stored && !isWaiting(each, stored) : each.id === turnId,
+    turnId === undefined ? stored && !isWaiting(each, stored) && each.event.origin !== "compact" : each.id === turnId,
   );
   if (!stored || !send) {
     throw new TurnwiseError({

@@ -27,6 +27,7 @@ const SEND = {
   providerOptions: true,
   at: true,
   waitForQuota: true,
+  expand: true,
   actor: true,
   context: true,
   key: true,
@@ -56,6 +57,7 @@ export function checkSendOptions(options: SendOptions): void {
   check("readOnly", readOnly, typeof readOnly === "boolean", "true or false");
   check("at", options.at, isDate(options.at) && options.at.getTime() >= 0, "a valid Date");
   check("waitForQuota", options.waitForQuota, typeof options.waitForQuota === "boolean", "true or false");
+  check("expand", options.expand, typeof options.expand === "boolean", "true or false");
   check("output", output, Object(output) === output, "a schema");
   check("signal", signal, typeof signal?.addEventListener === "function", "an AbortSignal");
   checkOptionNames("`check`", options.check, { command: true, rounds: true }, "invalid-input");

@@ -29,6 +29,8 @@ export interface Submission {
   /** The turn that `continue()` goes on from, if not the last. */
   from?: string;
   call?: TurnOptions["call"];
+  /** Set for `compact()`. */
+  compacts?: true;
   options: SendOptions;
   /** The model to use if `options` names none. */
   model?: ModelReference;
@@ -65,7 +67,7 @@ export async function submit(
   checkProviderOptions(options.providerOptions, runtime);
   const parts = input === undefined ? [] : toParts(input);
   const found = await findConversation(store, conversation);
-  const continues = input === undefined && !call;
+  const continues = input === undefined && !call && !submission.compacts;
   if (continues && !found?.lastSeq && (await unfinishedSends(store, conversation.id)).length === 0)
     throw notFound("turn to continue in the conversation", conversation.id);
   const repeated = found && options.key !== undefined ? await findSent(store, found.id, turnId) : undefined;
@@ -80,6 +82,7 @@ export async function submit(
   const event = {
     type: "turn.queued" as const,
     input: parts,
+    ...(submission.compacts && { origin: "compact" as const }),
     options: {
       ...kept,
       ...(submission.account && { account: submission.account }),

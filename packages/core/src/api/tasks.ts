@@ -104,7 +104,7 @@ export class Tasks {
 
 function taskOf(conversationId: string, state: ConversationState): Task | undefined {
   const [turn] = state.turns;
-  if (!turn || turn.options.call) return undefined;
+  if (!turn || turn.options.call || turn.origin === "compact") return undefined;
   const { id, queuedAt, waitsUntil, startedAt, endedAt, error } = turn;
   const text = turn.input.flatMap((part) => (part.type === "text" ? part.text : [])).join("\n");
   const status = !state.requests.every(isDeferred) ? "waiting" : turn.status;

@@ -38,7 +38,7 @@ export function compactionFor(
   const trusted = forced.slice(-1).find((each) => run - each.run < turns);
   const isRoomy = (each: Compaction): boolean =>
     window === undefined ? each.model === undefined : !fits && (each.window ?? 0) >= window;
-  return furthest(compactions.filter((each) => each === trusted || isRoomy(each)));
+  return furthest(compactions.filter((each) => each === trusted || each.requested || isRoomy(each)));
 }
 
 /** The one that replaces the most messages, and of equals the last. */
@@ -62,6 +62,11 @@ export function viewOf(history: History, compaction: Compaction | undefined): Vi
     tokens: whole.tokens - head.saved,
     compaction,
   };
+}
+
+/** The tokens that a compaction in use saves. Unlike `viewOf`, it may be asked in the middle of a step. */
+export function savedBy(compaction: Compaction | undefined): number {
+  return (compaction && heads.get(compaction)?.saved) ?? 0;
 }
 
 function headOf(history: History, compaction: Compaction): Head {

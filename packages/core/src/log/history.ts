@@ -94,6 +94,20 @@ export class History {
     this.#push({ role: "user", parts }, seq);
   }
 
+  /** Puts what the last message became in its place. What plugins added before it stays. */
+  #expandInput(parts: Part[]): void {
+    this.#closeDraft();
+    const [typed, last] = [this.inputs.at(-1), this.#messages.at(-1)];
+    if (!typed || last?.role !== "user") return;
+    this.inputs[this.inputs.length - 1] = { parts, seq: typed.seq };
+    this.#replaceLast([...last.parts.slice(0, -typed.parts.length), ...parts]);
+  }
+
+  #replaceLast(parts: Part[]): void {
+    this.#tokens -= tokensOf(this.#messages.pop() as Message);
+    this.#push({ role: "user", parts }, this.#seqs.pop() as number);
+  }
+
   /** Tells what became of a deferred call. It repeats the call, which a summary may have replaced. */
   addOutcome(call: Activity, seq: number): void {
     const { text, attachments = [] } = resultOf(call);
@@ -116,6 +130,9 @@ export class History {
         for (const binding of this.bindings.values())
           if (binding.status === "prompting") this.bindings.set(binding.provider, { ...binding, status: "stale" });
         this.addInput(event.input, seq, { isOurs: event.origin !== undefined });
+        return;
+      case "input.expanded":
+        if (event.input) this.#expandInput(event.input);
         return;
       case "context.added":
         this.#addContext(event.sections, seq);
@@ -202,14 +219,14 @@ export class History {
     this.#closeDraft();
     const last = this.#messages.at(-1);
     if (last?.role !== "user") return void this.#push({ role: "user", parts: added }, seq);
-    this.#messages.pop();
-    this.#tokens -= tokensOf(last);
-    this.#push({ role: "user", parts: [...added, ...last.parts] }, this.#seqs.pop() ?? seq);
+    this.#replaceLast([...added, ...last.parts]);
   }
 
   #addCompaction(event: EventBody<"context.compacted">): void {
     this.#closeDraft();
     if (event.model !== undefined) return void this.compactions.push({ ...event, run: this.run });
+    for (const binding of event.requested ? this.bindings.values() : [])
+      this.bindings.set(binding.provider, { ...binding, status: "stale" });
     // One that names no model is for all of them, and adds to the one before.
     const before = this.compactions.at(-1);
     const { through, summary } = event.through === undefined && before ? before : event;

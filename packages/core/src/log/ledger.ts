@@ -44,6 +44,8 @@ export interface OpenTurn {
   waitsUntil?: number;
   /** Where its request was put to the provider again, because other turns ran while it waited. */
   askedAgainSeq?: number;
+  /** What its message became, once `expand` is done. */
+  expanded?: Part[];
   events: TurnwiseEvent[];
   requests: Map<string, RequestRecord>;
   /** The deferred call that it carries out. The decision is among its `requests`. */
@@ -115,6 +117,7 @@ export class Ledger {
       this.endedAt = event.at;
       this.#summaryChanged = true;
     } else if (event.type === "turn.started") this.#start(turn, event);
+    else if (event.type === "input.expanded") turn.expanded = event.input ?? turn.queued.input;
     else if (event.type === "turn.resumed") this.#resume(turn, event);
     else if (event.type === "turn.queued" && event.decided) {
       const decision = this.deferrals.take(event.decided.requestId);
@@ -178,7 +181,7 @@ export class Ledger {
   #resume(turn: OpenTurn, { using, seq }: TurnwiseEvent<"turn.resumed">): void {
     if (this.#latestId !== turn.id) {
       turn.askedAgainSeq = seq;
-      this.history.addInput([ASKED_AGAIN, ...turn.queued.input], seq, { isOurs: true });
+      this.history.addInput([ASKED_AGAIN, ...(turn.expanded ?? turn.queued.input)], seq, { isOurs: true });
     } else if (this.history.read().messages.at(-1)?.role === "assistant") this.history.addInput(CONTINUE, seq);
     this.#latestId = turn.id;
     this.using = using;
@@ -202,6 +205,10 @@ function waitSetBy(event: TurnwiseEvent): number | undefined {
   if (event.type === "turn.waiting") return event.until;
   const at = event.type === "turn.queued" ? event.options.at : undefined;
   return at !== undefined && at > event.at ? at : undefined;
+}
+
+export function awaitsExpansion({ queued, expanded }: OpenTurn): boolean {
+  return queued.options.expand === true && queued.input.length > 0 && !expanded;
 }
 
 export function openRequests(turn: OpenTurn): OpenRequest[] {

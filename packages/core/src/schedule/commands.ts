@@ -197,7 +197,8 @@ export class Commands {
     const { ledger, journal } = this.#holder;
     const { context, event } = this.sends.get(turnId) ?? {};
     const hasDeferred = (id: string): boolean => ledger.deferrals.hasOpenFrom(id);
-    if ((event?.origin === "agent" && !hasDeferred(turnId)) || event?.options.call) return;
+    if ((event?.origin === "agent" && !hasDeferred(turnId)) || event?.origin === "compact" || event?.options.call)
+      return;
     const started = ledger.open.get(turnId)?.started !== undefined;
     const isStale = (kept: CommandOf<"context">): boolean =>
       kept.turnId !== turnId && !hasDeferred(kept.turnId) && (started || !kept.started);

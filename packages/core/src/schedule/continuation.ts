@@ -25,7 +25,7 @@ export async function inheritanceIn(
   const waiting = commands
     .filter((command) => command.type === "send")
     .filter((send) => turnId !== undefined || !isWaiting(send, conversation))
-    .findLast(({ id, rejected, event }) => (turnId ? id === turnId : !rejected && event.origin !== "agent"));
+    .findLast(({ id, rejected, event }) => (turnId ? id === turnId : !rejected && isUsers(event)));
   const last = waiting
     ? { ...waiting.event, turnId: waiting.id }
     : await (turnId ? findQueued(store, conversation.id, turnId) : lastTurn(store, conversation));
@@ -39,8 +39,12 @@ export async function inheritanceIn(
   return { options: inherited(last), given };
 }
 
+function isUsers({ origin }: Queued): boolean {
+  return origin !== "agent" && origin !== "compact";
+}
+
 export function inherited({ options, copied, turnId }: Queued): TurnOptions {
-  const { model: _model, key: _key, call: _call, at: _at, ...limits } = options;
+  const { model: _model, key: _key, call: _call, at: _at, expand: _expand, ...limits } = options;
   // It goes on with what is left of the budget.
   if (limits.budget && turnId) limits.account ??= { id: turnId };
   // A file that was imported must not choose who acts, a command to run, a vendor's tools, or an agent's mode.
@@ -73,7 +77,7 @@ async function lastTurn(
   for await (const page of pagesOf((cursor) => store.scan({ types: [...types], conversationId, cursor }))) {
     for (const event of page.filter(({ turnId }) => !waiting.has(turnId))) {
       if (event.type !== "turn.queued") ran.set(event.turnId, ran.get(event.turnId) ?? event);
-      else if (event.origin === "agent") ran.delete(event.turnId);
+      else if (!isUsers(event)) ran.delete(event.turnId);
       else if (ran.has(event.turnId)) sent.set(event.turnId, event);
       else if (sent.size === 0) neverStarted ??= event;
       const [latest] = ran.values();

@@ -2,7 +2,7 @@ import type { ConversationInfo, Lease } from "@turnwise/transcript/store";
 import { cancelled, suspended } from "../errors.ts";
 import { hasAnswerToActOn } from "../log/cut.ts";
 import { Journal } from "../log/journal.ts";
-import { type Ledger, type OpenTurn, openRequests, stateOf } from "../log/ledger.ts";
+import { awaitsExpansion, type Ledger, type OpenTurn, openRequests, stateOf } from "../log/ledger.ts";
 import { continueCommand } from "../log/lookup.ts";
 import { ActiveTurn } from "../turn/active-turn.ts";
 import type { BetweenTurns } from "../turn/agent/link.ts";
@@ -152,7 +152,7 @@ export class Driver {
       if (this.#failure) throw this.#failure.error;
 
       if (!this.#ledger.open.has(record.id)) {
-        if (record.started && !turn.options.call) announcer.ended(turn);
+        if (record.started && !turn.options.call && record.queued.origin !== "compact") announcer.ended(turn);
         continue;
       }
       // A command that came while the turn was being set aside may be the answer that it waits for.
@@ -210,8 +210,9 @@ export class Driver {
   }
 
   /** Whether the turn has started, and is in an agent's hands. */
-  #isAgents({ started, queued, waitsUntil }: OpenTurn): boolean {
-    if (waitsUntil !== undefined) return false;
+  #isAgents(record: OpenTurn): boolean {
+    const { started, queued, waitsUntil } = record;
+    if (waitsUntil !== undefined || queued.origin === "compact" || awaitsExpansion(record)) return false;
     const using = started && !queued.options.call && this.#process.services.targets.find(this.#ledger.using ?? "");
     return !!using && using.provider.kind === "agent";
   }

@@ -1,9 +1,9 @@
 import type { Tool } from "@turnwise/tools";
-import type { EventBody, Settings } from "@turnwise/transcript";
+import type { ContextUse, EventBody, Settings, Usage } from "@turnwise/transcript";
 import { compact, repeated } from "../context/compaction.ts";
 import { fitInstructions, historyBudget, PROMPT_SHARE } from "../context/handoff.ts";
 import type { Summarizer } from "../context/summary.ts";
-import { compactionFor, furthest, type View, viewOf } from "../context/view.ts";
+import { compactionFor, furthest, savedBy, type View, viewOf } from "../context/view.ts";
 import { tokensIn } from "../estimate.ts";
 import type { Compaction } from "../log/history.ts";
 import { TOKENS_PER_MEDIA, tokensOfAll } from "../log/tokens.ts";
@@ -46,6 +46,17 @@ export class Room {
   /** The history as this provider gets it. */
   read(): View {
     return viewOf(this.#run.history, this.#compaction);
+  }
+
+  /** How full the window is after a step. Without the provider's count, it is estimated. */
+  after({ inputTokens, outputTokens = 0 }: Usage = {}): ContextUse {
+    const { history } = this.#run;
+    const estimate = (): number =>
+      history.tokens - savedBy(this.#compaction) + tokensIn((this.instructions ?? "") + JSON.stringify(this.#tools));
+    return {
+      tokens: Math.ceil((inputTokens || estimate()) + outputTokens),
+      ...(this.#window && { window: this.#window }),
+    };
   }
 
   /** The settings, with an output limit that fits. */

@@ -5,7 +5,7 @@ import { joinInstructions, sectionsAdded } from "../context/sections.ts";
 import { causeOfCancel } from "../errors.ts";
 import { shortId } from "../ids.ts";
 import { loadBlobs } from "../log/blobs.ts";
-import { stateOf } from "../log/ledger.ts";
+import { awaitsExpansion, stateOf } from "../log/ledger.ts";
 import { type Progress, progressAfter, progressAtStart } from "../log/progress.ts";
 import type { ActiveTurn } from "./active-turn.ts";
 import { abandon, closeDeadWork, reachedCheck, restart } from "./agent/restart.ts";
@@ -29,7 +29,8 @@ export async function runTurn(turn: ActiveTurn): Promise<void> {
     // Before the first wait, so that `recover()` leaves no request that nothing waits for.
     if (turn.port.wasCutOff) closeDeadWork(turn, { keepApprovals: true });
     assertGiven(options, turn.port.given);
-    await (options.call ? callDirectly(turn, options.call) : converse(turn));
+    if (record.queued.origin === "compact") await compact(turn);
+    else await (options.call ? callDirectly(turn, options.call) : converse(turn));
   } catch (thrown) {
     const error = signal.aborted ? signal.reason : thrown;
     await turn.files?.settle();
@@ -58,6 +59,7 @@ async function converse(turn: ActiveTurn): Promise<void> {
   const fresh = record.started ? undefined : await start(turn);
   if (setup !== undefined) await runSetup(turn, setup);
   if (!turn.files) turn.trackFiles();
+  if (awaitsExpansion(record)) await (await import("./expand.ts")).expandInput(turn);
   const run = fresh ?? afterWait ?? (await resume(turn));
   if (fresh && record.decided) await runCalls(run, turn.scope.unsettled(), await toolsFor(run));
   for (;;) {
@@ -85,7 +87,7 @@ async function start(turn: ActiveTurn): Promise<Run> {
   const { services, info, record } = turn;
   const { ledger } = turn.port;
   const { origin } = record.queued;
-  info.model = [...(turn.options.model ?? ledger.model ?? services.targets.providers.slice(0, 1).map(({ id }) => id))];
+  info.model = modelOf(turn);
 
   const routed =
     origin === "agent"
@@ -121,6 +123,10 @@ async function start(turn: ActiveTurn): Promise<Run> {
     startSeq,
     progressAtStart({ using, previous, asked: origin === "continue" ? origin : "message" }),
   );
+}
+
+function modelOf({ options, port, services }: ActiveTurn): string[] {
+  return [...(options.model ?? port.ledger.model ?? services.targets.providers.slice(0, 1).map(({ id }) => id))];
 }
 
 /** With one provider and no waiting, there is nothing to choose. */
@@ -176,6 +182,19 @@ async function callDirectly(turn: ActiveTurn, call: { name: string; input: unkno
     scope.upsert(shortId(), { ...call, kind: services.registry.all.find(({ name }) => name === call.name)?.kind });
   }
   await runCalls({ turn, scope, signal, readOnly: false }, scope.unsettled(), await hostTools(turn));
+  end(turn, { type: "turn.completed", reason: "done", usage: record.usage });
+}
+
+/** `chat.compact()`. Its model does not stick, and after a crash it starts over. */
+async function compact(turn: ActiveTurn): Promise<void> {
+  const { record, services, info } = turn;
+  info.model = modelOf(turn);
+  const targets = services.targets.inOrder(info.model);
+  turn.scope.close("interrupted");
+  const startSeq = record.started?.seq ?? turn.write({ type: "turn.started", model: [] });
+  const { compactNow } = await import("./compact-now.ts");
+  await compactNow(runOf(turn, targets, startSeq, progressAtStart({ using: targets[0].reference })));
+  turn.signal.throwIfAborted();
   end(turn, { type: "turn.completed", reason: "done", usage: record.usage });
 }
 

@@ -1,11 +1,12 @@
 import { settlesWithin } from "@turnwise/process";
 import { errorInfo, type JsonObject, type Part, type Section, TurnwiseError } from "@turnwise/transcript";
 import { checkOptionNames } from "@turnwise/transcript/options";
-import type { Plugin, Tool, TurnInfo } from "@turnwise/transcript/plugin";
+import type { Plugin, PluginCommand, Tool, TurnInfo } from "@turnwise/transcript/plugin";
 import { Connection, type MCPEntry, type MCPHostOptions, type MCPServerStatus } from "./connection.ts";
 import { partsOf } from "./content.ts";
 import { noticeOnce } from "./notice-once.ts";
 import { OAUTH_OPTIONS } from "./oauth.ts";
+import { promptCommand } from "./prompts.ts";
 import { type MCPTarget, targetOf } from "./targets.ts";
 
 /** The longest that a slow server can hold up a model step. */
@@ -110,6 +111,18 @@ export class MCPHost implements Plugin {
   async getPrompt(server: string, name: string, values: Record<string, string> = {}): Promise<Part[]> {
     const { messages } = await this.#connection(server).request("prompts/get", { name, arguments: values });
     return partsOf(Array.isArray(messages) ? messages.map((message: JsonObject | null) => message?.content) : []);
+  }
+
+  /** Plugin hook: offers each server's prompts. A server that is down or slow has none. */
+  async commands(): Promise<PluginCommand[]> {
+    const lists: PluginCommand[][] = [];
+    const listing = [...this.#connections.keys()].map(async (server, index) => {
+      lists[index] = (await this.listPrompts(server)).map((prompt) =>
+        promptCommand(server, prompt, (values) => this.getPrompt(server, prompt.name, values)),
+      );
+    });
+    await settlesWithin(Promise.allSettled(listing), CATCH_UP_MS);
+    return lists.flat();
   }
 
   /** Plugin hook: adds what each server says about how to use it. */

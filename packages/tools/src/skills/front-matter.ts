@@ -5,6 +5,14 @@ type Fields = Record<string, string | undefined>;
 /** A field of any name, or one of ours with no space after its colon. */
 const FIELD = /^["']?([\w.-]+)["']? *:(?=\s|$)|^(name|description):/i;
 
+/** `head` is absent unless the text starts with lines between two `---` lines. */
+export function splitFrontMatter(text: string): { head?: string[]; body: string } {
+  const lines = text.trimStart().split(/\r\n?|\n/);
+  const end = lines.findIndex((line, index) => index > 0 && /^(---|\.\.\.)\s*$/.test(line));
+  if (lines[0]?.trim() !== "---" || end < 0) return { body: text };
+  return { head: lines.slice(1, end).map((line) => line.trimEnd()), body: lines.slice(end + 1).join("\n") };
+}
+
 /** The fields that hold text, by their names in lower case. Each is read alone, so a bad one spoils no other. */
 export async function parseFrontMatter(lines: string[]): Promise<Fields> {
   const { parseDocument } = await import("yaml");

@@ -64,7 +64,7 @@ export function skills(options: SkillsOptions = {}): SkillsPlugin {
     cwd = process.cwd(),
     metadata,
     context,
-  }: SkillScope): Promise<{ found: (FoundSkill & Skill)[]; problems: Notice[] }> {
+  }: SkillScope): Promise<{ found: (FoundSkill & Skill & { isCommand: boolean })[]; problems: Notice[] }> {
     const selections = readSelections([
       typeof defaults === "function" ? defaults({ cwd }) : defaults,
       metadata?.skills,
@@ -78,7 +78,12 @@ export function skills(options: SkillsOptions = {}): SkillsPlugin {
       if (name === "*" || skills.some((skill) => skill.name === name)) continue;
       problems.push({ code: "skill-unknown", level: "warning", message: `No skill is named "${name}".` });
     }
-    const found = skills.map((skill) => ({ ...skill, enabled: isSelected(skill.name, !skill.isManual, selections) }));
+    const found = skills.map((skill) => ({
+      ...skill,
+      enabled: isSelected(skill.name, !skill.isManual, selections),
+      // One that a model may not pick is meant for a person to.
+      isCommand: isSelected(skill.name, true, selections),
+    }));
     return { found, problems };
   }
 
@@ -96,6 +101,9 @@ export function skills(options: SkillsOptions = {}): SkillsPlugin {
         skills: found.map(({ name, description, folder, enabled }) => ({ name, description, folder, enabled })),
         problems,
       };
+    },
+    async commands(turn) {
+      return (await find(turn)).found.flatMap(({ name, path, isCommand }) => (isCommand ? { name, path } : []));
     },
     async sections(sections, turn) {
       const lines = (await enabledFor(turn)).map(({ name, description }) => `- ${name}: ${description}`);

@@ -1,4 +1,4 @@
-import { parseFrontMatter } from "./front-matter.ts";
+import { parseFrontMatter, splitFrontMatter } from "./front-matter.ts";
 
 export interface SkillFile {
   name: string;
@@ -12,15 +12,12 @@ const MAX_DESCRIPTION_CHARACTERS = 1024;
 
 /** What it throws is a clause that says what is wrong. A skill that gives no name takes its folder's. */
 export async function parseSkill(text: string, folderName: string): Promise<SkillFile> {
-  const lines = text
-    .replaceAll("\0", "")
-    .trimStart()
-    .split(/\r\n?|\n/);
-  if (lines[0]?.trim() !== "---") throw new Error("it does not start with front matter between two --- lines");
-  const end = lines.findIndex((line, index) => index > 0 && /^(---|\.\.\.)\s*$/.test(line));
-  if (end < 0) throw new Error("its front matter has no closing --- line");
+  const { head, body } = splitFrontMatter(text.replaceAll("\0", ""));
+  if (!head && !/^\s*---[ \t]*([\r\n]|$)/.test(body))
+    throw new Error("it does not start with front matter between two --- lines");
+  if (!head) throw new Error("its front matter has no closing --- line");
 
-  const fields = await parseFrontMatter(lines.slice(1, end).map((line) => line.trimEnd()));
+  const fields = await parseFrontMatter(head);
   const name = fields.name?.trim() || folderName;
   if (!/^[\p{L}\p{N}][\p{L}\p{M}\p{N} _.:-]{0,63}$/u.test(name)) {
     throw new Error("its name is not up to 64 letters, digits and hyphens");
@@ -31,10 +28,7 @@ export async function parseSkill(text: string, folderName: string): Promise<Skil
   return {
     name: name.normalize(),
     description: fields.description.trim().replace(/\s+/g, " ").slice(0, MAX_DESCRIPTION_CHARACTERS).toWellFormed(),
-    body: lines
-      .slice(end + 1)
-      .join("\n")
-      .trim(),
+    body: body.trim(),
     isManual: /^(true|yes|on|1)$/i.test(fields["disable-model-invocation"] ?? ""),
   };
 }

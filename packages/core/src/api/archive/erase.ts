@@ -14,6 +14,8 @@ export function erased<Event extends EventBody>(event: Event): Event | undefined
         options: { model, actor, tools, maxSteps, budget, account, readOnly, needs },
       };
     }
+    case "input.expanded":
+      return { ...event, input: undefined };
     case "turn.started":
       return { ...event, route: event.route && { ...event.route, reason: REDACTED } };
     case "item.completed":
@@ -107,7 +109,7 @@ export function replaced<Event extends EventBody>(event: Event, replace: Replace
       // A tool's input or output is any JSON, where even a field called `id` is content.
       const isFree =
         /^(output|data|state|value|outputSchema)$/.test(key) ||
-        (key === "input" && type !== "turn.queued" && type !== "input.added");
+        (key === "input" && type !== "turn.queued" && type !== "input.added" && type !== "input.expanded");
       return [key, isFree ? replacedInJson(inner, replace) : inValue(inner, key)];
     });
     return Object.fromEntries(entries);

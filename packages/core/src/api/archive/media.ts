@@ -7,6 +7,7 @@ export async function mapParts<Event extends EventBody>(
   map: <P extends Part>(parts: P[]) => P[] | Promise<P[]>,
 ): Promise<Event> {
   if (event.type === "turn.queued" || event.type === "input.added") return { ...event, input: await map(event.input) };
+  if (event.type === "input.expanded" && event.input) return { ...event, input: await map(event.input) };
   if (event.type === "activity.event") return { ...event, event: await mapParts(event.event, map) };
   if (event.type !== "activity.upsert" || !event.activity.attachments) return event;
   return { ...event, activity: { ...event.activity, attachments: await map(event.activity.attachments) } };

@@ -1,7 +1,7 @@
 /** Gets an agent's session to know the whole conversation, by the cheapest way that tells it everything once. */
 import type { Tool } from "@turnwise/tools";
 import { untilAborted } from "@turnwise/tools/gate";
-import { type CompletionReason, isTurnwiseError, type Part } from "@turnwise/transcript";
+import { type CompletionReason, type ContextUse, isTurnwiseError, type Part } from "@turnwise/transcript";
 import {
   type AgentEvent,
   type AgentProvider,
@@ -67,11 +67,19 @@ export function bind(
   { attempt: { run, target, room }, tools }: AgentJob,
   warm: WarmSession,
   status: Binding["status"],
+  context?: ContextUse,
 ): void {
   const { id: sessionId, state } = warm.session;
   warm.seen = run.turn.port.ledger.seq;
   const known = { sessionId, seen: warm.seen, tools: digestOfTools(tools), state: structuredClone(state) };
-  run.scope.write({ type: "session.bound", provider: target.provider.id, status, window: room.shortenedFor, ...known });
+  run.scope.write({
+    type: "session.bound",
+    provider: target.provider.id,
+    status,
+    window: room.shortenedFor,
+    ...known,
+    ...(context && { context }),
+  });
 }
 
 async function usableBinding({ attempt, tools }: AgentJob): Promise<Binding | undefined> {

@@ -10,6 +10,8 @@ interface Call {
 
 /** Prices and logs the model calls that an agent reports during one prompt. */
 export class StepUsage {
+  /** The size of the agent's own last model call. Sub-agents have contexts of their own. */
+  lastTokens: number | undefined;
   readonly #run: Run;
   readonly #target: Target;
   /** What has been logged since the agent last gave its own count. */
@@ -25,7 +27,10 @@ export class StepUsage {
     const { turn, limitsCost } = this.#run;
     const usage = await this.#priced(call);
     const model = this.#nameOf(call);
-    if (scope === this.#run.scope && !call.aside) this.#model = call.model;
+    if (scope === this.#run.scope && !call.aside) {
+      this.#model = call.model;
+      if (usage?.inputTokens) this.lastTokens = usage.inputTokens + (usage.outputTokens ?? 0);
+    }
     this.#logged = addUsage(this.#logged, usage);
     const place = call.aside ? { step: scope.step, aside: true } : { step: scope.step++ };
     scope.write({ type: "step.completed", ...place, model, usage });

@@ -1,0 +1,66 @@
+/** The commands that a conversation can use. Like all that expands a message, this is loaded only when asked for. */
+import { realpath } from "node:fs/promises";
+import { isAbsolute, relative, sep } from "node:path";
+import type { Tool } from "@turnwise/tools";
+import { type CommandFile, commandFolders, findCommands, readCommand, typable } from "@turnwise/tools/commands";
+import type { Policy } from "@turnwise/tools/gate";
+import type { CommandInfo } from "@turnwise/transcript";
+import type { TurnInfo } from "@turnwise/transcript/plugin";
+import type { Services } from "./services.ts";
+
+export type Command = CommandFile | (CommandInfo & { tool: Tool });
+
+/** By name. The files of the agent in `info.model` win a name, then other agents' files, then plugins' commands. */
+export async function commandsFor({ plugins }: Services, info: TurnInfo): Promise<Map<string, Command>> {
+  // A home folder's commands are the machine's user's, so no owner has any.
+  const folders = commandFolders(info.cwd, info.model[0]?.split("/")[0], info.owner === undefined);
+  // The plugin knows which skills the host has switched off.
+  const hasSkills = plugins.some(({ name }) => name === "skills");
+  const all: Command[] = await findCommands(folders.filter(({ source }) => source !== "skills" || !hasSkills));
+  for (const plugin of plugins) {
+    for (const command of (await plugin.commands?.(info)) ?? []) {
+      const named = { ...command, name: typable(command.name), source: plugin.name };
+      all.push("tool" in named ? named : { ...named, syntax: "claude" });
+    }
+  }
+  return new Map(all.toReversed().map((command) => [command.name, command]));
+}
+
+/** Leaves out what the policy denies, and files that cannot be used. A file that it asks about is not read. */
+export async function describeCommands(services: Services, info: TurnInfo, policy: Policy): Promise<CommandInfo[]> {
+  const listed: CommandInfo[] = [];
+  for (const command of (await commandsFor(services, info)).values()) {
+    const { name, source } = command;
+    const file = "tool" in command ? undefined : await rulingOn(command.path, info, policy);
+    if (file?.decision === "deny") continue;
+    const read = file?.decision === "allow" ? readCommand(file.real).catch(() => undefined) : { description: "" };
+    const said: { description: string; hint?: string; isHidden?: boolean } | undefined =
+      "tool" in command ? command : await read;
+    if (said && !said.isHidden)
+      listed.push({ name, description: said.description, source, ...(said.hint && { hint: said.hint }) });
+  }
+  return listed.sort((first, second) => (first.name < second.name ? -1 : 1));
+}
+
+/**
+ * What the policy says of reading a command's file, by its name and by where it really is. Only a rule makes that
+ * ask, unless a project's file is a link to somewhere else.
+ */
+export async function rulingOn(
+  path: string,
+  { conversationId, turnId, cwd, owner, actor, context }: TurnInfo,
+  policy: Policy,
+): Promise<{ decision: "allow" | "ask" | "deny"; real: string }> {
+  const [real, project] = await Promise.all([realpath(path).catch(() => path), realpath(cwd).catch(() => cwd)]);
+  const actions = [path, real].map((target) => ({ effect: "read", target }) as const);
+  const call = { conversationId, turnId, cwd, owner, actor, context, tool: "fs_read", input: { path }, actions };
+  const { decision, by } = await policy.decide({ ...call, needsApproval: false }, new Set());
+  const leadsOut = holds(cwd, path) && !holds(project, real);
+  if (decision === "deny" || by === "rule") return { decision, real };
+  return { decision: leadsOut ? "ask" : "allow", real };
+}
+
+function holds(folder: string, path: string): boolean {
+  const rest = relative(folder, path);
+  return rest.split(sep)[0] !== ".." && !isAbsolute(rest);
+}
