@@ -5,7 +5,7 @@ import { fakeAgent, fakeModel } from "@turnwise/testing";
 import { emptyState, partialOutput, reduce } from "@turnwise/transcript";
 import { describe, expect, test } from "vitest";
 import { z } from "zod";
-import { call, nextRequest, open, outline, refund, refundTool, setUp, tool } from "./support.ts";
+import { call, nextRequest, open, outline, refund, refundTool, setUp, tool, until } from "./support.ts";
 
 const tools = [tool("look", () => "Seen"), refundTool({ needsApproval: false }).tool];
 const preparing = (prepareStep) => [{ name: "steps", prepareStep }];
@@ -156,4 +156,27 @@ test.each([
     plugins: [...preparing(() => changes), governance({ models: ["fake"] })],
   });
   expect((await chat.send("Go").result).error.code).toBe(code);
+});
+
+test("a call of a tool that prepareStep hid does not run after a crash at the step's end", async () => {
+  const { tool, runs } = refundTool({ needsApproval: false });
+  const options = { tools: [tools[0], tool], plugins: preparing(() => ({ tools: ["look"] })) };
+  const store = { ...memoryStore(), close: async () => {} };
+  let isDead = false;
+  const died = () => Promise.reject(new Error("The process has died."));
+  const post = (id, command) => (isDead ? died() : store.post(id, command));
+  function append(lease, batch) {
+    if (isDead) return died();
+    isDead = batch.events.some(({ type }) => type === "step.completed");
+    return store.append(lease, batch);
+  }
+  const first = setUp([refund(), "Never"], { ...options, store: { ...store, append, post } });
+  const turn = first.chat.send("Go");
+  await until(() => isDead);
+  await first.app.close();
+
+  const { app, chat } = setUp(["Done"], { ...options, store });
+  await app.recover();
+  const { text, activities } = await chat.turn(turn.id).result;
+  expect([text, activities[0].output, runs]).toEqual(["Done", expect.stringContaining("no tool named"), []]);
 });

@@ -46,13 +46,15 @@ export async function runOne(
 
   if (input === undefined) return site.scope.upsert(id, { status: "cancelled" });
   if (byVendor || (status === "running" && !tool?.idempotent)) return site.scope.upsert(id, { status: "interrupted" });
-  if (!tool)
-    return fail(
-      `There is no tool named "${name}". The tools are: ${tools.map((known) => known.name).join(", ") || "none"}.`,
-    );
+  if (!tool) return failAsUnknown(site.scope, { id, name }, tools);
   if (input instanceof Object && MALFORMED in input)
     return fail(`The arguments for ${name} are not a valid JSON object. Call it again.`);
   await site.turn.hold(() => runCall(tool, input, portFor(site, id, tool)));
+}
+
+export function failAsUnknown(scope: Scope, { id, name }: Pick<Activity, "id" | "name">, tools: readonly Tool[]): void {
+  const names = tools.map((known) => known.name).join(", ") || "none";
+  scope.upsert(id, { status: "failed", output: `There is no tool named "${name}". The tools are: ${names}.` });
 }
 
 export function portFor(site: CallSite, callId: string, hostTool?: Tool): CallPort {

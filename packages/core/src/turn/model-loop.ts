@@ -7,7 +7,7 @@ import { Omissions } from "../context/omissions.ts";
 import { withOutputRequest } from "../context/output.ts";
 import { type Piece, withoutRefused } from "../context/refusals.ts";
 import type { Attempt } from "./attempt.ts";
-import { policyFor, runCalls } from "./calls.ts";
+import { failAsUnknown, policyFor, runCalls } from "./calls.ts";
 import { givenTo, sendPastRefusals } from "./past-refusals.ts";
 import { StepPreparer } from "./prepare-step.ts";
 import { withRetries } from "./retry.ts";
@@ -92,8 +92,11 @@ async function takeStep(attempt: Model, tools: readonly Tool[], omissions: Omiss
       vendor: { provider: target.provider.id, model: target.model, data: structuredClone(result.vendor) },
     }),
   });
+  // The log does not say which tools a step offered, so a call of any other must not be left pending for recovery.
+  const isOffered = ({ name }: Activity): boolean => tools.some((tool) => tool.name === name);
+  for (const call of calls) if (!isOffered(call)) failAsUnknown(scope, call, tools);
   await run.turn.spending.checkPriced(target, result.usage, run.limitsCost);
-  return calls;
+  return calls.filter(isOffered);
 }
 
 async function request(
