@@ -121,6 +121,17 @@ test("a failed erasure is finished by the next, and a longer or similar name is 
   ]);
 });
 
+test.each([
+  ["mia", "refund for [redacted], not miami or miaž"],
+  ["42", "refund for 42, not 42mi or 42ž"],
+])("the short id %s is taken out of others' words only if it is a name", async (actor, kept) => {
+  const { app, answered } = desk();
+  const chat = app.conversation({ owner: "bob" });
+  await answered(chat, `refund for ${actor}, not ${actor}mi or ${actor}ž`, { decision: "allow", actor });
+  await app.erase({ owner: actor });
+  expect((await chat.state()).turns[0].input).toMatchObject([{ text: kept }]);
+});
+
 test.each([[undefined], [{}], [{ owner: "" }], [{ owner: 7 }], [{ owner: "bob", organization: "acme" }]])(
   "erase(%j) is refused, and erases nothing",
   async (who) => {

@@ -28,7 +28,9 @@ export function turnsOf(log: readonly TurnwiseEvent[], actor: string): string[] 
 
 /** Finds a name, but not as a part of someone else's. */
 export function mentionOf(name: string): RegExp {
-  return new RegExp(`(?<![\\w.@-])${name.replace(/[\\^$.*+?()[\]{}|]/g, "\\$&")}(?![\\w@-]|\\.\\w)`);
+  const escaped = name.replace(/[\\^$.*+?()[\]{}|]/g, "\\$&");
+  const word = String.raw`\w\p{Script=Latin}`;
+  return new RegExp(`(?<![${word}.@-])${escaped}(?![${word}@-]|\\.\\w)`, "u");
 }
 
 /** Their turns go whole, and their answers keep only the decision. `replace` finds where the rest repeats them. */
@@ -39,7 +41,8 @@ export function withoutActor(
   const turnIds = new Set(turnsOf(log, actor));
   const { texts, answered, edited, requests, notYetRun } = traces(log, actor);
   const replacers = [...texts].filter(isTelling).map((text) => replacer(text));
-  if (isTelling(actor)) replacers.push(replacer(mentionOf(actor)));
+  // A short name is looked for too, since it is found only as a whole word.
+  if (isTelling(actor) || /\p{L}{3}/u.test(actor)) replacers.push(replacer(mentionOf(actor)));
   const replace: Replace = (value) => replacers.reduce((left, each) => each(left), value);
 
   function anonymous<Event extends EventBody>(event: Event): Event {

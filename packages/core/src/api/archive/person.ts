@@ -12,6 +12,8 @@ import { innermost } from "../audit.ts";
 import { Conversation } from "../conversation.ts";
 import type { Runtime } from "../runtime.ts";
 import { actorIn, actorOfCommand, turnsOf } from "./actor.ts";
+import { inBatches } from "./batches.ts";
+import { chatOf } from "./branches.ts";
 import { eraseInPlugins, inEachPlugin } from "./delete.ts";
 import { anonymizeRecords, isRecord } from "./records.ts";
 import { type Erasure, eraseSessions, merged } from "./sessions.ts";
@@ -52,11 +54,14 @@ async function sessionsMadeFor(store: Store, where: { owner: string } | { conver
 async function deleteOwned(runtime: Runtime, owner: string): Promise<Left> {
   const all = await allPages((cursor) => runtime.store.list({ owner, hidden: true, limit: 500, cursor }));
   const owned = all.filter((info) => !isRecord(info));
+  // Deleting one conversation of a chat deletes its branches too.
+  const onePerChat = new Map<string | undefined, string>();
+  for (const info of owned) onePerChat.set((await chatOf(runtime.store, info)).at(-1), info.id);
   const left: Left = [];
-  for (const { id } of owned) {
+  await inBatches([...onePerChat.values()], async (id) => {
     const erasure = await new Conversation(runtime, { id, owner }).delete();
     left.push(...erasure.left.map((entry) => ({ ...entry, conversationId: id })));
-  }
+  });
   return owned.length === 0 ? left : [...left, ...(await deleteOwned(runtime, owner))];
 }
 

@@ -4,6 +4,7 @@ import type { ConversationInfo, Store } from "@turnwise/transcript/store";
 import { digest } from "../../ids.ts";
 import { allPages } from "../../pages.ts";
 import { ERASED, mentionOf } from "./actor.ts";
+import { inBatches } from "./batches.ts";
 
 export function isRecord({ hidden, metadata = {} }: ConversationInfo): boolean {
   return hidden === true && Object.keys(metadata).some((key) => key.startsWith("turnwise."));
@@ -15,11 +16,11 @@ export async function anonymizeRecords(store: Store, name: string): Promise<void
     const page = await store.list({ hidden: true, limit: 500, cursor });
     return { ...page, items: page.items.filter(isRecord) };
   });
-  for (const record of records) {
+  await inBatches(records, async (record) => {
     const metadata = withoutName(record, name);
     if (record.owner === name) await replaceWithoutOwner(store, record, metadata);
     else if (JSON.stringify(metadata) !== JSON.stringify(record.metadata)) await store.update(record.id, { metadata });
-  }
+  });
 }
 
 /** A conversation's id is chosen by its client, and may have the name in it. */
