@@ -1,4 +1,5 @@
 import type { TurnOptions } from "@turnwise/transcript";
+import { hasTurn } from "@turnwise/transcript/store";
 import { longId } from "../ids.ts";
 import { addSpend, NOTHING } from "../meter/spend.ts";
 import { Tally } from "../meter/tally.ts";
@@ -21,5 +22,6 @@ export async function chargeAttempts(
   if (spent === NOTHING) return;
   await engine.post(sourceId, { type: "record", id: longId(), events: [{ type: "budget.charged", spent }] });
   // The next `compare()` copies the log, so the charge has to be there. A running turn logs it at once.
-  if ((await store.get(sourceId))?.status === "idle") await engine.settled(sourceId);
+  const source = await store.get(sourceId);
+  if (source && !hasTurn(source)) await engine.settled(sourceId);
 }

@@ -28,7 +28,11 @@ export const catalogRoutes: Route[] = [
     summary: "Every provider, with its status, models, efforts and modes",
     query: z.strictObject({ refresh: z.enum(["true", "false"]).optional() }),
     json: z.looseObject({ agents: z.array(provider) }),
-    handle: async ({ query, access }) => ({ agents: await access.catalog.summaries(query.refresh === "true") }),
+    async handle({ query, access }) {
+      const agents = await access.catalog.summaries(query.refresh === "true");
+      // A subscription is the host's, and its use shows how busy other callers are.
+      return { agents: access.owner === undefined ? agents : agents.map(({ limits: _, ...agent }) => agent) };
+    },
   }),
   route({
     id: "listModels",

@@ -2,7 +2,7 @@
  * OpenAI's clients send a request again by themselves after a timeout or a lost connection, and the AI SDK does not
  * say that it is a retry. So a conversation notes its latest request, and whether any of the answer was sent.
  */
-import type { ConversationInfo } from "@turnwise/transcript/store";
+import { type ConversationInfo, hasTurn } from "@turnwise/transcript/store";
 import type { Access, StartedTurn } from "../../access.ts";
 import { notesOf } from "../../notes.ts";
 import { hasActed } from "../relay.ts";
@@ -31,7 +31,7 @@ export async function findEarlierTry(
   if (!saysRetry && !mayRetrySilently) return undefined;
   for (const info of recent) {
     const { lastRequest } = notesOf(info);
-    const isOld = info.status === "idle" && Date.now() - info.updatedAt > retryWindowMs;
+    const isOld = !hasTurn(info) && Date.now() - info.updatedAt > retryWindowMs;
     if (lastRequest?.hash !== hash || isOld || !(await access.visible(info.id))) continue;
     // A client that got its answer, or still waits for it, has no cause to retry.
     if (!saysRetry && (lastRequest.answered || access.awaited.has(lastRequest.turnId))) continue;
