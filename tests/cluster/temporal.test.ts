@@ -18,6 +18,7 @@ const held = new Set<string>();
 
 /** A prompt is a conversation's id and then its steps: each a tool, or `hold` or `spent`, which stall or fail the first time. */
 function script({ prompt, messages }: ScriptRequest) {
+  if (prompt === "city") return { text: ['{"city":"Os', 'lo"}'], hold: true as const };
   const results = messages.filter(({ role }) => role === "tool").length;
   const step = prompt.split(" ")[results + 1];
   if (step && step !== "hold" && step !== "spent") return { calls: [{ name: step, input: {} }] };
@@ -379,4 +380,13 @@ test("a page's result and a deferred approval each reach a worker, with no workf
   const chat = cluster.app.conversation({ id: sent.id });
   await until("the decision's turn", async () => (await chat.state()).turns[1]?.status === "completed");
   expect(sent.runs().map(({ tool }) => tool)).toEqual(["quick", "later"]);
+  expect(sent.requests()[2]?.tools).toEqual(["quick"]);
+  expect((await chat.events()).filter(({ type }) => type === "data")).toMatchObject([{ name: "receipt", value: 7731 }]);
+});
+
+test("partials reach a client while a worker's model is still writing", async () => {
+  const turn = cluster.app.conversation().send("city", { output: { type: "object" } });
+  const seen = [];
+  for await (const partial of turn.partials()) if (seen.push(partial) === 1) model.release();
+  expect([seen.at(-1), (await turn.result).output]).toEqual([{ city: "Oslo" }, { city: "Oslo" }]);
 });

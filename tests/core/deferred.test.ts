@@ -1,5 +1,6 @@
 import { memoryStore } from "@turnwise/core";
 import { governance } from "@turnwise/core/governance";
+import { team } from "@turnwise/core/team";
 import { fakeAgent, fakeModel } from "@turnwise/testing";
 import { describe, expect, test } from "vitest";
 import { call, nextRequest, open, outline, refund, refundTool, setUp, tool, until } from "./support.ts";
@@ -146,6 +147,37 @@ test("a fork cannot run its original's call", async () => {
   expect((await fork.state()).requests).toEqual([]);
   expect(history(model).join()).toContain("will not run");
   expect((await app.requests.list()).map(({ conversationId }) => conversationId)).toEqual(["c"]);
+});
+
+test.each([
+  ["deleting its conversation", ({ chat }) => chat.delete()],
+  ["erasing its sender", ({ app }) => app.erase({ owner: "ada" })],
+])("%s closes the request", async (_, remove) => {
+  const rig = await deferred({}, { actor: "ada" });
+  const { id } = await nextRequest(rig.app);
+  await remove(rig);
+  expect(await rig.app.requests.answer(id, { decision: "allow" })).toBe(false);
+  expect([await rig.app.requests.list(), rig.runs]).toEqual([[], []]);
+});
+
+test("an approved call runs although the budget was spent meanwhile, and no model is called", async () => {
+  const { app, runs, model } = await deferred();
+  const chat = app.conversation({ id: "c", budget: { tokens: 40 } });
+  expect((await chat.send("Hello").result).error.code).toBe("over-budget");
+  await app.requests.answer((await nextRequest(app)).id, { decision: "allow" });
+  expect([(await decided(chat)).error.code, runs, model.requests.length]).toEqual(["over-budget", [5], 3]);
+});
+
+test("a worker's call is deferred too, and its team is told the outcome", async () => {
+  const { tool, runs } = refundTool({ needsApproval: "deferred" });
+  const delegate = call("delegate", { role: "clerk", task: "Refund" });
+  const lead = fakeModel([delegate, "Asked", "Told"], { id: "lead" });
+  const crew = team({ id: "crew", planner: "lead", roles: { clerk: { model: "fake", description: "Refunds" } } });
+  const { app, chat } = setUp(script, { tools: [tool], approve: "inbox", providers: [crew, lead] });
+  expect(await chat.send("Go", { model: "crew" }).text()).toBe("Asked");
+  await app.requests.answer((await nextRequest(app)).id, { decision: "allow" });
+  expect([said(await decided(chat)), runs]).toEqual(["Told", [5]]);
+  expect(history(lead).join()).toContain("Refunded 5");
 });
 
 test("redacting waits for the decision, and then takes its turn along", async () => {

@@ -1,13 +1,20 @@
 /** Steps, partial output, client tools and deferred approvals on real agents. */
+import { readdirSync, readFileSync } from "node:fs";
+import { join } from "node:path";
+import { acp } from "@turnwise/providers/acp";
 import { claudeCode } from "@turnwise/providers/claude-code";
 import { codex } from "@turnwise/providers/codex";
+import { opencode } from "@turnwise/providers/opencode";
+import { omp, pi } from "@turnwise/providers/pi";
 import { defineTool } from "@turnwise/tools";
 import { expect, test } from "vitest";
 import { z } from "zod";
 import { eventually, workbench } from "./support/workbench.ts";
 
 const { TURNWISE_MATRIX } = process.env;
-const agents = [["codex", codex], ...(TURNWISE_MATRIX === "full" ? [["claude-code", claudeCode]] : [])];
+const gemini = (options) => acp({ id: "gemini", ...options });
+const others = Object.entries({ "claude-code": claudeCode, pi, omp, opencode, gemini });
+const agents = [["codex", codex], ...(TURNWISE_MATRIX === "full" ? others : [])];
 const call = (tool) => ({ calls: [{ tool, input: {} }] });
 const sent = ({ lastRequest }) => JSON.stringify(lastRequest.raw.body);
 
@@ -63,4 +70,21 @@ test.each(agents)("%s is prompted again when prepareStep changes its tools", asy
   const offered = bench.server.requests.map(({ tools }) => tools.join().match(/photo|refund/g));
   expect(offered).toEqual([["photo"], ["refund"]]);
   expect(sent(bench)).toContain("Parcel 7731");
+});
+
+test.each(TURNWISE_MATRIX === "full" ? agents : [])("%s keeps nothing of an erased person", async (name, create) => {
+  const { app, agent, server } = await workbench(name, create);
+  server.script(() => "Noted.");
+  for (const owner of ["ann", "ann", "bob"]) {
+    const chat = app.conversation({ owner, model: `${name}/${agent.model}`, cwd: agent.cwd });
+    expect(await chat.send(`I keep a pet-of-${owner}`).text()).toBe("Noted.");
+  }
+  const filesWith = (text) =>
+    readdirSync(agent.home, { recursive: true, withFileTypes: true })
+      .flatMap((entry) => (entry.isFile() ? join(entry.parentPath, entry.name) : []))
+      .filter((path) => readFileSync(path).includes(text));
+  const { left } = await app.erase({ owner: "ann" });
+  await app.close();
+  expect([left, filesWith("pet-of-ann")]).toEqual([[], []]);
+  expect(filesWith("pet-of-bob")).not.toEqual([]);
 });

@@ -29,7 +29,8 @@ function tool(
     description: name,
     input: { type: "object" },
     needsApproval,
-    async execute(_input, { conversationId }) {
+    async execute(_input, { conversationId, data }) {
+      if (name === "later") data("receipt", 7731);
       appendFileSync(join(folder, "runs"), `${conversationId} ${name} ${process.pid}\n`);
       await wait?.(conversationId);
       return "ok";
@@ -58,6 +59,12 @@ const app = new Orchestrator({
     tool("slow", false, untilReleased),
     tool("later", "deferred"),
     defineTool({ name: "page", description: "page", client: true }),
+  ],
+  plugins: [
+    {
+      name: "steps",
+      prepareStep: ({ activities }) => (activities[0]?.name === "page" ? { tools: ["quick"] } : undefined),
+    },
   ],
   approve: "inbox",
   store,
