@@ -59,5 +59,5 @@ if (flags.matrix) {
   const ok = await runRealTests([], { EVERY_AGENT: "1", TURNWISE_MATRIX: "full" });
   rows.push({ agent: "full matrix", version: "pinned", ok, result: ok ? "passed" : "FAILED" });
 }
-console.table(rows, ["agent", "version", "result"]);
+for (const { agent, version, result } of rows) console.log(`${agent.padEnd(14)}${version.padEnd(12)}${result}`);
 process.exit(rows.every(({ ok }) => ok) ? 0 : 1);

@@ -276,3 +276,21 @@ test("loads a terminal session with parallel calls, and a steered one", async ()
     { text: "Both done." },
   ]);
 });
+
+test("what the agents of a workflow do is logged under it, as it ended", async () => {
+  const bench = await open();
+  const script = "export const meta = { name: 'w', description: 'd' }\nreturn await agent('SUBTASK')";
+  const inner = [{ calls: [{ shell: "echo inside" }] }, { calls: [{ read: "missing.txt" }] }];
+  const outer = [call("Workflow", { script })];
+  const { events, activities } = await bench.run(
+    ({ messages }) => (JSON.stringify(messages[0]).includes("SUBTASK") ? inner : outer).shift() ?? "Done.",
+  );
+  expect(activities).toMatchObject([{ name: "Workflow", status: "completed" }]);
+  const nested = events.flatMap((event) =>
+    event.type === "activity.event" && event.event.type === "activity.upsert" ? event.event.activity : [],
+  );
+  expect([...new Map(nested.map((activity) => [activity.id, activity])).values()]).toMatchObject([
+    { name: "Bash", status: "completed", output: "inside" },
+    { name: "Read", status: "failed" },
+  ]);
+});

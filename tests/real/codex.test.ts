@@ -342,3 +342,33 @@ test("resumes in a second operating-system process, still behind the gate", asyn
   expect(JSON.stringify(server.requests[1]?.messages).match(/The code is 5512/g)).toHaveLength(1);
   expect(file("resumed.txt")).toBeUndefined();
 });
+
+test("the default model's scripts, messages and questions reach the host", async () => {
+  const bench = await open();
+  const call = (name: string, input: unknown) => ({ calls: [{ name, input }] });
+  const sending = { model: "codex/gpt-6.3-astra" };
+  const scripts = [
+    call("exec", "text(6 * 7)"),
+    call("exec", "throw new Error('boom')"),
+    { calls: [{ shell: "true" }] },
+  ];
+  const news = call("send_message_to_user_async", { message: "Halfway." });
+  const { activities, events } = await bench.run([...scripts, news, "Done."], "Go.", sending);
+  expect(activities).toMatchObject([
+    { name: "exec", input: { script: "text(6 * 7)" }, status: "completed", output: "42" },
+    { name: "exec", status: "failed", output: expect.stringContaining("boom") },
+    { name: "exec_command", status: "completed" },
+  ]);
+  expect(events.flatMap((event) => (event.type === "content.delta" ? event.text : []))).toEqual(["Halfway.", "Done."]);
+
+  // The answer comes only after Codex has ended its own turn.
+  const answer = Promise.withResolvers<string[][]>();
+  await bench.restart({
+    ask: ({ questions }) => answer.promise.then(() => [[questions[0]?.options?.[1]?.label ?? ""]]),
+  });
+  const question = call("request_user_input_async", { questions: [{ title: "Colour?", options: ["Red", "Blue"] }] });
+  const turn = bench.begin([question, "Waiting.", "Blue it is."], "Paint.", sending);
+  for await (const event of turn) if (event.type === "content.delta" && event.text === "Waiting.") answer.resolve([]);
+  expect((await turn.result).text).toBe("Blue it is.");
+  expect(JSON.stringify(bench.lastRequest.messages.at(-1))).toContain("> Colour?\\nBlue");
+});

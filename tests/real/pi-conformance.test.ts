@@ -1,3 +1,4 @@
+import { readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { providerConformance } from "@turnwise/testing";
 import { afterAll, test } from "vitest";
@@ -10,6 +11,11 @@ providerConformance({
   name: "pi",
   test,
   afterAll,
-  // Its search is off unless the user asks for it.
-  setup: realSetup("pi", { entry: "pi", name: "pi" }, () => ({ args: ["--tools", "+grep"] })),
+  setup: realSetup("pi", { entry: "pi", name: "pi" }, ({ home }) => {
+    // Its search is off unless the user asks for it.
+    const file = join(home, ".pi/agent/settings.json");
+    const defaultTools = ["read", "bash", "edit", "write", "grep"];
+    writeFileSync(file, JSON.stringify({ ...JSON.parse(readFileSync(file, "utf8")), defaultTools }));
+    return {};
+  }),
 });

@@ -3,7 +3,7 @@ import type { AgentEvent } from "@turnwise/transcript/provider";
 import { diffOf, nest } from "../agent/index.ts";
 import { resultOf } from "./history.ts";
 import { Plan } from "./plan.ts";
-import { type Block, type Frame, hostPrefix, type ToolDetails } from "./protocol.ts";
+import { type Block, type Frame, type HookInput, hostPrefix, type ToolDetails } from "./protocol.ts";
 import { intentOf, isBookkeeping, kindOf, type Place } from "./tools.ts";
 
 interface Call {
@@ -13,6 +13,9 @@ interface Call {
   parents: string[];
   /** It has had its result, and goes on as a task. */
   background?: boolean;
+  /** An agent of a workflow made it. Their messages are not streamed, so only hooks tell of it. */
+  inWorkflow?: boolean;
+  hasFailed?: boolean;
 }
 
 /** Follows tool calls from their first block to their result, or to the end of the task that they became. */
@@ -23,6 +26,8 @@ export class Calls {
   readonly #open = new Map<string, Call>();
   /** The call behind each running task. A sub-agent's id is its task's. */
   readonly #tasks = new Map<string, string>();
+  /** The `Workflow` call behind each of its agents. */
+  readonly #workflowAgents = new Map<string, string>();
 
   constructor(place: Place, hostTools: ReadonlySet<string>) {
     this.#place = place;
@@ -77,6 +82,43 @@ export class Calls {
     return [nest(call.parents, { type: "activity.upsert", activity })];
   }
 
+  noteWorkflowAgents({ tool_use_id: id, workflow_progress: agents = [] }: Frame): void {
+    for (const { agentId } of agents) if (id && agentId) this.#workflowAgents.set(agentId, id);
+  }
+
+  /** Begins the call that a hook asks about, if a workflow made it. */
+  beginInWorkflow({
+    tool_use_id: id = "",
+    tool_name: name,
+    tool_input: input,
+    agent_id: agentId,
+  }: HookInput): AgentEvent[] {
+    if (!agentId || this.#tasks.has(agentId) || this.#open.has(id)) return [];
+    // A workflow reports its agents only now and then.
+    const workflow =
+      this.#workflowAgents.get(agentId) ??
+      [...this.#tasks.values()].findLast((each) => this.nameOf(each) === "Workflow");
+    if (!workflow) return [];
+    const events = this.begin({ type: "tool_use", id, name, input }, this.within(workflow));
+    (this.#open.get(id) as Call).inWorkflow = true;
+    return events;
+  }
+
+  /** The hook that has a workflow's results does not say which are errors. The mod does. */
+  noteFailure(callId: string): void {
+    const call = this.#open.get(callId);
+    if (call) call.hasFailed = true;
+  }
+
+  endInWorkflow({ tool_calls: results = [] }: HookInput): AgentEvent[] {
+    return results.flatMap(({ tool_use_id, tool_response: content }) => {
+      const call = this.#open.get(tool_use_id);
+      if (!call?.inWorkflow) return [];
+      const is_error = call.hasFailed || (typeof content === "string" && content.startsWith("Exit code "));
+      return this.end({ type: "tool_result", tool_use_id, content, is_error }, undefined);
+    });
+  }
+
   startTask({ task_id: taskId = "", tool_use_id: id }: Frame): AgentEvent[] {
     const call = this.#open.get(id ?? "");
     if (!id || !call) return [];
@@ -89,6 +131,7 @@ export class Calls {
     const id = this.#tasks.get(taskId) ?? "";
     const call = this.#open.get(id);
     this.#tasks.delete(taskId);
+    for (const [agentId, workflow] of this.#workflowAgents) if (workflow === id) this.#workflowAgents.delete(agentId);
     // A task in the foreground ends before its result, which has more to say.
     if (!call?.background) return [];
     this.#open.delete(id);

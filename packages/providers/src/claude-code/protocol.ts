@@ -50,6 +50,8 @@ export interface Frame {
   task_id?: string;
   tool_use_id?: string;
   summary?: string;
+  /** `task_progress` of a workflow. */
+  workflow_progress?: { agentId?: string }[];
   /** The kind of failure, on `assistant` and `api_retry`. */
   error?: string;
   error_status?: number | null;

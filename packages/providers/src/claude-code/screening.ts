@@ -61,6 +61,7 @@ export class Screening implements ModHost {
     if (block.type !== "tool_result") return (await this.#screen([block])) ?? [block];
     const id = block.tool_use_id ?? "";
     this.#screened.add(id);
+    if (block.is_error) this.#calls.noteFailure(id);
     // The gate has screened a host tool's result.
     if (this.#calls.isHostTool(this.#calls.nameOf(id))) return [block];
     return [{ ...block, content: (await this.#screen(block.content)) ?? block.content }];

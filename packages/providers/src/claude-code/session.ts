@@ -283,6 +283,7 @@ export class ClaudeSession implements AgentSession {
   async #hook(id: string | undefined, input: HookInput, signal: AbortSignal): Promise<object> {
     if (id === "search") return filterSearch(this.#host, input, this.#cwd);
     if (id === "results") return this.#beforeModelReads(input);
+    for (const event of this.#calls.beginInWorkflow(input)) this.#host.emit(event);
     if (!input.agent_id && this.#translator.isReplying) await this.#replyEnds();
     const settings = this.#screening.settingsWithoutMod();
     if (settings) await this.#channel.control({ subtype: "apply_flag_settings", settings }).catch(() => {});
@@ -298,8 +299,9 @@ export class ClaudeSession implements AgentSession {
   }
 
   /** The user's settings or their organization can turn mods off. Results can then be stopped, but not rewritten. */
-  async #beforeModelReads({ tool_calls: calls = [] }: HookInput): Promise<object> {
-    if (await this.#screening.areScreened(calls)) return {};
+  async #beforeModelReads(input: HookInput): Promise<object> {
+    for (const event of this.#calls.endInWorkflow(input)) this.#host.emit(event);
+    if (await this.#screening.areScreened(input.tool_calls ?? [])) return {};
     this.#unscreened = true;
     this.#stop();
     this.#run.outcome = new TurnwiseError({

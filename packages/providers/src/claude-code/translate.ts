@@ -48,6 +48,9 @@ export class Translator {
         return blocksOf(frame.message?.content).flatMap((block) => this.#calls.end(block, frame.tool_use_result));
       case "task_started":
         return this.#calls.startTask(frame);
+      case "task_progress":
+        this.#calls.noteWorkflowAgents(frame);
+        return [];
       case "task_notification":
         return this.#calls.endTask(frame);
       case "api_retry": {

@@ -12,6 +12,7 @@ const codes: Record<string, ErrorCode> = {
   rateLimitExceeded: "rate-limited",
   serverOverloaded: "overloaded",
   flexUnavailable: "overloaded",
+  policyCapacityUnavailable: "overloaded",
   internalServerError: "server-error",
   unauthorized: "not-signed-in",
   modelNotFound: "unknown-model",

@@ -55,6 +55,9 @@ export interface Item {
   text?: string;
   /** Of a message: `commentary` or `final_answer`. */
   phase?: string | null;
+  /** `async` on a message that the model sent with a tool, while it goes on working. */
+  delivery?: string | null;
+  questions?: { title: string; options?: string[] | null }[] | null;
   summary?: string[];
   content?: unknown[];
   command?: string;
@@ -74,6 +77,11 @@ export interface Item {
   kind?: string;
   agentThreadId?: string;
   agentPath?: string;
+  /** Of a raw item, as the model's API has it. */
+  name?: string;
+  call_id?: string;
+  input?: string;
+  output?: string | { text?: string }[];
 }
 
 export interface Tokens {

@@ -102,10 +102,7 @@ export class AppServer {
 
   async initialize(signal: AbortSignal): Promise<void> {
     const clientInfo = { name: "turnwise", version: "1" };
-    const params = {
-      clientInfo,
-      capabilities: { experimentalApi: true, optOutNotificationMethods: ["rawResponseItem/completed"] },
-    };
+    const params = { clientInfo, capabilities: { experimentalApi: true } };
     this.home = (await this.request<{ codexHome: string }>("initialize", params, { signal })).codexHome;
     this.process.send({ method: "initialized" });
   }

@@ -1,5 +1,5 @@
 import { isDeepStrictEqual } from "node:util";
-import type { JsonObject, Part, TurnwiseError } from "@turnwise/transcript";
+import { type JsonObject, messageOf, type Part, type TurnwiseError } from "@turnwise/transcript";
 import type { AgentHost, AgentSession, Message, ModelInfo, PromptOptions } from "@turnwise/transcript/provider";
 import { agentError, checkMode, classify, closedError, ignoredSettings, type Outcome, Turns } from "../agent/index.ts";
 import type { Lease } from "../agent/pool.ts";
@@ -11,7 +11,7 @@ import { listModels } from "./catalog.ts";
 import { failureOf } from "./failures.ts";
 import { developerMessage, type ResponseItem, textOf, toItems } from "./history.ts";
 import type { CodexLimits } from "./limits.ts";
-import { type Frame, program, type TurnError } from "./protocol.ts";
+import { type Frame, type Item, program, type TurnError } from "./protocol.ts";
 import { type Asking, answer } from "./requests.ts";
 import type { AppServer, Listener } from "./server.ts";
 import { endCommands } from "./terminals.ts";
@@ -50,6 +50,9 @@ interface Run {
   /** The commands that it began, which a cancel has to end. */
   commands: Map<string, Thread>;
   allowed: Asking["allowed"];
+  /** How many of the model's questions are open. It does not wait for their answers, so the prompt does. */
+  questions: number;
+  outputSchema?: unknown;
 }
 
 export class CodexSession implements AgentSession {
@@ -145,19 +148,41 @@ export class CodexSession implements AgentSession {
       },
     };
     const wanted = { ...this.#setup.settings, collaborationMode };
-    const params = {
-      ...(!isDeepStrictEqual(wanted, this.#applied) && wanted),
-      threadId: this.id,
-      input: input.map(toInput),
-      // Codex always sends it as a strict schema, so one that has no such form is asked for in words only.
-      outputSchema: output && strictForm(output, "openai"),
-    };
-    const { turn } = await this.#server.request<{ turn: { id: string } }>("turn/start", params);
+    // Codex always sends it as a strict schema, so one that has no such form is asked for in words only.
+    run.outputSchema = output && strictForm(output, "openai");
+    await this.#say(run, input, isDeepStrictEqual(wanted, this.#applied) ? {} : wanted);
     // Settings need not take hold on a turn that was already running.
     this.#applied = run.joins ? undefined : wanted;
+    run.starting = false;
+    this.#settle();
+  }
+
+  /** Starts a turn of Codex's, or joins the one that runs. */
+  async #say({ outputSchema }: Run, input: Part[], settings: JsonObject = {}): Promise<void> {
+    const params = { ...settings, threadId: this.id, input: input.map(toInput), outputSchema };
+    const { turn } = await this.#server.request<{ turn: { id: string } }>("turn/start", params);
     // The reply may come before `turn/started`, or after `turn/completed`.
     if (this.#lastTurnId !== turn.id) await this.#server.process.replies.wait(`started ${turn.id}`);
-    run.starting = false;
+  }
+
+  /** Puts a message's questions to the host. The model expects their answers as a message of the user's. */
+  async #relayQuestions(run: Run, id: string, questions: NonNullable<Item["questions"]>): Promise<void> {
+    const withdrawal = new AbortController();
+    this.#asking.set(id, withdrawal);
+    run.questions++;
+    const asked = questions.map(({ title, options }) => ({
+      text: title,
+      ...(options && { options: options.map((label) => ({ label })) }),
+    }));
+    try {
+      const answers = await this.#host.ask(asked, { signal: withdrawal.signal });
+      const lines = asked.map(({ text }, index) => `> ${text}\n${answers?.[index]?.join(", ") ?? ""}`);
+      if (answers && !run.stopping) await this.#say(run, [{ type: "text", text: lines.join("\n\n") }]);
+    } catch (error) {
+      if (run === this.#run && !run.stopping) this.#stop({ message: messageOf(error) });
+    }
+    this.#asking.delete(id);
+    run.questions--;
     this.#settle();
   }
 
@@ -190,6 +215,8 @@ export class CodexSession implements AgentSession {
     } else if (method === "item/started" || method === "item/completed") {
       if (method === "item/started" && params.item?.type === "commandExecution")
         this.#run.commands.set(params.item.id, thread);
+      if (method === "item/completed" && isRoot && params.item?.questions?.length && !this.#run.stopping)
+        void this.#relayQuestions(this.#run, params.item.id, params.item.questions);
       this.#claimThreads();
     } else if (method === "serverRequest/resolved") {
       this.#asking.get(params.requestId ?? "")?.abort();
@@ -243,7 +270,7 @@ export class CodexSession implements AgentSession {
 
   #settle(): void {
     const run = this.#run;
-    if (run.starting || run.cleaning || this.#translator.busy) return;
+    if (run.starting || run.cleaning || run.questions > 0 || this.#translator.busy) return;
     if (!run.stopping) {
       this.#turns.finish({});
       return;
@@ -285,7 +312,7 @@ export class CodexSession implements AgentSession {
 }
 
 function newRun(): Run {
-  return { commands: new Map(), allowed: new Map() };
+  return { commands: new Map(), allowed: new Map(), questions: 0 };
 }
 
 function toInput(part: Part): JsonObject {

@@ -5,6 +5,7 @@ import { nest } from "../agent/index.ts";
 import { callOf, outcomeOf } from "./activities.ts";
 import { failureOf } from "./failures.ts";
 import type { Frame, Item, Params, Tokens } from "./protocol.ts";
+import { Scripts } from "./scripts.ts";
 
 /** The session's own thread, or a sub-agent's. */
 export interface Thread {
@@ -22,6 +23,7 @@ export interface Thread {
   streaming: Set<string>;
   /** Actions that have not ended. */
   actions: Map<string, Item>;
+  scripts: Scripts;
   lastText?: string;
   /** Set from a final answer until the next input, with the ids of the commentary that came in between. */
   afterthoughts?: Set<string>;
@@ -78,8 +80,14 @@ export class Translator {
         if (!item) return [];
         this.#link(thread, item);
         notePhase(thread, item);
+        if (method === "item/started" && item.id.startsWith("exec-")) thread.scripts.noteCall();
+        if (item.status === "declined") thread.scripts.noteDenial();
         return method === "item/started" ? startItem(thread, item) : completeItem(thread, item);
+      case "rawResponseItem/completed":
+        // History that is added comes this way too.
+        return item && params.turnId === thread.turnId ? thread.scripts.translate(item) : [];
       case "turn/plan/updated":
+        thread.scripts.noteCall();
         return [{ type: "plan.updated", entries: (params.plan ?? []).map(planEntry) }];
       case "rawResponse/completed":
         return countResponse(thread, params).map((step) => this.#named(step));
@@ -117,7 +125,7 @@ export class Translator {
   }
 
   #add(known: Pick<Thread, "id" | "parent" | "expected">): Thread {
-    const thread = { ...known, parents: [], streaming: new Set<string>(), actions: new Map() };
+    const thread = { ...known, parents: [], streaming: new Set<string>(), actions: new Map(), scripts: new Scripts() };
     this.threads.set(thread.id, thread);
     return thread;
   }
@@ -160,7 +168,9 @@ function stream(thread: Thread, type: "content.delta" | "reasoning.delta", itemI
 }
 
 /** The last message counts as the answer, so commentary that follows the answer is shown as reasoning. */
-function notePhase(thread: Thread, { type, id, phase }: Item): void {
+function notePhase(thread: Thread, { type, id, phase, delivery }: Item): void {
+  // Codex calls it a final answer, but the work goes on.
+  if (delivery === "async") return;
   if (type === "userMessage") thread.afterthoughts = undefined;
   else if (phase === "final_answer") thread.afterthoughts ??= new Set();
   else if (phase === "commentary") thread.afterthoughts?.add(id);

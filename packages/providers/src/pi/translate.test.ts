@@ -149,3 +149,21 @@ test("usage that was not reported is unknown, and a price is kept", () => {
     costUsd: 0.5,
   });
 });
+
+test.each([
+  [{ rawStopReason: "refusal", errorMessage: "This request was blocked." }, true],
+  [{ rawStopReason: "incomplete.content_filter" }, true],
+  [{ rawStopReason: "PROHIBITED_CONTENT" }, true],
+  [{ rawStopReason: "guardrail_intervened" }, true],
+  [{ stopDetails: { type: "sensitive" } }, true],
+  [{ errorMessage: "Generation failed with finish reason: SAFETY" }, true],
+  [{ errorMessage: "Provider finish_reason: content_filter" }, true],
+  [{ errorMessage: "The model refused to complete the request" }, true],
+  [{ rawStopReason: "MALFORMED_FUNCTION_CALL" }, false],
+  [{ errorMessage: "Connection refused by the safety proxy" }, false],
+])("whether an error with %j is a refusal", (fields, isRefusal) => {
+  const translator = new Translator(names);
+  const message = { role: "assistant", content: [], stopReason: "error", ...fields };
+  translator.translate({ type: "message_end", message });
+  expect(translator.outcome).toEqual(isRefusal ? { reason: "refusal" } : { failure: expect.anything() });
+});

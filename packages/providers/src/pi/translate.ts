@@ -22,8 +22,17 @@ const subagent = z.object({
   event: wire.optional(z.looseObject({})),
 });
 
-/** The agents report a refusal as an error, in these words. */
-const REFUSAL = /finish_reason: content_filter|model refused to/i;
+/** The vendors' own stop reasons for a refusal, which the agents report as an error. */
+const REFUSAL =
+  /refus|sensitive|content_filter|guardrail|safety|recitation|^language$|blocklist|prohibited|spii|escalation|model_armor/i;
+
+/** Oh My Pi and older versions of Pi give the vendor's reason only within the error's words, or not at all. */
+const REASON_IN_WORDS = /(?:(?:finish|stop)[_ ]reason|stopped with|incomplete): (\w+)|model (refused) to/i;
+
+function wasRefused({ stopReason, rawStopReason, stopDetails, errorMessage = "" }: wire.WireMessage): boolean {
+  const reasons = [rawStopReason, stopDetails?.type, ...(REASON_IN_WORDS.exec(errorMessage)?.slice(1) ?? [])];
+  return stopReason === "error" && reasons.some((reason) => REFUSAL.test(reason ?? ""));
+}
 
 /** Only these end a run: `turn_end` is one model call, and Pi repeats `agent_end` on every retry. */
 export function endsRun(dialect: "pi" | "omp", frame: JsonObject): boolean {
@@ -117,7 +126,7 @@ export class Translator {
       ...(usage && { usage }),
       model: `${message.provider}/${message.model}`,
     };
-    const isRefusal = stopReason === "error" && REFUSAL.test(errorMessage);
+    const isRefusal = wasRefused(message);
     const hasFailed = (stopReason === "error" && !isRefusal) || stopReason === "aborted";
     // What a failed call streamed stays open: a retry discards it, and otherwise core closes it.
     const events = hasFailed ? this.calls.abandon(this.#streamedCalls.values()) : this.#complete(message.content);

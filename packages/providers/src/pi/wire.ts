@@ -43,6 +43,9 @@ export const message = z.object({
   provider: text,
   usage: optional(usage),
   stopReason: text,
+  /** The vendor's own reason: the first from Pi, and the second from Oh My Pi. */
+  rawStopReason: text,
+  stopDetails: optional(z.object({ type: text })),
   errorMessage: text,
   errorStatus: count,
   toolCallId: text,

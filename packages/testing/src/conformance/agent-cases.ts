@@ -53,7 +53,8 @@ export const agentCases: Case[] = [
       );
       await rig.until("the command runs", running);
       await turn.cancel();
-      await rig.end(turn, "cancelled");
+      const { activities } = await rig.end(turn, "cancelled");
+      assert.equal(activities.at(-1)?.status, "cancelled", "The command was not logged as cancelled.");
       await eventually("the command has ended", async () => !(await running()));
     },
   },

@@ -24,8 +24,10 @@ export const toolCases: Case[] = [
         calls: [{ tool: "refund", input: { amount: 40 } }],
       };
       const result = await rig.complete([call, "Refunded."], "Refund my order.");
+      const { tools, raw } = rig.lastRequest;
+      // A tool that is called from a script is declared in the description of the tool that runs scripts.
       assert.ok(
-        rig.lastRequest.tools.some((name) => name.endsWith("refund")),
+        tools.some((name) => name.endsWith("refund")) || JSON.stringify(raw.body).includes("refund(args"),
         "The model was not offered the tool.",
       );
       assert.deepEqual(

@@ -65,7 +65,8 @@ export class Reports {
     return { scope, worker };
   }
 
-  add(event: AgentEvent): void {
+  add(reported: AgentEvent): void {
+    const event = this.#run.signal.aborted ? withoutFailure(reported) : reported;
     if (event.type !== "notice" && !reportsUsage(event)) this.produced = true;
     const { turn, scope } = this.#run;
     const isUsage = reportsUsage(event);
@@ -201,6 +202,13 @@ export class Reports {
     scope.upsert(id, { ...changes, verdict: undefined, ...((premature || stale) && { status: known }) });
     if (changes.status && isSettled({ status: changes.status })) this.#run.turn.requests.withdraw(id);
   }
+}
+
+/** Agents report an action that we stopped as failed. It is left open, so that it ends as its turn does. */
+function withoutFailure(event: AgentEvent): AgentEvent {
+  if (event.type === "activity.event") return { ...event, event: withoutFailure(event.event) };
+  if (event.type !== "activity.upsert" || event.activity.status !== "failed") return event;
+  return { ...event, activity: { ...event.activity, status: undefined } };
 }
 
 function reportsUsage(event: AgentEvent): boolean {
