@@ -148,7 +148,7 @@ await withStore("many conversations", async (store) => {
     const pageMs = await fastestMs(async () => assert.equal((await store.list(query)).items.length, 50));
     report(`${name} page of ${count} conversations`, pageMs, " ms", 10);
   }
-  report("title search that finds nothing", await fastestMs(() => store.list({ search: "0" })), " ms");
+  report("search that finds nothing", await fastestMs(() => store.list({ search: "0" })), " ms");
   report("page of a scan", await fastestMs(() => store.scan({ types: ["turn.completed"] })), " ms");
   report(
     "scan for a turn that is not there",

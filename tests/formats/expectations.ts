@@ -28,6 +28,8 @@ export async function expectStoreWhole(store, version) {
   expect(Buffer.from(await chat.blob(blob))).toEqual(Buffer.alloc(15_000, 1));
   expect((await app.audit.list({ tool: "save" })).items).toMatchObject([{ decision: "allow", by: "user" }]);
 
+  expect((await app.conversations.list({ search: "quick naive" })).items).toMatchObject([{ id: "history" }]);
+
   await app.recover();
   expect(await chat.turn(events.at(-1).turnId).text()).toMatch(/^50%\n\[This call was interrupted/);
   const [request] = await app.requests.list();

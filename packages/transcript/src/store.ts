@@ -111,7 +111,7 @@ export interface ListQuery {
   owner?: string;
   cwd?: string;
   status?: Summary["status"];
-  /** Text that the title contains, in any case. */
+  /** Words that the title or the messages contain, in any order, and with any case or accents. */
   search?: string;
   /** Only those with commands other than `context` in their inbox: the ones with unfinished work. */
   pending?: boolean;

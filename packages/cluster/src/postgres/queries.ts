@@ -1,27 +1,35 @@
-import { type ConversationRow, damaged, escaped, folded, infoOf, pageOf, parseCursor } from "@turnwise/core/store-kit";
+import { type ConversationRow, damaged, escaped, infoOf, pageOf, parseCursor, wordsIn } from "@turnwise/core/store-kit";
 import type { TurnwiseEvent } from "@turnwise/transcript";
 import type { ConversationInfo, ListQuery, Page, ScanQuery } from "@turnwise/transcript/store";
 import type { Database } from "./database.ts";
-import { column } from "./log.ts";
+import { column, eventIn } from "./log.ts";
+import { addMissingWords } from "./words.ts";
 
 // Statements are planned with their values, so a filter that is NULL costs nothing and hides no index.
 
 export async function listConversations(database: Database, query: ListQuery): Promise<Page<ConversationInfo>> {
   const { owner, cwd, status, search, pending = false, hidden = false, cursor, limit = 50 } = query;
+  const words = wordsIn(search ?? "");
+  if (words.length > 0) await addMissingWords(database);
   const [updatedAt, key] = parseCursor(cursor);
   const rows = await database.repeatable<ConversationRow>(
     `SELECT * FROM @.conversations WHERE (updated_at, key) < ($1::float8, $2::bigint)
        AND ($3::text IS NULL OR owner = $3) AND ($4::text IS NULL OR cwd = $4) AND ($5::text IS NULL OR status = $5)
-       AND ($6::text IS NULL OR strpos(search, $6) > 0) AND ($7 OR hidden IS NOT TRUE)
+       AND ($6 OR hidden IS NOT TRUE)
+       ${words.map((_, index) => `AND ${hasWord(`$${index + 8}`)}`).join(" ")}
        ${pending ? `AND key IN (SELECT conversation FROM @.commands WHERE body NOT LIKE '{"type":"context"%')` : ""}
-     ORDER BY updated_at DESC, key DESC LIMIT $8`,
-    [updatedAt, key, column(owner), column(cwd), status, search ? folded(search) : null, hidden, sqlLimit(limit + 1)],
+     ORDER BY updated_at DESC, key DESC LIMIT $7`,
+    [updatedAt, key, column(owner), column(cwd), status, hidden, sqlLimit(limit + 1), ...words],
   );
   return pageOf(
     rows.map((row) => ({ position: [row.updated_at, row.key, 0], item: infoOf(row) })),
     cursor,
     limit,
   );
+}
+
+function hasWord(parameter: string): string {
+  return `(strpos(search, ${parameter}) > 0 OR EXISTS (SELECT FROM @.words WHERE conversation = key AND strpos(text, ${parameter}) > 0))`;
 }
 
 export async function readEvents(
@@ -65,15 +73,6 @@ export async function scanEvents(database: Database, query: ScanQuery): Promise<
     limit,
   );
   return { ...page, items: page.items.flatMap(eventIn) };
-}
-
-/** Empty if the row is damaged. */
-function eventIn(body: string): TurnwiseEvent[] {
-  try {
-    return [JSON.parse(body)];
-  } catch {
-    return [];
-  }
 }
 
 function sqlLimit(limit: number): number | null {

@@ -65,6 +65,14 @@ export const STORE_MIGRATIONS = [
      folders text[] NOT NULL,
      expires timestamptz NOT NULL
    );`,
+  `CREATE TABLE @.words (
+     conversation bigint NOT NULL REFERENCES @.conversations ON DELETE CASCADE,
+     seq bigint NOT NULL,
+     text text NOT NULL,
+     PRIMARY KEY (conversation, seq)
+   );
+   CREATE TABLE @.without_words (conversation bigint PRIMARY KEY REFERENCES @.conversations ON DELETE CASCADE);
+   INSERT INTO @.without_words SELECT key FROM @.conversations;`,
 ];
 
 /** A set of tables with its own version. Entry N of `migrations` leads from version N to N + 1; never change one. */

@@ -66,7 +66,7 @@ export function postgresStore(url: string, options: PostgresOptions = {}): Postg
         `WITH target AS (
          INSERT INTO @.conversations
            (id, owner, cwd, hidden, title, search, metadata, status, summary, created_at, updated_at, last_seq, changes)
-         VALUES ($7, $8, $9, $10, $11, $12, $13, $14, $15, $16, $17, $18, $19) ON CONFLICT DO NOTHING RETURNING *
+         VALUES ($8, $9, $10, $11, $12, $13, $14, $15, $16, $17, $18, $19, $20) ON CONFLICT DO NOTHING RETURNING *
        ), ${INSERT_EVENTS} SELECT * FROM target`,
         [
           ...eventColumns(events),
@@ -163,12 +163,12 @@ export function postgresStore(url: string, options: PostgresOptions = {}): Postg
       const last = events.at(-1);
       const [row] = await database.once<Changed>(
         `WITH target AS (
-           UPDATE @.conversations SET last_seq = coalesce($10, last_seq), updated_at = coalesce($11, updated_at),
-             status = coalesce($12, status), summary = coalesce($13, summary), changes = changes + 1
-           WHERE id = $7 AND lease_token = $8 AND last_seq = $9 RETURNING key, changes
+           UPDATE @.conversations SET last_seq = coalesce($11, last_seq), updated_at = coalesce($12, updated_at),
+             status = coalesce($13, status), summary = coalesce($14, summary), changes = changes + 1
+           WHERE id = $8 AND lease_token = $9 AND last_seq = $10 RETURNING key, changes
          ), ${INSERT_EVENTS},
-         pruned AS (DELETE FROM @.deltas WHERE cardinality($14::text[]) > 0 AND conversation = (SELECT key FROM target) AND turn = ANY($14)),
-         consumed AS (DELETE FROM @.commands WHERE cardinality($15::text[]) > 0 AND conversation = (SELECT key FROM target) AND id = ANY($15))
+         pruned AS (DELETE FROM @.deltas WHERE cardinality($15::text[]) > 0 AND conversation = (SELECT key FROM target) AND turn = ANY($15)),
+         consumed AS (DELETE FROM @.commands WHERE cardinality($16::text[]) > 0 AND conversation = (SELECT key FROM target) AND id = ANY($16))
          SELECT changes FROM target`,
         [
           ...eventColumns(events),
@@ -190,11 +190,12 @@ export function postgresStore(url: string, options: PostgresOptions = {}): Postg
         );
         if (!row) throw leaseLost(lease.conversation.id);
         await query(
-          `WITH events AS (DELETE FROM @.events WHERE conversation = $1), deltas AS (DELETE FROM @.deltas WHERE conversation = $1)
+          `WITH events AS (DELETE FROM @.events WHERE conversation = $1), deltas AS (DELETE FROM @.deltas WHERE conversation = $1),
+             words AS (DELETE FROM @.words WHERE conversation = $1)
            DELETE FROM @.blobs WHERE conversation = $1 AND key != ALL($2) AND NOT $3`,
           [row.key, blobs.map(escaped), keepsAllBlobs === true],
         );
-        await query(`WITH target AS (SELECT $7::bigint AS key), ${INSERT_EVENTS} SELECT`, [...columns, row.key]);
+        await query(`WITH target AS (SELECT $8::bigint AS key), ${INSERT_EVENTS} SELECT`, [...columns, row.key]);
         return row.changes;
       });
       notifier.announce(lease.conversation.id, { type: "unknown" }, changes);

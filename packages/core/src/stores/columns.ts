@@ -26,11 +26,6 @@ export function unescaped(column: string): string {
   return JSON.parse(`"${column}"`);
 }
 
-/** Titles are searched in this form, since each database folds case in its own way. */
-export function folded(text: string): string {
-  return text.toLowerCase().toWellFormed().replaceAll("\0", "\uFFFD");
-}
-
 /** A command as JSON that starts with its type, so that SQL can tell those that ask for no work. */
 export function commandText({ type, ...rest }: Command): string {
   return JSON.stringify({ type, ...rest });

@@ -1,11 +1,14 @@
 import { isDelta, isTurnEnd, type TurnwiseEvent } from "@turnwise/transcript";
 import { frozen } from "../frozen.ts";
+import { saidIn, wordsIn } from "./search.ts";
 
 /** One conversation's events in memory. They are shared with the writer and with readers, never copied. */
 export class MemoryLog {
   readonly events: TurnwiseEvent[] = [];
   /** The `seq` of each open turn's first delta, so that pruning costs the length of the turn and not of the log. */
   readonly #firstDeltas = new Map<string, number>();
+  /** The words of the events up to `seq`. Only a search brings it up to date. */
+  readonly #said = { seq: 0, words: "" };
 
   constructor(events: TurnwiseEvent[]) {
     this.append(events);
@@ -24,6 +27,15 @@ export class MemoryLog {
   read(after: number, limit: number): TurnwiseEvent[] {
     const start = this.#indexAfter(after);
     return this.events.slice(start, start + limit);
+  }
+
+  /** The words of all that was said, with spaces between them. */
+  get words(): string {
+    const said = this.#said;
+    const fresh = this.read(said.seq, Infinity);
+    if (fresh.length > 0) said.words += ` ${wordsIn(fresh.map(saidIn).join("\n")).join(" ")}`;
+    said.seq = fresh.at(-1)?.seq ?? said.seq;
+    return said.words;
   }
 
   #prune(turnId: string): void {

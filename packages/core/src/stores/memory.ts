@@ -14,6 +14,7 @@ import { assertMetadata, leaseLost, notFound } from "./errors.ts";
 import { Listeners } from "./listeners.ts";
 import { MemoryLog } from "./memory-log.ts";
 import { matchesScan, pageOf, type Row } from "./paging.ts";
+import { folded, wordsIn } from "./search.ts";
 
 interface Stored {
   /** The order of creation, which breaks ties in listings. */
@@ -161,7 +162,7 @@ function infoOf({ fields, summary, createdAt, updatedAt, lastSeq, revision }: St
 }
 
 function list(conversations: Iterable<Stored>, query: ListQuery): Page<ConversationInfo> {
-  const search = query.search?.toLowerCase();
+  const words = wordsIn(query.search ?? "");
   const rows: Row<Stored>[] = [];
   for (const stored of conversations) {
     const { owner, cwd, title = "", hidden } = stored.fields;
@@ -172,7 +173,7 @@ function list(conversations: Iterable<Stored>, query: ListQuery): Page<Conversat
       continue;
     if (differs(query.owner, owner) || differs(query.cwd, cwd) || differs(query.status, stored.summary.status))
       continue;
-    if (search && !title.toLowerCase().includes(search)) continue;
+    if (!words.every((word) => stored.log.words.includes(word) || folded(title).includes(word))) continue;
     rows.push({ position: [stored.updatedAt, stored.key, 0], item: stored });
   }
   const page = pageOf(rows, query.cursor, query.limit ?? 50);

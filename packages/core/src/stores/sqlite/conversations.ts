@@ -1,6 +1,7 @@
 import type { ConversationInfo, Lease, NewConversation, Summary } from "@turnwise/transcript/store";
-import { type ConversationRow, escaped, folded } from "../columns.ts";
+import { type ConversationRow, escaped } from "../columns.ts";
 import { leaseLost, notFound } from "../errors.ts";
+import { folded } from "../search.ts";
 import type { Database } from "./database.ts";
 
 /** What a writer needs of a conversation's row. */

@@ -1,8 +1,10 @@
 import type { ConversationInfo, ListQuery, Page } from "@turnwise/transcript/store";
-import { type ConversationRow, escaped, folded, infoOf } from "../columns.ts";
+import { type ConversationRow, escaped, infoOf } from "../columns.ts";
 import { pageOf, parseCursor, type Row } from "../paging.ts";
+import { wordsIn } from "../search.ts";
 import type { Database } from "./database.ts";
 import { pacer } from "./pace.ts";
+import { addMissingWords, HAS_WORDS } from "./words.ts";
 
 /** How many conversations one query may pass over, and how many it may return. */
 const WINDOW = 2000;
@@ -13,6 +15,7 @@ type Place = Pick<ConversationRow, "updated_at" | "key">;
 
 export async function listConversations(database: Database, query: ListQuery): Promise<Page<ConversationInfo>> {
   const { cursor, limit = 50 } = query;
+  if (query.search) await addMissingWords(database);
   const pace = pacer();
   const rows: Row<ConversationInfo>[] = [];
   const [updated_at, key] = parseCursor(cursor);
@@ -74,7 +77,7 @@ function plan(query: ListQuery): { index: string; indexed: Condition[]; others: 
   if (!query.hidden) others.push(["hidden IS NOT 1"]);
   if (query.pending)
     others.push([`EXISTS (SELECT 1 FROM commands WHERE conversation = key AND body NOT LIKE '{"type":"context"%')`]);
-  if (search) others.push(["instr(search, ?)", folded(search)]);
+  if (search) others.push([HAS_WORDS, JSON.stringify(wordsIn(search))]);
 
   const [best, ...rest] = candidates;
   others.push(...rest.map(([, condition]) => condition));

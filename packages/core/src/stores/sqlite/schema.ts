@@ -72,6 +72,10 @@ const MIGRATIONS = [
      bytes BLOB NOT NULL,
      UNIQUE (conversation, key, part)
    );`,
+  `CREATE TABLE words (conversation INTEGER NOT NULL, text TEXT NOT NULL);
+   CREATE INDEX words_by_conversation ON words (conversation);
+   CREATE TABLE without_words (conversation INTEGER PRIMARY KEY);
+   INSERT INTO without_words SELECT key FROM conversations;`,
 ];
 
 export const STORE_FORMAT: SqliteFormat = {

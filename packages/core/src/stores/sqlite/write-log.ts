@@ -6,6 +6,7 @@ import { pacer } from "./pace.ts";
 import { segmentAfter } from "./read-log.ts";
 import { tagOf } from "./scan.ts";
 import { compress, encode, eventsOf, type Segment, textOf } from "./segment.ts";
+import { addWords } from "./words.ts";
 
 const SEGMENT_SIZE = 64 * 1024;
 const LARGEST_SEGMENT_SIZE = 8 * 2 ** 20;
@@ -16,6 +17,7 @@ export async function writeEvents(database: Database, head: Head, events: Turnwi
   let texts: string[] = [];
   let last: TurnwiseEvent | undefined;
   let turnEnded = false;
+  addWords(database, head.key, events);
   for (const event of events) {
     const { seq, turnId = "" } = event;
     if (isDelta(event)) {
@@ -57,6 +59,7 @@ export async function clearEvents(database: Database, head: Head): Promise<void>
   const pace = pacer();
   while (await removeSegment(database, head.key)) await pace();
   await pruneDeltas(database, head.key);
+  for (const table of ["words", "without_words"]) database.run(`DELETE FROM ${table} WHERE conversation = ?`, head.key);
   head.openSize = head.openLargest = 0;
 }
 
