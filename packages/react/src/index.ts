@@ -8,6 +8,7 @@ export type {
 } from "@turnwise/transcript/gateway";
 export type { AuditEntry, Task } from "@turnwise/transcript/reports";
 export { type Client, createClient, type Input, indexedDbCache } from "./client/index.ts";
+export { saidIn } from "./client/input.ts";
 export { TurnwiseProvider, useClient } from "./provider.tsx";
 export { useChanges } from "./use-changes.ts";
 export { useClientTool } from "./use-client-tool.ts";

@@ -177,9 +177,9 @@ export class Access {
     return started;
   }
 
-  async continue(conversationId: string): Promise<StartedTurn> {
+  async continue(conversationId: string, key?: string): Promise<StartedTurn> {
     await this.open(conversationId, "send");
-    return this.send({ conversationId }, undefined, {});
+    return this.send({ conversationId }, undefined, { key });
   }
 
   async configure(id: string, config: SessionConfig, cwd: string | undefined): Promise<void> {
@@ -238,12 +238,18 @@ export class Access {
     );
   }
 
+  /** The first conversation of the chat that this one belongs to. */
+  async rootOf(info: ConversationInfo): Promise<ConversationInfo> {
+    const { root } = notesOf(info);
+    const first = root === undefined ? undefined : await this.app.conversations.get(root);
+    // A host's own fork of a branch has copied `root`, and is a chat of its own.
+    return first && notesOf(first).branches?.includes(info.id) ? first : info;
+  }
+
   /** A branch is listed before it exists, so that no crash leaves one that `delete` cannot find. */
   async #branch(source: ConversationInfo, id: string, { branch, history = [] }: Place): Promise<void> {
-    const { config, root: named } = notesOf(source);
-    const first = named === undefined ? undefined : await this.app.conversations.get(named);
-    // A host's own fork of a branch has copied `root`, and is a chat of its own.
-    const root = first && notesOf(first).branches?.includes(source.id) ? first.id : source.id;
+    const { config } = notesOf(source);
+    const root = (await this.rootOf(source)).id;
     await this.note(root, ({ branches = [], head }) => ({
       root: undefined,
       branches: [...new Set([...branches, head ?? id, id])],

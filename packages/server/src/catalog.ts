@@ -1,4 +1,4 @@
-import { messageOf } from "@turnwise/transcript";
+import { isTurnwiseError, messageOf } from "@turnwise/transcript";
 import type { ProviderSummary, SessionConfig } from "@turnwise/transcript/gateway";
 import type { ModelInfo, Provider } from "@turnwise/transcript/provider";
 import { refusal } from "./http/errors.ts";
@@ -79,17 +79,20 @@ async function describe(provider: Provider): Promise<ProviderSummary> {
     hasSessions: provider.kind === "agent" && provider.sessions !== undefined,
   };
   let timer: NodeJS.Timeout | undefined;
+  let isLate = false;
   const late = new Promise<never>((_, reject) => {
-    timer = setTimeout(
-      () => reject(new Error(`${name} did not answer in ${patienceMs / 1000} s.`)),
-      patienceMs,
-    ).unref();
+    timer = setTimeout(() => {
+      isLate = true;
+      reject(new Error(`${name} did not answer in ${patienceMs / 1000} s.`));
+    }, patienceMs).unref();
   });
   try {
     Object.assign(summary, await Promise.race([provider.status(), late]));
     if (summary.available) summary.models = await Promise.race([provider.models(), late]);
   } catch (error) {
     summary.detail = messageOf(error);
+    // One that cannot list its models may still run them. One that is silent would keep a turn waiting too.
+    if (isLate || isTurnwiseError(error, "timeout")) summary.available = false;
   } finally {
     clearTimeout(timer);
   }

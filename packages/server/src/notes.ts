@@ -1,5 +1,5 @@
 import type { JsonObject } from "@turnwise/transcript";
-import type { ConversationSummary, SessionConfig } from "@turnwise/transcript/gateway";
+import type { ConversationSummary, SessionConfig, Version } from "@turnwise/transcript/gateway";
 import type { ConversationInfo } from "@turnwise/transcript/store";
 
 /** What the gateway keeps in a conversation's metadata, under `turnwiseGateway`. Core reads the links, to erase a whole chat. */
@@ -7,6 +7,8 @@ export interface Notes {
   config?: SessionConfig;
   /** The conversations in which a door carried this chat on, after an edit or a regeneration. */
   branches?: string[];
+  /** Those of the branches that a client made as versions of a message, oldest first. */
+  versions?: Version[];
   /** The branch in which an AI SDK or AG-UI chat goes on. */
   head?: string;
   /** In a branch: the chat's first conversation. */
@@ -42,7 +44,8 @@ export function withNotes({ metadata }: Pick<ConversationInfo, "metadata">, note
 
 export function summarize(info: ConversationInfo): ConversationSummary {
   const { metadata: _metadata, hidden: _hidden, ...shown } = info;
-  return { ...shown, config: notesOf(info).config ?? {} };
+  const { config = {}, root } = notesOf(info);
+  return { ...shown, config, ...(root !== undefined && { rootId: root }) };
 }
 
 /** Tells this process's streams of a change that is no event, such as a new title. */

@@ -114,6 +114,8 @@ const question = z.object({
   text: z.string(),
   options: z.array(z.object({ label: z.string(), description: z.string().optional() })).optional(),
   multiple: z.boolean().optional(),
+  lastAnswer: z.array(z.string()).optional(),
+  problem: z.string().optional(),
 });
 const questionRequest = z.object({
   kind: z.literal("question"),

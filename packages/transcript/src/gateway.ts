@@ -19,6 +19,17 @@ export interface SessionConfig {
 export interface ConversationSummary extends Omit<ConversationInfo, "metadata" | "hidden"> {
   /** What later turns use, unless they say otherwise. */
   config: SessionConfig;
+  /** Set if it is a later version of a chat: the id of that chat's first conversation. */
+  rootId?: string;
+}
+
+/** A conversation that carries a chat on from an edited or regenerated message. */
+export interface Version {
+  conversationId: string;
+  /** The conversation that it was copied from. */
+  sourceId: string;
+  /** Where it differs: after this turn, or with `null` from the start. Absent if it began as a whole copy. */
+  afterTurnId?: string | null;
 }
 
 /** A provider as clients see it. The gateway remembers its status and models for a minute. */

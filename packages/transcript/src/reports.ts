@@ -12,11 +12,19 @@ export interface Work {
   /** Includes its children's. */
   usage: Usage;
   /** Its workers and sub-agents. */
-  children: (Work & { name: string; status: Activity["status"] })[];
+  children: (Work & {
+    name: string;
+    /** `waiting` while it, or one of its own, waits for an approval or an answer. */
+    status: Activity["status"];
+    /** Why it failed, or which of its calls were denied. */
+    problem?: string;
+  })[];
 }
 
 /** A request and what became of it. Its `id` is its turn's. */
-export interface Task extends Work, Pick<TurnState, "queuedAt" | "waitsUntil" | "startedAt" | "endedAt" | "error"> {
+export interface Task
+  extends Work,
+    Pick<TurnState, "queuedAt" | "waitsUntil" | "startedAt" | "endedAt" | "error" | "origin"> {
   conversationId: string;
   /** `waiting` means for an approval or an answer. */
   status: TurnState["status"] | "waiting";

@@ -130,6 +130,10 @@ export interface Question {
   options?: { label: string; description?: string }[];
   /** Whether several options may be chosen. */
   multiple?: boolean;
+  /** When a form is asked again: the last answer to this question, to start from. */
+  lastAnswer?: string[];
+  /** Why that answer did not fit. */
+  problem?: string;
 }
 
 interface RequestBase {

@@ -1,5 +1,7 @@
 /** What the workspace's own routes send to its page. Types only, since the page imports them. */
 
+import type { Part } from "@turnwise/transcript";
+
 export interface Project {
   name?: string;
   path: string;
@@ -22,7 +24,16 @@ export interface WorkspaceInfo {
   model?: string;
   tour: { id: string; label: string; prompt: string; folder: string };
   files: { config: string; ignoredConfig?: string; store: string };
-  mcp: { name: string; status: string; tools: number; problem?: string }[];
+  mcp: { name: string; status: string; tools: string[]; problem?: string }[];
+  /** The conversations whose last turn was cut off when Turnwise stopped. */
+  interrupted: { id: string; turnId?: string; title?: string; cwd?: string; model?: string[] }[];
+}
+
+/** What a conversation's log does not say about it. */
+export interface Standing {
+  isFolderGone: boolean;
+  /** The messages that wait for the running turn's next step. */
+  steering: { id: string; input: Part[] }[];
 }
 
 export interface KeysInfo {

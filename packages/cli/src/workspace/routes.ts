@@ -1,5 +1,5 @@
 /** The workspace's own routes. The gateway has checked the token before any of them runs. */
-import { readdir, realpath, rm } from "node:fs/promises";
+import { readdir, realpath, rm, stat } from "node:fs/promises";
 import { homedir } from "node:os";
 import { join, resolve } from "node:path";
 import type { Orchestrator } from "@turnwise/core";
@@ -8,13 +8,15 @@ import { TurnwiseError } from "@turnwise/transcript";
 import { z } from "zod";
 import { HOSTED_KEYS } from "../environment.ts";
 import type { Keys } from "../keys.ts";
-import type { FolderInfo, SkillChip, WorkspaceInfo } from "./api.ts";
+import type { FolderInfo, SkillChip, Standing, WorkspaceInfo } from "./api.ts";
 
 interface Parts {
   app: Orchestrator;
   keys: Keys;
   skills: SkillsPlugin;
-  info(): WorkspaceInfo;
+  info(): Promise<WorkspaceInfo>;
+  /** Starts an MCP server again. */
+  reconnect(name: string): Promise<void>;
 }
 
 const MAX_CHILDREN = 200;
@@ -34,6 +36,7 @@ export function workspaceRoutes({
   keys,
   skills,
   info,
+  reconnect,
 }: Parts): (request: Request) => Promise<Response | undefined> {
   const routes: Record<string, (request: Request, query: URLSearchParams) => unknown> = {
     "GET /api/workspace": info,
@@ -43,6 +46,13 @@ export function workspaceRoutes({
       await keys.save(id, key);
     },
     "GET /api/workspace/folder": (_, query) => describeFolder(query.get("path") ?? ""),
+    async "GET /api/workspace/standing"(_, query): Promise<Standing> {
+      const chat = app.conversation({ id: query.get("conversationId") ?? "" });
+      const { cwd = ".", workdir = cwd } = (await chat.info()) ?? {};
+      const folder = await stat(workdir).catch(() => undefined);
+      return { isFolderGone: !folder?.isDirectory(), steering: await chat.pendingSteering() };
+    },
+    "POST /api/workspace/reconnect": (_, query) => reconnect(query.get("server") ?? ""),
     async "GET /api/workspace/skills"(_, query): Promise<SkillChip[]> {
       const id = query.get("conversationId");
       const conversation = id ? await app.conversations.get(id) : undefined;
@@ -61,7 +71,7 @@ export function workspaceRoutes({
       });
     },
     // The tour's script writes a new file, so the last tour's is cleared away.
-    "POST /api/workspace/tour": () => rm(join(info().tour.folder, "tour.html"), { force: true }),
+    "POST /api/workspace/tour": async () => rm(join((await info()).tour.folder, "tour.html"), { force: true }),
   };
   return async (request) => {
     const { pathname, searchParams } = new URL(request.url);

@@ -15,6 +15,7 @@ import { loadSetup } from "../setup.ts";
 import { toolbox } from "../toolbox.ts";
 import { TOUR_LABEL, TOUR_PROMPT } from "../tour.ts";
 import type { WorkspaceInfo } from "./api.ts";
+import { interruptions } from "./interruptions.ts";
 import { listen, namesOf } from "./listen.ts";
 import { allProviders } from "./providers.ts";
 import { workspaceRoutes } from "./routes.ts";
@@ -55,20 +56,23 @@ export async function startWorkspace(options: WorkspaceOptions): Promise<Workspa
 
   const keys = new Keys(env);
   const providers = allProviders(setup, keys);
-  const [mcp, skills] = [new MCPHost(), skillsPlugin()];
-  const plugins = [toolbox(env, providers), skills, mcp];
+  const [mcp, skills, interrupted] = [new MCPHost(), skillsPlugin(), interruptions()];
+  const plugins = [toolbox(env, providers), skills, mcp, interrupted];
   const app = openApp(setup, { providers, plugins, attended: true, store, approve: "inbox" });
 
-  const info = (): WorkspaceInfo => ({
+  const info = async (): Promise<WorkspaceInfo> => ({
     projects,
     agents: config.acp.agents.map(({ id, cwd }) => ({ id, cwd })),
     model: config.model,
     tour: { id: TOUR_ID, label: TOUR_LABEL, prompt: TOUR_PROMPT, folder: tourFolder },
     files: { config: configPath, ignoredConfig, store },
-    mcp: mcp
-      .servers()
-      .map(({ name, status, tools, error }) => ({ name, status, tools: tools.length, problem: error?.message })),
+    mcp: mcp.servers().map(({ name, status, tools, error }) => ({ name, status, tools, problem: error?.message })),
+    interrupted: await interrupted.list(),
   });
+  async function reconnect(name: string): Promise<void> {
+    await mcp.disconnect(name);
+    await mcp.connectAll(Object.fromEntries(Object.entries(config.mcp.servers).filter(([each]) => each === name)));
+  }
   const hosts = namesOf(options.host);
   // The token's holder is the machine's user, who may work in any folder.
   const drives = [...projects.map(({ path }) => path), homedir(), tourFolder].map((path) => parse(path).root);
@@ -77,7 +81,7 @@ export async function startWorkspace(options: WorkspaceOptions): Promise<Workspa
     hosts,
     roots: [...new Set([cwd, ...drives])],
     model: config.model,
-    routes: workspaceRoutes({ app, keys, skills, info }),
+    routes: workspaceRoutes({ app, keys, skills, info, reconnect }),
     onError: options.onError,
   });
   const site = createSite({ gateway, token, pages: options.pages });

@@ -7,6 +7,7 @@ import { NewChat } from "./chat/new-chat.tsx";
 import { chatAt } from "./format.ts";
 import { useAppearance } from "./preferences.ts";
 import { Empty, Page, SignInFirst } from "./shell/page.tsx";
+import { Problem } from "./shell/problem.tsx";
 import { Sidebar } from "./shell/sidebar.tsx";
 import { Audit } from "./views/audit.tsx";
 import { Inbox } from "./views/inbox.tsx";
@@ -23,7 +24,7 @@ export function App(): ReactNode {
 }
 
 function Shell(): ReactNode {
-  const { data: info, error } = useInfo();
+  const { data: info, error, refresh } = useInfo();
   const chat = chatAt(usePathname());
   if (error?.code === "unauthorized") {
     return (
@@ -33,7 +34,13 @@ function Shell(): ReactNode {
     );
   }
   if (!info)
-    return <main className="shell">{error && <Empty title="Turnwise is not answering">{error.message}</Empty>}</main>;
+    return (
+      <main className="shell">
+        <div className="centre">
+          <Problem error={error} retry={refresh} />
+        </div>
+      </main>
+    );
   return (
     <WorkspaceProvider info={info}>
       <div className="shell">
@@ -59,9 +66,9 @@ function Shell(): ReactNode {
           </Route>
         </Switch>
         {error && (
-          <p className="toast" role="alert">
-            Turnwise is not answering. Start it again in your terminal.
-          </p>
+          <div className="offline">
+            <Problem error={error} retry={refresh} />
+          </div>
         )}
       </div>
     </WorkspaceProvider>

@@ -1,5 +1,6 @@
 import { expect, test } from "vitest";
-import { chatAt, chatPath, formatUsage, forUser, revealed, within, withoutColours } from "./format.ts";
+import { chatAt, chatPath, formatUsage, revealed, within, withoutColours } from "./format.ts";
+import { forUser } from "./plain-words.ts";
 import { writtenIn } from "./transcript/written.ts";
 
 test("an approval spells out what would hide or reorder its text", () => {

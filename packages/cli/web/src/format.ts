@@ -1,7 +1,5 @@
-import type { ProviderSummary } from "@turnwise/react";
-import type { Usage } from "@turnwise/transcript";
+import type { Part, Usage } from "@turnwise/transcript";
 import { providerOf } from "../../src/references.ts";
-import { withConfigNames } from "../../src/wording.ts";
 
 const compact = new Intl.NumberFormat("en", { notation: "compact", maximumFractionDigits: 1 });
 const moment = new Intl.DateTimeFormat(undefined, {
@@ -11,21 +9,10 @@ const moment = new Intl.DateTimeFormat(undefined, {
   minute: "2-digit",
 });
 
+const clock = new Intl.DateTimeFormat(undefined, { timeStyle: "short" });
+const day = new Intl.DateTimeFormat(undefined, { month: "short", day: "numeric" });
+
 export { providerOf };
-
-/** Beside a missing program's name, how to install it is all there is to say. */
-export function detailOf({ installed, detail }: Pick<ProviderSummary, "installed" | "detail">): string | undefined {
-  return detail && forUser(installed === false ? detail.replace(/^.*?\. (?=Install)/s, "") : detail);
-}
-
-/** Errors are worded for a program's author. Here the options that they name are set in other places. */
-export function forUser(message: string): string {
-  return withConfigNames(message)
-    .replace(/(?<=was not found: there is no ".*?") in .*?\.(?= [A-Z]|$)/s, " on PATH.")
-    .replace("`baseURL`", "`base_url`")
-    .replace(/,? or set `command` to its path/, "")
-    .replace("Pass a valid `apiKey`", "Check its key in Settings, or its `api_key` in turnwise.toml");
-}
 
 export function chatPath(model: string | string[] | undefined, id: string): string {
   return `/chat/${encodeURIComponent(providerOf([model].flat()[0] ?? "-"))}/${encodeURIComponent(id)}`;
@@ -46,6 +33,23 @@ export function baseName(path: string): string {
   return path.split(/[\\/]/).findLast(Boolean) ?? path;
 }
 
+/** The shortest end of `path` that tells it from the others, such as `client-a/app`. */
+export function distinctName(path: string, others: string[]): string {
+  const endOf = (whole: string, count: number): string => whole.split(/[\\/]/).filter(Boolean).slice(-count).join("/");
+  let count = 1;
+  const isShared = (other: string): boolean => other !== path && endOf(other, count) === endOf(path, count);
+  while (count < path.length && others.some(isShared)) count++;
+  return endOf(path, count) || path;
+}
+
+/** Whether `text` has every word of `search`, in any order, whatever their case and accents. */
+export function matches(text: string, search: string): boolean {
+  const plain = (words: string): string => words.normalize("NFKD").replace(/\p{M}/gu, "").toLowerCase();
+  return plain(search)
+    .split(/\s+/)
+    .every((word) => plain(text).includes(word));
+}
+
 /** `path` without the folder in front, if it lies in it. */
 export function within(folder: string | undefined, path: string): string {
   return folder && path.startsWith(folder) && /[\\/]/.test(path[folder.length] ?? "")
@@ -62,6 +66,11 @@ export function formatDuration(milliseconds: number): string {
 
 export function formatMoment(time: number): string {
   return moment.format(time);
+}
+
+/** The time of day for today, and the date for any other. */
+export function formatDay(time: number): string {
+  return (new Date(time).toDateString() === new Date().toDateString() ? clock : day).format(time);
 }
 
 export function formatCost(costUsd: number): string {
@@ -85,8 +94,21 @@ export function counted(count: number, noun: string): string {
   return `${count} ${noun}${count === 1 ? "" : "s"}`;
 }
 
+export function textOf(parts: Part[]): string {
+  return parts.flatMap((part) => (part.type === "text" ? part.text : [])).join("\n\n");
+}
+
 export function asText(value: unknown): string | undefined {
   return typeof value === "string" ? value : JSON.stringify(value, null, 2);
+}
+
+/** What a call with no title is about. Those of an imported session have none. */
+export function subjectOf(input: unknown): string | undefined {
+  const fields = (input ?? {}) as Record<string, unknown>;
+  const named = ["command", "cmd", "file_path", "path", "pattern", "query", "url"]
+    .map((name) => fields[name])
+    .find(Boolean);
+  return Array.isArray(named) ? named.join(" ") : typeof named === "string" ? named : undefined;
 }
 
 /** Agents pass their commands' output on as it came. */

@@ -7,9 +7,11 @@ import "./styles/prose.css";
 import { createClient, TurnwiseProvider } from "@turnwise/react";
 import { StrictMode } from "react";
 import { createRoot } from "react-dom/client";
+import { ignoreRepeats } from "./actions.ts";
 import { App } from "./app.tsx";
 import { signIn, storedToken } from "./sign-in.ts";
 
+ignoreRepeats();
 await signIn();
 const client = createClient({ token: storedToken });
 

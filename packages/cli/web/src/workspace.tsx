@@ -1,10 +1,18 @@
-import { IconButton } from "@radix-ui/themes";
-import { type ProviderSummary, type Resource, useClient, useRequests, useResource } from "@turnwise/react";
-import { messageOf, type OpenRequest } from "@turnwise/transcript";
+import { Button, IconButton } from "@radix-ui/themes";
+import { type ProviderSummary, type Resource, useRequests, useResource } from "@turnwise/react";
+import type { OpenRequest } from "@turnwise/transcript";
 import { X } from "lucide-react";
-import { createContext, type ReactNode, useCallback, useContext, useEffect, useMemo, useState } from "react";
+import { createContext, type ReactNode, useContext, useEffect, useMemo, useState } from "react";
+import { useLocation } from "wouter";
 import type { WorkspaceInfo } from "../../src/workspace/api.ts";
 import { providerOf } from "./format.ts";
+
+interface Toast {
+  text: string;
+  /** Any but `done` stays until it is dismissed. */
+  tone: "done" | "warning" | "failure";
+  retry?(): void;
+}
 
 interface Workspace {
   info: WorkspaceInfo;
@@ -12,13 +20,12 @@ interface Workspace {
   providers?: ProviderSummary[];
   /** Open approvals and questions, in any conversation. */
   requests: OpenRequest[];
-  checkProviders(): Promise<void>;
+  /** How the loading of those two went, for `<Loaded>`. */
+  resources: { providers: Resource<ProviderSummary[]>; requests: Resource<OpenRequest[]> };
   /** What people call a reference: an agent goes by its own name, and a model API by its model's. */
   nameOf(reference: string): string;
-  /** Shows the failure of `work`, if it fails, and says whether it succeeded. */
-  attempt(work: Promise<unknown>, done?: string): Promise<boolean>;
-  /** Shows `text` until it is dismissed. */
-  warn(text: string): void;
+  /** Shows a toast in place of the last one. `useAction` does so for failures. */
+  tell(toast: Toast | undefined): void;
 }
 
 const Context = createContext<Workspace | undefined>(undefined);
@@ -33,50 +40,46 @@ export function useInfo(): Resource<WorkspaceInfo> {
   return useResource("info", (client) => client.request<WorkspaceInfo>("/api/workspace"), { refreshMs: 5000 });
 }
 
+/** Every row of a transcript reads this context, so it must not change when a resource has not. */
+function useStable<Data>({ data, error, loading, refresh }: Resource<Data>): Resource<Data> {
+  return useMemo(() => ({ data, error, loading, refresh }), [data, error, loading, refresh]);
+}
+
 export function WorkspaceProvider({ info, children }: { info: WorkspaceInfo; children: ReactNode }): ReactNode {
-  const client = useClient();
   // Not polled: asking starts each agent's program.
-  const { data: providers, refresh } = useResource("providers", () => client.providers());
-  const { data: requests, refresh: refreshRequests } = useRequests();
+  const providers = useStable(useResource("providers", (client) => client.providers()));
+  const requests = useStable(useRequests());
   // A hidden tab stops polling, which is just when the count in its title is of use.
   useEffect(() => {
-    const timer = setInterval(() => document.hidden && refreshRequests(), HIDDEN_POLL_MS);
+    const timer = setInterval(() => document.hidden && requests.refresh(), HIDDEN_POLL_MS);
     return () => clearInterval(timer);
-  }, [refreshRequests]);
-  const [toast, setToast] = useState<{ text: string; failed: boolean }>();
+  }, [requests.refresh]);
+  const [toast, tell] = useState<Toast>();
   useEffect(() => {
-    if (!toast || toast.failed) return;
-    const timer = setTimeout(setToast, TOAST_MS, undefined);
+    if (toast?.tone !== "done") return;
+    const timer = setTimeout(tell, TOAST_MS, undefined);
     return () => clearTimeout(timer);
   }, [toast]);
-
-  const attempt = useCallback(async (work: Promise<unknown>, done?: string) => {
-    try {
-      await work;
-      setToast(done ? { text: done, failed: false } : undefined);
-      return true;
-    } catch (error) {
-      setToast({ text: messageOf(error), failed: true });
-      return false;
-    }
-  }, []);
+  // On another page, Retry would act on something that is no longer on screen.
+  const [path] = useLocation();
+  // biome-ignore lint/correctness/useExhaustiveDependencies: it runs again for each page
+  useEffect(() => tell((shown) => (shown?.retry ? undefined : shown)), [path]);
 
   const workspace = useMemo(
     (): Workspace => ({
       info,
-      providers,
-      requests: requests ?? [],
-      attempt,
-      warn: (text) => setToast({ text, failed: true }),
-      checkProviders: () => attempt(client.providers({ refresh: true })).then(refresh),
+      providers: providers.data,
+      requests: requests.data ?? [],
+      resources: { providers, requests },
+      tell,
       nameOf(reference) {
         const id = providerOf(reference);
         if (id === info.tour.id) return "Offline tour";
-        const { kind, name = id } = providers?.find((each) => each.id === id) ?? {};
+        const { kind, name = id } = providers.data?.find((each) => each.id === id) ?? {};
         return (kind === "model" && reference.slice(id.length + 1)) || name;
       },
     }),
-    [client, info, providers, requests, attempt, refresh],
+    [info, providers, requests],
   );
 
   return (
@@ -84,9 +87,14 @@ export function WorkspaceProvider({ info, children }: { info: WorkspaceInfo; chi
       {children}
       <div role="status">
         {toast && (
-          <div className="toast" data-failed={toast.failed}>
+          <div className="toast" data-tone={toast.tone}>
             {toast.text}
-            <IconButton size="1" variant="ghost" color="gray" aria-label="Dismiss" onClick={() => setToast(undefined)}>
+            {toast.retry && (
+              <Button size="1" variant="soft" color="gray" highContrast onClick={toast.retry}>
+                Retry
+              </Button>
+            )}
+            <IconButton size="1" variant="ghost" color="gray" aria-label="Dismiss" onClick={() => tell(undefined)}>
               <X />
             </IconButton>
           </div>

@@ -8,6 +8,7 @@ import {
   emptyState,
   type Grant,
   isTurnwiseError,
+  type Part,
   reduce,
   type Section,
   type TurnOptions,
@@ -134,6 +135,12 @@ export class Conversation {
   async compact(options: CompactOptions = {}): Promise<void> {
     await this.#stored();
     await compact(this.#runtime, { conversation: this.#wanted, budget: this.#budget }, options);
+  }
+
+  /** The steering messages that wait for their turn's next step, oldest first. The log gets each when it is taken. */
+  async pendingSteering(): Promise<{ id: string; input: Part[] }[]> {
+    const commands = (await this.info()) ? await this.#runtime.store.commands(this.id) : [];
+    return commands.filter((command) => command.type === "steer").map(({ id, input }) => ({ id, input }));
   }
 
   /** What answers with `remember` allow in this conversation. */

@@ -1,4 +1,5 @@
 import {
+  type Activity,
   type ConversationState,
   emptyState,
   isDeferred,
@@ -116,6 +117,7 @@ function taskOf(conversationId: string, state: ConversationState): Task | undefi
     startedAt,
     endedAt,
     error,
+    ...(turn.origin && { origin: turn.origin }),
     ...(waitsUntil && { waitsUntil }),
   };
 }
@@ -123,14 +125,30 @@ function taskOf(conversationId: string, state: ConversationState): Task | undefi
 function workOf(id: string, text: string, { model, plan = [], usage, entries }: Trail): Work {
   const children = entries.flatMap((entry) => {
     if (entry.type !== "activity" || entry.activity.kind !== "agent") return [];
-    const { name, title, status, input } = entry.activity;
+    const { name, title, status, input, output, verdict } = entry.activity;
     const { task, role } = (input ?? {}) as { task?: unknown; role?: unknown };
     const work = workOf(
       entry.id,
       typeof task === "string" ? task : (title ?? ""),
       entry.trail ?? { entries: [], usage: {} },
     );
-    return { ...work, name: typeof role === "string" ? role : name, status };
+    const calls = callsIn(entry.trail);
+    const waits = status === "running" && calls.some((call) => call.status === "waiting");
+    const denied = calls.filter((call) => call.status === "denied").map((call) => call.title ?? call.name);
+    const failure = status === "denied" ? verdict?.reason : status === "failed" ? output : undefined;
+    const problem = typeof failure === "string" ? failure : denied.length > 0 && `Denied: ${denied.join(", ")}`;
+    return {
+      ...work,
+      name: typeof role === "string" ? role : name,
+      status: waits ? ("waiting" as const) : status,
+      ...(problem && { problem }),
+    };
   });
   return { id, text, model, plan, usage, children };
+}
+
+function callsIn(trail: Trail | undefined): Activity[] {
+  return (trail?.entries ?? []).flatMap((entry) =>
+    entry.type === "activity" ? [entry.activity, ...callsIn(entry.trail)] : [],
+  );
 }

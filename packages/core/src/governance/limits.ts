@@ -38,10 +38,12 @@ export async function checkLimits(
     );
     if (!reached) continue;
     const problem = `this ${limit.per} has reached ${limit[reached]} ${reached === "costUsd" ? "US dollars" : reached} in ${limit.windowMs / 1000} seconds`;
+    const chargedAt = meter.lastToExpire(limit.per, subject, reached, limit[reached] ?? 0);
+    const when = chargedAt === undefined ? "later" : `after ${new Date(chargedAt + limit.windowMs).toISOString()}`;
     throw blocked(
       limit.name ?? `limits.${limit.per}.${reached}`,
       problem,
-      "Try again later, or have the limit raised.",
+      `Try again ${when}, or have the limit raised.`,
     );
   }
 }

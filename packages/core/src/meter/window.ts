@@ -1,6 +1,6 @@
 import type { Identify, PluginHost, Subjects } from "@turnwise/transcript/plugin";
 import { meteredEvents, subjectsOf } from "./records.ts";
-import { chargeIn, chargeKey, spendOf } from "./spend.ts";
+import { chargeIn, chargeKey, hasReached, spendOf } from "./spend.ts";
 
 export interface Spent {
   tokens: number;
@@ -58,6 +58,22 @@ export class SlidingWindow {
       costUsd: charges.reduce((sum, { costUsd }) => sum + costUsd, 0),
       turnIds: starts.map(({ turnId }) => turnId as string),
     };
+  }
+
+  /** The time of the latest charge that has to leave the window before less than `limit` is spent in it. */
+  lastToExpire(
+    per: keyof Subjects,
+    subject: string,
+    figure: "tokens" | "costUsd" | "requests",
+    limit: number,
+  ): number | undefined {
+    let used = 0;
+    return (this.#charges.get(`${per}:${subject}`) ?? [])
+      .toSorted((a, b) => b.at - a.at)
+      .find((charge) => {
+        used += figure === "requests" ? Number(charge.turnId !== undefined) : charge[figure];
+        return hasReached(used, limit);
+      })?.at;
   }
 
   async #read(): Promise<void> {

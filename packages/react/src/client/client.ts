@@ -7,7 +7,13 @@ import {
   type ResultAnswer,
   type TurnState,
 } from "@turnwise/transcript";
-import type { ConversationSummary, ProviderSummary, SessionConfig, SessionSummary } from "@turnwise/transcript/gateway";
+import type {
+  ConversationSummary,
+  ProviderSummary,
+  SessionConfig,
+  SessionSummary,
+  Version,
+} from "@turnwise/transcript/gateway";
 import type { ToolSchema } from "@turnwise/transcript/plugin";
 import type { AuditEntry, AuditQuery, Task } from "@turnwise/transcript/reports";
 import type { ListQuery, Page } from "@turnwise/transcript/store";
@@ -16,7 +22,7 @@ import { createConnection } from "./connection.ts";
 import { type FileCalls, fileCalls } from "./files.ts";
 import { createFollower, type LiveConversation } from "./follower.ts";
 import { createRequester, type RequestOptions, type Token, type Transport, unreachable } from "./http.ts";
-import { type Input, toParts } from "./input.ts";
+import { type Input, saidIn, toParts } from "./input.ts";
 import { type Port, portTransport, randomId } from "./port.ts";
 
 /** With none, the client calls the page's own origin, and relies on its cookies. */
@@ -56,19 +62,24 @@ export interface Client {
   send(conversationId: string | undefined, input: Input, options?: SendOptions): Promise<Sent>;
   /** Adds a message to the running turn. */
   steer(conversationId: string, input: Input): Promise<void>;
-  cancel(conversationId: string): Promise<void>;
-  /** Goes on after a step limit or an interruption. */
-  continue(conversationId: string): Promise<Sent>;
+  /** Stops all its turns, or only the one named. */
+  cancel(conversationId: string, turnId?: string): Promise<void>;
+  /** Goes on after a step limit, a failure or an interruption. The same `key` gives the same turn. */
+  continue(conversationId: string, options?: { key?: string }): Promise<Sent>;
   /** Sets what later turns use, for every client. It replaces the earlier config. */
   configure(
     conversationId: string,
     config: Omit<SendOptions, "key" | "readOnly" | "isolate">,
   ): Promise<ConversationSummary>;
-  /** Regenerates a turn, or with `text` edits it, in a fork. Its attachments go along, and a read-only turn stays so. */
+  /**
+   * Regenerates a turn with what steered it, or with `text` in place of all those words, in a fork. Its attachments
+   * go along, and a read-only turn stays so. With `versionKey` the fork is made by `conversations.addVersion`, and
+   * the same key gives the same turn.
+   */
   resend(
     conversationId: string,
     turn: TurnState,
-    options?: SessionConfig & { text?: string; readOnly?: boolean },
+    options?: SessionConfig & { text?: string; readOnly?: boolean; versionKey?: string },
   ): Promise<Sent>;
   conversations: {
     /** Latest activity first. When the gateway is out of reach, the cache answers for the plain first page. */
@@ -81,6 +92,10 @@ export interface Client {
     export(id: string, format?: "jsonl" | "markdown"): Promise<Blob>;
     /** Copies it whole, or up to the turn `before`. With `isolate` it gets its own copy of the files as they were then. */
     fork(id: string, options?: { before?: string; isolate?: boolean }): Promise<ConversationSummary>;
+    /** Stops its turns, and copies it as a version of the same chat. Deleting one version deletes them all. */
+    addVersion(id: string, options: { key: string; before?: string; cwd?: string }): Promise<ConversationSummary>;
+    /** The later versions of its chat, oldest first. */
+    versions(id: string): Promise<Version[]>;
   };
   files: FileCalls;
   sessions: {
@@ -162,15 +177,17 @@ export function createClient(options: ClientOptions = {}): Client {
       request("/api/acp/session/prompt", { body: { ...sending, conversationId, input: await toParts(input) } }),
     steer: async (conversationId, input) =>
       request("/api/acp/session/steer", { body: { conversationId, input: await toParts(input) } }),
-    cancel: (conversationId) => request("/api/acp/session/cancel", { body: { conversationId } }),
-    continue: (conversationId) => request("/api/acp/session/continue", { body: { conversationId } }),
+    cancel: (conversationId, turnId) => request("/api/acp/session/cancel", { body: { conversationId, turnId } }),
+    continue: (conversationId, { key } = {}) => request("/api/acp/session/continue", { body: { conversationId, key } }),
     configure: (conversationId, config) => request("/api/acp/session/config", { body: { ...config, conversationId } }),
-    async resend(conversationId, turn, { text, ...config } = {}) {
+    async resend(conversationId, turn, { text, versionKey: key, ...config } = {}) {
       const { model = turn.model, readOnly } = turn.options;
-      const kept = turn.input.filter((part) => text === undefined || part.type !== "text");
+      const kept = saidIn(turn).filter((part) => text === undefined || part.type !== "text");
       const input = await Promise.all(kept.map((part) => withBytes(conversationId, part)));
-      const fork = await client.conversations.fork(conversationId, { before: turn.id });
-      return client.send(fork.id, [text ?? "", ...input], { model, readOnly, ...config });
+      const fork = await (key === undefined
+        ? client.conversations.fork(conversationId, { before: turn.id })
+        : client.conversations.addVersion(conversationId, { before: turn.id, key }));
+      return client.send(fork.id, [text ?? "", ...input], { model, readOnly, key, ...config });
     },
     conversations: {
       async list(query = {}) {
@@ -194,6 +211,8 @@ export function createClient(options: ClientOptions = {}): Client {
       },
       export: async (id, format) => (await raw(`${at(id)}/export`, { query: { format } })).blob(),
       fork: (id, body = {}) => request(`${at(id)}/fork`, { body }),
+      addVersion: (id, body) => request(`${at(id)}/versions`, { body }),
+      versions: (id) => field("versions", `${at(id)}/versions`),
     },
     files: fileCalls(request, at),
     sessions: {

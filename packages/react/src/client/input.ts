@@ -1,4 +1,4 @@
-import type { Part } from "@turnwise/transcript";
+import type { Part, TurnState } from "@turnwise/transcript";
 
 /** A message. A `File` or `Blob`, such as a pasted image, is uploaded with it. */
 export type Input = string | readonly (string | Part | Blob)[];
@@ -6,6 +6,12 @@ export type Input = string | readonly (string | Part | Blob)[];
 export async function toParts(input: Input): Promise<Part[]> {
   const pieces = typeof input === "string" ? [input] : input;
   return Promise.all(pieces.filter((piece) => piece !== "").map(toPart));
+}
+
+/** All that the user said in a turn: its message, and those that steered it. */
+export function saidIn({ input, entries }: TurnState): Part[] {
+  const events = entries.flatMap((entry) => (entry.type === "marker" ? entry.event : []));
+  return [...input, ...events.flatMap((event) => (event.type === "input.added" && !event.origin ? event.input : []))];
 }
 
 async function toPart(piece: string | Part | Blob): Promise<Part> {

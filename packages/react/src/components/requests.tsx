@@ -1,5 +1,11 @@
-import { type Answer, type ApprovalRequest, messageOf, type QuestionRequest } from "@turnwise/transcript";
-import { type ReactNode, useState } from "react";
+import {
+  type Answer,
+  type ApprovalRequest,
+  messageOf,
+  type Question,
+  type QuestionRequest,
+} from "@turnwise/transcript";
+import { type MouseEvent, type ReactNode, useState } from "react";
 import { useClient } from "../provider.tsx";
 import { asText, DiffView } from "./activity.tsx";
 
@@ -8,7 +14,7 @@ export function Approval({ request }: { request: ApprovalRequest }): ReactNode {
   const { answer, busy, problem } = useAnswer(request.id);
   const [reason, setReason] = useState("");
   return (
-    <fieldset data-part="approval" disabled={busy}>
+    <fieldset data-part="approval" disabled={busy} onClickCapture={ignoreRepeat}>
       <legend>
         {request.agent ? `${request.agent} asks to use` : "Allow"} {request.tool}
       </legend>
@@ -51,44 +57,84 @@ export function Approval({ request }: { request: ApprovalRequest }): ReactNode {
 /** Each question takes its options, free text, or both where several answers are allowed. */
 export function Questions({ request }: { request: QuestionRequest }): ReactNode {
   const { answer, busy, problem } = useAnswer(request.id);
-  function submit(form: FormData): void {
-    const answers = request.questions.map(({ multiple }, index) => {
-      const given = (form.getAll(String(index)) as string[]).filter((text) => text.trim() !== "");
+  return (
+    <QuestionForm questions={request.questions} busy={busy} onAnswer={answer}>
+      {problem && <p role="alert">{problem}</p>}
+    </QuestionForm>
+  );
+}
+
+interface QuestionFormProps {
+  questions: Question[];
+  /** The answers to start from, such as a saved draft. Default: each question's `lastAnswer`. */
+  initial?: string[][];
+  busy?: boolean;
+  onChange?(answers: string[][]): void;
+  onAnswer(answer: Answer): void;
+  children?: ReactNode;
+}
+
+/** The form of `Questions`, for a page that sends the answer itself. */
+export function QuestionForm({ questions, initial, busy, onChange, onAnswer, children }: QuestionFormProps): ReactNode {
+  const [start] = useState(initial ?? questions.map(({ lastAnswer = [] }) => lastAnswer));
+  function answersIn(form: HTMLFormElement): string[][] {
+    const data = new FormData(form);
+    return questions.map(({ multiple }, index) => {
+      const given = (data.getAll(String(index)) as string[]).filter((text) => text.trim() !== "");
       return multiple ? given : given.slice(-1);
     });
-    answer({ decision: "allow", answers });
   }
   return (
     <form
       data-part="questions"
+      onClickCapture={ignoreRepeat}
+      onChange={({ currentTarget }) => onChange?.(answersIn(currentTarget))}
       onSubmit={(event) => {
         event.preventDefault();
-        submit(new FormData(event.currentTarget));
+        onAnswer({ decision: "allow", answers: answersIn(event.currentTarget) });
       }}
     >
-      {request.questions.map(({ text, options, multiple }, index) => (
+      {questions.map(({ text, options = [], multiple, problem }, index) => (
         <fieldset key={text} disabled={busy}>
           <legend>{text}</legend>
-          {options?.map(({ label, description }) => (
+          {options.map(({ label, description }) => (
             <label key={label}>
-              <input type={multiple ? "checkbox" : "radio"} name={String(index)} value={label} /> {label}{" "}
-              {description && <small>{description}</small>}
+              <input
+                type={multiple ? "checkbox" : "radio"}
+                name={String(index)}
+                value={label}
+                defaultChecked={start[index]?.includes(label)}
+              />{" "}
+              {label} {description && <small>{description}</small>}
             </label>
           ))}
           <label>
-            {options?.length ? "Other" : "Your answer"} <input name={String(index)} />
+            {options.length > 0 ? "Other" : "Your answer"}{" "}
+            <input
+              name={String(index)}
+              defaultValue={start[index]?.find((given) => !options.some(({ label }) => label === given))}
+              aria-invalid={problem ? true : undefined}
+            />
           </label>
+          {problem && <p role="alert">{problem}</p>}
         </fieldset>
       ))}
       <button type="submit" disabled={busy}>
         Answer
       </button>
-      <button type="button" disabled={busy} onClick={() => answer({ decision: "deny" })}>
+      <button type="button" disabled={busy} onClick={() => onAnswer({ decision: "deny" })}>
         Skip
       </button>
-      {problem && <p role="alert">{problem}</p>}
+      {children}
     </form>
   );
+}
+
+/** The second click of a double click may land on the next request, which has taken the answered one's place. */
+function ignoreRepeat(event: MouseEvent): void {
+  if (event.detail < 2 || !(event.target as Element).closest("button")) return;
+  event.preventDefault();
+  event.stopPropagation();
 }
 
 function useAnswer(requestId: string): { answer(answer: Answer): void; busy: boolean; problem?: string } {

@@ -4,7 +4,8 @@ import { exportResponse } from "../export.ts";
 import { notFound } from "../http/errors.ts";
 import { listConversations } from "../lists.ts";
 import { summarize } from "../notes.ts";
-import { conversation, erasure, event, grant, page } from "./responses.ts";
+import { addVersion, listVersions } from "../versions.ts";
+import { conversation, erasure, event, grant, page, version } from "./responses.ts";
 import { type Route, route } from "./route.ts";
 import { cursor, id, isolate, limit, path } from "./schemas.ts";
 
@@ -99,6 +100,27 @@ export const conversationRoutes: Route[] = [
     body: z.strictObject({ before: id.optional().describe("The first turn to leave out"), isolate }),
     json: conversation,
     handle: async ({ params, body, access }) => summarize(await access.fork(params.id, body)),
+  }),
+  route({
+    id: "listVersions",
+    method: "get",
+    path: "/api/conversations/{id}/versions",
+    summary: "The later versions of its chat, oldest first",
+    json: z.looseObject({ versions: z.array(version) }),
+    handle: async ({ params, access }) => ({ versions: await listVersions(access, params.id) }),
+  }),
+  route({
+    id: "addVersion",
+    method: "post",
+    path: "/api/conversations/{id}/versions",
+    summary: "Stops its turns, and copies it as a version of the same chat",
+    body: z.strictObject({
+      key: id.describe("The same key gives the same copy"),
+      before: id.optional().describe("The first turn to leave out"),
+      cwd: path.optional().describe("Another folder to go on in, inside one of the roots"),
+    }),
+    json: conversation,
+    handle: async ({ params, body, access }) => summarize(await addVersion(access, params.id, body)),
   }),
   route({
     id: "listEvents",

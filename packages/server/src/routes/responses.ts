@@ -39,8 +39,15 @@ export const conversation = z
     revision: text,
     requests: z.array(request),
     config: z.looseObject(config),
+    rootId: text.optional().describe("In a later version of a chat: its first conversation"),
   })
   .meta({ id: "Conversation" });
+
+export const version = z.looseObject({
+  conversationId: text,
+  sourceId: text,
+  afterTurnId: text.nullable().optional().describe("Where it differs. Null means from the start"),
+});
 
 const label = { conversationId: text.optional().describe("In a stream of several conversations") };
 

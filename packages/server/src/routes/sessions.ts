@@ -118,10 +118,11 @@ export const sessionRoutes: Route[] = [
     id: "cancel",
     method: "post",
     path: "/api/acp/session/cancel",
-    summary: "Stops the conversation's turns",
-    body: z.strictObject(target),
+    summary: "Stops the conversation's turns, or one of them",
+    body: z.strictObject({ ...target, turnId: id.optional() }),
     async handle({ body, access }) {
-      await (await access.open(body.conversationId, "send")).chat.cancel();
+      const { chat } = await access.open(body.conversationId, "send");
+      await (body.turnId === undefined ? chat : chat.turn(body.turnId)).cancel();
     },
   }),
   route({
@@ -129,10 +130,10 @@ export const sessionRoutes: Route[] = [
     method: "post",
     path: "/api/acp/session/continue",
     summary: "Goes on after a step limit or an interruption",
-    body: z.strictObject(target),
+    body: z.strictObject({ ...target, key: start.key }),
     json: sent,
-    async handle({ body: { conversationId }, access }) {
-      return { conversationId, turnId: (await access.continue(conversationId)).turnId };
+    async handle({ body: { conversationId, key }, access }) {
+      return { conversationId, turnId: (await access.continue(conversationId, key)).turnId };
     },
   }),
   route({

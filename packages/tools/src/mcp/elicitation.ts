@@ -32,17 +32,27 @@ export async function elicit(params: ElicitRequest["params"], ask: ToolContext["
   }
   const validate = validatorFor(requestedSchema as JsonObject);
   let lead = message;
+  let corrections: Pick<Question, "lastAnswer" | "problem">[] = [];
   for (let attempt = 0; attempt < MAX_ATTEMPTS; attempt++) {
     const questions = fields.map(([name, field], index) =>
       questionFor(name, field, requestedSchema.required?.includes(name) ?? false, index === 0 ? `${lead}\n` : ""),
     );
-    const answers = await ask(questions);
+    const answers = await ask(questions.map((question, index) => ({ ...question, ...corrections[index] })));
     if (!answers) break;
     const values = fields.map(([name, field], index) => [name, valueFrom(answers[index] ?? [], field)]);
     const content = Object.fromEntries(values.filter(([, value]) => value !== undefined));
     const validation = await validate(content);
     if (validation.ok) return { action: "accept", content };
     lead = `${message}\nThe last answers did not fit: ${validation.problem}`;
+    corrections = await Promise.all(
+      fields.map(async ([name, field], index) => {
+        const required = requestedSchema.required?.filter((each) => each === name);
+        const alone = await validatorFor({ type: "object", properties: { [name]: field }, required: required ?? [] })(
+          content,
+        );
+        return { lastAnswer: answers[index] ?? [], ...(!alone.ok && { problem: alone.problem }) };
+      }),
+    );
   }
   return { action: "cancel" };
 }

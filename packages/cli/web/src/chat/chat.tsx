@@ -1,24 +1,33 @@
 import { Badge } from "@radix-ui/themes";
-import { type ConversationSummary, type Input, useClient, useConversation, useResource } from "@turnwise/react";
-import { isTurnwiseError } from "@turnwise/transcript";
+import { type ConversationSummary, useClient, useConversation, useResource } from "@turnwise/react";
 import { Folder, Link2 } from "lucide-react";
-import { type ReactNode, useEffect, useMemo, useRef, useState } from "react";
-import { useLocation } from "wouter";
-import { baseName, chatPath, formatUsage, forUser, providerOf } from "../format.ts";
-import { CopyAction, withCode } from "../shell/controls.tsx";
-import { Empty, Page, SignInFirst } from "../shell/page.tsx";
+import { type ReactNode, useEffect, useLayoutEffect, useMemo, useRef } from "react";
+import { Link, useLocation } from "wouter";
+import type { Standing } from "../../../src/workspace/api.ts";
+import { baseName, chatPath, formatUsage, providerOf, textOf } from "../format.ts";
+import { CopyAction } from "../shell/controls.tsx";
+import { ConversationMenu } from "../shell/conversation-menu.tsx";
+import { Page, SignInFirst } from "../shell/page.tsx";
+import { Loaded, Problem } from "../shell/problem.tsx";
 import { type ChatActions, ChatContext } from "../transcript/context.ts";
+import { withContinuations } from "../transcript/rows.ts";
 import { Transcript } from "../transcript/transcript.tsx";
 import { useWorkspace } from "../workspace.tsx";
-import { type Choice, choiceIn, configOf } from "./choice.ts";
+import { configOf } from "./choice.ts";
 import { Composer } from "./composer.tsx";
 import { Grants } from "./grants.tsx";
+import { useMessageDraft } from "./message-draft.ts";
+import { FolderGone, Gone } from "./obstacles.tsx";
 import { Preview, usePreview } from "./preview.tsx";
+import { whenAccepted } from "./sending.ts";
 import { SkillChips } from "./skill-chips.tsx";
+import { useChoice } from "./use-choice.ts";
+import { turnsAtWork, useSend } from "./use-send.ts";
+import { siblingsAt } from "./versions.ts";
 
 /** Resolves a deep link, whose `sessionId` is a conversation's or one of the agent's own. */
 export function OpenedChat({ agentId, sessionId }: { agentId: string; sessionId: string }): ReactNode {
-  const { data, error } = useResource(sessionId, (client) => client.sessions.open(agentId, sessionId));
+  const { data, error, refresh } = useResource(sessionId, (client) => client.sessions.open(agentId, sessionId));
   const [, navigate] = useLocation();
   const isAlias = data !== undefined && data.id !== sessionId;
   useEffect(() => {
@@ -27,7 +36,11 @@ export function OpenedChat({ agentId, sessionId }: { agentId: string; sessionId:
   if (data && !isAlias) return <Chat opened={data} />;
   return (
     <Page title="Conversation">
-      {error && <Empty title="This conversation cannot be opened">{withCode(forUser(error.message))}</Empty>}
+      {error?.code === "not-found" ? (
+        <Gone id={sessionId} />
+      ) : (
+        <Problem error={error} lead="This conversation cannot be opened." retry={refresh} />
+      )}
     </Page>
   );
 }
@@ -35,73 +48,65 @@ export function OpenedChat({ agentId, sessionId }: { agentId: string; sessionId:
 function Chat({ opened }: { opened: ConversationSummary }): ReactNode {
   const { id, cwd } = opened;
   const client = useClient();
-  const { info, attempt } = useWorkspace();
+  const { info } = useWorkspace();
   const [, navigate] = useLocation();
-  const { state, conversation = opened, running, connection, error, ...chat } = useConversation(id);
+  const chat = useConversation(id);
+  const { state, conversation = opened, running, connection, error } = chat;
   const preview = usePreview(state, cwd);
-  const [skills, setSkills] = useState({});
-  const [chosen, setChosen] = useState<Choice>();
-  const stored = conversation.config.model
-    ? conversation.config
-    : { ...state.turns.at(-1)?.options, model: conversation.model };
-  const choice = chosen ?? { ...choiceIn(stored), readOnly: state.turns.at(-1)?.options.readOnly };
-  const saved = useRef<Promise<unknown>>(undefined);
+  const draft = useMessageDraft(id);
+  const choosing = useChoice(conversation, state);
+  const { send, purpose } = useSend(id, chat, choosing, draft);
+  const versions = useResource(id, () => client.conversations.versions(id), { refreshMs: 10_000 });
+  const standing = useResource(
+    // Each steering message that is taken adds a row to the running turn.
+    `${id} ${state.turns.length} ${running && turnsAtWork(state.turns)[0]?.entries.length}`,
+    () => client.request<Standing>("/api/workspace/standing", { query: { conversationId: id } }),
+    { refreshMs: 3000 },
+  );
 
-  /** In order, and before the next message, since the gateway lays a message's options over the saved ones. */
-  function save(change: () => Promise<unknown>): void {
-    saved.current = attempt(Promise.resolve(saved.current).then(change));
-  }
-
-  function choose(next: Choice): void {
-    setChosen(next);
-    save(() => chat.configure(configOf(next)));
-  }
-
-  function chooseSkills(next: Record<string, boolean>): void {
-    setSkills(next);
-    save(() => client.request("/api/workspace/skills", { body: { conversationId: id, skills: next } }));
-  }
-
-  async function send(input: Input): Promise<unknown> {
-    await saved.current;
-    const start = (): Promise<unknown> => chat.send(input, { ...configOf(choice), readOnly: choice.readOnly });
-    // A message that steers runs under its turn's rules, so a read-only one waits behind a turn that may write.
-    const mayWrite = state.turns.some(({ endedAt, options }) => endedAt === undefined && !options.readOnly);
-    if (!running || (choice.readOnly && mayWrite)) return start();
-    return chat
-      .steer(input)
-      .catch((failure) => (isTurnwiseError(failure, "turn-ended") ? start() : Promise.reject(failure)));
-  }
-
-  const { model, mode, effort, tools, readOnly } = choice;
-  const { title = "Untitled" } = conversation;
+  // The actions keep their identity while text streams, and read what changes from here.
+  const now = useRef({ turns: state.turns, choosing, draft });
+  useLayoutEffect(() => {
+    now.current = { turns: state.turns, choosing, draft };
+  });
   const actions = useMemo(
     (): ChatActions => ({
       id,
       cwd,
       preview: preview.open,
-      async resend(turn, text) {
-        const options = { ...configOf({ model, mode, effort, tools }), ...(readOnly && { readOnly }), text };
-        const { conversationId } = await client.resend(id, turn, options);
-        navigate(chatPath(model, conversationId));
-        // The sidebar would otherwise show two of one name.
-        await client.conversations.rename(conversationId, `Branch: ${title.replace(/^Branch: /, "").slice(0, 150)}`);
+      whole: (turn) => withContinuations(now.current.turns, turn),
+      siblingsAt: (afterTurnId) => siblingsAt(versions.data ?? [], id, afterTurnId),
+      async resend(turn, versionKey, text) {
+        const { turns, choosing, draft } = now.current;
+        const { choice } = choosing;
+        await choosing.save();
+        const options = { ...configOf(choice), ...(choice.readOnly && { readOnly: true }), text, versionKey };
+        const sent = await client.resend(id, withContinuations(turns, turn), options);
+        await whenAccepted(client, sent, () => undefined);
+        draft.moveTo(sent.conversationId);
+        navigate(chatPath(choice.model, sent.conversationId));
+      },
+      async goOn(turn) {
+        await now.current.choosing.save();
+        await client.continue(id, { key: `after ${turn.id}` });
       },
     }),
-    [id, cwd, title, preview.open, client, navigate, model, mode, effort, tools, readOnly],
+    [id, cwd, preview.open, client, navigate, versions.data],
   );
 
-  if (connection === "refused") {
-    return (
-      <Page title="Conversation">
-        {error?.code === "unauthorized" ? (
-          <SignInFirst />
-        ) : (
-          <Empty title="This conversation is gone">{error?.message}</Empty>
-        )}
-      </Page>
-    );
+  /** The last first, so that none starts when the one before it ends. */
+  async function stop(): Promise<void> {
+    for (const turn of turnsAtWork(state.turns).toReversed()) await client.cancel(id, turn.id);
   }
+
+  const isGone = error?.code === "not-found" || (connection === "live" && !chat.conversation);
+  if (isGone || connection === "refused") {
+    const refused =
+      error?.code === "unauthorized" ? <SignInFirst /> : <Problem error={error} retry={() => location.reload()} />;
+    return <Page title="Conversation">{isGone ? <Gone id={id} /> : refused}</Page>;
+  }
+  const { title = "Untitled" } = conversation;
+  const { choice } = choosing;
   return (
     <ChatContext value={actions}>
       <Page
@@ -126,23 +131,44 @@ function Chat({ opened }: { opened: ConversationSummary }): ReactNode {
               icon={<Link2 />}
               text={() => location.origin + chatPath(conversation.model, id)}
             />
+            <ConversationMenu conversation={conversation} label="Conversation options" />
           </>
         }
         aside={preview.file && <Preview key={preview.file.path} {...preview.file} onClose={preview.close} />}
       >
-        {providerOf(model ?? "") === info.tour.id && <p className="banner">{info.tour.label}</p>}
-        <Transcript state={state} />
+        {providerOf(choice.model ?? "") === info.tour.id && (
+          <p className="banner">
+            {info.tour.label} <Link href="/settings">Connect an agent or a model</Link>
+          </p>
+        )}
+        {standing.data?.isFolderGone && <FolderGone conversation={conversation} />}
+        {connection === "live" && (
+          <Loaded
+            resource={versions.error ? versions : { ...standing, data: undefined }}
+            name="Part of this conversation"
+          />
+        )}
+        <Transcript state={state} steering={running ? standing.data?.steering : undefined} />
         <Composer
-          draftId={id}
+          draft={draft}
           choice={choice}
-          onChoose={choose}
-          onSend={send}
-          onStop={running ? chat.cancel : undefined}
+          onChoose={(next) => {
+            choosing.choose(next);
+            draft.change({});
+          }}
+          onSend={standing.data?.isFolderGone ? refuseWithoutFolder : send}
+          onStop={running ? stop : undefined}
+          purpose={purpose}
+          lastText={textOf(state.turns.findLast(({ input, origin }) => input.length > 0 && !origin)?.input ?? [])}
           openRequests={state.requests.length}
         >
-          <SkillChips scope={{ conversationId: id }} chosen={skills} onChange={chooseSkills} />
+          <SkillChips scope={{ conversationId: id }} chosen={choosing.skills} onChange={choosing.chooseSkills} />
         </Composer>
       </Page>
     </ChatContext>
   );
+}
+
+async function refuseWithoutFolder(): Promise<void> {
+  throw new Error("The folder is gone. Put it back, or choose another above.");
 }

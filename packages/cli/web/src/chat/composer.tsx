@@ -1,44 +1,54 @@
 import { Button, IconButton } from "@radix-ui/themes";
-import type { Input } from "@turnwise/react";
 import { ArrowUp, Eye, Paperclip, Square, Wrench, X } from "lucide-react";
-import { type KeyboardEvent, type ReactNode, useEffect, useRef, useState } from "react";
-import { Action } from "../shell/controls.tsx";
+import { type KeyboardEvent, type ReactNode, useEffect, useRef } from "react";
+import { useAction } from "../actions.ts";
+import { failureOf } from "../plain-words.ts";
+import { Action, isSubmitKey } from "../shell/controls.tsx";
+import { Loaded, Problem } from "../shell/problem.tsx";
 import { useWorkspace } from "../workspace.tsx";
 import type { Choice } from "./choice.ts";
+import type { Message, MessageDraft } from "./message-draft.ts";
 import { Pickers } from "./pickers.tsx";
 
-/** As base64 they grow by a third, and the gateway takes 32 MiB. */
-const MAX_ATTACHED_BYTES = 20 * 2 ** 20;
-
 interface ComposerProps {
-  /** Names the unsent text, which outlives a reload. */
-  draftId: string;
+  draft: MessageDraft;
   choice: Choice;
   onChoose(choice: Choice): void;
-  onSend(input: Input): Promise<unknown>;
-  /** Given while a turn runs, when a message steers it. */
+  /** Sends the draft, which is kept if this rejects. */
+  onSend(message: Message): Promise<unknown>;
+  /** Given while a turn runs. */
   onStop?(): Promise<unknown>;
+  /** Set when a message would not simply start a turn: what the empty box and the button then say. */
+  purpose?: { placeholder: string; label: string };
+  /** What the Up key brings back into an empty box. */
+  lastText?: string;
   openRequests?: number;
   /** Shown above the box. */
   children?: ReactNode;
 }
 
-export function Composer({
-  draftId,
-  choice,
-  onChoose,
-  onSend,
-  onStop,
-  openRequests,
-  children,
-}: ComposerProps): ReactNode {
-  const { attempt, nameOf } = useWorkspace();
-  const [text, setText] = useDraft(draftId);
-  const [files, setFiles] = useState<{ id: number; file: File }[]>([]);
-  const [sending, setSending] = useState(false);
+export function Composer(props: ComposerProps): ReactNode {
+  const { draft, choice, onChoose, onSend, onStop, purpose, lastText, openRequests, children } = props;
+  const { text, files } = draft;
+  const { nameOf, resources, tell } = useWorkspace();
   const field = useRef<HTMLTextAreaElement>(null);
   const chooser = useRef<HTMLInputElement>(null);
-  const canSend = !sending && choice.model !== undefined && (text.trim() !== "" || files.length > 0);
+  const attaching = useRef<Promise<unknown>>(undefined);
+  const stop = useAction(async () => onStop?.());
+  const send = useAction(
+    async () => {
+      // Enter may come before a pasted file has reached the draft.
+      await attaching.current;
+      const message = draft.read();
+      if (message.text.trim() === "" && message.files.length === 0) return;
+      await onSend(message);
+      draft.clear(message);
+      field.current?.focus();
+    },
+    { inline: true },
+  );
+  const isEmpty = text.trim() === "" && files.length === 0;
+  const canSend = !send.busy && choice.model !== undefined && !isEmpty;
   useEffect(focusField, []);
   // Stop and an approval's buttons go away when they are used, which leaves the keyboard nowhere.
   // biome-ignore lint/correctness/useExhaustiveDependencies: it runs again whenever they may have gone
@@ -58,47 +68,51 @@ export function Composer({
       event.preventDefault();
       if (event.type === "drop") attach(event.dataTransfer.files);
     }
+    function stopOnEscape({ key, defaultPrevented, target }: globalThis.KeyboardEvent): void {
+      // A menu, a dialog or another field has its own use for the key.
+      const isTaken = defaultPrevented || (target as Element).closest("input, [role=dialog], [role=menu]");
+      if (key === "Escape" && onStop && !isTaken) void stop.run();
+    }
     const listening = new AbortController();
+    addEventListener("keydown", stopOnEscape, { signal: listening.signal });
     for (const type of ["dragover", "drop"] as const) addEventListener(type, take, { signal: listening.signal });
     return () => listening.abort();
   });
 
   function attach(added: FileList | null): void {
-    const all = [...files, ...Array.from(added ?? [], (file) => ({ id: Math.random(), file }))];
-    if (all.reduce((bytes, { file }) => bytes + file.size, 0) <= MAX_ATTACHED_BYTES) setFiles(all);
-    else void attempt(Promise.reject(new Error("A message may carry 20 MB. Put larger files in the project folder.")));
-  }
-
-  async function send(): Promise<void> {
-    if (!canSend) return;
-    setSending(true);
-    const sent = await attempt(onSend([text.trim(), ...files.map(({ file }) => file)]));
-    setSending(false);
-    if (!sent) return;
-    setText("");
-    setFiles([]);
-    field.current?.focus();
+    if (!added?.length) return;
+    const keeping = draft.attach([...added]);
+    attaching.current = Promise.all([
+      attaching.current,
+      keeping.catch((thrown) => tell({ text: failureOf(thrown).message, tone: "failure" })),
+    ]);
   }
 
   function onKeyDown(event: KeyboardEvent): void {
-    if (event.key !== "Enter" || event.shiftKey || event.nativeEvent.isComposing) return;
+    if (event.key === "ArrowUp" && text === "" && lastText) {
+      event.preventDefault();
+      draft.change({ text: lastText });
+    }
+    if (!isSubmitKey(event)) return;
     event.preventDefault();
-    void send();
+    if (canSend) void send.run();
   }
 
   return (
     <div className="column composer">
+      <Loaded resource={resources.providers} name="Agents and models" />
+      {!isEmpty && <Problem {...send} />}
       <div className="composer-context">{children}</div>
       <div className="composer-box">
         {files.length > 0 && (
           <div className="chips">
-            {files.map(({ id, file }) => (
+            {files.map((file) => (
               <button
                 type="button"
                 className="chip"
-                key={id}
+                key={file.id}
                 aria-label={`Remove ${file.name}`}
-                onClick={() => setFiles(files.filter((each) => each.id !== id))}
+                onClick={() => draft.detach(file)}
               >
                 <Paperclip /> <span>{file.name}</span> <X />
               </button>
@@ -109,14 +123,13 @@ export function Composer({
           ref={field}
           aria-label="Message"
           placeholder={
-            onStop
-              ? "Steer it while it works"
-              : `Message ${choice.model ? nameOf(choice.model) : "an agent"}${choice.readOnly ? " (read-only)" : ""}`
+            purpose?.placeholder ??
+            `Message ${choice.model ? nameOf(choice.model) : "an agent"}${choice.readOnly ? " (read-only)" : ""}`
           }
           rows={2}
           value={text}
-          readOnly={sending}
-          onChange={({ target }) => setText(target.value)}
+          readOnly={send.busy}
+          onChange={({ target }) => draft.change({ text: target.value })}
           onKeyDown={onKeyDown}
           // A spreadsheet's cells come as both text and a picture of them.
           onPaste={({ clipboardData }) => clipboardData.getData("text/plain") === "" && attach(clipboardData.files)}
@@ -157,12 +170,17 @@ export function Composer({
             }}
           />
           {onStop && (
-            <Button variant="soft" color="gray" highContrast onClick={() => attempt(onStop())}>
+            <Button variant="soft" color="gray" highContrast onClick={() => stop.run()}>
               <Square className="filled" /> Stop
             </Button>
           )}
           {(!onStop || canSend) && (
-            <IconButton aria-label={onStop ? "Steer" : "Send"} disabled={!canSend} loading={sending} onClick={send}>
+            <IconButton
+              aria-label={purpose?.label ?? "Send"}
+              disabled={!canSend}
+              loading={send.busy}
+              onClick={() => send.run()}
+            >
               <ArrowUp />
             </IconButton>
           )}
@@ -170,16 +188,4 @@ export function Composer({
       </div>
     </div>
   );
-}
-
-function useDraft(id: string): [string, (text: string) => void] {
-  const key = `turnwise/1/draft/${id}`;
-  const [text, setText] = useState(() => sessionStorage.getItem(key) ?? "");
-  function change(next: string): void {
-    setText(next);
-    // Storage is small, and a huge paste must not throw.
-    if (next === "" || next.length > 100_000) sessionStorage.removeItem(key);
-    else sessionStorage.setItem(key, next);
-  }
-  return [text, change];
 }

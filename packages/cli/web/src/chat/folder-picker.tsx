@@ -1,13 +1,15 @@
 import { Button, Flex, Popover, TextField } from "@radix-ui/themes";
 import { useClient, useConversations, useResource } from "@turnwise/react";
-import { messageOf } from "@turnwise/transcript";
 import { ChevronDown, Folder } from "lucide-react";
 import { type ReactNode, useId, useState } from "react";
 import type { FolderInfo } from "../../../src/workspace/api.ts";
+import { useAction } from "../actions.ts";
 import { baseName } from "../format.ts";
+import { Problem } from "../shell/problem.tsx";
 import { useWorkspace } from "../workspace.tsx";
 
-export function FolderPicker({ folder, onChange }: { folder: string; onChange(folder: string): void }): ReactNode {
+/** With no `folder`, it asks for one. */
+export function FolderPicker({ folder, onChange }: { folder?: string; onChange(folder: string): void }): ReactNode {
   const [open, setOpen] = useState(false);
   return (
     <Popover.Root open={open} onOpenChange={setOpen}>
@@ -16,13 +18,20 @@ export function FolderPicker({ folder, onChange }: { folder: string; onChange(fo
           variant="ghost"
           color="gray"
           className="quiet picker"
-          aria-label={`Project folder: ${baseName(folder)}`}
+          aria-label={folder && `Project folder: ${baseName(folder)}`}
           title={folder}
         >
-          <Folder /> <span>{baseName(folder)}</span> <ChevronDown />
+          <Folder /> <span>{folder ? baseName(folder) : "Choose another folder"}</span> <ChevronDown />
         </Button>
       </Popover.Trigger>
-      <Popover.Content size="1" width="420px" maxWidth="92vw" aria-label="Project folder">
+      <Popover.Content
+        size="1"
+        width="420px"
+        maxWidth="92vw"
+        className="folders"
+        collisionPadding={8}
+        aria-label="Project folder"
+      >
         <Folders
           onChoose={(path) => {
             onChange(path);
@@ -38,7 +47,6 @@ function Folders({ onChoose }: { onChoose(folder: string): void }): ReactNode {
   const client = useClient();
   const { info } = useWorkspace();
   const [typed, setTyped] = useState("");
-  const [problem, setProblem] = useState<string>();
   const listId = useId();
   const describe = (path: string): Promise<FolderInfo> => client.request("/api/workspace/folder", { query: { path } });
   const parent = typed.replace(/[^\\/]*$/, "");
@@ -46,15 +54,11 @@ function Folders({ onChoose }: { onChoose(folder: string): void }): ReactNode {
   const recent =
     useConversations().data?.items.flatMap(({ cwd }) => (cwd && cwd !== info.tour.folder ? cwd : [])) ?? [];
   const known = [...new Set([...info.projects.map(({ path }) => path), ...recent])];
-  const choose = (path: string): Promise<void> =>
-    describe(path).then(
-      (found) => onChoose(found.path),
-      (error) => setProblem(messageOf(error)),
-    );
+  const choose = useAction(async (path: string) => onChoose((await describe(path)).path), { inline: true });
   return (
     <>
       <Flex asChild gap="2" mb="2">
-        <form action={() => choose(typed)}>
+        <form action={() => choose.run(typed)}>
           <TextField.Root
             className="grow"
             aria-label="Path of a folder"
@@ -72,13 +76,9 @@ function Folders({ onChoose }: { onChoose(folder: string): void }): ReactNode {
           <Button>Use</Button>
         </form>
       </Flex>
-      {problem && (
-        <p className="hint failure" role="alert">
-          {problem}
-        </p>
-      )}
+      <Problem {...choose} />
       {known.map((path) => (
-        <button type="button" className="item" key={path} onClick={() => choose(path)}>
+        <button type="button" className="item folder" key={path} onClick={() => choose.run(path)}>
           <Folder /> <span>{info.projects.findLast((each) => each.path === path)?.name ?? baseName(path)}</span>
           <small>{path}</small>
         </button>

@@ -2,8 +2,9 @@ import { Button, Flex, Popover } from "@radix-ui/themes";
 import { useClient, useResource } from "@turnwise/react";
 import { ShieldCheck } from "lucide-react";
 import type { ReactNode } from "react";
+import { useAction } from "../actions.ts";
 import { revealed } from "../format.ts";
-import { useWorkspace } from "../workspace.tsx";
+import { Loaded, Problem } from "../shell/problem.tsx";
 
 /** What "Always allow" has allowed in a conversation, each with a way to take it back. */
 export function Grants({ conversationId }: { conversationId: string }): ReactNode {
@@ -23,13 +24,17 @@ export function Grants({ conversationId }: { conversationId: string }): ReactNod
 
 function GrantList({ conversationId }: { conversationId: string }): ReactNode {
   const client = useClient();
-  const { attempt } = useWorkspace();
-  const { data, error, refresh } = useResource(conversationId, () => client.grants.list(conversationId));
-  if (!data) return <p className="hint">{error?.message ?? "Looking…"}</p>;
+  const grants = useResource(conversationId, () => client.grants.list(conversationId));
+  const revoke = useAction((id: string) => client.grants.revoke(conversationId, id).then(grants.refresh), {
+    inline: true,
+  });
+  const { data, error } = grants;
+  if (!data || error) return <Loaded resource={grants} name="The list" waiting={<p className="hint">Looking…</p>} />;
   if (data.length === 0) return <p className="hint">Nothing is always allowed in this conversation.</p>;
   return (
     <Flex direction="column" gap="2">
       <b>Always allowed in this conversation</b>
+      <Problem {...revoke} />
       {data.map(({ id, effect, match, pattern }) => (
         <Flex key={id} gap="3" align="center">
           <div className="grow grant">
@@ -42,7 +47,7 @@ function GrantList({ conversationId }: { conversationId: string }): ReactNode {
             color="gray"
             highContrast
             aria-label={`Revoke ${match}`}
-            onClick={() => attempt(client.grants.revoke(conversationId, id)).then(refresh)}
+            onClick={() => revoke.run(id)}
           >
             Revoke
           </Button>

@@ -1,28 +1,50 @@
 import { Button, Heading, Text } from "@radix-ui/themes";
-import { type Input, useClient, useResource } from "@turnwise/react";
+import { useClient, useResource } from "@turnwise/react";
 import { Play } from "lucide-react";
-import { type ReactNode, useState } from "react";
+import type { ReactNode } from "react";
 import { useLocation } from "wouter";
 import type { KeysInfo } from "../../../src/workspace/api.ts";
+import { useAction } from "../actions.ts";
+import { useDraft } from "../drafts.ts";
 import { chatPath, providerOf } from "../format.ts";
 import { usePreference } from "../preferences.ts";
 import { Page, Sheet } from "../shell/page.tsx";
+import { Loaded } from "../shell/problem.tsx";
 import { Providers } from "../views/providers.tsx";
 import { useWorkspace } from "../workspace.tsx";
 import { type Choice, configOf, firstUsable } from "./choice.ts";
 import { Composer } from "./composer.tsx";
 import { FolderPicker } from "./folder-picker.tsx";
+import { type Message, useMessageDraft } from "./message-draft.ts";
+import { inputOf, whenAccepted } from "./sending.ts";
 import { SkillChips } from "./skill-chips.tsx";
+
+/** What is chosen beside the message of a new conversation. */
+interface Setup {
+  choice?: Choice;
+  cwd?: string;
+  skills?: Record<string, boolean>;
+}
 
 export function NewChat(): ReactNode {
   const { providers, info } = useWorkspace();
   const real = providers?.filter(({ id }) => id !== info.tour.id);
   const [lastModel] = usePreference("model");
   const wanted = [info.model, lastModel];
-  const keys = useResource("keys", (client) => client.request<KeysInfo>("/api/workspace/keys")).data?.keys;
-  const model = real && keys ? firstUsable(real, wanted, keys) : wanted.find(Boolean);
-  const foundNothing = real?.every(({ available }) => !available);
-  return <Page title="New conversation">{foundNothing ? <NothingFound /> : <Start model={model} />}</Page>;
+  const keys = useResource("keys", (client) => client.request<KeysInfo>("/api/workspace/keys"));
+  const model = real && keys.data ? firstUsable(real, wanted, keys.data.keys) : wanted.find(Boolean);
+  if (real?.every(({ available }) => !available))
+    return (
+      <Page title="New conversation">
+        <NothingFound />
+      </Page>
+    );
+  return (
+    <Page title="New conversation">
+      <Loaded resource={keys} name="Your keys" />
+      <Start model={model} />
+    </Page>
+  );
 }
 
 function Start({ model }: { model: string | undefined }): ReactNode {
@@ -30,25 +52,36 @@ function Start({ model }: { model: string | undefined }): ReactNode {
   const { info } = useWorkspace();
   const [, navigate] = useLocation();
   const [, rememberModel] = usePreference("model");
-  const [chosen, setChosen] = useState<Choice>({ tools: true });
-  const [chosenFolder, setCwd] = useState<string>();
-  const [skills, setSkills] = useState({});
-  const choice = { ...chosen, model: chosen.model ?? model };
+  const draft = useMessageDraft("new");
+  const [setup = {}, setSetup] = useDraft<Setup>("new/setup");
+  const { skills = {} } = setup;
+  const choice = { tools: true, ...setup.choice, model: setup.choice?.model ?? model };
   const agent = info.agents.find(({ id }) => id === providerOf(choice.model ?? ""));
-  const cwd = chosenFolder ?? agent?.cwd ?? info.projects[0]?.path ?? "";
+  const cwd = setup.cwd ?? agent?.cwd ?? info.projects[0]?.path ?? "";
 
-  async function send(input: Input): Promise<void> {
+  function choose(changes: Setup): void {
+    setSetup({ ...setup, ...changes });
+    draft.change({});
+  }
+
+  async function send(message: Message): Promise<void> {
+    // The conversation is named by the key too, so that a second try finds the first one's.
+    const { key, key: id } = message;
     const config = { ...configOf(choice), cwd };
-    let id: string | undefined;
+    const input = await inputOf(message);
     if (Object.keys(skills).length > 0) {
       // Skills are kept on the conversation, so it has to exist before its first turn.
-      id = crypto.getRandomValues(new Uint32Array(4)).join("");
       await client.configure(id, config);
       await client.request("/api/workspace/skills", { body: { conversationId: id, skills } });
     }
-    const { conversationId } = await client.send(id, input, { ...config, readOnly: choice.readOnly });
+    const sent = await client.send(id, input, { ...config, readOnly: choice.readOnly, key });
+    await whenAccepted(client, sent, () => {
+      draft.change({});
+      return client.conversations.delete(id);
+    });
     if (choice.model) rememberModel(choice.model);
-    navigate(chatPath(choice.model, conversationId));
+    setSetup(undefined);
+    if (location.pathname === "/") navigate(chatPath(choice.model, id));
   }
 
   return (
@@ -61,9 +94,9 @@ function Start({ model }: { model: string | undefined }): ReactNode {
           Start with any agent or model, and hand over to another whenever you like.
         </Text>
       </div>
-      <Composer draftId="new" choice={choice} onChoose={setChosen} onSend={send}>
-        <FolderPicker folder={cwd} onChange={setCwd} />
-        <SkillChips scope={{ cwd }} chosen={skills} onChange={setSkills} />
+      <Composer draft={draft} choice={choice} onChoose={(choice) => choose({ choice })} onSend={send}>
+        <FolderPicker folder={cwd} onChange={(cwd) => choose({ cwd })} />
+        <SkillChips scope={{ cwd }} chosen={skills} onChange={(skills) => choose({ skills })} />
       </Composer>
     </div>
   );
@@ -71,13 +104,13 @@ function Start({ model }: { model: string | undefined }): ReactNode {
 
 function NothingFound(): ReactNode {
   const client = useClient();
-  const { info, attempt } = useWorkspace();
+  const { info } = useWorkspace();
   const [, navigate] = useLocation();
-  async function startTour(): Promise<void> {
+  const tour = useAction(async (_, key) => {
     const { id: model, prompt, folder: cwd } = info.tour;
     await client.request("/api/workspace/tour", { method: "POST" });
-    navigate(chatPath(model, (await client.send(undefined, prompt, { model, cwd })).conversationId));
-  }
+    navigate(chatPath(model, (await client.send(key, prompt, { model, cwd, key })).conversationId));
+  });
   return (
     <Sheet>
       <section>
@@ -87,7 +120,7 @@ function NothingFound(): ReactNode {
         <Text as="p" color="gray" mt="2" mb="4">
           Connect one below, or look around first. {info.tour.label}
         </Text>
-        <Button size="3" onClick={() => attempt(startTour())}>
+        <Button size="3" loading={tour.busy} onClick={() => tour.run()}>
           <Play /> Take the offline tour
         </Button>
       </section>

@@ -1,7 +1,8 @@
 import { Button, DropdownMenu } from "@radix-ui/themes";
 import { ChevronDown } from "lucide-react";
 import type { ReactNode } from "react";
-import { detailOf, providerOf } from "../format.ts";
+import { providerOf } from "../format.ts";
+import { detailOf } from "../plain-words.ts";
 import { useWorkspace } from "../workspace.tsx";
 import { type Choice, defaultReference } from "./choice.ts";
 

@@ -4,7 +4,7 @@ import type { ConversationState } from "@turnwise/transcript";
 import { RotateCw, X } from "lucide-react";
 import { type ReactNode, useCallback, useEffect, useRef, useState } from "react";
 import { Action } from "../shell/controls.tsx";
-import { Empty } from "../shell/page.tsx";
+import { Problem } from "../shell/problem.tsx";
 import { useChat } from "../transcript/context.ts";
 import { isPage, type Written, writtenIn } from "../transcript/written.ts";
 import { pageWithAssets } from "./page-with-assets.ts";
@@ -75,7 +75,7 @@ export function Preview({ path, seq, onClose }: Written & { onClose(): void }): 
           </Button>
         </p>
       )}
-      {error && <Empty title="This file cannot be shown">{error.message}</Empty>}
+      <Problem error={error} lead="This file cannot be shown." retry={() => setReloads(reloads + 1)} />
       {data && !error && (
         <iframe
           key={data.version}

@@ -2,6 +2,7 @@ import { useResource } from "@turnwise/react";
 import { Check, Plus } from "lucide-react";
 import type { ReactNode } from "react";
 import type { SkillChip } from "../../../src/workspace/api.ts";
+import { Loaded } from "../shell/problem.tsx";
 
 interface SkillChipsProps {
   scope: { conversationId?: string; cwd?: string };
@@ -11,9 +12,13 @@ interface SkillChipsProps {
 }
 
 export function SkillChips({ scope, chosen, onChange }: SkillChipsProps): ReactNode {
-  const { data } = useResource(JSON.stringify(scope), (client) =>
-    client.request<SkillChip[]>("/api/workspace/skills", { query: scope }),
+  const skills = useResource(
+    JSON.stringify(scope),
+    (client) => client.request<SkillChip[]>("/api/workspace/skills", { query: scope }),
+    { refreshMs: 5000 },
   );
+  const { data, error } = skills;
+  if (error && !data) return <Loaded resource={skills} name="Skills" />;
   if (!data?.length) return null;
   return (
     <fieldset className="chips" aria-label="Skills">

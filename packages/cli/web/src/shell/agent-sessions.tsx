@@ -1,9 +1,10 @@
 import { useResource } from "@turnwise/react";
-import type { ReactNode } from "react";
-import { Link, useLocation } from "wouter";
-import { baseName, chatPath } from "../format.ts";
+import { type ReactNode, useState } from "react";
+import { Link } from "wouter";
+import { baseName, chatPath, matches } from "../format.ts";
 import { useWorkspace } from "../workspace.tsx";
 import { Disclosure } from "./controls.tsx";
+import { Loaded } from "./problem.tsx";
 
 /** The sessions that each agent made on its own, such as in a terminal. */
 export function AgentSessions({ search }: { search: string }): ReactNode {
@@ -14,7 +15,7 @@ export function AgentSessions({ search }: { search: string }): ReactNode {
       <h2>Agents’ own sessions</h2>
       {agents.map(({ id, name }) => (
         <Disclosure key={id} summary={<span>{name}</span>} suggestOpen={search !== ""}>
-          <Sessions agentId={id} search={search.toLowerCase()} />
+          <Sessions agentId={id} search={search} />
         </Disclosure>
       ))}
     </section>
@@ -22,18 +23,27 @@ export function AgentSessions({ search }: { search: string }): ReactNode {
 }
 
 function Sessions({ agentId, search }: { agentId: string; search: string }): ReactNode {
-  // Opening one makes it a conversation, so the list is read again when the address changes.
-  const [path] = useLocation();
-  const { data, error } = useResource(`${agentId} ${path}`, (client) => client.sessions.list(agentId));
-  const sessions = data?.filter(
-    ({ conversationId, title = "" }) => !conversationId && title.toLowerCase().includes(search),
+  // Not polled: asking may start the agent's program.
+  const list = useResource(agentId, (client) => client.sessions.list(agentId));
+  // One that is opened becomes a conversation, and has its row above from then on.
+  const [opened, setOpened] = useState<string[]>([]);
+  const sessions = list.data?.filter(
+    ({ conversationId, sessionId = "", title = "" }) =>
+      !conversationId && !opened.includes(sessionId) && matches(title, search),
   );
-  if (!sessions?.length) return <p className="hint">{error?.message ?? (sessions ? "None to open." : "Looking…")}</p>;
+  if (!sessions || list.error)
+    return <Loaded resource={list} name="Its sessions" waiting={<p className="hint">Looking…</p>} />;
+  if (sessions.length === 0) return <p className="hint">None to open.</p>;
   return (
     <ul>
       {sessions.map(({ sessionId = "", title, cwd }) => (
         <li key={sessionId}>
-          <Link href={chatPath(agentId, sessionId)} className="item" title={cwd}>
+          <Link
+            href={chatPath(agentId, sessionId)}
+            className="item"
+            title={cwd}
+            onClick={() => setOpened([...opened, sessionId])}
+          >
             <span>{title || "Untitled"}</span>
             {cwd && <small>{baseName(cwd)}</small>}
           </Link>

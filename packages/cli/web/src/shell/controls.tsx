@@ -1,11 +1,11 @@
-import { IconButton, type IconButtonProps, Tooltip } from "@radix-ui/themes";
+import { IconButton, Tooltip } from "@radix-ui/themes";
 import { Check, ChevronRight, Copy } from "lucide-react";
-import { type ReactNode, useEffect, useState } from "react";
+import { type ComponentProps, type KeyboardEvent, type ReactNode, useEffect, useState } from "react";
+import { useAction } from "../actions.ts";
 import { formatDuration } from "../format.ts";
-import { useWorkspace } from "../workspace.tsx";
 
 /** A quiet icon button, named for screen readers and in a tooltip. */
-export function Action({ label, ...props }: IconButtonProps & { label: string }): ReactNode {
+export function Action({ label, ...props }: ComponentProps<typeof IconButton> & { label: string }): ReactNode {
   return (
     <Tooltip content={label}>
       <IconButton type="button" variant="ghost" color="gray" className="quiet" aria-label={label} {...props} />
@@ -22,16 +22,15 @@ export function CopyAction({
   text(): string;
   icon?: ReactNode;
 }): ReactNode {
-  const { attempt } = useWorkspace();
   const [copied, setCopied] = useState(false);
-  async function copy(): Promise<void> {
+  const copy = useAction(async () => {
     if (!navigator.clipboard) throw new Error("The browser allows copying only on localhost or over HTTPS.");
     await navigator.clipboard.writeText(text());
     setCopied(true);
     setTimeout(setCopied, 1500, false);
-  }
+  });
   return (
-    <Action label={copied ? "Copied" : label} onClick={() => attempt(copy())}>
+    <Action label={copied ? "Copied" : label} onClick={() => copy.run()}>
       {copied ? <Check /> : icon}
     </Action>
   );
@@ -49,24 +48,40 @@ export function Elapsed({ since }: { since: number }): ReactNode {
 interface DisclosureProps {
   summary: ReactNode;
   className?: string;
+  /** Whether it heads a section of the page. */
+  heading?: boolean;
   /** Holds until the user opens or closes it. */
   suggestOpen?: boolean;
   children: ReactNode;
 }
 
 /** Its content is rendered only while it is open. */
-export function Disclosure({ summary, className = "", suggestOpen = false, children }: DisclosureProps): ReactNode {
+export function Disclosure({
+  summary,
+  className = "",
+  heading,
+  suggestOpen = false,
+  children,
+}: DisclosureProps): ReactNode {
   const [chosen, setChosen] = useState<boolean>();
   const open = chosen ?? suggestOpen;
+  const button = (
+    <button type="button" aria-expanded={open} onClick={() => setChosen(!open)}>
+      {summary}
+      <ChevronRight className="chevron" />
+    </button>
+  );
   return (
     <div className={`disclosure ${className}`}>
-      <button type="button" aria-expanded={open} onClick={() => setChosen(!open)}>
-        {summary}
-        <ChevronRight className="chevron" />
-      </button>
+      {heading ? <h2>{button}</h2> : button}
       {open && <div className="disclosed">{children}</div>}
     </div>
   );
+}
+
+/** Enter sends a text, and Shift+Enter starts a line in it. */
+export function isSubmitKey({ key, shiftKey, nativeEvent }: KeyboardEvent): boolean {
+  return key === "Enter" && !shiftKey && !nativeEvent.isComposing;
 }
 
 /** Messages mark commands and options with backticks. */

@@ -2,19 +2,21 @@ import { Badge, TextField } from "@radix-ui/themes";
 import { Hand, ListChecks, ScrollText, Search, Settings, SquarePen } from "lucide-react";
 import { type ReactNode, useState } from "react";
 import { Link, useRoute } from "wouter";
-import { baseName } from "../format.ts";
 import logo from "../logo.svg";
 import { useWorkspace } from "../workspace.tsx";
 import { AgentSessions } from "./agent-sessions.tsx";
-import { ConversationItem } from "./conversation-item.tsx";
+import { ConversationList } from "./conversation-list.tsx";
+import { Loaded } from "./problem.tsx";
+import { useOneTabStop } from "./use-one-tab-stop.ts";
 import { usePages } from "./use-pages.ts";
 
 export function Sidebar(): ReactNode {
-  const { info, requests } = useWorkspace();
+  const { info, requests, resources } = useWorkspace();
   const [typed, setTyped] = useState("");
   const search = typed.trim();
-  const { data, more } = usePages(search, (client, page) => client.conversations.list({ ...page, search }));
-  const projects = [...Map.groupBy(data?.items ?? [], ({ cwd }) => cwd ?? "")];
+  const list = usePages(search, (client, page) => client.conversations.list({ ...page, search }));
+  const { more } = list;
+  const waiting = resources.requests.error ? "?" : requests.length + info.interrupted.length;
   return (
     <nav className="sidebar" aria-label="Workspace">
       <div className="brand">
@@ -34,22 +36,16 @@ export function Sidebar(): ReactNode {
       <Place href="/">
         <SquarePen /> New conversation
       </Place>
-      <div className="sidebar-list">
-        {projects.map(([path, conversations]) => (
-          <section key={path}>
-            <h2 title={path}>
-              {info.projects.findLast((each) => each.path === path)?.name ?? (baseName(path) || "No folder")}
-            </h2>
-            <ul>
-              {conversations.map((conversation) => (
-                <ConversationItem key={conversation.id} conversation={conversation} />
-              ))}
-            </ul>
-          </section>
-        ))}
-        {data?.items.length === 0 && (
-          <p className="hint">{search ? "No title matches." : "Conversations appear here."}</p>
-        )}
+      <div className="sidebar-list" {...useOneTabStop()}>
+        <Loaded resource={list} name="Conversations">
+          {({ items }) =>
+            items.length > 0 ? (
+              <ConversationList conversations={items} />
+            ) : (
+              !list.error && <p className="hint">{search ? "No title matches." : "Conversations appear here."}</p>
+            )
+          }
+        </Loaded>
         {more && (
           <button type="button" className="item" onClick={more}>
             Show older
@@ -59,9 +55,9 @@ export function Sidebar(): ReactNode {
       </div>
       <Place href="/inbox">
         <Hand /> <span>Approvals</span>
-        {requests.length > 0 && (
+        {waiting !== 0 && (
           <Badge color="amber" highContrast radius="full">
-            {requests.length}
+            {waiting}
           </Badge>
         )}
       </Place>

@@ -2,9 +2,9 @@ import { type Client, useClient } from "@turnwise/react";
 import type { MediaPart } from "@turnwise/transcript";
 import { Download, Eye, FileCode, FileText, Paperclip } from "lucide-react";
 import { type ReactNode, useEffect, useState } from "react";
+import { useAction } from "../actions.ts";
 import { baseName } from "../format.ts";
 import { Action } from "../shell/controls.tsx";
-import { useWorkspace } from "../workspace.tsx";
 import { useChat } from "./context.ts";
 import { isPage, type Written } from "./written.ts";
 
@@ -24,9 +24,9 @@ function saveAs(name: string, bytes: Blob): void {
 export function Attachment({ part }: { part: MediaPart }): ReactNode {
   const client = useClient();
   const { id } = useChat();
-  const { attempt } = useWorkspace();
   const [source, setSource] = useState<string>();
   const name = part.name || part.mediaType;
+  const download = useAction(async () => saveAs(name, await bytesOf(client, id, part)));
   useEffect(() => {
     if (part.type !== "image") return;
     const address = bytesOf(client, id, part).then(URL.createObjectURL, () => undefined);
@@ -35,11 +35,7 @@ export function Attachment({ part }: { part: MediaPart }): ReactNode {
   }, [client, id, part]);
   if (source) return <img className="attachment" src={source} alt={name} onError={() => setSource(undefined)} />;
   return (
-    <button
-      type="button"
-      className="chip"
-      onClick={() => attempt(bytesOf(client, id, part).then((bytes) => saveAs(name, bytes)))}
-    >
+    <button type="button" className="chip" onClick={() => download.run()}>
       <Paperclip /> <span>{name}</span>
     </button>
   );
@@ -48,8 +44,8 @@ export function Attachment({ part }: { part: MediaPart }): ReactNode {
 export function FileCard({ file }: { file: Written }): ReactNode {
   const client = useClient();
   const { id, preview } = useChat();
-  const { attempt } = useWorkspace();
   const name = baseName(file.path);
+  const download = useAction(async () => saveAs(name, await client.artifact(id, file.path)));
   return (
     <div className="file-card" title={file.path}>
       {isPage(file) ? <FileCode /> : <FileText />}
@@ -59,10 +55,7 @@ export function FileCard({ file }: { file: Written }): ReactNode {
           <Eye />
         </Action>
       )}
-      <Action
-        label={`Download ${name}`}
-        onClick={() => attempt(client.artifact(id, file.path).then((bytes) => saveAs(name, bytes)))}
-      >
+      <Action label={`Download ${name}`} onClick={() => download.run()}>
         <Download />
       </Action>
     </div>

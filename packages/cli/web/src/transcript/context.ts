@@ -1,5 +1,6 @@
 import type { TurnState } from "@turnwise/transcript";
 import { createContext, useContext } from "react";
+import type { Siblings } from "../chat/versions.ts";
 import type { Written } from "./written.ts";
 
 /** What a row may ask of its conversation. It does not change while text streams. */
@@ -7,8 +8,14 @@ export interface ChatActions {
   id: string;
   cwd?: string;
   preview(file: Written): void;
-  /** Runs a turn again, with other text if given, in a fork, and goes there. */
-  resend(turn: TurnState, text?: string): Promise<void>;
+  /** The turn with the rows of those that continued it. */
+  whole(turn: TurnState): TurnState;
+  /** The versions of the message that follows this turn, or with `null` of the first. */
+  siblingsAt(afterTurnId: string | null): Siblings | undefined;
+  /** Runs a turn again, with other text if given, as a new version of its message, and goes there. */
+  resend(turn: TurnState, key: string, text?: string): Promise<void>;
+  /** Goes on from where the last turn failed or stopped, with its results so far. */
+  goOn(turn: TurnState): Promise<void>;
 }
 
 export const ChatContext = createContext<ChatActions | undefined>(undefined);

@@ -21,12 +21,13 @@ import {
   counted,
   formatDuration,
   formatUsage,
-  forUser,
   joined,
   providerOf,
+  subjectOf,
   within,
   withoutColours,
 } from "../format.ts";
+import { forUser, sentencesOf } from "../plain-words.ts";
 import { Disclosure, withCode } from "../shell/controls.tsx";
 import { useWorkspace } from "../workspace.tsx";
 import { Attachment } from "./attachment.tsx";
@@ -71,6 +72,7 @@ function ActivityView({
   const { kind, name, title, status, exitCode, durationMs = 0, diffs, verdict, attachments } = activity;
   const Icon = ICONS[kind] ?? Wrench;
   const input = activity.input ?? streamed?.input;
+  const subject = title ?? subjectOf(input);
   const output = asText(activity.output ?? streamed?.output);
   const calls = trail?.entries.filter(({ type }) => type === "activity").length ?? 0;
   const isInTrail = trail?.entries.some((entry) => entry.type === "content" && entry.text === output);
@@ -79,7 +81,7 @@ function ActivityView({
     <>
       {isBusy ? <Spinner size="2" /> : <Icon />}
       <span className="step-name">{name}</span>
-      {title && <code>{within(cwd, title)}</code>}
+      {subject && <code>{within(cwd, subject)}</code>}
       {diffs && diffs.length > 0 && <DiffSize diffs={diffs} />}
       <span className="step-status" data-status={status}>
         {joined([
@@ -161,7 +163,7 @@ function Marker({ event }: Pick<Extract<Entry, { type: "marker" }>, "event">): R
           </p>
           {event.error && (
             <p className="notice" data-level="warning">
-              {event.error.message}
+              {withCode(sentencesOf(event.error))}
             </p>
           )}
         </>

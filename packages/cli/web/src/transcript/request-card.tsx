@@ -1,13 +1,23 @@
 import { Button, Flex, TextField } from "@radix-ui/themes";
 import { useClient } from "@turnwise/react";
-import { Questions } from "@turnwise/react/components";
-import type { Answer, ApprovalRequest, OpenRequest } from "@turnwise/transcript";
+import { QuestionForm } from "@turnwise/react/components";
+import {
+  type Answer,
+  type ApprovalRequest,
+  type Effect,
+  isTurnwiseError,
+  type OpenRequest,
+  type QuestionRequest,
+} from "@turnwise/transcript";
 import { Hand, MessageCircleQuestionMark } from "lucide-react";
 import { type ReactNode, useState } from "react";
 import { TRUST_WARNING, trustQuestion } from "../../../src/wording.ts";
+import { useAction } from "../actions.ts";
+import { useDraft } from "../drafts.ts";
 import { asText, joined, revealed, within } from "../format.ts";
 import { Disclosure } from "../shell/controls.tsx";
 import { useWorkspace } from "../workspace.tsx";
+import { answerRequest } from "./answering.ts";
 import { Diffs } from "./diff.tsx";
 import { Verbatim } from "./prose.tsx";
 
@@ -18,38 +28,60 @@ const ASKS: Record<string, string> = {
   network: "Connect to this host?",
 };
 
+const COVERS: Record<Effect, string> = {
+  command: "this exact command",
+  write: "any change to these files",
+  read: "reading these paths",
+  network: "this host",
+  tool: "every call of this tool",
+};
+
 export function RequestCard({ request, cwd }: { request: OpenRequest; cwd?: string }): ReactNode {
-  if (request.kind === "approval") {
-    const trust = trustQuestion(request);
-    return trust ? <Trust id={request.id} question={trust} /> : <Approval request={request} cwd={cwd} />;
-  }
   // The workspace runs no client tools.
   if (request.kind === "result") return null;
+  if (request.kind === "question") return <Question request={request} />;
+  const trust = trustQuestion(request);
+  return trust ? <Trust request={request} question={trust} /> : <Approval request={request} cwd={cwd} />;
+}
+
+/** `draft` is what has been typed into the card. It is kept until the card is answered. */
+function useAnswer<Draft>(request: OpenRequest): {
+  busy: boolean;
+  answer(given: Answer): Promise<void>;
+  draft?: Draft;
+  setDraft(draft: Draft): void;
+} {
+  const client = useClient();
+  const { tell } = useWorkspace();
+  const [draft, setDraft] = useDraft<Draft>(`${request.conversationId}/answer/${request.id}`);
+  const [isSettled, setSettled] = useState(false);
+  const { run, busy } = useAction(async (given: Answer) => {
+    await answerRequest(client, request, given).catch((error) => {
+      if (!isTurnwiseError(error, "conflict")) throw error;
+      tell({ text: error.message, tone: "warning" });
+    });
+    setSettled(true);
+    setDraft(undefined);
+  });
+  return { busy: busy || isSettled, answer: run, draft, setDraft };
+}
+
+function Question({ request }: { request: QuestionRequest }): ReactNode {
+  const { busy, answer, draft, setDraft } = useAnswer<string[][]>(request);
   return (
-    <section className="request" aria-label="Question">
+    <section className="request" aria-label="Question" tabIndex={-1}>
       <header>
         <MessageCircleQuestionMark /> <b>A question for you</b> <span className="hint">{request.agent}</span>
       </header>
-      <Questions request={request} />
+      <QuestionForm questions={request.questions} initial={draft} busy={busy} onChange={setDraft} onAnswer={answer} />
     </section>
   );
 }
 
-function useAnswer(id: string): { busy: boolean; answer(given: Answer): Promise<void> } {
-  const client = useClient();
-  const { attempt } = useWorkspace();
-  const [busy, setBusy] = useState(false);
-  async function answer(given: Answer): Promise<void> {
-    setBusy(true);
-    if (!(await attempt(client.requests.answer(id, given)))) setBusy(false);
-  }
-  return { busy, answer };
-}
-
-function Trust({ id, question }: { id: string; question: string }): ReactNode {
-  const { busy, answer } = useAnswer(id);
+function Trust({ request, question }: { request: ApprovalRequest; question: string }): ReactNode {
+  const { busy, answer } = useAnswer(request);
   return (
-    <section className="request" aria-label="Approval">
+    <section className="request" aria-label="Approval" tabIndex={-1}>
       <header>
         <Hand /> <b>Trust this folder?</b>
       </header>
@@ -71,9 +103,8 @@ function Trust({ id, question }: { id: string; question: string }): ReactNode {
 }
 
 function Approval({ request, cwd }: { request: ApprovalRequest; cwd?: string }): ReactNode {
-  const { id, tool, actions, diffs = [], input, agent, rule, suggestions = [] } = request;
-  const { busy, answer } = useAnswer(id);
-  const [reason, setReason] = useState("");
+  const { tool, actions, diffs = [], input, agent, rule, suggestions = [] } = request;
+  const { busy, answer, draft: reason = "", setDraft: setReason } = useAnswer<string>(request);
   const main =
     actions.find(({ effect }) => effect === "command") ??
     actions.find(({ effect }) => effect === "write") ??
@@ -87,7 +118,7 @@ function Approval({ request, cwd }: { request: ApprovalRequest; cwd?: string }):
   );
 
   return (
-    <section className="request" aria-label="Approval">
+    <section className="request" aria-label="Approval" tabIndex={-1}>
       <header>
         <Hand /> <b>{ASKS[main?.effect ?? ""] ?? "Use this tool?"}</b>
         <span className="hint">{joined([agent, tool, rule && `rule: ${rule}`])}</span>
@@ -96,6 +127,11 @@ function Approval({ request, cwd }: { request: ApprovalRequest; cwd?: string }):
         <Verbatim key={effect + target} whole label={actions.length > 1 ? effect : undefined} text={revealed(target)} />
       ))}
       {typeof folder === "string" && folder !== cwd && <Verbatim whole label="In the folder" text={revealed(folder)} />}
+      {cwd && (folder ?? cwd) === cwd && (
+        <p className="hint">
+          In <code>{revealed(cwd)}</code>
+        </p>
+      )}
       <Diffs diffs={diffs} cwd={cwd} />
       <Disclosure
         className="step"
@@ -108,12 +144,7 @@ function Approval({ request, cwd }: { request: ApprovalRequest; cwd?: string }):
         <Button disabled={busy} onClick={() => answer({ decision: "allow" })}>
           Allow once
         </Button>
-        <Button
-          disabled={busy}
-          variant="soft"
-          title="For the rest of this conversation"
-          onClick={() => answer({ decision: "allow", remember: true })}
-        >
+        <Button disabled={busy} variant="soft" onClick={() => answer({ decision: "allow", remember: true })}>
           Always allow
         </Button>
         <form className="deny" action={() => answer({ decision: "deny", reason: reason.trim() || undefined })}>
@@ -137,7 +168,6 @@ function Approval({ request, cwd }: { request: ApprovalRequest; cwd?: string }):
               disabled={busy}
               size="1"
               variant="soft"
-              title="Everything that matches, for the rest of this conversation"
               onClick={() => answer({ decision: "allow", remember: { match } })}
             >
               Always allow <code>{revealed(match)}</code>
@@ -145,6 +175,11 @@ function Approval({ request, cwd }: { request: ApprovalRequest; cwd?: string }):
           ))}
         </Flex>
       )}
+      <p className="hint">
+        Always allow covers {COVERS[main?.effect ?? "tool"]}
+        {suggestions.length > 0 && ", or all that a pattern matches,"} for the rest of this conversation. The shield
+        above the conversation lists it, and takes it back.
+      </p>
     </section>
   );
 }

@@ -3,23 +3,33 @@ import type { ConversationState } from "@turnwise/transcript";
 import { ArrowDown } from "lucide-react";
 import { type MouseEvent, type ReactNode, useLayoutEffect, useMemo, useRef, useState } from "react";
 import { Virtualizer } from "virtua";
+import type { Standing } from "../../../src/workspace/api.ts";
+import { useIsShifting } from "../actions.ts";
+import { refusalOf } from "../chat/sending.ts";
 import { useChat } from "./context.ts";
 import { EntryView } from "./entry.tsx";
 import { RequestCard } from "./request-card.tsx";
 import { rowsOf } from "./rows.ts";
 import { TurnEnd } from "./turn-end.tsx";
-import { TurnInput } from "./user-message.tsx";
+import { Bubble, TurnInput } from "./user-message.tsx";
 
 const NEAR_END_PIXELS = 48;
 
+interface TranscriptProps {
+  state: ConversationState;
+  steering?: Standing["steering"];
+}
+
 /** Only the rows in view are in the document. It follows the end until the user scrolls up. */
-export function Transcript({ state }: { state: ConversationState }): ReactNode {
+export function Transcript({ state, steering = [] }: TranscriptProps): ReactNode {
   const { cwd } = useChat();
   const rows = useMemo(() => state.turns.flatMap(rowsOf), [state.turns]);
   const scroller = useRef<HTMLDivElement>(null);
   const position = useRef({ following: true, top: 0 });
   const [isAway, setAway] = useState(false);
   const last = state.turns.at(-1);
+  const lastToRun = state.turns.findLast((turn) => turn.waitsUntil === undefined && !refusalOf(turn));
+  const isShifting = useIsShifting(state.requests.map(({ id }) => id));
 
   // Whoever sends a message wants to see the answer.
   // biome-ignore lint/correctness/useExhaustiveDependencies: it runs again for each new turn
@@ -58,19 +68,24 @@ export function Transcript({ state }: { state: ConversationState }): ReactNode {
           <Virtualizer scrollRef={scroller} data={rows}>
             {(row) => (
               <div className="row" key={row.key}>
-                {row.type === "input" && <TurnInput turn={row.turn} />}
+                {row.type === "input" && (
+                  <TurnInput turn={row.turn} afterTurnId={state.turns[state.turns.indexOf(row.turn) - 1]?.id ?? null} />
+                )}
                 {row.type === "entry" && <EntryView entry={row.entry} />}
                 {row.type === "end" && (
                   <TurnEnd
                     turn={row.turn}
-                    isLast={row.turn === last}
+                    isLast={row.turn === lastToRun}
                     isWaiting={state.requests.some(({ turnId }) => turnId === row.turn.id)}
                   />
                 )}
               </div>
             )}
           </Virtualizer>
-          <div className="requests" aria-live="polite">
+          {steering.map(({ id, input }) => (
+            <Bubble key={id} parts={input} footer="Waiting for its next step" />
+          ))}
+          <div className="requests" aria-live="polite" data-shifting={isShifting}>
             {state.requests.map((request) => (
               <RequestCard key={request.id} request={request} cwd={cwd} />
             ))}

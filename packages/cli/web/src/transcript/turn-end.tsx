@@ -1,10 +1,13 @@
 import { Button, Spinner } from "@radix-ui/themes";
 import { useClient } from "@turnwise/react";
-import { type ErrorInfo, resultOf, type TurnState } from "@turnwise/transcript";
-import { BookOpen, CircleAlert, RefreshCw } from "lucide-react";
+import { resultOf, type TurnState } from "@turnwise/transcript";
+import { BookOpen, Clock, RefreshCw } from "lucide-react";
 import { memo, type ReactNode } from "react";
-import { counted, formatDuration, formatUsage, forUser, joined } from "../format.ts";
-import { Action, CopyAction, Disclosure, Elapsed, withCode } from "../shell/controls.tsx";
+import { useAction } from "../actions.ts";
+import { refusalOf } from "../chat/sending.ts";
+import { counted, formatDuration, formatMoment, formatUsage, joined } from "../format.ts";
+import { Action, CopyAction, Disclosure, Elapsed } from "../shell/controls.tsx";
+import { Problem } from "../shell/problem.tsx";
 import { useWorkspace } from "../workspace.tsx";
 import { FileCard } from "./attachment.tsx";
 import { useChat } from "./context.ts";
@@ -25,13 +28,20 @@ interface TurnEndProps {
 
 /** What a turn has to show beside its entries: its plan, files and sources, and how it stands or ended. */
 export const TurnEnd = memo(function TurnEnd({ turn, isLast, isWaiting }: TurnEndProps): ReactNode {
-  const { id, cwd, resend } = useChat();
+  const { id, cwd, resend, goOn } = useChat();
   const client = useClient();
-  const { attempt, nameOf } = useWorkspace();
-  const { status, startedAt, endedAt, error, model, reason = "done" } = turn;
+  const { nameOf } = useWorkspace();
+  const { status, startedAt, endedAt, waitsUntil, error, model, reason = "done" } = turn;
   const files = writtenIn(turn.entries, cwd);
-  const note = status === "cancelled" ? "Stopped." : CUT_SHORT[reason];
-  const canContinue = isLast && (reason === "step-limit" || reason === "length" || error?.code === "interrupted");
+  const note = status === "cancelled" ? (turn.timedOut ? "Its time ran out." : "Stopped.") : CUT_SHORT[reason];
+  const isInterrupted = error?.code === "interrupted";
+  const canContinue = isLast && (reason === "step-limit" || reason === "length" || isInterrupted);
+  // A spent budget would refuse the retry too.
+  const canRetry = isLast && !isInterrupted && error?.code !== "over-budget";
+  const next = useAction(() => goOn(turn));
+  const regenerate = useAction((_, key) => resend(turn, key));
+  const cancel = useAction(() => client.cancel(id, turn.id));
+  if (refusalOf(turn)) return <p className="notice">A message was refused here, and not kept.</p>;
   const answer = endedAt === undefined ? "" : resultOf(turn).text;
   return (
     <div className="turn-end">
@@ -44,19 +54,30 @@ export const TurnEnd = memo(function TurnEnd({ turn, isLast, isWaiting }: TurnEn
         </div>
       )}
       <Sources turn={turn} answer={answer} />
-      {error && <Failure error={error} />}
+      <Problem error={error} retry={canRetry ? next.run : undefined} />
       {(note || canContinue) && (
         <div className="notice centered">
           {note}
           {canContinue && (
-            <Button variant="soft" onClick={() => attempt(client.continue(id))}>
+            <Button variant="soft" loading={next.busy} onClick={() => next.run()}>
               Continue
             </Button>
           )}
         </div>
       )}
+      {waitsUntil !== undefined && endedAt === undefined && (
+        <div className="notice centered">
+          <Clock />
+          {startedAt === undefined ? "It starts at" : "Its usage limit is reached. It goes on at"}{" "}
+          {formatMoment(waitsUntil)}.
+          <Button size="1" variant="soft" color="gray" highContrast onClick={() => cancel.run()}>
+            Cancel
+          </Button>
+        </div>
+      )}
       {endedAt === undefined ? (
-        !isWaiting && (
+        !isWaiting &&
+        waitsUntil === undefined && (
           <div className="turn-facts">
             <Spinner size="2" />
             <span>{status === "queued" ? "Queued" : `${model ? nameOf(model) : "It"} is working`}</span>
@@ -67,7 +88,7 @@ export const TurnEnd = memo(function TurnEnd({ turn, isLast, isWaiting }: TurnEn
         <div className="turn-facts">
           {answer && <CopyAction label="Copy answer" text={() => answer} />}
           {!turn.origin && turn.input.length > 0 && (
-            <Action label="Regenerate" onClick={() => attempt(resend(turn))}>
+            <Action label="Regenerate" loading={regenerate.busy} onClick={() => regenerate.run()}>
               <RefreshCw />
             </Action>
           )}
@@ -84,19 +105,6 @@ export const TurnEnd = memo(function TurnEnd({ turn, isLast, isWaiting }: TurnEn
     </div>
   );
 });
-
-function Failure({ error: { code, message, remedy } }: { error: ErrorInfo }): ReactNode {
-  return (
-    <div className="notice" data-level="error">
-      <CircleAlert role="img" aria-label="Error" />
-      <div className="grow">
-        <b>{withCode(forUser(message.replace(remedy, "").trim()))}</b>
-        <p>{withCode(forUser(remedy))}</p>
-      </div>
-      <small>{code}</small>
-    </div>
-  );
-}
 
 /** What the model was given to quote or found with its vendor's tools, with those that its answer cites first. */
 function Sources({ turn, answer }: { turn: TurnState; answer: string }): ReactNode {

@@ -1,21 +1,25 @@
 import { Badge, Button, Flex, Heading, TextField } from "@radix-ui/themes";
 import { useClient, useResource } from "@turnwise/react";
 import { RefreshCw } from "lucide-react";
-import { type ReactNode, useTransition } from "react";
+import { type ReactNode, useState } from "react";
 import type { KeyStatus, KeysInfo } from "../../../src/workspace/api.ts";
-import { counted, detailOf, joined } from "../format.ts";
+import { useAction } from "../actions.ts";
+import { counted, joined } from "../format.ts";
+import { detailOf } from "../plain-words.ts";
 import { withCode } from "../shell/controls.tsx";
+import { Loaded } from "../shell/problem.tsx";
 import { useWorkspace } from "../workspace.tsx";
 
 /** Each provider, with how to connect it if it is not. */
 export function Providers(): ReactNode {
-  const { providers, info, checkProviders } = useWorkspace();
+  const client = useClient();
+  const { providers, info, resources } = useWorkspace();
   const keys = useResource("keys", (client) => client.request<KeysInfo>("/api/workspace/keys"));
-  const [checking, startChecking] = useTransition();
-  function check(): void {
+  const check = useAction(async () => {
     keys.refresh();
-    startChecking(checkProviders);
-  }
+    await client.providers({ refresh: true });
+    resources.providers.refresh();
+  });
   return (
     <section>
       <Flex justify="between" align="center" mb="2">
@@ -26,13 +30,15 @@ export function Providers(): ReactNode {
           size="1"
           variant="soft"
           color="gray"
-          loading={checking || !providers}
+          loading={check.busy || resources.providers.loading}
           aria-label="Check again"
-          onClick={check}
+          onClick={() => check.run()}
         >
           <RefreshCw /> Check again
         </Button>
       </Flex>
+      <Loaded resource={resources.providers} name="Agents and models" />
+      <Loaded resource={keys} name="Your keys" />
       {keys.data?.hasKeyring === false && (
         <p className="hint lead">
           No keyring can be reached on this machine, so keys cannot be saved here. Set them in the environment or in{" "}
@@ -40,7 +46,7 @@ export function Providers(): ReactNode {
         </p>
       )}
       <ul className="list">
-        {!providers && <li className="hint">Looking…</li>}
+        {resources.providers.loading && <li className="hint">Looking…</li>}
         {providers
           ?.filter(({ id }) => id !== info.tour.id)
           .toSorted((a, b) => Number(b.available) - Number(a.available))
@@ -59,7 +65,7 @@ export function Providers(): ReactNode {
                   )}
                 </Line>
                 {key && keys.data?.hasKeyring && key.source !== "environment" && (
-                  <KeyForm name={name} status={key} onSaved={check} />
+                  <KeyForm name={name} status={key} onSaved={check.run} />
                 )}
               </li>
             );
@@ -92,17 +98,22 @@ export function Line({ name, isReady, children }: { name: string; isReady?: bool
 
 function KeyForm({ name, status, onSaved }: { name: string; status: KeyStatus; onSaved(): void }): ReactNode {
   const client = useClient();
-  const { attempt } = useWorkspace();
-  async function save(key: string | undefined): Promise<void> {
-    const saving = client.request("/api/workspace/keys", { body: { id: status.id, key } });
-    if (await attempt(saving, key ? "Saved to the keyring." : "Removed from the keyring.")) onSaved();
-  }
+  const { tell } = useWorkspace();
+  // Not a draft: a key is never kept in the browser.
+  const [typed, setTyped] = useState("");
+  const save = useAction(async (key: string | undefined) => {
+    await client.request("/api/workspace/keys", { body: { id: status.id, key } });
+    setTyped("");
+    tell({ text: key ? "Saved to the keyring." : "Removed from the keyring.", tone: "done" });
+    onSaved();
+  });
   return (
     <Flex asChild gap="2" mt="2">
-      <form action={(form) => save(String(form.get("key")))} aria-label={`${name} key`}>
+      <form action={() => save.run(typed)} aria-label={`${name} key`}>
         <TextField.Root
           className="grow"
-          name="key"
+          value={typed}
+          onChange={({ target }) => setTyped(target.value)}
           type="password"
           autoComplete="off"
           required
@@ -111,7 +122,7 @@ function KeyForm({ name, status, onSaved }: { name: string; status: KeyStatus; o
         />
         <Button variant="soft">Save</Button>
         {status.source === "keyring" && (
-          <Button type="button" variant="soft" color="gray" onClick={() => save(undefined)}>
+          <Button type="button" variant="soft" color="gray" onClick={() => save.run(undefined)}>
             Remove
           </Button>
         )}

@@ -1,8 +1,9 @@
 import { Badge, type BadgeProps, Button, Table } from "@radix-ui/themes";
-import type { ErrorInfo } from "@turnwise/transcript";
+import type { Resource } from "@turnwise/react";
 import type { Page } from "@turnwise/transcript/store";
 import type { ReactNode } from "react";
-import { Empty, Sheet } from "../shell/page.tsx";
+import { Sheet } from "../shell/page.tsx";
+import { Loaded } from "../shell/problem.tsx";
 
 const COLORS: Record<string, BadgeProps["color"]> = {
   completed: "green",
@@ -10,6 +11,7 @@ const COLORS: Record<string, BadgeProps["color"]> = {
   waiting: "amber",
   failed: "red",
   denied: "red",
+  interrupted: "amber",
 };
 
 export function Status({ status }: { status: string }): ReactNode {
@@ -21,18 +23,20 @@ export function Status({ status }: { status: string }): ReactNode {
 }
 
 interface ReportProps<Item> {
-  list: { data?: Page<Item>; error?: ErrorInfo; more?(): void };
+  list: Resource<Page<Item>> & { more?(): void };
   columns: string[];
   empty: ReactNode;
   children(item: Item): ReactNode;
 }
 
 /** A paged table. */
-export function Report<Item>({ list: { data, error, more }, columns, empty, children }: ReportProps<Item>): ReactNode {
-  if (!data) return error && <Empty title="This list did not load">{error.message}</Empty>;
-  if (data.items.length === 0) return empty;
+export function Report<Item>({ list, columns, empty, children }: ReportProps<Item>): ReactNode {
+  const { data, more } = list;
+  const failure = <Loaded resource={list} name="This list" />;
+  if (!data?.items.length) return data && !list.error ? empty : failure;
   return (
     <Sheet wide>
+      {failure}
       <Table.Root className="report">
         <Table.Header>
           <Table.Row>

@@ -1,7 +1,12 @@
-import { Flex, Heading, SegmentedControl } from "@radix-ui/themes";
+import { Button, Flex, Heading, SegmentedControl } from "@radix-ui/themes";
+import { useClient } from "@turnwise/react";
 import type { ReactNode } from "react";
+import type { WorkspaceInfo } from "../../../src/workspace/api.ts";
+import { useAction } from "../actions.ts";
 import { counted } from "../format.ts";
+import { forUser } from "../plain-words.ts";
 import { usePreference } from "../preferences.ts";
+import { Disclosure, withCode } from "../shell/controls.tsx";
 import { Page, Sheet } from "../shell/page.tsx";
 import { useWorkspace } from "../workspace.tsx";
 import { Line, Providers } from "./providers.tsx";
@@ -25,12 +30,8 @@ export function Settings(): ReactNode {
         <Providers />
         {mcp.length > 0 && (
           <Group title="MCP servers">
-            {mcp.map(({ name, status, tools, problem }) => (
-              <li key={name}>
-                <Line name={name} isReady={status === "connected"}>
-                  {problem ?? (status === "connecting" ? "Connecting…" : counted(tools, "tool"))}
-                </Line>
-              </li>
+            {mcp.map((server) => (
+              <McpServer key={server.name} {...server} />
             ))}
           </Group>
         )}
@@ -56,6 +57,31 @@ export function Settings(): ReactNode {
         </Group>
       </Sheet>
     </Page>
+  );
+}
+
+function McpServer({ name, status, tools, problem }: WorkspaceInfo["mcp"][number]): ReactNode {
+  const client = useClient();
+  const reconnect = useAction(() =>
+    client.request("/api/workspace/reconnect", { method: "POST", query: { server: name } }),
+  );
+  const states = { connecting: "Connecting…", down: forUser(problem ?? "It has stopped.") };
+  return (
+    <li>
+      <Line name={name} isReady={status === "connected"}>
+        {status === "connecting" || status === "down" ? withCode(states[status]) : counted(tools.length, "tool")}
+      </Line>
+      {tools.length > 0 && (
+        <Disclosure className="step" summary={<span>Its tools</span>}>
+          <p className="hint">{tools.join(", ")}</p>
+        </Disclosure>
+      )}
+      {status === "down" && (
+        <Button size="1" variant="soft" mt="2" loading={reconnect.busy} onClick={() => reconnect.run()}>
+          Reconnect
+        </Button>
+      )}
+    </li>
   );
 }
 

@@ -2,7 +2,8 @@ import { Table } from "@radix-ui/themes";
 import type { Task } from "@turnwise/react";
 import type { ReactNode } from "react";
 import { Link } from "wouter";
-import { chatPath, counted, formatDuration, formatMoment, formatUsage, forUser, joined } from "../format.ts";
+import { chatPath, counted, formatDuration, formatMoment, formatUsage, joined } from "../format.ts";
+import { sentencesOf } from "../plain-words.ts";
 import { Elapsed, withCode } from "../shell/controls.tsx";
 import { Empty, Page } from "../shell/page.tsx";
 import { usePages } from "../shell/use-pages.ts";
@@ -31,19 +32,20 @@ function TaskRow({ task }: { task: Task }): ReactNode {
   return (
     <Table.Row>
       <Table.Cell>
-        <Link href={chatPath(model, task.conversationId)}>{task.text || "Continued"}</Link>
+        <Link href={chatPath(model, task.conversationId)}>{task.text || untitled(task)}</Link>
         <p className="hint">
           {withCode(
             joined([
               plan.length > 0 && `${done} of ${counted(plan.length, "step")} done`,
-              task.error && forUser(task.error.message),
+              task.error && sentencesOf(task.error),
+              task.waitsUntil !== undefined && `Waits until ${formatMoment(task.waitsUntil)}`,
             ]),
           )}
         </p>
         <Workers workers={task.children} />
       </Table.Cell>
       <Table.Cell>
-        <Status status={task.status} />
+        <Status status={task.error?.code === "interrupted" ? "interrupted" : task.status} />
       </Table.Cell>
       <Table.Cell title={model}>{model && nameOf(model)}</Table.Cell>
       <Table.Cell>{formatMoment(task.queuedAt)}</Table.Cell>
@@ -55,10 +57,17 @@ function TaskRow({ task }: { task: Task }): ReactNode {
   );
 }
 
+function untitled({ origin, error }: Task): string {
+  if (origin) return "Continued";
+  return error?.code === "blocked" ? "A message that was refused" : "Attachments";
+}
+
 function Workers({ workers }: { workers: Task["children"] }): ReactNode {
-  return workers.map(({ id, name, text, status, children }) => (
+  const { nameOf } = useWorkspace();
+  return workers.map(({ id, name, model, text, status, problem, children }) => (
     <div className="trail hint" key={id}>
-      <p>{joined([name, status, text])}</p>
+      <p>{joined([name, model && nameOf(model), status === "waiting" ? "waiting for you" : status, text])}</p>
+      {problem && <p className="failure">{problem}</p>}
       <Workers workers={children} />
     </div>
   ));
