@@ -106,9 +106,13 @@ test("the composer's choices reach the model, and a message can be edited in a b
   await button("Send edit").click();
   await see("A fine crust.");
   expect(JSON.stringify(server.requests[2].messages)).not.toContain("And now?");
-  await page.goBack();
+  await see("2 of 2");
+  await expect.poll(() => button(/^Options for Judge this crumb/).count(), patience).toBe(1);
+  await inspect("versions");
+  await button("Previous version").click();
   await see("No tools here.");
-  await page.goForward();
+  await see("1 of 2");
+  await button("Next version").click();
   await see("A fine crust.");
 });
 
@@ -182,7 +186,7 @@ test("a turn is steered and stopped, a failure names its remedy, and a conversat
   await send("Again");
   await see("Check its key in Settings");
   await inspect("failure");
-  await button("Regenerate").last().click();
+  await button("Retry").click();
   await see("Ground.");
 
   await button(/^Options for/)
