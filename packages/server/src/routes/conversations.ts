@@ -16,7 +16,7 @@ export const conversationRoutes: Route[] = [
     path: "/api/conversations",
     summary: "The caller's conversations, latest activity first",
     query: z.strictObject({
-      search: z.string().max(500).optional().describe("Text in the title"),
+      search: z.string().max(500).optional().describe("Words in the title or the messages"),
       cwd: path.optional(),
       status: z.enum(["idle", "running", "waiting"]).optional(),
       limit,

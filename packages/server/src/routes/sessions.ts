@@ -1,4 +1,5 @@
 import { randomUUID } from "node:crypto";
+import { hasTurn } from "@turnwise/transcript/store";
 import { z } from "zod";
 import { follow, parseCursor } from "../follow.ts";
 import { followMany } from "../follow-many.ts";
@@ -52,7 +53,7 @@ export const sessionRoutes: Route[] = [
       return {
         conversation: summary,
         agentId: current,
-        running: info.status !== "idle",
+        running: hasTurn(info),
         history: await chat.state(),
         modes: provider?.modes ?? [],
         options: { models: provider?.models ?? [] },
