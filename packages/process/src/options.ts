@@ -27,6 +27,8 @@ export interface Program {
   signIn?: string | undefined;
   /** The version that the real-program tests run. */
   testedVersion?: string | undefined;
+  /** Those of other major versions that they run too. */
+  alsoTested?: readonly string[] | undefined;
   /** The major versions that the adapter can drive. Any other is unavailable. Default: that of `testedVersion`. */
   majorVersions?: readonly number[] | undefined;
   /** The names of its own variables, which it inherits. Default: those that begin with the first word of `name`. */

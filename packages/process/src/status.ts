@@ -42,7 +42,8 @@ export function signInRemedy({ name, signIn }: Program): string {
   return `${first}, or check its API key. If it needs a variable that it does not inherit, pass that in \`env\`, or set \`inheritEnv: true\`.`;
 }
 
-function warn({ name, testedVersion }: Program, version: string | undefined): string | undefined {
-  if (!testedVersion || version === testedVersion) return undefined;
-  return `${name} ${version ?? "of an unknown version"} is untested: Turnwise was tested with ${testedVersion}.`;
+function warn({ name, testedVersion, alsoTested = [] }: Program, version: string | undefined): string | undefined {
+  const tested = [testedVersion, ...alsoTested];
+  if (!testedVersion || tested.includes(version)) return undefined;
+  return `${name} ${version ?? "of an unknown version"} is untested: Turnwise was tested with ${tested.join(" and ")}.`;
 }

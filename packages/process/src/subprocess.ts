@@ -35,6 +35,7 @@ export async function startProcess(
     install: true,
     signIn: true,
     testedVersion: true,
+    alsoTested: true,
     majorVersions: true,
     variables: true,
     settingsFiles: true,

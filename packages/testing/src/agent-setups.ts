@@ -11,6 +11,7 @@ export type AgentName =
   | "pi"
   | "omp"
   | "opencode"
+  | "opencode-2"
   | "opencode-acp"
   | "gemini"
   | "copilot"
@@ -25,6 +26,7 @@ export const agentSetups: Record<AgentName, (url: string, home: string) => Setup
   pi,
   omp,
   opencode: (url) => opencode(url),
+  "opencode-2": (url) => opencode(url),
   "opencode-acp": opencodeOverAcp,
   gemini,
   ...overAcp,

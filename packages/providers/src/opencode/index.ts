@@ -5,6 +5,7 @@ import { confinedOptions } from "../agent/confined/index.ts";
 import {
   type AgentOptions,
   checkDirectory,
+  checkVersion,
   environmentOf,
   programStatus,
   secretsOf,
@@ -12,38 +13,47 @@ import {
 } from "../agent/index.ts";
 import { coverage } from "../agent/opencode/coverage.ts";
 import { eraseSession } from "../agent/opencode/erase.ts";
-import { confinedSetup, scratchEnvironment, storedSecrets } from "../agent/opencode/files.ts";
+import { scratchEnvironment, storedSecrets } from "../agent/opencode/files.ts";
 import { Guard } from "../agent/opencode/guard.ts";
 import { program } from "../agent/opencode/program.ts";
 import { trustsProject } from "../agent/opencode/project.ts";
 import { storedSessions } from "../agent/opencode/sessions.ts";
-import { AGENT_OPTIONS } from "../agent/options.ts";
+import { AGENT_OPTIONS, type Confinable, type Program } from "../agent/options.ts";
 import { Pool } from "../agent/pool.ts";
 import { agentPricing } from "../agent/prices.ts";
 import { onScratchCopy } from "../agent/scratch.ts";
-import { listModels } from "./catalog.ts";
+import type { Protocol } from "./protocol.ts";
 import { Server } from "./server.ts";
 import { Session } from "./session.ts";
+import { version1 } from "./v1/index.ts";
+import { version2 } from "./v2/index.ts";
+import { secretsInDatabase } from "./v2/sign-in.ts";
+
+const bothVersions: Program = { ...program, alsoTested: ["2.2.5"], majorVersions: [1, 2] };
 
 /** The key of the server for the folders that nobody has trusted. */
 const UNTRUSTED = "";
 
 /**
- * OpenCode, with the user's own logins and config. Models are named `opencode/<provider>/<model>`.
+ * OpenCode 1 or 2, with the user's own logins and config. Models are named `opencode/<provider>/<model>`.
  * Sessions share a password-protected server on 127.0.0.1, which ends after the last of them. A folder that the user
  * trusted when asked gets one of its own.
  */
 export function opencode(options: AgentOptions = {}): AgentProvider {
   checkOptionNames("opencode()", options, AGENT_OPTIONS);
   const env = environmentOf(options);
-  const servers = new Pool((signal, key) => Server.start(options, key !== UNTRUSTED, signal));
+  const poolOf = ({ wire }: Protocol): Pool<Server> =>
+    new Pool((signal, key) => Server.start(wire, options, key !== UNTRUSTED, signal));
+  const [first, second] = [poolOf(version1), poolOf(version2)];
+  const serversOf = (protocol: Protocol): Pool<Server> => (protocol === version1 ? first : second);
   const usualKey = options.trustProject ? "every folder" : UNTRUSTED;
   const listings = new Set<Pool<Server>>();
   const models = (): Promise<ModelInfo[]> =>
-    onScratchCopy(options, scratchEnvironment, (copy) => {
-      const pool = new Pool((signal) => Server.start(copy, false, signal));
+    onScratchCopy(options, scratchEnvironment, async (copy) => {
+      const protocol = await installedProtocol(copy);
+      const pool = new Pool((signal) => startApart(protocol, options, { copy, trusted: false, signal }));
       listings.add(pool);
-      return pool.use(listModels, { alone: true }).finally(() => listings.delete(pool));
+      return pool.use(protocol.listModels, { alone: true }).finally(() => listings.delete(pool));
     });
   return {
     kind: "agent",
@@ -64,29 +74,55 @@ export function opencode(options: AgentOptions = {}): AgentProvider {
     },
     coverage,
     ...agentPricing(options),
-    status: () => onScratchCopy(options, scratchEnvironment, (copy) => programStatus(program, copy)),
+    status: () => onScratchCopy(options, scratchEnvironment, (copy) => programStatus(bothVersions, copy)),
     models,
     // A turn is about to start, and will use the same server.
-    contextTokens: windowFrom(() => servers.use(listModels, { key: usualKey })),
-    secrets: () => [...secretsOf(options), ...storedSecrets(env)],
+    contextTokens: windowFrom(async () => {
+      const protocol = await installedProtocol(options);
+      return serversOf(protocol).use(protocol.listModels, { key: usualKey });
+    }),
+    secrets: () => [...secretsOf(options), ...storedSecrets(env), ...secretsInDatabase(env)],
     async open(opening, host) {
       await checkDirectory(opening.cwd);
       // So that OpenCode and the policy take `../x` for the same file.
       const cwd = await realpath(opening.cwd);
-      const trusted = await trustsProject(options, host, cwd);
+      const protocol = await installedProtocol(options, opening.signal);
+      const trusted = await trustsProject(options, host, cwd, { skipsAll: protocol.skipsProjects });
       const key = trusted && !options.trustProject ? cwd : usualKey;
-      const confined = await confinedOptions(program, options, opening.launcher, confinedSetup);
+      const copy = await confinedOptions(program, options, opening.launcher, protocol.confinedSetup);
       const start =
-        opening.launcher && ((signal: AbortSignal): Promise<Server> => Server.start(confined, trusted, signal));
-      const { value: server, release } = await servers.acquire({ key, start, signal: opening.signal });
-      const guard = new Guard(host, { cwd, env, trusted });
-      return Session.open(server, { ...opening, cwd }, { host, guard }, release).catch(async (error) => {
+        opening.launcher &&
+        ((signal: AbortSignal): Promise<Server> => startApart(protocol, options, { copy, trusted, signal }));
+      const { value: server, release } = await serversOf(protocol).acquire({ key, start, signal: opening.signal });
+      const guard = new Guard(host, { cwd, env, trusted, tools: protocol.tools });
+      return Session.open({ protocol, server, host, guard }, { ...opening, cwd }, release).catch(async (error) => {
         await release();
         throw error;
       });
     },
     erase: ({ sessionId }) => eraseSession(env, sessionId),
     sessions: storedSessions(env),
-    close: async () => void (await Promise.all([servers, ...listings].map((pool) => pool.close()))),
+    close: async () => void (await Promise.all([first, second, ...listings].map((pool) => pool.close()))),
   };
+}
+
+/** Asked for each session, since the installer of version 2 replaces version 1 under a running host. */
+async function installedProtocol(options: AgentOptions, signal?: AbortSignal): Promise<Protocol> {
+  return (await checkVersion(bothVersions, options, signal))?.startsWith("2.") ? version2 : version1;
+}
+
+/** Starts a server on a `copy` of the user's files. In a sandbox, it gets placeholders for their keys. */
+async function startApart(
+  { wire, signIn }: Protocol,
+  options: AgentOptions,
+  { copy, trusted, signal }: { copy: Confinable; trusted: boolean; signal: AbortSignal },
+): Promise<Server> {
+  const server = await Server.start(wire, copy, trusted, signal);
+  try {
+    await signIn?.(server, options, { masked: copy.launcher !== undefined });
+    return server;
+  } catch (error) {
+    await server.close();
+    throw error;
+  }
 }

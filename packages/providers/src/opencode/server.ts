@@ -3,7 +3,7 @@ import { text } from "node:stream/consumers";
 import { isTurnwiseError, type JsonObject, messageOf, TurnwiseError } from "@turnwise/transcript";
 import { type AgentOptions, agentError, environmentOf, type Subprocess, startProcess, within } from "../agent/index.ts";
 import type { Loopback } from "../agent/loopback/server.ts";
-import { eventually, type Gate, openGate, type Supervisor } from "../agent/opencode/gate.ts";
+import { eventually, type Gate, type GatePlugin, openGate, type Supervisor } from "../agent/opencode/gate.ts";
 import { program } from "../agent/opencode/program.ts";
 import { FrameReader } from "../http/frames.ts";
 import { objectOf, parseJson, textOf, toJson } from "../http/json.ts";
@@ -13,6 +13,18 @@ export interface Listener extends Supervisor {
   owns(sessionId: string): boolean;
   hear(type: string, properties: JsonObject): void;
   fail(error: unknown): void;
+}
+
+/** How one major version is started and reached. */
+export interface Wire {
+  /** Added to `serve`. */
+  args: string[];
+  /** What every route begins with. */
+  root: string;
+  eventsPath: string;
+  eventOf(frame: JsonObject): { type: unknown; sessionId: unknown; data: JsonObject };
+  /** Default: that of version 1. */
+  plugin?: GatePlugin;
 }
 
 interface RequestOptions {
@@ -26,6 +38,7 @@ const timeoutMs = 120_000;
 
 /** One `opencode serve`, which runs any number of sessions in any number of directories. */
 export class Server {
+  readonly #wire: Wire;
   readonly process: Subprocess;
   readonly gate: Gate;
   readonly listeners: Set<Listener>;
@@ -38,15 +51,15 @@ export class Server {
   #url = "";
 
   /** Only a `trusted` server loads the config of the directories that it works in. */
-  static async start(options: AgentOptions, trusted: boolean, signal: AbortSignal): Promise<Server> {
+  static async start(wire: Wire, options: AgentOptions, trusted: boolean, signal: AbortSignal): Promise<Server> {
     const listeners = new Set<Listener>();
     // A sub-agent's first request can overtake the event that says whose it is.
     const find = (sessionId: string): Promise<Listener | undefined> =>
       eventually(() => [...listeners].find((listener) => listener.owns(sessionId)));
-    const gate = await openGate(environmentOf(options), find, { trusted });
+    const gate = await openGate(environmentOf(options), find, { trusted, plugin: wire.plugin });
     let server: Server | undefined;
     try {
-      const args = ["serve", "--hostname", "127.0.0.1", "--port", "0"];
+      const args = ["serve", ...wire.args, "--hostname", "127.0.0.1", "--port", "0"];
       const process = await startProcess(program, options, {
         args,
         env: gate.env,
@@ -54,7 +67,7 @@ export class Server {
         needs: gate.needs,
         graceMs: 0,
       });
-      server = new Server(process, gate, listeners);
+      server = new Server(wire, process, gate, listeners);
       await server.#connect(signal);
       return server;
     } catch (error) {
@@ -63,7 +76,8 @@ export class Server {
     }
   }
 
-  private constructor(process: Subprocess, gate: Gate, listeners: Set<Listener>) {
+  private constructor(wire: Wire, process: Subprocess, gate: Gate, listeners: Set<Listener>) {
+    this.#wire = wire;
     this.process = process;
     this.gate = gate;
     this.listeners = listeners;
@@ -97,16 +111,15 @@ export class Server {
 
   async #connect(signal: AbortSignal): Promise<void> {
     const { replies } = this.process;
-    this.process.listen(
-      () => {},
-      (line) => {
-        const url = /listening on (http:\/\/127\.0\.0\.1:\d+)/.exec(line)?.[1];
-        if (url) replies.resolve("listening", url);
-      },
-    );
+    const hear = (text: string): void => {
+      const url = /(?:^|listening on )(http:\/\/127\.0\.0\.1:\d+)/.exec(text)?.[1];
+      if (url) replies.resolve("listening", url);
+    };
+    // Version 2 gives its address as JSON, and version 1 in a sentence.
+    this.process.listen(({ url }) => hear(textOf(url)), hear);
     this.#url = await this.process.reach(await replies.wait<string>("listening", { timeoutMs, signal }));
-    const events = await this.#send("GET", "/global/event", {});
-    const reader = new FrameReader({ frame: ({ payload }) => void this.#route(objectOf(payload)) });
+    const events = await this.#send("GET", this.#wire.eventsPath, {});
+    const reader = new FrameReader({ frame: (frame) => void this.#route(frame) });
     events.setEncoding("utf8").on("data", (chunk: string) => {
       try {
         reader.push(chunk);
@@ -119,12 +132,11 @@ export class Server {
     await replies.wait("server.connected", { signal });
   }
 
-  #route({ type, properties }: JsonObject): void {
+  #route(frame: JsonObject): void {
+    const { type, sessionId, data } = this.#wire.eventOf(frame);
     if (type === "server.connected") this.process.replies.resolve(type, undefined);
-    const { sessionID } = objectOf(properties);
-    if (typeof sessionID !== "string") return;
-    for (const listener of this.listeners)
-      if (listener.owns(sessionID)) listener.hear(textOf(type), objectOf(properties));
+    if (typeof sessionId !== "string") return;
+    for (const listener of this.listeners) if (listener.owns(sessionId)) listener.hear(textOf(type), data);
   }
 
   async #lose(): Promise<void> {
@@ -143,10 +155,14 @@ export class Server {
       ...(body && { "content-type": "application/json" }),
     };
     return new Promise<IncomingMessage>((resolve, reject) => {
-      const outgoing = request(this.#url + path, { method, headers, agent: this.#agent }, (response) => {
-        clearTimeout(timer);
-        resolve(response);
-      });
+      const outgoing = request(
+        this.#url + this.#wire.root + path,
+        { method, headers, agent: this.#agent },
+        (response) => {
+          clearTimeout(timer);
+          resolve(response);
+        },
+      );
       const expire = (): void => {
         const problem = `OpenCode did not answer within ${timeoutMs / 1000} s.`;
         const remedy = "Check that it starts in a terminal. With no network, set `npm_config_offline=true` in `env`.";

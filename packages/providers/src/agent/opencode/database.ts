@@ -28,6 +28,13 @@ export function changeDatabase(path: string, ...statements: Statement[]): Promis
   return run(path, false, statements);
 }
 
+/** The major versions whose sessions a database holds. Version 2 copies those of version 1, and leaves its tables. */
+export async function versionsIn(path: string): Promise<(1 | 2)[]> {
+  const [tables = []] = await readDatabase(path, ["SELECT name FROM sqlite_master WHERE type = 'table'"]);
+  const has = (table: string): boolean => tables.some(({ name }) => name === table);
+  return ([2, 1] as const).filter((version) => has(version === 2 ? "session_v2" : "session"));
+}
+
 /** In a thread of its own, since the file may be large and `node:sqlite` blocks. */
 async function run(path: string, readOnly: boolean, statements: Statement[]): Promise<JsonObject[][]> {
   const workerData = { path, readOnly, statements };

@@ -1,19 +1,41 @@
 /** `opencode session delete` would leave the text in free pages, in the write-ahead log and in files of output. */
 import { open, stat } from "node:fs/promises";
 import { basename, dirname, join } from "node:path";
-import { textOf } from "../../http/json.ts";
+import type { JsonObject } from "@turnwise/transcript";
+import { listOf, objectOf, parseJson, textOf } from "../../http/json.ts";
 import { compactDatabases, pathsIn, removeAll } from "../erase-files.ts";
 import type { Environment } from "../options.ts";
-import { changeDatabase, readDatabase } from "./database.ts";
+import { changeDatabase, readDatabase, type Statement, versionsIn } from "./database.ts";
 import { databaseFiles, dataFolder } from "./files.ts";
 
 /** Rebuilding a larger file could lock out a running OpenCode for longer than it waits. */
 const maxRebuildBytes = 512 * 2 ** 20;
 
-/** The session and its sub-agents' sessions. */
-const family = `WITH RECURSIVE family(id) AS (
-  SELECT ? UNION SELECT session.id FROM session JOIN family ON session.parent_id = family.id
+/** The session and its sub-agents' sessions, in one version's table. */
+const familyIn = (table: string): string => `WITH RECURSIVE family(id) AS (
+  SELECT ? UNION SELECT ${table}.id FROM ${table} JOIN family ON ${table}.parent_id = family.id
 ) SELECT id FROM family`;
+const [family, family2] = [familyIn("session"), familyIn("session_v2")];
+
+/** Each takes the session's id. */
+const deletions = {
+  1: [`DELETE FROM event_sequence WHERE aggregate_id IN (${family})`, `DELETE FROM session WHERE id IN (${family})`],
+  2: [
+    `DELETE FROM event_sequence WHERE aggregate_id IN (${family2})`,
+    `DELETE FROM job WHERE session_id IN (${family2})`,
+    // Another session may hold the same picture.
+    `DELETE FROM blob WHERE hash IN (SELECT hash FROM blob_ref GROUP BY hash HAVING min(session_id IN (${family2})))`,
+    `DELETE FROM session_v2 WHERE id IN (${family2})`,
+  ],
+};
+
+/** What a session's rows say of the rest of it. */
+interface Traces {
+  sessions: JsonObject[];
+  files: string[];
+  /** Files that may be its or another session's. */
+  doubtful?: string[];
+}
 
 /** Gives the places that may still hold some of the session's text. */
 export async function eraseSession(env: Environment, sessionId: string): Promise<string[]> {
@@ -21,25 +43,27 @@ export async function eraseSession(env: Environment, sessionId: string): Promise
   const left: string[] = [];
   const ids = new Set([sessionId]);
   for (const database of await databaseFiles(env)) {
-    const [sessions = [], outputs = []] = await readDatabase(
-      database,
-      [`SELECT id, slug, time_created, share_url FROM session WHERE id IN (${family})`, sessionId],
-      [`SELECT data ->> '$.state.metadata.outputPath' AS path FROM part WHERE session_id IN (${family})`, sessionId],
-    );
-    const files = [
-      ...outputs.map(({ path }) => textOf(path)).filter((path) => dirname(path) === join(data, "tool-output")),
-      ...sessions.flatMap(({ id, slug, time_created }) => [
-        join(data, "storage", "session_diff", basename(`${id}.json`)),
-        join(data, "plans", basename(`${time_created}-${slug}.md`)),
-      ]),
-    ];
-    // These go first, as only the rows say which they are.
-    left.push(...(await removeAll(files)));
-    for (const { id, share_url } of sessions) {
-      ids.add(textOf(id));
-      if (share_url) left.push(textOf(share_url));
+    const versions = await versionsIn(database);
+    for (const version of versions) {
+      const {
+        sessions,
+        files,
+        doubtful = [],
+      } = await (version === 2 ? secondTraces : firstTraces)(database, data, sessionId);
+      // These go first, as only the rows say which they are.
+      left.push(...(await removeAll(files)), ...doubtful);
+      for (const { id, share_url } of sessions) {
+        ids.add(textOf(id));
+        if (share_url) left.push(textOf(share_url));
+      }
     }
-    left.push(...(await deleteRows(database, sessionId)));
+    left.push(
+      ...(await deleteRows(
+        database,
+        versions.flatMap((version) => deletions[version]),
+        sessionId,
+      )),
+    );
   }
   for (const log of await pathsIn(join(data, "log"))) {
     if (!(await blankLines(log, [...ids]).catch(() => false))) left.push(log);
@@ -47,15 +71,58 @@ export async function eraseSession(env: Environment, sessionId: string): Promise
   return left;
 }
 
+async function firstTraces(database: string, data: string, sessionId: string): Promise<Traces> {
+  const [sessions = [], outputs = []] = await readDatabase(
+    database,
+    [`SELECT id, slug, time_created, share_url FROM session WHERE id IN (${family})`, sessionId],
+    [`SELECT data ->> '$.state.metadata.outputPath' AS path FROM part WHERE session_id IN (${family})`, sessionId],
+  );
+  const files = [
+    ...outputs.map(({ path }) => textOf(path)).filter((path) => dirname(path) === join(data, "tool-output")),
+    ...sessions.flatMap(({ id, slug, time_created }) => [
+      join(data, "storage", "session_diff", basename(`${id}.json`)),
+      join(data, "plans", basename(`${time_created}-${slug}.md`)),
+    ]),
+  ];
+  return { sessions, files };
+}
+
+/** Version 2 writes each command's output to a file, and names that in the session only if the output was long. */
+async function secondTraces(database: string, data: string, sessionId: string): Promise<Traces> {
+  const [sessions = [], ...rows] = await readDatabase(
+    database,
+    [`SELECT id, project_id, share_url FROM session_v2 WHERE id IN (${family2})`, sessionId],
+    [`SELECT data FROM session_message WHERE session_id IN (${family2})`, sessionId],
+    [`SELECT data FROM session_part WHERE session_id IN (${family2})`, sessionId],
+  );
+  const records = rows.flat().map((row) => textOf(row.data));
+  const named = new Set(records.flatMap((text) => text.match(/\b(sh|tool)_[0-9a-f]{12}\w+/g) ?? []));
+  const parts = records
+    .map((text) => objectOf(parseJson(text)))
+    .flatMap((record) => [record, ...listOf(record.content)]);
+  const spans = parts.map(objectOf).flatMap(({ name, time }) => (name === "shell" ? [objectOf(time)] : []));
+  const folders = new Set(sessions.map(({ project_id }) => join(data, "shell", basename(textOf(project_id)))));
+  const traces = { sessions, files: [] as string[], doubtful: [] as string[] };
+  for (const path of (await Promise.all([...folders, join(data, "tool-output")].map(pathsIn))).flat()) {
+    if (named.has(basename(path, ".out"))) traces.files.push(path);
+    else if (path.endsWith(".out")) {
+      const { mtimeMs = 0, size } = (await stat(path).catch(() => undefined)) ?? {};
+      const wasRunning = ({ created, completed = Infinity }: JsonObject): boolean =>
+        mtimeMs >= Number(created) && mtimeMs <= Number(completed) + 1;
+      if (size && spans.some(wasRunning)) traces.doubtful.push(path);
+    }
+  }
+  return traces;
+}
+
 /** Also for a session that is gone, since the user or an earlier try may have deleted only its rows. */
-async function deleteRows(database: string, sessionId: string): Promise<string[]> {
+async function deleteRows(database: string, statements: string[], sessionId: string): Promise<string[]> {
   await changeDatabase(
     database,
     ["PRAGMA foreign_keys = ON"],
     ["PRAGMA secure_delete = ON"],
     ["BEGIN IMMEDIATE"],
-    [`DELETE FROM event_sequence WHERE aggregate_id IN (${family})`, sessionId],
-    [`DELETE FROM session WHERE id IN (${family})`, sessionId],
+    ...statements.map((sql): Statement => [sql, sessionId]),
     ["COMMIT"],
   );
   // Earlier versions of its rows lie in free space, which only a rebuild clears.

@@ -15,7 +15,7 @@ import { isObject, listOf, objectOf, textOf } from "../../http/json.ts";
 import { bypassProxy, listenOnLoopback } from "../loopback/server.ts";
 import type { Environment } from "../options.ts";
 import { type Decision, type GateCall, type Guard, outsideTurn } from "./guard.ts";
-import { plugin } from "./plugin.ts";
+import { plugin as firstSource } from "./plugin.ts";
 import { harmlessTools } from "./tools.ts";
 
 /** The running prompt that a session belongs to. */
@@ -26,7 +26,30 @@ export interface Supervisor {
   decide(call: GateCall, hungUp: AbortSignal): Promise<Decision>;
   /** The host has screened the results of these itself. */
   isHostTool(name: string): boolean;
+  /** Answers version 2's plugin before a model call. */
+  prepare?(sessionId: string, request: JsonObject): Promise<object>;
 }
+
+/** The plugin for one major version, and how that loads it. */
+export interface GatePlugin {
+  file: string;
+  source: string;
+  /** What to lay over the user's inline config, for a plugin that is in `folder`. */
+  configure(config: JsonObject, folder: string): JsonObject;
+  /** Variables that would undo the gate's own. */
+  unset?: readonly string[];
+}
+
+const firstPlugin: GatePlugin = {
+  file: "gate.mjs",
+  source: firstSource,
+  configure: (config, folder) => ({
+    // Last in the list, it sees a call as the user's own plugins have left it.
+    plugin: [...listOf(config.plugin), pathToFileURL(join(folder, "gate.mjs")).href],
+    // Snapshots copy the project's files to a store that all sessions share.
+    snapshot: false,
+  }),
+};
 
 export type FindSupervisor = (sessionId: string) => Promise<Supervisor | undefined>;
 
@@ -48,7 +71,11 @@ export interface Gate {
 export async function openGate(
   userEnv: Environment,
   find: FindSupervisor,
-  { trusted, shellEnv: forCommands }: { trusted: boolean; shellEnv?: Environment },
+  {
+    trusted,
+    shellEnv: forCommands,
+    plugin = firstPlugin,
+  }: { trusted: boolean; shellEnv?: Environment; plugin?: GatePlugin | undefined },
 ): Promise<Gate> {
   const userConfig = await parseConfig(userEnv, "OPENCODE_CONFIG_CONTENT");
   const userRules = await parseConfig(userEnv, "OPENCODE_PERMISSION");
@@ -80,7 +107,7 @@ export async function openGate(
     };
     const settings = { url: loopback.url, authorization: loopback.authorization, ownApi: authorization, shellEnv };
     await writeFile(join(folder, "settings.json"), JSON.stringify(settings), { mode: 0o600 });
-    await writeFile(join(folder, "gate.mjs"), plugin, { mode: 0o600 });
+    await writeFile(join(folder, plugin.file), plugin.source, { mode: 0o600 });
   } catch (error) {
     await close();
     throw error;
@@ -88,10 +115,7 @@ export async function openGate(
 
   const config = {
     ...userConfig,
-    // Last in the list, it sees a call as the user's own plugins have left it.
-    plugin: [...listOf(userConfig.plugin), pathToFileURL(join(folder, "gate.mjs")).href],
-    // Snapshots copy the project's files to a store that all sessions share.
-    snapshot: false,
+    ...plugin.configure(userConfig, folder),
     // These run the project's own programs and config files.
     ...(!trusted && { lsp: false, formatter: false }),
   };
@@ -99,6 +123,7 @@ export async function openGate(
     env: {
       ...bypassProxy(userEnv),
       ...switches,
+      ...Object.fromEntries((plugin.unset ?? []).map((name) => [name, undefined])),
       OPENCODE_SERVER_USERNAME: "opencode",
       OPENCODE_SERVER_PASSWORD: password,
       OPENCODE_CONFIG_CONTENT: JSON.stringify(config),
@@ -124,6 +149,7 @@ async function answer(message: JsonObject, find: FindSupervisor, hungUp: AbortSi
   const supervisor = await find(sessionId);
   if (!supervisor) return { refusal: outsideTurn.reason };
   const { guard, signal } = supervisor;
+  if (hook === "request" && supervisor.prepare) return supervisor.prepare(sessionId, message);
   if (hook === "system") return { system: await guard.instruct(textOf(message.system), signal) };
   if (hook === "result") {
     if (supervisor.isHostTool(tool)) return {};

@@ -2,8 +2,8 @@
 import { existsSync } from "node:fs";
 import { readFile } from "node:fs/promises";
 import { dirname, isAbsolute, join, resolve } from "node:path";
-import type { JsonObject } from "@turnwise/transcript";
-import type { AgentHost } from "@turnwise/transcript/provider";
+import type { Activity, JsonObject } from "@turnwise/transcript";
+import type { AgentHost, AuthorizeRequest } from "@turnwise/transcript/provider";
 import { listOf, objectOf, textOf } from "../../http/json.ts";
 import { foldersFrom, InstructionReads } from "../instruction-files.ts";
 import { type Environment, homeOf } from "../options.ts";
@@ -33,19 +33,42 @@ interface Result {
   files: readonly unknown[];
 }
 
+type Intent = AuthorizeRequest["intent"];
+
+/** What one major version's own tools do. `contentOf` gives a file's present text, if it can. */
+export interface OwnTools {
+  kindOf(tool: string): Activity["kind"];
+  intentOf(tool: string, input: unknown, cwd: string, contentOf: (path: string) => string, home: string): Intent;
+}
+
 export class Guard {
+  readonly #tools: OwnTools;
   readonly #host: AgentHost;
   readonly #cwd: string;
   readonly #env: Environment;
   readonly #trusted: boolean;
   #instructions: InstructionReads;
 
-  constructor(host: AgentHost, { cwd, env, trusted }: { cwd: string; env: Environment; trusted: boolean }) {
+  constructor(
+    host: AgentHost,
+    {
+      cwd,
+      env,
+      trusted,
+      tools = { kindOf, intentOf },
+    }: { cwd: string; env: Environment; trusted: boolean; tools?: OwnTools },
+  ) {
+    this.#tools = tools;
     this.#host = host;
     this.#cwd = cwd;
     this.#env = env;
     this.#trusted = trusted;
     this.#instructions = new InstructionReads(host);
+  }
+
+  /** What a call would touch. It throws if the input makes no sense. */
+  describe(tool: string, input: unknown): Intent {
+    return this.#tools.intentOf(tool, input, this.#cwd, replacedText, homeOf(this.#env));
   }
 
   /** Puts one of OpenCode's own calls to the host. It throws if the call's input makes no sense. */
@@ -55,8 +78,8 @@ export class Guard {
   ): Promise<Decision> {
     // An agent's own rules in OpenCode's config can offer it again.
     if (tool === "webfetch") return { decision: "deny", reason: "This tool is switched off. Use web_fetch." };
-    const describe = (value: unknown): ReturnType<typeof intentOf> => intentOf(tool, value, this.#cwd, replacedText);
-    const call = { ...request, kind: kindOf(tool), name: tool, input, intent: describe(input), describe };
+    const describe = (value: unknown): Intent => this.describe(tool, value);
+    const call = { ...request, kind: this.#tools.kindOf(tool), name: tool, input, intent: describe(input), describe };
     const verdict = await this.#host.authorize(call);
     if (tool !== "task" || verdict.decision === "deny") return verdict;
     const task = objectOf(verdict.input ?? input);
@@ -71,16 +94,21 @@ export class Guard {
   ): Promise<Result> {
     let shown = text;
     if (tool === "grep" && input) {
-      shown = await withReadableMatches(this.#host, text, resolve(this.#cwd, textOf(objectOf(input).path)));
+      const path = textOf(objectOf(input).path);
+      shown = await withReadableMatches(
+        this.#host,
+        text,
+        this.describe(tool, { path, pattern: "." }).actions[0]?.target ?? this.#cwd,
+      );
     }
     // A read brings along the instruction files of the folders on the way, after the file's own lines.
     const loaded = tool === "read" ? listOf(metadata.loaded).map(textOf) : [];
     for (const path of loaded) {
-      if (!(await this.#mayLoad(path, over))) shown = shown.split("\n\n<system-reminder>\n", 1).join("");
+      if (!(await this.mayLoad(path, over))) shown = shown.split("\n\n<system-reminder>\n", 1).join("");
     }
     // A built-in skill has no folder.
     const skill = tool === "skill" ? join(textOf(metadata.dir), "SKILL.md") : "";
-    if (isAbsolute(skill) && !(await this.#mayLoad(skill, over))) {
+    if (isAbsolute(skill) && !(await this.mayLoad(skill, over))) {
       shown = "Reading this skill was not allowed.";
     }
     const screened = await this.#host.screen({ text: shown, attachments: files.flatMap(mediaOf) });
@@ -95,13 +123,9 @@ export class Guard {
    */
   async instruct(system: string, over: AbortSignal): Promise<string> {
     // Requests for a title or a summary have no such line, and get no instructions.
-    const isMissing = !this.#trusted && system.includes("Working directory:");
-    let prompt = system;
-    for (const path of isMissing ? instructionFiles(this.#cwd, this.#env) : []) {
-      if (await this.#mayLoad(path, over)) prompt += await sectionOf(path);
-    }
+    let prompt = system.includes("Working directory:") ? system + (await this.skippedInstructions(over)) : system;
     for (const path of possibleInstructionFiles(this.#cwd)) {
-      if (!system.includes(headingOf(path)) || (await this.#mayLoad(path, over))) continue;
+      if (!system.includes(headingOf(path)) || (await this.mayLoad(path, over))) continue;
       const section = await sectionOf(path);
       if (!section || !prompt.includes(section)) throw new Error(`${path} changed while it was judged.`);
       prompt = prompt.replace(section, "");
@@ -109,7 +133,16 @@ export class Guard {
     return prompt;
   }
 
-  async #mayLoad(path: string, over: AbortSignal): Promise<boolean> {
+  /** Those of an untrusted folder's instruction files that may be read, as OpenCode would have put them. */
+  async skippedInstructions(over: AbortSignal): Promise<string> {
+    let text = "";
+    for (const path of this.#trusted ? [] : instructionFiles(this.#cwd, this.#env)) {
+      if (await this.mayLoad(path, over)) text += await sectionOf(path);
+    }
+    return text;
+  }
+
+  async mayLoad(path: string, over: AbortSignal): Promise<boolean> {
     const allowed = await this.#instructions.mayLoad(path, dirname(path));
     // A question that a cancel withdrew is no refusal.
     if (over.aborted) this.#instructions = new InstructionReads(this.#host);
@@ -132,7 +165,7 @@ function headingOf(path: string): string {
 }
 
 /** An instruction file as OpenCode puts it in the system prompt. */
-async function sectionOf(path: string): Promise<string> {
+export async function sectionOf(path: string): Promise<string> {
   const text = new TextDecoder().decode(await readFile(path).catch(() => undefined));
   return text && headingOf(path) + text;
 }

@@ -1,8 +1,5 @@
-/**
- * The source of the plugin that runs inside OpenCode. It decides nothing.
- * A hook that throws, as when the host cannot be reached, stops its tool call or model call.
- */
-export const plugin: string = String.raw`
+/** How the plugin of each major version begins: it defines `settings`, and `ask` for putting a hook to the host. */
+export const pluginPreamble: string = `
 import { readFileSync } from "node:fs";
 
 // Not in this file, of which Bun keeps a copy in the home folder.
@@ -15,7 +12,13 @@ const ask = async (message) => {
   if (reply.refusal !== undefined) throw new Error(reply.refusal);
   return reply;
 };
+`;
 
+/**
+ * The source of the plugin that runs inside OpenCode 1. It decides nothing.
+ * A hook that throws, as when the host cannot be reached, stops its tool call or model call.
+ */
+export const plugin: string = String.raw`${pluginPreamble}
 const fileOf = (mime, data) => ({ mime, url: "data:" + mime + ";base64," + data });
 
 // An MCP server's result reaches the hook as blocks, before OpenCode makes text and files of it.

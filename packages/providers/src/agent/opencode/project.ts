@@ -15,8 +15,16 @@ const configNames = ["opencode.json", "opencode.jsonc"];
 /** What a second loader in OpenCode acts on, whatever `OPENCODE_DISABLE_PROJECT_CONFIG` says. */
 const unskippableKeys = ["plugin", "plugins", "reference", "references"];
 
-/** Whether OpenCode may load this folder's code and config. It keeps no record of trust itself. */
-export async function trustsProject(options: AgentOptions, host: AgentHost, cwd: string): Promise<boolean> {
+/**
+ * Whether OpenCode may load this folder's code and config. It keeps no record of trust itself.
+ * `skipsAll` is for version 2, whose switch leaves out plugins too.
+ */
+export async function trustsProject(
+  options: AgentOptions,
+  host: AgentHost,
+  cwd: string,
+  { skipsAll = false } = {},
+): Promise<boolean> {
   const home = await realpath(homeOf(environmentOf(options))).catch(() => "");
   const skippable: string[] = [];
   const unskippable: string[] = [];
@@ -27,11 +35,11 @@ export async function trustsProject(options: AgentOptions, host: AgentHost, cwd:
     // In the home folder, that is the user's own config.
     if (folder !== home && existsSync(own)) {
       skippable.push(own);
-      unskippable.push(...(await pluginsIn(own)));
+      if (!skipsAll) unskippable.push(...(await pluginsIn(own)));
       configs.push(...configNames.map((name) => join(own, name)));
     }
     for (const file of configs.filter((path) => existsSync(path))) {
-      ((await loadsCode(file)) ? unskippable : skippable).push(file);
+      (!skipsAll && (await loadsCode(file)) ? unskippable : skippable).push(file);
     }
   }
   return isProjectTrusted(program, options, host, { cwd, skippable, unskippable, startsElsewhere: true });

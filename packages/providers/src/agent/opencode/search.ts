@@ -21,7 +21,7 @@ export async function withReadableMatches(
     else continue;
     matches += lines.length;
   }
-  const advice = /^\(Results truncated\..*$/m.exec(output)?.[0] ?? [];
+  const advice = /^\(Results (are )?truncated\b.*$/m.exec(output)?.[0] ?? [];
   return [matches === 0 ? "No files found" : `Found ${matches} matches\n${shown.join("\n\n")}`, advice]
     .flat()
     .join("\n\n");

@@ -1,9 +1,10 @@
 import { randomBytes } from "node:crypto";
 import type { JsonObject } from "@turnwise/transcript";
 import type { Message } from "@turnwise/transcript/provider";
-import { objectOf, textOf } from "../http/json.ts";
-import { idAt, nativeMessages, type Seed } from "./history.ts";
-import type { Server } from "./server.ts";
+import { objectOf, textOf } from "../../http/json.ts";
+import type { Server } from "../server.ts";
+import { idAt, titleOf } from "../shapes.ts";
+import { nativeMessages, type Seed } from "./history.ts";
 
 /** Starts a session that holds `history`, and gives its id. */
 export async function createSession(server: Server, cwd: string, history: readonly Message[]): Promise<string> {
@@ -31,10 +32,4 @@ export async function createSession(server: Server, cwd: string, history: readon
   // `opencode import` does the same, but starts a second process to do it.
   await server.request("POST", "/sync/replay", { cwd, body: { directory: cwd, events } });
   return sessionID;
-}
-
-function titleOf(history: readonly Message[]): string {
-  const parts = history.find((message) => message.role === "user")?.parts ?? [];
-  const words = parts.find((part) => part.type === "text")?.text ?? "";
-  return words.slice(0, 60).toWellFormed().replace(/\s+/g, " ").trim() || "Turnwise conversation";
 }

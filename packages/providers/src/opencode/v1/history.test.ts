@@ -1,6 +1,6 @@
 import type { Message } from "@turnwise/transcript/provider";
 import { expect, test } from "vitest";
-import { neutralMessages } from "../agent/opencode/history.ts";
+import { neutralMessages } from "../../agent/opencode/history.ts";
 import { nativeMessages } from "./history.ts";
 
 const seed = {

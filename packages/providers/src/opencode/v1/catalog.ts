@@ -1,7 +1,7 @@
 import type { JsonObject } from "@turnwise/transcript";
 import type { ModelInfo } from "@turnwise/transcript/provider";
-import { defined, listOf, numberOf, objectOf, textOf } from "../http/json.ts";
-import type { Server } from "./server.ts";
+import { defined, listOf, numberOf, objectOf, textOf } from "../../http/json.ts";
+import type { Server } from "../server.ts";
 
 /** Both replies hold API keys, so only the fields named here leave this function. */
 export async function listModels(server: Server, cwd?: string): Promise<ModelInfo[]> {
@@ -27,7 +27,6 @@ export async function listModels(server: Server, cwd?: string): Promise<ModelInf
     );
 }
 
-/** What OpenCode calls primary agents. */
 export async function listModes(server: Server, cwd: string): Promise<string[]> {
   const agents = listOf(await server.request("GET", "/agent", { cwd })).map(objectOf);
   return agents.filter(({ mode, hidden }) => mode !== "subagent" && !hidden).map(({ name }) => textOf(name));

@@ -1,21 +1,19 @@
 /** What OpenCode's events mean for one prompt. No I/O, clock or randomness. */
-import type { Activity, FinishReason, JsonObject, Usage } from "@turnwise/transcript";
+import type { Activity, FinishReason, JsonObject } from "@turnwise/transcript";
 import type { AgentEvent } from "@turnwise/transcript/provider";
-import { nest } from "../agent/agent-events.ts";
-import type { Failure } from "../agent/index.ts";
-import { abortedCommand } from "../agent/opencode/guard.ts";
-import { mediaOf } from "../agent/opencode/history.ts";
-import { kindOf, planOf, reportedDiffs } from "../agent/opencode/tools.ts";
-import { defined, listOf, numberOf, objectOf, textOf } from "../http/json.ts";
+import { nest } from "../../agent/agent-events.ts";
+import type { Failure } from "../../agent/index.ts";
+import { abortedCommand } from "../../agent/opencode/guard.ts";
+import { mediaOf } from "../../agent/opencode/history.ts";
+import { kindOf, planOf, reportedDiffs } from "../../agent/opencode/tools.ts";
+import { defined, listOf, numberOf, objectOf, textOf } from "../../http/json.ts";
+import { hostToolName, usageOf } from "../shapes.ts";
 
 interface Call {
   /** The part's id. Models reuse call ids. */
   id: string;
   streamed: string;
 }
-
-/** Host tools are named with this, six characters that tell sessions apart, and an underscore. */
-export const hostToolName = /^turnwise[0-9a-f]{6}_/;
 
 export class Translator {
   /** Whether OpenCode has begun on the prompt. An idle before that is left over from the last one. */
@@ -190,23 +188,6 @@ function outcomeOf(name: string, state: JsonObject, metadata: JsonObject): Parti
     diffs: diffs.length > 0 ? diffs : undefined,
     attachments: attachments.length > 0 ? attachments : undefined,
   });
-}
-
-/** OpenCode's `input` leaves out the cache and its `output` the reasoning, and it writes 0 for what it does not know. */
-function usageOf({ tokens, cost }: JsonObject): Usage | undefined {
-  const { input, output, reasoning, cache } = objectOf(tokens);
-  const figure = (...parts: unknown[]): number | undefined =>
-    parts.reduce<number>((sum, part) => sum + (numberOf(part) ?? 0), 0) || undefined;
-  const { read, write } = objectOf(cache);
-  const usage = defined({
-    inputTokens: figure(input, read, write),
-    outputTokens: figure(output, reasoning),
-    cacheReadTokens: figure(read),
-    cacheWriteTokens: figure(write),
-    reasoningTokens: figure(reasoning),
-    costUsd: figure(cost),
-  });
-  return Object.keys(usage).length > 0 ? usage : undefined;
 }
 
 function failureOf({ name, data }: JsonObject): Failure | undefined {

@@ -1,8 +1,9 @@
 /** Neutral history as OpenCode's messages. No I/O, clock or randomness. */
 import type { JsonObject, Part } from "@turnwise/transcript";
 import type { Message, ToolCall } from "@turnwise/transcript/provider";
-import { fileOf, type ToolMessage } from "../agent/opencode/history.ts";
-import { isObject } from "../http/json.ts";
+import { fileOf, type ToolMessage } from "../../agent/opencode/history.ts";
+import { isObject } from "../../http/json.ts";
+import { idAt, inlined } from "../shapes.ts";
 
 export interface NativeMessage {
   info: JsonObject;
@@ -22,14 +23,6 @@ export interface Seed {
 
 export function partsOf(parts: readonly Part[]): JsonObject[] {
   return parts.map((part) => (part.type === "text" ? { type: "text", text: part.text } : fileOf(part)));
-}
-
-/** OpenCode's form of id, which sorts by time: 48 bits of milliseconds and a counter, then 14 more characters. */
-export function idAt(prefix: string, time: number, counter: number, salt: string): string {
-  const order = BigInt(time) * 4096n + BigInt(counter);
-  return `${prefix}_${BigInt.asUintN(48, prefix === "ses" ? ~order : order)
-    .toString(16)
-    .padStart(12, "0")}${salt}`;
 }
 
 /** Reasoning is left out, since OpenCode would glue it to the answer. */
@@ -79,12 +72,6 @@ export function nativeMessages(history: readonly Message[], seed: Seed): NativeM
     add(index, info, [...(message.text.trim() ? [{ type: "text", text: message.text }] : []), ...calls]);
   });
   return messages;
-}
-
-/** OpenCode inlines a text file when it is prompted, and skips it when it is already in the history. */
-function inlined(part: Part): Part {
-  if (part.type !== "file" || fileOf(part).mime !== "text/plain") return part;
-  return { type: "text", text: `File ${part.name ?? ""}:\n${Buffer.from(part.data ?? "", "base64").toString()}` };
 }
 
 function toolPart(call: ToolCall, { text, isError, attachments }: ToolMessage): JsonObject {

@@ -1,13 +1,14 @@
 import { expect, test, vi } from "vitest";
-import { Run, type RunContext } from "./run.ts";
+import type { RunContext } from "../run.ts";
+import { PromptRun } from "./run.ts";
 
 /** A prompt that OpenCode has begun on. Races like these cannot be staged on the real server. */
 function begun(reply: (path: string) => unknown = () => ({})) {
   const request = vi.fn(async (_method: string, path: string, _options: object) => reply(path));
   const server = { request, listeners: new Set(), process: { redact: String } };
-  const run = new Run(
+  const run = new PromptRun(
     { server, host: { emit() {} }, sessionId: "s", cwd: "/", toolPrefix: "t_" } as unknown as RunContext,
-    {},
+    { isFirst: false },
   );
   const status = (type: string) => run.hear("session.status", { sessionID: "s", status: { type } });
   const answer = (parentID: string) => {
