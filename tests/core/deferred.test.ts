@@ -145,7 +145,7 @@ test("a fork cannot run its original's call", async () => {
   const fork = await chat.fork();
   await fork.send("Hello").result;
   expect((await fork.state()).requests).toEqual([]);
-  expect(history(model).join()).toContain("will not run");
+  expect(history(model).join()).toContain("may have run or may yet");
   expect((await app.requests.list()).map(({ conversationId }) => conversationId)).toEqual(["c"]);
 });
 

@@ -1,5 +1,9 @@
 import type { Resolution } from "@turnwise/tools/gate";
-import type { ApprovalRequest, EventBody } from "@turnwise/transcript";
+import type { ApprovalRequest, TurnwiseEvent } from "@turnwise/transcript";
+
+const CANCELLED = "It was cancelled, and will not run.";
+const LEFT_WITH_ORIGINAL =
+  "It is decided in the conversation that this one was copied from, where it may have run or may yet. Check before you call it again.";
 
 export interface Decision {
   request: ApprovalRequest;
@@ -11,11 +15,11 @@ export class Deferrals {
   /** Both are by request id. */
   readonly open = new Map<string, ApprovalRequest>();
   readonly #decided = new Map<string, Decision>();
-  /** Calls that will never run, of which no provider has been told. */
-  readonly dropped: ApprovalRequest[] = [];
+  /** Calls that will never run in this conversation, with what the next provider is to be told of each. */
+  readonly dropped: { tool: string; input: unknown; output: string }[] = [];
 
   /** Returns whether the event was about a deferred approval. */
-  apply(event: EventBody): boolean {
+  apply(event: TurnwiseEvent): boolean {
     if (event.type === "request.opened" && event.request.kind === "approval" && event.request.deferred) {
       this.open.set(event.request.id, event.request);
       return true;
@@ -24,9 +28,13 @@ export class Deferrals {
     const request = this.open.get(event.requestId);
     if (!request) return false;
     this.open.delete(request.id);
-    if (event.by === "withdrawn") this.dropped.push(request);
+    if (event.by === "withdrawn") this.drop(request, event);
     else this.#decided.set(request.id, { request, resolution: { answer: event.answer, by: event.by } });
     return true;
+  }
+
+  drop({ tool, input }: ApprovalRequest, cause: TurnwiseEvent): void {
+    this.dropped.push({ tool, input, output: cause.copied ? LEFT_WITH_ORIGINAL : CANCELLED });
   }
 
   /** Hands a decision to the turn that carries it out. */

@@ -22,8 +22,6 @@ import { FolderState } from "./folder.ts";
 import { Grants } from "./grants.ts";
 import { History } from "./history.ts";
 
-const DROPPED = "It was cancelled, and will not run.";
-
 const ASKED_AGAIN: Part = {
   type: "text",
   text: "An earlier request had to wait for a usage limit to reset. Go on with it now, and do not repeat what is already done.",
@@ -112,7 +110,7 @@ export class Ledger {
     if (isAtWork && (isTurnEnd(event) || event.type === "turn.waiting")) this.history.endRun(event.seq);
 
     if (isTurnEnd(event)) {
-      if (!turn.started && turn.decided) this.deferrals.dropped.push(turn.decided);
+      if (!turn.started && turn.decided) this.deferrals.drop(turn.decided, event);
       this.open.delete(turn.id);
       this.endedAt = event.at;
       this.#summaryChanged = true;
@@ -168,11 +166,8 @@ export class Ledger {
     this.#latestId = turn.id;
     this.#summaryChanged = true;
     this.using = event.using ?? this.using;
-    for (const { tool, input } of this.deferrals.dropped.splice(0))
-      this.history.addOutcome(
-        { id: "", kind: "tool", name: tool, input, status: "denied", output: DROPPED },
-        event.seq,
-      );
+    for (const { tool, input, output } of this.deferrals.dropped.splice(0))
+      this.history.addOutcome({ id: "", kind: "tool", name: tool, input, status: "denied", output }, event.seq);
     this.history.decidedCall = decided?.activityId;
     if (origin === "continue") this.history.addInput(CONTINUE, event.seq);
     else if (input.length > 0) this.history.addInput(input, event.seq);
