@@ -4,8 +4,10 @@ import { Chat } from "@ai-sdk/react";
 import { createClient, TurnwiseProvider, useClientTool } from "@turnwise/react";
 import { runClientTool } from "@turnwise/react/client";
 import { Transcript } from "@turnwise/react/components";
+import { fakeAgent } from "@turnwise/testing";
 import { defineTool } from "@turnwise/tools";
 import { DefaultChatTransport, lastAssistantMessageIsCompleteWithToolCalls } from "ai";
+import OpenAI from "openai";
 import { renderToString } from "react-dom/server";
 import { expect, onTestFinished, test, vi } from "vitest";
 import { z } from "zod";
@@ -133,4 +135,65 @@ test("an AG-UI client answers a client tool with a tool message, and gets data a
   expect(remote.messages.at(-1).content).toContain('Got {"city":"Oslo"}');
   expect(remote.messages.filter(({ toolCallId }) => toolCallId === call.id)).toHaveLength(1);
   expect(custom).toEqual([["chart", [1, 2]]]);
+});
+
+test.each(["chat", "responses"])(
+  "an OpenAI client on %s goes on past data, a page's tool and a decision",
+  async (api) => {
+    const { url, app, asked, ended } = await open();
+    const openai = new OpenAI({ baseURL: `${url}/v1`, apiKey: token, dangerouslyAllowBrowser: true });
+    const messages = [];
+    async function say(content) {
+      messages.push({ role: "user", content });
+      const text =
+        api === "chat"
+          ? (await openai.chat.completions.create({ model: "fake", messages })).choices[0].message.content
+          : (await openai.responses.create({ model: "fake", input: messages })).output_text;
+      messages.push({ role: "assistant", content: text });
+      return text;
+    }
+    const located = say("locate chart");
+    const { id, conversationId } = await asked();
+    await app.requests.answer(id, { output: { city: "Oslo" } });
+    expect(await located).toContain("Oslo");
+    expect(await say("pay")).toContain("awaits approval");
+    await say("Thanks");
+    await app.requests.answer((await asked()).id, { decision: "allow" });
+    await ended(conversationId, 4);
+    await say("Well?");
+    expect((await ended(conversationId, 5)).input).toMatchObject([{ text: "Well?" }]);
+    expect((await app.conversations.list()).items).toHaveLength(1);
+  },
+);
+
+test.each([
+  ["the token's holder", false, [{ usedPercent: 40, reportedAt: 1 }]],
+  ["no owner", true, undefined],
+])("a subscription's limits are shown to %s", async (_, owners, shown) => {
+  const status = async () => ({ available: true, limits: [{ usedPercent: 40, reportedAt: 1 }] });
+  const { call } = await open({ owners, app: { providers: [{ ...fakeAgent([]), status }] } });
+  const { agents } = await (await call("/api/acp/agents")).json();
+  expect([agents.at(-1).available, agents.at(-1).limits]).toEqual([true, shown]);
+});
+
+test("a customer whom mayAnswer refuses cannot approve their call through a door", async () => {
+  const { call, app, ended, asked } = await open({ owners: true, mayAnswer: () => false });
+  const user = { id: "1", role: "user", parts: [{ type: "text", text: "pay" }] };
+  await (await call("/api/ai-sdk/chat", { body: { id: "c", messages: [user] } })).text();
+  const request = await asked();
+  const { seq } = (await app.conversation({ id: "c" }).events()).find(({ type }) => type === "request.opened");
+  const id = `${request.id}@${seq}`;
+  const part = { type: "dynamic-tool", toolName: "pay", toolCallId: request.activityId, input: {} };
+  const parts = [{ ...part, state: "approval-responded", approval: { id, approved: true } }];
+  const resume = [{ interruptId: id, status: "resolved", payload: { approved: true } }];
+  for (const [path, body] of [
+    ["/api/ai-sdk/chat", { id: "c", messages: [user, { id: "2", role: "assistant", parts }] }],
+    ["/api/ag-ui", { threadId: "c", runId: "r", messages: [], resume }],
+    ["/api/chat/permission", { requestId: request.id, decision: "allow" }],
+  ]) {
+    const response = await call(path, { body });
+    expect([response.status, await response.text()]).toEqual([200, expect.not.stringContaining("Paid")]);
+  }
+  await ended("c");
+  expect(await app.requests.list()).toEqual([request]);
 });

@@ -61,7 +61,8 @@ export async function placeAfter(access: Access, conversationId: string, turnId:
   const { turns } = await (await access.open(conversationId, "view")).chat.state();
   const index = turns.findIndex(({ id }) => id === turnId);
   if (index === -1) return undefined;
-  const next = turns[index + 1];
+  // A client never sees a turn that nobody sent, such as a decision's, so its absence from the list is no edit.
+  const next = turns.slice(index + 1).find(({ origin }) => origin === undefined || origin === "continue");
   return { conversationId, branch: next && { before: next.id } };
 }
 
