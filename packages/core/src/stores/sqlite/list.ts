@@ -77,7 +77,8 @@ function plan(query: ListQuery): { index: string; indexed: Condition[]; others: 
   if (!query.hidden) others.push(["hidden IS NOT 1"]);
   if (query.pending)
     others.push([`EXISTS (SELECT 1 FROM commands WHERE conversation = key AND body NOT LIKE '{"type":"context"%')`]);
-  if (search) others.push([HAS_WORDS, JSON.stringify(wordsIn(search))]);
+  // The longest word is probably the rarest, so it rules out the most.
+  if (search) others.push([HAS_WORDS, JSON.stringify(wordsIn(search).sort((a, b) => b.length - a.length))]);
 
   const [best, ...rest] = candidates;
   others.push(...rest.map(([, condition]) => condition));
