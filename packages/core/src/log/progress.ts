@@ -29,8 +29,7 @@ export function progressAtStart(start: Pick<Progress, "using"> & Partial<Progres
 export function progressAfter(progress: Progress, event: EventBody): Progress {
   switch (event.type) {
     case "input.added": {
-      if (event.origin === "restart")
-        return { ...progress, finished: undefined, asked: progress.asked === "repair" ? "repair" : "continue" };
+      if (event.origin === "restart") return goingOn(progress);
       const isRepair = event.origin === "repair";
       const failedChecks = progress.failedChecks + Number(event.origin === "check");
       const asked = isRepair ? "repair" : "message";
@@ -41,7 +40,7 @@ export function progressAfter(progress: Progress, event: EventBody): Progress {
       if (!event.reason) return { ...progress, agentSteps: progress.agentSteps + 1 };
       return { ...progress, steps: progress.steps + 1, finished: event.reason === "calls" ? undefined : event.reason };
     case "turn.resumed":
-      return { ...progress, using: event.using, failed: [], finished: undefined };
+      return { ...goingOn(progress), using: event.using, failed: [] };
     case "session.bound":
       // The models that spoke for this agent have finished, but one that takes over from it has not.
       return { ...progress, finished: undefined };
@@ -52,4 +51,9 @@ export function progressAfter(progress: Progress, event: EventBody): Progress {
     default:
       return progress;
   }
+}
+
+/** After a restart or a wait, the request is the same, so a team does not run its finished tasks again. */
+function goingOn(progress: Progress): Progress {
+  return { ...progress, finished: undefined, asked: progress.asked === "repair" ? "repair" : "continue" };
 }

@@ -87,14 +87,18 @@ export function reachedCheck({ record }: ActiveTurn): boolean {
   return last?.type === "activity.upsert" && last.activity.name === "check" && last.activity.input === undefined;
 }
 
-/** What the workers with this one's task had done when they were cut off. Empty if they had made no call. */
+/** What the workers with this one's task had done when a restart or a spent quota cut them off. Empty if they had made no call. */
 export function earlierWork({ turn, scope }: Run, activityId: string): { event: EventBody; seq: number }[] {
-  if (!turn.record.events.some(isRestart)) return [];
+  const { events } = turn.record;
+  const waitedAt = events.findLast(({ type }) => type === "turn.waiting")?.seq ?? 0;
+  if (waitedAt === 0 && !events.some(isRestart)) return [];
   const { name, input } = scope.activity(activityId) as Activity;
   const task = JSON.stringify([name, input]);
-  const cutOff = eventsAt(turn.record, scope.path).flatMap(({ event }) => {
-    const activity = event.type === "activity.upsert" && event.activity.status === "interrupted" && event.activity;
-    return activity && JSON.stringify([activity.name, activity.input]) === task ? activity.id : [];
+  const cutOff = eventsAt(turn.record, scope.path).flatMap(({ event, seq }) => {
+    if (event.type !== "activity.upsert") return [];
+    const { activity } = event;
+    const isUnfinished = activity.status === "interrupted" || (activity.status === "failed" && seq < waitedAt);
+    return isUnfinished && JSON.stringify([activity.name, activity.input]) === task ? activity.id : [];
   });
   const work = cutOff.flatMap((id) => eventsAt(turn.record, [...scope.path, id]));
   return work.some(({ event }) => event.type === "activity.upsert") ? work : [];

@@ -16,13 +16,14 @@ import { History } from "../../log/history.ts";
 import { stateOf } from "../../log/ledger.ts";
 import { progressAfter, progressAtStart } from "../../log/progress.ts";
 import { listOf } from "../../targets.ts";
+import { assertNoSpentWorker, noteSpentWorker, waitsOn } from "../quota-wait.ts";
 import { type Run, type RunSpec, startRun } from "../run.ts";
 import { earlierWork, restartMessage } from "./restart.ts";
 
 /** Teams within teams, so that one that names itself as a role ends. */
 const MAX_DEPTH = 4;
 
-/** Runs a model or an agent on an agent's behalf. Its failure is its result. */
+/** Runs a model or an agent on an agent's behalf. Its failure is its result, unless it is a planner whose turn can wait. */
 export async function spawn(
   parent: Run,
   options: SpawnOptions,
@@ -47,8 +48,12 @@ export async function spawn(
   try {
     signal.throwIfAborted();
     const ending = await answer(runOf(parent, options, scope, signal));
+    if (!worker) assertNoSpentWorker(parent);
     result = resultOf({ ...trailOf(parent, scope), status: "completed", ...ending });
-  } catch (error) {
+  } catch (thrown) {
+    const isSpent = waitsOn(parent.turn, thrown);
+    if (isSpent && !worker) throw thrown;
+    const error = isSpent ? noteSpentWorker(parent, thrown) : thrown;
     if (worker) scope.close(signal.aborted ? "cancelled" : "interrupted");
     result = resultOf({
       ...trailOf(parent, scope),
@@ -96,7 +101,7 @@ function runOf(parent: Run, options: SpawnOptions, scope: Run["scope"], signal: 
         : parent.output,
     worker: worker ? [parent.worker, worker.name].filter(Boolean).join("/") : parent.worker,
     depth: parent.depth + 1,
-    budgets: options.beforeStep ? [...parent.budgets, options.beforeStep] : parent.budgets,
+    budgets: [parent.budgets, options.beforeStep ?? [], worker ? [] : () => assertNoSpentWorker(parent)].flat(),
     limitsCost: parent.limitsCost || options.limitsCost === true,
   };
   const progress = progressAtStart({ using: targets[0].reference, asked: worker ? "message" : parent.progress.asked });
