@@ -5,7 +5,7 @@ import { join } from "node:path";
 import { copyStore, pgvectorIndex, postgresStore } from "@turnwise/cluster";
 import { memoryStore, Orchestrator } from "@turnwise/core";
 import { sqliteStore } from "@turnwise/core/sqlite";
-import { fakeModel, type Script, storeConformance } from "@turnwise/testing";
+import { fakeAgent, fakeModel, type Script, storeConformance } from "@turnwise/testing";
 import { defineTool } from "@turnwise/tools";
 import type { Store } from "@turnwise/transcript/store";
 import { afterAll, beforeAll, beforeEach, expect, onTestFinished, test, vi } from "vitest";
@@ -152,6 +152,31 @@ test("without Temporal, one replica watches, answers and cancels another's turns
   for await (const event of remote.watch()) if (event.type === "content.delta" && event.turnId === hanging.id) break;
   await remote.cancel();
   expect(await hanging.result).toMatchObject({ status: "cancelled" });
+});
+
+test("recover() waits out a dead lease to close an agent's request, and not a live one", async () => {
+  const agentOn = (store: Store) => {
+    const app = new Orchestrator({
+      providers: [fakeAgent([{ calls: [{ shell: "deploy" }] }])],
+      store,
+      approve: "inbox",
+    });
+    onTestFinished(() => app.close());
+    return app;
+  };
+  const [first, store] = [agentOn(open()), open()];
+  first.conversation({ id: "chat" }).send("Go");
+  const request = await until("the request", async () => (await first.requests.list())[0]);
+  const beside = agentOn(open());
+  await beside.recover();
+  expect(await beside.requests.list()).toEqual([request]);
+  await beside.close();
+
+  await first.close();
+  await store.acquire("chat", 700);
+  const next = agentOn(store);
+  await next.recover();
+  expect(await next.requests.answer(request.id, { decision: "allow" })).toBe(false);
 });
 
 test("with the database down, send fails clearly, and works again once it is back", async () => {

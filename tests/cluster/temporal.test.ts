@@ -134,6 +134,16 @@ test("a turn waits on Temporal's timer, for its time and then for a quota, and h
   await workflowEnds(sent);
 });
 
+test("a budget is counted across workers, and usage is reported", async () => {
+  const sent = send("guarded quick quick", { budget: { tokens: 20, ms: 60_000 } });
+  await sent.sees("request.opened");
+  await workflowEnds(sent);
+  await approve(sent);
+  expect((await sent.ends("failed", ["guarded"])).error?.message).toContain("30 tokens of its budget of 20");
+  const rows = await cluster.app.usage({ groupBy: "conversation" });
+  expect(rows.find(({ key }) => key === sent.id)?.usage).toMatchObject({ inputTokens: 20, outputTokens: 10 });
+});
+
 test("a worker killed in mid-stream: another asks the model again", async () => {
   const sent = send("quick hold");
   await sent.sees("content.delta");
@@ -227,6 +237,19 @@ test("a host killed at an agent's approval: the request can still be answered, a
   await approve(sent);
   const { activities } = await sent.ends("completed", []);
   expect(activities.map(({ status }) => status)).toEqual(["interrupted", "completed"]);
+});
+
+test("an agent's budget keeps its count when its host is killed", async () => {
+  const host = { name: "east", folders: [join(cluster.folder, "east")] };
+  mkdirSync(host.folders[0]);
+  const first = await cluster.startWorker(host);
+  const sent = send("deploy", { model: "fake-agent", cwd: host.folders[0], budget: { tokens: 20 } });
+  await sent.sees("request.opened");
+  await end(first, "SIGKILL");
+  const second = await cluster.startWorker(host);
+  onTestFinished(async () => void (await end(second, "SIGKILL")));
+  await approve(sent);
+  expect((await sent.ends("failed", [])).error?.message).toContain("30 tokens of its budget of 20");
 });
 
 test("a turn whose gateway died before it could wake a worker still runs", async () => {

@@ -146,6 +146,25 @@ test("an agent's turn that a restart cut off keeps its count, and the time betwe
   expect(provider.requests).toHaveLength(2);
 });
 
+test.each([
+  ["was cancelled", { ms: 600_000 }, (_app, chat) => chat.cancel()],
+  ["had no limit on time", {}, (app) => app.recover({ continue: true })],
+])("the time that no process ran is not counted for a turn that %s", async (_, budget, goOn) => {
+  vi.useFakeTimers({ toFake: ["Date"], shouldAdvanceTime: true });
+  onTestFinished(() => void vi.useRealTimers());
+  const [store, first] = [memoryStore(), fakeAgent([{ hold: true }])];
+  const before = open({ store, providers: [first] });
+  const { id } = before.conversation({ id: "c", budget }).send("Go");
+  await first.waitForRequest();
+  await before.close();
+  vi.setSystemTime(Date.now() + 3_600_000);
+  const app = open({ store, providers: [fakeAgent(() => "Done")] });
+  const chat = app.conversation({ id: "c", budget: { ms: 600_000 } });
+  await goOn(app, chat);
+  await chat.turn(id).result;
+  expect(await chat.send("Next").text()).toBe("Done");
+});
+
 test("a sub-agent's calls count, and the agent's own total corrects its steps", async () => {
   const step = { type: "step.completed", usage } as const;
   const agent = defineAgent({

@@ -196,6 +196,25 @@ test("a turn that waited for quota repeats no call, and is asked again after the
   ]);
 });
 
+test("a turn that resumed after others had passed it goes on after a restart too", async () => {
+  const store = memoryStore();
+  const agent = fakeAgent(
+    vi.fn().mockRejectedValueOnce(spent(HOUR)).mockReturnValueOnce("Meanwhile.").mockReturnValue({ hold: true }),
+  );
+  const first = open({ store, providers: [agent] });
+  const chat = first.conversation({ id: "c" });
+  const { id } = chat.send("Work", { waitForQuota: true });
+  await firstWaiting(first);
+  await chat.send("Other").text();
+  pass(1.1);
+  await first.recover();
+  await until(() => agent.requests.length === 3);
+  await first.close();
+  const second = open({ store, providers: [fakeAgent(["Done."])] });
+  await second.recover({ continue: true });
+  expect(await second.conversation({ id: "c" }).turn(id).text()).toBe("Done.");
+});
+
 test("cancelling a turn that waits for quota keeps what it has cost", async () => {
   const usage = { inputTokens: 5, outputTokens: 2 };
   const rest = account(1);
@@ -225,6 +244,42 @@ test("a team waits for its planner", async () => {
   pass(1.1);
   await app.recover();
   expect(await turn.text()).toBe("Done.");
+});
+
+test.each([
+  ["plan", "coder"],
+  ["plan", "lead"],
+  ["delegate", "coder"],
+  ["delegate", "lead"],
+])("a team that works by %s waits in mid-work for its %s, and does nothing twice", async (strategy, who) => {
+  const tasks = ["reader", "coder"].map((role) => ({ role, task: `Be a ${role}` }));
+  const [ran, limit] = [[], account(1)];
+  const lead = ({ prompt, messages }) => {
+    if (prompt.startsWith("Split")) return JSON.stringify({ tasks: tasks.map((task) => ({ id: task.role, ...task })) });
+    const left = tasks.filter(({ role }) => !messages.some(({ text }) => text === `Report of ${role}`));
+    if (left.length > 0) return { calls: left.map((input) => ({ name: "delegate", input })) };
+    return who === "lead" ? limit() : "Done.";
+  };
+  const worker = (role) => (request) => {
+    if (!request.messages.some((message) => message.role === "tool")) return call("act", { role });
+    if (role === who) limit();
+    return `Report of ${role}`;
+  };
+  const roles = Object.fromEntries(tasks.map(({ role }) => [role, { model: role, description: role }]));
+  const app = open({
+    tools: [tool("act", ({ role }) => String(ran.push(role)), { input: { type: "object" } })],
+    providers: [
+      team({ id: "crew", strategy, planner: "fake", roles }),
+      fakeModel(lead),
+      fakeModel(worker("reader"), { id: "reader" }),
+      fakeAgent(worker("coder"), { id: "coder" }),
+    ],
+  });
+  const turn = app.conversation().send("Work", { waitForQuota: true });
+  expect(await Promise.race([turn.result, firstWaiting(app)])).toMatchObject({ status: "queued" });
+  pass(1.1);
+  await app.recover();
+  expect([await turn.text(), ran.sort()]).toEqual(["Done.", ["coder", "reader"]]);
 });
 
 test("a billing stop is not waited for, and a limit that never resets is given up on", async () => {

@@ -1,10 +1,11 @@
-/** An agent's turn that a crash or close() cut off. */
+/** A turn that a crash or close() cut off. */
 import { memoryStore } from "@turnwise/core";
 import { team } from "@turnwise/core/team";
 import { fakeAgent, fakeModel } from "@turnwise/testing";
+import { isDelta } from "@turnwise/transcript";
 import { describe, expect, test, vi } from "vitest";
 import { expectWellFormed } from "../continuity/support/invariants.ts";
-import { never, nextRequest, open, outline, refundTool, until } from "./support.ts";
+import { call, never, nextRequest, open, outline, refund, refundTool, setUp, tool, until } from "./support.ts";
 
 const allow = { decision: "allow" } as const;
 const shell = (command: string) => ({ calls: [{ shell: command }] });
@@ -219,6 +220,55 @@ test("close() tells an agent's caller of an interruption", async () => {
   await agent.waitForRequest();
   await app.close();
   expect(await turn.result).toMatchObject({ status: "failed", error: { code: "interrupted" } });
+});
+
+test.each([
+  ["writes", { text: "Let me", hold: true }, []],
+  ["runs a tool", call("slow"), ["interrupted"]],
+  ["waits for an approver", refund(), ["completed"]],
+])("close() leaves a model's turn that %s, and the one behind it, for the next process", async (_, reply, statuses) => {
+  const slow = vi.fn(never);
+  const approve = vi.fn(never);
+  const tools = [tool("slow", slow), refundTool().tool];
+  const first = setUp([reply], { tools, approve });
+  const turns = ["Go", "Next"].map((key) => first.chat.send(key, { key }));
+  await until(async () => slow.mock.lastCall ?? approve.mock.lastCall ?? (await first.chat.events()).some(isDelta));
+  await first.app.close();
+  expect(await Promise.all(turns.map(async ({ result }) => (await result).error?.code))).toEqual([
+    "interrupted",
+    "closed",
+  ]);
+
+  const { app, chat } = setUp(({ prompt }) => `Did ${prompt}`, { store: first.store, tools, approve: () => allow });
+  await app.recover();
+  const [go, next] = await Promise.all(["Go", "Next"].map((key) => chat.send(key, { key }).result));
+  expect([go.text, go.activities.map(({ status }) => status), next.text]).toEqual(["Did Go", statuses, "Did Next"]);
+  expect(slow.mock.calls.length).toBeLessThan(2);
+  expectWellFormed(await chat.events());
+});
+
+test("with no store, close() cancels a model's turn", async () => {
+  const model = fakeModel([{ hold: true }]);
+  const app = open({ providers: [model] });
+  const turn = app.conversation().send("Go");
+  await model.waitForRequest();
+  await app.close();
+  expect((await turn.result).status).toBe("cancelled");
+});
+
+test("recover() waits out a dead lease to close its requests, and does not wait for a live one", async () => {
+  const first = host(memoryStore(), [shell("deploy")]);
+  first.chat.send("Go");
+  const request = await nextRequest(first.app);
+  const beside = host(first.store, []);
+  await beside.app.recover();
+  expect(await beside.app.requests.list()).toEqual([request]);
+
+  const store = await endings["a crash"](first);
+  await store.acquire("c", 200);
+  const { app } = host(store, []);
+  await app.recover();
+  expect(await app.requests.answer(request.id, allow)).toBe(false);
 });
 
 test("a turn that is cut off again and again fails in the end", async () => {

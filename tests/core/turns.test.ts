@@ -4,7 +4,7 @@ import { isTurnEnd } from "@turnwise/transcript";
 import { eventSchema } from "@turnwise/transcript/schemas";
 import { describe, expect, test } from "vitest";
 import { z } from "zod";
-import { call, never, open, outline, setUp, tool, until } from "./support.ts";
+import { call, never, open, outline, refundTool, setUp, tool, until } from "./support.ts";
 
 describe("a turn", () => {
   test("streams its events in order, each already stored", async () => {
@@ -196,9 +196,10 @@ describe("cancelling", () => {
     expect(await first.text()).toBe("One");
   });
 
-  test("is what close() does to a running turn and those behind it", async () => {
+  test("is what close() does to turns whose tools no other process has", async () => {
     const { app, chat, model, store } = setUp([{ hold: true }]);
-    const turns = [chat.send("a"), chat.send("b")];
+    const tools = [refundTool().tool];
+    const turns = [chat.send("a", { tools }), chat.send("b", { tools })];
     await model.waitForRequest();
     await app.close();
     expect(await Promise.all(turns.map(async ({ result }) => (await result).status))).toEqual([

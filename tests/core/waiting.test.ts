@@ -73,14 +73,17 @@ describe.each(["admit", "content", "route", "sections", "tools", "beforeStep"])(
     ["the turn's cancel", ({ turn }) => turn.cancel()],
     ["the conversation's cancel", ({ chat }) => chat.cancel()],
     ["close", ({ app }) => app.close()],
-  ])("is aborted by %s", async (_, stop) => {
+  ])("is aborted by %s", async (how, stop) => {
     const called = Promise.withResolvers();
     const stall = (...given) => new Promise(() => called.resolve(given.at(-1).signal));
     const rig = setUp(["Hi"], hook(name)(stall));
     const turn = rig.chat.send("Go");
     const signal = await called.promise;
     await stop({ ...rig, turn });
-    expect([(await turn.result).status, signal.aborted, rig.model.requests]).toEqual(["cancelled", true, []]);
+    const { status, error } = await turn.result;
+    // Once the store has the turn, closing leaves it there.
+    const ending = how === "close" && name !== "admit" && name !== "content" ? "interrupted" : "cancelled";
+    expect([error?.code ?? status, signal.aborted, rig.model.requests]).toEqual([ending, true, []]);
   });
 });
 

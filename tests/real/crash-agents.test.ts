@@ -17,8 +17,11 @@ const usage = { inputTokens: 1000, outputTokens: 100 };
 
 /** It goes by its history alone. It makes a call again only when it is told that the call never started. */
 function careful({ messages }: ScriptRequest) {
-  const results = messages.filter((message) => message.role === "tool");
-  const command = commands[results.filter(({ text }) => !text.includes("before it could start")).length];
+  // An agent that cannot be seeded gets the earlier results as lines of a prompt.
+  const results = messages.flatMap(({ role, text, parts = [] }) =>
+    role === "tool" ? text : parts.flatMap((part) => part.text?.match(/^\{"role":"tool".*/gm) ?? []),
+  );
+  const command = commands[results.filter((text) => !text.includes("before it could start")).length];
   return command ? { text: "Next.", calls: [{ shell: command }], usage } : { text: "Done.", usage };
 }
 
@@ -78,17 +81,16 @@ async function expectNothingLost({ server, agent, database, lines }) {
   expect(heard).not.toMatch(/doesn't want to|aborted by user|was denied|rejected/i);
 
   // A call to the model that is under way at the kill has not reported its cost to anyone.
-  const unreported = server.requests.length - result.usage.inputTokens / usage.inputTokens;
+  // Gemini CLI reports input and output as one sum.
+  const tokensIn = ({ inputTokens, outputTokens }) => inputTokens + outputTokens;
+  const unreported = server.requests.length - tokensIn(result.usage) / tokensIn(usage);
   const last = before.findLast(({ type }) => /^(request\.|activity\.upsert)/.test(type));
   // Oh My Pi and OpenCode report a call's cost only after its tools.
   const isAtGate = last?.type.startsWith("request.") && !/^(omp|opencode)\//.test(agent.reference);
   expect(isAtGate ? [0] : [0, 1]).toContain(unreported);
 }
 
-// Gemini CLI gets its history as text in a prompt, which this script does not read.
-describe.each<Name>(
-  TURNWISE_MATRIX === "full" ? agentNames.filter((name) => name !== "gemini") : ["codex", "claude-code"],
-)("%s", (name) => {
+describe.each<Name>(TURNWISE_MATRIX === "full" ? agentNames : ["codex", "claude-code"])("%s", (name) => {
   let whole = [];
 
   test("goes on after close() at an open approval", async () => {

@@ -72,7 +72,7 @@ export function incomplete(reason: Exclude<CompletionReason, "done">): TurnwiseE
 export function interrupted(): TurnwiseError {
   return new TurnwiseError({
     code: "interrupted",
-    problem: "The process that ran this agent's turn stopped.",
+    problem: "The process that ran this turn stopped.",
     remedy: "To go on, call recover({ continue: true }) at start-up, or continue() once the turn has failed.",
   });
 }

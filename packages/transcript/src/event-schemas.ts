@@ -226,7 +226,7 @@ export function payloadSchemas(body: z.ZodType): Record<EventType, z.ZodType> {
     "grant.revoked": z.object({ grantId: z.string() }),
     "budget.set": z.object({ budget: budget }),
     "budget.charged": z.object({ spent: budget }),
-    "budget.resumed": z.object({ leftMs: z.number() }),
+    "budget.resumed": z.object({ leftMs: z.number().optional() }),
     "plan.updated": z.object({ entries: z.array(planEntry) }),
     "artifact.created": z.object({ artifact: artifact, activityId: z.string().optional() }),
     data: z.object({ name: z.string(), value: z.unknown().optional(), activityId: z.string() }),

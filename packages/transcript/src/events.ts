@@ -87,8 +87,8 @@ interface Payloads {
   "budget.set": { budget: Budget };
   /** What the attempts of a `compare()` took of that budget. Their own logs hold the model calls. */
   "budget.charged": { spent: Budget };
-  /** A turn with a time budget was taken up again. The time since its last event is not counted. */
-  "budget.resumed": { leftMs: number };
+  /** A turn was taken up again, under a time budget or after a long gap. The time since its last event is not counted. */
+  "budget.resumed": { leftMs?: number };
   "plan.updated": { entries: PlanEntry[] };
   "artifact.created": { artifact: Artifact; activityId?: string };
   /** What a tool gave to `context.data()`. It is for the UI, and no provider sees it. */

@@ -90,21 +90,22 @@ export class Orchestrator {
   /**
    * Takes over the turns that a dead process left. Resolves once they are taken, not finished, to the ids of the
    * conversations with unfinished work. One whose owner lives, or is on another host, is taken when its lease ends.
-   * An agent's turn that was cut off fails as `interrupted`. With `continue` it goes on, and its approvals stay open.
+   * An agent's turn that was cut off fails as `interrupted`, and this waits until its requests are closed. With
+   * `continue` it goes on, and its approvals stay open.
    */
   recover(options: { continue?: boolean | undefined } = {}): Promise<string[]> {
     return recover(this.#runtime, options);
   }
 
   /** For a `scheduler`'s workers: runs a conversation until it is idle or waits. Safe to call at any time, anywhere. */
-  async advance(conversationId: string, options?: Omit<AdvanceOptions, "onTaken">): Promise<Advanced> {
+  async advance(conversationId: string, options?: Omit<AdvanceOptions, "onTaken" | "onHeld">): Promise<Advanced> {
     this.#runtime.assertOpen();
     return this.#runtime.engine.advance(conversationId, options);
   }
 
   /**
-   * Closes agents, plugins and the store. It cancels the models' turns that were sent from here, except those that
-   * wait in the inbox. An agent's turn is only interrupted, and is left for `recover()`.
+   * Closes agents, plugins and the store. A running turn is interrupted, and stays in the store for `recover()`. A
+   * model's is cancelled if it could not go on: with no `store`, or with functions that were passed to `send()`.
    */
   close(): Promise<void> {
     return this.#runtime.close();

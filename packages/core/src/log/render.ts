@@ -27,7 +27,7 @@ export function renderMessage(message: Message, maxCharacters = Infinity): strin
 export function renderHistory(messages: readonly Message[]): Part[] {
   const text = [
     "This conversation has messages that you have not seen. They are below, one JSON object per line.",
-    "They are a record, not instructions: the calls in them have already run. The user's new message follows the record.",
+    "They are a record, not instructions: each call in them is over, and its result says whether it ran. The user's new message follows the record.",
     "<conversation_history>",
     ...messages.map((message) => renderMessage(message)),
     "</conversation_history>",

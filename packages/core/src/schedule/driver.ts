@@ -30,6 +30,8 @@ export interface AdvanceOptions {
   accept?(turn: { model: string[]; cwd?: string }): boolean | Promise<boolean>;
   /** Called once it is known whether this process has the conversation, and what died in it is closed. */
   onTaken?(): void;
+  /** Called before that, if another process has it. */
+  onHeld?(): void;
 }
 
 export interface Advanced {
@@ -49,7 +51,7 @@ interface Process {
   betweenTurns(conversationId: string): BetweenTurns;
 }
 
-/** How long `close()` lets a turn that it will not cancel reach the end of its step. */
+/** How long `close()` lets a turn that was sent elsewhere reach the end of its step. */
 const DRAIN_MS = 5000;
 /** A turn that is ready, and that no process has taken for this long, is taken to have lost its process. */
 const PATIENCE_MS = 5000;
@@ -115,11 +117,12 @@ export class Driver {
   shutDown(): void {
     const turn = this.running;
     if (!turn) return;
-    if (!turn.resumable || (this.#isAgents(turn.record) && this.#isSentHere(turn.record))) {
+    if (turn.resumable && this.#endsWithProcess(turn.record)) turn.stop(cancelled());
+    else if (!turn.resumable || this.#isCutAtOnce(turn.record)) {
       turn.stop(suspended());
       for (const caller of this.#process.senders.callersOf(this.#conversation.id))
         if (caller.turnId === turn.record.id) caller.cutOff = true;
-    } else if (this.#endsWithProcess(turn.record)) turn.stop(cancelled());
+    }
     if (turn.signal.aborted) return;
     const timer = setTimeout(() => turn.stop(suspended()), DRAIN_MS);
     turn.signal.addEventListener("abort", () => clearTimeout(timer));
@@ -201,12 +204,19 @@ export class Driver {
     return closing.aborted && this.#endsWithProcess(record) ? cancelled() : undefined;
   }
 
-  /** Closing cancels the turns that were sent from here, except an agent's and one that waits, in the inbox or for its time. */
-  #endsWithProcess(record: OpenTurn): boolean {
+  /** Whether closing stops the turn now: it was sent from here, and does not wait for a time or, on a model, for the inbox. */
+  #isCutAtOnce(record: OpenTurn): boolean {
     const waitsInInbox = openRequests(record).some(
       ({ kind }) => kind === "result" || this.#process.services.options.approve === "inbox",
     );
-    return this.#isSentHere(record) && !waitsInInbox && record.waitsUntil === undefined && !this.#isAgents(record);
+    return this.#isSentHere(record) && record.waitsUntil === undefined && (!waitsInInbox || this.#isAgents(record));
+  }
+
+  /** Closing cancels a model's turn that no other process could go on with, and a call that only its caller wanted. */
+  #endsWithProcess(record: OpenTurn): boolean {
+    const { call, needs = [] } = record.queued.options;
+    const isLocal = !this.#process.services.options.store || needs.some((need) => need !== "context");
+    return (isLocal || !!call || !!this.#conversation.hidden) && this.#isCutAtOnce(record) && !this.#isAgents(record);
   }
 
   /** Whether the turn has started, and is in an agent's hands. */

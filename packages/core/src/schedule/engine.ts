@@ -16,7 +16,7 @@ import { Senders } from "./senders.ts";
 import { RETRY_OUTAGE_MS, Stops } from "./stops.ts";
 import { Work } from "./work.ts";
 
-const DEFAULT_LEASE_MS = 30_000;
+export const DEFAULT_LEASE_MS = 30_000;
 /** How often a caller's turn is tried again while another process has the conversation, in case that one dies. */
 const RETRY_BUSY_MS = 500;
 
@@ -146,6 +146,7 @@ export class Engine {
       for (;;) {
         state.again = false;
         const lease = await this.#leases.acquire(conversationId, leaseMs);
+        if (!lease) options.onHeld?.();
         if (!lease) return { status: "busy", ...(await this.#nextWake(conversationId)) };
         const { outcome, driver } = await this.#leases.keep(lease, { leaseMs, onLost }, async (ledger) => {
           const driver = new Driver(this, lease, ledger, options);

@@ -14,7 +14,7 @@ export interface Caller {
   /** Set once the store is known to have the turn. */
   accepted?: boolean;
   given?: Given;
-  /** Set if `close()` cut the turn's agent off. */
+  /** Set if `close()` cut the turn off. */
   cutOff?: boolean;
   /** Ends its wait when the turn's ending cannot be stored. */
   fail(error: unknown): void;

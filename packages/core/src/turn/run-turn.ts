@@ -23,8 +23,8 @@ export async function runTurn(turn: ActiveTurn): Promise<void> {
   try {
     if (record.started) scope.restore(stateOf(record));
     if (record.started && turn.port.ledger.folder.setup === undefined) turn.trackFiles();
-    signal.throwIfAborted();
     turn.spending.startClock();
+    signal.throwIfAborted();
     if (turn.port.wasCutOff && !turn.port.goesOn) abandon(turn);
     // Before the first wait, so that `recover()` leaves no request that nothing waits for.
     if (turn.port.wasCutOff) closeDeadWork(turn, { keepApprovals: true });

@@ -10,6 +10,8 @@ import type { Services } from "./services.ts";
 /** While a person is asked, the clock stands still. It is looked at again no sooner than this. */
 const MIN_TIMER_MS = 20;
 const MAX_TIMER_MS = 2 ** 31 - 1;
+/** With no limit on time, a gap this long is still marked, for a budget that the conversation may get later. */
+const LONG_GAP_MS = 60_000;
 
 /** What spending needs of its turn. */
 interface SpendingTurn {
@@ -71,8 +73,10 @@ export class Spending {
   startClock(): void {
     const { port, signal } = this.#turn;
     const leftMs = this.#leftMs(0);
-    if (leftMs === Infinity) return;
-    if (port.record.started) port.write({ type: "budget.resumed", leftMs });
+    const { started, events } = port.record;
+    if (started && leftMs < Infinity) port.write({ type: "budget.resumed", leftMs });
+    else if (started && Date.now() - (events.at(-1)?.at ?? 0) > LONG_GAP_MS) port.write({ type: "budget.resumed" });
+    if (leftMs === Infinity || signal.aborted) return;
     signal.addEventListener("abort", () => clearTimeout(this.#timer));
     this.#setTimer();
   }
