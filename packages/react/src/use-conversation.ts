@@ -11,8 +11,10 @@ export interface UseConversation extends ConversationView {
   send(input: Input, options?: SendOptions): ReturnType<Client["send"]>;
   steer(input: Input): Promise<void>;
   cancel(): Promise<void>;
+  commands(query?: Parameters<Client["commands"]>[1]): ReturnType<Client["commands"]>;
+  compact(): Promise<void>;
   continue(): ReturnType<Client["continue"]>;
-  configure(config: Omit<SendOptions, "key" | "readOnly" | "isolate">): ReturnType<Client["configure"]>;
+  configure(config: Omit<SendOptions, "key" | "readOnly" | "isolate" | "expand">): ReturnType<Client["configure"]>;
   undo(what: TurnOrAction, options?: { preview?: boolean }): ReturnType<FileCalls["undo"]>;
   redo(): ReturnType<FileCalls["redo"]>;
   merge(options?: { branch?: string; message?: string }): ReturnType<FileCalls["merge"]>;
@@ -28,8 +30,10 @@ export function useConversation(conversationId: string): UseConversation {
       send: (input: Input, options?: SendOptions) => client.send(conversationId, input, options),
       steer: (input: Input) => client.steer(conversationId, input),
       cancel: () => client.cancel(conversationId),
+      commands: (query?: Parameters<Client["commands"]>[1]) => client.commands(conversationId, query),
+      compact: () => client.compact(conversationId),
       continue: () => client.continue(conversationId),
-      configure: (config: Omit<SendOptions, "key" | "readOnly" | "isolate">) =>
+      configure: (config: Omit<SendOptions, "key" | "readOnly" | "isolate" | "expand">) =>
         client.configure(conversationId, config),
       undo: (what: TurnOrAction, options?: { preview?: boolean }) => client.files.undo(conversationId, what, options),
       redo: () => client.files.redo(conversationId),

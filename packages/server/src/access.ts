@@ -2,6 +2,8 @@ import { randomUUID } from "node:crypto";
 import type { Conversation, Input, Orchestrator, SendOptions, Turn } from "@turnwise/core";
 import {
   type Answer,
+  type CommandInfo,
+  type ContextUse,
   isTurnwiseError,
   type JsonObject,
   type OpenRequest,
@@ -48,6 +50,7 @@ interface Sending extends SessionConfig {
   instructions?: string;
   output?: JsonObject;
   readOnly?: boolean;
+  expand?: boolean;
   isolate?: boolean;
 }
 
@@ -156,6 +159,7 @@ export class Access {
     const cwd = info && (wanted ?? info.cwd) === info.cwd ? undefined : await this.folder(wanted);
     const ownership = await this.#ownership(id, cwd, info);
     const { isolate, ...chosen } = await this.#turnOptions(id, info, sending);
+    if (sending.expand) await this.#assertMayExpand(chosen, cwd ?? info?.cwd);
     const options = { ...chosen, key };
     const isImported = info ? branch === "from-history" : history.length > 0;
     if (isImported && (isolate || info?.workdir))
@@ -216,6 +220,7 @@ export class Access {
     const ownership = await this.#ownership(id, cwd, info);
     const { model: _, ...options } = await this.#turnOptions(id, info, { ...sending, model: models, isolate: true });
     await this.#assertMayCopy(cwd ?? info?.cwd);
+    if (sending.expand) await this.#assertMayExpand(options, cwd ?? info?.cwd);
     const chat = this.app.conversation({ id, cwd, ...ownership });
     const attempts = await chat.compare(input, { ...options, models });
     // Each is a chat of its own, which stays on its model.
@@ -223,6 +228,40 @@ export class Access {
     for (const { conversation } of attempts)
       await conversation.update({ metadata: (current) => withNotes({ metadata: current }, { config }) });
     return attempts.map(({ conversation, ...attempt }) => ({ ...attempt, conversationId: conversation.id }));
+  }
+
+  /** None where the caller may not expand a message. */
+  async commands(id: string, wanted: { cwd?: string; model?: string }): Promise<CommandInfo[]> {
+    const info = await this.find(id, "send");
+    const cwd = info ? info.cwd : await this.folder(wanted.cwd);
+    const ownership = await this.#ownership(id, cwd, info);
+    const options = await this.#turnOptions(id, info, { model: wanted.model, expand: true });
+    if (!(await this.#mayExpand(options, cwd))) return [];
+    const { model, actor, context } = options;
+    return this.app.conversation({ id, cwd, ...ownership }).commands({ model, actor, context });
+  }
+
+  async compact(id: string): Promise<ContextUse | undefined> {
+    const { chat, info } = await this.open(id, "send");
+    const { model, actor, context, budget } = await this.#turnOptions(id, info, {});
+    await chat.compact({ model, actor, context, budget });
+    return (await chat.state()).context;
+  }
+
+  /** Expanding reads files with no tool of the host's, so the server's own folder is never open to it by default. */
+  async #mayExpand({ expand }: SendOptions, cwd: string | undefined): Promise<boolean> {
+    const roots = await this.roots();
+    if (!expand || cwd === undefined || roots.length === 0) return false;
+    return this.owner === undefined || (await folderWithin(roots, cwd)) !== undefined;
+  }
+
+  async #assertMayExpand(options: SendOptions, cwd: string | undefined): Promise<void> {
+    if (await this.#mayExpand(options, cwd)) return;
+    throw refusal(
+      "forbidden",
+      "Commands and @ mentions are not available in this conversation.",
+      "Send without `expand`, or have its folder added to `roots` and the `turn` hook allow `expand`.",
+    );
   }
 
   /** Isolating copies the whole repository, and a merge writes to all of it. */
@@ -357,6 +396,7 @@ export class Access {
       // Either side can switch it on. Left out otherwise, so that `continue` keeps it.
       readOnly: host.readOnly || sending.readOnly || undefined,
       check: host.check,
+      expand: (sending.expand && (host.expand ?? host.tools === undefined)) || undefined,
       isolate: host.isolate || sending.isolate || undefined,
       actor: this.owner,
     };

@@ -20,6 +20,7 @@ import { describeRoutes } from "./openapi.ts";
 import { type Caller, checkOptions, type GatewayOptions, limitsOf } from "./options.ts";
 import { catalogRoutes } from "./routes/catalog.ts";
 import { chatRoutes } from "./routes/chat.ts";
+import { commandRoutes } from "./routes/commands.ts";
 import { conversationRoutes } from "./routes/conversations.ts";
 import { fileRoutes } from "./routes/files.ts";
 import { foreign } from "./routes/responses.ts";
@@ -46,7 +47,15 @@ function allRoutes(): Route[] {
     json: foreign("OpenAPI 3.1"),
     handle: openApiDocument,
   });
-  const own = [catalogRoutes, sessionRoutes, chatRoutes, conversationRoutes, fileRoutes, document].flat();
+  const own = [
+    catalogRoutes,
+    sessionRoutes,
+    chatRoutes,
+    conversationRoutes,
+    commandRoutes,
+    fileRoutes,
+    document,
+  ].flat();
   const doors = [openaiModelRoutes, openaiChatRoutes, openaiResponseRoutes, aiSdkRoutes, agUiRoutes].flat();
   // Other people's clients add parameters of their own, so only our routes refuse those that they do not know.
   return [...own.map((definition) => ({ query: z.strictObject({}), ...definition })), ...doors];

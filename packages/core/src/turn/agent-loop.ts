@@ -1,7 +1,7 @@
 /** An agent's turn: find its session, prompt it, and record how far that session has got. */
 import type { Tool } from "@turnwise/tools";
 import { untilAborted } from "@turnwise/tools/gate";
-import type { CompletionReason, Part } from "@turnwise/transcript";
+import type { CompletionReason, ContextUse, Part } from "@turnwise/transcript";
 import type { AgentProvider, AgentSession } from "@turnwise/transcript/provider";
 import { withOutputRequest } from "../context/output.ts";
 import { endsWithin } from "../waiting.ts";
@@ -145,8 +145,19 @@ async function attend(
     // One that was stopped at a call's end may have recorded that call as cancelled.
     const lacksResult = job.preparer.isAhead || turn.stopOn?.isReached;
     const knowsAll = succeeded || (host.reports.produced && !wasSteered && !lacksResult);
-    bind(job, warm, !isBehind && knowsAll ? "idle" : "stale");
+    bind(job, warm, !isBehind && knowsAll ? "idle" : "stale", contextAfter(attempt, host));
   }
+}
+
+function contextAfter(
+  { target: { provider }, room }: Attempt<AgentProvider>,
+  { reports }: PromptHost,
+): ContextUse | undefined {
+  // One that hides its steps reports their sum.
+  const counted = provider.capabilities.hidesSteps ? undefined : reports.lastTokens;
+  // A team's voice has logged its own, and a prompt that came to nothing has changed nothing.
+  if (!counted && (provider.roles || !reports.produced)) return undefined;
+  return { tokens: counted ?? room.after().tokens };
 }
 
 function stops(session: AgentSession, working: Promise<unknown>): Promise<boolean> {

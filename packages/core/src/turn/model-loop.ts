@@ -87,6 +87,7 @@ async function takeStep(attempt: Model, tools: readonly Tool[], omissions: Omiss
     model: target.reference,
     reason: calls.length > 0 ? "calls" : (result.reason ?? "done"),
     usage: result.usage && { ...result.usage },
+    context: attempt.room.after(result.usage),
     ...(stream.vendorCalls.sources && { sources: stream.vendorCalls.sources }),
     ...(result.vendor !== undefined && {
       vendor: { provider: target.provider.id, model: target.model, data: structuredClone(result.vendor) },

@@ -1,11 +1,14 @@
 import {
   type Answer,
+  type CommandInfo,
+  type ErrorInfo,
   type Grant,
   isTurnwiseError,
   type OpenRequest,
   type Part,
   type ResultAnswer,
   type TurnState,
+  TurnwiseError,
 } from "@turnwise/transcript";
 import type {
   ConversationSummary,
@@ -45,6 +48,8 @@ export interface SendOptions extends SessionConfig {
   key?: string;
   /** This turn may read, and its writes and other commands are denied. */
   readOnly?: boolean;
+  /** Expands a leading `/command` and each `@path`. The gateway needs `roots` for that. */
+  expand?: boolean;
   /** A new conversation works in a copy of its folder, until you `merge` it. */
   isolate?: boolean;
 }
@@ -66,10 +71,14 @@ export interface Client {
   cancel(conversationId: string, turnId?: string): Promise<void>;
   /** Goes on after a step limit, a failure or an interruption. The same `key` gives the same turn. */
   continue(conversationId: string, options?: { key?: string }): Promise<Sent>;
+  /** What a message with `expand` may start with. `cwd` is for a conversation that does not exist yet. */
+  commands(conversationId: string, query?: { cwd?: string; model?: string }): Promise<CommandInfo[]>;
+  /** Puts a summary in place of the history, and resolves when that is done. */
+  compact(conversationId: string): Promise<void>;
   /** Sets what later turns use, for every client. It replaces the earlier config. */
   configure(
     conversationId: string,
-    config: Omit<SendOptions, "key" | "readOnly" | "isolate">,
+    config: Omit<SendOptions, "key" | "readOnly" | "isolate" | "expand">,
   ): Promise<ConversationSummary>;
   /**
    * Regenerates a turn with what steered it, or with `text` in place of all those words, in a fork. Its attachments
@@ -179,15 +188,21 @@ export function createClient(options: ClientOptions = {}): Client {
       request("/api/acp/session/steer", { body: { conversationId, input: await toParts(input) } }),
     cancel: (conversationId, turnId) => request("/api/acp/session/cancel", { body: { conversationId, turnId } }),
     continue: (conversationId, { key } = {}) => request("/api/acp/session/continue", { body: { conversationId, key } }),
+    commands: (id, query) => field("commands", `${at(id)}/commands`, { query }),
+    async compact(id) {
+      // A slow answer has begun with 200 by the time that it fails.
+      const error = await field<ErrorInfo | undefined>("error", `${at(id)}/compact`, { body: {} });
+      if (error) throw TurnwiseError.from(error);
+    },
     configure: (conversationId, config) => request("/api/acp/session/config", { body: { ...config, conversationId } }),
     async resend(conversationId, turn, { text, versionKey: key, ...config } = {}) {
-      const { model = turn.model, readOnly } = turn.options;
+      const { model = turn.model, readOnly, expand } = turn.options;
       const kept = saidIn(turn).filter((part) => text === undefined || part.type !== "text");
       const input = await Promise.all(kept.map((part) => withBytes(conversationId, part)));
       const fork = await (key === undefined
         ? client.conversations.fork(conversationId, { before: turn.id })
         : client.conversations.addVersion(conversationId, { before: turn.id, key }));
-      return client.send(fork.id, [text ?? "", ...input], { model, readOnly, key, ...config });
+      return client.send(fork.id, [text ?? "", ...input], { model, readOnly, expand, key, ...config });
     },
     conversations: {
       async list(query = {}) {

@@ -12,7 +12,12 @@ export interface TurnOrAction {
 
 type Undone = Outcome & { undone: boolean; headMoved?: true };
 type Attempt = { model: string; conversationId: string; result: TurnResult; changes: FileChange[] };
-type CompareOptions = Omit<SessionConfig, "model"> & { models: string[]; cwd?: string; readOnly?: boolean };
+type CompareOptions = Omit<SessionConfig, "model"> & {
+  models: string[];
+  cwd?: string;
+  readOnly?: boolean;
+  expand?: boolean;
+};
 
 /** These need an orchestrator with `files`. A conflict is no error: it is in `conflicts`, and no file was touched. */
 export interface FileCalls {

@@ -60,6 +60,7 @@ export const fileRoutes: Route[] = [
       tools: config.tools,
       cwd: start.cwd,
       readOnly: start.readOnly,
+      expand: start.expand,
     }),
     json: z.looseObject({
       attempts: z.array(

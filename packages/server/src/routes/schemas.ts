@@ -63,6 +63,7 @@ export const readOnly = z
 export const isolate = z.boolean().optional().describe("The new conversation works in a copy of its folder");
 
 export const start = {
+  expand: z.boolean().optional().describe("Expands a leading `/command` and each `@path`. It needs `roots`"),
   readOnly,
   isolate,
   cwd: path.optional().describe("The folder of a new conversation, inside one of the roots"),

@@ -48,6 +48,10 @@ export class Reports {
     this.steps = new StepWatch(run, target, preparer);
   }
 
+  get lastTokens(): number | undefined {
+    return this.#usage.lastTokens;
+  }
+
   idOf(agentId: string): string {
     if (!this.ids.has(agentId)) this.ids.set(agentId, shortId());
     return this.ids.get(agentId) as string;
