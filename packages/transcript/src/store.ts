@@ -205,8 +205,8 @@ export interface Store {
 
   /** Adds a command to the inbox. Resolves `false`, changing nothing, if one with its id is there. */
   post(conversationId: string, command: Command): Promise<boolean>;
-  /** The inbox, in the order of posting. */
-  commands(conversationId: string): Promise<Command[]>;
+  /** The inbox, in the order of posting. If it has the command with the id `from`, those before that may be left out. */
+  commands(conversationId: string, from?: string): Promise<Command[]>;
 
   putBlob(conversationId: string, key: string, bytes: Uint8Array): Promise<void>;
   getBlob(conversationId: string, key: string): Promise<Uint8Array | undefined>;

@@ -211,9 +211,13 @@ export function postgresStore(url: string, options: PostgresOptions = {}): Postg
       notifier.announce(id, { type: "commands" }, row.changes);
       return row.posted;
     },
-    async commands(id) {
-      const sql = `SELECT body FROM @.commands WHERE conversation = ${KEY_OF_ID} ORDER BY position`;
-      return (await database.repeatable<{ body: string }>(sql, [escaped(id)])).map(({ body }) => JSON.parse(body));
+    async commands(id, from = "") {
+      const inbox = `@.commands WHERE conversation = ${KEY_OF_ID}`;
+      const rows = await database.repeatable<{ body: string }>(
+        `SELECT body FROM ${inbox} AND position >= coalesce((SELECT position FROM ${inbox} AND id = $2), 0) ORDER BY position`,
+        [escaped(id), escaped(from)],
+      );
+      return rows.map(({ body }) => JSON.parse(body));
     },
 
     async putBlob(id, key, bytes) {

@@ -21,9 +21,9 @@ export class Inbox {
   }
 
   /** Those that have waited longest come first. */
-  async list(query: { owner?: string | undefined; conversationId?: string | undefined } = {}): Promise<OpenRequest[]> {
-    checkOptionNames("requests.list()", query, { owner: true, conversationId: true }, "invalid-input");
-    const { owner, conversationId } = query;
+  async list(query: Optional<{ owner: string; conversationId: string; id: string }> = {}): Promise<OpenRequest[]> {
+    checkOptionNames("requests.list()", query, { owner: true, conversationId: true, id: true }, "invalid-input");
+    const { owner, id, conversationId = id === undefined ? undefined : conversationOfRequest(String(id)) } = query;
     const { store } = this.#runtime;
     this.#runtime.assertOpen();
     const waiting =
@@ -35,7 +35,7 @@ export class Inbox {
       if (conversation && (owner === undefined || conversation.owner === owner))
         requests.push(...(await this.#unanswered(conversation)));
     }
-    return requests;
+    return id === undefined ? requests : requests.filter((request) => request.id === id);
   }
 
   /** Resolves once the answer is stored: to `true`, or to `false` if the request is not open. Only the first answer counts. */
@@ -43,7 +43,7 @@ export class Inbox {
     const checked = checkResult(answer) ?? checkAnswer(answer as Answer);
     const conversationId = conversationOfRequest(String(id));
     return this.#runtime.inLine(conversationId, async (signal) => {
-      const request = (await this.list({ conversationId })).find((open) => open.id === id);
+      const [request] = await this.list({ conversationId, id: String(id) });
       if (!request) return false;
       await assertFits(request, checked);
       return submitAnswer(this.#runtime, request, checked, signal);
@@ -60,7 +60,7 @@ export class Inbox {
     if (typeof claimant !== "string" || claimant === "" || claimant.length > 256)
       throw invalidInput("The claimant is not a name.", "Give 1 to 256 characters.");
     const find = async (): Promise<ResultRequest | undefined> =>
-      (await this.list({ conversationId })).filter((open) => open.kind === "result").find((open) => open.id === id);
+      (await this.list({ id: String(id) })).find((open) => open.kind === "result");
     const before = await find();
     if (!before || before.claimedBy !== undefined) return before?.claimedBy === claimant;
     await engine.post(conversationId, { type: "claim", id: `claim:${id}`, requestId: id, claimant });

@@ -39,6 +39,8 @@ export class Commands {
   #contexts: CommandOf<"context">[] = [];
   #reading: Promise<void> = Promise.resolve();
   #readQueued = false;
+  /** While its turn is unfinished, the inbox is read from this send on, since all before it has been handled. */
+  #lastSendId = "";
 
   constructor(holder: Holder) {
     this.#holder = holder;
@@ -89,10 +91,14 @@ export class Commands {
   async #read(): Promise<void> {
     const { store, conversation, ledger, journal } = this.#holder;
     this.#readQueued = false;
-    const commands = await store.commands(conversation.id);
+    const from = this.sends.get(this.#lastSendId);
+    let commands = await store.commands(conversation.id, from?.id);
+    // If that turn has ended meanwhile, its id may be that of a later command.
+    if (from && this.sends.get(from.id) !== from) commands = await store.commands(conversation.id);
     // Only a delete takes the send of an unfinished turn out of the inbox.
     const running = this.sends.get(this.#holder.running()?.record.id ?? "");
-    if (running && !commands.some(({ id }) => id === running.id)) throw notFound("conversation", conversation.id);
+    if (running && !commands.some(({ id }) => id === running.id || id === from?.id))
+      throw notFound("conversation", conversation.id);
     if (ledger.deferrals.open.size > 0) await this.#expireDeferred();
     for (const command of commands) {
       if (this.handled.has(command.id)) continue;
@@ -130,6 +136,7 @@ export class Commands {
     const { ledger, journal } = this.#holder;
     const { id, event, notices = [], rejected, budget } = command;
     this.sends.set(id, command);
+    this.#lastSendId = id;
     if (ledger.open.has(id)) return;
     if (budget && !isDeepStrictEqual(budget, ledger.tally.budget))
       journal.write(undefined, { type: "budget.set", budget });

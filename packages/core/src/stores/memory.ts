@@ -138,7 +138,15 @@ export function memoryStore(): Store {
       listeners.notify(id, { type: "commands" });
       return true;
     },
-    commands: async (id) => [...(conversations.get(id)?.inbox.values() ?? [])],
+    async commands(id, from) {
+      const all = [...(conversations.get(id)?.inbox.values() ?? [])];
+      return all.slice(
+        Math.max(
+          0,
+          all.findLastIndex((command) => command.id === from),
+        ),
+      );
+    },
 
     async putBlob(id, key, bytes) {
       const stored = existing(id);

@@ -158,10 +158,10 @@ export function sqliteStore(path: string): Store {
       if (changes !== undefined) watcher.announce(id, { type: "commands" }, changes);
       return changes !== undefined;
     },
-    async commands(id) {
-      const sql =
-        "SELECT body FROM commands JOIN conversations ON key = conversation WHERE conversations.id = ? ORDER BY position";
-      const rows = await database.read(() => database.all<{ body: string }>(sql, escaped(id)));
+    async commands(id, from = "") {
+      const sql = `SELECT body FROM commands JOIN conversations ON key = conversation WHERE conversations.id = ?
+        AND position >= coalesce((SELECT position FROM commands WHERE conversation = key AND id = ?), 0) ORDER BY position`;
+      const rows = await database.read(() => database.all<{ body: string }>(sql, escaped(id), escaped(from)));
       return rows.map(({ body }) => JSON.parse(body));
     },
 

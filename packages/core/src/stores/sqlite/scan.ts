@@ -8,12 +8,13 @@ import { findRow } from "./conversations.ts";
 import type { Database } from "./database.ts";
 import { pacer } from "./pace.ts";
 import { readEvents, segmentAfter } from "./read-log.ts";
+import { QUEUED_TAG } from "./schema.ts";
 import { eventsOf } from "./segment.ts";
 
 /** How many marks one query may pass over. */
 const WINDOW = 4000;
-/** A log up to this `seq` is read whole sooner than its marks are found among those of other conversations. */
-const SHORT_LOG = 5000;
+/** How many events can be read in the time that one window takes. */
+const EVENTS_PER_WINDOW = 1000;
 
 interface Mark {
   at: number;
@@ -28,24 +29,29 @@ export function tagOf(name: string): number {
 
 export async function scanEvents(database: Database, query: ScanQuery): Promise<Page<TurnwiseEvent>> {
   const { conversationId, cursor, limit = 100 } = query;
-  if (conversationId === undefined) return pageOf(await followMarks(database, query, limit + 1), cursor, limit);
+  const byMarks = (key?: number, windows?: number): Promise<Row<TurnwiseEvent>[] | undefined> =>
+    followMarks(database, query, limit + 1, key, windows);
+  if (conversationId === undefined) return pageOf((await byMarks()) ?? [], cursor, limit);
 
   const row = await database.read(() => findRow(database, conversationId));
   if (!row || (query.owner !== undefined && escaped(query.owner) !== row.owner)) return { items: [] };
-  const events =
-    row.last_seq <= SHORT_LOG &&
-    (await readEvents(database, conversationId, 0, Infinity).catch(ignoring("store-damaged")));
-  if (!events) return pageOf(await followMarks(database, query, limit + 1, row.key), cursor, limit);
+  // Marks are followed for about as long as reading the whole log would take, so other logs never set the cost.
+  const marked = await byMarks(row.key, seeksTurn(query) ? Infinity : Math.floor(row.last_seq / EVENTS_PER_WINDOW));
+  if (marked) return pageOf(marked, cursor, limit);
+  const events = await readEvents(database, conversationId, 0, Infinity).catch(ignoring("store-damaged"));
+  if (!events) return pageOf((await byMarks(row.key)) ?? [], cursor, limit);
   const rows = events.filter((event) => matchesScan(event, query)).map((event) => rowOf(event, row.key));
   return pageOf(rows, cursor, limit);
 }
 
+/** Gives up, with `undefined`, once it has passed over so many windows. */
 async function followMarks(
   database: Database,
   query: ScanQuery,
   wanted: number,
   key?: number,
-): Promise<Row<TurnwiseEvent>[]> {
+  windows = Infinity,
+): Promise<Row<TurnwiseEvent>[] | undefined> {
   const pace = pacer();
   const rows: Row<TurnwiseEvent>[] = [];
   // Marks come latest first, so a conversation's next is mostly in the segment of its last.
@@ -54,7 +60,8 @@ async function followMarks(
   const start = parseCursor(query.cursor);
   let top: Position | undefined = compare(start, until) < 0 ? start : until;
 
-  while (top && rows.length < wanted) {
+  for (let passed = 0; top && rows.length < wanted; passed++) {
+    if (passed >= windows) return undefined;
     const from: Position = top;
     const { marks, next } = await database.read(() => marksBelow(database, from, query, wanted - rows.length, key));
     for (const { at, conversation, seq } of marks) {
@@ -73,22 +80,37 @@ async function followMarks(
   return rows;
 }
 
+/** Whether the query is for the first event of one turn. Those have an index of their own. */
+function seeksTurn({ types, turnId }: ScanQuery): boolean {
+  return turnId !== undefined && types.length === 1 && types[0] === "turn.queued";
+}
+
 /** Searches one window of the index. `next` is where to go on, and is absent at the end. */
 function marksBelow(
   database: Database,
   top: Position,
-  { types, turnId, owner, since = -Infinity }: ScanQuery,
+  query: ScanQuery,
   limit: number,
   key: number | undefined,
 ): { marks: Mark[]; next: Position | undefined } {
-  const below = "SELECT at, conversation, seq FROM marks WHERE (at, conversation, seq) < (?, ?, ?)";
+  const { types, turnId, owner, since = -Infinity } = query;
+  const [source, ...within] = seeksTurn(query)
+    ? [`marks INDEXED BY queued_turns WHERE type = ${QUEUED_TAG} AND turn = ? AND`, tagOf(turnId as string)]
+    : ["marks WHERE"];
+  const below = `SELECT at, conversation, seq FROM ${source} (at, conversation, seq) < (?, ?, ?)`;
   const latestFirst = "ORDER BY at DESC, conversation DESC, seq DESC";
-  const floor = database.get<Mark>(`${below} AND at >= ? ${latestFirst} LIMIT 1 OFFSET ${WINDOW}`, ...top, since);
+  const floor = database.get<Mark>(
+    `${below} AND at >= ? ${latestFirst} LIMIT 1 OFFSET ${WINDOW}`,
+    ...within,
+    ...top,
+    since,
+  );
   const ownerColumn = owner === undefined ? null : escaped(owner);
   const marks = database.all<Mark>(
     `${below} AND (at, conversation, seq) >= (?, ?, ?)
      AND type IN (SELECT value FROM json_each(?)) AND turn = coalesce(?, turn) AND conversation = coalesce(?, conversation)
      AND (? IS NULL OR ? = (SELECT owner FROM conversations WHERE key = conversation)) ${latestFirst} LIMIT ?`,
+    ...within,
     ...top,
     ...(floor ? positionOf(floor) : [since, 0, 0]),
     JSON.stringify(types.map(tagOf)),

@@ -3,6 +3,9 @@ import type { SqliteFormat } from "./file.ts";
 /** A write-ahead log past this size is due for a checkpoint, and is cut back to it afterwards. */
 export const WAL_BYTES = 8 * 2 ** 20;
 
+/** `tagOf("turn.queued")` */
+export const QUEUED_TAG = 25512;
+
 /** `docs/storage.md` has the formats. */
 const MIGRATIONS = [
   `CREATE TABLE conversations (
@@ -75,7 +78,8 @@ const MIGRATIONS = [
   `CREATE TABLE words (conversation INTEGER NOT NULL, text TEXT NOT NULL);
    CREATE INDEX words_by_conversation ON words (conversation);
    CREATE TABLE without_words (conversation INTEGER PRIMARY KEY);
-   INSERT INTO without_words SELECT key FROM conversations;`,
+   INSERT INTO without_words SELECT key FROM conversations;
+   CREATE INDEX queued_turns ON marks (turn) WHERE type = ${QUEUED_TAG};`,
 ];
 
 export const STORE_FORMAT: SqliteFormat = {
