@@ -1,6 +1,7 @@
 import { providerConformance } from "@turnwise/testing";
 import { afterAll, test } from "vitest";
 import { realSetup } from "./support/conformance.ts";
+import "./support/sandbox.ts";
 
 const { EVERY_AGENT } = process.env;
 

@@ -19,6 +19,7 @@ export interface RunContext {
   instructions: string | undefined;
   /** What the names of this session's host tools begin with. */
   toolPrefix: string;
+  hasTools: boolean;
 }
 
 /** One prompt's settings, which OpenCode is known to have. */

@@ -41,13 +41,20 @@ export class Session implements AgentSession {
   private constructor(
     { protocol, ...means }: Means,
     id: string,
-    { cwd, instructions }: OpenOptions,
+    { cwd, instructions, tools }: OpenOptions,
     release: () => Promise<void>,
   ) {
     this.id = id;
     // OpenCode registers MCP servers per directory, so each session's needs a name of its own, the same on resume.
     this.#toolServer = `turnwise${createHash("sha256").update(id).digest("hex").slice(0, 6)}`;
-    this.#context = { ...means, sessionId: id, cwd, instructions, toolPrefix: `${this.#toolServer}_` };
+    this.#context = {
+      ...means,
+      sessionId: id,
+      cwd,
+      instructions,
+      hasTools: tools.length > 0,
+      toolPrefix: `${this.#toolServer}_`,
+    };
     this.#protocol = protocol;
     this.#release = release;
   }

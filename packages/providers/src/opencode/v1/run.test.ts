@@ -49,3 +49,16 @@ test("OpenCode's own request about a call that the gate never saw is rejected, w
   const body = { reply: "reject", message: expect.any(String) };
   expect(request).toHaveBeenLastCalledWith("POST", "/permission/p/reply", { cwd: "/", body });
 });
+
+test.each([
+  ["a limit per minute is left to OpenCode's retry", "Please retry in 1.2s.", ["prompt_async"]],
+  ["a spent quota stops it", "Quota exceeded for requests per day.", ["prompt_async", "abort"]],
+])("%s", async (_behaviour, detail, expected) => {
+  const { run, answer, outcome, paths } = begun();
+  const message = `You exceeded your current quota. ${detail}`;
+  run.hear("session.status", { sessionID: "s", status: { type: "retry", attempt: 1, next: Date.now(), message } });
+  await new Promise(setImmediate);
+  answer("msg_1");
+  await outcome.catch(() => {});
+  expect(paths()).toEqual(expected);
+});

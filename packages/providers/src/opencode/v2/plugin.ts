@@ -25,13 +25,13 @@ async function screen(event) {
   event.result = { ...event.result, content: [{ type: "text", text: result.text }, ...kept] };
 }
 
-async function prepare({ sessionID, system, messages, tools }) {
+async function prepare({ sessionID, system, messages, tools }, isStep) {
   // Instructions are pieces of the system prompt, and later changes to them are system messages.
   const holder = system.find((part) => part.metadata?.experimental?.instructions);
   const pieces = holder?.metadata.experimental.instructions ?? [];
   const updates = messages.filter(({ role }) => role === "system");
   const texts = [...pieces.map(({ text }) => text), ...updates.map(({ content }) => content.map(({ text }) => text).join("\n"))];
-  const reply = await ask({ hook: "request", sessionId: sessionID, texts, tools: Object.keys(tools) });
+  const reply = await ask({ hook: "request", sessionId: sessionID, texts, tools: Object.keys(tools), isStep });
 
   const shown = pieces.map((piece, place) => ({ ...piece, text: reply.texts[place] }));
   if (shown.some(({ text }, place) => text !== texts[place])) {
@@ -46,6 +46,16 @@ async function prepare({ sessionID, system, messages, tools }) {
   for (const name of ["shell", "subagent"]) delete tools[name]?.input?.properties?.background;
 }
 
+// An MCP server's tools appear a moment after it has connected.
+async function awaitHostTools(context, { sessionID }) {
+  const { toolPrefix } = await ask({ hook: "prompt", sessionId: sessionID });
+  const deadline = Date.now() + 30_000;
+  while (toolPrefix && !(await context.tool.list()).some(({ id }) => id.startsWith(toolPrefix))) {
+    if (Date.now() > deadline) throw new Error("The host's tools did not load.");
+    await new Promise((resolve) => setTimeout(resolve, 10));
+  }
+}
+
 export default {
   id: "turnwise.gate",
   async setup(context) {
@@ -55,7 +65,10 @@ export default {
       if (input !== undefined) event.input = input;
     });
     await context.tool.hook("execute.after", screen);
-    for (const name of ["context", "compaction", "generate"]) await context.session.hook(name, prepare);
+    await context.session.hook("prompt", (event) => awaitHostTools(context, event));
+    for (const name of ["context", "compaction", "generate"]) {
+      await context.session.hook(name, (event) => prepare(event, name === "context"));
+    }
     // OpenCode's own rules ask after the host has allowed the call. What they deny never gets here.
     await context.permission.hook("evaluate", (event) => {
       if (event.effect === "ask") event.effect = event.source?.type === "tool" ? "allow" : "deny";

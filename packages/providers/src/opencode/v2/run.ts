@@ -20,6 +20,7 @@ export class ExecutionRun extends Run {
   readonly #choice: Choice;
   /** The ids of the prompt and its steering messages in OpenCode's inbox. Empty for one that was refused. */
   readonly #posted: Promise<string>[] = [];
+  readonly #accepted: string[] = [];
   readonly #delivered = new Set<unknown>();
   /** By call. */
   readonly #shells = new Map<string, string>();
@@ -37,8 +38,12 @@ export class ExecutionRun extends Run {
     return this.#enqueue(input).then(Boolean, () => false);
   }
 
+  toolPrefixOf(sessionId: string): string | undefined {
+    return this.context.hasTools && sessionId === this.context.sessionId ? this.context.toolPrefix : undefined;
+  }
+
   /** Answers the plugin before each model call: the instructions that may be sent, those to add, and the tools to hide. */
-  async prepare(sessionId: string, { texts, tools }: JsonObject): Promise<object> {
+  async prepare(sessionId: string, { texts, tools, isStep }: JsonObject): Promise<object> {
     const { guard, cwd, instructions } = this.context;
     // The last call's usage may reach a limit, which has to stop this one.
     await eventually(() => (this.translator.isInStep(sessionId) ? undefined : true));
@@ -49,6 +54,7 @@ export class ExecutionRun extends Run {
     const isHidden = (name: string): boolean =>
       switchedOff.test(name) || (hostToolName.test(name) && !(isOwn && this.isHostTool(name)));
     if (this.signal.aborted) return { refusal: outsideTurn.reason };
+    if (isStep) this.translator.expectStep(sessionId);
     return { texts: shown, added, hidden: listOf(tools).map(textOf).filter(isHidden) };
   }
 
@@ -61,6 +67,8 @@ export class ExecutionRun extends Run {
     if (type === "session.inbox.delivered") this.#delivered.add(data.inboxID);
     if (type === "form.created") this.track(this.#ask(objectOf(data.form)));
     if (type.startsWith("session.tool.")) this.#followShell(type, data);
+    // OpenCode would ask for the rest, as after a cut. Only a steering message is a reason to go on.
+    if (type === "session.step.ended" && this.translator.ranOut && this.#isAllDelivered()) void this.cancel();
     if (type === "session.retry.scheduled") {
       const failure = failureOf(data.error);
       // OpenCode would ask the model to go on from the cut, and the rest alone would pass for the answer.
@@ -113,7 +121,12 @@ export class ExecutionRun extends Run {
   #enqueue(input: Part[]): Promise<string> {
     const id = this.post("prompt", promptOf(input)).then((reply) => textOf(objectOf(objectOf(reply).data).id));
     this.#posted.push(id.catch(() => ""));
+    id.then((accepted) => this.#accepted.push(accepted), Boolean);
     return id;
+  }
+
+  #isAllDelivered(): boolean {
+    return this.#accepted.filter((id) => this.#delivered.has(id)).length === this.#posted.length;
   }
 
   async #undelivered(): Promise<string[]> {

@@ -24,12 +24,14 @@ export class Translator {
   reason: FinishReason = "done";
   /** Whether the newest model call of the prompt's own session had said something when it failed. */
   wasCut = false;
+  /** Whether that call was an answer that reached the limit of output. */
+  ranOut = false;
   readonly #root: string;
   readonly #cwd: string;
   /** For this session and its sub-agents' sessions: the activities that each is nested in. */
   readonly #parents = new Map<string, string[]>();
   /** By session: the model call that has not been reported yet. */
-  readonly #steps = new Map<string, { model: string; hasText: boolean }>();
+  readonly #steps = new Map<string, { model?: string; hasText: boolean; hasCalls: boolean }>();
   readonly #calls = new Map<string, Call>();
 
   constructor(sessionId: string, cwd: string) {
@@ -47,6 +49,11 @@ export class Translator {
   activityOf(sessionId: string, callId: string): string | undefined {
     const call = this.#calls.get(`${sessionId}/${callId}`);
     return call?.hasInput ? call.id : undefined;
+  }
+
+  /** Notes a model call that is about to be made. Its events may come after the next one has been asked for. */
+  expectStep(sessionId: string): void {
+    this.#steps.set(sessionId, { hasText: false, hasCalls: false });
   }
 
   isInStep(sessionId: string): boolean {
@@ -76,9 +83,11 @@ export class Translator {
         return [{ type: "notice", code: "retry", level: "warning", message }];
       }
       case "compaction":
+        // A call that overflowed gets no ending of its own.
+        this.#steps.delete(sessionId);
         return compactionEvents(change, data);
       case "execution":
-        this.#steps.delete(sessionId);
+        if (change !== "started") this.#steps.delete(sessionId);
         if (sessionId === this.#root) this.#execution(change, data);
         return [];
       default:
@@ -110,8 +119,8 @@ export class Translator {
   #step(change: string, data: JsonObject, sessionId: string): AgentEvent[] {
     if (change === "started") {
       const { providerID, id } = objectOf(data.model);
-      this.#steps.set(sessionId, { model: `${providerID}/${id}`, hasText: false });
-      if (sessionId === this.#root) this.wasCut = false;
+      this.#steps.set(sessionId, { model: `${providerID}/${id}`, hasText: false, hasCalls: false });
+      if (sessionId === this.#root) this.wasCut = this.ranOut = false;
     }
     if (change !== "ended" && change !== "failed") return [];
     const step = this.#steps.get(sessionId);
@@ -119,6 +128,7 @@ export class Translator {
     if (sessionId === this.#root) {
       this.reason = data.finish === "length" ? "length" : data.finish === "content-filter" ? "refusal" : "done";
       this.wasCut = change === "failed" && step?.hasText === true;
+      this.ranOut = data.finish === "length" && step?.hasText === true && !step.hasCalls;
     }
     const usage = usageOf(data);
     if (change === "failed" && !usage) return [];
@@ -128,6 +138,8 @@ export class Translator {
   #tool(change: string, data: JsonObject, sessionId: string): AgentEvent[] {
     const key = `${sessionId}/${data.id}`;
     if (change === "input.started") {
+      const step = this.#steps.get(sessionId);
+      if (step) step.hasCalls = true;
       // OpenCode takes the name that its shell had in version 1 too.
       const name = data.name === "bash" ? "shell" : textOf(data.name);
       this.#calls.set(key, { id: `${data.assistantMessageID}/${data.id}`, name, hasInput: false });
