@@ -1,5 +1,5 @@
 import { type DiscoveredProvider, type Discovery, discover } from "@turnwise/providers/discover";
-import { messageOf } from "@turnwise/transcript";
+import { answerInTime, isTurnwiseError, messageOf } from "@turnwise/transcript";
 import type { Provider } from "@turnwise/transcript/provider";
 import { agentOverrides, configuredProviders } from "./config/providers.ts";
 import { MODEL_APIS, providerOf } from "./references.ts";
@@ -40,9 +40,25 @@ export async function checkProviders(setup: Setup): Promise<Discovery> {
 
 async function check(provider: Provider): Promise<DiscoveredProvider> {
   const { id, name = id, kind } = provider;
-  const status = await provider.status().catch((error) => ({ available: false, detail: messageOf(error) }));
+  const status = await answerInTime(provider, provider.status()).catch((error) => ({
+    available: false,
+    detail: messageOf(error),
+  }));
   if (!status.available) await provider.close?.();
   return { id, name, kind, ...status };
+}
+
+/** The report, once each agent that has only told its version has also been started. That takes seconds. */
+export function withAgentsStarted({ providers, report }: Discovery): Promise<DiscoveredProvider[]> {
+  const start = async (entry: DiscoveredProvider): Promise<DiscoveredProvider> => {
+    const provider = providers.find(({ id }) => id === entry.id);
+    if (provider?.kind !== "agent" || entry.signedIn !== undefined) return entry;
+    return answerInTime(provider, provider.models()).then(
+      () => entry,
+      (error) => ({ ...entry, available: !isTurnwiseError(error, "timeout"), detail: messageOf(error) }),
+    );
+  };
+  return Promise.all(report.map(start));
 }
 
 export function howToConnect({ report }: Discovery): string {

@@ -1,8 +1,10 @@
 import { randomBytes } from "node:crypto";
 import { stat } from "node:fs/promises";
+import { basename, dirname, resolve } from "node:path";
 import { messageOf, TurnwiseError } from "@turnwise/transcript";
 import { checkOptionNames } from "@turnwise/transcript/options";
 import type { Launcher, Needs } from "@turnwise/transcript/sandbox";
+import { findIn, findProgram } from "./find.ts";
 import type { Environment } from "./options.ts";
 import { RunningProgram } from "./running.ts";
 import { MARKER_PREFIX, ProcessTree } from "./tree.ts";
@@ -41,7 +43,7 @@ export async function launch(options: Launch): Promise<RunningProgram> {
   // First, so that there is no moment at which the program could be left behind.
   const watchdog = startWatchdog(id);
   try {
-    const subprocess = execa(command, args, {
+    const subprocess = execa(process.platform === "win32" ? windowsProgram(command, env, cwd) : command, args, {
       cwd,
       env: { ...env, [MARKER_PREFIX + id]: "1" },
       extendEnv: false,
@@ -70,6 +72,15 @@ export async function launch(options: Launch): Promise<RunningProgram> {
       remedy: "Install it, or give its full path.",
     });
   }
+}
+
+/** Windows would take a program from the working directory first, and execa hands one that is missing to `cmd.exe`. */
+function windowsProgram(command: string, env: Environment, cwd = "."): string {
+  const found = /[/\\]/.test(command)
+    ? findIn([dirname(resolve(cwd, command))], basename(command), "win32")
+    : (findProgram(command, env) ?? findProgram(command, process.env));
+  if (found) return found;
+  throw Object.assign(new Error(`spawn ${command} ENOENT`), { syscall: "spawn" });
 }
 
 /** Throws `invalid-config` unless the folder exists. The system would report that as a missing program. */

@@ -11,7 +11,7 @@ import { settlesWithin } from "./wait.ts";
  */
 export async function runProgram(
   program: Program,
-  options: ProgramOptions,
+  options: ProgramOptions & { isProbe?: boolean | undefined },
   args: string[],
   signal?: AbortSignal,
 ): Promise<{ exitCode: number | null; stdout: string; stderr: string }> {
@@ -30,6 +30,8 @@ export async function runProgram(
     const { exitCode } = running.child;
     await running.close();
     signal?.throwIfAborted();
+    const ending = await running.exited;
+    if (ending.code === "timeout") throw ending;
     return { exitCode, stdout, stderr: running.diagnostics };
   } finally {
     await rm(cwd, { recursive: true, force: true, maxRetries: 3 });

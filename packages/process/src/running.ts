@@ -61,6 +61,11 @@ export class RunningProgram {
     return !this.#stopping && this.child.exitCode === null && this.child.signalCode === null;
   }
 
+  /** The processor time that it and its descendants have used. `undefined` on Windows. */
+  cpuMs(): Promise<number | undefined> {
+    return this.#tree.cpuMs();
+  }
+
   /** Closes its input and gives it `graceMs` to exit. Then asks it and its descendants to stop, and forces them. */
   stop(graceMs = 0): Promise<Exit> {
     if (this.isRunning) this.#stopping = this.#stop(graceMs);

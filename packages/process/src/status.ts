@@ -4,7 +4,10 @@ import type { Program, ProgramOptions } from "./options.ts";
 import { runProgram } from "./run.ts";
 import { versionIn, versionRefusal } from "./version.ts";
 
-/** Asks `--version`, then `signedIn`, which gives `undefined` or throws when it cannot say. It never rejects. */
+/**
+ * Asks `--version`, then `signedIn`, which gives `undefined` or throws when it cannot say. A `timeout` from either
+ * makes it unavailable. It never rejects.
+ */
 export async function programStatus(
   program: Program,
   options: ProgramOptions,
@@ -12,7 +15,7 @@ export async function programStatus(
 ): Promise<ProviderStatus> {
   let version: string | undefined;
   try {
-    const { exitCode, stdout, stderr } = await runProgram(program, options, ["--version"]);
+    const { exitCode, stdout, stderr } = await runProgram(program, { ...options, isProbe: true }, ["--version"]);
     if (exitCode !== 0) {
       const remedy = program.install ? `Reinstall it with \`${program.install}\`.` : "Reinstall it.";
       const detail = `${program.name} is installed but does not run${stderr ? `: ${stderr}\n` : ". "}${remedy}`;
@@ -24,7 +27,13 @@ export async function programStatus(
   }
   const refusal = versionRefusal(program, version);
   if (refusal) return { available: false, installed: true, version, detail: refusal.message };
-  const signed = await signedIn?.().catch(() => undefined);
+  let signed: boolean | undefined;
+  try {
+    signed = await signedIn?.();
+  } catch (error) {
+    if (isTurnwiseError(error, "timeout"))
+      return { available: false, installed: true, ...(version && { version }), detail: error.message };
+  }
   const detail =
     signed === false ? `${program.name} is not signed in. ${signInRemedy(program)}` : warn(program, version);
   return {

@@ -2,6 +2,7 @@ import type { ChildProcessWithoutNullStreams } from "node:child_process";
 import { type JsonObject, messageOf, TurnwiseError } from "@turnwise/transcript";
 import { checkOptionNames } from "@turnwise/transcript/options";
 import type { Launcher, Needs } from "@turnwise/transcript/sandbox";
+import { hangs } from "./hang.ts";
 import { launch } from "./launch.ts";
 import { maxLineLength, parseObject, splitLines } from "./lines.ts";
 import { locate } from "./locate.ts";
@@ -22,10 +23,13 @@ export interface StartOptions {
   graceMs?: number | undefined;
 }
 
-/** Finds and starts a program. Call `listen`, or read `child.stdout`, straight away. */
+/**
+ * Finds and starts a program. Call `listen`, or read `child.stdout`, straight away. Set `isProbe` for one that is only
+ * asked about itself: if it hangs, it is ended with `timeout` within seconds.
+ */
 export async function startProcess(
   program: Program,
-  options: ProgramOptions & { launcher?: Launcher | undefined },
+  options: ProgramOptions & { launcher?: Launcher | undefined; isProbe?: boolean | undefined },
   start: StartOptions,
 ): Promise<Subprocess> {
   // `options` are not checked here: an adapter passes all of its own, and only it knows their names.
@@ -54,7 +58,7 @@ export async function startProcess(
     launcher: options.launcher,
     needs,
   });
-  return new Subprocess(program, running, { env, graceMs: start.graceMs ?? 2000 });
+  return new Subprocess(program, running, { env, graceMs: start.graceMs ?? 2000, isProbe: options.isProbe });
 }
 
 /** The error for what still waited on a program when it was closed. */
@@ -78,7 +82,11 @@ export class Subprocess {
   #diagnostics = "";
   #reason: TurnwiseError | undefined;
 
-  constructor(program: Program, running: RunningProgram, { env, graceMs }: { env: Environment; graceMs: number }) {
+  constructor(
+    program: Program,
+    running: RunningProgram,
+    { env, graceMs, isProbe }: { env: Environment; graceMs: number; isProbe?: boolean | undefined },
+  ) {
     this.child = running.child as ChildProcessWithoutNullStreams;
     this.replies = new Replies(program.name);
     this.#program = program;
@@ -91,6 +99,7 @@ export class Subprocess {
       this.replies.failAll(error);
       return error;
     });
+    if (isProbe) void this.#endIfHung();
   }
 
   /** True from the moment that it exits or is told to. */
@@ -156,6 +165,13 @@ export class Subprocess {
       void this.#running.stop(this.#graceMs);
     }
     await this.exited;
+  }
+
+  async #endIfHung(): Promise<void> {
+    if (!(await hangs(this.#running)) || this.closed) return;
+    const problem = `${this.#program.name} hangs: it neither answered nor did any work.`;
+    this.#reason = new TurnwiseError({ code: "timeout", problem, remedy: "Check that it starts in a terminal." });
+    await this.#running.stop();
   }
 
   #crash({ code, signal }: Exit): TurnwiseError {

@@ -65,6 +65,17 @@ export class ProcessTree {
     return true;
   }
 
+  /** The processor time that the living members have used. `undefined` where the system does not say. */
+  async cpuMs(): Promise<number | undefined> {
+    if (process.platform === "win32") return undefined;
+    const members = await this.note();
+    if (process.platform === "linux") return members.reduce((sum, pid) => sum + (readStat(pid)?.cpuMs ?? 0), 0);
+    // As `minutes:seconds.hundredths`.
+    const times = [...(await output("/bin/ps", ["-o", "time=", "-p", members.join()])).matchAll(/(\d+):(\d+\.\d+)/g)];
+    if (times.length === 0) return undefined;
+    return times.reduce((sum, [, minutes, seconds]) => sum + (Number(minutes) * 60 + Number(seconds)) * 1000, 0);
+  }
+
   async #rows(): Promise<Row[]> {
     if (process.platform === "win32") return [];
     return process.platform === "linux" ? this.#linuxRows() : this.#psRows();
@@ -99,11 +110,21 @@ function readProc(pid: number, file: string): string {
   }
 }
 
-function readStat(pid: number): { state: string | undefined; above: number[]; startedAt: number } | undefined {
+interface Stat {
+  state: string | undefined;
+  above: number[];
+  startedAt: number;
+  /** With that of its children that have exited. */
+  cpuMs: number;
+}
+
+function readStat(pid: number): Stat | undefined {
   const text = readProc(pid, "stat");
   // The name, in parentheses, may itself hold spaces and parentheses.
   const fields = text.slice(text.lastIndexOf(")") + 2).split(" ");
-  return text ? { state: fields[0], above: fields.slice(1, 4).map(Number), startedAt: Number(fields[19]) } : undefined;
+  if (!text) return undefined;
+  const cpuMs = fields.slice(11, 15).reduce((sum, hundredths) => sum + Number(hundredths) * 10, 0);
+  return { state: fields[0], above: fields.slice(1, 4).map(Number), startedAt: Number(fields[19]), cpuMs };
 }
 
 /** A zombie counts as gone: in a container with no init, nobody ever reaps it. */

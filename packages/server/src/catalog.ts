@@ -1,15 +1,22 @@
-import { isTurnwiseError, messageOf } from "@turnwise/transcript";
+import { answerInTime, isTurnwiseError, messageOf } from "@turnwise/transcript";
 import type { ProviderSummary, SessionConfig } from "@turnwise/transcript/gateway";
 import type { ModelInfo, Provider } from "@turnwise/transcript/provider";
 import { refusal } from "./http/errors.ts";
 
 const freshMs = 60_000;
-const patienceMs = 20_000;
+/** A provider that took longer than this is not waited for again. Its last answer stands until the next comes. */
+const slowMs = 2000;
+
+interface Known {
+  until: number;
+  summary: Promise<ProviderSummary>;
+  lastIfSlow?: ProviderSummary | undefined;
+}
 
 /** What the providers say of themselves. Asking may start a program, so answers are shared and remembered. */
 export class Catalog {
   readonly #providers: readonly Provider[];
-  readonly #known = new WeakMap<Provider, { until: number; summary: Promise<ProviderSummary> }>();
+  readonly #known = new WeakMap<Provider, Known>();
 
   constructor(providers: readonly Provider[]) {
     this.#providers = providers;
@@ -46,13 +53,21 @@ export class Catalog {
   }
 
   #summary(provider: Provider, refresh = false): Promise<ProviderSummary> {
-    const known = this.#known.get(provider);
+    let known = this.#known.get(provider);
     const pending = known?.until === Number.POSITIVE_INFINITY;
-    if (known && (pending || (!refresh && Date.now() < known.until))) return known.summary;
-    const entry = { until: Number.POSITIVE_INFINITY, summary: describe(provider) };
-    void entry.summary.then(() => (entry.until = Date.now() + freshMs));
+    if (!known || (!pending && (refresh || Date.now() >= known.until))) known = this.#ask(provider, known?.lastIfSlow);
+    return known.lastIfSlow && !refresh ? Promise.resolve(known.lastIfSlow) : known.summary;
+  }
+
+  #ask(provider: Provider, lastIfSlow: ProviderSummary | undefined): Known {
+    const askedAt = Date.now();
+    const entry: Known = { until: Number.POSITIVE_INFINITY, summary: describe(provider), lastIfSlow };
+    void entry.summary.then((summary) => {
+      entry.until = Date.now() + freshMs;
+      entry.lastIfSlow = Date.now() - askedAt > slowMs ? summary : undefined;
+    });
     this.#known.set(provider, entry);
-    return entry.summary;
+    return entry;
   }
 
   summaries(refresh = false): Promise<ProviderSummary[]> {
@@ -78,23 +93,12 @@ async function describe(provider: Provider): Promise<ProviderSummary> {
     modes: (provider.kind === "agent" && provider.capabilities.modes) || [],
     hasSessions: provider.kind === "agent" && provider.sessions !== undefined,
   };
-  let timer: NodeJS.Timeout | undefined;
-  let isLate = false;
-  const late = new Promise<never>((_, reject) => {
-    timer = setTimeout(() => {
-      isLate = true;
-      reject(new Error(`${name} did not answer in ${patienceMs / 1000} s.`));
-    }, patienceMs).unref();
-  });
   try {
-    Object.assign(summary, await Promise.race([provider.status(), late]));
-    if (summary.available) summary.models = await Promise.race([provider.models(), late]);
+    Object.assign(summary, await answerInTime(provider, provider.status()));
+    if (summary.available) summary.models = await answerInTime(provider, provider.models());
   } catch (error) {
     summary.detail = messageOf(error);
-    // One that cannot list its models may still run them. One that is silent would keep a turn waiting too.
-    if (isLate || isTurnwiseError(error, "timeout")) summary.available = false;
-  } finally {
-    clearTimeout(timer);
+    if (isTurnwiseError(error, "timeout")) summary.available = false;
   }
   return summary;
 }

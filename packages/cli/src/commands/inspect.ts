@@ -3,7 +3,7 @@ import { Orchestrator } from "@turnwise/core";
 import { messageOf } from "@turnwise/transcript";
 import type { Command } from "commander";
 import { defaultStorePath } from "../environment.ts";
-import { checkProviders, howToConnect } from "../providers.ts";
+import { checkProviders, howToConnect, withAgentsStarted } from "../providers.ts";
 import { sandboxOf } from "../sandbox.ts";
 import { loadSetup } from "../setup.ts";
 import { printable, table } from "../terminal/text.ts";
@@ -43,8 +43,9 @@ async function models({ config, json }: Flags): Promise<void> {
 
 async function doctor({ config, json }: Flags): Promise<void> {
   const setup = await loadSetup(config);
-  const { providers, report } = await checkProviders(setup);
-  await Promise.all(providers.map((provider) => provider.close?.()));
+  const discovery = await checkProviders(setup);
+  const report = await withAgentsStarted(discovery);
+  await Promise.all(discovery.providers.map((provider) => provider.close?.()));
   if (json) return void process.stdout.write(`${JSON.stringify(report)}\n`);
   const yesNo = (value: boolean | undefined): string => (value === undefined ? "-" : value ? "yes" : "no");
   const rows = report.map((entry) => [

@@ -4,6 +4,7 @@ import { resolve } from "node:path";
 import { setTimeout } from "node:timers/promises";
 import type { Worker, WorkerOptions } from "@temporalio/worker";
 import type { Orchestrator } from "@turnwise/core";
+import { answerInTime } from "@turnwise/transcript";
 import { checkOptionNames } from "@turnwise/transcript/options";
 import type { Host } from "../postgres/dispatch.ts";
 import type { PostgresStore } from "../postgres/store.ts";
@@ -146,7 +147,7 @@ async function describeHost(
   { name = hostname(), folders }: { name?: string; folders: string[] },
 ): Promise<Host> {
   const agents = app.providers.filter(({ kind }) => kind === "agent");
-  const statuses = await Promise.all(agents.map((agent) => agent.status()));
+  const statuses = await Promise.all(agents.map((agent) => answerInTime(agent, agent.status()).catch(() => undefined)));
   return {
     name,
     agents: agents.filter((_, index) => statuses[index]?.available).map(({ id }) => id),

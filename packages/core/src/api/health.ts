@@ -1,4 +1,4 @@
-import { type ErrorInfo, errorInfo, messageOf } from "@turnwise/transcript";
+import { answerInTime, type ErrorInfo, errorInfo, messageOf } from "@turnwise/transcript";
 import { checkOptionNames } from "@turnwise/transcript/options";
 import type { Provider, ProviderStatus } from "@turnwise/transcript/provider";
 import { longId } from "../ids.ts";
@@ -39,7 +39,7 @@ export async function checkHealth(runtime: Runtime, options: { canary?: string }
 async function checkProvider(provider: Provider): Promise<Health["providers"][number]> {
   const { id, kind } = provider;
   try {
-    const status = await provider.status();
+    const status = await answerInTime(provider, provider.status());
     return {
       id,
       kind,

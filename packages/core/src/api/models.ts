@@ -1,6 +1,6 @@
 import type { Infer, Schema } from "@turnwise/tools";
 import { toJsonSchema, validatorFor } from "@turnwise/tools/gate";
-import { type CompletionReason, errorInfo, TurnwiseError, type Usage } from "@turnwise/transcript";
+import { answerInTime, type CompletionReason, errorInfo, TurnwiseError, type Usage } from "@turnwise/transcript";
 import { checkOptionNames } from "@turnwise/transcript/options";
 import type { Message, ModelInfo, Provider } from "@turnwise/transcript/provider";
 import { incomplete, invalidInput } from "../errors.ts";
@@ -129,7 +129,7 @@ export class Models {
 
 export async function modelsOf(provider: Provider): Promise<ModelListing[]> {
   const { id, kind, name } = provider;
-  const listed = (await provider.models()).map((model) => ({
+  const listed = (await answerInTime(provider, provider.models())).map((model) => ({
     ...model,
     reference: `${id}/${model.id}`,
     provider: id,

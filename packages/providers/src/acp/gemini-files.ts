@@ -59,7 +59,8 @@ function renewSignIn(options: AgentOptions): Promise<void> {
   const fileOf = (each: AgentOptions): string => join(geminiFolder(environmentOf(each)), SIGN_IN_FILE);
   return onScratchCopy(options, copyGeminiFolder, async (copy) => {
     const before = await readFile(fileOf(copy), "utf8");
-    await runProgram(geminiProgram, { ...copy, env: { ...copy.env, NO_BROWSER: "true" } }, []);
+    // It may wait for the network for longer than a probe is allowed.
+    await runProgram(geminiProgram, { ...copy, isProbe: false, env: { ...copy.env, NO_BROWSER: "true" } }, []);
     const users = await realpath(fileOf(options));
     const [renewed, now] = await Promise.all([readFile(fileOf(copy), "utf8"), readFile(users, "utf8")]);
     if (now !== before || renewed === before || !parseObject(renewed)?.refresh_token) return;

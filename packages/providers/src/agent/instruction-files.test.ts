@@ -30,7 +30,7 @@ function project(files: Files, decision: "allow" | "deny" = "deny") {
       return real.startsWith(cwd) && !/\.(env|pem)$/.test(real) ? "allow" : "ask";
     },
     async authorize({ intent }: AuthorizeRequest) {
-      asked.push(intent.title?.slice(root.length + 1));
+      asked.push(intent.title?.slice(root.length + 1).replaceAll("\\", "/"));
       return { decision };
     },
   };

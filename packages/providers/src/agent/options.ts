@@ -32,6 +32,8 @@ export const AGENT_OPTIONS: OptionNames<AgentOptions> = {
 /** Options that start a program in a sandbox, when they have a launcher. */
 export interface Confinable extends AgentOptions {
   launcher?: Launcher | undefined;
+  /** It is only asked about itself, so it is ended if it hangs. */
+  isProbe?: boolean | undefined;
 }
 
 /** The home folder of an agent that has this environment. */

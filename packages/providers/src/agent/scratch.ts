@@ -3,7 +3,7 @@ import { copyFile, mkdir, mkdtemp, readdir, rm, stat, symlink } from "node:fs/pr
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { environmentOf } from "@turnwise/process";
-import type { AgentOptions, Environment } from "./options.ts";
+import type { AgentOptions, Confinable, Environment } from "./options.ts";
 
 /** Copies what the agent needs to `folder`, and gives the variables that point it there. */
 export type MakeCopy = (env: Environment, folder: string) => Promise<Environment>;
@@ -12,13 +12,13 @@ export type MakeCopy = (env: Environment, folder: string) => Promise<Environment
 export async function onScratchCopy<Result>(
   options: AgentOptions,
   makeCopy: MakeCopy,
-  work: (copy: AgentOptions, cwd: string) => Promise<Result>,
+  work: (copy: Confinable, cwd: string) => Promise<Result>,
 ): Promise<Result> {
   const folder = await mkdtemp(join(tmpdir(), "turnwise-scratch-"));
   try {
     const env = { ...options.env, ...(await makeCopy(environmentOf(options), folder)) };
     await mkdir(join(folder, "empty"));
-    return await work({ ...options, env }, join(folder, "empty"));
+    return await work({ ...options, env, isProbe: true }, join(folder, "empty"));
   } finally {
     await rm(folder, { recursive: true, force: true, maxRetries: 3 });
   }

@@ -144,7 +144,11 @@ async function open(
 }
 
 async function isSignedIn(options: ClaudeCodeOptions): Promise<boolean | undefined> {
-  const { stdout } = await runProgram(program, options, ["--setting-sources=user", "auth", "status"]);
+  const { stdout } = await runProgram(program, { ...options, isProbe: true }, [
+    "--setting-sources=user",
+    "auth",
+    "status",
+  ]);
   const loggedIn = parseObject(stdout.trim())?.loggedIn;
   return typeof loggedIn === "boolean" ? loggedIn : undefined;
 }
@@ -157,7 +161,9 @@ async function listModels(options: ClaudeCodeOptions, track: Track): Promise<Mod
     // That plugin would write to its store.
     `--settings=${JSON.stringify({ disableAllHooks: true, ...withoutAgentsMd })}`,
   ];
-  const process = track(await startProcess(program, options, { args: [...streamJson, ...quiet] }));
+  const process = track(
+    await startProcess(program, { ...options, isProbe: true }, { args: [...streamJson, ...quiet] }),
+  );
   try {
     const { models = [] } = await new Channel(process, () => {}).control<{
       models?: { value: string; displayName?: string; supportedEffortLevels?: string[] }[];

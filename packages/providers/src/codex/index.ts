@@ -10,7 +10,7 @@ import { eraseSession } from "./erase.ts";
 import { CodexLimits } from "./limits.ts";
 import { openSession } from "./open.ts";
 import { codexHome, program } from "./protocol.ts";
-import { serverPool } from "./server.ts";
+import { PROBE, serverPool } from "./server.ts";
 import { modes } from "./session.ts";
 import type { Sandbox } from "./settings.ts";
 
@@ -75,10 +75,10 @@ export function codex(given: CodexOptions = {}): AgentProvider {
     coverage,
     ...agentPricing(options, { hasNoFigure: true }),
     status: async () => ({
-      ...(await programStatus(program, options, () => pool.use(isSignedIn))),
+      ...(await programStatus(program, options, () => pool.use(isSignedIn, { key: PROBE }))),
       ...limits.status(),
     }),
-    models: () => pool.use(listModels),
+    models: () => pool.use(listModels, { key: PROBE }),
     async open(opening, host) {
       await checkVersion(program, options, opening.signal);
       return openSession(pool, { ...options, sandbox, limits }, opening, host);

@@ -17,16 +17,27 @@ const unclaimedMs = 10_000;
 
 const hookId = "hook-";
 
-/** A key is a setting for the whole process, as `-c` takes it. Nearly all sessions have none, and share one process. */
+/** The key of a process that is only asked about Codex itself, and is ended if it hangs. */
+export const PROBE = "probe";
+
+/** Any other key is a setting for the whole process, as `-c` takes it. Nearly all sessions have none, and share one. */
 export function serverPool(options: AgentOptions): Pool<AppServer> {
   const latest = new Map<string, Subprocess>();
-  return new Pool(async (signal, key) => {
+  let lastStart: Promise<unknown> = Promise.resolve();
+  const start = async (signal: AbortSignal, key: string): Promise<AppServer> => {
     // It holds the locks on its threads until it has exited.
     await latest.get(key)?.close();
-    return startServer(options, key, signal, (process) => {
+    const isProbe = key === PROBE;
+    return startServer({ ...options, isProbe }, isProbe ? undefined : key, signal, (process) => {
       latest.set(key, process);
       void process.exited.then(() => latest.get(key) === process && latest.delete(key));
     });
+  };
+  // One at a time: two that create Codex's databases at once can fail.
+  return new Pool((signal, key) => {
+    const starting = lastStart.then(() => start(signal, key));
+    lastStart = starting.catch(() => {});
+    return starting;
   });
 }
 

@@ -1,4 +1,4 @@
-import { errorInfo, messageOf } from "@turnwise/transcript";
+import { answerInTime, errorInfo, messageOf } from "@turnwise/transcript";
 import { checkOptionNames, givenOptions } from "@turnwise/transcript/options";
 import type { Provider, ProviderStatus } from "@turnwise/transcript/provider";
 import type { Environment } from "../agent/index.ts";
@@ -97,6 +97,9 @@ async function findModel(
 
 async function findAgent(provider: Provider): Promise<Finding> {
   const { id, name = id, kind } = provider;
-  const status = await provider.status().catch((error: unknown) => ({ available: false, detail: messageOf(error) }));
+  const status = await answerInTime(provider, provider.status()).catch(async (error: unknown) => {
+    await provider.close?.();
+    return { available: false, detail: messageOf(error) };
+  });
   return { entry: { id, name, kind, ...status }, provider };
 }

@@ -20,7 +20,8 @@ export async function listModels(
   try {
     const standIn = dialect.id === "pi" ? standInForPi : standInForOmp;
     const env = { ...options.env, ...(await standIn(environmentOf(options), join(folder, "stand-in"))) };
-    rpc = await Rpc.start(dialect, { ...options, env }, ["--no-session"], folder);
+    const probe = { ...options, env, isProbe: true };
+    rpc = await Rpc.start(dialect, probe, ["--no-session"], folder);
     onStart(rpc, rpc.process.exited);
     const { model: current } = await rpc.state();
     return (await rpc.models()).map((model) => ({

@@ -21,7 +21,7 @@ const SETTINGS_FILES = {
 };
 
 export function expandHome(path: string, env: Environment): string {
-  return resolve(path.replace(/^~(?=$|\/)/, () => homeOf(env)));
+  return resolve(path.replace(/^~(?=$|[/\\])/, () => homeOf(env)));
 }
 
 export function agentFolder(id: AgentId, env: Environment): string {

@@ -50,7 +50,9 @@ export class PathReader {
   }
 
   #matchersOf(pattern: string): Matchers[] {
-    const matchers = this.#matchers.get(pattern) ?? readingsOf(pattern).map((reading) => this.#compile(reading));
+    // On Windows a backslash parts folders, and is no escape.
+    const matchers =
+      this.#matchers.get(pattern) ?? readingsOf(pattern.replaceAll(sep, "/")).map((reading) => this.#compile(reading));
     this.#matchers.set(pattern, matchers);
     return matchers;
   }
@@ -58,7 +60,8 @@ export class PathReader {
   #compile(pattern: string): Matchers {
     // The fixed folder is split off, so that brackets or stars in the name of `cwd` stay plain text.
     const { base, glob } = picomatch.scan(pattern.replace(/\/$/, "/**"));
-    const folder = expandHome(base.replace(/\\(.)/gs, "$1"));
+    // `C:` alone would mean the current folder on that drive.
+    const folder = expandHome(base.replace(/\\(.)/gs, "$1").replace(/^[a-z]:$/i, "$&/"));
     const written = resolve(this.#cwd, folder);
     const either = [written, follow(written)].map((root) => matcher(root, glob, ignoresCase));
     return {

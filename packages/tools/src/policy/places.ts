@@ -14,7 +14,7 @@ export function within(root: string, path: string): string | undefined {
 }
 
 export function expandHome(path: string): string {
-  return path.replace(/^~(?=$|\/)/, () => homedir());
+  return path === "~" || path.startsWith("~/") || path.startsWith(`~${sep}`) ? homedir() + path.slice(1) : path;
 }
 
 /** Makes a path absolute and leaves `link/..` as it is, for the system to resolve. */

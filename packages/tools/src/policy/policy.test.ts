@@ -282,3 +282,18 @@ test("names the rules that an agent does not enforce", () => {
   expect(policy.unenforced(coverage)).toEqual([]);
   expect(policy.unenforced({ ...coverage, read: { level: "observed" } })).toEqual(['deny read ".env"', "ask anything"]);
 });
+
+const windowsPaths = [
+  ["secrets\\**", "secrets/key"],
+  [`${root}\\outside\\*.txt`, "..\\OUTSIDE\\a.txt"],
+  [`${root.slice(0, 2)}\\**`, join(root, "outside", "a.txt")],
+  ["~\\.policy-test\\**", join(homedir(), ".policy-test", "key")],
+  ["~/.policy-test/**", "~\\.policy-test\\key"],
+];
+
+test.each(process.platform === "win32" ? windowsPaths : [["secrets/**", "secrets/key"]])(
+  "in this system's spelling, the rule %s holds for %s",
+  async (match, target) => {
+    expect(await decision([{ effect: "read", match, decision: "deny" }], "read", target)).toBe("deny");
+  },
+);

@@ -1,0 +1,62 @@
+import { Orchestrator } from "@turnwise/core";
+import { acp } from "@turnwise/providers/acp";
+import { codex } from "@turnwise/providers/codex";
+import { discover } from "@turnwise/providers/discover";
+import { fakeAgent } from "@turnwise/testing";
+import { expect, onTestFinished, test, vi } from "vitest";
+import { start, temporaryFolder } from "./setup.ts";
+
+const script = (text: string) => ({
+  command: "/bin/sh",
+  args: ["-c", text, "agent"],
+  env: { HOME: temporaryFolder(), PATH: "/usr/bin:/bin" },
+  inheritEnv: false,
+});
+const hung = { available: false, detail: expect.stringContaining("hangs") };
+
+test.skipIf(process.platform === "win32")(
+  "a hung agent is unavailable in every list, and a busy one is not",
+  async () => {
+    const afterVersion = script('[ "$1" = --version ] && echo 0.177.3 || sleep 100');
+    const { call, app } = await start([], {
+      app: { providers: [codex(afterVersion), acp({ ...script("sleep 100"), id: "mute" })] },
+    });
+    // It works a little every half second, for longer than a silent program may be idle.
+    const work = "for (const from = process.cpuUsage(); process.cpuUsage(from).user < 8e4; );";
+    const busy = `let left = 9; setInterval(() => { ${work} if (--left === 0) process.exit(console.log("18.2.3")); }, 500)`;
+    const overrides = {
+      pi: script("sleep 100"),
+      codex: afterVersion,
+      omp: { command: process.execPath, args: ["-e", busy, "--"] },
+    };
+    const [listed, health, models, { report }] = await Promise.all([
+      call("/api/acp/agents").then((response) => response.json()),
+      app.health(),
+      app.models.list(),
+      discover({ env: { HOME: temporaryFolder() }, ollamaURL: false, lmstudioURL: false, agents: { overrides } }),
+    ]);
+    const byId = (list: { id: string }[]) => Object.fromEntries(list.map((entry) => [entry.id, entry]));
+    for (const list of [listed.agents, health.providers])
+      expect(byId(list)).toMatchObject({ agent: { available: true }, codex: hung, mute: hung });
+    expect(new Set(models.map(({ provider }) => provider))).toEqual(new Set(["fake", "agent"]));
+    expect(byId(report)).toMatchObject({ pi: hung, codex: hung, omp: { available: true } });
+  },
+);
+
+test("a provider that never answers is given up on, and the gateway waits for it only once", async () => {
+  const status = vi.fn(() => new Promise<never>(() => {}));
+  const silent = { ...fakeAgent([], { id: "silent" }), status };
+  const { gateway } = await start([], { app: { providers: [silent] } });
+  const app = new Orchestrator({ providers: [silent] });
+  onTestFinished(() => app.close());
+  vi.useFakeTimers({ toFake: ["setTimeout", "clearTimeout", "Date"] });
+  onTestFinished(() => void vi.useRealTimers());
+  const headers = { authorization: "Bearer test-token" };
+  const list = async () => (await gateway.fetch(new Request("http://127.0.0.1/api/acp/agents", { headers }))).text();
+
+  const answers = Promise.all([list(), app.health().then(JSON.stringify)]);
+  await vi.waitUntil(() => status.mock.calls.length === 2);
+  await vi.advanceTimersByTimeAsync(90_000);
+  for (const answer of [...(await answers), await list()]) expect(answer).toContain("did not answer in 20 s");
+  expect(status).toHaveBeenCalledTimes(3);
+});
