@@ -197,3 +197,11 @@ test("a customer whom mayAnswer refuses cannot approve their call through a door
   await ended("c");
   expect(await app.requests.list()).toEqual([request]);
 });
+
+test("a conversation with only a deferred approval is not running", async () => {
+  const { client, call, ended } = await open();
+  await client.send("c", "pay");
+  await ended("c");
+  const session = await (await call("/api/acp/session?conversationId=c")).json();
+  expect(session).toMatchObject({ running: false, conversation: { status: "waiting" } });
+});
