@@ -196,12 +196,12 @@ test("a turn is steered and stopped, a failure names its remedy, and a conversat
   await page.getByLabel("Title").fill("Flour notes");
   await page.keyboard.press("Enter");
   await page.getByRole("heading", { name: "Flour notes" }).waitFor();
-  await page.getByLabel("Search conversations").fill("flour");
+  await page.getByLabel("Search conversations").fill("flour grind");
   await expect.poll(() => button(/^Options for/).count(), patience).toBe(1);
   await button("Options for Flour notes").click();
   await page.getByRole("menuitem", { name: "Delete" }).click();
   await button("Delete").click();
-  await see("No title matches.");
+  await see("Nothing matches.");
   await go("Settings");
   await see("turnwise.toml");
   await inspect("settings");

@@ -96,6 +96,13 @@ export function checkpoints(options: CheckpointsOptions): Checkpoints {
         return changesOf(objects, await editsIn(objects, spans));
       }),
 
+    read: ({ conversationId }, span, path) =>
+      inTurn(conversationId, async () => {
+        const objects = storage.objectsOf(conversationId);
+        const entry = (await editsIn(objects, [span])).find((edit) => edit.path === path)?.after;
+        return entry?.type === "file" ? (await objects.read([entry.id]))(entry.id) : undefined;
+      }),
+
     revert: ({ conversationId, path }, spans, { preview }) =>
       inTurn(conversationId, async () => {
         const objects = storage.objectsOf(conversationId);

@@ -1,5 +1,5 @@
 import { readFile, stat } from "node:fs/promises";
-import { resolve } from "node:path";
+import { relative, resolve, sep } from "node:path";
 import type { Entry } from "@turnwise/transcript";
 import type { Access } from "./access.ts";
 import { realPathWithin } from "./folders.ts";
@@ -7,13 +7,32 @@ import { notFound, refusal } from "./http/errors.ts";
 
 const maxBytes = 64 * 2 ** 20;
 
-/** Reads a file only if the log says that this conversation wrote it, and only inside the conversation's folder. */
-export async function readArtifact(access: Access, conversationId: string, path: string): Promise<Uint8Array> {
+/**
+ * Reads a file only if the log says that this conversation wrote it, and only inside the conversation's folder.
+ * With `turnId` it is the file as that turn left it.
+ */
+export async function readArtifact(
+  access: Access,
+  conversationId: string,
+  { path, turnId }: { path: string; turnId?: string },
+): Promise<Uint8Array> {
   const { chat, info } = await access.open(conversationId, "view");
   const folder = info.workdir ?? info.cwd ?? process.cwd();
   const wanted = resolve(folder, path);
-  const written = (await chat.state()).turns.flatMap(({ entries }) => pathsWritten(entries));
-  const real = written.some((each) => resolve(folder, each) === wanted) && (await realPathWithin([folder], wanted));
+  const { turns } = await chat.state();
+  const writers = turns.filter(({ entries }) => pathsWritten(entries).some((each) => resolve(folder, each) === wanted));
+  if (turnId !== undefined) {
+    if (!writers.some(({ id }) => id === turnId)) throw notFound("file that this turn wrote");
+    const kept = await chat.fileAfter(turnId, relative(folder, wanted).replaceAll(sep, "/"));
+    if (kept) return kept;
+    if (writers.at(-1)?.id !== turnId)
+      throw refusal(
+        "not-found",
+        "No copy was kept of the file as that turn left it.",
+        "Take it from the last turn that wrote it.",
+      );
+  }
+  const real = writers.length > 0 && (await realPathWithin([folder], wanted));
   const file = real ? await stat(real) : undefined;
   if (!real || !file?.isFile()) throw notFound("file in this conversation's folder");
   if (file.size > maxBytes) throw refusal("too-large", `The file is over ${maxBytes} bytes.`, "Open it on the server.");

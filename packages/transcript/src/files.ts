@@ -48,6 +48,8 @@ export interface Files {
   paths(folder: Folder, span: Span): Promise<string[]>;
   /** What these spans, oldest first, did together. What happened between two of them is not in it. */
   changes(folder: Folder, spans: readonly Span[]): Promise<FileChange[]>;
+  /** The bytes that the span left at `path`. `undefined` if it did not change that path, or left no plain file there. */
+  read(folder: Folder, span: Span, path: string): Promise<Uint8Array | undefined>;
   /**
    * Takes back what the spans did and keeps what came later, wholly or not at all. `span` is what that did to the
    * folder. It is absent after a conflict or a `preview`.

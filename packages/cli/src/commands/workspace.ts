@@ -16,6 +16,8 @@ interface Flags {
 
 /** Other users can read the browser's link in the process list, so it must not stay good if no browser takes it. */
 const OPENED_LINK_MS = 120_000;
+/** A link that the sign-in page asked for. Anyone who reaches the port can ask, and the output may be a log. */
+const WANTED_LINK_MS = 600_000;
 
 /** Makes the workspace what `turnwise` does with no subcommand. */
 export function addWorkspace(program: Command): void {
@@ -52,7 +54,12 @@ function parseHost(text: string): string {
 async function serve(flags: Flags): Promise<void> {
   const { startWorkspace } = await import("../workspace/start.ts");
   const pages = fileURLToPath(new URL("../dist/web", import.meta.resolve("@turnwise/cli")));
-  const workspace = await startWorkspace({ ...flags, pages, onError: (error) => warn(messageOf(error)) });
+  const workspace = await startWorkspace({
+    ...flags,
+    pages,
+    onLinkWanted: () => announce(WANTED_LINK_MS),
+    onError: (error) => warn(messageOf(error)),
+  });
   const stopped = new Promise((stop) => {
     // npm passes a terminal's Ctrl+C on a second time, so these stay until the end.
     for (const signal of ["SIGINT", "SIGTERM", "SIGHUP"]) process.on(signal, stop);
@@ -60,10 +67,12 @@ async function serve(flags: Flags): Promise<void> {
   });
 
   // A desktop shell reads the link from the end of the first line.
-  const announce = (): void => void process.stdout.write(`Turnwise is at ${workspace.newLink()}\n`);
+  function announce(lifeMs?: number): void {
+    process.stdout.write(`Turnwise is at ${workspace.newLink(lifeMs)}\n`);
+  }
   announce();
   const asksForLinks = process.stdin.isTTY;
-  if (asksForLinks) process.stdin.on("data", announce).on("error", () => undefined);
+  if (asksForLinks) process.stdin.on("data", () => announce()).on("error", () => undefined);
   process.stdout.write(
     `The link signs one browser in.${asksForLinks ? " Press Enter for another." : ""} Ctrl+C stops.\n`,
   );

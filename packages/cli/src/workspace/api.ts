@@ -36,6 +36,16 @@ export interface Standing {
   steering: { id: string; input: Part[] }[];
 }
 
+/** What the audit log shows beside a turn's calls. */
+export interface TurnFacts {
+  /** Its conversation's. */
+  title?: string;
+  /** Who was at work, latest first. */
+  models: { since: number; model?: string }[];
+  /** The ids of the calls that asked the user. */
+  asked: string[];
+}
+
 export interface KeysInfo {
   hasKeyring: boolean;
   keys: KeyStatus[];

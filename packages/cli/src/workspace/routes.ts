@@ -9,11 +9,14 @@ import { z } from "zod";
 import { HOSTED_KEYS } from "../environment.ts";
 import type { Keys } from "../keys.ts";
 import type { FolderInfo, SkillChip, Standing, WorkspaceInfo } from "./api.ts";
+import { readAsset } from "./assets.ts";
+import type { Lookups } from "./lookups.ts";
 
 interface Parts {
   app: Orchestrator;
   keys: Keys;
   skills: SkillsPlugin;
+  logs: Lookups;
   info(): Promise<WorkspaceInfo>;
   /** Starts an MCP server again. */
   reconnect(name: string): Promise<void>;
@@ -35,6 +38,7 @@ export function workspaceRoutes({
   app,
   keys,
   skills,
+  logs,
   info,
   reconnect,
 }: Parts): (request: Request) => Promise<Response | undefined> {
@@ -51,6 +55,11 @@ export function workspaceRoutes({
       const { cwd = ".", workdir = cwd } = (await chat.info()) ?? {};
       const folder = await stat(workdir).catch(() => undefined);
       return { isFolderGone: !folder?.isDirectory(), steering: await chat.pendingSteering() };
+    },
+    "GET /api/workspace/turn": (_, query) => logs.turn(query.get("conversationId") ?? "", query.get("turnId") ?? ""),
+    async "GET /api/workspace/asset"(_, query) {
+      const { cwd, workdir = cwd } = (await app.conversations.get(query.get("conversationId") ?? "")) ?? {};
+      return workdir && readAsset(workdir, query.get("path") ?? "");
     },
     "POST /api/workspace/reconnect": (_, query) => reconnect(query.get("server") ?? ""),
     async "GET /api/workspace/skills"(_, query): Promise<SkillChip[]> {

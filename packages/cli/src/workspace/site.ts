@@ -22,7 +22,7 @@ const PAGE_POLICY = [
 
 /** A model wrote what runs here, so it gets an origin of its own and may load nothing, from the gateway or elsewhere. */
 const PREVIEW_POLICY = [
-  "sandbox allow-scripts allow-forms",
+  "sandbox allow-scripts allow-forms allow-modals",
   "default-src 'none'",
   "script-src 'unsafe-inline' 'unsafe-eval' blob: data:",
   "style-src 'unsafe-inline' blob: data:",
@@ -73,6 +73,13 @@ onmessage = ({ source, data: { html, alwaysRunScripts } }) => {
     document.write('<!doctype html><meta http-equiv="content-security-policy" content="script-src \\'none\\'">');
     parent.postMessage("scripts-off", "*");
   }
+  const report = (problem) => parent.postMessage({ problem }, "*");
+  addEventListener("error", ({ message }) => report(message));
+  addEventListener("unhandledrejection", ({ reason }) => report(String(reason)));
+  addEventListener("securitypolicyviolation", ({ blockedURI: address }) => {
+    // The page around this one names the files that it could not find.
+    if (/^https?:/.test(address) && !address.startsWith(location.origin)) report(address + " is blocked: a preview has no network.");
+  });
   document.write(html);
   document.close();
   // Any other address is blocked, and would leave the browser's error page in the frame.
@@ -92,7 +99,17 @@ export interface Site {
   newCode(lifeMs?: number): string;
 }
 
-export function createSite({ gateway, token, pages }: { gateway: Gateway; token: string; pages: string }): Site {
+interface SiteOptions {
+  gateway: Gateway;
+  token: string;
+  pages: string;
+  onLinkWanted?(): void;
+}
+
+const LINK_INTERVAL_MS = 5000;
+
+export function createSite({ gateway, token, pages, onLinkWanted }: SiteOptions): Site {
+  let linkWantedAt = 0;
   const expiries = new Map<string, number>();
   const site = new Hono();
   for (const path of ["/api/*", "/v1/*", "/health"]) site.all(path, ({ req }) => gateway.fetch(req.raw));
@@ -109,6 +126,14 @@ export function createSite({ gateway, token, pages }: { gateway: Gateway; token:
     const isGood = Date.now() < (expiries.get(code) ?? 0);
     expiries.delete(code);
     return isGood ? context.json({ token }) : context.body(null, 401);
+  });
+  // The link goes to the command's output and not to the caller. Another site's page cannot send the header.
+  site.post("/sign-in/link", (context) => {
+    if (!context.req.header("x-turnwise-link")) return context.body(null, 400);
+    if (Date.now() - linkWantedAt < LINK_INTERVAL_MS) return context.body(null, 429);
+    linkWantedAt = Date.now();
+    onLinkWanted?.();
+    return context.body(null, 204);
   });
   site.get("/preview", (context) => context.html(PREVIEW, 200, { "connection-allowlist": PREVIEW_CONNECTIONS }));
   site.get("/assets/*", serveStatic({ root: pages }), (context) => context.body(null, 404));

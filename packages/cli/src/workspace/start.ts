@@ -15,8 +15,8 @@ import { loadSetup } from "../setup.ts";
 import { toolbox } from "../toolbox.ts";
 import { TOUR_LABEL, TOUR_PROMPT } from "../tour.ts";
 import type { WorkspaceInfo } from "./api.ts";
-import { interruptions } from "./interruptions.ts";
 import { listen, namesOf } from "./listen.ts";
+import { lookups } from "./lookups.ts";
 import { allProviders } from "./providers.ts";
 import { workspaceRoutes } from "./routes.ts";
 import { createSite, secret } from "./site.ts";
@@ -29,6 +29,8 @@ export interface WorkspaceOptions {
   sandbox?: boolean;
   /** The folder of the built page. */
   pages: string;
+  /** A browser that is not signed in has asked for a link to be printed. */
+  onLinkWanted?(): void;
   onError(error: unknown): void;
 }
 
@@ -56,8 +58,8 @@ export async function startWorkspace(options: WorkspaceOptions): Promise<Workspa
 
   const keys = new Keys(env);
   const providers = allProviders(setup, keys);
-  const [mcp, skills, interrupted] = [new MCPHost(), skillsPlugin(), interruptions()];
-  const plugins = [toolbox(env, providers), skills, mcp, interrupted];
+  const [mcp, skills, logs] = [new MCPHost(), skillsPlugin(), lookups()];
+  const plugins = [toolbox(env, providers), skills, mcp, logs];
   const app = openApp(setup, { providers, plugins, attended: true, store, approve: "inbox" });
 
   const info = async (): Promise<WorkspaceInfo> => ({
@@ -67,7 +69,7 @@ export async function startWorkspace(options: WorkspaceOptions): Promise<Workspa
     tour: { id: TOUR_ID, label: TOUR_LABEL, prompt: TOUR_PROMPT, folder: tourFolder },
     files: { config: configPath, ignoredConfig, store },
     mcp: mcp.servers().map(({ name, status, tools, error }) => ({ name, status, tools, problem: error?.message })),
-    interrupted: await interrupted.list(),
+    interrupted: await logs.interrupted(),
   });
   async function reconnect(name: string): Promise<void> {
     await mcp.disconnect(name);
@@ -81,10 +83,10 @@ export async function startWorkspace(options: WorkspaceOptions): Promise<Workspa
     hosts,
     roots: [...new Set([cwd, ...drives])],
     model: config.model,
-    routes: workspaceRoutes({ app, keys, skills, info, reconnect }),
+    routes: workspaceRoutes({ app, keys, skills, logs, info, reconnect }),
     onError: options.onError,
   });
-  const site = createSite({ gateway, token, pages: options.pages });
+  const site = createSite({ gateway, token, pages: options.pages, onLinkWanted: options.onLinkWanted });
 
   // The port comes first, so that a second workspace fails before it starts servers or takes turns over.
   const server = await listen(options.host, options.port).catch((error) =>

@@ -6,30 +6,32 @@ import { OpenedChat } from "./chat/chat.tsx";
 import { NewChat } from "./chat/new-chat.tsx";
 import { chatAt } from "./format.ts";
 import { useAppearance } from "./preferences.ts";
-import { Empty, Page, SignInFirst } from "./shell/page.tsx";
+import { Empty, Page } from "./shell/page.tsx";
 import { Problem } from "./shell/problem.tsx";
 import { Sidebar } from "./shell/sidebar.tsx";
+import { SignInFirst } from "./shell/sign-in-first.tsx";
 import { Audit } from "./views/audit.tsx";
 import { Inbox } from "./views/inbox.tsx";
 import { Settings } from "./views/settings.tsx";
 import { Tasks } from "./views/tasks.tsx";
 import { useInfo, WorkspaceProvider } from "./workspace.tsx";
 
-export function App(): ReactNode {
+/** `wasRefused` says that the address had a sign-in code that was no longer good. */
+export function App({ wasRefused }: { wasRefused: boolean }): ReactNode {
   return (
     <Theme appearance={useAppearance()} accentColor="indigo" grayColor="slate" radius="large" panelBackground="solid">
-      <Shell />
+      <Shell wasRefused={wasRefused} />
     </Theme>
   );
 }
 
-function Shell(): ReactNode {
+function Shell({ wasRefused }: { wasRefused: boolean }): ReactNode {
   const { data: info, error, refresh } = useInfo();
   const chat = chatAt(usePathname());
   if (error?.code === "unauthorized") {
     return (
       <main className="shell">
-        <SignInFirst />
+        <SignInFirst wasRefused={wasRefused} />
       </main>
     );
   }

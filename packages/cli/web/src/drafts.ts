@@ -82,10 +82,10 @@ export function discardFiles(files: KeptFile[]): void {
   for (const { id } of files) void bytes.delete(id);
 }
 
-/** For a conversation that the user has deleted. */
-export function discardDrafts(conversationId: string): void {
+/** For a conversation that the user has deleted. An unsent message that they did not see is kept, for its own tab. */
+export function discardDrafts(conversationId: string, { wasOnShow }: { wasOnShow: boolean }): void {
   for (const key of [...Object.keys(localStorage), ...unsaved.keys()]) {
-    if (!key.startsWith(`${PREFIX}${conversationId}/`)) continue;
+    if (!key.startsWith(`${PREFIX}${conversationId}/`) || (key.endsWith("/message") && !wasOnShow)) continue;
     discardFiles(parse<{ files?: KeptFile[] }>(read(key))?.files ?? []);
     write(key, undefined);
   }

@@ -12,13 +12,13 @@ import { App } from "./app.tsx";
 import { signIn, storedToken } from "./sign-in.ts";
 
 ignoreRepeats();
-await signIn();
+const wasRefused = await signIn();
 const client = createClient({ token: storedToken });
 
 createRoot(document.getElementById("root") as HTMLElement).render(
   <StrictMode>
     <TurnwiseProvider client={client}>
-      <App />
+      <App wasRefused={wasRefused} />
     </TurnwiseProvider>
   </StrictMode>,
 );

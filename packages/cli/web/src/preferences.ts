@@ -1,6 +1,6 @@
 import { useSyncExternalStore } from "react";
 
-type Name = "theme" | "model";
+type Name = "theme" | "model" | "deleted-sessions";
 
 function subscribe(listener: () => void): () => void {
   addEventListener("storage", listener);

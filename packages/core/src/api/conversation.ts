@@ -37,7 +37,7 @@ import { type Changes, update } from "./archive/update.ts";
 import { type CommandsOptions, type CompactOptions, compact, listCommands } from "./commands.ts";
 import { chargeAttempts } from "./compare-budget.ts";
 import { Feed, restoreDeltas } from "./feed.ts";
-import { type ChangesQuery, changesOf, merge, type Undone, undo } from "./files.ts";
+import { type ChangesQuery, changesOf, fileAfter, merge, type Undone, undo } from "./files.ts";
 import { listGrants, revokeGrant } from "./grants.ts";
 import { submitSteering } from "./interject.ts";
 import type { Runtime } from "./runtime.ts";
@@ -247,6 +247,11 @@ export class Conversation {
   /** What one action, one turn or the whole conversation did to its files. Edits between turns are not in it. */
   async changes(query: ChangesQuery = {}): Promise<FileChange[]> {
     return changesOf(this.#runtime, (await this.info()) ?? this.#wanted, query);
+  }
+
+  /** A file as that turn left it, by its path in `changes()`. `undefined` if no snapshot shows the turn changing it. */
+  async fileAfter(turnId: string, path: string): Promise<Uint8Array | undefined> {
+    return fileAfter(this.#runtime, await this.#stored(), path, turnId);
   }
 
   /** Takes back a turn's or an action's changes, and keeps what came later. With a conflict, no file is touched. */

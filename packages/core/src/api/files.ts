@@ -44,6 +44,18 @@ export async function changesOf(
   return secretMask(runtime).value(changes);
 }
 
+export async function fileAfter(
+  runtime: Runtime,
+  stored: ConversationInfo,
+  path: string,
+  turnId: string,
+): Promise<Uint8Array | undefined> {
+  const last = (await fileEvents(runtime.store, stored.id)).findLast(
+    (event) => event.type === "files.changed" && event.turnId === turnId && event.paths.includes(path),
+  );
+  return last?.type === "files.changed" ? runtime.options.files?.read(folderOf(stored), spanOf(last), path) : undefined;
+}
+
 /** With no `query`, it takes back the last undo. */
 export function undo(
   runtime: Runtime,

@@ -152,6 +152,6 @@ export const conversationRoutes: Route[] = [
     summary: "What is now in a file that it wrote",
     query: z.strictObject({ path }),
     bytes: true,
-    handle: async ({ params, query, access }) => download(await readArtifact(access, params.id, query.path)),
+    handle: async ({ params, query, access }) => download(await readArtifact(access, params.id, query)),
   }),
 ];

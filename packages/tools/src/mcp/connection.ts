@@ -74,12 +74,13 @@ export class Connection {
 
   get status(): MCPServerStatus {
     const isUp = this.#session?.isAlive && !this.#failure;
+    const error = this.#failure?.error ?? (isUp || this.#opening ? undefined : this.#whyStopped());
     return {
       name: this.name,
       status: this.#opening || (this.#listing && !this.#session) ? "connecting" : isUp ? "connected" : "down",
       tools: this.tools.map(({ name }) => name),
       skipped: this.#skipped,
-      ...(this.#failure && { error: this.#failure.error }),
+      ...(error && { error }),
     };
   }
 
@@ -234,6 +235,12 @@ export class Connection {
   #masked<Value>(value: Value): Value {
     const secrets = this.secrets();
     return secrets.length > 0 ? new SecretMask(secrets).value(value) : value;
+  }
+
+  /** A server that ends between requests fails none of them, so nothing else has its last words. */
+  #whyStopped(): ErrorInfo | undefined {
+    if (!this.#session || this.#closing.signal.aborted) return undefined;
+    return errorInfo(this.#explain(new Error("Connection closed"), this.#session, "connect"));
   }
 
   #explain(error: unknown, session: Session, stage: "connect" | "request"): Error {

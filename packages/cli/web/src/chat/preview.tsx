@@ -1,6 +1,6 @@
 import { Button } from "@radix-ui/themes";
-import { useResource } from "@turnwise/react";
-import type { ConversationState } from "@turnwise/transcript";
+import { type Client, useResource } from "@turnwise/react";
+import { type ConversationState, isSettled } from "@turnwise/transcript";
 import { RotateCw, X } from "lucide-react";
 import { type ReactNode, useCallback, useEffect, useRef, useState } from "react";
 import { Action } from "../shell/controls.tsx";
@@ -11,6 +11,8 @@ import { pageWithAssets } from "./page-with-assets.ts";
 
 /** A quick turn can end before the page has opened its conversation. */
 const RECENT_MS = 3000;
+const LOOKING = new Set(["read", "search", "fetch"]);
+const PROBLEMS_SHOWN = 5;
 
 /** Opens by itself when a page is written while the conversation is on show. */
 export function usePreview(
@@ -23,14 +25,17 @@ export function usePreview(
   const isFresh = turn !== undefined && (turn.endedAt ?? Number.POSITIVE_INFINITY) > since;
   const written = isFresh ? writtenIn(turn.entries, cwd) : [];
   const { path, seq } = written.findLast(isPage) ?? {};
-  const assetSeq = written.findLast((each) => /\.(css|m?js|svg)$/i.test(each.path))?.seq;
+  // A command reports no files, so any call that may have written one has the page read again.
+  const changeSeq = turn?.entries.findLast(
+    (entry) => entry.type === "activity" && isSettled(entry.activity) && !LOOKING.has(entry.activity.kind),
+  )?.seq;
   useEffect(() => {
     // On a narrow screen it would cover the conversation, so there it waits to be asked.
     if (path !== undefined && seq !== undefined && matchMedia("(min-width: 900px)").matches) setFile({ path, seq });
   }, [path, seq]);
   useEffect(() => {
-    if (assetSeq !== undefined) setFile((shown) => shown && { ...shown, seq: Math.max(shown.seq, assetSeq) });
-  }, [assetSeq]);
+    if (changeSeq !== undefined) setFile((shown) => shown && { ...shown, seq: Math.max(shown.seq, changeSeq) });
+  }, [changeSeq]);
   return { file, open: setFile, close: useCallback(() => setFile(undefined), []) };
 }
 
@@ -41,10 +46,14 @@ export function Preview({ path, seq, onClose }: Written & { onClose(): void }): 
   // The user's word holds for the page that they saw, not for what a model writes over it.
   const [trustedSeq, setTrustedSeq] = useState<number>();
   const [scriptsOff, setScriptsOff] = useState(false);
+  const [failures, setFailures] = useState<string[]>([]);
   const alwaysRunScripts = trustedSeq === seq;
   useEffect(() => {
     function listen({ source, data }: MessageEvent): void {
-      if (source === frame.current?.contentWindow && data === "scripts-off") setScriptsOff(true);
+      if (source !== frame.current?.contentWindow) return;
+      if (data === "scripts-off") setScriptsOff(true);
+      if (typeof data?.problem === "string")
+        setFailures((known) => (known.length < PROBLEMS_SHOWN ? [...known, data.problem.slice(0, 300)] : known));
     }
     addEventListener("message", listen);
     return () => removeEventListener("message", listen);
@@ -53,8 +62,15 @@ export function Preview({ path, seq, onClose }: Written & { onClose(): void }): 
   const { data, error } = useResource(version, async (client) => ({
     version,
     alwaysRunScripts,
-    html: await pageWithAssets(path, (file) => client.artifact(id, file)),
+    ...(await pageWithAssets(path, await (await client.artifact(id, path)).text(), (file) =>
+      readAsset(client, id, file),
+    )),
   }));
+  // biome-ignore lint/correctness/useExhaustiveDependencies: it runs again for each version of the page
+  useEffect(() => setFailures([]), [data?.version]);
+  const problems = [
+    ...new Set([...(data?.missing ?? []).map((file) => `${file} could not be read from the folder.`), ...failures]),
+  ];
   return (
     <aside className="preview" aria-label="Preview">
       <header className="bar">
@@ -76,17 +92,29 @@ export function Preview({ path, seq, onClose }: Written & { onClose(): void }): 
         </p>
       )}
       <Problem error={error} lead="This file cannot be shown." retry={() => setReloads(reloads + 1)} />
+      {problems.length > 0 && (
+        <ul className="notice preview-problems" data-level="warning" aria-label="What failed in the page">
+          {problems.slice(0, PROBLEMS_SHOWN).map((problem) => (
+            <li key={problem}>{problem}</li>
+          ))}
+        </ul>
+      )}
       {data && !error && (
         <iframe
           key={data.version}
           ref={frame}
           title={`Preview of ${path}`}
           src="/preview"
-          sandbox="allow-scripts allow-forms"
+          sandbox="allow-scripts allow-forms allow-modals"
           // A sandboxed frame's origin has no name to address it by.
           onLoad={({ currentTarget }) => currentTarget.contentWindow?.postMessage(data, "*")}
         />
       )}
     </aside>
   );
+}
+
+async function readAsset(client: Client, conversationId: string, path: string): Promise<Blob> {
+  const base64 = await client.request<string>("/api/workspace/asset", { query: { conversationId, path } });
+  return new Blob([Uint8Array.from(atob(base64), (character) => character.charCodeAt(0))]);
 }

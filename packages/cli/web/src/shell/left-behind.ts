@@ -16,7 +16,9 @@ export function describeLeft(left: readonly Left[], nameOf: (provider: string) =
   const sentences = left.map(({ reason, provider }) =>
     reason === "damaged"
       ? "Part of its log could not be read, so agents may have sessions that were not found."
-      : `A session of ${provider ? nameOf(provider) : "an agent"} may still hold its text: ${WHY[reason] ?? reason}.`,
+      : reason === "not-merged"
+        ? "Its isolated folder was kept, because it has work that was not merged."
+        : `A session of ${provider ? nameOf(provider) : "an agent"} may still hold its text: ${WHY[reason] ?? reason}.`,
   );
   return left.length > 0 ? ["The conversation was deleted.", ...new Set(sentences)].join(" ") : undefined;
 }

@@ -85,14 +85,6 @@ export function Empty({ title, children }: { title: string; children?: ReactNode
   );
 }
 
-export function SignInFirst(): ReactNode {
-  return (
-    <Empty title="Sign in from your terminal">
-      Follow the link that <code>turnwise</code> printed. Each link works once: press Enter there for another.
-    </Empty>
-  );
-}
-
 /** A page's scrolling body. */
 export function Sheet({ wide, children }: { wide?: boolean; children: ReactNode }): ReactNode {
   return (

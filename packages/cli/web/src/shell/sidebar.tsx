@@ -42,7 +42,7 @@ export function Sidebar(): ReactNode {
             items.length > 0 ? (
               <ConversationList conversations={items} />
             ) : (
-              !list.error && <p className="hint">{search ? "No title matches." : "Conversations appear here."}</p>
+              !list.error && <p className="hint">{search ? "Nothing matches." : "Conversations appear here."}</p>
             )
           }
         </Loaded>

@@ -26,14 +26,16 @@ interface ReportProps<Item> {
   list: Resource<Page<Item>> & { more?(): void };
   columns: string[];
   empty: ReactNode;
+  /** Rows that come before the list's. */
+  first?: ReactNode[];
   children(item: Item): ReactNode;
 }
 
 /** A paged table. */
-export function Report<Item>({ list, columns, empty, children }: ReportProps<Item>): ReactNode {
+export function Report<Item>({ list, columns, empty, first = [], children }: ReportProps<Item>): ReactNode {
   const { data, more } = list;
   const failure = <Loaded resource={list} name="This list" />;
-  if (!data?.items.length) return data && !list.error ? empty : failure;
+  if (!data || data.items.length + first.length === 0) return data && !list.error ? empty : failure;
   return (
     <Sheet wide>
       {failure}
@@ -45,7 +47,10 @@ export function Report<Item>({ list, columns, empty, children }: ReportProps<Ite
             ))}
           </Table.Row>
         </Table.Header>
-        <Table.Body>{data.items.map(children)}</Table.Body>
+        <Table.Body>
+          {first}
+          {data.items.map(children)}
+        </Table.Body>
       </Table.Root>
       {more && (
         <Button variant="soft" color="gray" onClick={more}>
