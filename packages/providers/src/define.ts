@@ -78,6 +78,7 @@ export function defineAgent(definition: AgentDefinition): AgentProvider {
     roles: true,
     erase: true,
     sessions: true,
+    commands: true,
   });
   checkOptionNames("`capabilities`", definition.capabilities, AGENT_CAPABILITIES);
   checkOptionNames("`coverage`", definition.coverage, {

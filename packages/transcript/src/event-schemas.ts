@@ -203,6 +203,12 @@ export function payloadSchemas(body: z.ZodType): Record<EventType, z.ZodType> {
       window: z.number().optional(),
       context: contextUse.optional(),
     }),
+    "session.followed": z.object({
+      provider: z.string(),
+      sessionId: z.string(),
+      kept: z.int().nonnegative(),
+      markIds: z.array(z.string()),
+    }),
     "content.delta": z.object({ itemId: z.string(), step: z.int().nonnegative(), text: z.string() }),
     "reasoning.delta": z.object({ itemId: z.string(), step: z.int().nonnegative(), text: z.string() }),
     "item.completed": z.object({

@@ -66,6 +66,11 @@ interface Payloads {
     /** How full the session is, after a prompt. */
     context?: ContextUse;
   };
+  /**
+   * The conversation keeps up with this session, which belongs to the agent's terminal. It has the first `kept` of the
+   * messages that it had before, and one more for each of `markIds`, which are short hashes.
+   */
+  "session.followed": { provider: string; sessionId: string; kept: Count; markIds: string[] };
   "content.delta": { itemId: string; step: Count; text: string };
   "reasoning.delta": { itemId: string; step: Count; text: string };
   /** `startSeq` is where the item began, which keeps its place once its deltas are pruned. */

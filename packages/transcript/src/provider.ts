@@ -7,6 +7,8 @@ import type { Intent, Tool, ToolSchema } from "./tool.ts";
 import type {
   Action,
   Activity,
+  CommandInfo,
+  ContextUse,
   Effect,
   JsonObject,
   MediaPart,
@@ -205,6 +207,8 @@ export interface AgentProvider extends ProviderBase {
   costOf?(usage: Usage, models: string[]): Promise<number | undefined>;
   /** A team's members, which `app.models.chat()` can talk to by name. */
   roles?: Record<string, { model: string | string[]; instructions?: string }>;
+  /** The commands that it has announced for this folder. `prompt` asks it to carry one out, with `$ARGUMENTS`. */
+  commands?(cwd: string): (Omit<CommandInfo, "source"> & { prompt: string })[];
   /** Throws `session-lost` when `resume` cannot be honoured; core then seeds a new session. */
   open(options: OpenOptions, host: AgentHost): Promise<AgentSession>;
   /**
@@ -216,6 +220,8 @@ export interface AgentProvider extends ProviderBase {
   sessions?: {
     list(options?: { cwd?: string; limit?: number }): Promise<SessionInfo[]>;
     load(sessionId: string): Promise<StoredSession>;
+    /** The program and arguments that open the session in its terminal. */
+    resumeArgs?(sessionId: string): string[];
   };
 }
 
@@ -271,6 +277,8 @@ export interface AgentSession {
   readonly id: string;
   /** JSON that core stores after each prompt and hands back on resume, such as a usage baseline. */
   readonly state?: unknown;
+  /** What the agent has said of its context, read after each prompt. By default, `tokens` is that of its last step. */
+  readonly context?: Partial<ContextUse> | undefined;
   /** Set once its process has gone. Core then opens it again for the next turn. */
   readonly closed?: boolean;
   /** Resolves when the agent has stopped, also after `cancel`. Rejects when it failed. */

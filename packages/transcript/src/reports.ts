@@ -61,3 +61,14 @@ export interface AuditQuery
   limit?: number;
   cursor?: string;
 }
+
+/** How to go on with a conversation in an agent's own terminal. */
+export interface ResumeCommand {
+  /** A shell line, to run in `cwd`. */
+  command: string;
+  cwd: string;
+  provider: string;
+  sessionId: string;
+  /** Whether the session lacks later turns. A message to that agent makes one that has them. */
+  behind: boolean;
+}

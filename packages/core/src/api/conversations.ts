@@ -1,13 +1,13 @@
 import { untilAborted } from "@turnwise/tools/gate";
-import { TurnwiseError } from "@turnwise/transcript";
+import { type EventBody, TurnwiseError } from "@turnwise/transcript";
 import { checkOptionNames, givenOptions, type Optional } from "@turnwise/transcript/options";
-import type { TurnInfo } from "@turnwise/transcript/plugin";
 import type { Message } from "@turnwise/transcript/provider";
 import type { ConversationInfo, ListQuery, NewConversation, Page } from "@turnwise/transcript/store";
 import { invalidInput } from "../errors.ts";
 import { longId } from "../ids.ts";
 import { checkCount } from "../input.ts";
-import { screen, screenText } from "../turn/hooks.ts";
+import { newsIn } from "../log/followed.ts";
+import { screenMessage } from "../turn/hooks.ts";
 import { turnInfo } from "../turn/info.ts";
 import { copyInto, FIELDS } from "./archive/copy.ts";
 import { eventsFromMessages } from "./archive/from-messages.ts";
@@ -68,7 +68,7 @@ export class Conversations {
 
   /**
    * Stores a new conversation, under a new id unless one is given. A damaged export is refused whole. An agent's
-   * session is only read: going on with it starts a new one. Remembered approvals are never taken over.
+   * session is only read: going on with it starts a new one, and its later turns are brought in. Remembered approvals are never taken over.
    * `messages` pass the plugins' `content` hooks first.
    */
   async import(source: ImportSource, options: ImportOptions = {}): Promise<Conversation> {
@@ -76,24 +76,19 @@ export class Conversations {
     checkOptionNames("import", options, { ...FIELDS, restore: true }, "invalid-input");
     const { restore, ...fields } = options;
     const given = { id: longId(), ...givenOptions(fields) };
-    const { conversation, events, blobs } = await this.#read(source, given, restore === true);
+    const { conversation, events, blobs, followed } = await this.#read(source, given, restore === true);
     const { id, owner } = await copyInto(this.#runtime, { ...conversation, ...given }, events, {
       blobs: (key) => blobs?.get(key),
+      followed,
     });
     return new Conversation(this.#runtime, { id, owner });
-  }
-
-  async #screened(message: Message, turn: TurnInfo): Promise<Message> {
-    return message.role === "user"
-      ? { ...message, parts: await screen(this.#runtime, message.parts, "history", turn) }
-      : { ...message, text: await screenText(this.#runtime, message.text, "history", turn) };
   }
 
   async #read(
     source: ImportSource,
     wanted: NewConversation,
     restore: boolean,
-  ): Promise<Partial<Archive> & Pick<Archive, "events">> {
+  ): Promise<Partial<Archive> & Pick<Archive, "events"> & { followed?: EventBody<"session.followed"> }> {
     if (isFile(source)) {
       const archive = await fromJsonLines(source);
       return restore ? archive : { ...archive, conversation: { title: archive.conversation.title } };
@@ -102,7 +97,7 @@ export class Conversations {
       const { history } = toNeutral(source.messages, { system: false });
       const turn = turnInfo(this.#runtime, wanted, { signal: this.#runtime.closing });
       const messages: Message[] = [];
-      for (const message of history) messages.push(await untilAborted(turn.signal, this.#screened(message, turn)));
+      for (const message of history) messages.push(await untilAborted(turn.signal, screenMessage(this.#runtime, message, turn)));
       return { events: eventsFromMessages(messages) };
     }
 
@@ -124,7 +119,8 @@ export class Conversations {
       at: info.updatedAt,
       summary,
     });
-    return { conversation: { title: info.title, cwd: info.cwd }, events };
+    const { event: followed } = newsIn({ provider: provider.id, sessionId: info.id, marks: [] }, messages);
+    return { conversation: { title: info.title, cwd: info.cwd }, events, followed };
   }
 }
 

@@ -19,6 +19,7 @@ import { modelThatSticks, type Summary } from "@turnwise/transcript/store";
 import { Tally } from "../meter/tally.ts";
 import { Deferrals } from "./deferrals.ts";
 import { FolderState } from "./folder.ts";
+import { type Followed, followedAfter } from "./followed.ts";
 import { Grants } from "./grants.ts";
 import { History } from "./history.ts";
 
@@ -70,6 +71,7 @@ export class Ledger {
   using: string | undefined;
   instructions: Section[] = [];
   plan: PlanEntry[] = [];
+  followed: readonly Followed[] = [];
   #summaryChanged = false;
   /** The turn that last started or resumed. */
   #latestId = "";
@@ -98,6 +100,7 @@ export class Ledger {
       this.open.set(event.turnId, { id: event.turnId, queued: event, events: [], requests: new Map(), usage: {} });
       this.#summaryChanged = true;
     }
+    if (event.type === "session.followed") this.#follow(event);
     const isDeferral = this.deferrals.apply(event);
     this.#summaryChanged ||= isDeferral;
     const turn = this.open.get(event.turnId ?? "");
@@ -180,6 +183,14 @@ export class Ledger {
     } else if (this.history.read().messages.at(-1)?.role === "assistant") this.history.addInput(CONTINUE, seq);
     this.#latestId = turn.id;
     this.using = using;
+  }
+
+  /** From here on the terminal writes to that session, so we do not. */
+  #follow(event: TurnwiseEvent<"session.followed">): void {
+    const { bindings } = this.history;
+    const binding = bindings.get(event.provider);
+    if (binding?.sessionId === event.sessionId) bindings.set(event.provider, { ...binding, status: "stale" });
+    this.followed = followedAfter(this.followed, event);
   }
 
   #setWait(turn: OpenTurn, until: number | undefined): void {

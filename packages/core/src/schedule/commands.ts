@@ -1,5 +1,5 @@
 import { isDeepStrictEqual } from "@turnwise/tools/gate";
-import { type ErrorInfo, type EventBody, errorInfo } from "@turnwise/transcript";
+import { type ErrorInfo, type EventBody, errorInfo, type Notice } from "@turnwise/transcript";
 import type { Command, ConversationInfo, Store } from "@turnwise/transcript/store";
 import { cancelled, causeOfCancel, notFound } from "../errors.ts";
 import type { Journal } from "../log/journal.ts";
@@ -20,6 +20,8 @@ interface Holder {
   ledger: Ledger;
   journal: Journal;
   running(): ActiveTurn | undefined;
+  /** Reads the followed sessions. The function that it gives logs their new turns, and says what could not be read. */
+  readTerminals(): Promise<() => Notice[]>;
 }
 
 /** Carries out a conversation's inbox, for the process that holds its lease. */
@@ -108,9 +110,12 @@ export class Commands {
       const isLate = command.type === "steer" && !ledger.open.has(command.turnId);
       if (isLate) await this.#resend(command);
       const isSpent = isLate || (command.type === "send" && (await this.#hasEnded(command)));
+      const isNext = command.type === "send" && !isSpent && !command.event.origin && !ledger.next;
+      const bringIn = isNext && ledger.followed.length > 0 && (await this.#holder.readTerminals());
       if (this.closed) return;
       this.handled.add(command.id);
       if (isSpent) journal.consume(command.id);
+      else if (bringIn && !ledger.next) this.#queue({ ...command, notices: [...(command.notices ?? []), ...bringIn()] });
       else this.#carryOut(command);
     }
   }

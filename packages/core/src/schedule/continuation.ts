@@ -73,11 +73,14 @@ async function lastTurn(
   /** The latest event of each turn that ran, latest first. */
   const ran = new Map<string | undefined, TurnwiseEvent>();
   const sent = new Map<string | undefined, Queued>();
+  const fromTerminal = new Set<string | undefined>();
   let neverStarted: Queued | undefined;
   for await (const page of pagesOf((cursor) => store.scan({ types: [...types], conversationId, cursor }))) {
     for (const event of page.filter(({ turnId }) => !waiting.has(turnId))) {
+      // A turn from an agent's terminal has none of the host's limits to pass on.
+      if (event.type === "turn.started" && event.route?.by === "terminal") fromTerminal.add(event.turnId);
       if (event.type !== "turn.queued") ran.set(event.turnId, ran.get(event.turnId) ?? event);
-      else if (!isUsers(event)) ran.delete(event.turnId);
+      else if (!isUsers(event) || fromTerminal.has(event.turnId)) ran.delete(event.turnId);
       else if (ran.has(event.turnId)) sent.set(event.turnId, event);
       else if (sent.size === 0) neverStarted ??= event;
       const [latest] = ran.values();

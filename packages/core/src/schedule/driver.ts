@@ -1,3 +1,4 @@
+import { type Notice } from "@turnwise/transcript";
 import type { ConversationInfo, Lease } from "@turnwise/transcript/store";
 import { cancelled, suspended } from "../errors.ts";
 import { hasAnswerToActOn } from "../log/cut.ts";
@@ -78,7 +79,7 @@ export class Driver {
       stored: (events) => announcer.stored(conversation.id, events),
       failed: (error) => this.fail(error),
     });
-    this.commands = new Commands({ store, senders, conversation, ledger, journal, running: () => this.running });
+    this.commands = new Commands({ store, senders, conversation, ledger, journal, running: () => this.running, readTerminals: () => this.#readTerminals() });
     this.#process = process;
     this.#conversation = conversation;
     this.#ledger = ledger;
@@ -164,6 +165,12 @@ export class Driver {
     this.commands.closed = true;
     const wakeAt = Math.min(this.#ledger.deferrals.expiresAt, this.#ledger.wakeAt);
     return { status: "idle", ...(wakeAt < Infinity && { wakeAt }) };
+  }
+
+  async #readTerminals(): Promise<() => Notice[]> {
+    const { services, closing } = this.#process;
+    const { readBeforeSend } = await import("./terminal-turns.ts");
+    return readBeforeSend(services, this.#conversation, this.#ledger.followed, this.#journal, closing);
   }
 
   /** The context is a copy, so that a tool or hook that edits it does not change what `continue()` gets. */

@@ -145,19 +145,20 @@ async function attend(
     // One that was stopped at a call's end may have recorded that call as cancelled.
     const lacksResult = job.preparer.isAhead || turn.stopOn?.isReached;
     const knowsAll = succeeded || (host.reports.produced && !wasSteered && !lacksResult);
-    bind(job, warm, !isBehind && knowsAll ? "idle" : "stale", contextAfter(attempt, host));
+    bind(job, warm, !isBehind && knowsAll ? "idle" : "stale", contextAfter(attempt, session, host));
   }
 }
 
 function contextAfter(
   { target: { provider }, room }: Attempt<AgentProvider>,
+  { context: { tokens, window } = {} }: AgentSession,
   { reports }: PromptHost,
 ): ContextUse | undefined {
   // One that hides its steps reports their sum.
-  const counted = provider.capabilities.hidesSteps ? undefined : reports.lastTokens;
+  const counted = tokens || (provider.capabilities.hidesSteps ? undefined : reports.lastTokens);
   // A team's voice has logged its own, and a prompt that came to nothing has changed nothing.
   if (!counted && (provider.roles || !reports.produced)) return undefined;
-  return { tokens: counted ?? room.after().tokens };
+  return { tokens: counted ?? room.after().tokens, ...(window && { window }) };
 }
 
 function stops(session: AgentSession, working: Promise<unknown>): Promise<boolean> {

@@ -8,10 +8,10 @@ import type { CommandInfo } from "@turnwise/transcript";
 import type { TurnInfo } from "@turnwise/transcript/plugin";
 import type { Services } from "./services.ts";
 
-export type Command = CommandFile | (CommandInfo & { tool: Tool });
+export type Command = CommandFile | (CommandInfo & ({ tool: Tool } | { prompt: string }));
 
-/** By name. The files of the agent in `info.model` win a name, then other agents' files, then plugins' commands. */
-export async function commandsFor({ plugins }: Services, info: TurnInfo): Promise<Map<string, Command>> {
+/** By name. The files of the agent in `info.model` win a name, then other agents' files, then plugins', then its own. */
+export async function commandsFor({ plugins, targets }: Services, info: TurnInfo): Promise<Map<string, Command>> {
   // A home folder's commands are the machine's user's, so no owner has any.
   const folders = commandFolders(info.cwd, info.model[0]?.split("/")[0], info.owner === undefined);
   // The plugin knows which skills the host has switched off.
@@ -23,6 +23,10 @@ export async function commandsFor({ plugins }: Services, info: TurnInfo): Promis
       all.push("tool" in named ? named : { ...named, syntax: "claude" });
     }
   }
+  const agent = targets.find(info.model[0] ?? "")?.provider;
+  const announced = agent?.kind === "agent" ? agent.commands?.(info.cwd) : undefined;
+  // With the plugin, the host chooses the skills.
+  if (agent && announced && !hasSkills) all.push(...announced.map((command) => ({ ...command, source: agent.id })));
   return new Map(all.toReversed().map((command) => [command.name, command]));
 }
 
@@ -31,11 +35,11 @@ export async function describeCommands(services: Services, info: TurnInfo, polic
   const listed: CommandInfo[] = [];
   for (const command of (await commandsFor(services, info)).values()) {
     const { name, source } = command;
-    const file = "tool" in command ? undefined : await rulingOn(command.path, info, policy);
+    const file = "path" in command ? await rulingOn(command.path, info, policy) : undefined;
     if (file?.decision === "deny") continue;
     const read = file?.decision === "allow" ? readCommand(file.real).catch(() => undefined) : { description: "" };
     const said: { description: string; hint?: string; isHidden?: boolean } | undefined =
-      "tool" in command ? command : await read;
+      "path" in command ? await read : command;
     if (said && !said.isHidden)
       listed.push({ name, description: said.description, source, ...(said.hint && { hint: said.hint }) });
   }

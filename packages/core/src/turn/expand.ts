@@ -80,7 +80,8 @@ class Expansion {
       if (!name.includes("/")) this.#notice("command-unknown", `There is no command /${name}, so it is sent as typed.`);
       return undefined;
     }
-    if (!("tool" in command)) return this.#fromFile(command, rest.trim());
+    if ("path" in command) return this.#fromFile(command, rest.trim());
+    if ("prompt" in command) return [{ kind: "text", text: command.prompt.replace("$ARGUMENTS", () => rest).trim() }];
     const call = await this.#call(command.tool, { arguments: rest.trim() });
     if (call.status === "failed") throw invalidInput(`/${name} failed. ${outputText(call.output)}`, "Then send again.");
     const text = this.#outputOf(call, `/${name}`);

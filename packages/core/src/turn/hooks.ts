@@ -3,6 +3,7 @@ import type { Tool, ToolResult } from "@turnwise/tools";
 import { outputText } from "@turnwise/tools/gate";
 import type { Answer, OpenRequest, Part, Section } from "@turnwise/transcript";
 import type { ContentSource, Plugin, TurnInfo } from "@turnwise/transcript/plugin";
+import type { Message } from "@turnwise/transcript/provider";
 import { listOf } from "../targets.ts";
 
 type Plugins = { readonly plugins: readonly Plugin[] };
@@ -31,6 +32,13 @@ export async function screenText(
   turn: TurnInfo,
 ): Promise<string> {
   return text === "" ? text : textOf(await screen(services, [{ type: "text", text }], source, turn));
+}
+
+/** Screens a message that is being imported. */
+export async function screenMessage(services: Plugins, message: Message, turn: TurnInfo): Promise<Message> {
+  return message.role === "user"
+    ? { ...message, parts: await screen(services, message.parts, "history", turn) }
+    : { ...message, text: await screenText(services, message.text, "history", turn) };
 }
 
 /** Screens a value as JSON text. If that is then no longer JSON, the text takes its place. */

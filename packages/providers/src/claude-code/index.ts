@@ -36,6 +36,7 @@ import { Mod } from "./mod.ts";
 import { modes } from "./preferences.ts";
 import { examineProject } from "./project.ts";
 import { configFolder, program, withoutAgentsMd } from "./protocol.ts";
+import { AnnouncedSkills } from "./skills.ts";
 import { ClaudeSession, type SessionState } from "./session.ts";
 import { isSessionId, listSessions, loadSession } from "./stored.ts";
 
@@ -79,6 +80,7 @@ export function claudeCode(options: ClaudeCodeOptions = {}): AgentProvider {
   };
   const config = (): string => configFolder(environmentOf(options));
   const limits = new Limits();
+  const skills = new AnnouncedSkills();
   return {
     kind: "agent",
     id: options.id ?? "claude-code",
@@ -100,10 +102,15 @@ export function claudeCode(options: ClaudeCodeOptions = {}): AgentProvider {
     ...agentPricing(options),
     status: async () => ({ ...(await programStatus(program, options, () => isSignedIn(options))), ...limits.status() }),
     models: () => listModels(options, track),
-    open: (opening, host) => open(options, opening, host, { track, limits }),
+    async open(opening, host) {
+      const session = await open(options, opening, host, { track, limits });
+      session.onSkills = (announced) => skills.set(opening.cwd, announced);
+      return session;
+    },
+    commands: (cwd) => skills.commandsFor(cwd),
     erase: ({ sessionId }) => eraseSession(environmentOf(options), sessionId),
     secrets: () => [...secretsOf(options), ...secretsInFiles(keyFiles.map((name) => join(config(), name)))],
-    sessions: { list: (query) => listSessions(config(), query), load: (id) => loadSession(config(), id) },
+    sessions: { list: (query) => listSessions(config(), query), load: (id) => loadSession(config(), id), resumeArgs: (id) => [options.command ?? program.command, "--resume", id] },
     close: async () => void (await Promise.all([...processes].map((process) => process.close()))),
   };
 }
@@ -115,7 +122,7 @@ async function open(
   opening: OpenOptions,
   host: AgentHost,
   { track, limits }: { track: Track; limits: Limits },
-): Promise<AgentSession> {
+): Promise<ClaudeSession> {
   const id = opening.resume?.sessionId ?? randomUUID();
   const lost = (cause?: unknown): Error => sessionLost(`Claude Code cannot resume the session ${id}.`, cause);
   // `--resume` would also take a path.

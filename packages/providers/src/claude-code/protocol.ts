@@ -58,6 +58,8 @@ export interface Frame {
   attempt?: number;
   max_retries?: number;
   rate_limit_info?: RateLimitInfo;
+  /** `init`: the names of the skills that it has loaded. */
+  skills?: string[];
   /** `result`. */
   is_error?: boolean;
   result?: string;
@@ -118,6 +120,7 @@ export interface ModelUsage {
   cacheCreationInputTokens?: number;
   thinkingTokens?: number;
   costUSD?: number;
+  contextWindow?: number;
 }
 
 /** What a built-in tool reports beside the text that the model reads. */

@@ -16,6 +16,8 @@ import { type Block, type ControlRequest, type Frame, type HookInput, hostServer
 import { Screening } from "./screening.ts";
 import { filterSearch } from "./searches.ts";
 import type { Place } from "./tools.ts";
+import type { Announced } from "./skills.ts";
+import { windowIn } from "./window.ts";
 import { Translator } from "./translate.ts";
 
 /** What core stores between prompts. */
@@ -55,6 +57,10 @@ export class ClaudeSession implements AgentSession {
   readonly id: string;
   /** The result that it sent in place of starting, if it did. */
   refusal: Frame | undefined;
+  context: AgentSession["context"];
+  /** Told of its skills as each prompt starts. */
+  onSkills: ((skills: Announced[]) => void) | undefined;
+  #announced: Announced[] = [];
   readonly #host: AgentHost;
   readonly #tools: OpenOptions["tools"];
   readonly #cwd: string;
@@ -119,10 +125,11 @@ export class ClaudeSession implements AgentSession {
     ];
     const hooks = { PreToolUse: hook("gate"), PostToolUse: hook("search", "Grep"), PostToolBatch: hook("results") };
     const sdkMcpServers = this.#tools.length > 0 ? [hostServer] : [];
-    await this.#channel.control(
+    const reply = await this.#channel.control<{ commands?: Announced[] } | undefined>(
       { subtype: "initialize", hooks, sdkMcpServers, appendSystemPrompt: instructions },
       { signal },
     );
+    this.#announced = reply?.commands ?? [];
   }
 
   async prompt(options: PromptOptions): Promise<Outcome> {
@@ -205,6 +212,8 @@ export class ClaudeSession implements AgentSession {
       reportLimits(this.#limits, frame.rate_limit_info);
     }
     if (type === "result") this.#conclude(frame);
+    if (type === "result") this.context = { window: windowIn(frame.model_usage_since_last_result) ?? this.context?.window };
+    if (subtype === "init") this.onSkills?.(this.#announced.filter(({ name }) => frame.skills?.includes(name)));
     if (subtype === "status" && frame.permissionMode) this.#preferences.mode = frame.permissionMode;
     if (subtype === "task_started") run.tasks.add(taskId);
     if (subtype === "task_started" && run.stopping) this.#stopTask(taskId);

@@ -88,6 +88,7 @@ export function codex(given: CodexOptions = {}): AgentProvider {
     sessions: {
       list: (query) => pool.use((server) => listSessions(server, query)),
       load: (sessionId) => pool.use((server) => loadSession(server, sessionId)),
+      resumeArgs: (sessionId) => [options.command ?? program.command, "resume", sessionId],
     },
     close: () => pool.close(),
   };

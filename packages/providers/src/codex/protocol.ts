@@ -33,7 +33,7 @@ export interface Params {
   summaryIndex?: number;
   plan?: { step: string; status: string }[];
   usage?: Tokens | null;
-  tokenUsage?: { total: Tokens; last: Tokens };
+  tokenUsage?: { total: Tokens; last: Tokens; modelContextWindow?: number | null };
   error?: TurnError;
   willRetry?: boolean;
   message?: string;

@@ -58,6 +58,7 @@ interface Run {
 export class CodexSession implements AgentSession {
   readonly id: string;
   readonly state: SessionState;
+  context: AgentSession["context"];
   readonly #lease: Lease<AppServer>;
   readonly #server: AppServer;
   readonly #host: AgentHost;
@@ -206,6 +207,7 @@ export class CodexSession implements AgentSession {
     }
     for (const event of this.#translator.translate(frame)) this.#host.emit(event);
     const isRoot = thread === this.#translator.root;
+    if (isRoot && params.tokenUsage) this.context = { window: params.tokenUsage.modelContextWindow ?? undefined };
     if (isRoot && params.turn) {
       this.#lastTurnId = params.turn.id;
       this.#server.process.replies.resolve(`started ${params.turn.id}`, undefined);

@@ -101,7 +101,7 @@ export function opencode(options: AgentOptions = {}): AgentProvider {
       });
     },
     erase: ({ sessionId }) => eraseSession(env, sessionId),
-    sessions: storedSessions(env),
+    sessions: { ...storedSessions(env), resumeArgs: (id) => [options.command ?? program.command, "--session", id] },
     close: async () => void (await Promise.all([first, second, ...listings].map((pool) => pool.close()))),
   };
 }

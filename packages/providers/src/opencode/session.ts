@@ -19,6 +19,7 @@ export class Session implements AgentSession {
   readonly #protocol: Protocol;
   readonly #release: () => Promise<void>;
   readonly #toolServer: string;
+  context: AgentSession["context"];
   #tools: HostTools | undefined;
   #models: ModelInfo[] | undefined;
   #modes: string[] | undefined;
@@ -142,6 +143,7 @@ export class Session implements AgentSession {
       const remedy = `Name one with its provider, such as: ${some?.join(", ")}.`;
       throw new TurnwiseError({ code: "unknown-model", problem: `OpenCode has no model "${model}".`, remedy });
     }
+    this.context = { window: known?.contextTokens };
     const warn = (words: string): void =>
       host.emit({ type: "notice", code: "setting-ignored", level: "warning", message: `${known?.id} ${words}` });
     const variant = known ? fitEffort(effort, known.efforts ?? [], warn) : effort;

@@ -82,6 +82,7 @@ function provider(dialect: Dialect, given: AgentOptions): AgentProvider {
     sessions: {
       list: async (query) => (await files()).list(query),
       load: async (sessionId) => (await files()).load(sessionId),
+      resumeArgs: (id) => [given.command ?? dialect.program.command, dialect.resumeFlag, id],
     },
     async close() {
       await Promise.all([...live].flatMap(([rpc, gone]) => [rpc.process.close(), gone]));

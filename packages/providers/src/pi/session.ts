@@ -108,6 +108,10 @@ class Session implements AgentSession {
     void context.rpc.process.exited.then((error) => this.#run?.end(error));
   }
 
+  get context(): AgentSession["context"] {
+    return { window: this.#selection?.window };
+  }
+
   get closed(): boolean {
     return this.#context.rpc.process.closed;
   }

@@ -14,6 +14,8 @@ export function referenceOf({ provider, id }: { provider: string; id: string }):
 
 /** Keeps a process on the model and effort that each prompt asks for, and otherwise on those it started with. */
 export class Selection {
+  /** That of the current model, in tokens. */
+  window: number | undefined;
   readonly #rpc: Rpc;
   readonly #initial: wire.State;
   #model: string | undefined;
@@ -29,6 +31,7 @@ export class Selection {
   reset({ model, thinkingLevel }: wire.State): void {
     this.#model = model && referenceOf(model);
     this.#level = thinkingLevel;
+    this.window = model?.contextWindow;
   }
 
   /** Sends nothing when nothing changes. Returns notices for what could not be followed. */
@@ -65,6 +68,7 @@ export class Selection {
     }
     await this.#rpc.request("set_model", { provider: found.provider, modelId: found.id });
     this.#model = reference;
+    this.window = found.contextWindow;
     this.#level = undefined;
   }
 }

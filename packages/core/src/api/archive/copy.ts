@@ -19,6 +19,8 @@ interface Source {
   model?: string[];
   /** The folder that the copy works in, if not its `cwd`. */
   folder?: EventBody<"folder.isolated">;
+  /** The agent's session that the copy keeps up with. */
+  followed?: EventBody<"session.followed">;
 }
 
 /** Stores a log as a new conversation: all of it, or nothing. */
@@ -38,9 +40,11 @@ export async function copyInto(
     if (!bytes) throw notFound("attachment", key);
     blobs.set(key, bytes);
   }
-  const copies = events.map((event) => copyOf(event, id));
-  const { folder } = source;
-  if (folder) copies.push({ ...folder, conversationId: id, seq: (copies.at(-1)?.seq ?? 0) + 1, at: Date.now() });
+  // A file must not choose which of this machine's sessions is read.
+  const copies = events.flatMap((event) => (event.type === "session.followed" ? [] : copyOf(event, id)));
+  const { folder, followed } = source;
+  for (const own of [folder, followed])
+    if (own) copies.push({ ...own, conversationId: id, seq: (copies.at(-1)?.seq ?? 0) + 1, at: Date.now() });
   const first = events.find((event) => event.type === "turn.queued");
   const { conversation, created } = await store.create(
     {

@@ -1,0 +1,96 @@
+/** Brings in the turns that were made in an agent's terminal since its session was last read. */
+import { untilAborted } from "@turnwise/tools/gate";
+import { type EventBody, isTurnwiseError, messageOf, type Notice } from "@turnwise/transcript";
+import type { TurnInfo } from "@turnwise/transcript/plugin";
+import type { Message } from "@turnwise/transcript/provider";
+import type { ConversationInfo } from "@turnwise/transcript/store";
+import { storeBlobs } from "../log/blobs.ts";
+import { type Followed, newsIn } from "../log/followed.ts";
+import type { Journal } from "../log/journal.ts";
+import { MessageWriter } from "../log/write-messages.ts";
+import { screenMessage } from "../turn/hooks.ts";
+import { turnInfo } from "../turn/info.ts";
+import { type Services, secretMask } from "../turn/services.ts";
+
+/** A message waits for the reading. */
+const READ_TIMEOUT_MS = 20_000;
+
+export interface TerminalTurns {
+  messages: Message[];
+  event: EventBody<"session.followed">;
+}
+
+/** Nothing if there are none, or the session or its agent is gone. Plugins see them as `history`. */
+export async function readTerminalTurns(
+  services: Services,
+  conversation: ConversationInfo,
+  followed: Followed,
+  closing: AbortSignal,
+): Promise<TerminalTurns | undefined> {
+  const agent = services.targets.find(followed.provider)?.provider;
+  if (agent?.kind !== "agent" || !agent.sessions) return undefined;
+  const signal = AbortSignal.any([closing, AbortSignal.timeout(READ_TIMEOUT_MS)]);
+  const stored = await untilAborted(signal, agent.sessions.load(followed.sessionId)).catch((error) => {
+    if (!isTurnwiseError(error, "not-found")) throw error;
+  });
+  const { news, event } = newsIn(followed, withoutOpenTurn(stored?.messages ?? []));
+  const turn = turnInfo(services, conversation, { signal });
+  const messages: Message[] = [];
+  for (const message of secretMask(services).value(news))
+    messages.push(await untilAborted(signal, storable(services, message, turn)));
+  return messages.length > 0 ? { messages, event } : undefined;
+}
+
+/** They are copies, so that no audit trail or limit counts them, and their agent does not become the model that sticks. */
+export function writeTerminalTurns(journal: Journal, { messages, event }: TerminalTurns): number {
+  const { provider } = event;
+  const route = { by: "terminal", reason: "It was made in the agent's own terminal." };
+  const turnIds = new Set<string>();
+  const writer = new MessageWriter(
+    (turnId, body) => {
+      turnIds.add(turnId);
+      return journal.write(turnId, Object.assign({ copied: true }, body));
+    },
+    { type: "turn.started", model: [provider], using: provider, route },
+  );
+  for (const message of messages) writer.add(message);
+  writer.endTurn();
+  journal.write(undefined, event);
+  return turnIds.size;
+}
+
+/** A session that cannot be read stops no message. The function that this gives writes the turns, and returns notices. */
+export async function readBeforeSend(
+  services: Services,
+  conversation: ConversationInfo,
+  followed: readonly Followed[],
+  journal: Journal,
+  closing: AbortSignal,
+): Promise<() => Notice[]> {
+  const notices: Notice[] = [];
+  const read = (session: Followed): Promise<TerminalTurns | undefined> =>
+    readTerminalTurns(services, conversation, session, closing).catch((error) => {
+      const message = `Turns made in the terminal of ${session.provider} are not brought in. ${messageOf(error)}`;
+      return void notices.push({ code: "session-unread", level: "warning", message: secretMask(services).value(message) });
+    });
+  const all = await Promise.all(followed.map(read));
+  return () => {
+    for (const turns of all) if (turns) writeTerminalTurns(journal, turns);
+    return notices;
+  };
+}
+
+/** A turn that has no answer yet may still be running, and its calls' results are not final. */
+function withoutOpenTurn(messages: readonly Message[]): readonly Message[] {
+  const last = messages.at(-1);
+  if (last?.role === "assistant" && last.calls.length === 0) return messages;
+  return messages.slice(0, Math.max(messages.findLastIndex(({ role }) => role === "user"), 0));
+}
+
+async function storable(services: Services, given: Message, turn: TurnInfo): Promise<Message> {
+  const message = await screenMessage(services, given, turn);
+  const { store } = services;
+  if (message.role === "user") return { ...message, parts: await storeBlobs(store, turn.conversationId, message.parts) };
+  if (message.role === "assistant" || !message.attachments) return message;
+  return { ...message, attachments: await storeBlobs(store, turn.conversationId, message.attachments) };
+}

@@ -1,0 +1,32 @@
+import type { AgentProvider } from "@turnwise/transcript/provider";
+
+/** One entry of `commands` in the reply to `initialize`. */
+export interface Announced {
+  name: string;
+  description?: string;
+  argumentHint?: string;
+}
+
+const MAX_FOLDERS = 200;
+
+/**
+ * The skills that Claude Code last announced in each folder, its own and its plugins' among them. Sent as a slash
+ * command, one would run past the gate, so the model is asked to load it with its tool.
+ */
+export class AnnouncedSkills {
+  readonly #byFolder = new Map<string, Announced[]>();
+
+  set(cwd: string, skills: Announced[]): void {
+    if (this.#byFolder.size === MAX_FOLDERS) this.#byFolder.clear();
+    this.#byFolder.set(cwd, skills);
+  }
+
+  commandsFor(cwd: string): ReturnType<NonNullable<AgentProvider["commands"]>> {
+    return (this.#byFolder.get(cwd) ?? []).map(({ name, description = "", argumentHint }) => ({
+      name,
+      description,
+      hint: argumentHint,
+      prompt: `Load the skill ${JSON.stringify(name)} with your Skill tool, and follow it.\n\n$ARGUMENTS`,
+    }));
+  }
+}
