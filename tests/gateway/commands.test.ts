@@ -26,6 +26,8 @@ test("a client lists commands before there is a conversation, expands one, and c
   expect(JSON.stringify(model.requests[0].messages)).toContain("walrus");
   const { turns, context } = await app.conversation({ id: "c" }).state();
   expect(turns[1].entries.at(-1).event).toMatchObject({ summary: "In short.", context });
+  expect(await client.sessions.sync("c")).toBe(0);
+  await expect(client.sessions.resumeCommand("c")).rejects.toMatchObject({ code: "forbidden" });
 });
 
 test.each([

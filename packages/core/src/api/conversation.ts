@@ -17,6 +17,7 @@ import {
 } from "@turnwise/transcript";
 import type { FileChange, Outcome } from "@turnwise/transcript/files";
 import { checkOptionNames } from "@turnwise/transcript/options";
+import type { ResumeCommand } from "@turnwise/transcript/reports";
 import type { ConversationInfo } from "@turnwise/transcript/store";
 import { joinInstructions } from "../context/sections.ts";
 import { invalidInput, notFound } from "../errors.ts";
@@ -141,6 +142,27 @@ export class Conversation {
   async pendingSteering(): Promise<{ id: string; input: Part[] }[]> {
     const commands = (await this.info()) ? await this.#runtime.store.commands(this.id) : [];
     return commands.filter((command) => command.type === "steer").map(({ id, input }) => ({ id, input }));
+  }
+
+  /**
+   * Brings in the turns that were made in an agent's terminal, and resolves to how many. Each message does this first
+   * anyway. While a turn is running there are none.
+   */
+  sync(): Promise<number> {
+    return this.#runtime.inLine(this.id, async () => {
+      const stored = await this.info();
+      return stored ? (await import("./terminal.ts")).sync(this.#runtime, stored) : 0;
+    });
+  }
+
+  /**
+   * Hands the latest agent's session over to its terminal, and gives the command that resumes it. What is said there is
+   * brought in, and our next turn starts a new session. Rejects with `conflict` while a turn is unfinished.
+   */
+  resumeCommand(): Promise<ResumeCommand> {
+    return this.#runtime.inLine(this.id, async () =>
+      (await import("./terminal.ts")).resumeCommand(this.#runtime, await this.#stored()),
+    );
   }
 
   /** What answers with `remember` allow in this conversation. */

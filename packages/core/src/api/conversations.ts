@@ -97,7 +97,8 @@ export class Conversations {
       const { history } = toNeutral(source.messages, { system: false });
       const turn = turnInfo(this.#runtime, wanted, { signal: this.#runtime.closing });
       const messages: Message[] = [];
-      for (const message of history) messages.push(await untilAborted(turn.signal, screenMessage(this.#runtime, message, turn)));
+      for (const message of history)
+        messages.push(await untilAborted(turn.signal, screenMessage(this.#runtime, message, turn)));
       return { events: eventsFromMessages(messages) };
     }
 

@@ -115,7 +115,8 @@ export class Commands {
       if (this.closed) return;
       this.handled.add(command.id);
       if (isSpent) journal.consume(command.id);
-      else if (bringIn && !ledger.next) this.#queue({ ...command, notices: [...(command.notices ?? []), ...bringIn()] });
+      else if (bringIn && !ledger.next)
+        this.#queue({ ...command, notices: [...(command.notices ?? []), ...bringIn()] });
       else this.#carryOut(command);
     }
   }

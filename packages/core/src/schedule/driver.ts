@@ -1,4 +1,4 @@
-import { type Notice } from "@turnwise/transcript";
+import type { Notice } from "@turnwise/transcript";
 import type { ConversationInfo, Lease } from "@turnwise/transcript/store";
 import { cancelled, suspended } from "../errors.ts";
 import { hasAnswerToActOn } from "../log/cut.ts";
@@ -79,7 +79,15 @@ export class Driver {
       stored: (events) => announcer.stored(conversation.id, events),
       failed: (error) => this.fail(error),
     });
-    this.commands = new Commands({ store, senders, conversation, ledger, journal, running: () => this.running, readTerminals: () => this.#readTerminals() });
+    this.commands = new Commands({
+      store,
+      senders,
+      conversation,
+      ledger,
+      journal,
+      running: () => this.running,
+      readTerminals: () => this.#readTerminals(),
+    });
     this.#process = process;
     this.#conversation = conversation;
     this.#ledger = ledger;

@@ -71,7 +71,11 @@ export async function readBeforeSend(
   const read = (session: Followed): Promise<TerminalTurns | undefined> =>
     readTerminalTurns(services, conversation, session, closing).catch((error) => {
       const message = `Turns made in the terminal of ${session.provider} are not brought in. ${messageOf(error)}`;
-      return void notices.push({ code: "session-unread", level: "warning", message: secretMask(services).value(message) });
+      return void notices.push({
+        code: "session-unread",
+        level: "warning",
+        message: secretMask(services).value(message),
+      });
     });
   const all = await Promise.all(followed.map(read));
   return () => {
@@ -84,13 +88,20 @@ export async function readBeforeSend(
 function withoutOpenTurn(messages: readonly Message[]): readonly Message[] {
   const last = messages.at(-1);
   if (last?.role === "assistant" && last.calls.length === 0) return messages;
-  return messages.slice(0, Math.max(messages.findLastIndex(({ role }) => role === "user"), 0));
+  return messages.slice(
+    0,
+    Math.max(
+      messages.findLastIndex(({ role }) => role === "user"),
+      0,
+    ),
+  );
 }
 
 async function storable(services: Services, given: Message, turn: TurnInfo): Promise<Message> {
   const message = await screenMessage(services, given, turn);
   const { store } = services;
-  if (message.role === "user") return { ...message, parts: await storeBlobs(store, turn.conversationId, message.parts) };
+  if (message.role === "user")
+    return { ...message, parts: await storeBlobs(store, turn.conversationId, message.parts) };
   if (message.role === "assistant" || !message.attachments) return message;
   return { ...message, attachments: await storeBlobs(store, turn.conversationId, message.attachments) };
 }

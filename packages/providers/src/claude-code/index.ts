@@ -1,14 +1,7 @@
 import { randomUUID } from "node:crypto";
 import { join } from "node:path";
 import { checkOptionNames } from "@turnwise/transcript/options";
-import type {
-  AgentHost,
-  AgentProvider,
-  AgentSession,
-  Coverage,
-  ModelInfo,
-  OpenOptions,
-} from "@turnwise/transcript/provider";
+import type { AgentHost, AgentProvider, Coverage, ModelInfo, OpenOptions } from "@turnwise/transcript/provider";
 import { confinedOptions } from "../agent/confined/index.ts";
 import {
   type AgentOptions,
@@ -36,8 +29,8 @@ import { Mod } from "./mod.ts";
 import { modes } from "./preferences.ts";
 import { examineProject } from "./project.ts";
 import { configFolder, program, withoutAgentsMd } from "./protocol.ts";
-import { AnnouncedSkills } from "./skills.ts";
 import { ClaudeSession, type SessionState } from "./session.ts";
+import { AnnouncedSkills } from "./skills.ts";
 import { isSessionId, listSessions, loadSession } from "./stored.ts";
 
 /** Claude Code takes the options of every agent. */
@@ -110,7 +103,11 @@ export function claudeCode(options: ClaudeCodeOptions = {}): AgentProvider {
     commands: (cwd) => skills.commandsFor(cwd),
     erase: ({ sessionId }) => eraseSession(environmentOf(options), sessionId),
     secrets: () => [...secretsOf(options), ...secretsInFiles(keyFiles.map((name) => join(config(), name)))],
-    sessions: { list: (query) => listSessions(config(), query), load: (id) => loadSession(config(), id), resumeArgs: (id) => [options.command ?? program.command, "--resume", id] },
+    sessions: {
+      list: (query) => listSessions(config(), query),
+      load: (id) => loadSession(config(), id),
+      resumeArgs: (id) => [options.command ?? program.command, "--resume", id],
+    },
     close: async () => void (await Promise.all([...processes].map((process) => process.close()))),
   };
 }

@@ -15,10 +15,10 @@ import type { Project } from "./project.ts";
 import { type Block, type ControlRequest, type Frame, type HookInput, hostServer, program } from "./protocol.ts";
 import { Screening } from "./screening.ts";
 import { filterSearch } from "./searches.ts";
-import type { Place } from "./tools.ts";
 import type { Announced } from "./skills.ts";
-import { windowIn } from "./window.ts";
+import type { Place } from "./tools.ts";
 import { Translator } from "./translate.ts";
+import { windowIn } from "./window.ts";
 
 /** What core stores between prompts. */
 export interface SessionState {
@@ -212,7 +212,8 @@ export class ClaudeSession implements AgentSession {
       reportLimits(this.#limits, frame.rate_limit_info);
     }
     if (type === "result") this.#conclude(frame);
-    if (type === "result") this.context = { window: windowIn(frame.model_usage_since_last_result) ?? this.context?.window };
+    if (type === "result")
+      this.context = { window: windowIn(frame.model_usage_since_last_result) ?? this.context?.window };
     if (subtype === "init") this.onSkills?.(this.#announced.filter(({ name }) => frame.skills?.includes(name)));
     if (subtype === "status" && frame.permissionMode) this.#preferences.mode = frame.permissionMode;
     if (subtype === "task_started") run.tasks.add(taskId);

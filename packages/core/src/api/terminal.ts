@@ -1,0 +1,107 @@
+/** A conversation and an agent's own terminal. Only one of them ever writes to a session. */
+import { TurnwiseError, type TurnwiseEvent } from "@turnwise/transcript";
+import type { ResumeCommand } from "@turnwise/transcript/reports";
+import type { ConversationInfo } from "@turnwise/transcript/store";
+import { newsIn } from "../log/followed.ts";
+import { Journal } from "../log/journal.ts";
+import { Ledger } from "../log/ledger.ts";
+import { readTerminalTurns, writeTerminalTurns } from "../schedule/terminal-turns.ts";
+import { folderOf } from "../turn/info.ts";
+import { whileIdle } from "./archive/idle.ts";
+import type { Runtime } from "./runtime.ts";
+
+/** Resolves to the number of turns that were brought in. The lease is taken only if there are some. */
+export async function sync(runtime: Runtime, conversation: ConversationInfo): Promise<number> {
+  const { store, closing } = runtime;
+  const { id: conversationId, status } = conversation;
+  if (status !== "idle") return 0;
+  if ((await store.scan({ types: ["session.followed"], conversationId, limit: 1 })).items.length === 0) return 0;
+  const { followed } = await ledgerOf(runtime, conversationId);
+  const all = await Promise.all(followed.map((each) => readTerminalTurns(runtime, conversation, each, closing)));
+  if (!all.some(Boolean)) return 0;
+  return writing(runtime, conversationId, async (ledger, journal) => {
+    // Another process has brought them in meanwhile.
+    if (JSON.stringify(ledger.followed) !== JSON.stringify(followed)) return 0;
+    return all.reduce((count, turns) => count + (turns ? writeTerminalTurns(journal, turns) : 0), 0);
+  });
+}
+
+export function resumeCommand(runtime: Runtime, conversation: ConversationInfo): Promise<ResumeCommand> {
+  return writing(runtime, conversation.id, async (ledger, journal) => {
+    const { bindings } = ledger.history;
+    const isFollowed = (sessionId: string): boolean => ledger.followed.some((each) => each.sessionId === sessionId);
+    // A fork's log names its original's session, which is not the fork's to hand out.
+    const own = (await runtime.store.scan({ types: ["session.bound"], conversationId: conversation.id, limit: 100 }))
+      .items;
+    const [last] = own.flatMap((event) => {
+      if (event.type !== "session.bound" || (event.copied && !isFollowed(event.sessionId))) return [];
+      const agent = runtime.targets.find(event.provider)?.provider;
+      const sessions = agent?.kind === "agent" ? agent.sessions : undefined;
+      const args = sessions?.resumeArgs?.(event.sessionId);
+      return sessions && args && bindings.get(event.provider)?.sessionId === event.sessionId
+        ? { event, sessions, args }
+        : [];
+    });
+    if (!last) {
+      throw new TurnwiseError({
+        code: "unsupported",
+        problem: "This conversation has no session that a terminal can resume.",
+        remedy: "Send a message to an agent that has a resume command first.",
+      });
+    }
+    const { provider, sessionId, seq } = last.event;
+    if (!isFollowed(sessionId)) {
+      // Some agents allow one writer per session, and some finish its file only as they exit.
+      await runtime.sessions.closeAll(conversation.id);
+      const { messages } = await last.sessions.load(sessionId);
+      journal.write(undefined, newsIn({ provider, sessionId, marks: [] }, messages).event);
+    }
+    const behind = lacksSome(await runtime.store.read(conversation.id, { after: seq }), sessionId);
+    const command = last.args.map(quoted).join(" ");
+    return { command, cwd: folderOf(conversation).path, provider, sessionId, behind };
+  });
+}
+
+/** Whether these events hold a turn that was made anywhere but in that session's terminal. */
+function lacksSome(later: readonly TurnwiseEvent[], sessionId: string): boolean {
+  let hasUnclaimedTurn = false;
+  for (const event of later) {
+    if (event.type === "turn.started" && event.using) {
+      if (!event.copied) return true;
+      hasUnclaimedTurn = true;
+    } else if (event.type === "session.followed" && hasUnclaimedTurn) {
+      if (event.sessionId !== sessionId) return true;
+      hasUnclaimedTurn = false;
+    }
+  }
+  return false;
+}
+
+function quoted(word: string): string {
+  if (/^[\w@+=:,./-]+$/.test(word)) return word;
+  return process.platform === "win32" ? `"${word.replaceAll('"', '""')}"` : `'${word.replaceAll("'", "'\\''")}'`;
+}
+
+function writing<Value>(
+  runtime: Runtime,
+  conversationId: string,
+  work: (ledger: Ledger, journal: Journal) => Promise<Value>,
+): Promise<Value> {
+  return whileIdle(runtime, conversationId, async (lease) => {
+    const ledger = await ledgerOf(runtime, conversationId);
+    ledger.seq = lease.conversation.lastSeq;
+    const journal = new Journal(runtime.store, lease, ledger, {
+      stored: (events) => runtime.engine.announcer.stored(conversationId, events),
+      failed() {},
+    });
+    const value = await work(ledger, journal);
+    await journal.commit();
+    return value;
+  });
+}
+
+async function ledgerOf({ store }: Runtime, conversationId: string): Promise<Ledger> {
+  const ledger = new Ledger();
+  for (const event of await store.read(conversationId)) ledger.apply(event);
+  return ledger;
+}
