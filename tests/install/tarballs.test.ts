@@ -40,8 +40,14 @@ test.each(["esm", "cjs"])("it runs from an esbuild bundle in %s", async (format)
 
 test("it compiles against the packed types", async () => {
   project.write("job.ts", mainJob(asImport));
+  // No vendor's SDK is installed here.
+  const { exports } = workspaces.find(({ name }) => name === "providers").manifest;
+  const imports = Object.keys(exports).map(
+    (path, index) => `export * as p${index} from "@turnwise/providers${path.slice(1)}";`,
+  );
+  project.write("providers.ts", imports.join("\n"));
   const flags = ["--noEmit", "--strict", "--module", "nodenext", "--types", "node"];
-  expect((await project.run(tool("tsc"), ...flags, "job.ts").catch((error) => error)).stdout).toBe("");
+  expect((await project.run(tool("tsc"), ...flags, "job.ts", "providers.ts").catch((error) => error)).stdout).toBe("");
 });
 
 test("every subpath that needs no optional peer can be required, and prints nothing", async () => {

@@ -168,16 +168,6 @@ describe("a reply that stops", () => {
       [stop({ stop_reason: "refusal", stop_details: { category: "cyber", explanation: null } })],
       { reason: "refusal", notices: ["refusal-explained"] },
     ],
-    [
-      "google",
-      "tells of an image that it made",
-      [
-        sse({
-          candidates: [{ content: { parts: [{ inlineData: { mimeType: "image/png" } }] }, finishReason: "STOP" }],
-        }),
-      ],
-      { notices: ["media-unsupported"] },
-    ],
   ])("on %s %s", async (name, _, reads, expected) => {
     expect(await step(wires[name].create(nowhere, { fetch: replying(reads) }))).toMatchObject(expected);
   });

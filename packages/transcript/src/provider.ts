@@ -154,6 +154,10 @@ export type ModelEvent =
       activity: Pick<Activity, "id"> &
         Partial<Pick<Activity, "kind" | "name" | "status" | "input" | "output" | "title">>;
     }
+  /** A file that the model made, with its `data`. */
+  | { type: "file"; file: MediaPart }
+  /** What the step has used, sent just before it throws. A step that ends well gives this in its result. */
+  | { type: "usage.discarded"; usage: Usage }
   /** A page or document that the answer cites. */
   | { type: "source"; title: string; location?: string }
   | ({ type: "notice" } & Notice);

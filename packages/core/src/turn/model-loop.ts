@@ -6,6 +6,7 @@ import { stepWithObjectRoot } from "../context/object-root.ts";
 import { Omissions } from "../context/omissions.ts";
 import { withOutputRequest } from "../context/output.ts";
 import { type Piece, withoutRefused } from "../context/refusals.ts";
+import { storeBlobs } from "../log/blobs.ts";
 import type { Attempt } from "./attempt.ts";
 import { failAsUnknown, policyFor, runCalls } from "./calls.ts";
 import { givenTo, sendPastRefusals } from "./past-refusals.ts";
@@ -66,9 +67,10 @@ async function offeredTools({ run, target: { provider, reference } }: Model, fir
 /** One model call, with its calls recorded as pending in the same commit as its end. */
 async function takeStep(attempt: Model, tools: readonly Tool[], omissions: Omissions): Promise<Activity[]> {
   const { run, target } = attempt;
-  const { scope } = run;
+  const { scope, turn } = run;
   const stream = new StepStream(scope, tools);
   const result = await request(attempt, tools, stream, omissions).finally(() => stream.close());
+  await stream.vendorCalls.logFiles((files) => storeBlobs(turn.services.store, turn.info.conversationId, files));
   if (result.revised) stream.revise(result.revised);
   scope.endItems("complete");
 
@@ -122,8 +124,12 @@ async function request(
       context: turn.info.context,
       signal,
     });
+    const onEvent: typeof emit = (event) => {
+      if (event.type !== "usage.discarded") emit(event);
+      else if (!signal.aborted) turn.logUsage(target.reference, { ...event.usage });
+    };
     try {
-      return await withRetries(() => attempt.call(() => stepWithObjectRoot(provider, modelRequest, emit)), {
+      return await withRetries(() => attempt.call(() => stepWithObjectRoot(provider, modelRequest, onEvent)), {
         retries: retry ? turn.services.options.maxRetries : 0,
         signal,
         allowed: () => !stream.started,

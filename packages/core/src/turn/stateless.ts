@@ -5,6 +5,7 @@ import type { TurnInfo, Validation } from "@turnwise/transcript/plugin";
 import type { Message, ModelProvider } from "@turnwise/transcript/provider";
 import { MediaAdapter } from "../context/media.ts";
 import { stepWithObjectRoot } from "../context/object-root.ts";
+import { Omissions } from "../context/omissions.ts";
 import { checkOutput, invalidOutput, repairRequest, withOutputRequest } from "../context/output.ts";
 import { incomplete, unsupported } from "../errors.ts";
 import type { ModelReference } from "../options.ts";
@@ -88,7 +89,7 @@ export function embed(
 }
 
 async function step(
-  { provider, model }: Target<ModelProvider>,
+  { provider, model, reference }: Target<ModelProvider>,
   given: Message[],
   options: ChatOptions,
   signal: AbortSignal,
@@ -98,14 +99,9 @@ async function step(
   const instructions = output && !native ? withOutputRequest(options.instructions, output) : options.instructions;
   const context = options.context ?? options.turn?.info.context;
   const messages = await new MediaAdapter(provider).adapt(given);
-  let text = "";
-  const {
-    usage,
-    revised,
-    reason = "done",
-  } = await stepWithObjectRoot(
-    provider,
-    {
+  const omissions = new Omissions();
+  for (;;) {
+    const request = omissions.apply({
       model,
       instructions,
       messages,
@@ -115,13 +111,19 @@ async function step(
       context,
       signal,
       withoutVendorTools: options.turn !== undefined,
-    },
-    (event) => {
-      if (event.type === "content.delta") text += event.text;
-      if (event.type === "content.break") text = "";
-    },
-  );
-  return { text: revised?.text ?? text, reason, usage };
+    });
+    let text = "";
+    try {
+      const result = await stepWithObjectRoot(provider, request, (event) => {
+        if (event.type === "content.delta") text += event.text;
+        if (event.type === "content.break") text = "";
+        if (event.type === "usage.discarded" && !signal.aborted) options.turn?.logUsage(reference, { ...event.usage });
+      });
+      return { text: result.revised?.text ?? text, reason: result.reason ?? "done", usage: result.usage };
+    } catch (error) {
+      if (!omissions.learn(error, request)) throw error;
+    }
+  }
 }
 
 async function callModel<Result extends { usage?: Usage }>(

@@ -25,7 +25,7 @@ export class StepStream {
   }
 
   readonly emit = (event: ModelEvent): void => {
-    if (this.#closed) return;
+    if (this.#closed || event.type === "usage.discarded") return;
     if (event.type === "notice") return void this.#scope.write(event);
     if (event.type === "content.break") return void this.#scope.completeItem("content");
     if (event.type === "call.delta") {
@@ -34,7 +34,7 @@ export class StepStream {
       this.#scope.activityDelta(id, "input", event.text);
       return;
     }
-    if (event.type === "activity.upsert" || event.type === "source") {
+    if (event.type === "activity.upsert" || event.type === "source" || event.type === "file") {
       this.started = true;
       this.vendorCalls.report(event);
       return;

@@ -1,4 +1,4 @@
-import { isSettled, type Source } from "@turnwise/transcript";
+import { isSettled, type MediaPart, type Source } from "@turnwise/transcript";
 import type { ModelEvent } from "@turnwise/transcript/provider";
 import { shortId } from "../ids.ts";
 import type { Scope } from "../log/scope.ts";
@@ -6,10 +6,11 @@ import type { Scope } from "../log/scope.ts";
 /** Our id for each open call, by the vendor's. A result may come a step after its call, once the host's calls have run. */
 const openCalls = new WeakMap<Scope, Map<string, string>>();
 
-/** Logs what a vendor's own tools did in one step, and gathers what its answer cites. */
+/** Logs what a vendor's own tools did in one step, and gathers what its answer cites and the files that it made. */
 export class VendorCalls {
   readonly #scope: Scope;
   readonly #sources = new Map<string, Source>();
+  readonly #files: MediaPart[] = [];
 
   constructor(scope: Scope) {
     this.#scope = scope;
@@ -19,7 +20,15 @@ export class VendorCalls {
     return this.#sources.size > 0 ? [...this.#sources.values()] : undefined;
   }
 
-  report(event: Extract<ModelEvent, { type: "activity.upsert" | "source" }>): void {
+  /** An answer holds only text, so the files are an activity's attachments. */
+  async logFiles(store: (files: MediaPart[]) => Promise<MediaPart[]>): Promise<void> {
+    if (this.#files.length === 0) return;
+    const attachments = await store(this.#files);
+    this.#scope.upsert(shortId(), { name: "generated_files", status: "completed", attachments, byVendor: true });
+  }
+
+  report(event: Extract<ModelEvent, { type: "activity.upsert" | "source" | "file" }>): void {
+    if (event.type === "file") return void this.#files.push({ ...event.file });
     if (event.type === "source") {
       const { title, location } = event;
       this.#sources.set(location ?? title, { title, ...(location && { location }) });

@@ -1,7 +1,7 @@
-import type { LanguageModelV4, LanguageModelV4StreamPart } from "@ai-sdk/provider";
+import type { LanguageModelV4, LanguageModelV4Message, LanguageModelV4StreamPart } from "@ai-sdk/provider";
 import { TurnwiseError } from "@turnwise/transcript";
 import { checkOptionNames, givenOptions, type Optional } from "@turnwise/transcript/options";
-import type { ModelProvider, StepResult } from "@turnwise/transcript/provider";
+import type { ModelProvider } from "@turnwise/transcript/provider";
 import { defineModel, MODEL_CAPABILITIES } from "../define.ts";
 import { fitToModel } from "../http/fit.ts";
 import { objectOf } from "../http/json.ts";
@@ -9,8 +9,9 @@ import { reportUnusable } from "../http/notices.ts";
 import { checkModelOptions, type HttpModelOptions } from "../http/options.ts";
 import { listedBy, Prices } from "../http/prices.ts";
 import { Relay, secretsOf } from "../http/relay.ts";
+import { maxResumes } from "../http/stop-reason.ts";
 import { VendorOptions } from "../http/vendor-options.ts";
-import { callOptions, namespaceOf } from "./request.ts";
+import { callOptions, namespaceOf, usesResponses } from "./request.ts";
 import { PartStream } from "./stream.ts";
 
 /** A language model of the AI SDK, such as `mistral("mistral-large-latest")`. Your own copy and version of it fits. */
@@ -35,7 +36,8 @@ export function fromAISDK(given: AISDKModel, options: AISDKOptions = {}): ModelP
   const { modelId } = model;
   const { id = namespaceOf(model), headers } = options;
   const vendor = new VendorOptions(id, options.vendorOptions);
-  const prices = new Prices(options, listedBy(namespaceOf(model), /./));
+  const isLocal = /^(ollama|lm-?studio)/.test(model.provider);
+  const prices = new Prices(options, isLocal ? undefined : listedBy(namespaceOf(model), /./));
   let secrets = secretsOf(headers);
   const relay = new Relay({ ...options, id }, () => secrets);
 
@@ -43,7 +45,7 @@ export function fromAISDK(given: AISDKModel, options: AISDKOptions = {}): ModelP
     id,
     capabilities: { tools: true, images: true, files: true, output: true, ...givenOptions(options.capabilities) },
     models: async () => [{ id: modelId, isDefault: true }],
-    pricing: async () => (/^(ollama|lm-?studio)/.test(model.provider) ? "free" : prices.pricing(modelId)),
+    pricing: async () => (isLocal ? "free" : prices.pricing(modelId)),
     contextTokens: () => prices.contextTokens(modelId),
     vendorTools: (vendorOptions) => vendor.describeTools(vendorOptions),
     secrets: () => secrets,
@@ -57,12 +59,25 @@ export function fromAISDK(given: AISDKModel, options: AISDKOptions = {}): ModelP
       reportUnusable(request, emit);
       const fitted = await fitToModel(request, { vendor: namespaceOf(model), model: modelId }, emit);
       const call = callOptions(fitted, { id, model, vendor }, emit);
+      const reply = new PartStream(request, emit, usesResponses(model));
+      let { prompt } = call;
       async function open(abortSignal: AbortSignal): Promise<AsyncIterable<LanguageModelV4StreamPart>> {
         secrets = secretsOf(headers, await headersOf(model));
-        return withErrorsThrown((await model.doStream({ ...call, headers, abortSignal })).stream);
+        return withErrorsThrown((await model.doStream({ ...call, prompt, headers, abortSignal })).stream);
       }
-      const result = await relay.run(open, new PartStream(request, emit), { signal: request.signal });
-      return prices.add(modelId, result as StepResult);
+      async function read(): Promise<void> {
+        for (let resumes = 0; ; resumes++) {
+          await relay.run(
+            open,
+            { push: (part) => reply.push(part), end: () => reply.check() },
+            { signal: request.signal },
+          );
+          const content = resumes < maxResumes && reply.resume();
+          if (!content) return;
+          prompt = [...call.prompt, { role: "assistant", content } as unknown as LanguageModelV4Message];
+        }
+      }
+      return prices.charge(modelId, reply, read(), emit);
     },
   });
 }

@@ -67,7 +67,7 @@ function userParts(parts: Part[], isV3: boolean): JsonObject[] {
 }
 
 /** In the order that the model made them. If the text or the calls have changed since, only the reasoning is kept. */
-function assistantParts({ text, calls }: AssistantMessage, data: unknown): JsonObject[] {
+export function assistantParts({ text, calls }: Pick<AssistantMessage, "text" | "calls">, data: unknown): JsonObject[] {
   const kept = (data as KeptReply | undefined)?.parts ?? [];
   const length = kept.reduce((sum, part) => sum + (part.type === "text" ? part.length : 0), 0);
   const isIntact = length === text.length && kept.filter(({ type }) => type === "call").length === calls.length;

@@ -22,6 +22,11 @@ export function namespaceOf({ provider }: LanguageModelV4): string {
   return provider.replace(/\..*/, "");
 }
 
+/** Whether it is a model of OpenAI's Responses API. */
+export function usesResponses({ provider }: LanguageModelV4): boolean {
+  return /^(openai|azure)\.responses$/.test(provider);
+}
+
 export function callOptions(request: ModelRequest, { id, model, vendor }: Target, emit: Emit): CallOptions {
   const { output, settings } = request;
   const { effort, toolChoice: choice } = settings;
@@ -31,7 +36,7 @@ export function callOptions(request: ModelRequest, { id, model, vendor }: Target
     ignored(request, emit, `${model.modelId} takes no \`effort\` of ${effort} through the AI SDK.`);
 
   // Left to its defaults, the Responses API stores each reply, and makes every optional argument required.
-  const isResponses = /^(openai|azure)\.responses$/.test(model.provider);
+  const isResponses = usesResponses(model);
   const functions = request.tools.map(({ name, description, inputSchema }) => ({
     type: "function",
     name,

@@ -1,14 +1,13 @@
 import type { LanguageModelV4Usage, SharedV4Warning, LanguageModelV4StreamPart as StreamPart } from "@ai-sdk/provider";
-import type { FinishReason, Usage } from "@turnwise/transcript";
+import { addUsage, type FinishReason, type JsonObject, type Usage } from "@turnwise/transcript";
 import type { ModelRequest, StepResult } from "@turnwise/transcript/provider";
 import type { Emit } from "../http/answer.ts";
 import { Refusal, streamCut } from "../http/errors.ts";
-import type { Sink } from "../http/exchange.ts";
-import { defined, merge, objectOf, parseJson } from "../http/json.ts";
+import { defined, merge, objectOf, parseJson, textOf } from "../http/json.ts";
 import { ignored } from "../http/notices.ts";
-import { afterUnknownStop } from "../http/stop-reason.ts";
-import { callBegan, callEnded, cited } from "../http/vendor-calls.ts";
-import type { KeptPart } from "./prompt.ts";
+import { afterUnknownStop, assertFitsSchema } from "../http/stop-reason.ts";
+import { callBegan, callEnded, cited, madeFile } from "../http/vendor-calls.ts";
+import { assistantParts, type KeptPart } from "./prompt.ts";
 
 type PartOf<Type extends StreamPart["type"]> = Extract<StreamPart, { type: Type }>;
 
@@ -20,9 +19,10 @@ const reasons: Record<string, FinishReason> = {
 };
 
 /** Translates the stream of an AI SDK model. */
-export class PartStream implements Sink<StreamPart> {
+export class PartStream {
   readonly #request: ModelRequest;
   readonly #emit: Emit;
+  readonly #isResponses: boolean;
   readonly #kept: KeptPart[] = [];
   /** The latest text or reasoning under each id. Some providers use an id again. */
   readonly #blocks = new Map<string, KeptPart>();
@@ -30,8 +30,12 @@ export class PartStream implements Sink<StreamPart> {
   readonly #calls = new Map<string, { index: number; name: string; arguments?: string; kept: KeptPart }>();
   #finish: PartOf<"finish"> | undefined;
   #lastText: KeptPart | undefined;
+  #text = "";
+  /** With that of the replies before a pause. */
+  usage: Usage | undefined;
 
-  constructor(request: ModelRequest, emit: Emit) {
+  constructor(request: ModelRequest, emit: Emit, isResponses: boolean) {
+    this.#isResponses = isResponses;
     this.#request = request;
     this.#emit = emit;
   }
@@ -68,34 +72,42 @@ export class PartStream implements Sink<StreamPart> {
         this.#keep({ type: "other", part: { type: "custom", kind: part.kind } }, part);
         break;
       case "file":
-        this.#emit({
-          type: "notice",
-          code: "media-unsupported",
-          level: "warning",
-          message: `The model made a file (${part.mediaType}), which is not kept.`,
-        });
+        madeFile(this.#emit, part.mediaType, base64Of(part.data));
         break;
       case "stream-start":
         for (const warning of part.warnings) this.#warn(warning);
         break;
       case "finish":
         this.#finish = part;
+        this.usage = this.usage ? addUsage(this.usage, usageOf(part.usage)) : usageOf(part.usage);
         break;
       case "error":
         throw new Refusal(part.error);
     }
   }
 
-  end(): StepResult {
+  /** Throws if the reply that was just read did not end well. */
+  check(): PartOf<"finish">["finishReason"] {
     if (!this.#finish) throw streamCut();
-    const {
-      finishReason: { unified, raw },
-      usage,
-    } = this.#finish;
-    // Anthropic's own tool ran out of time, which the AI SDK takes for the end of the answer.
-    const reason = raw === "pause_turn" ? "length" : reasons[unified];
-    if (!reason && !raw) throw streamCut();
+    const { unified, raw } = this.#finish.finishReason;
+    if (!reasons[unified] && !raw) throw streamCut();
     if (unified === "error") throw new Refusal(`The model stopped with the reason ${raw}.`);
+    assertFitsSchema(raw);
+    return { unified, raw };
+  }
+
+  /** After Anthropic's `pause_turn`: the content so far, to be sent back. The next reply then adds to this one. */
+  resume(): JsonObject[] | undefined {
+    if (this.#finish?.finishReason.raw !== "pause_turn" || this.#calls.size > 0) return undefined;
+    this.#finish = undefined;
+    return assistantParts({ text: this.#text, calls: [] }, { parts: this.#kept });
+  }
+
+  end(): StepResult {
+    const { unified, raw } = this.check();
+    // The AI SDK takes a pause for the end. It also passes on the calls of a response that OpenAI calls incomplete.
+    const isCut = raw === "pause_turn" || (this.#isResponses && unified === "tool-calls" && Boolean(raw));
+    const reason = isCut ? "length" : reasons[unified];
     const calls = [...this.#calls.values()];
     if (reason === "done" && calls.some((call) => call.arguments === undefined)) throw streamCut();
     const matters = this.#kept.some(
@@ -104,7 +116,7 @@ export class PartStream implements Sink<StreamPart> {
     const result = defined({
       reason,
       calls: calls.map(({ name, arguments: json }) => ({ name, arguments: json })),
-      usage: usageOf(usage),
+      usage: this.usage,
       vendor: matters ? JSON.parse(JSON.stringify({ version: 1, parts: this.#kept })) : undefined,
     });
     return reason ? result : afterUnknownStop(String(raw), result, this.#emit);
@@ -132,9 +144,11 @@ export class PartStream implements Sink<StreamPart> {
         this.#emit({ type: "content.break" });
         // History joins the two with an empty line.
         block.length += 2;
+        this.#text += "\n\n";
       }
       this.#lastText = block;
       block.length += part.delta.length;
+      this.#text += part.delta;
     }
     if (block.type === "reasoning") block.text += part.delta;
     this.#emit({ type: isText ? "content.delta" : "reasoning.delta", text: part.delta });
@@ -178,6 +192,12 @@ export class PartStream implements Sink<StreamPart> {
     if (warning.type !== "unsupported") return;
     ignored(this.#request, this.#emit, `This model does not take ${warning.feature}. ${warning.details ?? ""}`.trim());
   }
+}
+
+/** Version 3 gives the bytes bare, and version 4 gives them or an address under a tag. */
+function base64Of(file: unknown): string {
+  const data = typeof file === "string" || file instanceof Uint8Array ? file : objectOf(file).data;
+  return data instanceof Uint8Array ? Buffer.from(data).toString("base64") : textOf(data);
 }
 
 function isCommentary(text: KeptPart | undefined): boolean {

@@ -11,6 +11,7 @@ import { allPages } from "../http/pages.ts";
 import { listedBy, Prices } from "../http/prices.ts";
 import type { Service } from "../http/service.ts";
 import { lookupTimeoutMs, statusOf, withDefault } from "../http/status.ts";
+import { maxResumes } from "../http/stop-reason.ts";
 import { VendorOptions } from "../http/vendor-options.ts";
 import { messagesRequest } from "./request.ts";
 import { serverTools } from "./server-tools.ts";
@@ -30,8 +31,6 @@ export interface AnthropicOptions extends VendorModelOptions {
 }
 
 const apiVersion = "2026-10-21";
-/** How often one step goes on after `pause_turn`. After that it ends with `length`. */
-const maxResumes = 10;
 const bindingBeta = "thinking-binding-controls-2026-08-01";
 
 /** Anthropic's Messages API. Reads `ANTHROPIC_API_KEY` or else `ANTHROPIC_AUTH_TOKEN`, and `ANTHROPIC_BASE_URL`. */
@@ -77,16 +76,18 @@ export function anthropic(options: AnthropicOptions = {}): ModelProvider {
       const body = vendor.addTo(messagesRequest(request, { provider: id, model, cache }, emit), request);
       const names = objectOf(body.thinking).block_binding ? [...betas, bindingBeta] : betas;
       const headers = { "anthropic-beta": names.join(",") || undefined };
-      for (let resumes = 0, messages = body.messages; ; resumes++) {
-        const watched = vendor.watching(translator, request, () => serverTools(emit));
-        await service
-          .request("v1/messages", { ...body, messages }, { context, signal, headers, translator: watched })
-          .catch(namingTool(request.tools));
-        const content = resumes < maxResumes && translator.resume();
-        if (!content) break;
-        messages = [...listOf(body.messages), { role: "assistant", content }];
+      async function read(): Promise<void> {
+        for (let resumes = 0, messages = body.messages; ; resumes++) {
+          const watched = vendor.watching(translator, request, () => serverTools(emit));
+          await service
+            .request("v1/messages", { ...body, messages }, { context, signal, headers, translator: watched })
+            .catch(namingTool(request.tools));
+          const content = resumes < maxResumes && translator.resume();
+          if (!content) break;
+          messages = [...listOf(body.messages), { role: "assistant", content }];
+        }
       }
-      return prices.add(model, translator.end(), { emit, hourCacheTokens: translator.hourCacheTokens });
+      return prices.charge(model, translator, read(), emit);
     },
   };
 }

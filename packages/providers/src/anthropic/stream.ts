@@ -6,7 +6,7 @@ import type { Translator } from "../http/frames.ts";
 import { hasText } from "../http/history.ts";
 import { defined, listOf, numberOf, objectOf, parseJson, textOf } from "../http/json.ts";
 import { type Slot, signedTurn } from "../http/signed-turn.ts";
-import { afterUnknownStop, discardedReply } from "../http/stop-reason.ts";
+import { afterUnknownStop, assertFitsSchema } from "../http/stop-reason.ts";
 
 type Block =
   | { type: "text"; text: string }
@@ -69,11 +69,7 @@ export class MessagesStream implements Translator {
 
   end(): StepResult {
     if (this.#stopReason === "") throw streamCut();
-    if (this.#stopReason === "schema_enforcement_failed") {
-      throw discardedReply(
-        "The model's reply did not fit its schema (schema_enforcement_failed), so it was discarded.",
-      );
-    }
+    assertFitsSchema(this.#stopReason);
     const reason = reasons[this.#stopReason];
     if (reason === "refusal") this.#explainRefusal();
     const blocks = [...this.#earlier.blocks, ...this.#blocks.values()];
@@ -82,7 +78,7 @@ export class MessagesStream implements Translator {
       calls: blocks
         .filter((block) => block.type === "tool_use")
         .map(({ name, input, arguments: json }) => (json ? { name, arguments: json } : { name, input })),
-      usage: this.#totalUsage(),
+      usage: this.usage,
       vendor: signedTurn(blocks.flatMap(slotsOf)),
     });
     return reason ? result : afterUnknownStop(this.#stopReason, result, this.#emit);
@@ -101,7 +97,7 @@ export class MessagesStream implements Translator {
    */
   resume(): JsonObject[] | undefined {
     if (this.#stopReason !== "pause_turn" || this.#callCount > 0) return undefined;
-    Object.assign(this.#earlier, { usage: this.#totalUsage(), hourCacheTokens: this.hourCacheTokens });
+    Object.assign(this.#earlier, { usage: this.usage, hourCacheTokens: this.hourCacheTokens });
     this.#earlier.blocks.push(...this.#blocks.values());
     this.#blocks.clear();
     this.#usage = {};
@@ -112,7 +108,7 @@ export class MessagesStream implements Translator {
     });
   }
 
-  #totalUsage(): Usage | undefined {
+  get usage(): Usage | undefined {
     const usage = usageOf(this.#usage);
     return this.#earlier.usage ? addUsage(this.#earlier.usage, usage) : usage;
   }

@@ -59,10 +59,10 @@ export function google(options: GoogleOptions = {}): ModelProvider {
       const isMixed = request.tools.length > 0 && vendor.toolsFor(request).length > 0;
       const ours = bodyOf(contents, configOf(request, model, emit), { isMixed, isVertex: client?.vertexai === true });
       const watched = vendor.watching(translator, request, () => builtInTools(emit));
-      await api
+      const reading = api
         .generate(model, vendor.addTo(ours, request), { context, signal, translator: watched })
         .catch(namingTool(request.tools));
-      return prices.add(model, translator.end(), { emit });
+      return prices.charge(model, translator, reading, emit);
     },
 
     embed: ({ model = "gemini-embedding-001", texts, signal }) =>

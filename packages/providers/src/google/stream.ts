@@ -4,6 +4,7 @@ import type { Emit } from "../http/answer.ts";
 import { Refusal, streamCut } from "../http/errors.ts";
 import type { Translator } from "../http/frames.ts";
 import { defined, isObject, listOf, numberOf, objectOf, textOf } from "../http/json.ts";
+import { madeFile } from "../http/vendor-calls.ts";
 
 /** Stored with a step: the thought signature of its text, and of each call ("" for one that had none). */
 export interface Signatures {
@@ -41,13 +42,17 @@ export class GeminiStream implements Translator {
     else throw new Refusal(`The model stopped with the reason ${textOf(finishReason)}. ${textOf(finishMessage)}`);
   }
 
+  get usage(): Usage | undefined {
+    return this.#usage && usageOf(this.#usage);
+  }
+
   end(): StepResult {
     if (!this.#reason) throw streamCut();
     const isSigned = this.#signatures.text || this.#signatures.builtIn || this.#signatures.calls.some(Boolean);
     return defined({
       reason: this.#reason,
       calls: this.#calls,
-      usage: this.#usage && usageOf(this.#usage),
+      usage: this.usage,
       vendor: isSigned ? this.#signatures : undefined,
     });
   }
@@ -60,8 +65,7 @@ export class GeminiStream implements Translator {
     }
     const media = inlineData ?? fileData;
     if (isObject(media) && !thought) {
-      const message = `The model made a file (${textOf(media.mimeType)}), which was left out: an answer holds only text.`;
-      this.#emit({ type: "notice", code: "media-unsupported", level: "warning", message });
+      madeFile(this.#emit, textOf(media.mimeType), textOf(media.data));
       return;
     }
     if (isObject(functionCall)) {

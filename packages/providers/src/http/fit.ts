@@ -15,8 +15,14 @@ interface Target {
 /** For the other vendors, the catalog may give a cautious default in place of the limit. */
 const hasExactOutputLimits = /^(anthropic|openai|google)$/;
 
-/** For a Gemini that the catalog lacks: what they have had in common. */
-const geminiEfforts = ["none", "minimal", "low", "medium", "high"];
+/** For models that the catalog lacks, by vendor and name. OpenAI's are those that it has dropped for their age. */
+const unlistedEfforts: [RegExp, string[]][] = [
+  [/^google\//, ["none", "minimal", "low", "medium", "high"]],
+  [/^openai\/(ft:)?gpt-5-pro/, ["high"]],
+  [/^openai\/(ft:)?gpt-5(-mini|-nano)?(-20|:|$)/, ["minimal", "low", "medium", "high"]],
+  [/^openai\/(ft:)?(gpt-5\.1-codex-max|gpt-5\.2-codex)/, ["low", "medium", "high", "xhigh"]],
+  [/^openai\/(ft:)?(o\d|codex-mini|gpt-5(\.1)?-codex)/, ["low", "medium", "high"]],
+];
 
 /** The request with the effort and output limit that its model takes, by the catalog. Each change gets a notice. */
 export async function fitToModel(request: ModelRequest, { vendor, model }: Target, emit: Emit): Promise<ModelRequest> {
@@ -24,7 +30,7 @@ export async function fitToModel(request: ModelRequest, { vendor, model }: Targe
   if (effort === undefined && maxOutputTokens === undefined) return request;
   const known = await knownModel(vendor, model);
   const warn = (message: string): void => ignored(request, emit, `${model} ${message}`);
-  const efforts = !known && vendor === "google" ? geminiEfforts : known?.efforts;
+  const efforts = known ? known.efforts : unlistedEfforts.find(([name]) => name.test(`${vendor}/${model}`))?.[1];
   if (efforts) effort = fitEffort(effort, efforts, warn);
   if (known && hasExactOutputLimits.test(vendor ?? "") && (maxOutputTokens ?? 0) > known.maxOutputTokens) {
     maxOutputTokens = known.maxOutputTokens;

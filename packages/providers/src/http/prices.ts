@@ -1,5 +1,6 @@
 import type { PriceCalculation, PriceOptions } from "@pydantic/genai-prices";
 import type { Usage } from "@turnwise/transcript";
+import type { StepResult } from "@turnwise/transcript/provider";
 import type { Emit } from "./answer.ts";
 import { type KnownModel, knownModel, plainName, vendorAt } from "./catalog.ts";
 import type { HttpModelOptions, Price } from "./options.ts";
@@ -25,6 +26,12 @@ interface StepFacts {
   hourCacheTokens?: number | undefined;
 }
 
+/** A reply as far as it has been read. */
+interface Reply extends Pick<StepFacts, "hourCacheTokens"> {
+  readonly usage: Usage | undefined;
+  end(): StepResult;
+}
+
 /**
  * What a model costs and how much it holds, from the host's word or else from the catalog. That lists current chat
  * models. Embedding models and older ones are looked up in `@pydantic/genai-prices`, which is a megabyte of code.
@@ -37,6 +44,20 @@ export class Prices {
   constructor(options: HttpModelOptions, listing: Listing = () => undefined) {
     this.#options = options;
     this.#listing = listing;
+  }
+
+  /** Ends a step once it has been read, with its cost. If it fails, what the vendor has counted so far is reported. */
+  async charge(model: string, reply: Reply, reading: Promise<unknown>, emit: Emit): Promise<StepResult> {
+    const priced = (result: StepResult): Promise<StepResult> =>
+      this.add(model, result, { emit, hourCacheTokens: reply.hourCacheTokens });
+    try {
+      await reading;
+      return await priced(reply.end());
+    } catch (error) {
+      const { usage } = await priced({ usage: reply.usage });
+      if (usage) emit({ type: "usage.discarded", usage });
+      throw error;
+    }
   }
 
   /** Adds `costUsd` where it is known. The host's price wins, then what the service billed, then the lists. */

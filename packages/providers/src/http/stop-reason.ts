@@ -2,6 +2,9 @@ import { TurnwiseError } from "@turnwise/transcript";
 import type { StepResult } from "@turnwise/transcript/provider";
 import type { Emit } from "./answer.ts";
 
+/** How often one step goes on after Anthropic's `pause_turn`. After that it ends with `length`. */
+export const maxResumes = 10;
+
 /**
  * Ends a step whose stop reason we do not know. It may mean that the reply was cut off or withdrawn, so a reply with
  * calls fails, and none of them runs. One with only text stands, with a notice: servers have many words for "done".
@@ -13,6 +16,12 @@ export function afterUnknownStop(stopReason: string, result: StepResult, emit: E
   return result;
 }
 
-export function discardedReply(problem: string): TurnwiseError {
+/** Anthropic's `schema_enforcement_failed`, which withdraws the whole reply. */
+export function assertFitsSchema(stopReason: string | undefined): void {
+  if (stopReason !== "schema_enforcement_failed") return;
+  throw discardedReply(`The model's reply did not fit its schema (${stopReason}), so it was discarded.`);
+}
+
+function discardedReply(problem: string): TurnwiseError {
   return new TurnwiseError({ code: "server-error", problem, remedy: "Try again, or name a fallback model." });
 }

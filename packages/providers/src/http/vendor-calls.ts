@@ -17,6 +17,14 @@ export function callEnded(emit: Emit, id: string, output: unknown, hasFailed = f
   emit({ type: "activity.upsert", activity: defined({ id, status, output: withoutBulk(output) }) });
 }
 
+/** `data` is base64. It is empty if the vendor gave only an address. */
+export function madeFile(emit: Emit, mediaType: string, data: string): void {
+  if (data === "") {
+    const message = `The model made a file (${mediaType}), which is not kept: its bytes were not in the reply.`;
+    emit({ type: "notice", code: "media-unsupported", level: "warning", message });
+  } else emit({ type: "file", file: { type: mediaType.startsWith("image/") ? "image" : "file", mediaType, data } });
+}
+
 export function cited(emit: Emit, title: unknown, location: unknown): void {
   const [name, place] = [textOf(title), textOf(location) || undefined];
   if (name || place) emit(defined({ type: "source", title: name || (place as string), location: place }));

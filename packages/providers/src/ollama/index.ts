@@ -130,8 +130,8 @@ export function ollama(options: OllamaOptions = {}): OllamaProvider {
       const translator = new OllamaStream(emit, recoverable(request, recoverTextCalls));
       reportUnusable(request, emit);
       const body = vendor.addTo(chatRequest(request, model, abilities, emit), request);
-      await chat(model, body, abilities, { context, signal, translator }, emit);
-      return prices.add(model, translator.end());
+      const reading = chat(model, body, abilities, { context, signal, translator }, emit);
+      return prices.charge(model, translator, reading, emit);
     },
 
     async embed({ model: named, texts, signal }) {

@@ -1,4 +1,4 @@
-import type { JsonObject } from "@turnwise/transcript";
+import type { JsonObject, Usage } from "@turnwise/transcript";
 import type { ToolSchema } from "@turnwise/transcript/plugin";
 import type { StepResult } from "@turnwise/transcript/provider";
 import { AnswerText, type Emit } from "../http/answer.ts";
@@ -36,12 +36,16 @@ export class OllamaStream implements Translator {
     return frame.done === true;
   }
 
+  get usage(): Usage | undefined {
+    const last = this.#last;
+    return last && defined({ inputTokens: numberOf(last.prompt_eval_count), outputTokens: numberOf(last.eval_count) });
+  }
+
   end(): StepResult {
     if (!this.#last) throw streamCut();
-    const { done_reason = "stop", prompt_eval_count, eval_count } = this.#last;
-    const usage = defined({ inputTokens: numberOf(prompt_eval_count), outputTokens: numberOf(eval_count) });
+    const { done_reason = "stop" } = this.#last;
     const reason = done_reason === "stop" ? "done" : done_reason === "length" ? "length" : undefined;
-    const result = this.#text.end(defined({ reason, calls: this.#calls, usage }));
+    const result = this.#text.end(defined({ reason, calls: this.#calls, usage: this.usage }));
     return reason ? result : afterUnknownStop(textOf(done_reason), result, this.#emit);
   }
 }

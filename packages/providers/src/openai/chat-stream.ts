@@ -6,6 +6,7 @@ import { badResponse, Refusal, streamCut } from "../http/errors.ts";
 import type { Translator } from "../http/frames.ts";
 import { defined, isObject, listOf, numberOf, objectOf, textOf } from "../http/json.ts";
 import { afterUnknownStop } from "../http/stop-reason.ts";
+import { madeFile } from "../http/vendor-calls.ts";
 import { ChatCalls } from "./chat-calls.ts";
 
 /** Stored with a step, so that what its server demands back can be sent again. */
@@ -77,6 +78,10 @@ export class ChatStream implements Translator {
     }
   }
 
+  get usage(): Usage | undefined {
+    return this.#usage && usageOf(this.#usage);
+  }
+
   end(): StepResult {
     if (!this.#isChat) throw badResponse("The reply is not a chat completion.");
     if (this.#finish === "") throw streamCut("The reply ended with no finish reason, so it may be incomplete.");
@@ -89,8 +94,7 @@ export class ChatStream implements Translator {
       extras: this.#calls.extras(),
     });
     const vendor = Object.keys(data).length > 0 ? { version: 1, ...data } : undefined;
-    const usage = this.#usage && usageOf(this.#usage);
-    const result = this.#text.end(defined({ reason, calls, usage, vendor }));
+    const result = this.#text.end(defined({ reason, calls, usage: this.usage, vendor }));
     return reason ? result : afterUnknownStop(this.#finish, result, this.#emit);
   }
 
@@ -104,9 +108,17 @@ export class ChatStream implements Translator {
       this.#refused = true;
       this.#text.content(textOf(delta.refusal));
     }
+    if (delta.images) for (const image of listOf(delta.images)) this.#image(objectOf(image));
     if (delta.tool_calls) for (const piece of listOf(delta.tool_calls)) this.#calls.push(objectOf(piece));
     else if (delta.function_call) this.#calls.push({ function: delta.function_call });
     if (delta.reasoning_details) for (const piece of listOf(delta.reasoning_details)) this.#detail(objectOf(piece));
+  }
+
+  /** OpenRouter gives an image that its model made as a data URL. */
+  #image({ image_url }: JsonObject): void {
+    const url = textOf(objectOf(image_url).url);
+    const [head, mediaType = "image"] = /^data:([^;,]+);base64,/.exec(url) ?? [];
+    madeFile(this.#emit, mediaType, head ? url.slice(head.length) : "");
   }
 
   /** Mistral's reasoning models send a list of blocks for content. */

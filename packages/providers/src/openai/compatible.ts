@@ -90,8 +90,12 @@ export function chatProvider(
     const request = { ...(sees ? given : withoutImages(given, model, emit)), settings };
     const translator = new ChatStream(emit, recoverable(request, options.recoverTextCalls ?? false));
     const watched = vendor.watching(translator, request, () => chatTools(emit));
-    await endpoint.request("chat/completions", requests.body(request, model), { context, signal, translator: watched });
-    return translator.end();
+    const reading = endpoint.request("chat/completions", requests.body(request, model), {
+      context,
+      signal,
+      translator: watched,
+    });
+    return prices.charge(model, translator, reading, emit);
   }
 
   async function responsesStep(request: ModelRequest, model: string, emit: Emit): Promise<StepResult> {
@@ -99,8 +103,8 @@ export function chatProvider(
     const translator = new ResponsesStream(emit);
     const body = vendor.addTo(responsesRequest(request, id, model, emit), request);
     const watched = vendor.watching(translator, request, () => hostedTools(emit));
-    await endpoint.request("responses", body, { context, signal, translator: watched });
-    return translator.end();
+    const reading = endpoint.request("responses", body, { context, signal, translator: watched });
+    return prices.charge(model, translator, reading, emit);
   }
 
   return {
@@ -128,7 +132,7 @@ export function chatProvider(
       const fitted = await fitToModel(request, { vendor: maker, model }, emit);
       const usesResponses = hasResponses && request.tools.length > 0 && dialect.needsResponsesForTools?.(model);
       try {
-        return await prices.add(model, await (usesResponses ? responsesStep : chatStep)(fitted, model, emit));
+        return await (usesResponses ? responsesStep : chatStep)(fitted, model, emit);
       } catch (error) {
         if (windowIn(error)) windows.set(model, windowIn(error));
         throw error;

@@ -1,7 +1,7 @@
 import type { JsonObject } from "@turnwise/transcript";
 import type { Emit } from "../http/answer.ts";
 import { listOf, objectOf, parseJson, textOf } from "../http/json.ts";
-import { callBegan, callEnded, cited } from "../http/vendor-calls.ts";
+import { callBegan, callEnded, cited, madeFile } from "../http/vendor-calls.ts";
 import type { Watcher } from "../http/vendor-options.ts";
 
 /** The calls that OpenAI runs itself. It leaves the others, such as `function_call`, to its client. */
@@ -24,6 +24,7 @@ export function hostedTools(emit: Emit): Watcher {
     if (!begin(item)) return;
     const output = item.error ?? item.output ?? item.outputs ?? item.results ?? objectOf(item.action).sources;
     callEnded(emit, textOf(item.id), output, item.status === "failed" || Boolean(item.error));
+    if (item.type === "image_generation_call" && item.result) madeImage(emit, item);
   }
 
   return (frame) => {
@@ -39,6 +40,11 @@ export function chatTools(emit: Emit): Watcher {
     const { delta, message } = objectOf(listOf(frame.choices)[0]);
     for (const note of listOf(objectOf(delta ?? message).annotations)) cite(emit, objectOf(note).url_citation);
   };
+}
+
+function madeImage(emit: Emit, { result, output_format }: JsonObject): void {
+  const format = textOf(output_format) || "png";
+  madeFile(emit, `image/${format === "svg" ? "svg+xml" : format}`, textOf(result));
 }
 
 function cite(emit: Emit, annotation: unknown): void {

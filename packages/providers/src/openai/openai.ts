@@ -59,8 +59,8 @@ export function openai(options: OpenAIOptions = {}): ModelProvider {
       reportUnusable(request, emit);
       const body = vendor.addTo(responsesRequest(request, id, model, emit), request);
       const watched = vendor.watching(translator, request, () => hostedTools(emit));
-      await service.request("responses", body, { context, signal, translator: watched });
-      return prices.add(model, translator.end(), { emit });
+      const reading = service.request("responses", body, { context, signal, translator: watched });
+      return prices.charge(model, translator, reading, emit);
     },
 
     async embed({ model = "text-embedding-3-small", texts, signal }) {

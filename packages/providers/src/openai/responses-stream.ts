@@ -8,6 +8,7 @@ import { type Slot, signedTurn } from "../http/signed-turn.ts";
 
 /** Translates one reply of the Responses API. Deltas are for show; what is kept comes from each finished item. */
 export class ResponsesStream implements Translator {
+  usage: Usage | undefined;
   readonly #emit: Emit;
   readonly #slots: Slot[] = [];
   readonly #calls: { name: string; arguments: string }[] = [];
@@ -70,14 +71,14 @@ export class ResponsesStream implements Translator {
 
   end(): StepResult {
     if (!this.#response) throw streamCut();
-    const { status, incomplete_details: details, usage } = this.#response;
+    const { status, incomplete_details: details } = this.#response;
     let reason: FinishReason = this.#refused ? "refusal" : "done";
     if (status === "incomplete") reason = objectOf(details).reason === "content_filter" ? "refusal" : "length";
     this.#reportDropped(listOf(this.#response.input_transformations));
     return defined({
       reason,
       calls: this.#calls.map((call) => ({ ...call, arguments: call.arguments || "{}" })),
-      usage: isObject(usage) ? usageOf(usage) : undefined,
+      usage: this.usage,
       vendor: signedTurn(this.#replayable()),
     });
   }
@@ -103,6 +104,7 @@ export class ResponsesStream implements Translator {
   }
 
   #finish(response: JsonObject, status: string): true {
+    if (isObject(response.usage)) this.usage = usageOf(response.usage);
     if (status !== "completed" && status !== "incomplete")
       throw new Refusal(response.error ?? `The response is ${status}.`);
     for (const [index, item] of listOf(response.output).entries()) this.#item(index, objectOf(item));
