@@ -10,8 +10,7 @@ import { expect, onTestFinished, test, vi } from "vitest";
 import { timesIn } from "../continuity/support/count.ts";
 import { agentOn } from "../continuity/support/providers.ts";
 
-// biome-ignore lint/suspicious/noUndeclaredEnvVars: tests do not run through turbo
-const isFull = process.env.TURNWISE_MATRIX === "full";
+const { TURNWISE_MATRIX } = process.env;
 const TYPED = '/triage one "two words" three';
 const NUMBERED = "BEGIN $1|$2 END";
 
@@ -47,7 +46,7 @@ const rows = [
     files: { ".gemini/commands/triage.toml": 'prompt = "BEGIN {{args}} END"' },
     say: (text, resume = []) => [...resume, "-p", text],
   },
-].filter(({ name }) => isFull || name === "claude-code");
+].filter(({ name }) => TURNWISE_MATRIX === "full" || name === "claude-code");
 
 test.each(rows)(
   "$name and a conversation take turns",
