@@ -32,12 +32,13 @@ export function nameOf({ name, toolCallId, title, kind, _meta }: JsonObject): st
 
 /** Exact names only, and never a command or edit: a model chooses what their titles say. */
 export function isHostCall(call: JsonObject, hostTools: ReadonlySet<string>): boolean {
-  const tool = new RegExp(`^(?:mcp_{1,2})?${hostServer}(?:_{1,2}|[./])(.+)$`).exec(textOf(call.name))?.[1];
+  const tool = new RegExp(`^(?:mcp_{1,2})?${hostServer}(?:_{1,3}|[./-])(.+)$`).exec(textOf(call.name))?.[1];
   return (call.kind ?? "other") === "other" && tool !== undefined && hostTools.has(tool);
 }
 
 export function inputOf(call: JsonObject): unknown {
   if (Object.keys(objectOf(call.rawInput)).length > 0) return call.rawInput;
+  if (textOf(call.rawInput)) return { input: call.rawInput };
   // Gemini sends no input. This much can be told from the rest, and keeps the call readable in another's history.
   if (call.kind === "execute") return { command: call.title };
   return defined({ path: pathsOf(call)[0], description: call.title || undefined });
@@ -51,6 +52,9 @@ export function actionsOf(call: JsonObject, cwd: string): Action[] {
   };
   switch (kindOf(call)) {
     case "command": {
+      const lines = listOf(input.commands).map(textOf);
+      if (!input.command && lines.length > 0 && lines.every(Boolean))
+        return lines.flatMap((line) => commandActions(line, cwd));
       const words = listOf(input.command).map((word) => `'${String(word).replaceAll("'", "'\\''")}'`);
       const command = textOf(input.command) || words.join(" ") || textOf(call.title);
       return commandActions(command, cwd, textOf(input.cwd ?? input.workdir));

@@ -50,6 +50,16 @@ export function choicesIn(offer: JsonObject): Partial<Record<Category, Choice>> 
   return choices;
 }
 
+/** For an agent that takes a model and lists none. */
+export function anyModel(): Choice {
+  return { current: "", values: new Map(), request: (modelId) => ["session/set_model", { modelId }] };
+}
+
+/** The value itself if it is on offer, or else the one with that name: Qwen's values also say how it signs in. */
+export function valueIn({ values }: Choice, wanted: string): string | undefined {
+  return values.has(wanted) ? wanted : [...values].find(([, name]) => name === wanted)?.[0];
+}
+
 export function modelsIn(offer: JsonObject): ModelInfo[] {
   const { model, thought_level: effort } = choicesIn(offer);
   return [...(model?.values ?? [])].map(([id, name]) => {

@@ -17,15 +17,17 @@ import {
 import type { Supervisor } from "../agent/opencode/gate.ts";
 import type { Confinable } from "../agent/options.ts";
 import { numberOf, objectOf, textOf } from "../http/json.ts";
-import type { Dialect, Place, Preparation } from "./dialects.ts";
+import type { Dialect, FindRun, Place, Preparation } from "./dialect.ts";
+import type { HookListener } from "./hooks.ts";
+import { signInMethodOf } from "./sign-in.ts";
 
 /** Whoever hears a session. What it leaves out is refused. */
 export interface Listener {
   update(update: JsonObject): void;
   permit?(request: JsonObject, signal: AbortSignal): Promise<RequestPermissionResponse> | undefined;
   elicit?(request: JsonObject, signal: AbortSignal): Promise<CreateElicitationResponse> | undefined;
-  /** Whoever answers OpenCode's plugin. */
-  supervisor?(): Supervisor | undefined;
+  /** Whoever answers OpenCode's plugin, or another agent's hooks. */
+  supervisor?(): (Supervisor & HookListener) | undefined;
 }
 
 export interface Agent {
@@ -47,32 +49,33 @@ export class Connection {
   readonly #peer: ClientConnection;
   readonly #ended: Promise<void>;
   #requests = 0;
+  #signInMethod: string | undefined;
 
   static async start(
     { program, options, dialect }: Agent,
-    { cwd, trusted }: Place,
+    place: Place,
     signal: AbortSignal,
   ): Promise<Connection> {
     const sdk = await import("@agentclientprotocol/sdk");
     const listeners = new Map<string, Listener>();
-    const find = async (sessionId: string): Promise<Supervisor | undefined> => listeners.get(sessionId)?.supervisor?.();
-    const preparation = await dialect.prepare(
-      environmentOf(options),
-      { cwd, trusted, isConfined: options.launcher !== undefined },
-      find,
-    );
+    const find: FindRun = async (sessionId) => listeners.get(sessionId)?.supervisor?.();
+    const isConfined = options.launcher !== undefined;
+    const preparation = await dialect.prepare(environmentOf(options), { ...place, isConfined }, find);
+    const speaksAcp = options.args?.some((word) => word === dialect.args?.[0]);
     let connection: Connection | undefined;
     try {
       // `opencode acp` opens its HTTP API to every local process unless this is set, whatever it was started as.
       const env = { OPENCODE_SERVER_PASSWORD: randomBytes(32).toString("base64url"), ...preparation.env };
       const process = await startProcess(program, options, {
-        args: preparation.args ?? [],
+        args: [...((!speaksAcp && dialect.args) || []), ...(preparation.args ?? [])],
         env,
-        cwd: preparation.folder ?? cwd,
+        cwd: preparation.folder ?? place.cwd,
         needs: preparation.needs,
       });
       connection = new Connection(sdk, program, process, preparation, listeners);
-      await connection.#initialize(signal);
+      const answer = await connection.#initialize(signal);
+      // The known agents find their own credentials, and `authenticate` would change their settings.
+      if (dialect.name === "plain") connection.#signInMethod = signInMethodOf(answer);
       return connection;
     } catch (error) {
       await (connection ?? preparation).close?.();
@@ -121,6 +124,20 @@ export class Connection {
   }
 
   async request(method: string, params: object, options: WaitOptions = { timeoutMs: 120_000 }): Promise<JsonObject> {
+    try {
+      return await this.#send(method, params, options);
+    } catch (error) {
+      const methodId = this.#signInMethod;
+      if (!methodId || method === "session/prompt" || !isTurnwiseError(error, "not-signed-in")) throw error;
+      // One that has no credentials may wait for a person.
+      await this.#send("authenticate", { methodId }, { ...options, timeoutMs: 30_000 }).catch(() => {
+        throw error;
+      });
+      return this.#send(method, params, options);
+    }
+  }
+
+  async #send(method: string, params: object, options: WaitOptions): Promise<JsonObject> {
     const { replies } = this.process;
     const id = this.#requests++;
     const reply = replies.wait<JsonObject>(id, options);
@@ -140,16 +157,14 @@ export class Connection {
     await this.#ended;
   }
 
-  async #initialize(signal: AbortSignal): Promise<void> {
+  async #initialize(signal: AbortSignal): Promise<JsonObject> {
     // With `fs` or `terminal` on offer, an agent would leave its work to us.
-    const clientCapabilities = { elicitation: { form: {} } };
+    const clientCapabilities = { elicitation: { form: {} }, session: { notices: {} } };
     const params = { protocolVersion: 1, clientCapabilities, clientInfo: { name: "turnwise", version: "1" } };
-    const { protocolVersion, agentCapabilities } = await this.request("initialize", params, {
-      timeoutMs: 120_000,
-      signal,
-    });
+    const answer = await this.request("initialize", params, { timeoutMs: 120_000, signal });
+    const { protocolVersion, agentCapabilities } = answer;
     this.capabilities = objectOf(agentCapabilities);
-    if (protocolVersion === 1) return;
+    if (protocolVersion === 1) return answer;
     const problem = `${this.#program.name} speaks version ${protocolVersion} of ACP, and Turnwise speaks version 1.`;
     throw new TurnwiseError({ code: "unsupported", problem, remedy: "Use a version of it that speaks version 1." });
   }

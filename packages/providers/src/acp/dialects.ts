@@ -1,67 +1,27 @@
 /** ACP leaves it to each agent when to ask. For the agents that we know, this makes them ask about everything. */
 
 import { TurnwiseError } from "@turnwise/transcript";
-import type { AgentHost, AgentProvider, Coverage } from "@turnwise/transcript/provider";
-import type { Needs } from "@turnwise/transcript/sandbox";
-import type { ConfinedSetup } from "../agent/confined/index.ts";
+import type { Coverage } from "@turnwise/transcript/provider";
 import { inOwnHome } from "../agent/confined/own-home.ts";
-import type { AgentOptions, Environment, Program } from "../agent/index.ts";
 import { bypassProxy } from "../agent/loopback/server.ts";
 import { coverage as pluginCoverage } from "../agent/opencode/coverage.ts";
 import { eraseSession } from "../agent/opencode/erase.ts";
 import { confinedSetup, scratchEnvironment, storedSecrets } from "../agent/opencode/files.ts";
-import { type FindSupervisor, openGate } from "../agent/opencode/gate.ts";
+import { openGate } from "../agent/opencode/gate.ts";
 import { program as opencodeProgram } from "../agent/opencode/program.ts";
 import { trustsProject } from "../agent/opencode/project.ts";
 import { storedSessions } from "../agent/opencode/sessions.ts";
-import type { MakeCopy } from "../agent/scratch.ts";
 import { isProjectTrusted } from "../agent/trust.ts";
+import { cline } from "./agents/cline.ts";
+import { copilot } from "./agents/copilot.ts";
+import { droid } from "./agents/droid.ts";
+import { kilo } from "./agents/kilo.ts";
+import { qwen } from "./agents/qwen.ts";
+import type { Dialect, DialectName } from "./dialect.ts";
 import { confinedGemini, copyGeminiFolder, geminiProgram, geminiSecrets } from "./gemini-files.ts";
 import { eraseGeminiSession, geminiSessions } from "./gemini-history.ts";
 import { writePolicy } from "./gemini-policy.ts";
 import { trustEnvironment, trustsGeminiProject } from "./gemini-project.ts";
-
-export type DialectName = "gemini" | "opencode" | "plain";
-
-/** Where a process works, and whether it may load that folder's code and config. */
-export interface Place {
-  cwd?: string;
-  trusted: boolean;
-  isConfined?: boolean;
-}
-
-/** What a process needs beside the user's options. */
-export interface Preparation {
-  args?: string[];
-  env: Environment;
-  /** Where to start it, if not in the folder that it works in. */
-  folder?: string;
-  /** What it needs in a sandbox. */
-  needs?: Needs;
-  /** Throws if the gate is not in force in this directory. */
-  check?(cwd: string): Promise<void>;
-  close?(): Promise<void>;
-}
-
-export interface Dialect {
-  name: DialectName;
-  program?: Program;
-  coverage: Coverage;
-  modes?: string[];
-  capabilities?: Partial<AgentProvider["capabilities"]>;
-  /** Whether one session's MCP servers stay hidden from the process's other sessions. */
-  isolatesTools: boolean;
-  /** A better way to its history than ACP gives. */
-  history?(env: Environment): Pick<AgentProvider, "sessions" | "erase">;
-  /** The keys and tokens in its own files. */
-  secrets?(env: Environment): string[];
-  /** For asking its version and its models, which must change none of its files. */
-  makeCopy: MakeCopy;
-  /** Where its state and keys are. `inOwnHome` makes this from a few facts. */
-  confinedSetup(env: Environment): ConfinedSetup;
-  trusts(options: AgentOptions, host: AgentHost, cwd: string): Promise<boolean>;
-  prepare(env: Environment, place: Place, find: FindSupervisor): Promise<Preparation>;
-}
 
 const observed: Coverage["read"] = {
   level: "observed",
@@ -122,6 +82,7 @@ const gemini: Dialect = {
   },
   // In `autoEdit` it writes without consulting any policy, and `yolo` would change nothing.
   modes: ["default", "plan"],
+  habits: { hasUnsafeModes: true, takesAnyModel: true },
   isolatesTools: true,
   // It has no `screen`: over ACP, it runs no hook after a tool.
   capabilities: { needsFetch: true, needsSearch: true },
@@ -153,6 +114,8 @@ const opencode: Dialect = {
   prepare: (env, { trusted }, find) => openGate(env, find, { trusted }),
 };
 
+const dialects: Record<DialectName, Dialect> = { gemini, opencode, copilot, qwen, cline, kilo, droid, plain };
+
 /** Goes by the program's name, or by the package that a launcher such as `npx` is given. */
 export function dialectOf({
   command,
@@ -163,10 +126,10 @@ export function dialectOf({
   args?: string[];
   dialect?: DialectName;
 }): Dialect {
-  if (dialect) return { gemini, opencode, plain }[dialect];
-  if (/(^|[\\/])gemini(\.\w+)?$/i.test(command) || args.some((word) => /^@google\/gemini-cli(@|$)/.test(word)))
-    return gemini;
-  if (/(^|[\\/])opencode(\.\w+)?$/i.test(command) || args.some((word) => /^opencode-ai(@|$)/.test(word)))
-    return opencode;
-  return plain;
+  if (dialect) return dialects[dialect];
+  const name = /([^\\/]+?)(\.\w+)?$/.exec(command)?.[1]?.toLowerCase();
+  const packages = args.map((word) => word.replace(/(?<=.)@.*/, ""));
+  const known = Object.values(dialects);
+  const launched = ({ program }: Dialect): boolean => packages.includes(program?.install?.split(" ").at(-1) ?? "?");
+  return known.find(({ program }) => program && program.command === name) ?? known.find(launched) ?? plain;
 }

@@ -1,10 +1,10 @@
 import { realpath } from "node:fs/promises";
 import { isTurnwiseError, messageOf, TurnwiseError } from "@turnwise/transcript";
 import { checkOptionNames } from "@turnwise/transcript/options";
-import type { AgentProvider, ModelInfo, ProviderStatus } from "@turnwise/transcript/provider";
+import type { AgentHost, AgentProvider, ModelInfo, ProviderStatus } from "@turnwise/transcript/provider";
 import { confinedOptions } from "../agent/confined/index.ts";
 import { type AgentNeeds, checkAgentNeeds, inOwnHome } from "../agent/confined/own-home.ts";
-import { type AgentOptions, checkDirectory, environmentOf, locate, programStatus, secretsOf } from "../agent/index.ts";
+import { type AgentOptions, checkDirectory, checkVersion, environmentOf, homeOf, locate, mayLoadInstructions, programStatus, secretsOf } from "../agent/index.ts";
 import { AGENT_OPTIONS } from "../agent/options.ts";
 import { Pool } from "../agent/pool.ts";
 import { agentPricing } from "../agent/prices.ts";
@@ -12,7 +12,8 @@ import { onScratchCopy } from "../agent/scratch.ts";
 import { defineAgent } from "../define.ts";
 import { modelsIn } from "./choices.ts";
 import { type Agent, Connection } from "./connection.ts";
-import { type Dialect, dialectOf, type Place } from "./dialects.ts";
+import type { Dialect, DialectName, Place } from "./dialect.ts";
+import { dialectOf } from "./dialects.ts";
 import { deleteSession, listSessions, loadSession } from "./history.ts";
 import { Session } from "./session.ts";
 
@@ -27,10 +28,10 @@ export interface AcpOptions extends AgentOptions {
   /** Everything that makes the program speak ACP on stdio, such as `["--acp"]`. */
   args?: string[] | undefined;
   /**
-   * Gemini CLI and OpenCode are made to ask before every action; any other agent is `plain`, and asks when it likes.
+   * The agents named here are made to ask before every action; any other is `plain`, and asks when it likes.
    * Default: told from `command` and `args`. Set it when a wrapper script hides the name.
    */
-  dialect?: "gemini" | "opencode" | "plain" | undefined;
+  dialect?: DialectName | undefined;
   /** For a `plain` agent in a sandbox: which of its settings it gets, and which servers get its keys. */
   sandboxNeeds?: AgentNeeds | undefined;
 }
@@ -46,7 +47,7 @@ export function acp(options: AcpOptions): AgentProvider {
     throw new TurnwiseError({ code: "invalid-config", problem, remedy });
   }
   if (sandboxNeeds) checkAgentNeeds(sandboxNeeds);
-  if (sandboxNeeds && dialect.name !== "plain") {
+  if (sandboxNeeds && dialect.program && !dialect.args) {
     const problem = `Turnwise knows what the ACP agent "${id}" needs in a sandbox.`;
     throw new TurnwiseError({ code: "invalid-config", problem, remedy: "Leave out `sandboxNeeds`." });
   }
@@ -85,8 +86,9 @@ export function acp(options: AcpOptions): AgentProvider {
       await checkDirectory(opening.cwd);
       // So that the agent and the policy take `../x` for the same file.
       const cwd = await realpath(opening.cwd);
+      if (dialect.program) await checkVersion(agent.program, options, opening.signal);
       const alone = opening.tools.length > 0 && !dialect.isolatesTools;
-      const place = { cwd, trusted: await dialect.trusts(options, host, cwd) } satisfies Place;
+      const place = await placeFor(agent, host, cwd);
       const confined = { ...agent, options: await confinedOptions(agent.program, options, opening.launcher, setup) };
       const { value, release } = await connections.acquire({
         start: opening.launcher && ((signal) => Connection.start(confined, place, signal)),
@@ -118,6 +120,50 @@ export function acp(options: AcpOptions): AgentProvider {
       await Promise.all([connections, ...listings].map((pool) => pool.close()));
       await Promise.all([...sessions].map((session) => session.close()));
     },
+  });
+}
+
+/** GitHub Copilot CLI. */
+export function copilot(options: AgentOptions = {}): AgentProvider {
+  return known("copilot", options);
+}
+
+/** Qwen Code. */
+export function qwen(options: AgentOptions = {}): AgentProvider {
+  return known("qwen", options);
+}
+
+/** Cline's CLI. */
+export function cline(options: AgentOptions = {}): AgentProvider {
+  return known("cline", options);
+}
+
+/** Kilo's CLI. */
+export function kilo(options: AgentOptions = {}): AgentProvider {
+  return known("kilo", options);
+}
+
+/** Factory's Droid. */
+export function droid(options: AgentOptions = {}): AgentProvider {
+  return known("droid", options);
+}
+
+function known(dialect: DialectName, options: AgentOptions): AgentProvider {
+  checkOptionNames(`${dialect}()`, options, AGENT_OPTIONS);
+  return acp({ ...options, id: options.id ?? dialect, command: options.command ?? dialect, dialect });
+}
+
+/** Decides what the agent may take from the folder. Throws if it would take what it may not. */
+async function placeFor({ program, options, dialect }: Agent, host: AgentHost, cwd: string): Promise<Place & { cwd: string }> {
+  const trusted = await dialect.trusts(options, host, cwd);
+  const { names, followsImports, canSkip } = dialect.instructions ?? {};
+  const importsFrom = followsImports ? homeOf(environmentOf(options)) : undefined;
+  if (!names || (await mayLoadInstructions(host, { cwd, names, importsFrom }))) return { cwd, trusted };
+  if (canSkip) return { cwd, trusted, skipsInstructions: true };
+  throw new TurnwiseError({
+    code: "project-untrusted",
+    problem: `${program.name} cannot start in ${cwd} without loading an instruction file that may not be read.`,
+    remedy: "Remove the file that the notice names, allow reading it, or use another agent.",
   });
 }
 

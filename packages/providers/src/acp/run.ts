@@ -1,12 +1,15 @@
 import type { CreateElicitationResponse, RequestPermissionResponse } from "@agentclientprotocol/sdk";
-import type { JsonObject } from "@turnwise/transcript";
+import { type Action, type JsonObject, messageOf } from "@turnwise/transcript";
 import type { AgentEvent, AgentHost } from "@turnwise/transcript/provider";
 import { eventually, type Supervisor } from "../agent/opencode/gate.ts";
 import { type Decision, type GateCall, type Guard, outsideTurn } from "../agent/opencode/guard.ts";
 import { harmlessTools } from "../agent/opencode/tools.ts";
 import { defined, listOf, objectOf, textOf } from "../http/json.ts";
 import { actionsOf, diffsIn, geminiActionsOf, inputOf, isHostCall, kindOf, nameOf } from "./calls.ts";
-import type { DialectName } from "./dialects.ts";
+import type { Dialect } from "./dialect.ts";
+import type { HookListener } from "./hooks.ts";
+import { ownActionsOf, withKind } from "./own-tools.ts";
+import { SaidErrors } from "./said-errors.ts";
 import { switchedOff } from "./gemini-policy.ts";
 import { formOf } from "./questions.ts";
 import { Translator } from "./translate.ts";
@@ -14,7 +17,7 @@ import { Translator } from "./translate.ts";
 export interface RunContext {
   host: AgentHost;
   cwd: string;
-  dialect: DialectName;
+  dialect: Pick<Dialect, "name" | "habits" | "tools" | "standardize">;
   hostTools: ReadonlySet<string>;
   /** The model at work, if the agent says. */
   model?(): string | undefined;
@@ -26,16 +29,19 @@ export interface RunContext {
 }
 
 /** The host's side of one prompt: it shows the agent's updates and answers its requests. */
-export class Run implements Supervisor {
+export class Run implements Supervisor, HookListener {
   readonly translator: Translator;
+  readonly errors: SaidErrors = new SaidErrors();
+  /** Why calls were denied since the model was last called. */
+  denials: string[] = [];
   readonly #context: RunContext;
   readonly #over = new AbortController();
-  /** Calls that OpenCode's plugin has already put to the gate. */
+  /** Calls that a plugin or a hook has already had allowed. */
   readonly #allowed = new Set<string>();
 
   constructor(context: RunContext) {
     this.#context = context;
-    this.translator = new Translator(context.dialect, context.hostTools);
+    this.translator = new Translator(context.dialect.name, context.hostTools);
   }
 
   get guard(): Guard {
@@ -60,22 +66,31 @@ export class Run implements Supervisor {
     this.#over.abort();
   }
 
-  update(update: JsonObject): void {
-    this.#emit(this.translator.translate(update));
+  update(given: JsonObject): void {
+    const { standardize, habits } = this.#context.dialect;
+    const update = standardize?.(given) ?? given;
+    if (objectOf(update._meta).usage) this.denials = [];
+    this.#show(habits?.saysErrors ? this.errors.pass(update) : [update]);
+  }
+
+  /** Shows a last message that looked like a failure, and was none. */
+  releaseText(): void {
+    this.#show(this.errors.release());
   }
 
   /** Gemini never says whether our policy loaded, so a call that it did not ask about is the only sign. */
   bypassesGate(update: JsonObject): boolean {
+    if (this.#context.dialect.tools) return this.#ranUnasked(update);
     const kind = kindOf(update);
     const mustAsk = kind === "command" || kind === "edit" || ["read_file", ...switchedOff].includes(nameOf(update));
-    if (this.#context.dialect !== "gemini" || !mustAsk) return false;
+    if (this.#context.dialect.name !== "gemini" || !mustAsk) return false;
     if (this.translator.wasGated(textOf(update.toolCallId))) return false;
     // It also begins, unasked, what it is about to refuse: an edit that does not apply, or another Gemini.
     const mayBeRefused = kind === "edit" || /gemini/i.test(textOf(update.title));
     return update.status === "completed" || (update.status === "in_progress" && !mayBeRefused);
   }
 
-  /** Chooses by kind, as ids differ, and never "always": that would outlive the call, in the agent's own config. */
+  /** Chooses by kind, as ids differ. "Always" outlives the call, in the agent's own config, so it is a last resort. */
   async permit({ toolCall, options }: JsonObject, withdrawn: AbortSignal): Promise<RequestPermissionResponse> {
     const optionOf = (kind: string): string =>
       textOf(
@@ -83,9 +98,13 @@ export class Run implements Supervisor {
           .map(objectOf)
           .find((option) => option.kind === kind)?.optionId,
       );
-    const allow = optionOf("allow_once");
-    const allowed = allow !== "" && !this.ended && (await this.#allows(objectOf(toolCall), withdrawn));
-    const optionId = this.ended ? "" : allowed ? allow : optionOf("reject_once");
+    const { dialect } = this.#context;
+    // A known agent has to ask every time, or its rules would no longer be enforced.
+    const allow = optionOf("allow_once") || (dialect.name === "plain" ? optionOf("allow_always") : "");
+    const isLasting = allow !== optionOf("allow_once");
+    const call = dialect.standardize?.(objectOf(toolCall)) ?? objectOf(toolCall);
+    const allowed = allow !== "" && !this.ended && (await this.#allows(call, withdrawn, isLasting));
+    const optionId = this.ended ? "" : allowed ? allow : optionOf("reject_once") || optionOf("reject_always");
     return { outcome: optionId ? { outcome: "selected", optionId } : { outcome: "cancelled" } };
   }
 
@@ -109,31 +128,77 @@ export class Run implements Supervisor {
     return this.ended ? outsideTurn : decision;
   }
 
-  async #allows(toolCall: JsonObject, withdrawn: AbortSignal): Promise<boolean> {
-    const { host, cwd, dialect, hostTools, mayLoadFor } = this.#context;
-    if (dialect === "opencode")
-      return this.#allowed.has(textOf(toolCall.toolCallId)) || harmlessTools.has(textOf(toolCall.title));
-    this.#emit(this.translator.endItem());
-    const call = this.translator.gate(toolCall);
+  async beforeCall(name: string, rawInput: unknown, hungUp: AbortSignal): Promise<Decision> {
+    const { translator } = this;
+    const waiting = (input?: unknown): string | undefined =>
+      translator.openCalls(input).find((id) => !translator.wasGated(id));
+    await eventually(() => waiting(rawInput));
+    const toolCallId = waiting(rawInput) ?? waiting() ?? crypto.randomUUID();
+    const verdict = await this.#judge({ toolCallId, name, rawInput }, hungUp);
+    if (verdict.decision === "allow") this.#allowed.add(toolCallId);
+    return this.ended ? outsideTurn : verdict;
+  }
+
+  afterCall(input: unknown, text: string): void {
+    const toolCallId = this.translator.openCalls(input).find((id) => this.#allowed.has(id));
+    const output = text.replace(/\n*\[Process exited with code 0\]$/, "");
+    if (toolCallId) this.translator.gate({ toolCallId, rawOutput: { output } });
+  }
+
+  modelFailed(): void {
+    this.errors.isConfirmed = true;
+  }
+
+  async #allows(toolCall: JsonObject, withdrawn: AbortSignal, isLasting: boolean): Promise<boolean> {
+    if (this.#allowed.has(textOf(toolCall.toolCallId))) return true;
+    if (this.#context.dialect.name === "opencode") return harmlessTools.has(textOf(toolCall.title));
+    const verdict = await this.#judge(toolCall, withdrawn, isLasting);
+    if (verdict.decision === "deny") this.denials.push(verdict.reason ?? "The call was denied.");
+    return verdict.decision === "allow";
+  }
+
+  async #judge(toolCall: JsonObject, withdrawn: AbortSignal, isLasting = false): Promise<Decision> {
+    const { host, dialect, hostTools, mayLoadFor } = this.#context;
+    const { translator } = this;
+    this.releaseText();
+    this.#emit(translator.endItem());
+    const call = translator.gate(dialect.tools ? withKind(dialect.tools, translator.callOf(toolCall)) : toolCall);
     const [id, name, kind] = [textOf(call.toolCallId), textOf(call.name), kindOf(call)];
     // A host tool meets the gate when it is called.
-    if (isHostCall(call, hostTools)) return true;
-    if (mayLoadFor && !(await mayLoadFor(call))) return false;
+    if (isHostCall(call, hostTools)) return { decision: "allow" };
+    if (mayLoadFor && !(await mayLoadFor(call))) return { decision: "deny" };
 
-    const intent = defined({
-      actions: dialect === "gemini" ? geminiActionsOf(call, cwd) : actionsOf(call, cwd),
-      title: textOf(call.title),
-      diffs: diffsIn(call),
-    });
-    const { decision } = await host.authorize({
-      id,
-      kind,
-      name,
-      input: inputOf(call),
-      intent,
-      signal: this.#until(withdrawn),
-    });
-    return decision === "allow";
+    const identity = { id, kind, name, input: inputOf(call) };
+    let actions: Action[];
+    try {
+      actions = this.#actionsOf(call);
+    } catch (error) {
+      const reason = messageOf(error);
+      host.emit({ type: "activity.upsert", activity: { ...identity, status: "failed", output: reason } });
+      return { decision: "deny", reason };
+    }
+    // A model may choose a call's title, so the approver reads what it would touch.
+    const targets = dialect.tools ? actions.flatMap(({ target }) => target ?? []) : [];
+    const about = targets.join(", ") || textOf(call.title);
+    const title = isLasting ? `${about} (the agent will not ask about such calls again)`.trim() : about;
+    const intent = defined({ actions, title, diffs: diffsIn(call) });
+    return host.authorize({ ...identity, intent, ...(isLasting && { needsApproval: true }), signal: this.#until(withdrawn) });
+  }
+
+  #actionsOf(call: JsonObject): Action[] {
+    const { cwd, dialect } = this.#context;
+    if (dialect.tools) return ownActionsOf(dialect.tools, call, cwd);
+    return dialect.name === "gemini" ? geminiActionsOf(call, cwd) : actionsOf(call, cwd);
+  }
+
+  /** Settings of the user's or an administrator's may undo ours. */
+  #ranUnasked(update: JsonObject): boolean {
+    if (update.status !== "completed" || this.translator.wasGated(textOf(update.toolCallId))) return false;
+    return kindOf(this.translator.callOf(update)) !== "tool";
+  }
+
+  #show(updates: JsonObject[]): void {
+    for (const update of updates) this.#emit(this.translator.translate(update));
   }
 
   #until(signal: AbortSignal): AbortSignal {

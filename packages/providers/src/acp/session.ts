@@ -12,13 +12,15 @@ import type { AgentHost, AgentSession, OpenOptions, PromptOptions } from "@turnw
 import { agentError, checkMode, environmentOf, ignoredSettings, sessionLost, within } from "../agent/index.ts";
 import { InstructionReads } from "../agent/instruction-files.ts";
 import { blockOf, type HostTools, serveHostTools } from "../agent/loopback/host-tools.ts";
+import { eventually } from "../agent/opencode/gate.ts";
 import { Guard } from "../agent/opencode/guard.ts";
 import type { Lease } from "../agent/pool.ts";
 import { defined, numberOf, objectOf, textOf } from "../http/json.ts";
-import { type Category, choicesIn } from "./choices.ts";
+import { anyModel, type Category, choicesIn, valueIn } from "./choices.ts";
 import type { Agent, Connection } from "./connection.ts";
 import { switchedOff } from "./gemini-policy.ts";
 import { mayLoadNestedInstructions } from "./gemini-project.ts";
+import { hooksMissing } from "./hooks.ts";
 import { Run } from "./run.ts";
 import { toolServerOf } from "./tool-server.ts";
 
@@ -45,6 +47,8 @@ export class Session implements AgentSession {
   readonly #guard: Guard;
   #instructionReads: InstructionReads;
   #saidToolsAreMissing = false;
+  /** The last figures of an agent that sums its tokens over the session. */
+  #tokensSoFar: JsonObject = {};
   #tools: HostTools | undefined;
   #choices: ReturnType<typeof choicesIn> = {};
   /** What a later prompt that names no mode or effort goes back to. */
@@ -86,10 +90,10 @@ export class Session implements AgentSession {
     const connection = this.#connection;
     if (tools.length > 0) this.#tools = await this.#serveTools();
     const served = this.#tools && { ...this.#tools, url: await connection.process.expose(this.#tools.url) };
-    const params: JsonObject = {
-      cwd,
-      mcpServers: served ? [toolServerOf(served, connection.capabilities)] : [],
-    };
+    const { offerTools } = connection.preparation;
+    if (served) await offerTools?.(served);
+    const mcpServers = served && !offerTools ? [toolServerOf(served, connection.capabilities)] : [];
+    const params: JsonObject = { cwd, mcpServers };
     if (instructions && connection.offers("systemPrompt")) {
       params.systemPrompt = { mode: "append", content: [{ type: "text", text: instructions }] };
     }
@@ -98,8 +102,10 @@ export class Session implements AgentSession {
       ? await this.#resume({ ...params, sessionId: resume.sessionId })
       : await connection.request("session/new", params, { timeoutMs: 120_000, signal });
     await connection.preparation.check?.(cwd);
+    const { habits } = this.#agent.dialect;
+    if (served && habits?.loadsToolsLate) await eventually(() => served.wasListed() || undefined);
     this.id = resume?.sessionId ?? textOf(offer.sessionId);
-    this.#choices = choicesIn(offer);
+    this.#choices = { ...(habits?.takesAnyModel && { model: anyModel() }), ...choicesIn(offer) };
     connection.listeners.set(this.id, {
       update: (update) => this.#update(update),
       permit: (request, withdrawn) => this.#run?.permit(request, withdrawn),
@@ -111,16 +117,16 @@ export class Session implements AgentSession {
 
   prompt(options: PromptOptions): Promise<{ reason?: FinishReason }> {
     const { cwd } = this.#options;
-    const dialect = this.#agent.dialect.name;
+    const { dialect } = this.#agent;
     const env = environmentOf(this.#agent.options);
     const run = new Run({
       host: this.#host,
       guard: this.#guard,
       cwd,
       dialect,
-      ...(dialect === "gemini" &&
+      ...(dialect.name === "gemini" &&
         this.#trusted && { mayLoadFor: (call) => mayLoadNestedInstructions(this.#instructionReads, env, cwd, call) }),
-      model: () => this.#choices.model?.current,
+      model: () => this.#choices.model?.current || undefined,
       hostTools: this.#tools?.names ?? new Set(),
       redact: (text) => this.#connection.process.redact(text),
     });
@@ -215,13 +221,11 @@ export class Session implements AgentSession {
       hash && hash !== this.state.instructions
         ? [{ type: "text", text: `<instructions>\n${instructions}\n</instructions>\n\n` }]
         : [];
-    const params = { sessionId: this.id, prompt: [...preface, ...input.flatMap((part) => this.#blocksOf(part))] };
-    const result = await this.#connection.request("session/prompt", params, { timeoutMs: Number.POSITIVE_INFINITY });
-    if (this.#bypass) throw this.#bypass;
+    const result = await this.#converse(run, [...preface, ...input.flatMap((part) => this.#blocksOf(part))]);
 
     if (this.#tools && !this.#tools.wasListed() && !run.ended && !this.#saidToolsAreMissing) {
       this.#saidToolsAreMissing = true;
-      const advice = this.#trusted
+      const advice = this.#trusted || this.#agent.dialect.name !== "gemini"
         ? "Check its MCP settings."
         : "It does so only in a trusted folder: see `trustProject`.";
       this.#warn("tools-unsupported", `${name} did not load the host's tools. ${advice}`);
@@ -230,14 +234,12 @@ export class Session implements AgentSession {
     const spent =
       totalCostUsd !== undefined && this.state.costUsd !== undefined ? totalCostUsd - this.state.costUsd : 0;
     const usage = { ...run.translator.usageOf(result), ...(spent > 0 && { costUsd: spent }) };
-    const call = defined({ usage, model: this.#choices.model?.current });
-    this.#host.emit(
-      this.#agent.dialect.name === "gemini" && this.#connection.reportsUsage
-        ? { type: "usage.reported", totals: [call] }
-        : { type: "step.completed", ...call },
-    );
-    // The model may never have seen a prompt that was cancelled.
-    const told = result.stopReason === "cancelled" ? this.state.instructions : hash;
+    const call = defined({ usage, model: this.#choices.model?.current || undefined });
+    if (this.#agent.dialect.name === "gemini" && this.#connection.reportsUsage)
+      this.#host.emit({ type: "usage.reported", totals: [call] });
+    else if (!this.#agent.dialect.habits?.reportsSteps) this.#host.emit({ type: "step.completed", ...call });
+    // The model may never have seen a prompt that was cancelled, and one that was refused is left out from then on.
+    const told = ["cancelled", "refusal"].includes(textOf(result.stopReason)) ? this.state.instructions : hash;
     this.state = defined({ version: 1, instructions: told, costUsd: totalCostUsd ?? this.state.costUsd });
     if (result.stopReason === "cancelled" && !run.ended) {
       throw new TurnwiseError({
@@ -254,23 +256,50 @@ export class Session implements AgentSession {
     return { reason: reasons[textOf(result.stopReason)] ?? "done" };
   }
 
+  /** Sends the prompt, and gives its result with the tokens that it took. */
+  async #converse(run: Run, prompt: object[]): Promise<JsonObject> {
+    const { program, dialect } = this.#agent;
+    const params = { sessionId: this.id, prompt };
+    const result = await this.#connection.request("session/prompt", params, { timeoutMs: Number.POSITIVE_INFINITY });
+    if (this.#bypass) throw this.#bypass;
+    const denials = run.denials.splice(0);
+    if (dialect.habits?.stopsAtDenial && denials.length > 0 && result.stopReason === "end_turn" && !run.ended) {
+      const text = `<system-reminder>The call did not run. ${denials.join(" ")} Go on without it.</system-reminder>`;
+      return this.#converse(run, this.#blocksOf({ type: "text", text }));
+    }
+    const usage = dialect.habits?.sumsUsage ? this.#tokensSince(objectOf(result.usage)) : objectOf(result.usage);
+    const { message, isConfirmed } = run.errors;
+    if (message !== undefined && (isConfirmed || (dialect.habits?.sumsUsage && !usage.totalTokens)) && !run.ended)
+      throw agentError(program, { message: this.#connection.process.redact(message) });
+    run.releaseText();
+    return { ...result, usage };
+  }
+
+  #tokensSince(totals: JsonObject): JsonObject {
+    const before = this.#tokensSoFar;
+    this.#tokensSoFar = { ...before, ...totals };
+    const since = (name: string): number => Math.max((numberOf(totals[name]) ?? 0) - (numberOf(before[name]) ?? 0), 0);
+    return Object.fromEntries(Object.keys(totals).map((name) => [name, since(name)]));
+  }
+
   async #chooseMode(settings: Settings): Promise<void> {
     const { program, dialect } = this.#agent;
     const offered = [...(this.#choices.mode?.values.keys() ?? [])];
-    const gated = dialect.name === "gemini" ? dialect.modes : undefined;
+    const gated = dialect.habits?.hasUnsafeModes ? dialect.modes : undefined;
     checkMode(program.name, settings, gated ?? offered);
     const mode = settings.mode ?? this.#before.mode ?? this.#choices.mode?.current;
     // The user's settings may have started the session in a mode that does not ask.
-    await this.#choose("mode", gated && !gated.includes(mode ?? "") ? "default" : mode);
+    await this.#choose("mode", gated && !gated.includes(mode ?? "") ? gated[0] : mode);
   }
 
   /** Gives `false` if the agent does not offer the value. */
-  async #choose(category: Category, value: string | undefined): Promise<boolean> {
+  async #choose(category: Category, wanted: string | undefined): Promise<boolean> {
     const choice = this.#choices[category];
-    if (value === undefined || value === choice?.current) return true;
-    // Gemini takes any model's name, and lists only a few.
-    const unlisted = category === "model" && this.#agent.dialect.name === "gemini";
-    if (!choice || !(unlisted || choice.values.has(value))) return false;
+    if (wanted === undefined || wanted === choice?.current) return true;
+    const takesAny = category === "model" && this.#agent.dialect.habits?.takesAnyModel;
+    const value = choice && (valueIn(choice, wanted) ?? (takesAny ? wanted : undefined));
+    if (!choice || value === undefined) return false;
+    if (value === choice.current) return true;
     const [method, params] = choice.request(value);
     const answer = await this.#connection.request(method, { sessionId: this.id, ...params });
     this.#before[category] ??= choice.current;
@@ -284,21 +313,36 @@ export class Session implements AgentSession {
     if (update.sessionUpdate === "config_option_update") Object.assign(this.#choices, choicesIn(update));
     if (update.sessionUpdate === "current_mode_update" && this.#choices.mode)
       this.#choices.mode.current = textOf(update.currentModeId);
-    this.#run?.update(update);
-    if (!this.#run?.bypassesGate(update)) return;
-    const problem = `${this.#agent.program.name} used a tool without asking, so it was ended.`;
-    const remedy =
-      "Check for an administrator's policy that allows calls, or install a version that Turnwise has tested.";
-    this.#bypass ??= new TurnwiseError({ code: "policy-not-enforced", problem, remedy });
-    this.#run.end();
+    const run = this.#run;
+    if (!run) return;
+    run.update(update);
+    const failure = this.#gateFailureIn(run, update);
+    if (!failure) return;
+    this.#bypass ??= failure;
+    run.end();
     this.#connection.cancel(this.id);
     void this.#connection.process.close(this.#bypass);
   }
 
+  #gateFailureIn(run: Run, update: JsonObject): TurnwiseError | undefined {
+    const { name } = this.#agent.program;
+    // Its hooks report in before its model is called.
+    const isAtWork = update.sessionUpdate === "usage_update" || update.toolCallId;
+    if (isAtWork && this.#connection.preparation.isHooked?.() === false) return hooksMissing(name);
+    if (!run.bypassesGate(update)) return undefined;
+    const problem = `${name} used a tool without asking, so it was ended.`;
+    const remedy =
+      "Check for an administrator's policy that allows calls, or install a version that Turnwise has tested.";
+    return new TurnwiseError({ code: "policy-not-enforced", problem, remedy });
+  }
+
   #blocksOf(part: Part): object[] {
     // An agent would run "/extensions install …" as a command of its own, past the gate. A zero-width space keeps it text.
-    if (part.type === "text")
-      return [{ type: "text", text: part.text.toWellFormed().replace(/^(?=\s*[/$])/, "\u200b") }];
+    if (part.type === "text") {
+      const text = part.text.toWellFormed().replace(/^(?=\s*[/$])/, "\u200b");
+      const isMention = this.#agent.dialect.habits?.expandsMentions;
+      return [{ type: "text", text: isMention ? text.replace(/(?<!\w)@(?=\S)/g, "@\u2060") : text }];
+    }
     const { image, embeddedContext } = objectOf(this.#connection.capabilities.promptCapabilities);
     if (part.type === "image" ? image : embeddedContext) return [blockOf(part)];
     this.#warn("media-dropped", `${this.#agent.program.name} does not take ${part.type}s, so one was left out.`);

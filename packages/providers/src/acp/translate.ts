@@ -1,10 +1,11 @@
 /** What an ACP agent's updates mean for one prompt. No I/O, clock or randomness. */
+import { isDeepStrictEqual } from "node:util";
 import type { Activity, JsonObject, Usage } from "@turnwise/transcript";
 import type { AgentEvent } from "@turnwise/transcript/provider";
 import { planOf } from "../agent/opencode/tools.ts";
 import { defined, numberOf, objectOf, textOf } from "../http/json.ts";
-import { attachmentsOf, diffsIn, inputOf, isHostCall, kindOf, mergeCall, outputOf } from "./calls.ts";
-import type { DialectName } from "./dialects.ts";
+import { attachmentsOf, diffsIn, imageOf, inputOf, isHostCall, kindOf, mergeCall, outputOf } from "./calls.ts";
+import type { DialectName } from "./dialect.ts";
 
 export class Translator {
   /** The session's cost so far, if the agent has said. */
@@ -32,7 +33,8 @@ export class Translator {
   translate(update: JsonObject): AgentEvent[] {
     switch (update.sessionUpdate) {
       case "agent_message_chunk":
-        return this.#chunk("content", update);
+        if (this.#dialect !== "qwen" || !objectOf(update._meta).usage) return this.#chunk("content", update);
+        return [...this.endItem(), { type: "step.completed", usage: this.usageOf(objectOf(update._meta)) }];
       case "agent_thought_chunk":
         return this.#chunk("reasoning", update);
       case "tool_call":
@@ -59,6 +61,19 @@ export class Translator {
 
   knows(callId: string): boolean {
     return this.#calls.has(callId);
+  }
+
+  /** The ids of the calls that are not over and have this input, or any. A hook names no id. */
+  openCalls(input?: unknown): string[] {
+    return [...this.#calls].flatMap(([id, { status, rawInput }]) => {
+      const isOpen = status !== "completed" && status !== "failed";
+      return isOpen && (input === undefined || isDeepStrictEqual(rawInput, input)) ? [id] : [];
+    });
+  }
+
+  /** All that is known of a call, with this update. */
+  callOf(update: JsonObject): JsonObject {
+    return mergeCall(this.#calls.get(textOf(update.toolCallId)), update);
   }
 
   wasGated(callId: string): boolean {
@@ -109,18 +124,20 @@ export class Translator {
   }
 
   #chunk(kind: "content" | "reasoning", { content, messageId, _meta }: JsonObject): AgentEvent[] {
-    let text = textOf(objectOf(content).text);
+    let text = textIn(objectOf(content));
+    if (text === undefined) return [...this.endItem(), this.#media(objectOf(content))];
     if (text === "") return [];
     if (this.#dialect === "gemini") {
       // The heading of a thought that has none.
       if (kind === "reasoning") text = text.replace(/^\*{4}\n/, "");
       if (kind === "content" && /^\[MODE_UPDATE\] \w+$/.test(text)) return [];
-      if (kind === "reasoning" && (objectOf(_meta).retry || /^\[Retry \d+\/\d+\]/.test(text))) {
-        const cut = this.#item;
-        this.#item = undefined;
-        const notice: AgentEvent = { type: "notice", code: "retry", level: "warning", message: text.trim() };
-        return cut ? [{ type: "item.discarded", itemId: cut.itemId }, notice] : [notice];
-      }
+    }
+    const isRetry = objectOf(_meta).retry || (this.#dialect === "gemini" && /^\[Retry \d+\/\d+\]/.test(text));
+    if (kind === "reasoning" && isRetry) {
+      const cut = this.#item;
+      this.#item = undefined;
+      const notice: AgentEvent = { type: "notice", code: "retry", level: "warning", message: text.trim() };
+      return cut ? [{ type: "item.discarded", itemId: cut.itemId }, notice] : [notice];
     }
     this.unreported = true;
     this.#characters += text.length;
@@ -131,10 +148,23 @@ export class Translator {
     return [...ended, { type: `${kind}.delta`, itemId: this.#item.itemId, text }];
   }
 
+  /** A message is only text, so a picture in one is shown as an activity's attachment. */
+  #media(block: JsonObject): AgentEvent {
+    const attachments = imageOf(block);
+    if (attachments.length > 0) {
+      const id = `image-${++this.#items}`;
+      return {
+        type: "activity.upsert",
+        activity: { id, kind: "tool", name: "show_image", input: {}, status: "completed", attachments },
+      };
+    }
+    const message = `The agent's answer held ${textOf(block.type)} content, which was left out.`;
+    return { type: "notice", code: "media-dropped", level: "warning", message };
+  }
+
   #merge(update: JsonObject): JsonObject {
-    const id = textOf(update.toolCallId);
-    const call = mergeCall(this.#calls.get(id), update);
-    this.#calls.set(id, call);
+    const call = this.callOf(update);
+    this.#calls.set(textOf(update.toolCallId), call);
     return call;
   }
 
@@ -180,6 +210,14 @@ export class Translator {
     if (this.cancelled && call.kind === "execute" && outcome.exitCode === undefined) outcome.status = "cancelled";
     return [...events, { type: "activity.upsert", activity: { id, ...outcome } }];
   }
+}
+
+/** A block as Markdown, or `undefined` if it cannot be text. */
+function textIn({ type = "text", text, name, title, uri, resource }: JsonObject): string | undefined {
+  if (type === "text") return textOf(text);
+  if (type !== "resource_link") return textOf(objectOf(resource).text) || undefined;
+  const label = textOf(title ?? name ?? uri).replace(/[\\[\]]/g, "\\$&");
+  return `[${label}](${textOf(uri).replace(/[\s()<>]/g, (sign) => (sign === "(" ? "%28" : sign === ")" ? "%29" : encodeURI(sign)))})`;
 }
 
 function outcomeOf(call: JsonObject, output: string): Partial<Activity> {

@@ -56,6 +56,9 @@ export async function servicesOf(
     }
     const providers = objectOf(file.providers ?? file.provider ?? file.model_providers);
     for (const [name, value] of Object.entries(providers)) add(name, JSON.stringify(value));
+    // Droid and Qwen Code list models, each with its own address and key.
+    const models = [file.customModels ?? [], ...Object.values(objectOf(file.modelProviders))].flat();
+    for (const [index, model] of models.entries()) add(`model ${parts.size} ${index}`, JSON.stringify(model));
   }
   // A sign-in for a provider that the user has defined.
   for (const [name, value] of files.flatMap(Object.entries)) if (parts.has(name)) add(name, JSON.stringify(value));
