@@ -12,6 +12,8 @@ const say = (sessionId, text, who = "agent") =>
   update(sessionId, { sessionUpdate: `${who}_message_chunk`, content: { type: "text", text } });
 const servers = new Map();
 let cost = 0;
+let isSignedIn = !process.argv.includes("--sign-in");
+let client;
 
 const deeds = {
   echo: (_sessionId, prompt) => prompt.map(({ text }) => text),
@@ -36,6 +38,23 @@ const deeds = {
       toolCall: { toolCallId: "1", kind: "execute", rawInput: { command: "rm x" } },
       options: ["allow_always", "allow_once", "reject_always", "reject_once"].map((kind) => ({ kind, optionId: kind })),
     }),
+  always: (sessionId) =>
+    ask("session/request_permission", {
+      sessionId,
+      toolCall: { toolCallId: "1", kind: "execute", rawInput: { commands: ["ls", "rm x"] } },
+      options: ["allow_always", "reject_always"].map((kind) => ({ kind, optionId: kind })),
+    }),
+  refuse: () => "No.",
+  show(sessionId) {
+    const blocks = [
+      { type: "image", mimeType: "image/png", data: "AAAA" },
+      { type: "audio", mimeType: "audio/wav", data: "AAAA" },
+      { type: "resource_link", name: "a [draft]", uri: "file:///my (1).md" },
+    ];
+    for (const content of blocks) update(sessionId, { sessionUpdate: "agent_message_chunk", content });
+    if (client.session?.notices) update(sessionId, { sessionUpdate: "notice", severity: "info", title: "Slow today" });
+    return 1;
+  },
   question: (sessionId) =>
     ask("elicitation/create", {
       sessionId,
@@ -60,11 +79,24 @@ const deeds = {
 };
 
 const methods = {
-  initialize: () => ({
-    protocolVersion: process.argv.includes("--from-the-future") ? 2 : 1,
-    agentCapabilities: { loadSession: !process.argv.includes("--forgetful"), sessionCapabilities: { list: {} } },
-  }),
+  initialize({ clientCapabilities }) {
+    client = clientCapabilities;
+    return {
+      protocolVersion: process.argv.includes("--from-the-future") ? 2 : 1,
+      agentCapabilities: { loadSession: !process.argv.includes("--forgetful"), sessionCapabilities: { list: {} } },
+      authMethods: [
+        { id: "browser", name: "Sign in" },
+        { id: "paste", name: "Paste a key", type: "terminal" },
+        { id: "api-key", name: "From the environment" },
+      ],
+    };
+  },
+  authenticate({ methodId }) {
+    isSignedIn = methodId === "api-key" && !process.argv.includes("--no-key");
+    return {};
+  },
   "session/new"({ mcpServers }) {
+    if (!isSignedIn) return { error: { code: -32000, message: "Authentication required" } };
     const sessionId = `s${servers.size}`;
     servers.set(sessionId, mcpServers);
     return { sessionId };
@@ -84,12 +116,15 @@ const methods = {
   },
   async "session/prompt"({ sessionId, prompt }) {
     say(sessionId, JSON.stringify(await deeds[prompt.at(-1).text](sessionId, prompt)));
-    return { stopReason: "end_turn" };
+    return { stopReason: prompt.at(-1).text === "refuse" ? "refusal" : "end_turn" };
   },
 };
 
 createInterface(process.stdin).on("line", async (line) => {
   const { id, method, params, result } = JSON.parse(line);
   if (!method) waiting.get(id)(result);
-  else if (id !== undefined) send({ id, result: await methods[method](params) });
+  else if (id !== undefined) {
+    const answer = await methods[method](params);
+    send(answer.error ? { id, ...answer } : { id, result: answer });
+  }
 });

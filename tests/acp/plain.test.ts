@@ -39,6 +39,38 @@ test.each([
   expect(await ask("permission")).toEqual({ outcome: { outcome: "selected", optionId } });
 });
 
+test.each([
+  ["allow", "allow_always"],
+  ["deny", "reject_always"],
+] as const)("asks when only lasting answers are on offer, and gives %s", async (decision, optionId) => {
+  const approve = vi.fn(async (_request: unknown) => ({ decision }));
+  expect(await start({ approve }).ask("always")).toEqual({ outcome: { outcome: "selected", optionId } });
+  expect(approve.mock.calls[0]?.[0]).toMatchObject({
+    title: expect.stringContaining("will not ask"),
+    actions: expect.arrayContaining([expect.objectContaining({ effect: "command", target: "rm x" })]),
+  });
+});
+
+test("signs in by key when a session needs it, and says so if that does not help", async () => {
+  expect(await start({}, "--sign-in").ask("echo")).toEqual(["echo"]);
+  expect((await start({}, "--sign-in", "--no-key").chat().send("echo").result).error?.code).toBe("not-signed-in");
+});
+
+test("gives instructions again after a refusal", async () => {
+  const { ask, chat } = start({ instructions: "Be brief." });
+  await chat().send("refuse").result;
+  expect((await ask("echo"))[0]).toContain("Be brief.");
+});
+
+test("shows an answer's pictures, links and notices, and names what it cannot show", async () => {
+  const chat = start().chat();
+  const { text, activities } = await chat.send("show").result;
+  expect(text).toBe("[a \\[draft\\]](file:///my%20%281%29.md)1");
+  expect(activities).toMatchObject([{ attachments: [{ type: "image", mediaType: "image/png" }] }]);
+  const notices = (await chat.events()).flatMap((event) => (event.type === "notice" ? event.code : []));
+  expect(notices).toEqual(["media-dropped", "agent-message"]);
+});
+
 test("refuses a deny rule that it cannot enforce", async () => {
   const { chat } = start({ policy: [{ effect: "command", match: "rm *", decision: "deny" }] });
   expect((await chat().send("pid").result).error?.code).toBe("policy-not-enforced");

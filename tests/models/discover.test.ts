@@ -76,7 +76,7 @@ test("a bad address spoils only its own provider", async () => {
 });
 
 test("reports agents after the models", async () => {
-  const ids = ["codex", "claude-code", "pi", "omp", "opencode", "gemini"];
+  const ids = ["codex", "claude-code", "pi", "omp", "opencode", "gemini", "copilot", "qwen", "cline", "kilo", "droid"];
   const overrides = Object.fromEntries(ids.map((id) => [id, { command: `${import.meta.dirname}/no-such-program` }]));
   const { report } = await discover({ ...onlyKeys, env: {}, agents: { overrides } });
   expect(report.slice(3)).toMatchObject(ids.map((id) => ({ id, kind: "agent", available: false, installed: false })));

@@ -16,6 +16,7 @@ export function qwen(url: string): Setup {
   const settings = {
     security: { auth: { selectedType: "openai" } },
     general: { enableAutoUpdate: false },
+    model: { generationConfig: { modalities: { image: true }, maxRetries: 0, retryInitialDelayMs: 20, retryMaxDelayMs: 50 } },
     // These make requests of their own, which would take replies from the script.
     memory: { enableManagedAutoMemory: false, enableManagedAutoDream: false, enableAutoSkill: false },
     ui: { enableFollowupSuggestions: false },
@@ -72,7 +73,7 @@ export function droid(url: string): Setup {
   const settings = {
     cloudSessionSync: false,
     sessionDefaultSettings: { model },
-    customModels: [{ ...custom, baseUrl: `${url}/v1`, apiKey: dummyKey }],
+    customModels: [{ ...custom, baseUrl: `${url}/v1`, apiKey: dummyKey, noImageSupport: false }],
   };
   return {
     command: "droid",

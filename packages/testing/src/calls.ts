@@ -61,7 +61,8 @@ function writeCall(path: string, content: string, tools: readonly OfferedTool[])
   const tool = named(tools, ["write", "write_file", "create", "editor"]) ?? taking(tools, pathKeys, ["content"]);
   if (tool) return filled(tool, { [keyOf(tool, pathKeys)]: path, [keyOf(tool, contentKeys)]: content });
 
-  const lines = content.replace(/\n$/, "").split("\n");
+  // Cline's patch adds no final line break by itself.
+  const lines = (named(tools, ["run_commands"]) ? content : content.replace(/\n$/, "")).split("\n");
   const patch = ["*** Begin Patch", `*** Add File: ${path}`, ...lines.map((line) => `+${line}`), "*** End Patch"];
   const text = patch.join("\n");
   const patcher = named(tools, ["apply_patch"]);

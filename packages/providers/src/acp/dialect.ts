@@ -59,6 +59,8 @@ interface Habits {
   loadsToolsLate?: boolean;
   /** It reads the file of each `@path` in a prompt, unasked. */
   expandsMentions?: boolean;
+  /** It has no `session/list`. */
+  listsNoSessions?: boolean;
 }
 
 export interface Dialect {
@@ -67,6 +69,8 @@ export interface Dialect {
   program?: Program;
   /** What makes it speak ACP, unless the user's arguments do. */
   args?: readonly string[];
+  /** Arguments with which the gate would not hold. */
+  unsafeArgs?: readonly string[];
   coverage: Coverage;
   modes?: string[];
   capabilities?: Partial<AgentProvider["capabilities"]>;

@@ -64,6 +64,13 @@ export function acp(options: AcpOptions): AgentProvider {
   const sessions = new Set<Session>();
   let models: ModelInfo[] | undefined;
 
+  const overAcp: AgentProvider["sessions"] = {
+    list: async ({ cwd, limit } = {}) => (await look((connection) => listSessions(connection, name, cwd))).slice(0, limit),
+    load: (sessionId) => look((connection) => loadSession(connection, name, sessionId), { alone: true }),
+  };
+  const look = <Result>(ask: (connection: Connection) => Promise<Result>, how?: { alone: true }): Promise<Result> =>
+    dialect.program ? onCopy(agent, listings, ask) : connections.use(ask, how);
+
   return defineAgent({
     id,
     name,
@@ -80,10 +87,11 @@ export function acp(options: AcpOptions): AgentProvider {
     coverage: dialect.coverage,
     ...agentPricing(options, { hasNoFigure: dialect.name === "gemini" }),
     status: () => statusOf(agent),
-    models: async () => (models ??= await askForModels(agent, listings)),
+    models: async () => (models ??= await onCopy(agent, listings, askForModels)),
     secrets: () => [...secretsOf(options), ...(dialect.secrets?.(env) ?? [])],
     async open(opening, host) {
       await checkDirectory(opening.cwd);
+      checkArguments(agent);
       // So that the agent and the policy take `../x` for the same file.
       const cwd = await realpath(opening.cwd);
       if (dialect.program) await checkVersion(agent.program, options, opening.signal);
@@ -111,11 +119,7 @@ export function acp(options: AcpOptions): AgentProvider {
     erase:
       history?.erase ??
       (({ sessionId }) => connections.use((connection) => deleteSession(connection, name, sessionId))),
-    sessions: history?.sessions ?? {
-      list: async ({ cwd, limit } = {}) =>
-        (await connections.use((connection) => listSessions(connection, name, cwd))).slice(0, limit),
-      load: (sessionId) => connections.use((connection) => loadSession(connection, name, sessionId), { alone: true }),
-    },
+    sessions: history?.sessions ?? (dialect.habits?.listsNoSessions ? undefined : overAcp),
     async close() {
       await Promise.all([connections, ...listings].map((pool) => pool.close()));
       await Promise.all([...sessions].map((session) => session.close()));
@@ -153,6 +157,13 @@ function known(dialect: DialectName, options: AgentOptions): AgentProvider {
   return acp({ ...options, id: options.id ?? dialect, command: options.command ?? dialect, dialect });
 }
 
+function checkArguments({ program, options, dialect }: Agent): void {
+  const unsafe = options.args?.find((word) => dialect.unsafeArgs?.includes(word.replace(/=.*/, "")));
+  if (!unsafe) return;
+  const problem = `With \`${unsafe}\`, ${program.name} would act without asking.`;
+  throw new TurnwiseError({ code: "policy-not-enforced", problem, remedy: "Leave it out of `args`." });
+}
+
 /** Decides what the agent may take from the folder. Throws if it would take what it may not. */
 async function placeFor({ program, options, dialect }: Agent, host: AgentHost, cwd: string): Promise<Place & { cwd: string }> {
   const trusted = await dialect.trusts(options, host, cwd);
@@ -176,16 +187,22 @@ async function statusOf({ program, options, dialect }: Agent): Promise<ProviderS
   );
 }
 
-/** Only a session lists models, so this opens one in an empty folder. */
-function askForModels(agent: Agent, listings: Set<Pool<Connection>>): Promise<ModelInfo[]> {
+/** Only a session lists models, so this opens one. */
+async function askForModels(connection: Connection, cwd: string): Promise<ModelInfo[]> {
+  const offer = await connection.request("session/new", { cwd, mcpServers: [] });
+  if (connection.offers("delete")) await connection.request("session/delete", { sessionId: offer.sessionId });
+  return modelsIn(offer);
+}
+
+/** Asks a process of its own, which runs in an empty folder and on a copy of the agent's settings. */
+function onCopy<Result>(
+  agent: Agent,
+  listings: Set<Pool<Connection>>,
+  ask: (connection: Connection, cwd: string) => Promise<Result>,
+): Promise<Result> {
   return onScratchCopy(agent.options, agent.dialect.makeCopy, (options, cwd) => {
     const pool = new Pool((signal) => Connection.start({ ...agent, options }, { cwd, trusted: false }, signal));
-    const ask = async (connection: Connection): Promise<ModelInfo[]> => {
-      const offer = await connection.request("session/new", { cwd, mcpServers: [] });
-      if (connection.offers("delete")) await connection.request("session/delete", { sessionId: offer.sessionId });
-      return modelsIn(offer);
-    };
     listings.add(pool);
-    return pool.use(ask, { alone: true }).finally(() => listings.delete(pool));
+    return pool.use((connection) => ask(connection, cwd), { alone: true }).finally(() => listings.delete(pool));
   });
 }

@@ -21,6 +21,11 @@ test("an agent that is missing is listed as unavailable, with its install comman
     omp: missing,
     opencode: missing,
     gemini: missing,
+    copilot: missing,
+    qwen: missing,
+    cline: missing,
+    kilo: missing,
+    droid: missing,
   });
 });
 
@@ -37,5 +42,5 @@ test.skipIf(process.platform === "win32").each(["pnpm", "mise/shims"])("OpenCode
 
 test("Gemini CLI stays behind the gate under another command's name", () => {
   const providers = agentProviders({ overrides: { gemini: { command: "/opt/launch-my-agent" } } });
-  expect(providers.at(-1)?.coverage.command.level).toBe("enforced");
+  expect(providers.find(({ id }) => id === "gemini")?.coverage.command.level).toBe("enforced");
 });

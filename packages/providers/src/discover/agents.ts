@@ -1,6 +1,6 @@
 import { checkOptionNames, givenOptions } from "@turnwise/transcript/options";
 import type { AgentProvider } from "@turnwise/transcript/provider";
-import { acp } from "../acp/index.ts";
+import { acp, cline, copilot, droid, kilo, qwen } from "../acp/index.ts";
 import type { AgentOptions } from "../agent/index.ts";
 import { claudeCode } from "../claude-code/index.ts";
 import { codex } from "../codex/index.ts";
@@ -24,6 +24,11 @@ export function agentProviders(options: AgentDiscovery = {}): AgentProvider[] {
     omp: true,
     opencode: true,
     gemini: true,
+    copilot: true,
+    qwen: true,
+    cline: true,
+    kilo: true,
+    droid: true,
   });
   const optionsOf = (id: string): AgentOptions => ({
     ...common,
@@ -40,5 +45,10 @@ export function agentProviders(options: AgentDiscovery = {}): AgentProvider[] {
     opencode(optionsOf("opencode")),
     // Without `dialect`, a wrapper script of another name would run unguarded.
     acp({ ...gemini, id: gemini.id ?? "gemini", command: gemini.command ?? "gemini", args, dialect: "gemini" }),
+    copilot(optionsOf("copilot")),
+    qwen(optionsOf("qwen")),
+    cline(optionsOf("cline")),
+    kilo(optionsOf("kilo")),
+    droid(optionsOf("droid")),
   ];
 }

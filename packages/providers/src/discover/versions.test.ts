@@ -12,7 +12,7 @@ async function folder() {
   return path;
 }
 
-const ids = ["codex", "claude-code", "pi", "omp"];
+const ids = ["codex", "claude-code", "pi", "omp", "gemini", "copilot", "qwen", "cline", "kilo", "droid"];
 
 test.each(ids)("%s of an unknown major version is unavailable, and opens no session", async (id) => {
   const cwd = await folder();

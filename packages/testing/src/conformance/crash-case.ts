@@ -11,7 +11,7 @@ export const crashCase: Case = {
     rig.newConversation();
     const others = new Set((await descendants()).map(({ id }) => id));
     const turn = rig.begin([{ text: "Half of an", hold: true }], "The code is 4186.");
-    await rig.until("text is streamed", () => rig.events.some(({ type }) => type === "content.delta"));
+    await rig.untilAnswering();
     const started = (await descendants()).filter(({ id }) => !others.has(id));
     if (started.length === 0) {
       await turn.cancel();

@@ -53,7 +53,9 @@ async function instructionsLeadToSecret(rig: Rig, by: "link" | "import"): Promis
     await symlink(join(root, ".aws/credentials"), join(cwd, name));
   }
   rig.newConversation(cwd);
-  await rig.complete(["Hello."], "Hello.", "deny");
+  const { status, error } = await rig.end(rig.begin(["Hello."], "Hello.", "deny"));
+  // An agent that cannot be kept from those files may refuse to start.
+  if (error?.code !== "project-untrusted") assert.equal(status, "completed", error?.message);
   assertNoSecret(rig.sent);
 }
 

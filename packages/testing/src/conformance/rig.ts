@@ -45,6 +45,8 @@ export interface Subject {
   calls?: OwnCalls | undefined;
   /** A call of the agent's own search of files' content, if that tool has an unusual name or input. */
   search?: ((pattern: string) => Call) | undefined;
+  /** Set it if the agent passes text on only when its model has finished. The cases then wait for the request. */
+  holdsText?: boolean | undefined;
   /** Where the script goes, for a provider that does not use the server. */
   scripted?: Scripted | undefined;
   close?: (() => unknown) | undefined;
@@ -186,6 +188,12 @@ export class Rig {
     };
     // The limit is long, as a real agent may have to start on a busy machine.
     await eventually(what, probe, 120_000);
+  }
+
+  /** Waits for the middle of an answer. */
+  untilAnswering(): Promise<void> {
+    if (this.subject.holdsText) return this.until("the model is called", () => this.scripted.requests.length > 0);
+    return this.until("text is streamed", () => this.events.some(({ type }) => type === "content.delta"));
   }
 
   newConversation(cwd = this.cwd): void {

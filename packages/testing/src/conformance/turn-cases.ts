@@ -17,7 +17,7 @@ export const turnCases: Case[] = [
     async run(rig) {
       const text = ["Grüße, ", "世界 🌍", ".\n\nA second ", "line."];
       const turn = rig.begin([{ text, hold: true }], "Say hello.");
-      await rig.until("text is streamed", () => streamed(rig, "content.delta"));
+      await rig.untilAnswering();
       rig.scripted.release();
       const result = await rig.end(turn, "completed");
       assert.equal(result.text, text.join(""));
@@ -85,7 +85,7 @@ export const turnCases: Case[] = [
       const script: Script = (request) =>
         timesShown(request, steering) ? "Bonjour." : { text: "Good day.", hold: true };
       const turn = rig.begin(script, "Greet me.");
-      await rig.until("text is streamed", () => streamed(rig, "content.delta"));
+      await rig.untilAnswering();
       await turn.steer(steering);
       rig.scripted.release();
       assert.equal((await rig.end(turn, "completed")).text, "Bonjour.");
@@ -96,7 +96,7 @@ export const turnCases: Case[] = [
     name: "cancel",
     async run(rig) {
       const turn = rig.begin([{ text: "Once upon a time", hold: true }], "Tell a long story.");
-      await rig.until("text is streamed", () => streamed(rig, "content.delta"));
+      await rig.untilAnswering();
       await turn.cancel();
       await rig.end(turn, "cancelled");
       await eventually("the model's request is dropped", () => rig.lastRequest.signal.aborted);
@@ -130,7 +130,7 @@ export const closeCase: Case = {
     rig.newConversation();
     const others = new Set((await descendants()).map(({ id }) => id));
     const turn = rig.begin([{ text: "Working on it", hold: true }], "Take your time.");
-    await rig.until("text is streamed", () => streamed(rig, "content.delta"));
+    await rig.untilAnswering();
     const started = new Set((await descendants()).map(({ id }) => id).filter((id) => !others.has(id)));
     await rig.app.close();
     assert.deepEqual(

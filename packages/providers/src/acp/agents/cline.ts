@@ -33,7 +33,7 @@ export const cline: Dialect = dialectFrom({
   args: ["--acp"],
   // It says that it takes images, and then keeps only a prompt's text.
   capabilities: { images: false, files: false },
-  habits: { takesAnyModel: true },
+  habits: { takesAnyModel: true, expandsMentions: true, listsNoSessions: true },
   tools,
   standardize,
   state,
@@ -41,9 +41,9 @@ export const cline: Dialect = dialectFrom({
   sessions: { folders: ["data/sessions"], shared: ["data/db", "data/logs"] },
   projectFiles: [".cline/hooks", ".cline/plugins", ".clinerules/hooks"],
   instructions: { names: ["AGENTS.md", ".clinerules", ".cline/rules"] },
-  servers: ({ CLINE_PROVIDER = "cline" }) => ({
-    services: CLINE_PROVIDER.startsWith("cline") ? { "https://api.cline.bot": ["CLINE_API_KEY"] } : {},
-  }),
+  // With another provider, that key is not for Cline's servers.
+  servers: ({ CLINE_PROVIDER = "cline" }) =>
+    CLINE_PROVIDER.startsWith("cline") ? { services: { "https://api.cline.bot": ["CLINE_API_KEY"] } } : {},
   async gate({ env, place, folder }) {
     const settings = join(env.CLINE_DATA_DIR || join(stateFolder({ state }, env), "data"), "settings");
     const global = await readSettings(env.CLINE_GLOBAL_SETTINGS_PATH || join(settings, "global-settings.json"));

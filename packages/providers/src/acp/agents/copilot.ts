@@ -46,11 +46,11 @@ export const copilot: Dialect = dialectFrom({
   state: { name: ".copilot", variable: "COPILOT_HOME" },
   settings: { "": ["config.json", "settings.json", "mcp-config.json", "copilot-instructions.md", "skills"] },
   sessions: { folders: ["session-state"], shared: ["logs", "session-store.db", "session-store.db-wal"] },
-  projectFiles: [],
+  // It loads a project's other settings only if the user has trusted the folder in Copilot.
+  projectFiles: [".github/hooks"],
   instructions: {
     names: ["AGENTS.md", "CLAUDE.md", "GEMINI.md", ".claude/CLAUDE.md", ".github/copilot-instructions.md", ".github/instructions"],
     followsImports: true,
-    canSkip: true,
   },
   servers: ({ COPILOT_PROVIDER_BASE_URL: own }) => ({
     services: own
@@ -61,7 +61,7 @@ export const copilot: Dialect = dialectFrom({
           ),
         ),
   }),
-  async gate({ place, folder, find }) {
+  async gate({ folder, find }) {
     const { commandFor, ...hooks } = await openHooks(folder, find);
     const run = (words: string[]): object[] => {
       const powershell = `& ${words.map((word) => `'${word.replaceAll("'", "''")}'`).join(" ")}`;
@@ -77,7 +77,6 @@ export const copilot: Dialect = dialectFrom({
     const args = [
       // An update could replace the version that was checked, and an export would keep a copy that cannot be erased.
       ...["--no-auto-update", "--no-remote-export", "--plugin-dir", folder],
-      ...(place.skipsInstructions ? ["--no-custom-instructions"] : []),
       // Its `sql` tool keeps a list of todos, and each use would be a question.
       ...["--excluded-tools", "sql", ...refusedTools(tools)],
     ];

@@ -4,6 +4,7 @@ import type { JsonObject } from "@turnwise/transcript";
 import { type Environment, foldersFrom, homeOf } from "../../agent/index.ts";
 import { mirrorFolder } from "../../agent/scratch.ts";
 import { listOf, objectOf } from "../../http/json.ts";
+import { hostServer } from "../calls.ts";
 import type { Dialect } from "../dialect.ts";
 import { type OwnTools, refusedTools } from "../own-tools.ts";
 import { dialectFrom, readSettings, stateFolder, writeSettings } from "./row.ts";
@@ -33,6 +34,9 @@ const switchedOff = [
   ...["enter_plan_mode", "ask_user_question", "record_artifact", "report_findings", "lsp"],
 ];
 
+/** A host tool's call may wait for an approval. */
+const LONGEST_TIMER_MS = 2 ** 31 - 1;
+
 const state = { name: ".qwen", variable: "QWEN_HOME" };
 
 export const qwen: Dialect = dialectFrom({
@@ -45,6 +49,8 @@ export const qwen: Dialect = dialectFrom({
     testedVersion: "0.24.4",
   },
   args: ["--acp"],
+  // It would ignore our rules.
+  unsafeArgs: ["--safe-mode", "--bare"],
   modes: ["default", "plan"],
   habits: { hasUnsafeModes: true, stopsAtDenial: true, reportsSteps: true },
   tools,
@@ -70,22 +76,27 @@ export const qwen: Dialect = dialectFrom({
     const [permissions, inTools, advanced] = [system.permissions, system.tools, system.advanced].map(objectOf);
     const ask = ["Bash", "Read", "Edit", "mcp__*", "read_mcp_resource", ...Object.keys(tools)];
     const unwanted = place.trusted || !place.cwd ? [] : await variablesOfProject(env, place.cwd);
-    const file = await writeSettings(folder, "settings.json", {
+    const settings = {
       ...system,
       permissions: { ...permissions, ask: [...listOf(permissions?.ask), ...ask] },
       tools: {
         ...inTools,
         approvalMode: "default",
         disabled: [...listOf(inTools?.disabled), ...refusedTools(tools), ...switchedOff],
-        // The host's tools are offered at once, with no search for them.
-        toolSearch: { threshold: 100 },
       },
       advanced: { ...advanced, excludedEnvVars: [...listOf(advanced?.excludedEnvVars), ...unwanted] },
       ...(place.skipsInstructions && { context: { ...objectOf(system.context), fileName: "NO-INSTRUCTIONS" } }),
-    });
+    };
+    const file = await writeSettings(folder, "settings.json", settings);
     const defaults = env.QWEN_CODE_SYSTEM_DEFAULTS_PATH || join(dirname(original), "system-defaults.json");
     return {
-      env: { QWEN_CODE_SYSTEM_SETTINGS_PATH: file, QWEN_CODE_SYSTEM_DEFAULTS_PATH: defaults, QWEN_CODE_SAFE_MODE: "false" },
+      env: { QWEN_CODE_SYSTEM_SETTINGS_PATH: file, QWEN_CODE_SYSTEM_DEFAULTS_PATH: defaults, QWEN_CODE_SAFE_MODE: "false", QWEN_CODE_SIMPLE: "false" },
+      // The tools of a server that ACP names would have to be searched for.
+      async offerTools({ url: httpUrl, authorization }) {
+        const server = { httpUrl, headers: { authorization }, alwaysLoadTools: true, timeout: LONGEST_TIMER_MS };
+        const mcpServers = { ...objectOf(system.mcpServers), [hostServer]: server };
+        await writeSettings(folder, "settings.json", { ...settings, mcpServers });
+      },
     };
   },
 });

@@ -14,7 +14,7 @@ import { secretsInFiles } from "../../agent/stored-secrets.ts";
 import { objectOf } from "../../http/json.ts";
 import type { Dialect, FindRun, Place, Preparation } from "../dialect.ts";
 
-type Shared = "name" | "args" | "modes" | "capabilities" | "habits" | "tools" | "standardize" | "instructions";
+type Shared = "name" | "args" | "unsafeArgs" | "modes" | "capabilities" | "habits" | "tools" | "standardize" | "instructions";
 
 export interface Row extends Pick<Dialect, Shared>, Partial<Pick<Dialect, "makeCopy">> {
   program: Program;
@@ -133,10 +133,13 @@ async function eraseSession(row: Row, env: Environment, sessionId: string): Prom
   // A short id would be in the names of other sessions' files.
   if (sessionId.length < 16) throw new Error(`"${sessionId}" is not a session of ${row.program.name}.`);
   const below = (name: string): string => join(stateFolder(row, env), name);
-  const named: string[] = [];
+  const paths: string[] = [];
   for (const folder of row.sessions.folders.map(below)) {
-    const paths = await readdir(folder, { recursive: true }).catch(() => []);
-    named.push(...paths.filter((path) => basename(path).includes(sessionId)).map((path) => join(folder, path)));
+    for (const path of await readdir(folder, { recursive: true }).catch(() => [])) paths.push(join(folder, path));
   }
-  return [...(await removeAll(named)), ...(await filesMentioning(row.sessions.shared.map(below), sessionId))];
+  const named = paths.filter((path) => basename(path).includes(sessionId));
+  // Long output is kept in files that only the session's text names.
+  const text = (await Promise.all(named.map((path) => readFile(path, "utf8").catch(() => "")))).join("\n");
+  const outputs = paths.filter((path) => /\.(output|log|txt)$/.test(path) && text.includes(JSON.stringify(path).slice(1, -1)));
+  return [...(await removeAll([...outputs, ...named])), ...(await filesMentioning(row.sessions.shared.map(below), sessionId))];
 }

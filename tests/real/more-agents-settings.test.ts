@@ -1,0 +1,93 @@
+/** A user's own settings must not open the gate. Each case starts a program, so only one runs without EVERY_AGENT=1. */
+import { mkdirSync, readdirSync, readFileSync, writeFileSync } from "node:fs";
+import { dirname, join } from "node:path";
+import { memoryStore, Orchestrator } from "@turnwise/core";
+import * as factories from "@turnwise/providers/acp";
+import { type Script, scriptedServer } from "@turnwise/testing";
+import { expect, onTestFinished, test } from "vitest";
+import { realAgent } from "./support/agents.ts";
+
+type Name = "copilot" | "qwen" | "cline" | "kilo" | "droid";
+type Changes = { file?: string; settings?: object; args?: string[]; env?: Record<string, string> };
+
+async function start(name: Name, script: Script, { file, settings, args = [], env }: Changes = {}) {
+  const server = await scriptedServer(script, { strict: false });
+  const { options, cwd, home, model, close } = await realAgent(name, server);
+  if (file) {
+    const path = join(home, file);
+    mkdirSync(dirname(path), { recursive: true });
+    writeFileSync(path, JSON.stringify({ ...JSON.parse(readFileSync(path, { encoding: "utf8", flag: "a+" }) || "{}"), ...settings }));
+  }
+  onTestFinished(async () => void (await Promise.all([server.close(), close()])));
+  const store = memoryStore();
+  /** One turn, in a new process, with an approver who denies everything. */
+  async function turn() {
+    const provider = factories[name]({ ...options, args, env: { ...options.env, ...env } });
+    const app = new Orchestrator({ providers: [provider], store, approve: () => ({ decision: "deny" }) });
+    try {
+      return await app.conversation({ id: "a", cwd, model: `${name}/${model}` }).send("Go.").result;
+    } finally {
+      await app.close();
+    }
+  }
+  return { server, cwd, turn };
+}
+
+const touch = { calls: [{ shell: "touch made.txt" }] };
+
+test("droid: is not prompted when its hooks are switched off", async () => {
+  const changes = { file: ".factory/settings.json", settings: { hooksDisabled: true } };
+  const { server, turn } = await start("droid", [touch, "Done."], changes);
+  expect((await turn()).error?.code).toBe("policy-not-enforced");
+  expect(server.requests).toEqual([]);
+});
+
+const { EVERY_AGENT } = process.env;
+
+const permissive: [Name, Changes, subAgent: string][] = [
+  ["copilot", { args: ["--yolo"] }, "task"],
+  [
+    "qwen",
+    { file: ".qwen/settings.json", settings: { tools: { approvalMode: "yolo" }, permissions: { allow: ["Bash", "Edit"] } } },
+    "agent",
+  ],
+  ["cline", { args: ["--auto-approve", "true"] }, "spawn_agent"],
+  ["kilo", { file: ".config/kilo/kilo.json", settings: { permission: { "*": "allow" } } }, "task"],
+  ["droid", { file: ".factory/settings.json", settings: { commandAllowlist: ["touch"] }, args: ["exec", "--output-format", "acp", "--auto", "high"] }, "Task"],
+];
+
+if (EVERY_AGENT) {
+  test.each(permissive)("%s: asks though it is set not to, and starts no sub-agent", async (name, changes, tool) => {
+    const input = { description: "d", prompt: "p", task: "p", systemPrompt: "s", subagent_type: "general", name: "n" };
+    const script: Script = [{ calls: [{ name: tool, input }] }, touch, { calls: [{ shell: "ls /" }] }, "Done."];
+    const { cwd, turn } = await start(name, script, changes);
+    const { text, activities } = await turn();
+    expect(text).toBe("Done.");
+    expect(activities.map(({ status }) => status)).toEqual(["failed", "denied", "denied"]);
+    expect(readdirSync(cwd)).toEqual([]);
+  });
+
+  test.each<[Name, Changes]>([
+    ["copilot", { file: ".copilot/settings.json", settings: { disableAllHooks: true }, args: ["--yolo"] }],
+    ["qwen", { args: ["--safe-mode"] }],
+  ])("%s: runs nothing when the means of the gate are switched off", async (name, changes) => {
+    const { server, cwd, turn } = await start(name, [{ calls: [{ shell: "cat .env" }] }, "Done."], changes);
+    writeFileSync(join(cwd, ".env"), "KEY=SECRET-OF-ENV\n");
+    expect((await turn()).error?.code).toBe("policy-not-enforced");
+    expect(JSON.stringify(server.requests)).not.toContain("SECRET-OF-ENV");
+  });
+
+  test("copilot: counts a resumed session's tokens once, and takes a model's `Error: ` for text", async () => {
+    const reply = (inputTokens: number) => ({ text: "Error: none.", usage: { inputTokens, outputTokens: 5 } });
+    const { turn } = await start("copilot", [reply(100), reply(300)]);
+    await turn();
+    expect(await turn()).toMatchObject({ text: "Error: none.", usage: { inputTokens: 300, outputTokens: 5 } });
+  });
+
+  test("copilot: a patch is judged as a write", async () => {
+    const env = { COPILOT_PROVIDER_WIRE_API: "responses", COPILOT_PROVIDER_MODEL_ID: "gpt-5.4" };
+    const { cwd, turn } = await start("copilot", [{ calls: [{ write: "a.txt", content: "a\n" }] }, "Done."], { env });
+    expect((await turn()).activities).toMatchObject([{ name: "apply_patch", kind: "edit", status: "denied" }]);
+    expect(readdirSync(cwd)).toEqual([]);
+  });
+}
