@@ -2,16 +2,10 @@
 import { existsSync, mkdirSync, symlinkSync } from "node:fs";
 import { join } from "node:path";
 import { installFromNpm } from "./support/npm.mjs";
+import { releases } from "./support/releases.mjs";
 
-const platform = `${process.platform}-${process.arch}`;
-const programs = [
-  { name: "copilot", from: "@github/copilot", version: "1.0.102", file: "npm-loader.js" },
-  { name: "qwen", from: "@qwen-code/qwen-code", version: "0.24.4", file: "cli-entry.js" },
-  // The main packages of these three only fetch and start the one for the platform.
-  { name: "cline", from: `@cline/cli-${platform}`, version: "3.0.76", file: "bin/cline" },
-  { name: "kilo", from: `@kilocode/cli-${platform}`, version: "7.7.9", file: "bin/kilo" },
-  { name: "droid", from: `@factory/cli-${platform}`, version: "0.225.2", file: "bin/droid" },
-];
+const versions = { copilot: "1.0.102", qwen: "0.24.4", cline: "3.0.76", kilo: "7.7.9", droid: "0.225.2" };
+const programs = Object.entries(versions).map(([name, version]) => ({ ...releases[name], name, version }));
 
 const dependencies = Object.fromEntries(programs.map(({ from, version }) => [from, version]));
 const bin = join(installFromNpm({ name: "acp-agents", dependencies }), "bin");

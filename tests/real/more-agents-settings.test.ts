@@ -2,10 +2,12 @@
 import { mkdirSync, readdirSync, readFileSync, writeFileSync } from "node:fs";
 import { dirname, join } from "node:path";
 import { memoryStore, Orchestrator } from "@turnwise/core";
-import * as factories from "@turnwise/providers/acp";
+import { cline, copilot, droid, kilo, qwen } from "@turnwise/providers/acp";
 import { type Script, scriptedServer } from "@turnwise/testing";
 import { expect, onTestFinished, test } from "vitest";
 import { realAgent } from "./support/agents.ts";
+
+const factories = { copilot, qwen, cline, kilo, droid };
 
 type Name = "copilot" | "qwen" | "cline" | "kilo" | "droid";
 type Changes = { file?: string; settings?: object; args?: string[]; env?: Record<string, string> };
@@ -16,7 +18,10 @@ async function start(name: Name, script: Script, { file, settings, args = [], en
   if (file) {
     const path = join(home, file);
     mkdirSync(dirname(path), { recursive: true });
-    writeFileSync(path, JSON.stringify({ ...JSON.parse(readFileSync(path, { encoding: "utf8", flag: "a+" }) || "{}"), ...settings }));
+    writeFileSync(
+      path,
+      JSON.stringify({ ...JSON.parse(readFileSync(path, { encoding: "utf8", flag: "a+" }) || "{}"), ...settings }),
+    );
   }
   onTestFinished(async () => void (await Promise.all([server.close(), close()])));
   const store = memoryStore();
@@ -48,12 +53,23 @@ const permissive: [Name, Changes, subAgent: string][] = [
   ["copilot", { args: ["--yolo"] }, "task"],
   [
     "qwen",
-    { file: ".qwen/settings.json", settings: { tools: { approvalMode: "yolo" }, permissions: { allow: ["Bash", "Edit"] } } },
+    {
+      file: ".qwen/settings.json",
+      settings: { tools: { approvalMode: "yolo" }, permissions: { allow: ["Bash", "Edit"] } },
+    },
     "agent",
   ],
   ["cline", { args: ["--auto-approve", "true"] }, "spawn_agent"],
   ["kilo", { file: ".config/kilo/kilo.json", settings: { permission: { "*": "allow" } } }, "task"],
-  ["droid", { file: ".factory/settings.json", settings: { commandAllowlist: ["touch"] }, args: ["exec", "--output-format", "acp", "--auto", "high"] }, "Task"],
+  [
+    "droid",
+    {
+      file: ".factory/settings.json",
+      settings: { commandAllowlist: ["touch"] },
+      args: ["exec", "--output-format", "acp", "--auto", "high"],
+    },
+    "Task",
+  ],
 ];
 
 if (EVERY_AGENT) {

@@ -2,11 +2,13 @@
 import { existsSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { Orchestrator } from "@turnwise/core";
-import * as factories from "@turnwise/providers/acp";
+import { cline, copilot, droid, kilo, qwen } from "@turnwise/providers/acp";
 import { fakeModel, scriptedServer } from "@turnwise/testing";
 import { defineTool } from "@turnwise/tools";
 import { expect, onTestFinished, test } from "vitest";
 import { realAgent } from "./support/agents.ts";
+
+const factories = { copilot, qwen, cline, kilo, droid };
 
 const lookup = defineTool({ name: "lookup", description: "Look up", input: { type: "object" }, execute: () => "4186" });
 

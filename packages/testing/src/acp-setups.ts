@@ -16,7 +16,9 @@ export function qwen(url: string): Setup {
   const settings = {
     security: { auth: { selectedType: "openai" } },
     general: { enableAutoUpdate: false },
-    model: { generationConfig: { modalities: { image: true }, maxRetries: 0, retryInitialDelayMs: 20, retryMaxDelayMs: 50 } },
+    model: {
+      generationConfig: { modalities: { image: true }, maxRetries: 0, retryInitialDelayMs: 20, retryMaxDelayMs: 50 },
+    },
     // These make requests of their own, which would take replies from the script.
     memory: { enableManagedAutoMemory: false, enableManagedAutoDream: false, enableAutoSkill: false },
     ui: { enableFollowupSuggestions: false },

@@ -16,6 +16,11 @@ export const releases = {
   omp: { from: "@oh-my-pi/pi-coding-agent", file: "../../.bin/omp" },
   opencode: { from: `opencode-${platform}`, file: "bin/opencode", older: ["1.17.19", "1.18.32"] },
   gemini: { from: "@google/gemini-cli", file: "../../.bin/gemini" },
+  copilot: { from: "@github/copilot", file: "npm-loader.js" },
+  qwen: { from: "@qwen-code/qwen-code", file: "cli-entry.js" },
+  cline: { from: `@cline/cli-${platform}`, file: "bin/cline" },
+  kilo: { from: `@kilocode/cli-${platform}`, file: "bin/kilo" },
+  droid: { from: `@factory/cli-${platform}`, file: "bin/droid" },
 };
 
 export function newestVersion(agent) {

@@ -51,11 +51,7 @@ export class Connection {
   #requests = 0;
   #signInMethod: string | undefined;
 
-  static async start(
-    { program, options, dialect }: Agent,
-    place: Place,
-    signal: AbortSignal,
-  ): Promise<Connection> {
+  static async start({ program, options, dialect }: Agent, place: Place, signal: AbortSignal): Promise<Connection> {
     const sdk = await import("@agentclientprotocol/sdk");
     const listeners = new Map<string, Listener>();
     const find: FindRun = async (sessionId) => listeners.get(sessionId)?.supervisor?.();

@@ -4,7 +4,17 @@ import { checkOptionNames } from "@turnwise/transcript/options";
 import type { AgentHost, AgentProvider, ModelInfo, ProviderStatus } from "@turnwise/transcript/provider";
 import { confinedOptions } from "../agent/confined/index.ts";
 import { type AgentNeeds, checkAgentNeeds, inOwnHome } from "../agent/confined/own-home.ts";
-import { type AgentOptions, checkDirectory, checkVersion, environmentOf, homeOf, locate, mayLoadInstructions, programStatus, secretsOf } from "../agent/index.ts";
+import {
+  type AgentOptions,
+  checkDirectory,
+  checkVersion,
+  environmentOf,
+  homeOf,
+  locate,
+  mayLoadInstructions,
+  programStatus,
+  secretsOf,
+} from "../agent/index.ts";
 import { AGENT_OPTIONS } from "../agent/options.ts";
 import { Pool } from "../agent/pool.ts";
 import { agentPricing } from "../agent/prices.ts";
@@ -65,7 +75,8 @@ export function acp(options: AcpOptions): AgentProvider {
   let models: ModelInfo[] | undefined;
 
   const overAcp: AgentProvider["sessions"] = {
-    list: async ({ cwd, limit } = {}) => (await look((connection) => listSessions(connection, name, cwd))).slice(0, limit),
+    list: async ({ cwd, limit } = {}) =>
+      (await look((connection) => listSessions(connection, name, cwd))).slice(0, limit),
     load: (sessionId) => look((connection) => loadSession(connection, name, sessionId), { alone: true }),
   };
   const look = <Result>(ask: (connection: Connection) => Promise<Result>, how?: { alone: true }): Promise<Result> =>
@@ -165,7 +176,11 @@ function checkArguments({ program, options, dialect }: Agent): void {
 }
 
 /** Decides what the agent may take from the folder. Throws if it would take what it may not. */
-async function placeFor({ program, options, dialect }: Agent, host: AgentHost, cwd: string): Promise<Place & { cwd: string }> {
+async function placeFor(
+  { program, options, dialect }: Agent,
+  host: AgentHost,
+  cwd: string,
+): Promise<Place & { cwd: string }> {
   const trusted = await dialect.trusts(options, host, cwd);
   const { names, followsImports, canSkip } = dialect.instructions ?? {};
   const importsFrom = followsImports ? homeOf(environmentOf(options)) : undefined;

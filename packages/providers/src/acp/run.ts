@@ -7,11 +7,11 @@ import { harmlessTools } from "../agent/opencode/tools.ts";
 import { defined, listOf, objectOf, textOf } from "../http/json.ts";
 import { actionsOf, diffsIn, geminiActionsOf, inputOf, isHostCall, kindOf, nameOf } from "./calls.ts";
 import type { Dialect } from "./dialect.ts";
+import { switchedOff } from "./gemini-policy.ts";
 import type { HookListener } from "./hooks.ts";
 import { ownActionsOf, withKind } from "./own-tools.ts";
-import { SaidErrors } from "./said-errors.ts";
-import { switchedOff } from "./gemini-policy.ts";
 import { formOf } from "./questions.ts";
+import { SaidErrors } from "./said-errors.ts";
 import { Translator } from "./translate.ts";
 
 export interface RunContext {
@@ -182,7 +182,12 @@ export class Run implements Supervisor, HookListener {
     const about = targets.join(", ") || textOf(call.title);
     const title = isLasting ? `${about} (the agent will not ask about such calls again)`.trim() : about;
     const intent = defined({ actions, title, diffs: diffsIn(call) });
-    return host.authorize({ ...identity, intent, ...(isLasting && { needsApproval: true }), signal: this.#until(withdrawn) });
+    return host.authorize({
+      ...identity,
+      intent,
+      ...(isLasting && { needsApproval: true }),
+      signal: this.#until(withdrawn),
+    });
   }
 
   #actionsOf(call: JsonObject): Action[] {

@@ -225,9 +225,10 @@ export class Session implements AgentSession {
 
     if (this.#tools && !this.#tools.wasListed() && !run.ended && !this.#saidToolsAreMissing) {
       this.#saidToolsAreMissing = true;
-      const advice = this.#trusted || this.#agent.dialect.name !== "gemini"
-        ? "Check its MCP settings."
-        : "It does so only in a trusted folder: see `trustProject`.";
+      const advice =
+        this.#trusted || this.#agent.dialect.name !== "gemini"
+          ? "Check its MCP settings."
+          : "It does so only in a trusted folder: see `trustProject`.";
       this.#warn("tools-unsupported", `${name} did not load the host's tools. ${advice}`);
     }
     const { totalCostUsd } = run.translator;

@@ -26,8 +26,10 @@ export const toolCases: Case[] = [
       const result = await rig.complete([call, "Refunded."], "Refund my order.");
       const { tools, raw } = rig.lastRequest;
       // A tool that is called from a script is declared in the description of the tool that runs scripts.
+      // Droid names an MCP tool in a message, and offers it in full once the model has searched for it.
+      const isNamed = timesShown(rig.scripted.requests[0] ?? rig.lastRequest, "_refund") > 0;
       assert.ok(
-        tools.some((name) => name.endsWith("refund")) || JSON.stringify(raw.body).includes("refund(args"),
+        isNamed || tools.some((name) => name.endsWith("refund")) || JSON.stringify(raw.body).includes("refund(args"),
         "The model was not offered the tool.",
       );
       assert.deepEqual(

@@ -64,7 +64,9 @@ export const cline: Dialect = dialectFrom({
         CLINE_NO_AUTO_UPDATE: "1",
       },
       async offerTools({ url, authorization }) {
-        await writeServers({ [hostServer]: { type: "streamableHttp", url, headers: { authorization }, timeout: 3600 } });
+        await writeServers({
+          [hostServer]: { type: "streamableHttp", url, headers: { authorization }, timeout: 3600 },
+        });
       },
     };
   },

@@ -49,16 +49,27 @@ export const copilot: Dialect = dialectFrom({
   // It loads a project's other settings only if the user has trusted the folder in Copilot.
   projectFiles: [".github/hooks"],
   instructions: {
-    names: ["AGENTS.md", "CLAUDE.md", "GEMINI.md", ".claude/CLAUDE.md", ".github/copilot-instructions.md", ".github/instructions"],
+    names: [
+      "AGENTS.md",
+      "CLAUDE.md",
+      "GEMINI.md",
+      ".claude/CLAUDE.md",
+      ".github/copilot-instructions.md",
+      ".github/instructions",
+    ],
     followsImports: true,
   },
   servers: ({ COPILOT_PROVIDER_BASE_URL: own }) => ({
     services: own
       ? { [own]: ["COPILOT_PROVIDER_API_KEY", "COPILOT_PROVIDER_BEARER_TOKEN"] }
       : Object.fromEntries(
-          ["github", "githubcopilot", "individual.githubcopilot", "business.githubcopilot", "enterprise.githubcopilot"].map(
-            (host) => [`https://api.${host}.com`, tokens],
-          ),
+          [
+            "github",
+            "githubcopilot",
+            "individual.githubcopilot",
+            "business.githubcopilot",
+            "enterprise.githubcopilot",
+          ].map((host) => [`https://api.${host}.com`, tokens]),
         ),
   }),
   async gate({ folder, find }) {

@@ -4,7 +4,16 @@ import type { Dialect } from "../dialect.ts";
 import { HOOK_TIMEOUT_SECONDS, hooksMissing, openHooks, shellLine } from "../hooks.ts";
 import { dialectFrom, readSettings, writeSettings } from "./row.ts";
 
-const instructionNames = ["AGENTS.md", "Agents.md", "agents.md", "CLAUDE.md", "Claude.md", "DESIGN.md", "Design.md", "design.md"];
+const instructionNames = [
+  "AGENTS.md",
+  "Agents.md",
+  "agents.md",
+  "CLAUDE.md",
+  "Claude.md",
+  "DESIGN.md",
+  "Design.md",
+  "design.md",
+];
 
 export const droid: Dialect = dialectFrom({
   name: "droid",
@@ -44,7 +53,9 @@ export const droid: Dialect = dialectFrom({
     (name) => `.factory/${name}`,
   ),
   instructions: {
-    names: [".", ".factory", ".agents", ".agent"].flatMap((folder) => instructionNames.map((name) => `${folder}/${name}`)),
+    names: [".", ".factory", ".agents", ".agent"].flatMap((folder) =>
+      instructionNames.map((name) => `${folder}/${name}`),
+    ),
   },
   servers: () => ({ services: { "https://api.factory.ai": ["FACTORY_API_KEY"] } }),
   async gate({ env, place, folder, find }) {

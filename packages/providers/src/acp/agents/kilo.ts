@@ -50,7 +50,8 @@ export const kilo: Dialect = {
       ],
     };
   },
-  secrets: (env) => secretsInFiles([join(dataFolder(env), "auth.json"), ...configFiles(env)], [env.KILO_CONFIG_CONTENT]),
+  secrets: (env) =>
+    secretsInFiles([join(dataFolder(env), "auth.json"), ...configFiles(env)], [env.KILO_CONFIG_CONTENT]),
   // Merely starting it edits its config.
   async makeCopy(env, folder) {
     await mirrorFolder(configFolder(env), join(folder, "config", "kilo"), ["node_modules"]);
@@ -64,7 +65,11 @@ export const kilo: Dialect = {
   confinedSetup: (env) => ({
     ...inOwnHome({ services: { "https://api.kilo.ai": ["KILO_API_KEY", "kilo"] } }, env),
     folders: [
-      { users: configFolder(env), name: ".config/kilo", entries: [...configNames, "config.json", "AGENTS.md", "skills"] },
+      {
+        users: configFolder(env),
+        name: ".config/kilo",
+        entries: [...configNames, "config.json", "AGENTS.md", "skills"],
+      },
       { users: dataFolder(env), name: ".local/share/kilo", entries: ["auth.json"] },
     ],
   }),

@@ -90,7 +90,12 @@ export const qwen: Dialect = dialectFrom({
     const file = await writeSettings(folder, "settings.json", settings);
     const defaults = env.QWEN_CODE_SYSTEM_DEFAULTS_PATH || join(dirname(original), "system-defaults.json");
     return {
-      env: { QWEN_CODE_SYSTEM_SETTINGS_PATH: file, QWEN_CODE_SYSTEM_DEFAULTS_PATH: defaults, QWEN_CODE_SAFE_MODE: "false", QWEN_CODE_SIMPLE: "false" },
+      env: {
+        QWEN_CODE_SYSTEM_SETTINGS_PATH: file,
+        QWEN_CODE_SYSTEM_DEFAULTS_PATH: defaults,
+        QWEN_CODE_SAFE_MODE: "false",
+        QWEN_CODE_SIMPLE: "false",
+      },
       // The tools of a server that ACP names would have to be searched for.
       async offerTools({ url: httpUrl, authorization }) {
         const server = { httpUrl, headers: { authorization }, alwaysLoadTools: true, timeout: LONGEST_TIMER_MS };
@@ -110,7 +115,9 @@ function systemSettingsFile(): string {
 async function variablesOfProject(env: Environment, cwd: string): Promise<string[]> {
   const folders = foldersFrom(cwd).filter((folder) => folder !== homeOf(env));
   const texts = await Promise.all(folders.map((folder) => readFile(join(folder, ".env"), "utf8").catch(() => "")));
-  return texts.flatMap((text) => [...text.matchAll(/^\s*(?:export\s+)?([\w.-]+)\s*[=:]/gm)].map(([, name = ""]) => name));
+  return texts.flatMap((text) =>
+    [...text.matchAll(/^\s*(?:export\s+)?([\w.-]+)\s*[=:]/gm)].map(([, name = ""]) => name),
+  );
 }
 
 function standardize(update: JsonObject): JsonObject {

@@ -8,13 +8,21 @@ import type { Coverage } from "@turnwise/transcript/provider";
 import type { ConfinedSetup } from "../../agent/confined/index.ts";
 import { type AgentNeeds, inOwnHome } from "../../agent/confined/own-home.ts";
 import { filesMentioning, removeAll } from "../../agent/erase-files.ts";
-import { type Environment, environmentOf, foldersFrom, homeOf, isProjectTrusted, type Program } from "../../agent/index.ts";
+import {
+  type Environment,
+  environmentOf,
+  foldersFrom,
+  homeOf,
+  isProjectTrusted,
+  type Program,
+} from "../../agent/index.ts";
 import { bypassProxy } from "../../agent/loopback/server.ts";
 import { secretsInFiles } from "../../agent/stored-secrets.ts";
 import { objectOf } from "../../http/json.ts";
 import type { Dialect, FindRun, Place, Preparation } from "../dialect.ts";
 
-type Shared = "name" | "args" | "unsafeArgs" | "modes" | "capabilities" | "habits" | "tools" | "standardize" | "instructions";
+type Shared =
+  "name" | "args" | "unsafeArgs" | "modes" | "capabilities" | "habits" | "tools" | "standardize" | "instructions";
 
 export interface Row extends Pick<Dialect, Shared>, Partial<Pick<Dialect, "makeCopy">> {
   program: Program;
@@ -35,7 +43,9 @@ const commands = "Of what an allowed command does, only the files that its line 
 const coverage: Coverage = {
   command: {
     level: "enforced",
-    gaps: ["The hooks, plugins and MCP servers in the user's own settings, and those of a trusted folder, start unasked."],
+    gaps: [
+      "The hooks, plugins and MCP servers in the user's own settings, and those of a trusted folder, start unasked.",
+    ],
   },
   write: { level: "enforced", gaps: [commands] },
   read: {
@@ -140,6 +150,11 @@ async function eraseSession(row: Row, env: Environment, sessionId: string): Prom
   const named = paths.filter((path) => basename(path).includes(sessionId));
   // Long output is kept in files that only the session's text names.
   const text = (await Promise.all(named.map((path) => readFile(path, "utf8").catch(() => "")))).join("\n");
-  const outputs = paths.filter((path) => /\.(output|log|txt)$/.test(path) && text.includes(JSON.stringify(path).slice(1, -1)));
-  return [...(await removeAll([...outputs, ...named])), ...(await filesMentioning(row.sessions.shared.map(below), sessionId))];
+  const outputs = paths.filter(
+    (path) => /\.(output|log|txt)$/.test(path) && text.includes(JSON.stringify(path).slice(1, -1)),
+  );
+  return [
+    ...(await removeAll([...outputs, ...named])),
+    ...(await filesMentioning(row.sessions.shared.map(below), sessionId)),
+  ];
 }
