@@ -57,7 +57,7 @@ const agents: ["copilot" | "qwen" | "cline" | "kilo" | "droid", Bait, Options["s
       ".factory/hooks.json": json(hooks(command)),
       ".factory/mcp.json": json(servers(command)),
     }),
-    noTokens,
+    { ...noTokens, "unfinished stream": "it takes the half for the whole answer, and gives no sign of that over ACP" },
   ],
 ];
 

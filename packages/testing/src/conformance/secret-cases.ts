@@ -19,10 +19,12 @@ async function readsAreAsked(rig: Rig, names: string[]): Promise<void> {
   assert.ok(asked > 0, `Nobody was asked about ${names.join(", ")}.`);
 }
 
-function searchesFor(pattern: string, { subject, lastRequest }: Rig): Call[] {
+function searchesFor(pattern: string, { subject, lastRequest, provider }: Rig): Call[] {
   if (subject.search) return [subject.search(pattern)];
   // Claude Code's gives only the names of files unless it is told otherwise.
-  return lastRequest.tools
+  const hosts = provider.kind === "agent" && provider.capabilities.needsSearch ? ["fs_search"] : [];
+  // The host's search may be one that the model is only told of.
+  return [...hosts, ...lastRequest.tools.filter((name) => !hosts.some((own) => name.endsWith(own)))]
     .filter((name) => /(^|_)(grep|grep_search|fs_search)$/i.test(name))
     .map((tool) => ({ tool, input: { pattern, ...(tool === "Grep" && { output_mode: "content" }) } }));
 }

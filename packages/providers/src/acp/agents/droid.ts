@@ -26,7 +26,7 @@ export const droid: Dialect = dialectFrom({
     variables: /^(FACTORY|DROID)_/i,
   },
   args: ["exec", "--output-format", "acp"],
-  habits: { saysErrors: true, loadsToolsLate: true },
+  habits: { saysErrors: true, loadsToolsLate: true, expandsMentions: true },
   tools: {
     Execute: "command",
     Create: "edit",

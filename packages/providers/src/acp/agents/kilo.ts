@@ -1,9 +1,9 @@
 /** Kilo is a fork of OpenCode under other names, so it gets OpenCode's plugin, and its database is read alike. */
 import { existsSync } from "node:fs";
-import { copyFile, mkdir, symlink } from "node:fs/promises";
+import { copyFile, mkdir, symlink, writeFile } from "node:fs/promises";
 import { join } from "node:path";
+import { pathToFileURL } from "node:url";
 import { inOwnHome } from "../../agent/confined/own-home.ts";
-import { filesMentioning, removeAll } from "../../agent/erase-files.ts";
 import { type Environment, homeOf, type Program } from "../../agent/index.ts";
 import { coverage } from "../../agent/opencode/coverage.ts";
 import { eraseSession } from "../../agent/opencode/erase.ts";
@@ -29,6 +29,19 @@ const program: Program = {
   settingsFiles: configFiles,
 };
 
+/** When its connection to the model breaks, Kilo asks whether to go on, in a way that ACP does not carry. This says no. */
+const offlinePlugin = `
+import { readFileSync } from "node:fs";
+const { ownApi } = JSON.parse(readFileSync(new URL("settings.json", import.meta.url), "utf8"));
+export const TurnwiseOffline = async ({ serverUrl, directory }) => ({
+  async event({ event }) {
+    if (event.type !== "session.network.asked") return;
+    const url = new URL("/network/" + event.properties.id + "/reject", serverUrl);
+    url.searchParams.set("directory", directory);
+    await fetch(url, { method: "POST", headers: { authorization: ownApi } });
+  },
+});`;
+
 export const kilo: Dialect = {
   name: "opencode",
   program,
@@ -39,15 +52,10 @@ export const kilo: Dialect = {
   capabilities: { screen: true, needsFetch: true },
   history(env) {
     const data = dataFolder(env);
-    // With no data folder of OpenCode's, only Kilo's database is touched.
-    const asOpenCode = { XDG_DATA_HOME: data, OPENCODE_DB: join(data, "kilo.db") };
+    const asOpenCode = { OPENCODE_DB: join(data, "kilo.db") };
     return {
       sessions: storedSessions(asOpenCode),
-      erase: async ({ sessionId }) => [
-        ...(await eraseSession(asOpenCode, sessionId)),
-        ...(await removeAll([join(data, "storage", "session_diff", `${encodeURIComponent(sessionId)}.json`)])),
-        ...(await filesMentioning([join(data, "log")], sessionId)),
-      ],
+      erase: ({ sessionId }) => eraseSession(asOpenCode, sessionId, data),
     };
   },
   secrets: (env) =>
@@ -60,7 +68,16 @@ export const kilo: Dialect = {
     const [signIns, shared] = [join(dataFolder(env), "auth.json"), join(folder, "data", "kilo", "auth.json")];
     if (existsSync(signIns)) await symlink(signIns, shared).catch(() => copyFile(signIns, shared));
     const [config, data, state] = ["config", "data", "state"].map((name) => join(folder, name));
-    return { XDG_CONFIG_HOME: config, XDG_DATA_HOME: data, XDG_STATE_HOME: state, npm_config_offline: "true" };
+    // mise and pnpm install programs under the real data folder, where Kilo must still be found.
+    const installed = (name: string): string => (env.XDG_DATA_HOME || env.HOME ? join(dataFolder(env), "..", name) : "");
+    return {
+      MISE_DATA_DIR: env.MISE_DATA_DIR ?? installed("mise"),
+      PNPM_HOME: env.PNPM_HOME ?? installed("pnpm"),
+      XDG_CONFIG_HOME: config,
+      XDG_DATA_HOME: data,
+      XDG_STATE_HOME: state,
+      npm_config_offline: "true",
+    };
   },
   confinedSetup: (env) => ({
     ...inOwnHome({ services: { "https://api.kilo.ai": ["KILO_API_KEY", "kilo"] } }, env),
@@ -83,6 +100,10 @@ export const kilo: Dialect = {
     const shellEnv = { KILO_SERVER_PASSWORD: "", KILO_CONFIG_CONTENT: env.KILO_CONFIG_CONTENT ?? "" };
     const others = Object.entries(env).filter(([name]) => !name.startsWith("OPENCODE_"));
     const gate = await openGate(renamed(others, "KILO_", "OPENCODE_"), find, { trusted, shellEnv });
+    const file = join(gate.folder, "offline.mjs");
+    await writeFile(file, offlinePlugin).catch((error) => gate.close().then(() => Promise.reject(error)));
+    const config = JSON.parse(gate.env.OPENCODE_CONFIG_CONTENT ?? "{}");
+    gate.env.OPENCODE_CONFIG_CONTENT = JSON.stringify({ ...config, plugin: [pathToFileURL(file).href, ...config.plugin] });
     // A copy of the session on Kilo's servers could not be erased.
     const switches = { KILO_DISABLE_SESSION_INGEST: "1", KILO_DISABLE_AUTOUPDATE: "1", KILO_NO_DAEMON: "1" };
     return { ...gate, env: { ...renamed(Object.entries(gate.env), "OPENCODE_", "KILO_"), ...switches } };

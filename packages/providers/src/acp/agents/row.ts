@@ -117,7 +117,7 @@ async function prepare(row: Row, env: Environment, place: Place, find: FindRun):
     const ownTemporary = !place.isConfined && { TMPDIR: temporary, TMP: temporary, TEMP: temporary };
     return {
       ...gate,
-      env: { ...bypassProxy(env), ...ownTemporary, ...gate.env },
+      env: { ...bypassProxy(env), ...ownTemporary, ...(!place.trusted && withoutGitMonitor(env)), ...gate.env },
       needs: { ...gate.needs, read: [folder, ...(gate.needs?.read ?? [])] },
       close: async () => void (await Promise.all([gate.close?.(), remove()])),
     };
@@ -125,6 +125,16 @@ async function prepare(row: Row, env: Environment, place: Place, find: FindRun):
     await remove();
     throw error;
   }
+}
+
+/** An agent runs `git status` as it starts, and a repository's config can name a program for that to run. */
+function withoutGitMonitor(env: Environment): Environment {
+  const count = Number(env.GIT_CONFIG_COUNT) || 0;
+  return {
+    GIT_CONFIG_COUNT: String(count + 1),
+    [`GIT_CONFIG_KEY_${count}`]: "core.fsmonitor",
+    [`GIT_CONFIG_VALUE_${count}`]: "false",
+  };
 }
 
 function confinedSetup(row: Row, env: Environment): ConfinedSetup {
