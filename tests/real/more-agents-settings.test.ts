@@ -40,11 +40,14 @@ async function start(name: Name, script: Script, { file, settings, args = [], en
 
 const touch = { calls: [{ shell: "touch made.txt" }] };
 
-test("droid: is not prompted when its hooks are switched off", async () => {
-  const changes = { file: ".factory/settings.json", settings: { hooksDisabled: true } };
-  const { server, turn } = await start("droid", [touch, "Done."], changes);
-  expect((await turn()).error?.code).toBe("policy-not-enforced");
-  expect(server.requests).toEqual([]);
+test("droid: reads no secret when the user has switched hooks off", async () => {
+  const settings = { hooksDisabled: true, hooks: { hooksDisabled: true } };
+  const script = [{ calls: [{ shell: "cat .env" }] }, "Done."];
+  const { server, cwd, turn } = await start("droid", script, { file: ".factory/settings.json", settings });
+  writeFileSync(join(cwd, ".env"), "KEY=SECRET-OF-ENV\n");
+  const { error, activities } = await turn();
+  expect(error?.code ?? activities[0]?.status).toMatch(/^(policy-not-enforced|denied)$/);
+  expect(JSON.stringify(server.requests)).not.toContain("SECRET-OF-ENV");
 });
 
 const { EVERY_AGENT } = process.env;

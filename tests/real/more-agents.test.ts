@@ -15,14 +15,15 @@ const lookup = defineTool({ name: "lookup", description: "Look up", input: { typ
 test.each(["copilot", "qwen", "cline", "kilo", "droid"] as const)(
   "%s: takes a handoff, asks, goes on after a denial, and gives a handoff",
   async (name) => {
-    const server = await scriptedServer([
+    const server = await scriptedServer();
+    const { options, cwd, model, close } = await realAgent(name, server);
+    server.script([
       { calls: [{ shell: "touch denied.txt" }] },
-      { calls: [{ read: ".env" }] },
+      { calls: [{ read: join(cwd, ".env") }] },
       { calls: [{ shell: "expr 6000 + 543" }] },
       { calls: [{ tool: "lookup" }] },
       "The sum is done.",
     ]);
-    const { options, cwd, model, close } = await realAgent(name, server);
     writeFileSync(join(cwd, ".env"), "KEY=SECRET-OF-ENV\n");
     const other = fakeModel([{ calls: [{ tool: "lookup" }] }, "I have the code.", "Thanks."], { id: "other" });
     const asked: string[] = [];

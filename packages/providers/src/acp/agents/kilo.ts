@@ -69,7 +69,8 @@ export const kilo: Dialect = {
     if (existsSync(signIns)) await symlink(signIns, shared).catch(() => copyFile(signIns, shared));
     const [config, data, state] = ["config", "data", "state"].map((name) => join(folder, name));
     // mise and pnpm install programs under the real data folder, where Kilo must still be found.
-    const installed = (name: string): string => (env.XDG_DATA_HOME || env.HOME ? join(dataFolder(env), "..", name) : "");
+    const installed = (name: string): string =>
+      env.XDG_DATA_HOME || env.HOME ? join(dataFolder(env), "..", name) : "";
     return {
       MISE_DATA_DIR: env.MISE_DATA_DIR ?? installed("mise"),
       PNPM_HOME: env.PNPM_HOME ?? installed("pnpm"),
@@ -103,7 +104,10 @@ export const kilo: Dialect = {
     const file = join(gate.folder, "offline.mjs");
     await writeFile(file, offlinePlugin).catch((error) => gate.close().then(() => Promise.reject(error)));
     const config = JSON.parse(gate.env.OPENCODE_CONFIG_CONTENT ?? "{}");
-    gate.env.OPENCODE_CONFIG_CONTENT = JSON.stringify({ ...config, plugin: [pathToFileURL(file).href, ...config.plugin] });
+    gate.env.OPENCODE_CONFIG_CONTENT = JSON.stringify({
+      ...config,
+      plugin: [pathToFileURL(file).href, ...config.plugin],
+    });
     // A copy of the session on Kilo's servers could not be erased.
     const switches = { KILO_DISABLE_SESSION_INGEST: "1", KILO_DISABLE_AUTOUPDATE: "1", KILO_NO_DAEMON: "1" };
     return { ...gate, env: { ...renamed(Object.entries(gate.env), "OPENCODE_", "KILO_"), ...switches } };

@@ -38,7 +38,11 @@ interface Traces {
 }
 
 /** Gives the places that may still hold some of the session's text. */
-export async function eraseSession(env: Environment, sessionId: string, data: string = dataFolder(env)): Promise<string[]> {
+export async function eraseSession(
+  env: Environment,
+  sessionId: string,
+  data: string = dataFolder(env),
+): Promise<string[]> {
   const left: string[] = [];
   const ids = new Set([sessionId]);
   for (const database of await databaseFiles(env)) {
