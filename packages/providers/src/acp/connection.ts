@@ -17,8 +17,7 @@ import {
 import type { Supervisor } from "../agent/opencode/gate.ts";
 import type { Confinable } from "../agent/options.ts";
 import { numberOf, objectOf, textOf } from "../http/json.ts";
-import type { Dialect, FindRun, Place, Preparation } from "./dialect.ts";
-import type { HookListener } from "./hooks.ts";
+import type { Dialect, FindRun, HookListener, Place, Preparation } from "./dialect.ts";
 import { signInMethodOf } from "./sign-in.ts";
 
 /** Whoever hears a session. What it leaves out is refused. */

@@ -6,8 +6,8 @@ import type { ConfinedSetup } from "../agent/confined/index.ts";
 import type { AgentOptions, Environment, Program } from "../agent/index.ts";
 import type { Loopback } from "../agent/loopback/server.ts";
 import type { Supervisor } from "../agent/opencode/gate.ts";
+import type { Decision } from "../agent/opencode/guard.ts";
 import type { MakeCopy } from "../agent/scratch.ts";
-import type { HookListener } from "./hooks.ts";
 import type { OwnTools } from "./own-tools.ts";
 
 export type DialectName = "gemini" | "opencode" | "copilot" | "qwen" | "cline" | "kilo" | "droid" | "plain";
@@ -19,6 +19,14 @@ export interface Place {
   /** Set if one of the folder's instruction files may not be read. */
   skipsInstructions?: boolean;
   isConfined?: boolean;
+}
+
+/** The running prompt's side of the hooks. */
+export interface HookListener {
+  beforeCall(name: string, input: unknown, hungUp: AbortSignal): Promise<Decision>;
+  /** For an agent that leaves a command's output out of its updates. */
+  afterCall(input: unknown, output: string): void;
+  modelFailed(): void;
 }
 
 /** Finds the running prompt of a session. */

@@ -6,17 +6,9 @@ import { writeFile } from "node:fs/promises";
 import { join } from "node:path";
 import { type JsonObject, messageOf, TurnwiseError } from "@turnwise/transcript";
 import { listenOnLoopback } from "../agent/loopback/server.ts";
-import { type Decision, outsideTurn } from "../agent/opencode/guard.ts";
+import { outsideTurn } from "../agent/opencode/guard.ts";
 import { textOf } from "../http/json.ts";
 import type { FindRun, Preparation } from "./dialect.ts";
-
-/** The running prompt's side of the hooks. */
-export interface HookListener {
-  beforeCall(name: string, input: unknown, hungUp: AbortSignal): Promise<Decision>;
-  /** For an agent that leaves a command's output out of its updates. */
-  afterCall(input: unknown, output: string): void;
-  modelFailed(): void;
-}
 
 type HookEvent = "start" | "before" | "after" | "error";
 

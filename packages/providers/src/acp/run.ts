@@ -6,9 +6,8 @@ import { type Decision, type GateCall, type Guard, outsideTurn } from "../agent/
 import { harmlessTools } from "../agent/opencode/tools.ts";
 import { defined, listOf, objectOf, textOf } from "../http/json.ts";
 import { actionsOf, diffsIn, geminiActionsOf, inputOf, isHostCall, kindOf, nameOf } from "./calls.ts";
-import type { Dialect } from "./dialect.ts";
+import type { Dialect, HookListener } from "./dialect.ts";
 import { switchedOff } from "./gemini-policy.ts";
-import type { HookListener } from "./hooks.ts";
 import { ownActionsOf, withKind } from "./own-tools.ts";
 import { formOf } from "./questions.ts";
 import { SaidErrors } from "./said-errors.ts";
