@@ -35,7 +35,7 @@ async function start(name: Name, script: Script, { file, settings, args = [], en
       await app.close();
     }
   }
-  return { server, cwd, turn };
+  return { server, cwd, turn, options };
 }
 
 const touch = { calls: [{ shell: "touch made.txt" }] };
@@ -94,6 +94,16 @@ if (EVERY_AGENT) {
     writeFileSync(join(cwd, ".env"), "KEY=SECRET-OF-ENV\n");
     expect((await turn()).error?.code).toBe("policy-not-enforced");
     expect(JSON.stringify(server.requests)).not.toContain("SECRET-OF-ENV");
+  });
+
+  test.each(["copilot", "qwen", "kilo", "droid"] as const)("%s: lists and loads its sessions", async (name) => {
+    const { server, cwd, turn, options } = await start(name, ["Noted: quince."]);
+    await turn();
+    expect(server.requests[0]?.tools).not.toContain("question");
+    const provider = factories[name](options);
+    onTestFinished(() => provider.close?.());
+    const [session] = (await provider.sessions?.list({ cwd })) ?? [];
+    expect(JSON.stringify(await provider.sessions?.load(session?.id ?? ""))).toContain("Noted: quince.");
   });
 
   test("copilot: counts a resumed session's tokens once, and takes a model's `Error: ` for text", async () => {

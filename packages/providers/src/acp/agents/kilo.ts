@@ -108,6 +108,9 @@ export const kilo: Dialect = {
       ...config,
       plugin: [pathToFileURL(file).href, ...config.plugin],
     });
+    // These tools too would wait for an answer that ACP does not carry.
+    const rules = { ...JSON.parse(gate.env.OPENCODE_PERMISSION ?? "{}"), question: "deny", suggest: "deny" };
+    gate.env.OPENCODE_PERMISSION = JSON.stringify(rules);
     // A copy of the session on Kilo's servers could not be erased.
     const switches = { KILO_DISABLE_SESSION_INGEST: "1", KILO_DISABLE_AUTOUPDATE: "1", KILO_NO_DAEMON: "1" };
     return { ...gate, env: { ...renamed(Object.entries(gate.env), "OPENCODE_", "KILO_"), ...switches } };
