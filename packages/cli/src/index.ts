@@ -3,6 +3,7 @@ import { Command } from "commander";
 import manifest from "../package.json" with { type: "json" };
 import { addAcp } from "./commands/acp.ts";
 import { addCompare } from "./commands/compare.ts";
+import { addConversationCommands } from "./commands/conversations.ts";
 import { addFileCommands } from "./commands/files.ts";
 import { passFlagsOn } from "./commands/flags.ts";
 import { addDoctor, addModels } from "./commands/inspect.ts";
@@ -16,7 +17,8 @@ import { withConfigNames } from "./wording.ts";
 export async function main(args: readonly string[]): Promise<void> {
   const program = new Command("turnwise").description("One conversation, any agent.").version(manifest.version);
   program.enablePositionalOptions().showHelpAfterError("(Add --help for usage.)").hook("preSubcommand", passFlagsOn);
-  for (const add of [addRun, addContinue, addCompare, addFileCommands, addModels, addDoctor, addAcp, addMigrate])
+  const turns = [addRun, addContinue, addCompare];
+  for (const add of [...turns, addConversationCommands, addFileCommands, addModels, addDoctor, addAcp, addMigrate])
     add(program);
   // Last, since a subcommand copies the settings that its parent has when it is added.
   addWorkspace(program);

@@ -1,0 +1,107 @@
+/** The commands that list, show, export and delete stored conversations. */
+import { pipeline } from "node:stream/promises";
+import type { Conversation, ConversationInfo, Orchestrator } from "@turnwise/core";
+import { TurnwiseError } from "@turnwise/transcript";
+import type { Provider } from "@turnwise/transcript/provider";
+import { type Command, InvalidArgumentError } from "commander";
+import { openApp } from "../app.ts";
+import { Keys } from "../keys.ts";
+import { loadSetup, type Setup } from "../setup.ts";
+import { oneLine, printable, printablePath, table, warn } from "../terminal/text.ts";
+import { allProviders } from "../workspace/providers.ts";
+import { withConfigFlag, withStoreFlag } from "./flags.ts";
+
+interface Flags {
+  config?: string;
+  store?: string;
+  json?: boolean;
+}
+
+export function addConversationCommands(program: Command): void {
+  const add = (name: string, description: string, json: string): Command =>
+    withStoreFlag(withConfigFlag(program.command(name).description(description))).option("--json", json);
+
+  add("list", "List conversations, the latest first", "print them as a JSON list")
+    .option("--search <text>", "only those with these words in their title or messages")
+    .option("--limit <count>", "at most this many", count, 50)
+    .action((flags) => withApp(flags, (app) => list(app, flags)));
+  add("show <id>", "Print a conversation", "print its fields and turns as JSON").action((id, flags) =>
+    withApp(flags, async (app) => show(await named(app, id), flags)),
+  );
+  add("export <id>", "Print a conversation as JSON lines, which can be imported", "the same, since that is JSON")
+    .option("--markdown", "print Markdown instead")
+    .action((id, flags) =>
+      withApp(flags, async (app) => print((await named(app, id)).exportStream(flags.markdown ? "markdown" : "jsonl"))),
+    );
+  add("delete <id>", "Erase a conversation, with its snapshots and agents' sessions", "print what was left as JSON")
+    // An agent's sessions are erased through its provider.
+    .action((id, flags) => withApp(flags, async (app) => remove(await named(app, id), flags), everyProvider));
+}
+
+function everyProvider(setup: Setup): Provider[] {
+  return allProviders(setup, new Keys(setup.env));
+}
+
+async function withApp(
+  { config, store }: Flags,
+  work: (app: Orchestrator) => Promise<void>,
+  providersOf: (setup: Setup) => Provider[] = () => [],
+): Promise<void> {
+  const setup = await loadSetup(config);
+  const app = openApp(setup, { providers: providersOf(setup), plugins: [], attended: false, store });
+  await work(app).finally(() => app.close());
+}
+
+async function list(app: Orchestrator, flags: Flags & { search?: string; limit: number }): Promise<void> {
+  const { search, limit, json } = flags;
+  const items: ConversationInfo[] = [];
+  let cursor: string | undefined;
+  do {
+    const page = await app.conversations.list({ search, cursor, limit: Math.min(limit - items.length, 200) });
+    items.push(...page.items);
+    cursor = page.cursor;
+  } while (cursor !== undefined && items.length < limit);
+
+  if (json) await print([`${JSON.stringify(items)}\n`]);
+  else if (items.length > 0) await print([table([["ID", "UPDATED", "STATUS", "TITLE"], ...items.map(rowOf)])]);
+  else process.stderr.write(search ? "No conversation has those words.\n" : "There are no conversations.\n");
+  if (cursor !== undefined) warn(`These are the latest ${limit}. Raise --limit to see more.`);
+}
+
+function rowOf({ id, updatedAt, status, title = "" }: ConversationInfo): string[] {
+  // Swedish dates are year first, in local time.
+  const updated = new Date(updatedAt).toLocaleString("sv", { dateStyle: "short", timeStyle: "short" });
+  return [printablePath(id), updated, status, oneLine(title, 60)];
+}
+
+async function show(chat: Conversation, { json }: Flags): Promise<void> {
+  if (!json) return print([printable(await chat.export("markdown"))]);
+  const [info, { turns }] = await Promise.all([chat.info(), chat.state()]);
+  await print([`${JSON.stringify({ ...info, turns })}\n`]);
+}
+
+async function remove(chat: Conversation, { json }: Flags): Promise<void> {
+  const { left } = await chat.delete();
+  if (json) return print([`${JSON.stringify({ id: chat.id, deleted: true, left })}\n`]);
+  await print([`Deleted ${printablePath(chat.id)}\n`]);
+  for (const { reason, provider, sessionId, files = [] } of left)
+    warn(`Not erased (${reason}): ${[provider, sessionId, ...files].filter(Boolean).join(" ")}`);
+}
+
+async function named(app: Orchestrator, id: string): Promise<Conversation> {
+  if (await app.conversations.get(id)) return app.conversation({ id });
+  const remedy = "turnwise list shows the ids. Give the --store that it ran with.";
+  throw new TurnwiseError({ code: "not-found", problem: `There is no conversation "${id}".`, remedy });
+}
+
+/** A reader such as `head` may leave before the end. */
+async function print(pieces: Iterable<string> | AsyncIterable<string>): Promise<void> {
+  await pipeline(pieces, process.stdout, { end: false }).catch((error: NodeJS.ErrnoException) => {
+    if (error.code !== "EPIPE") throw error;
+  });
+}
+
+function count(text: string): number {
+  if (/^[1-9]\d*$/.test(text)) return Number(text);
+  throw new InvalidArgumentError("Give a whole number from 1.");
+}
