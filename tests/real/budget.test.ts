@@ -59,11 +59,12 @@ test.each(Object.keys(factories))(
 );
 
 test("a sub-agent of Claude Code is stopped by its turn's budget, at the table's prices", async () => {
-  const usage = { inputTokens: 100_000, outputTokens: 1 };
+  // Claude Code reports none of a sub-agent's output until the prompt ends.
+  const [text, usage] = ["Say ".repeat(5000), { inputTokens: 1000, outputTokens: 5000 }];
   const input = { description: "Helper", prompt: "Loop.", subagent_type: "general-purpose", run_in_background: false };
   let calls = 0;
   const server = await scriptedServer(
-    () => ({ calls: [calls++ === 0 ? { name: "Agent", input } : { shell: `touch ${calls}` }], usage }),
+    () => ({ text, calls: [calls++ === 0 ? { name: "Agent", input } : { shell: `touch ${calls}` }], usage }),
     { strict: false },
   );
   const agent = await realAgent("claude-code", server);
@@ -72,8 +73,9 @@ test("a sub-agent of Claude Code is stopped by its turn's budget, at the table's
     await app.close();
     await Promise.all([server.close(), agent.close()]);
   });
-  const chat = app.conversation({ cwd: agent.cwd, budget: { tokens: 250_000, costUsd: 100 } });
+  const chat = app.conversation({ cwd: agent.cwd, budget: { tokens: 15_000, costUsd: 100 } });
   const { error, usage: used } = await chat.send("Go").result;
-  expect([error?.code, calls, used.inputTokens]).toEqual(["over-budget", 3, 300_000]);
+  expect([error?.code, calls, used.inputTokens]).toEqual(["over-budget", 3, 3000]);
+  expect(used.outputTokens / 15_000).toBeCloseTo(1, 1);
   expect(used.costUsd).toBeGreaterThan(0.1);
 });

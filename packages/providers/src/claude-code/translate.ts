@@ -5,7 +5,7 @@ import type { Calls } from "./calls.ts";
 import { blocksOf } from "./history.ts";
 import type { ApiUsage, Block, Frame, StreamEvent } from "./protocol.ts";
 import { kindOf } from "./tools.ts";
-import { stepUsage, totalsOf } from "./usage.ts";
+import { estimatedOutput, stepUsage, totalsOf } from "./usage.ts";
 
 /** The message that the main agent is streaming. A sub-agent's messages arrive whole. */
 interface Stream {
@@ -131,11 +131,17 @@ export class Translator {
     return [{ type: "step.completed", usage: stepUsage(stream.usage), model: stream.model }];
   }
 
-  /** A sub-agent's message comes once for each block. Its output is not yet counted there, and the result adds it. */
+  /**
+   * A sub-agent's message comes once for each block, with its output not yet counted. That is estimated from the blocks,
+   * so that a budget holds, and the result corrects it.
+   */
   #nestedStep({ message, parent_tool_use_id: parent }: Frame): AgentEvent[] {
-    if (!parent || !message?.usage || this.#nestedMessages.get(parent) === message.id) return [];
+    if (!parent || !message?.usage) return [];
+    const aside = this.#nestedMessages.get(parent) === message.id;
     this.#nestedMessages.set(parent, message.id);
-    const step = { type: "step.completed", usage: stepUsage(message.usage), model: message.model } as const;
+    const usage = stepUsage(aside ? {} : message.usage);
+    usage.outputTokens = Math.max(usage.outputTokens ?? 0, estimatedOutput(blocksOf(message.content)));
+    const step = { type: "step.completed", usage, model: message.model, ...(aside && { aside }) } as const;
     return [nest(this.#calls.within(parent), step)];
   }
 

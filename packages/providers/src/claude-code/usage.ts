@@ -1,5 +1,7 @@
 import type { Usage } from "@turnwise/transcript";
-import type { ApiUsage, ModelUsage } from "./protocol.ts";
+import type { ApiUsage, Block, ModelUsage } from "./protocol.ts";
+
+const BYTES_PER_TOKEN = 4;
 
 /** Anthropic counts cached tokens on top of the input, and we count them inside it. */
 export function stepUsage(usage: ApiUsage): Usage {
@@ -7,6 +9,12 @@ export function stepUsage(usage: ApiUsage): Usage {
   const cacheWriteTokens = usage.cache_creation_input_tokens ?? 0;
   const inputTokens = (usage.input_tokens ?? 0) + cacheReadTokens + cacheWriteTokens;
   return { inputTokens, outputTokens: usage.output_tokens ?? 0, cacheReadTokens, cacheWriteTokens };
+}
+
+/** About how many tokens a model wrote for these blocks. */
+export function estimatedOutput(blocks: Block[]): number {
+  const written = blocks.map(({ text, thinking, input }) => text ?? thinking ?? JSON.stringify(input) ?? "").join("");
+  return Math.floor(Buffer.byteLength(written) / BYTES_PER_TOKEN);
 }
 
 /**
