@@ -57,6 +57,14 @@ test.each(["a".repeat(256), "語".repeat(256), "a/b %2F?#😀"])("every route ta
   await client.conversations.delete(id);
 });
 
+test("the turn hook makes a turn wait", async () => {
+  const at = new Date(Date.now() + 3_600_000);
+  const { client, app } = await start(["Hi"], { turn: () => ({ at, waitForQuota: true }) });
+  await client.send("c", "Hi");
+  await expect.poll(() => app.tasks.waiting()).toMatchObject([{ waitsUntil: +at }]);
+  expect((await app.conversation({ id: "c" }).state()).turns[0].options.waitForQuota).toBe(true);
+});
+
 test("the turn hook sets a budget", async () => {
   const { client, ended } = await start(["Hi"], { turn: () => ({ budget: { tokens: 1 } }) });
   await client.send("c", "Hi");

@@ -393,6 +393,8 @@ export class Access {
       context: host.context,
       maxSteps: host.maxSteps,
       budget: host.budget,
+      at: host.at,
+      waitForQuota: host.waitForQuota,
       // Either side can switch it on. Left out otherwise, so that `continue` keeps it.
       readOnly: host.readOnly || sending.readOnly || undefined,
       check: host.check,

@@ -35,6 +35,10 @@ export interface HostTurnOptions {
   maxSteps?: number;
   /** For each turn, also one that continues another. */
   budget?: Budget;
+  /** The turn waits in the store until then. */
+  at?: Date;
+  /** When its providers are spent, the turn waits for a reset instead of failing. */
+  waitForQuota?: boolean;
   /** The turn completes once one of these tools has run. */
   stopOn?: string[];
   /** The shape of the answer. A page reads it as it streams with `partialOutput()`. */
@@ -151,6 +155,8 @@ const turnOptionNames: OptionNames<HostTurnOptions> = {
   instructions: true,
   maxSteps: true,
   budget: true,
+  at: true,
+  waitForQuota: true,
   stopOn: true,
   output: true,
   readOnly: true,
