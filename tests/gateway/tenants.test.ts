@@ -60,6 +60,8 @@ const routes = ({ turnId, id: requestId, seq }) => ({
   exportConversation: ["view", [`${at}/export`]],
   listGrants: ["view", [`${at}/grants`]],
   revokeGrant: ["configure", [`${at}/grants/key`, { method: "DELETE" }]],
+  listVersions: ["view", [`${at}/versions`]],
+  addVersion: ["send", [`${at}/versions`, { body: { key: "k" } }]],
   forkConversation: ["send", [`${at}/fork`, { body: {} }]],
   listEvents: ["view", [`${at}/events`]],
   getBlob: ["view", [`${at}/blobs/key`]],

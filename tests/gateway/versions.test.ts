@@ -13,7 +13,7 @@ test("a message's versions are made once for a key, stop the turn that they repl
   const [sent, again] = await Promise.all([edit(), edit()]);
   expect(again).toEqual(sent);
   const { conversationId } = sent;
-  await ended(conversationId);
+  await ended(conversationId, 2);
   expect(await client.requests.list()).toEqual([]);
   expect(await client.conversations.versions("c")).toEqual([{ conversationId, sourceId: "c", afterTurnId: turnId }]);
   expect(await client.conversations.get(conversationId)).toMatchObject({ rootId: "c", title: "First" });

@@ -194,6 +194,8 @@ test("a file is downloaded as its turn left it, and a preview shows the page as 
   await button("Allow once").click();
   await preview.getByText("Added").waitFor();
   await idle();
+  const [download] = await Promise.all([page.waitForEvent("download"), button("Download menu.html").first().click()]);
+  expect(readFileSync(await download.path(), "utf8")).toBe(html);
 });
 
 test("a list that fails to load says so, and the keyboard and a phone reach everything", async () => {

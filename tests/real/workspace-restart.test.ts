@@ -45,7 +45,7 @@ test("an agent's turn, a form and a deep link outlast what goes wrong around the
   const go = (name: string | RegExp) => page.getByRole("link", { name }).click();
 
   await page.goto(first.link.href);
-  server.script([{ calls: [{ command: "touch baked" }] }]);
+  server.script([{ calls: [{ shell: "touch baked" }] }]);
   await send("Bake");
   await button("Allow once").waitFor();
   const address = page.url();
@@ -79,7 +79,11 @@ test("an agent's turn, a form and a deep link outlast what goes wrong around the
   await loaves.fill("nine");
   await button("Answer").click();
   await page.locator("[aria-invalid]").waitFor();
-  expect([await name.inputValue(), await loaves.inputValue(), await loaves.getAttribute("aria-invalid")]).toEqual(["Ada", "nine", "true"]);
+  expect([await name.inputValue(), await loaves.inputValue(), await loaves.getAttribute("aria-invalid")]).toEqual([
+    "Ada",
+    "nine",
+    "true",
+  ]);
   await inspect("form");
   await loaves.fill("9");
   await button("Answer").click();

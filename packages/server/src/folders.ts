@@ -1,4 +1,4 @@
-import { realpath, stat } from "node:fs/promises";
+import { lstat, realpath, stat } from "node:fs/promises";
 import { dirname, isAbsolute, join, relative, resolve, sep } from "node:path";
 
 /** The real path of `path`, if it exists and lies in one of `roots` once links are followed. */
@@ -12,6 +12,13 @@ export async function realPathWithin(roots: string[], path: string): Promise<str
 export async function folderWithin(roots: string[], path: string): Promise<string | undefined> {
   const real = isAbsolute(path) || roots.includes(path) ? await realPathWithin(roots, path) : undefined;
   return real && (await stat(real)).isDirectory() ? real : undefined;
+}
+
+/** Whether a folder is in one of `roots` or, if it is gone, the nearest one above it is. */
+export async function wasWithin(roots: string[], path: string): Promise<boolean> {
+  if (await folderWithin(roots, path)) return true;
+  if (!roots.some((root) => contains(root, resolve(path))) || dirname(path) === path) return false;
+  return !(await lstat(path).catch(() => undefined)) && wasWithin(roots, dirname(path));
 }
 
 /** The top of the git work tree that holds `folder`, if one does. */

@@ -3,16 +3,15 @@ import type { SessionSummary } from "@turnwise/transcript/gateway";
 import type { AgentProvider, SessionInfo } from "@turnwise/transcript/provider";
 import { type ConversationInfo, hasTurn } from "@turnwise/transcript/store";
 import type { Access } from "./access.ts";
-import { folderWithin } from "./folders.ts";
+import { wasWithin } from "./folders.ts";
 import { notFound } from "./http/errors.ts";
 import { listConversations } from "./lists.ts";
 
 const conversationsListed = 1000;
-const ownSessionsListed = 200;
 
-export async function listSessions(access: Access, agentId: string): Promise<SessionSummary[]> {
+export async function listSessions(access: Access, agentId: string, limit: number): Promise<SessionSummary[]> {
   const [own, bindings, { items }] = await Promise.all([
-    ownSessions(access, agentId),
+    ownSessions(access, agentId, limit),
     access.app.conversations.bindings({ provider: agentId, owner: access.permissions.listedOwner() }),
     listConversations(access, { limit: conversationsListed }),
   ]);
@@ -57,7 +56,11 @@ export async function openSession(access: Access, agentId: string, sessionId: st
 
   const sessions = sessionsOf(access, agentId);
   if (!sessions) throw notFound("session");
-  const cwd = await access.folder((await sessions.load(sessionId)).info.cwd);
+  const named = (await sessions.load(sessionId)).info.cwd;
+  // A session whose folder is gone can still be read.
+  const cwd = await access
+    .folder(named)
+    .catch(async (error) => (named && (await wasWithin(await access.roots(), named)) ? named : Promise.reject(error)));
   await access.create(id, cwd, { provider: agentId, sessionId });
   return (await access.open(id, "view")).info;
 }
@@ -76,10 +79,10 @@ function sessionsOf(access: Access, agentId: string): AgentProvider["sessions"] 
   return provider.kind === "agent" && access.owner === undefined ? provider.sessions : undefined;
 }
 
-async function ownSessions(access: Access, agentId: string): Promise<SessionInfo[]> {
+async function ownSessions(access: Access, agentId: string, limit: number): Promise<SessionInfo[]> {
   const [sessions, roots] = [sessionsOf(access, agentId), await access.roots()];
   if (!sessions || roots.length === 0 || !(await access.catalog.find(agentId))?.available) return [];
-  const listed = await sessions.list({ limit: ownSessionsListed });
-  const folders = await Promise.all(listed.map(({ cwd = roots[0] ?? "" }) => folderWithin(roots, cwd)));
+  const listed = await sessions.list({ limit });
+  const folders = await Promise.all(listed.map(({ cwd = roots[0] ?? "" }) => wasWithin(roots, cwd)));
   return listed.filter((_, index) => folders[index]);
 }

@@ -9,7 +9,8 @@ test("a preview reads styles, scripts and pictures in its folder, and nothing el
   onTestFinished(() => rmSync(root, { recursive: true }));
   const site = join(root, "site");
   mkdirSync(join(site, ".private"), { recursive: true });
-  for (const path of ["outside.js", "site/a.css", "site/notes.txt", "site/.private/b.js"]) writeFileSync(join(root, path), "hi");
+  for (const path of ["outside.js", "site/a.css", "site/notes.txt", "site/.private/b.js"])
+    writeFileSync(join(root, path), "hi");
   symlinkSync(join(root, "outside.js"), join(site, "out.js"));
   symlinkSync(join(site, "notes.txt"), join(site, "notes.css"));
   expect(await readAsset(site, "a.css")).toBe(btoa("hi"));

@@ -31,9 +31,17 @@ test("a limit says how long its window is, and when it lifts", () => {
 
 test("notices do not stack", () => {
   const notice = (id, code, message) => ({ id, type: "marker", event: { type: "notice", code, message } });
-  const entries = [notice("a", "x", "Same"), notice("b", "x", "Same"), notice("c", "retry", "1"), notice("d", "retry", "2")];
+  const entries = [
+    notice("a", "x", "Same"),
+    notice("b", "x", "Same"),
+    notice("c", "retry", "1"),
+    notice("d", "retry", "2"),
+  ];
   const shown = (error?) => rowsOf({ id: "t", input: [], entries, error }).map(({ key }) => key);
-  expect([shown(), shown({ code: "rate-limited" })]).toEqual([["t/a", "t/d", "t end"], ["t/a", "t end"]]);
+  expect([shown(), shown({ code: "rate-limited" })]).toEqual([
+    ["t/a", "t/d", "t end"],
+    ["t/a", "t end"],
+  ]);
 });
 
 test("folders of one name are told apart, and a search ignores accents and order", () => {

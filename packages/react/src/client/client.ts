@@ -56,7 +56,7 @@ export interface SendOptions extends SessionConfig {
 
 /** `search` looks in titles. `cursor` is that of the page before. */
 export type ConversationQuery = Pick<ListQuery, "search" | "cwd" | "status" | "limit" | "cursor">;
-type Erasure = { left: { reason: string; provider?: string }[] };
+type Erasure = { left: { reason: string; provider?: string; sessionId?: string }[] };
 type Sent = { conversationId: string; turnId: string };
 
 /** Every method rejects with a `TurnwiseError`: the gateway's own, or `unreachable`. */
@@ -108,7 +108,8 @@ export interface Client {
   };
   files: FileCalls;
   sessions: {
-    list(agentId: string): Promise<SessionSummary[]>;
+    /** `limit` is for the agent's own sessions, latest first. Default 200. */
+    list(agentId: string, query?: { limit?: number }): Promise<SessionSummary[]>;
     /** Takes a conversation's id or one of the agent's own. An agent's session is imported once. */
     open(agentId: string, sessionId: string): Promise<ConversationSummary>;
   };
@@ -135,8 +136,8 @@ export interface Client {
   audit(query?: Omit<AuditQuery, "owner">): Promise<Page<AuditEntry>>;
   /** The bytes of a stored attachment. They have no type of their own, so that opening them runs nothing. */
   blob(conversationId: string, key: string): Promise<Blob>;
-  /** What is now in a file that the conversation wrote. Untyped, like `blob`. */
-  artifact(conversationId: string, path: string): Promise<Blob>;
+  /** What is now in a file that the conversation wrote, or what the turn `turnId` left there. Untyped, like `blob`. */
+  artifact(conversationId: string, path: string, turnId?: string): Promise<Blob>;
   /** Calls any JSON route, such as one that the host added. */
   request<Result = unknown>(path: string, options?: RequestOptions): Promise<Result>;
   /** Hears when lists may be out of date. Returns the function that unsubscribes. */
@@ -231,7 +232,7 @@ export function createClient(options: ClientOptions = {}): Client {
     },
     files: fileCalls(request, at),
     sessions: {
-      list: (agentId) => field("sessions", "/api/acp/sessions", { query: { agentId } }),
+      list: (agentId, query) => field("sessions", "/api/acp/sessions", { query: { ...query, agentId } }),
       open: (agentId, sessionId) => request("/api/acp/session/open", { body: { agentId, sessionId } }),
     },
     requests: {
@@ -249,7 +250,7 @@ export function createClient(options: ClientOptions = {}): Client {
     tasks: (query) => request("/api/tasks", { query }),
     audit: (query) => request("/api/audit", { query }),
     blob: async (id, key) => (await raw(`${at(id)}/blobs/${encodeURIComponent(key)}`)).blob(),
-    artifact: async (id, path) => (await raw(`${at(id)}/artifact`, { query: { path } })).blob(),
+    artifact: async (id, path, turnId) => (await raw(`${at(id)}/artifact`, { query: { path, turnId } })).blob(),
     request,
     onChange(listener) {
       listeners.add(listener);

@@ -18,9 +18,12 @@ export const sessionRoutes: Route[] = [
     method: "get",
     path: "/api/acp/sessions",
     summary: "The conversations on a provider and, for the token's holder, that agent's own sessions",
-    query: z.strictObject({ agentId }),
+    query: z.strictObject({
+      agentId,
+      limit: z.coerce.number().int().min(1).max(10_000).default(200).describe("How many of the agent's own"),
+    }),
     json: z.looseObject({ sessions: z.array(session) }),
-    handle: async ({ query, access }) => ({ sessions: await listSessions(access, query.agentId) }),
+    handle: async ({ query, access }) => ({ sessions: await listSessions(access, query.agentId, query.limit) }),
   }),
   route({
     id: "openSession",

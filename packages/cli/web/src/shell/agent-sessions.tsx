@@ -7,6 +7,9 @@ import { useWorkspace } from "../workspace.tsx";
 import { Disclosure } from "./controls.tsx";
 import { Loaded } from "./problem.tsx";
 
+const SESSIONS_SHOWN = 200;
+const SESSIONS_SEARCHED = 10_000;
+
 /** The sessions that each agent made on its own, such as in a terminal. */
 export function AgentSessions({ search }: { search: string }): ReactNode {
   const agents = useWorkspace().providers?.filter(({ available, hasSessions }) => available && hasSessions) ?? [];
@@ -24,8 +27,9 @@ export function AgentSessions({ search }: { search: string }): ReactNode {
 }
 
 function Sessions({ agentId, search }: { agentId: string; search: string }): ReactNode {
+  const limit = search ? SESSIONS_SEARCHED : SESSIONS_SHOWN;
   // Not polled: asking may start the agent's program.
-  const list = useResource(agentId, (client) => client.sessions.list(agentId));
+  const list = useResource(`${agentId} ${limit}`, (client) => client.sessions.list(agentId, { limit }));
   // One that is opened becomes a conversation, and has its row above from then on.
   const [opened, setOpened] = useState<string[]>([]);
   const hidden = new Set([...opened, ...(usePreference("deleted-sessions")[0]?.split("\n") ?? [])]);
@@ -35,10 +39,10 @@ function Sessions({ agentId, search }: { agentId: string; search: string }): Rea
   );
   if (!sessions || list.error)
     return <Loaded resource={list} name="Its sessions" waiting={<p className="hint">Looking…</p>} />;
-  if (sessions.length === 0) return <p className="hint">None to open.</p>;
+  if (sessions.length === 0) return <p className="hint">{list.loading ? "Looking…" : "None to open."}</p>;
   return (
     <ul>
-      {sessions.map(({ sessionId = "", title, cwd }) => (
+      {sessions.slice(0, SESSIONS_SHOWN).map(({ sessionId = "", title, cwd }) => (
         <li key={sessionId}>
           <Link
             href={chatPath(agentId, sessionId)}

@@ -113,7 +113,7 @@ function Delete({ conversation, onDone }: FormProps): ReactNode {
       const shownId = chatAt(location.pathname)?.sessionId ?? "";
       for (const id of ids) discardDrafts(id, { wasOnShow: id === shownId });
       // An agent's own session stays on disk, and would come back in its list.
-      setDeleted([deleted, ...left.map((each) => "sessionId" in each && each.sessionId)].filter(Boolean).join("\n"));
+      setDeleted([deleted, ...left.map(({ sessionId }) => sessionId)].filter(Boolean).join("\n"));
       onDone();
       if (ids.includes(shownId)) navigate("/");
       const text = describeLeft(left, nameOf);

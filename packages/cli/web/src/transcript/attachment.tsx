@@ -41,11 +41,11 @@ export function Attachment({ part }: { part: MediaPart }): ReactNode {
   );
 }
 
-export function FileCard({ file }: { file: Written }): ReactNode {
+export function FileCard({ file, turnId }: { file: Written; turnId: string }): ReactNode {
   const client = useClient();
   const { id, preview } = useChat();
   const name = baseName(file.path);
-  const download = useAction(async () => saveAs(name, await client.artifact(id, file.path)));
+  const download = useAction(async () => saveAs(name, await client.artifact(id, file.path, turnId)));
   return (
     <div className="file-card" title={file.path}>
       {isPage(file) ? <FileCode /> : <FileText />}

@@ -49,7 +49,7 @@ export const TurnEnd = memo(function TurnEnd({ turn, isLast, isWaiting }: TurnEn
       {files.length > 0 && (
         <div className="chips">
           {files.map((file) => (
-            <FileCard key={file.path} file={file} />
+            <FileCard key={file.path} file={file} turnId={turn.id} />
           ))}
         </div>
       )}
