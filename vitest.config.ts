@@ -5,6 +5,16 @@ const conditions = ["@turnwise/source", "node"];
 /** Suites that need installed programs or keys. Each is a folder under `tests/`. */
 const outerSuites = ["real", "cluster", "install", "live"];
 
+const unitTests = ["packages/**/*.test.{ts,tsx}", "tests/**/*.test.{ts,tsx}"];
+
+/** The other unit tests expect a POSIX shell, signals or file modes. */
+const windowsUnitTests = [
+  "packages/{process,providers,transcript}/src/**/*.test.ts",
+  "packages/tools/src/policy/policy.test.ts",
+  "tests/stores/conformance.test.ts",
+  "tests/toolbox/{fs-names,fs-read,mcp,skills}.test.ts",
+];
+
 export default defineConfig({
   resolve: { conditions },
   ssr: { resolve: { conditions } },
@@ -16,7 +26,7 @@ export default defineConfig({
         extends: true,
         test: {
           name: "unit",
-          include: ["packages/**/*.test.{ts,tsx}", "tests/**/*.test.{ts,tsx}"],
+          include: process.platform === "win32" ? windowsUnitTests : unitTests,
           exclude: ["**/node_modules/**", ...outerSuites.map((suite) => `tests/${suite}/**`)],
           testTimeout: 60_000,
         },

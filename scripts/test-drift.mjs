@@ -4,7 +4,7 @@ import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { parseArgs } from "node:util";
 import { run, runRealTests } from "./offline.mjs";
-import { installRelease, newestVersion, releases } from "./programs/support/releases.mjs";
+import { impossibleCases, installRelease, newestVersion, releases } from "./programs/support/releases.mjs";
 
 /** The cases in which a new release could act unasked, or show what it should not. */
 const GATE_CASES = [
@@ -33,7 +33,8 @@ async function tryRelease(agent, version) {
     .filter((file) => readFileSync(file, "utf8").includes(`"${agent}"`));
   const folder = mkdtempSync(join(tmpdir(), "turnwise-drift-"));
   const report = join(folder, "report.json");
-  const titles = `^${agent}: (${GATE_CASES.join("|")})$`;
+  const cases = GATE_CASES.filter((name) => !impossibleCases[`${agent}@${version}`]?.includes(name));
+  const titles = `^${agent}: (${cases.join("|")})$`;
   const reporters = ["--reporter=dot", "--reporter=json", `--outputFile.json=${report}`];
   const hasPassed = await runRealTests([...files, "-t", titles, ...reporters], env);
   const { testResults = [] } = existsSync(report) ? JSON.parse(readFileSync(report, "utf8")) : {};
@@ -41,7 +42,7 @@ async function tryRelease(agent, version) {
 
   const results = testResults.flatMap((file) => file.assertionResults);
   const statusOf = (name) => results.find(({ title }) => title === `${agent}: ${name}`)?.status ?? "failed";
-  const [passed, failed] = ["passed", "failed"].map((status) => GATE_CASES.filter((name) => statusOf(name) === status));
+  const [passed, failed] = ["passed", "failed"].map((status) => cases.filter((name) => statusOf(name) === status));
   if (hasPassed && passed.length > 0 && failed.length === 0) return { ok: true, result: `${passed.length} passed` };
   return { ok: false, result: `FAILED: ${failed.join(", ") || "see above"}` };
 }
@@ -53,7 +54,13 @@ for (const name of installers) if (!(await run([process.execPath, `scripts/${nam
 const rows = [];
 for (const [agent, named] of wanted) {
   const versions = named ? [named] : [newestVersion(agent), ...((flags.older && releases[agent].older) || [])];
-  for (const version of versions) rows.push({ agent, version, ...(await tryRelease(agent, version)) });
+  for (const version of versions) {
+    const outcome = await tryRelease(agent, version).catch((error) => ({
+      ok: false,
+      result: `FAILED: ${error.message}`,
+    }));
+    rows.push({ agent, version, ...outcome });
+  }
 }
 if (flags.matrix) {
   const ok = await runRealTests([], { EVERY_AGENT: "1", TURNWISE_MATRIX: "full" });

@@ -42,11 +42,13 @@ export async function offlineAgent(
     await mkdir(dirname(join(home, file)), { recursive: true });
     await writeFile(join(home, file), typeof content === "string" ? content : JSON.stringify(content));
   }
+  const { SYSTEMROOT = "C:\\Windows" } = process.env;
   const env = {
     PATH: [...path, dirname(process.execPath), process.env.PATH].filter(Boolean).join(delimiter),
     HOME: home,
     USERPROFILE: home,
     TMPDIR: temporary,
+    ...(process.platform === "win32" && { SystemRoot: SYSTEMROOT, TEMP: temporary, TMP: temporary }),
     LANG: "C.UTF-8",
     DO_NOT_TRACK: "1",
     ...setup.env,

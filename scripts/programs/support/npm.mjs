@@ -16,6 +16,6 @@ export function installFromNpm({ name, dependencies }) {
     stdio: "inherit",
     shell: process.platform === "win32",
   });
-  if (status !== 0) process.exit(status ?? 1);
+  if (status !== 0) throw new Error(`npm could not install ${Object.keys(dependencies).join(", ")}.`);
   return folder;
 }

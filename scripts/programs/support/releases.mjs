@@ -15,6 +15,7 @@ export const releases = {
   pi: { from: "@earendil-works/pi-coding-agent", file: "../../.bin/pi", older: ["0.85.0", "1.5.2"] },
   omp: { from: "@oh-my-pi/pi-coding-agent", file: "../../.bin/omp" },
   opencode: { from: `opencode-${platform}`, file: "bin/opencode", older: ["1.17.19", "1.18.32"] },
+  "opencode-2": { from: `@opencode/cli-${platform}`, file: "bin/opencode" },
   gemini: { from: "@google/gemini-cli", file: "../../.bin/gemini" },
   copilot: { from: "@github/copilot", file: "npm-loader.js" },
   qwen: { from: "@qwen-code/qwen-code", file: "cli-entry.js" },
@@ -22,6 +23,9 @@ export const releases = {
   kilo: { from: `@kilocode/cli-${platform}`, file: "bin/kilo" },
   droid: { from: `@factory/cli-${platform}`, file: "bin/droid" },
 };
+
+/** The gate cases that a release cannot pass. docs/agents.md says what happens instead. */
+export const impossibleCases = { "claude-code@2.1.268": ["content rule"] };
 
 export function newestVersion(agent) {
   return execFileSync("npm", ["view", releases[agent].from, "dist-tags.latest"], { encoding: "utf8" }).trim();

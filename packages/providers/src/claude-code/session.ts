@@ -107,7 +107,9 @@ export class ClaudeSession implements AgentSession {
     this.#channel = new Channel(process, (frame) => this.#turns.receive(frame));
     void process.exited.then((error) => {
       this.#withdrawAll();
-      this.#turns.end(error);
+      // An older version exits when it is stopped over a result, and the reason for that says more.
+      const { outcome } = this.#run;
+      this.#turns.end(this.#unscreened && outcome instanceof Error ? outcome : error);
     });
   }
 

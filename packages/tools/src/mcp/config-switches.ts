@@ -51,7 +51,8 @@ export async function readSwitches({
     Promise.all(SERVER_LISTS.map((name) => read(project, name))),
     Promise.all(names.map((name) => read(join(home, ".cursor/projects", cursorName(name)), "mcp-disabled.json"))),
   ]);
-  const recordsIn = (file: unknown): unknown[] => names.map((name) => field(file, "projects", name));
+  const recordsIn = (file: unknown): unknown[] =>
+    names.map((name) => field(file, "projects", name.replaceAll(sep, "/")));
   const records = recordsIn(claude);
   const listed = (sources: unknown[], key: string): unknown[] => sources.flatMap((one) => listOf(field(one, key)));
   const isMcpJson = basename(path) === ".mcp.json";

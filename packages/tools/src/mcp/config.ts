@@ -1,6 +1,6 @@
 import { existsSync } from "node:fs";
 import { homedir } from "node:os";
-import { basename, dirname, join, resolve } from "node:path";
+import { basename, dirname, join, resolve, sep } from "node:path";
 import { type JsonObject, messageOf, type Notice } from "@turnwise/transcript";
 import { checkOptionNames } from "@turnwise/transcript/options";
 import { type MCPConfigOptions, serverOf } from "./config-entry.ts";
@@ -60,7 +60,8 @@ function entriesOf(document: JsonObject, project: string, path: string): JsonObj
   const groups = [
     ...named.map((key) => document[key]),
     field(document.mcp, "servers"),
-    field(document.projects, project, "mcpServers"),
+    // Claude Code writes forward slashes on Windows too.
+    field(document.projects, project.replaceAll(sep, "/"), "mcpServers"),
   ].filter((group) => group !== undefined && group !== null);
   if (!groups.every(isObject)) throw invalid(path, "does not give its servers as an object of names");
   if (groups.length > 0) return Object.fromEntries(groups.flatMap((group) => Object.entries(group)));

@@ -1,7 +1,7 @@
 import { dirname, isAbsolute, resolve, sep } from "node:path";
 import picomatch from "picomatch";
 import { readingsOf } from "../fs/glob.ts";
-import { expandHome, follow, from, statOf, within } from "./places.ts";
+import { expandHome, follow, from, statOf, windowsSpellings, within } from "./places.ts";
 import { ProtectedFiles } from "./protected-files.ts";
 import type { Reading } from "./subject.ts";
 
@@ -31,7 +31,8 @@ export class PathReader {
   read(effect: "read" | "write", target: string): Reading {
     if (target.length > MAX_PATH_LENGTH) return { subjects: [], runsByDefault: false };
     // Tools differ on `~`, and on whether `link/..` is folded before the link is followed. Every reading counts.
-    const spellings = [...new Set([target, expandHome(target)])];
+    const given = [target, expandHome(target)];
+    const spellings = [...new Set(process.platform === "win32" ? given.flatMap(windowsSpellings) : given)];
     const written = spellings.map((path) => resolve(this.#cwd, path));
     const unfolded = spellings.map((path) => from(this.#cwd, path));
     const places = [...new Set([...new Set([...written, ...unfolded])].map((path) => follow(path)))];

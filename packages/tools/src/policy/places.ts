@@ -17,6 +17,15 @@ export function expandHome(path: string): string {
   return path === "~" || path.startsWith("~/") || path.startsWith(`~${sep}`) ? homedir() + path.slice(1) : path;
 }
 
+/**
+ * What else a path can mean on Windows. Git's bash and some agents take `/c/x` for `C:\x`, and most programs drop the
+ * dots and spaces that end a name.
+ */
+export function windowsSpellings(path: string): string[] {
+  const onDrive = path.replace(/^\/(?:mnt\/|cygdrive\/)?([a-z])(?:\/|$)/i, "$1:/");
+  return [path, onDrive].flatMap((each) => [each, each.replace(/(?<=[^. /\\])[. ]+(?=$|[/\\])/g, "")]);
+}
+
 /** Makes a path absolute and leaves `link/..` as it is, for the system to resolve. */
 export function from(folder: string, path: string): string {
   return isAbsolute(path) ? path : `${folder}${sep}${path}`;

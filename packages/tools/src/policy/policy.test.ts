@@ -176,7 +176,8 @@ describe("paths and hosts", () => {
     ["write", "docs/a.md", "ask"],
     ["write", "src/../package.json", "ask"],
     ["write", "src/out/new/file", "ask"],
-    ["write", "src/out/../file", "ask"],
+    // Windows folds `..` before it follows a link.
+    ["write", "src/out/../file", process.platform === "win32" ? "allow" : "ask"],
     ["write", "src/dangling", "ask"],
     ["write", "src/alias/key", "deny"],
     ["write", "secrets", "deny"],
@@ -284,6 +285,8 @@ test("names the rules that an agent does not enforce", () => {
 });
 
 const windowsPaths = [
+  ["secrets/**", `/${cwd[0]}${cwd.slice(2).replaceAll("\\", "/")}/secrets/key`],
+  ["secrets/**", "secrets. \\key"],
   ["secrets\\**", "secrets/key"],
   [`${root}\\outside\\*.txt`, "..\\OUTSIDE\\a.txt"],
   [`${root.slice(0, 2)}\\**`, join(root, "outside", "a.txt")],
