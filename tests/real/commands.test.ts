@@ -97,8 +97,15 @@ test.each(rows)(
     await send(TYPED);
     expect(filledIn()?.at(-1)).toBe(theirs);
     const { context } = await chat.state();
-    console.log(name, theirs, context, await chat.commands());
-    expect(context.tokens).toBe(4005);
+    expect(context).toEqual({
+      tokens: expect.toSatisfy((tokens) => tokens === 4000 || tokens === 4005),
+      window: expect.any(Number),
+    });
+    // Each skill that the agent announces is one that its model may load.
+    const announced = (provider.commands?.(agent.cwd) ?? []).map((skill) => skill.name);
+    const request = JSON.stringify(server.requests.at(-1).raw.body);
+    expect.soft(announced.filter((skill) => !request.includes(`\\n- ${skill}`))).toEqual([]);
+    expect(announced.length > 0).toBe(name === "claude-code");
 
     await terminal(say("kiwi-2", provider.sessions.resumeArgs(id).slice(1)));
     const original = await provider.sessions.load(id);

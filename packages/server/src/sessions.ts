@@ -42,6 +42,16 @@ export async function listSessions(access: Access, agentId: string, limit: numbe
 }
 
 export async function openSession(access: Access, agentId: string, sessionId: string): Promise<ConversationInfo> {
+  const info = await findOrImport(access, agentId, sessionId);
+  // What is stored still opens if the agent's session cannot be read.
+  await access.app
+    .conversation({ id: info.id, owner: info.owner })
+    .sync()
+    .catch(() => {});
+  return (await access.open(info.id, "view")).info;
+}
+
+async function findOrImport(access: Access, agentId: string, sessionId: string): Promise<ConversationInfo> {
   const direct = await access.visible(sessionId);
   if (direct) return direct;
   const id = importedId(agentId, sessionId);

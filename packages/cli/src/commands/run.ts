@@ -74,12 +74,12 @@ async function continueSession(session: string, words: string[], flags: Flags): 
   const { providers, model = [provider] } = await chooseProviders(setup, { ...flags, source: provider });
   const prompt = await promptOf(words, false);
   await withApp(setup, providers, flags, async (app) => {
-    await converse(
-      await app.conversations.import({ provider, sessionId }, { id: flags.conversation }),
-      prompt,
-      model,
-      flags,
-    );
+    const chat = await app.conversations.import({ provider, sessionId }, { id: flags.conversation });
+    await converse(chat, prompt, model, flags);
+    // A model has no terminal, and a session in a sandbox is out of the terminal's reach.
+    const resume = flags.json ? undefined : await chat.resumeCommand().catch(() => undefined);
+    if (resume && !resume.behind)
+      process.stderr.write(printable(`Or in its terminal, in ${resume.cwd}: ${resume.command}\n`));
   });
 }
 

@@ -30,6 +30,7 @@ export function geminiSessions(env: Environment): NonNullable<AgentProvider["ses
       }
       return [...found.values()];
     },
+    resumeArgs: (id) => ["gemini", "--resume", id],
     async load(sessionId) {
       for (const file of await sessionFiles(root())) {
         const session = file.path.endsWith(`-${sessionId.slice(0, 8)}.jsonl`) && (await readSession(file));

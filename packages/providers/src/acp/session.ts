@@ -36,6 +36,7 @@ interface State {
 const reasons: Record<string, FinishReason> = { max_tokens: "length", max_turn_requests: "length", refusal: "refusal" };
 
 export class Session implements AgentSession {
+  context: AgentSession["context"];
   id = "";
   state: State;
   readonly #agent: Agent;
@@ -310,7 +311,10 @@ export class Session implements AgentSession {
   }
 
   #update(update: JsonObject): void {
-    if (update.sessionUpdate === "usage_update") this.#connection.reportsUsage = true;
+    if (update.sessionUpdate === "usage_update") {
+      this.#connection.reportsUsage = true;
+      this.context = { tokens: numberOf(update.used), window: numberOf(update.size) };
+    }
     if (update.sessionUpdate === "config_option_update") Object.assign(this.#choices, choicesIn(update));
     if (update.sessionUpdate === "current_mode_update" && this.#choices.mode)
       this.#choices.mode.current = textOf(update.currentModeId);

@@ -8,6 +8,8 @@ export interface Announced {
 }
 
 const MAX_FOLDERS = 200;
+/** Its tool refuses these built-in ones, which only a person in its terminal may start. The announcement does not say so. */
+const TERMINAL_ONLY = new Set(["batch", "debug", "doctor", "run-skill-generator"]);
 
 /**
  * The skills that Claude Code last announced in each folder, its own and its plugins' among them. Sent as a slash
@@ -18,7 +20,10 @@ export class AnnouncedSkills {
 
   set(cwd: string, skills: Announced[]): void {
     if (this.#byFolder.size === MAX_FOLDERS) this.#byFolder.clear();
-    this.#byFolder.set(cwd, skills);
+    this.#byFolder.set(
+      cwd,
+      skills.filter(({ name }) => !TERMINAL_ONLY.has(name)),
+    );
   }
 
   commandsFor(cwd: string): ReturnType<NonNullable<AgentProvider["commands"]>> {

@@ -18,7 +18,7 @@ import type {
   Version,
 } from "@turnwise/transcript/gateway";
 import type { ToolSchema } from "@turnwise/transcript/plugin";
-import type { AuditEntry, AuditQuery, Task } from "@turnwise/transcript/reports";
+import type { AuditEntry, AuditQuery, ResumeCommand, Task } from "@turnwise/transcript/reports";
 import type { ListQuery, Page } from "@turnwise/transcript/store";
 import { type Cache, forgiving } from "./cache.ts";
 import { createConnection } from "./connection.ts";
@@ -112,6 +112,10 @@ export interface Client {
     list(agentId: string, query?: { limit?: number }): Promise<SessionSummary[]>;
     /** Takes a conversation's id or one of the agent's own. An agent's session is imported once. */
     open(agentId: string, sessionId: string): Promise<ConversationSummary>;
+    /** Brings in the turns that were made in an agent's terminal, and resolves to how many. Call it when your page gains focus. */
+    sync(conversationId: string): Promise<number>;
+    /** Hands the conversation's session over to its agent's terminal. */
+    resumeCommand(conversationId: string): Promise<ResumeCommand>;
   };
   requests: {
     /** Open approvals, questions and client tools' calls, across conversations. */
@@ -234,6 +238,8 @@ export function createClient(options: ClientOptions = {}): Client {
     sessions: {
       list: (agentId, query) => field("sessions", "/api/acp/sessions", { query: { ...query, agentId } }),
       open: (agentId, sessionId) => request("/api/acp/session/open", { body: { agentId, sessionId } }),
+      sync: (id) => field("turns", `${at(id)}/sync`, { body: {} }),
+      resumeCommand: (id) => request(`${at(id)}/resume-command`, { body: {} }),
     },
     requests: {
       list: () => field("requests", "/api/requests"),
