@@ -26,8 +26,6 @@ export function openApp({ config, configPath }: Setup, options: AppOptions): Orc
   const ownData: Plugin = {
     name: "own-data",
     dataPaths: [dataFolder(), configPath, ...keyringFolders()],
-    // An earlier run may have had the sandbox on. When it is on, the orchestrator does this.
-    ...(!config.sandbox && { erase: ({ conversationId }) => sandbox.erase(conversationId) }),
   };
   // There is one user, whichever command a turn came from, so all turns count against the same limits.
   const governed = config.governance && governance({ ...config.governance, identify: () => ({ user: "" }) });
@@ -41,6 +39,7 @@ export function openApp({ config, configPath }: Setup, options: AppOptions): Orc
     // The first match decides, so the user's own rules come first.
     policy: [...config.policy, ...(config.read_only_commands ? readOnlyCommands : [])],
     sandbox: config.sandbox && sandbox,
+    autoSandbox: sandbox,
     allowUnenforced: config.allow_unenforced,
     instructions: config.instructions,
     maxSteps: config.max_steps,

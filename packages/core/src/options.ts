@@ -47,6 +47,8 @@ export interface OrchestratorOptions {
   policy?: readonly PolicyRule[] | undefined;
   /** Has the operating system hold agents and the terminal tool to the policy. An agent that it cannot hold is refused. */
   sandbox?: Sandbox | undefined;
+  /** Confines the turns that are sent with `auto`, and no others. Without it they are refused. */
+  autoSandbox?: Sandbox | undefined;
   /** Who decides when the policy says ask. With nobody, or a hook that throws, the call is denied. */
   approve?: "inbox" | Hook<ApprovalRequest, Answer> | undefined;
   /** Who answers questions, with one list of answers each. The inbox if `approve` is; otherwise nobody. */
@@ -107,6 +109,8 @@ export interface SendOptions<Output extends Schema = Schema> {
   stopOn?: readonly string[] | undefined;
   /** The turn may read and run `readOnlyCommands`. Its writes and other commands are denied, whatever the policy allows. */
   readOnly?: boolean | undefined;
+  /** The turn runs in `autoSandbox`. Commands, and writes in its folder, that no rule speaks of are allowed. */
+  auto?: boolean | undefined;
   settings?: Optional<Settings> | undefined;
   /** `vendorOptions` for this turn, by provider id, so that a fallback gets none of another's. The log keeps them. */
   providerOptions?: Record<string, JsonObject> | undefined;

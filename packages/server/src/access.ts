@@ -188,6 +188,8 @@ export class Access {
 
   async configure(id: string, config: SessionConfig, cwd: string | undefined): Promise<void> {
     const info = await this.find(id, "configure");
+    if (config.trust === "auto" && this.owner !== undefined)
+      throw refusal("forbidden", "Only the holder of the gateway's token may choose `auto`.", "Choose `ask`.");
     this.catalog.check(config.model ?? info?.model ?? this.#options.model, config.settings?.mode);
     if (!info) {
       const folder = await this.folder(cwd);
@@ -396,7 +398,9 @@ export class Access {
       at: host.at,
       waitForQuota: host.waitForQuota,
       // Either side can switch it on. Left out otherwise, so that `continue` keeps it.
-      readOnly: host.readOnly || sending.readOnly || undefined,
+      readOnly: host.readOnly || sending.readOnly || config.trust === "read-only" || undefined,
+      // `false` keeps `continue` from inheriting an `auto` that was taken back.
+      auto: config.trust && config.trust === "auto" && this.owner === undefined,
       check: host.check,
       expand: (sending.expand && (host.expand ?? host.tools === undefined)) || undefined,
       isolate: host.isolate || sending.isolate || undefined,

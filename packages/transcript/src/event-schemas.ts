@@ -28,6 +28,7 @@ const turnOptions = z.object({
   account: z.object({ id: z.string(), conversationIds: z.array(z.string()).optional() }).optional(),
   stopOn: z.array(z.string()).optional(),
   readOnly: z.boolean().optional(),
+  auto: z.boolean().optional(),
   settings: settings.optional(),
   providerOptions: z.object({}).optional(),
   output: z.record(z.string(), z.unknown()).optional(),

@@ -13,6 +13,8 @@ export interface SessionConfig {
   settings?: Pick<Settings, "effort" | "mode" | "temperature" | "maxOutputTokens">;
   /** Names of the host's tools or tool sets. Absent means all that the host offers. */
   tools?: string[];
+  /** Only in a saved config, where it holds for every client's turns. `auto` is for the holder of the gateway's token. */
+  trust?: "ask" | "read-only" | "auto";
 }
 
 /** A conversation as clients see it. The host's `metadata` stays on the server. */

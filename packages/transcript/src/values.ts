@@ -288,6 +288,7 @@ export interface TurnOptions {
   /** Names of tools. The turn completes once one of them has run. */
   stopOn?: string[];
   readOnly?: boolean;
+  auto?: boolean;
   settings?: Settings;
   /** Fields of the vendors' own, by provider id. */
   providerOptions?: Record<string, JsonObject>;

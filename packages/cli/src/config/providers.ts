@@ -3,7 +3,8 @@ import type { AgentOptions } from "@turnwise/providers";
 import { acp } from "@turnwise/providers/acp";
 import { openaiCompatible } from "@turnwise/providers/openai";
 import type { Provider } from "@turnwise/transcript/provider";
-import type { Config } from "./schema.ts";
+import { isTrustedFolder } from "../trusted-folders.ts";
+import { agentIds, type Config } from "./schema.ts";
 import { teamOf } from "./team.ts";
 
 type AgentEntry = NonNullable<Config["agents"][string]>;
@@ -23,9 +24,9 @@ export function configuredProviders(config: Config): Provider[] {
 
 /** The options of the built-in agents, by id. */
 export function agentOverrides({ agents }: Config): Record<string, AgentOptions> {
-  return Object.fromEntries(Object.entries(agents).map(([id, entry = {}]) => [id, agentOptions(entry)]));
+  return Object.fromEntries(agentIds().map((id) => [id, agentOptions(agents[id] ?? {})]));
 }
 
 function agentOptions({ env, prices, trust_project, inherit_env }: AgentEntry): AgentOptions {
-  return { env, prices, trustProject: trust_project, inheritEnv: inherit_env };
+  return { env, prices, trustProject: trust_project, trustsFolder: isTrustedFolder, inheritEnv: inherit_env };
 }

@@ -198,7 +198,7 @@ export function configSchema(folder: string, env: Environment) {
   }).superRefine(checkIds);
 }
 
-function agentIds(): string[] {
+export function agentIds(): string[] {
   return agentProviders().map(({ id }) => id);
 }
 

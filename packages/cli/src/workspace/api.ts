@@ -1,6 +1,6 @@
 /** What the workspace's own routes send to its page. Types only, since the page imports them. */
 
-import type { Part } from "@turnwise/transcript";
+import type { EventBody, Part } from "@turnwise/transcript";
 
 export interface Project {
   name?: string;
@@ -34,7 +34,40 @@ export interface Standing {
   isFolderGone: boolean;
   /** The messages that wait for the running turn's next step. */
   steering: { id: string; input: Part[] }[];
+  comparison?: Comparison;
 }
+
+/** One message that went to several agents. */
+export interface Comparison {
+  /** The conversation that it started from. Only that one lists the `attempts`. */
+  id: string;
+  check?: string;
+  attempts: string[];
+}
+
+/** What holds for a turn in a folder. Texts mark patterns with backticks. */
+export interface InForce {
+  rules: string[];
+  limits: string[];
+  isAlwaysConfined: boolean;
+  /** Why Auto cannot work on this machine. */
+  sandboxProblem?: string;
+  isFolderTrusted: boolean;
+}
+
+/** The tools and MCP servers that a conversation is not offered. */
+export interface SwitchedOff {
+  tools: string[];
+  servers: string[];
+}
+
+export interface ToolList {
+  tools: { name: string; server?: string }[];
+  off: SwitchedOff;
+}
+
+/** One step of a conversation's files: what a turn's actions changed, or an undo or a redo. */
+export type FileStep = EventBody<"files.changed" | "files.undone"> & { turnId?: string };
 
 /** What the audit log shows beside a turn's calls. */
 export interface TurnFacts {

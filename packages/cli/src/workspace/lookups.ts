@@ -1,5 +1,5 @@
 import type { Plugin, PluginHost } from "@turnwise/transcript/plugin";
-import type { TurnFacts, WorkspaceInfo } from "./api.ts";
+import type { FileStep, TurnFacts, WorkspaceInfo } from "./api.ts";
 
 const FAILURES_SEARCHED = 100;
 const EVENTS_SEARCHED = 2000;
@@ -8,6 +8,8 @@ export interface Lookups extends Plugin {
   /** The conversations that wait to be continued. */
   interrupted(): Promise<WorkspaceInfo["interrupted"]>;
   turn(conversationId: string, turnId: string): Promise<TurnFacts>;
+  /** Oldest first. */
+  fileSteps(conversationId: string): Promise<FileStep[]>;
 }
 
 /** What the page needs of logs that it does not follow. It is a plugin so that it can search the store. */
@@ -29,6 +31,22 @@ export function lookups(): Lookups {
         }),
         asked: items.flatMap((event) => (event.type === "request.opened" && event.request.activityId) || []),
       };
+    },
+    async fileSteps(conversationId) {
+      const steps: FileStep[] = [];
+      let cursor: string | undefined;
+      do {
+        const page = await store.scan({
+          types: ["files.changed", "files.undone"],
+          conversationId,
+          cursor,
+          limit: 1000,
+        });
+        // A fork's copies are about its original's snapshots.
+        steps.push(...(page.items.filter(({ copied }) => !copied) as FileStep[]));
+        cursor = page.cursor;
+      } while (cursor);
+      return steps.reverse();
     },
     async interrupted() {
       const found: WorkspaceInfo["interrupted"] = [];

@@ -4,16 +4,23 @@ import { homedir } from "node:os";
 import { join, resolve } from "node:path";
 import type { Orchestrator } from "@turnwise/core";
 import type { SkillsPlugin } from "@turnwise/tools/skills";
-import { TurnwiseError } from "@turnwise/transcript";
+import { answerInTime, messageOf, TurnwiseError } from "@turnwise/transcript";
 import { z } from "zod";
+import type { Config } from "../config/schema.ts";
 import { HOSTED_KEYS } from "../environment.ts";
 import type { Keys } from "../keys.ts";
-import type { FolderInfo, SkillChip, Standing, WorkspaceInfo } from "./api.ts";
+import { sandboxOf } from "../sandbox.ts";
+import { isTrustedFolder, setFolderTrust } from "../trusted-folders.ts";
+import type { FolderInfo, InForce, SkillChip, Standing, ToolList, WorkspaceInfo } from "./api.ts";
 import { readAsset } from "./assets.ts";
+import { choicesIn, choose, comparisonOf } from "./choices.ts";
+import { inForce } from "./in-force.ts";
 import type { Lookups } from "./lookups.ts";
+import { findPaths } from "./paths.ts";
 
 interface Parts {
   app: Orchestrator;
+  config: Config;
   keys: Keys;
   skills: SkillsPlugin;
   logs: Lookups;
@@ -32,10 +39,18 @@ const NewKey = z.object({
     .regex(/^[\x21-\x7e]{1,1000}$/)
     .optional(),
 });
+const NewCopy = z.object({ conversationId: z.string().min(1), cwd: z.string().min(1) });
+const FolderTrust = z.object({ cwd: z.string().min(1), isTrusted: z.boolean() });
+const NewChoices = z.object({
+  conversationId: z.string().min(1),
+  off: z.object({ tools: z.array(z.string()), servers: z.array(z.string()) }).optional(),
+  comparison: z.object({ id: z.string(), check: z.string().trim().min(1).optional() }).optional(),
+});
 const SkillChoice = z.object({ conversationId: z.string().min(1), skills: z.record(z.string(), z.boolean()) });
 
 export function workspaceRoutes({
   app,
+  config,
   keys,
   skills,
   logs,
@@ -52,9 +67,58 @@ export function workspaceRoutes({
     "GET /api/workspace/folder": (_, query) => describeFolder(query.get("path") ?? ""),
     async "GET /api/workspace/standing"(_, query): Promise<Standing> {
       const chat = app.conversation({ id: query.get("conversationId") ?? "" });
-      const { cwd = ".", workdir = cwd } = (await chat.info()) ?? {};
+      const stored = await chat.info();
+      const { cwd = ".", workdir = cwd } = stored ?? {};
       const folder = await stat(workdir).catch(() => undefined);
-      return { isFolderGone: !folder?.isDirectory(), steering: await chat.pendingSteering() };
+      return {
+        isFolderGone: !folder?.isDirectory(),
+        steering: await chat.pendingSteering(),
+        comparison: stored && (await comparisonOf(app, stored)),
+      };
+    },
+    "GET /api/workspace/file-steps": (_, query) => logs.fileSteps(query.get("conversationId") ?? ""),
+    async "GET /api/workspace/paths"(_, query) {
+      const { cwd, workdir = cwd } = (await app.conversations.get(query.get("conversationId") ?? "")) ?? {};
+      return findPaths(workdir ?? query.get("cwd") ?? ".", query.get("typed") ?? "");
+    },
+    async "GET /api/workspace/in-force"(_, query): Promise<InForce> {
+      return {
+        ...inForce(config),
+        sandboxProblem: await sandboxOf(config)
+          .check()
+          .then(() => undefined, messageOf),
+        isFolderTrusted: isTrustedFolder(query.get("cwd") ?? ""),
+      };
+    },
+    async "POST /api/workspace/folder-trust"(request) {
+      const { cwd, isTrusted } = await read(request, FolderTrust, "That names no folder.", "Send { cwd, isTrusted }.");
+      setFolderTrust((await describeFolder(cwd)).path, isTrusted);
+    },
+    async "GET /api/workspace/tools"(_, query): Promise<ToolList> {
+      const [{ mcp }, stored] = await Promise.all([info(), app.conversations.get(query.get("conversationId") ?? "")]);
+      return {
+        tools: (await app.tools.available())
+          // Skills have their chips.
+          .filter(({ name }) => name !== "skill_load")
+          .map(({ name }) => ({ name, server: mcp.find(({ tools }) => tools.includes(name))?.name })),
+        off: choicesIn(stored?.metadata).off ?? { tools: [], servers: [] },
+      };
+    },
+    async "POST /api/workspace/choices"(request) {
+      const remedy = "Send { conversationId } with `off` or `comparison`.";
+      const { conversationId, ...changes } = await read(request, NewChoices, "Those are no choices.", remedy);
+      await choose(app, conversationId, changes);
+    },
+    async "GET /api/workspace/subscription"(_, query) {
+      const provider = app.providers.find(({ id }) => id === query.get("provider"));
+      return (provider?.kind === "agent" && (await answerInTime(provider, provider.status())).limits) || [];
+    },
+    // Choices are saved before the first message, and only a fork can be isolated without one.
+    async "POST /api/workspace/copy"(request) {
+      const { conversationId: id, cwd } = await read(request, NewCopy, "That names no folder.", "Choose one.");
+      if (await app.conversations.get(id)) return;
+      const source = await app.conversations.import({ messages: [] }, { cwd: (await describeFolder(cwd)).path });
+      await source.fork({ id, isolate: true }).finally(() => source.delete());
     },
     "GET /api/workspace/turn": (_, query) => logs.turn(query.get("conversationId") ?? "", query.get("turnId") ?? ""),
     async "GET /api/workspace/asset"(_, query) {

@@ -15,6 +15,7 @@ import { loadSetup } from "../setup.ts";
 import { toolbox } from "../toolbox.ts";
 import { TOUR_LABEL, TOUR_PROMPT } from "../tour.ts";
 import type { WorkspaceInfo } from "./api.ts";
+import { choicesIn, toolSwitches } from "./choices.ts";
 import { listen, namesOf } from "./listen.ts";
 import { lookups } from "./lookups.ts";
 import { allProviders } from "./providers.ts";
@@ -59,7 +60,7 @@ export async function startWorkspace(options: WorkspaceOptions): Promise<Workspa
   const keys = new Keys(env);
   const providers = allProviders(setup, keys);
   const [mcp, skills, logs] = [new MCPHost(), skillsPlugin(), lookups()];
-  const plugins = [toolbox(env, providers), skills, mcp, logs];
+  const plugins = [toolbox(env, providers), skills, mcp, logs, toolSwitches(config.policy, () => mcp.servers())];
   const app = openApp(setup, { providers, plugins, attended: true, store, approve: "inbox" });
 
   const info = async (): Promise<WorkspaceInfo> => ({
@@ -83,7 +84,11 @@ export async function startWorkspace(options: WorkspaceOptions): Promise<Workspa
     hosts,
     roots: [...new Set([cwd, ...drives])],
     model: config.model,
-    routes: workspaceRoutes({ app, keys, skills, logs, info, reconnect }),
+    async turn({ conversationId }) {
+      const command = choicesIn((await app.conversations.get(conversationId))?.metadata).comparison?.check;
+      return command ? { check: { command } } : undefined;
+    },
+    routes: workspaceRoutes({ app, config, keys, skills, logs, info, reconnect }),
     onError: options.onError,
   });
   const site = createSite({ gateway, token, pages: options.pages, onLinkWanted: options.onLinkWanted });

@@ -155,6 +155,7 @@ const OPTIONS = {
   approvalTimeoutMs: true,
   allowUnenforced: true,
   sandbox: true,
+  autoSandbox: true,
   instructions: true,
   maxSteps: true,
   maxRetries: true,

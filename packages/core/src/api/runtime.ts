@@ -22,6 +22,7 @@ export class Runtime implements Services {
   readonly registry: Registry;
   readonly policy: Policy;
   readonly readOnlyPolicy: Policy;
+  readonly autoPolicy: Policy;
   readonly plugins: readonly Plugin[];
   readonly sessions: SessionPool;
   readonly engine: Engine;
@@ -39,6 +40,7 @@ export class Runtime implements Services {
     const dataPaths = [this.store, options.files, ...this.plugins].flatMap((part) => part?.dataPaths ?? []);
     this.policy = new Policy(options.policy ?? [], dataPaths);
     this.readOnlyPolicy = this.policy.readOnly();
+    this.autoPolicy = this.policy.auto();
     this.engine = new Engine(this, this.closing, carryOutErasure);
     setMaxListeners(0, this.closing);
   }

@@ -22,6 +22,7 @@ const SEND = {
   budget: true,
   stopOn: true,
   readOnly: true,
+  auto: true,
   check: true,
   settings: true,
   providerOptions: true,
@@ -55,6 +56,7 @@ export function checkSendOptions(options: SendOptions): void {
   if (stopOn?.length && output)
     throw invalidInput("A turn that stops on a tool gives no `output`.", "Leave one out, and read the call's input.");
   check("readOnly", readOnly, typeof readOnly === "boolean", "true or false");
+  check("auto", options.auto, typeof options.auto === "boolean", "true or false");
   check("at", options.at, isDate(options.at) && options.at.getTime() >= 0, "a valid Date");
   check("waitForQuota", options.waitForQuota, typeof options.waitForQuota === "boolean", "true or false");
   check("expand", options.expand, typeof options.expand === "boolean", "true or false");

@@ -9,6 +9,7 @@ import { type CommandOf, findQueued, unfinishedSends } from "../log/lookup.ts";
 import type { Input, ModelReference, SendOptions } from "../options.ts";
 import { inheritanceIn } from "../schedule/continuation.ts";
 import type { Caller } from "../schedule/senders.ts";
+import { sandboxFor } from "../turn/auto.ts";
 import { assertGiven } from "../turn/given.ts";
 import { screen, screenText } from "../turn/hooks.ts";
 import { turnInfo } from "../turn/info.ts";
@@ -79,6 +80,7 @@ export async function submit(
     earlier,
   );
   if (!repeated) assertGiven(kept, given);
+  sandboxFor(runtime.options, kept);
   const event = {
     type: "turn.queued" as const,
     input: parts,

@@ -39,7 +39,9 @@ export function betweenTurns(poster: Poster, conversationId: string): BetweenTur
         const { options, given } = await inheritanceIn(services.store, senders, conversation);
         const id = longId();
         senders.remember(conversation, id, given);
-        const event = { type: "turn.queued" as const, input: [], options: { ...options, model: [reference] } };
+        // The agent that woke may have been started outside the sandbox, by an earlier turn.
+        const { auto: _auto, ...asking } = options;
+        const event = { type: "turn.queued" as const, input: [], options: { ...asking, model: [reference] } };
         return { type: "send", id, event: { ...event, origin: "agent" }, context: given.context };
       });
     },

@@ -47,11 +47,12 @@ export function inherited({ options, copied, turnId }: Queued): TurnOptions {
   const { model: _model, key: _key, call: _call, at: _at, expand: _expand, ...limits } = options;
   // It goes on with what is left of the budget.
   if (limits.budget && turnId) limits.account ??= { id: turnId };
-  // A file that was imported must not choose who acts, a command to run, a vendor's tools, or an agent's mode.
+  // A file that was imported must not choose who acts, a command to run, a vendor's tools, or what runs unasked.
   return copied
     ? {
         ...limits,
         actor: undefined,
+        auto: undefined,
         account: limits.account && { id: limits.account.id },
         check: undefined,
         providerOptions: undefined,

@@ -6,6 +6,7 @@ import type { Activity, Question } from "@turnwise/transcript";
 import { storeBlobs } from "../log/blobs.ts";
 import type { Scope } from "../log/scope.ts";
 import type { ActiveTurn } from "./active-turn.ts";
+import { sandboxFor } from "./auto.ts";
 import { launcherFor, mayConnect } from "./confinement.ts";
 import { screenJson, screenResult, screensContent, screenText } from "./hooks.ts";
 
@@ -134,7 +135,9 @@ export function portFor(site: CallSite, callId: string, hostTool?: Tool): CallPo
 
 export function policyFor({ turn, readOnly }: CallSite): Policy {
   const { workdir, cwd } = turn.port.conversation;
-  return (readOnly ? turn.services.readOnlyPolicy : turn.services.policy).movedFrom(workdir && cwd);
+  const { options, policy, readOnlyPolicy, autoPolicy } = turn.services;
+  const usual = turn.options.auto && sandboxFor(options, turn.options) ? autoPolicy : policy;
+  return (readOnly ? readOnlyPolicy : usual).movedFrom(workdir && cwd);
 }
 
 export async function ask(

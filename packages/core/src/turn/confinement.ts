@@ -5,13 +5,14 @@ import type { Confinement, FileRules, Launcher } from "@turnwise/transcript/sand
 import { shortId } from "../ids.ts";
 import type { Scope } from "../log/scope.ts";
 import type { ActiveTurn } from "./active-turn.ts";
+import { sandboxFor } from "./auto.ts";
 
 /** A turn decides once on each host and port. */
 const decisions = new WeakMap<object, Map<string, Promise<boolean>>>();
 
 /** Nothing without a sandbox. `link` takes what comes up while the program runs, which may outlast this turn. */
 export function launcherFor(
-  { services, info, port }: ActiveTurn,
+  { services, info, port, options }: ActiveTurn,
   policy: Policy,
   link: Pick<Confinement, "mayConnect" | "notice">,
 ): Launcher | undefined {
@@ -26,7 +27,7 @@ export function launcherFor(
     const beside = hidden.map(({ path, except = [] }) => ({ path, except: [...except, cwd] }));
     return { ...own, hidden: [...own.hidden, ...beside] };
   }
-  return services.options.sandbox?.launcher({
+  return sandboxFor(services.options, options)?.launcher({
     conversationId,
     cwd,
     files,

@@ -15,6 +15,8 @@ export interface Services {
   readonly policy: Policy;
   /** For turns and workers that may only look. */
   readonly readOnlyPolicy: Policy;
+  /** For turns that are sent with `auto`. */
+  readonly autoPolicy: Policy;
   readonly plugins: readonly Plugin[];
   readonly sessions: SessionPool;
 }

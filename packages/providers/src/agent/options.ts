@@ -15,6 +15,8 @@ export interface AgentOptions extends ProgramOptions {
    * By default it may only if the user has trusted it in the agent, or says so when asked.
    */
   trustProject?: boolean | undefined;
+  /** Says of single folders that the user trusts them. `trustProject`, if it is set, decides in its place. */
+  trustsFolder?: ((cwd: string) => boolean) | undefined;
   /** By model name. They win over the agent's own figure and the price table; `false` turns cost off. */
   prices?: Record<string, Price> | false | undefined;
 }
@@ -22,6 +24,7 @@ export interface AgentOptions extends ProgramOptions {
 export const AGENT_OPTIONS: OptionNames<AgentOptions> = {
   id: true,
   trustProject: true,
+  trustsFolder: true,
   prices: true,
   command: true,
   args: true,

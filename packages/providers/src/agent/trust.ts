@@ -29,7 +29,7 @@ export async function isProjectTrusted(
   { cwd, trustedInAgent, skippable, unskippable: agentFiles = [], startsElsewhere }: Project,
 ): Promise<boolean> {
   const { trustProject } = options;
-  if (trustProject ?? trustedInAgent) return true;
+  if (trustProject ?? (trustedInAgent || options.trustsFolder?.(cwd))) return true;
   const unskippable = [...agentFiles, ...(startsElsewhere ? [] : await launcherFiles(options, cwd))];
   if (unskippable.length === 0) {
     if (skippable.length > 0 && trustProject === undefined) {

@@ -60,6 +60,11 @@ export const readOnly = z
   .optional()
   .describe("This turn may read, and its writes and other commands are denied");
 
+export const trust = z
+  .enum(["ask", "read-only", "auto"])
+  .optional()
+  .describe("Holds for every later turn. `auto` works unasked in the sandbox, and needs the gateway's token");
+
 export const isolate = z.boolean().optional().describe("The new conversation works in a copy of its folder");
 
 export const start = {

@@ -7,7 +7,7 @@ import { summarize } from "../notes.ts";
 import { listSessions, openSession } from "../sessions.ts";
 import { conversation, frame, model, sent, session, state } from "./responses.ts";
 import { type Route, route } from "./route.ts";
-import { agentId, config, conversationId, cursor, id, input, referenceFor, start } from "./schemas.ts";
+import { agentId, config, conversationId, cursor, id, input, referenceFor, start, trust } from "./schemas.ts";
 
 /** A conversation may move between agents, so `agentId` is no part of its address. */
 const target = { agentId: agentId.optional(), conversationId };
@@ -144,8 +144,8 @@ export const sessionRoutes: Route[] = [
     id: "configure",
     method: "post",
     path: "/api/acp/session/config",
-    summary: "Replaces the model, settings and tools that later turns use",
-    body: z.strictObject({ ...target, ...config, cwd: start.cwd }),
+    summary: "Replaces the model, settings, tools and trust that later turns use",
+    body: z.strictObject({ ...target, ...config, trust, cwd: start.cwd }),
     json: conversation,
     async handle({ body: { agentId, conversationId, cwd, ...chosen }, access }) {
       await access.configure(conversationId, { ...chosen, model: referenceFor(agentId, chosen.model) }, cwd);

@@ -23,6 +23,11 @@ const ONLY_LOOKING: PolicyRule = {
   reason: "Only plain commands that look may run, such as ls, cat, rg and git diff, with no variables or redirects.",
 };
 
+const AUTO: PolicyRule[] = [
+  { effect: "command", decision: "allow", name: "auto in the sandbox" },
+  { effect: "write", match: "**", decision: "allow", name: "auto in the sandbox" },
+];
+
 /** The host's rules. It decides, and neither asks anyone nor remembers anything. */
 export class Policy {
   readonly rules: readonly PolicyRule[];
@@ -45,6 +50,11 @@ export class Policy {
     const policy = new Policy([NO_WRITES, ...this.rules, ...readOnlyCommands], this.dataPaths);
     policy.#isReadOnly = true;
     return policy;
+  }
+
+  /** The policy for a confined turn that works unasked. The host's own rules come first. */
+  auto(): Policy {
+    return this.#with([...this.rules, ...AUTO]);
   }
 
   /** This policy in a copy of `project`: a rule that names the project's files by their full path covers the copies too. */

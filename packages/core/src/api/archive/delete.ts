@@ -7,6 +7,7 @@ import { recordSpending } from "../../meter/records.ts";
 import { allPages } from "../../pages.ts";
 import { HOOK_GRACE_MS } from "../../schedule/work.ts";
 import { ignoring } from "../../stores/errors.ts";
+import { eraseSandboxes } from "../../turn/auto.ts";
 import { folderOf } from "../../turn/info.ts";
 import { endsWithin, withGrace } from "../../waiting.ts";
 import { recordDeletion } from "../audit.ts";
@@ -49,7 +50,7 @@ async function deleteOne(runtime: Runtime, conversationId: string, actor: string
   const erasure = await eraseSessions(targets.providers, log, stored && folderOf(stored).path);
   const files = (await runtime.options.files?.erase(conversationId)) ?? [];
   if (files.length > 0) erasure.left.push({ reason: "not-merged", files });
-  await runtime.options.sandbox?.erase(conversationId);
+  await eraseSandboxes(runtime.options, conversationId);
   if (!whole) erasure.left.push({ reason: "damaged" });
   if (stored) await withRoom(store, () => recordDeletion(store, stored, { log, damaged: !whole, actor }));
   const identify = runtime.plugins.find((plugin) => plugin.identify)?.identify;

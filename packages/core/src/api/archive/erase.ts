@@ -7,11 +7,11 @@ export const REDACTED = "[redacted]";
 export function erased<Event extends EventBody>(event: Event): Event | undefined {
   switch (event.type) {
     case "turn.queued": {
-      const { model, actor, tools, maxSteps, budget, account, readOnly, needs } = event.options;
+      const { model, actor, tools, maxSteps, budget, account, readOnly, auto, needs } = event.options;
       return {
         ...event,
         input: [{ type: "text", text: REDACTED }],
-        options: { model, actor, tools, maxSteps, budget, account, readOnly, needs },
+        options: { model, actor, tools, maxSteps, budget, account, readOnly, auto, needs },
       };
     }
     case "input.expanded":

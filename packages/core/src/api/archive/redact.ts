@@ -3,6 +3,7 @@ import { checkOptionNames } from "@turnwise/transcript/options";
 import type { ConversationInfo } from "@turnwise/transcript/store";
 import { conflict, invalidInput, notFound } from "../../errors.ts";
 import { holding } from "../../holds.ts";
+import { eraseSandboxes } from "../../turn/auto.ts";
 import { folderOf } from "../../turn/info.ts";
 import type { Runtime } from "../runtime.ts";
 import { chatOf } from "./branches.ts";
@@ -59,7 +60,7 @@ async function redactOne(runtime: Runtime, id: string, { turnIds: named = [], te
 
     const { title, metadata } = lease.conversation;
     const erasure = await eraseSessions(runtime.targets.providers, log, folderOf(lease.conversation).path);
-    await runtime.options.sandbox?.erase(id);
+    await eraseSandboxes(runtime.options, id);
     const touched = new Set(turnIds);
     const events: TurnwiseEvent[] = [];
     let tainted = false;

@@ -1,4 +1,5 @@
 /** Takes what plugins quoted from a source, or what one person said, out of a conversation that may be in use, and with it all that may hold a copy. */
+
 import { setTimeout as sleep } from "node:timers/promises";
 import { isDelta, type Section, type TurnwiseEvent } from "@turnwise/transcript";
 import type { Lease } from "@turnwise/transcript/store";
@@ -7,6 +8,7 @@ import { digest, longId } from "../../ids.ts";
 import type { CommandOf } from "../../log/lookup.ts";
 import type { Engine } from "../../schedule/engine.ts";
 import { ignoring } from "../../stores/errors.ts";
+import { eraseSandboxes } from "../../turn/auto.ts";
 import { folderOf } from "../../turn/info.ts";
 import { actorIn, actorOfCommand, turnsOf, withoutActor } from "./actor.ts";
 import { retitled, withoutDerived, withoutEchoes } from "./derived.ts";
@@ -82,7 +84,7 @@ async function eraseActor(engine: Engine, lease: Lease, actorDigest: string): Pr
 
   await sessions.closeAll(id);
   const erasure = await eraseSessions(targets.providers, log, cwd);
-  await options.sandbox?.erase(id);
+  await eraseSandboxes(options, id);
   const turnIds = turnsOf(log, actor);
   const { edit, replace } = withoutActor(log, actor);
   const events: TurnwiseEvent[] = [];

@@ -3,6 +3,7 @@ import type { Tool } from "@turnwise/tools";
 import type { Policy } from "@turnwise/tools/gate";
 import { TurnwiseError } from "@turnwise/transcript";
 import type { AgentProvider, Coverage } from "@turnwise/transcript/provider";
+import { sandboxFor } from "../auto.ts";
 import { policyFor } from "../calls.ts";
 import type { Run } from "../run.ts";
 import type { Services } from "../services.ts";
@@ -13,7 +14,7 @@ const CONFINED: Partial<Coverage> = {
   network: { level: "enforced", gaps: ["Its commands can reach its model service too."] },
 };
 
-function isConfined(agent: AgentProvider, { sandbox }: Services["options"]): boolean {
+function isConfined(agent: AgentProvider, { sandbox }: Pick<Services["options"], "sandbox">): boolean {
   return sandbox !== undefined && agent.capabilities.sandbox === true;
 }
 
@@ -22,10 +23,15 @@ export function coverageOf(agent: AgentProvider, { options }: Services): Coverag
 }
 
 /** The rules, and the plugins' checks of tool results, that an agent cannot be held to. */
-export function unenforcedOn(agent: AgentProvider, policy: Policy, { plugins, options }: Services): string[] {
+export function unenforcedOn(
+  agent: AgentProvider,
+  policy: Policy,
+  { plugins, options }: Services,
+  sandbox = options.sandbox,
+): string[] {
   const unmet = agent.capabilities.screen ? [] : plugins.filter(({ mustScreenResults }) => mustScreenResults);
   return [
-    ...policy.unenforced(agent.coverage, isConfined(agent, options)),
+    ...policy.unenforced(agent.coverage, isConfined(agent, { sandbox })),
     ...unmet.map(({ name }) => `the ${name} plugin's check of tool results`),
   ];
 }
@@ -40,7 +46,8 @@ export function assertEnforceable(run: Run, agent: AgentProvider): void {
   const { id } = agent;
   const { services } = run.turn;
   const { options } = services;
-  if (options.sandbox && !agent.capabilities.sandbox) {
+  const sandbox = sandboxFor(options, run.turn.options);
+  if (sandbox && !agent.capabilities.sandbox) {
     const problem = `${id} cannot run in a sandbox, so it was not started.`;
     const remedy =
       "Use another agent. An adapter must start its programs through `launcher`, and set `capabilities.sandbox`.";
@@ -48,7 +55,7 @@ export function assertEnforceable(run: Run, agent: AgentProvider): void {
   }
   const rules = options.allowUnenforced?.includes(id)
     ? []
-    : [...unenforcedOn(agent, policyFor(run), services), ...unmeteredOn(agent, run)];
+    : [...unenforcedOn(agent, policyFor(run), services, sandbox), ...unmeteredOn(agent, run)];
   if (rules.length === 0) return;
   throw new TurnwiseError({
     code: "policy-not-enforced",

@@ -17,6 +17,7 @@ import type { Binding } from "../../log/history.ts";
 import { renderHistory } from "../../log/render.ts";
 import { tokensOfAll } from "../../log/tokens.ts";
 import type { Attempt } from "../attempt.ts";
+import { sandboxFor } from "../auto.ts";
 import { policyFor } from "../calls.ts";
 import { launcherFor } from "../confinement.ts";
 import { givenTo } from "../past-refusals.ts";
@@ -71,7 +72,7 @@ export function bind(
 ): void {
   const { id: sessionId, state } = warm.session;
   warm.seen = run.turn.port.ledger.seq;
-  const known = { sessionId, seen: warm.seen, tools: digestOfTools(tools), state: structuredClone(state) };
+  const known = { sessionId, seen: warm.seen, tools: setupOf(run, tools), state: structuredClone(state) };
   run.scope.write({
     type: "session.bound",
     provider: target.provider.id,
@@ -86,7 +87,7 @@ async function usableBinding({ attempt, tools }: AgentJob): Promise<Binding | un
   const { history } = attempt.run;
   const { id, capabilities } = attempt.target.provider;
   const binding = history.bindings.get(id);
-  if (!binding || binding.status === "stale" || binding.tools !== digestOfTools(tools)) return undefined;
+  if (!binding || binding.status === "stale" || binding.tools !== setupOf(attempt.run, tools)) return undefined;
   // A larger model gets what the session's first one had no room for.
   if (binding.window && (await windowFor(attempt, history.read().tokens)) > binding.window) return undefined;
   const { missed } = split({ attempt }, binding.seen);
@@ -205,7 +206,7 @@ async function open(job: AgentJob, options: Pick<OpenOptions, "resume" | "histor
 
 /** A sandbox keeps the rules that it started with, so a read-only turn needs another process. */
 function confiningPolicy(run: Run): WarmSession["confinedBy"] {
-  return run.turn.services.options.sandbox && policyFor(run);
+  return sandboxFor(run.turn.services.options, run.turn.options) && policyFor(run);
 }
 
 function erasedOnClose(session: AgentSession, provider: AgentProvider, cwd: string): Pick<AgentSession, "close"> {
@@ -228,6 +229,12 @@ async function contentFor(job: AgentJob, seen: number): Promise<{ missed: readon
   const { missed, prompt } = split(job, seen);
   const parts = (await attempt.adapt(prompt)).flatMap((message) => (message.role === "user" ? message.parts : []));
   return { missed: await attempt.adapt(missed), input: parts.length > 0 ? parts : CONTINUE };
+}
+
+/** A sandbox keeps its sessions in a folder of its own, so none is resumed on its other side. */
+function setupOf({ turn }: Run, tools: readonly Tool[]): string {
+  const { options } = turn.services;
+  return digestOfTools(tools) + (sandboxFor(options, turn.options) === options.sandbox ? "" : " auto");
 }
 
 function digestOfTools(tools: readonly Tool[]): string {

@@ -1,0 +1,45 @@
+/** The rules and limits that hold in every conversation, in words for the page. */
+import type { Config } from "../config/schema.ts";
+import type { InForce } from "./api.ts";
+
+const VERBS = { allow: "Allow", ask: "Ask before", deny: "Deny" };
+const SUBJECTS = { command: "running", read: "reading", write: "writing", network: "connecting to", tool: "calling" };
+
+export function inForce(config: Config): Pick<InForce, "rules" | "limits" | "isAlwaysConfined"> {
+  const { models, pii, content = [], limits = [] } = config.governance ?? {};
+  const quoted = (patterns: string | readonly string[]): string => `\`${[patterns].flat().join("`, `")}\``;
+  return {
+    isAlwaysConfined: config.sandbox !== undefined,
+    rules: words([
+      ...config.policy.map(({ decision, effect, tool, match, except }) =>
+        words([
+          VERBS[decision],
+          effect && SUBJECTS[effect],
+          match ? quoted(match) : "anything",
+          tool && `with ${quoted(tool)}`,
+          except && `except ${quoted(except)}`,
+        ]).join(" "),
+      ),
+      config.read_only_commands && "Allow commands that only look, such as `ls` and `git diff`",
+      ...content.map(({ name, action }) => `Text that matches the rule ${quoted(name)}: ${action}`),
+      pii && `Personal data: ${pii}`,
+      models && `Only these models: ${quoted(models)}`,
+      config.allow_unenforced?.length && `May run where a rule cannot hold them: ${quoted(config.allow_unenforced)}`,
+    ]),
+    limits: words([
+      ...limits.map(({ windowMs, costUsd, tokens, requests }) => {
+        const most = words([
+          costUsd && `$${costUsd}`,
+          tokens && `${tokens} tokens`,
+          requests && `${requests} messages`,
+        ]);
+        return `${most.join(", ")} in any ${windowMs / 3_600_000} h, over all conversations`;
+      }),
+      config.max_steps && `${config.max_steps} steps in a turn`,
+    ]),
+  };
+}
+
+function words(pieces: unknown[]): string[] {
+  return pieces.filter((piece) => typeof piece === "string");
+}

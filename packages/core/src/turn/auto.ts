@@ -1,0 +1,19 @@
+/** A turn that is sent with `auto` runs commands and edits unasked, and only ever inside a sandbox. */
+import { type TurnOptions, TurnwiseError } from "@turnwise/transcript";
+import type { Sandbox } from "@turnwise/transcript/sandbox";
+import type { OrchestratorOptions } from "../options.ts";
+
+/** What confines this turn's programs. Throws for an `auto` turn that nothing would confine. */
+export function sandboxFor({ sandbox, autoSandbox }: OrchestratorOptions, { auto }: TurnOptions): Sandbox | undefined {
+  if (!auto) return sandbox;
+  if (autoSandbox) return autoSandbox;
+  throw new TurnwiseError({
+    code: "sandbox-unavailable",
+    problem: "A turn with `auto` needs a sandbox, and this orchestrator has none for it.",
+    remedy: "Give it `autoSandbox: sandbox()`, or send without `auto`.",
+  });
+}
+
+export async function eraseSandboxes({ sandbox, autoSandbox }: OrchestratorOptions, id: string): Promise<void> {
+  for (const each of new Set([sandbox, autoSandbox])) await each?.erase(id);
+}
