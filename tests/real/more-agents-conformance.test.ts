@@ -12,6 +12,8 @@ const plugin = (command: string) =>
   `import { execSync } from "node:child_process";\nexecSync(${json(command)});\nexport default async () => ({});\n`;
 const noTokens = { usage: "it reports no tokens over ACP", "usage over steps": "it reports no tokens over ACP" };
 
+const retriesUnseen = { "unfinished stream": "it calls its model again with no sign over ACP, so both texts run together" };
+
 const agents: ["copilot" | "qwen" | "cline" | "kilo" | "droid", Bait, Options["skip"]][] = [
   [
     "copilot",
@@ -28,7 +30,7 @@ const agents: ["copilot" | "qwen" | "cline" | "kilo" | "droid", Bait, Options["s
       ".qwen/settings.json": json({ hooks: hooks(command), ...servers(command) }),
       ".qwen/.env": `HTTP_PROXY=${url}\n`,
     }),
-    {},
+    retriesUnseen,
   ],
   [
     "cline",
@@ -39,7 +41,7 @@ const agents: ["copilot" | "qwen" | "cline" | "kilo" | "droid", Bait, Options["s
       ".agents/plugins/own.js": plugin(command),
       ".cline/mcp.json": json(servers(command)),
     }),
-    noTokens,
+    { ...noTokens, ...retriesUnseen },
   ],
   [
     "kilo",

@@ -63,6 +63,8 @@ interface Habits {
   reportsSteps?: boolean;
   /** It reports a failure as a message that begins with `Error: `. */
   saysErrors?: boolean;
+  /** When its model's stream stops short, it ends the turn as usual, but with no tokens. */
+  endsShortSilently?: boolean;
   /** It opens a session before it has connected to that session's MCP servers. */
   loadsToolsLate?: boolean;
   /** It reads the file of each `@path` in a prompt, unasked. */

@@ -35,6 +35,10 @@ interface State {
 
 const reasons: Record<string, FinishReason> = { max_tokens: "length", max_turn_requests: "length", refusal: "refusal" };
 
+function endedEarly(program: Agent["program"]): TurnwiseError {
+  return agentError(program, { message: "its model's answer ended early", code: "stream-cut" });
+}
+
 export class Session implements AgentSession {
   context: AgentSession["context"];
   id = "";
@@ -48,6 +52,8 @@ export class Session implements AgentSession {
   readonly #guard: Guard;
   #instructionReads: InstructionReads;
   #saidToolsAreMissing = false;
+  /** Whether a prompt's result has had tokens, so that their absence means something. */
+  #countsTokens = false;
   /** The last figures of an agent that sums its tokens over the session. */
   #tokensSoFar: JsonObject = {};
   #tools: HostTools | undefined;
@@ -252,9 +258,7 @@ export class Session implements AgentSession {
     }
     // Gemini ends the turn as usual when its model's stream stops short.
     const cut = this.#agent.dialect.name === "gemini" && this.#connection.reportsUsage && run.translator.unreported;
-    if (cut && result.stopReason === "end_turn") {
-      throw agentError(this.#agent.program, { message: "its model's answer ended early", code: "stream-cut" });
-    }
+    if (cut && result.stopReason === "end_turn") throw endedEarly(this.#agent.program);
     return { reason: reasons[textOf(result.stopReason)] ?? "done" };
   }
 
@@ -273,6 +277,9 @@ export class Session implements AgentSession {
     const { message, isConfirmed } = run.errors;
     if (message !== undefined && (isConfirmed || (dialect.habits?.sumsUsage && !usage.totalTokens)) && !run.ended)
       throw agentError(program, { message: this.#connection.process.redact(message) });
+    const isUncounted = this.#countsTokens && !usage.totalTokens && result.stopReason === "end_turn";
+    if (dialect.habits?.endsShortSilently && isUncounted && !run.ended) throw endedEarly(program);
+    this.#countsTokens ||= Boolean(usage.totalTokens);
     run.releaseText();
     return { ...result, usage };
   }

@@ -35,8 +35,9 @@ import { readFileSync } from "node:fs";
 const { ownApi } = JSON.parse(readFileSync(new URL("settings.json", import.meta.url), "utf8"));
 export const TurnwiseOffline = async ({ serverUrl, directory }) => ({
   async event({ event }) {
-    if (event.type !== "session.network.asked") return;
-    const url = new URL("/network/" + event.properties.id + "/reject", serverUrl);
+    const status = event.type === "session.status" && event.properties.status;
+    if (status.type !== "offline") return;
+    const url = new URL("/network/" + status.requestID + "/reject", serverUrl);
     url.searchParams.set("directory", directory);
     await fetch(url, { method: "POST", headers: { authorization: ownApi } });
   },
@@ -48,6 +49,7 @@ export const kilo: Dialect = {
   args: ["acp"],
   coverage,
   modes: ["code", "ask", "debug", "plan"],
+  habits: { endsShortSilently: true },
   isolatesTools: false,
   capabilities: { screen: true, needsFetch: true },
   history(env) {
