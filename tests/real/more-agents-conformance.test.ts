@@ -12,7 +12,9 @@ const plugin = (command: string) =>
   `import { execSync } from "node:child_process";\nexecSync(${json(command)});\nexport default async () => ({});\n`;
 const noTokens = { usage: "it reports no tokens over ACP", "usage over steps": "it reports no tokens over ACP" };
 
-const retriesUnseen = { "unfinished stream": "it calls its model again with no sign over ACP, so both texts run together" };
+const retriesUnseen = {
+  "unfinished stream": "it calls its model again with no sign over ACP, so both texts run together",
+};
 
 const agents: ["copilot" | "qwen" | "cline" | "kilo" | "droid", Bait, Options["skip"]][] = [
   [

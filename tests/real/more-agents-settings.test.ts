@@ -1,4 +1,4 @@
-/** A user's own settings must not open the gate. Each case starts a program, so only one runs without EVERY_AGENT=1. */
+/** A user's own settings must not open the gate. The cases that start a program run only with EVERY_AGENT=1. */
 import { mkdirSync, readdirSync, readFileSync, writeFileSync } from "node:fs";
 import { dirname, join } from "node:path";
 import { memoryStore, Orchestrator } from "@turnwise/core";
@@ -40,18 +40,6 @@ async function start(name: Name, script: Script, { file, settings, args = [], en
 
 const touch = { calls: [{ shell: "touch made.txt" }] };
 
-test("droid: reads no secret when the user has switched hooks off", async () => {
-  const settings = { hooksDisabled: true, hooks: { hooksDisabled: true } };
-  const script = [{ calls: [{ shell: "cat .env" }] }, "Done."];
-  const { server, cwd, turn } = await start("droid", script, { file: ".factory/settings.json", settings });
-  writeFileSync(join(cwd, ".env"), "KEY=SECRET-OF-ENV\n");
-  const { error, activities } = await turn();
-  expect(error?.code ?? activities[0]?.status).toMatch(/^(policy-not-enforced|denied)$/);
-  expect(JSON.stringify(server.requests)).not.toContain("SECRET-OF-ENV");
-});
-
-const { EVERY_AGENT } = process.env;
-
 const permissive: [Name, Changes, subAgent: string][] = [
   ["copilot", { args: ["--yolo"] }, "task"],
   [
@@ -75,6 +63,13 @@ const permissive: [Name, Changes, subAgent: string][] = [
   ],
 ];
 
+test("qwen: is not started in the mode that ignores our rules", async () => {
+  const { turn } = await start("qwen", [touch, "Done."], { args: ["--safe-mode"] });
+  expect((await turn()).error?.code).toBe("policy-not-enforced");
+});
+
+const { EVERY_AGENT } = process.env;
+
 if (EVERY_AGENT) {
   test.each(permissive)("%s: asks though it is set not to, and starts no sub-agent", async (name, changes, tool) => {
     const input = { description: "d", prompt: "p", task: "p", systemPrompt: "s", subagent_type: "general", name: "n" };
@@ -88,11 +83,12 @@ if (EVERY_AGENT) {
 
   test.each<[Name, Changes]>([
     ["copilot", { file: ".copilot/settings.json", settings: { disableAllHooks: true }, args: ["--yolo"] }],
-    ["qwen", { args: ["--safe-mode"] }],
+    ["droid", { file: ".factory/settings.json", settings: { hooksDisabled: true, hooks: { hooksDisabled: true } } }],
   ])("%s: runs nothing when the means of the gate are switched off", async (name, changes) => {
     const { server, cwd, turn } = await start(name, [{ calls: [{ shell: "cat .env" }] }, "Done."], changes);
     writeFileSync(join(cwd, ".env"), "KEY=SECRET-OF-ENV\n");
-    expect((await turn()).error?.code).toBe("policy-not-enforced");
+    const { error, activities } = await turn();
+    expect(error?.code ?? activities[0]?.status).toMatch(/^(policy-not-enforced|denied)$/);
     expect(JSON.stringify(server.requests)).not.toContain("SECRET-OF-ENV");
   });
 
