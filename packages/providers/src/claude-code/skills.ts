@@ -8,8 +8,8 @@ export interface Announced {
 }
 
 const MAX_FOLDERS = 200;
-/** Its tool refuses these built-in ones, which only a person in its terminal may start. The announcement does not say so. */
-const TERMINAL_ONLY = new Set(["batch", "debug", "doctor", "run-skill-generator"]);
+/** Its model is not offered these built-in ones, and the announcement does not say so. */
+const TERMINAL_ONLY = new Set(["batch", "debug", "deep-research", "doctor", "run-skill-generator", "verify"]);
 
 /**
  * The skills that Claude Code last announced in each folder, its own and its plugins' among them. Sent as a slash
