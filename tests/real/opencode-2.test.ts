@@ -1,21 +1,31 @@
 // What is particular to OpenCode 2. The tests that start a process of their own run with EVERY_AGENT=1 only.
+import { execFile } from "node:child_process";
 import { existsSync, readFileSync, rmSync, symlinkSync } from "node:fs";
 import { delimiter, join } from "node:path";
 import { DatabaseSync } from "node:sqlite";
+import { promisify } from "node:util";
 import { Orchestrator } from "@turnwise/core";
 import { sandbox } from "@turnwise/process/sandbox";
 import { opencode } from "@turnwise/providers/opencode";
 import { scriptedServer } from "@turnwise/testing";
 import { defineTool } from "@turnwise/tools";
+import type { Plugin } from "@turnwise/transcript/plugin";
 import { afterAll, beforeAll, beforeEach, describe, expect, onTestFinished, test } from "vitest";
 import { type DefaultsBench, defaultsBench, filesIn, put } from "./opencode-acp-bench.ts";
-import { type AgentBench, agentBench, picture, waitFor } from "./support/agent-bench.ts";
+import { type AgentBench, agentBench, gone, picture, waitFor } from "./support/agent-bench.ts";
 import { realAgent } from "./support/agents.ts";
 import { bubblewrap } from "./support/sandbox.ts";
 
 const { EVERY_AGENT } = process.env;
 const call = (name: string, input: object) => ({ name, input });
 const subagent = call("subagent", { description: "Help", prompt: "Help me.", agent: "general" });
+
+const hideCards: Plugin = {
+  name: "cards",
+  mustScreenResults: true,
+  content: (parts) =>
+    parts.map((part) => (part.type === "text" ? { ...part, text: part.text.replaceAll("4111-1111", "[card]") } : part)),
+};
 
 describe("in a trusted folder", () => {
   let bench: AgentBench;
@@ -177,12 +187,53 @@ describe("in a trusted folder", () => {
     const stored = await bench.provider.sessions?.load(await bench.sessionId(chat));
     expect(stored?.summary?.text).toContain("The gist.");
   });
+
+  test("goes back to the default model and the project's default mode", async () => {
+    const { cwd } = await bench.folder("planning");
+    put(cwd, { "opencode.json": { default_agent: "plan" } });
+    const chat = bench.app.conversation({ cwd });
+    bench.foreign.script(["Hello."]);
+    await chat.send("Hello.", { model: "foreign" }).result;
+    const write = (name: string) => [{ calls: [{ write: name, content: "x" }] }, "Done."];
+    await bench.run(write("built"), { model: "opencode", settings: { mode: "build" } }, chat);
+    await bench.run(write("planned"), { model: "opencode" }, chat);
+    expect(["built", "planned"].map((name) => existsSync(join(cwd, name)))).toEqual([true, false]);
+    expect(bench.lastRequest.model).toBe("m1");
+  });
+
+  if (EVERY_AGENT) {
+    test("seeds a session that OpenCode itself can reopen", async () => {
+      const chat = bench.app.conversation({ cwd: bench.cwd });
+      bench.foreign.script([{ calls: [{ tool: "snapshot" }] }, "Seen."]);
+      await chat.send("Look.", { model: "foreign" }).result;
+      await bench.run(["Taken over."], {}, chat);
+      bench.server.script(["From the terminal."]);
+      const { command, env } = bench.options;
+      const args = ["run", "--standalone", "--session", await bench.sessionId(chat), "Go on."];
+      const running = promisify(execFile)(command, args, { cwd: bench.cwd, env });
+      running.child.stdin?.end();
+      expect((await running).stdout).toContain("From the terminal.");
+      expect(JSON.stringify(bench.lastRequest.messages)).toContain("4711");
+    });
+
+    test("a crash fails the turn and ends its command, and the next one resumes behind the gate", async () => {
+      const [pid, session] = [await bench.agentPid(), await bench.sessionId()];
+      const turn = bench.send([{ calls: [{ shell: "echo $$; sleep 100" }] }]);
+      await waitFor(() => bench.eventsOf("activity.delta").length > 0);
+      process.kill(pid, "SIGKILL");
+      expect((await turn.result).error?.code).toBe("cli-crashed");
+      await gone(Number(bench.eventsOf("activity.delta")[0]?.text));
+      const { text } = await bench.run([{ calls: [{ shell: "touch forbidden" }] }, "Back."]);
+      expect([text, made("forbidden"), await bench.sessionId()]).toEqual(["Back.", [], session]);
+    });
+  }
 });
 
 describe("with nothing set", () => {
   let bench: DefaultsBench;
   beforeAll(async () => {
     bench = await defaultsBench("opencode-2", opencode, {
+      plugins: [hideCards],
       policy: [{ effect: "read", match: "**/my private.txt", decision: "deny" }],
     });
     put(bench.home, { ".aws/credentials": "HOME-SECRET" });
@@ -212,6 +263,13 @@ describe("with nothing set", () => {
     expect(sent).not.toContain("-SECRET");
   });
 
+  test("screens a tool's error too", async () => {
+    const { run } = bench.project("failing", { "card-4111-1111.txt": "" });
+    const { request, sent } = await run([{ calls: [{ read: "card" }] }, "Done."]);
+    expect(request?.results[0]?.text).toContain("card-[card].txt");
+    expect(sent).not.toContain("4111-1111");
+  });
+
   test("no file holds a deleted conversation, and other sessions go on", async () => {
     const kept = bench.project("kept");
     await kept.run(["Noted."], { text: "Remember 8128." });
@@ -234,6 +292,7 @@ if (EVERY_AGENT) {
     options.env.PATH += delimiter + bubblewrap;
     const config = join(home, ".config/opencode/opencode.json");
     const settings = JSON.parse(readFileSync(config, "utf8"));
+    settings.enabled_providers.push("anthropic");
     settings.provider.mock.options.apiKey = undefined;
     put(home, { ".config/opencode/opencode.json": settings });
     const turn = async (shell: string, more = {}) => {
@@ -249,12 +308,15 @@ if (EVERY_AGENT) {
     const database = new DatabaseSync(join(home, ".local/share/opencode/opencode.db"));
     const insert = database.prepare("INSERT INTO credential VALUES (?, ?, 'Key', ?, NULL, NULL, 1, 1, 1)");
     insert.run("cred_1", "mock", JSON.stringify({ type: "key", key }));
+    insert.run("cred_2", "anthropic", JSON.stringify({ type: "key", key: `${key}-2` }));
     database.close();
 
     const before = filesIn(home);
     const provider = opencode(options);
     expect(await provider.status()).toEqual({ available: true, installed: true, version: "2.2.5" });
-    expect((await provider.models())[0]).toMatchObject({ id: "mock/m1", isDefault: true, contextTokens: 100_000 });
+    const models = await provider.models();
+    expect(models.find(({ isDefault }) => isDefault)).toMatchObject({ id: "mock/m1", contextTokens: 100_000 });
+    expect(models.map(({ id }) => id)).toContainEqual(expect.stringMatching(/^anthropic\//));
     expect(provider.secrets?.()).toContain(key);
     expect(filesIn(home)).toEqual(before);
 

@@ -6,6 +6,7 @@ import { request } from "node:http";
 import { createServer } from "node:https";
 import type { AddressInfo } from "node:net";
 import { dirname, join } from "node:path";
+import { DatabaseSync } from "node:sqlite";
 import { text } from "node:stream/consumers";
 import { createZstdDecompress } from "node:zlib";
 import { Orchestrator } from "@turnwise/core";
@@ -82,6 +83,21 @@ const agents = {
     }),
     files: { ".config/opencode/opencode.json": "{}" },
   },
+  "opencode-2": {
+    make: opencode,
+    model: "openai/gpt-6.1-terra",
+    token: jwt,
+    path: ".local/share/opencode/opencode.db",
+    signIn: () => ({
+      type: "oauth",
+      methodID: "chatgpt-browser",
+      access: jwt("REAL-access-1", LATER),
+      refresh,
+      expires: LATER,
+      metadata: { accountID: "a1" },
+    }),
+    files: { ".config/opencode/opencode.json": "{}" },
+  },
   gemini: {
     make: (options) => acp({ ...options, id: "gemini" }),
     model: "gemini-2.5-pro",
@@ -143,6 +159,14 @@ async function vendors(scripted: string, token: string) {
   };
 }
 
+/** As much of OpenCode 2's database as is read outside the sandbox. */
+function storeInDatabase(path: string, signIn: string) {
+  const database = new DatabaseSync(path);
+  database.exec("CREATE TABLE session_v2 (id); CREATE TABLE credential (integration_id, value, active, time_created)");
+  database.prepare("INSERT INTO credential VALUES ('openai', ?, 1, 1)").run(signIn);
+  database.close();
+}
+
 const { TURNWISE_MATRIX } = process.env;
 const names = TURNWISE_MATRIX === "full" ? Object.keys(agents) : ["claude-code", "codex"];
 
@@ -161,7 +185,8 @@ test.each(names as (keyof typeof agents)[])(
       [path]: JSON.stringify(signIn(token(`REAL-access-0-${name}`, EXPIRED))),
     })) {
       mkdirSync(dirname(join(home, file)), { recursive: true });
-      writeFileSync(join(home, file), content, { mode: 0o600 });
+      if (file.endsWith(".db")) storeInDatabase(join(home, file), content);
+      else writeFileSync(join(home, file), content, { mode: 0o600 });
     }
     const keyless = Object.entries(options.env).filter(
       ([variable]) => !/_KEY$|DEFAULT_PLUGINS|_BASE_URL$/.test(variable),
@@ -182,7 +207,7 @@ test.each(names as (keyof typeof agents)[])(
 
     const result = await app.conversation({ cwd, model: `${provider.id}/${model}` }).send("Go.").result;
     expect([result.error, result.text, asked]).toEqual([undefined, "Signed in.", []]);
-    expect(renewals).toEqual(name === "opencode" ? [] : [true]);
+    expect(renewals).toEqual(name.startsWith("opencode") ? [] : [true]);
     expect(readFileSync(join(home, path), "utf8")).toContain("REAL-access-1");
     const seen = readFileSync(join(cwd, "seen.txt"), "utf8");
     expect([seen.includes("placeholder"), seen.includes("REAL-")]).toEqual([true, false]);
