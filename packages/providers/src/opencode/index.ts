@@ -18,7 +18,7 @@ import { Guard } from "../agent/opencode/guard.ts";
 import { program } from "../agent/opencode/program.ts";
 import { trustsProject } from "../agent/opencode/project.ts";
 import { storedSessions } from "../agent/opencode/sessions.ts";
-import { AGENT_OPTIONS, type Confinable, type Program } from "../agent/options.ts";
+import { AGENT_OPTIONS, type Program } from "../agent/options.ts";
 import { Pool } from "../agent/pool.ts";
 import { agentPricing } from "../agent/prices.ts";
 import { onScratchCopy } from "../agent/scratch.ts";
@@ -89,10 +89,15 @@ export function opencode(options: AgentOptions = {}): AgentProvider {
       const protocol = await installedProtocol(options, opening.signal);
       const trusted = await trustsProject(options, host, cwd, { skipsAll: protocol.skipsProjects });
       const key = trusted && !options.trustProject ? cwd : usualKey;
-      const copy = await confinedOptions(program, options, opening.launcher, protocol.confinedSetup);
+      let masked = "";
+      const copy = await confinedOptions(program, options, opening.launcher, (own) =>
+        protocol.confinedSetup(own, (signIns) => {
+          masked = signIns;
+        }),
+      );
       const start =
         opening.launcher &&
-        ((signal: AbortSignal): Promise<Server> => startApart(protocol, options, { copy, trusted, signal }));
+        ((signal: AbortSignal): Promise<Server> => startApart(protocol, options, { copy, trusted, signal, masked }));
       const { value: server, release } = await serversOf(protocol).acquire({ key, start, signal: opening.signal });
       const guard = new Guard(host, { cwd, env, trusted, tools: protocol.tools });
       return Session.open({ protocol, server, host, guard }, { ...opening, cwd }, release).catch(async (error) => {
@@ -111,15 +116,15 @@ async function installedProtocol(options: AgentOptions, signal?: AbortSignal): P
   return (await checkVersion(bothVersions, options, signal))?.startsWith("2.") ? version2 : version1;
 }
 
-/** Starts a server on a `copy` of the user's files. In a sandbox, it gets placeholders for their keys. */
+/** Starts a server on a `copy` of the user's files. In a sandbox, it gets their sign-ins `masked`. */
 async function startApart(
   { wire, signIn }: Protocol,
   options: AgentOptions,
-  { copy, trusted, signal }: { copy: Confinable; trusted: boolean; signal: AbortSignal },
+  { copy, trusted, signal, masked }: { copy: AgentOptions; trusted: boolean; signal: AbortSignal; masked?: string },
 ): Promise<Server> {
   const server = await Server.start(wire, copy, trusted, signal);
   try {
-    await signIn?.(server, options, { masked: copy.launcher !== undefined });
+    await signIn?.(server, options, masked);
     return server;
   } catch (error) {
     await server.close();

@@ -12,9 +12,9 @@ export interface Protocol {
   tools: OwnTools;
   /** Whether it can be kept from loading any of a project's code. */
   skipsProjects: boolean;
-  /** For a version that keeps sign-ins in its database: gives the user's to a server with another database. */
-  signIn?(server: Server, options: AgentOptions, how: { masked: boolean }): Promise<void>;
-  confinedSetup(env: Environment): ConfinedSetup;
+  /** For a version that keeps sign-ins in its database: gives a server with another the user's, or `masked`. */
+  signIn?(server: Server, options: AgentOptions, masked: string | undefined): Promise<void>;
+  confinedSetup(env: Environment, onSignIns: (masked: string) => void): ConfinedSetup;
   /** Resolves once the directory's plugins have loaded. */
   load(server: Server, cwd: string): Promise<unknown>;
   listModels(server: Server, cwd?: string): Promise<ModelInfo[]>;

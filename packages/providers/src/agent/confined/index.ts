@@ -64,6 +64,7 @@ export async function confinedOptions<Options extends AgentOptions>(
       const lasting = signIns?.file === basename(source) ? await lastingCopy(source, signIns, options) : undefined;
       const text = lasting ? lasting.text : found?.isFile() ? await readFile(source, "utf8") : undefined;
       for (const [token, current] of lasting?.tokens ?? []) tokens.set(token, current);
+      if (lasting?.text) signIns?.onCopy?.(maskText(lasting.text));
       if (text !== undefined) texts.push(text);
       if (found?.isDirectory()) needs.read.push(source);
       await replace(join(own, basename(source)), text, found?.isDirectory() ? source : undefined);

@@ -15,6 +15,8 @@ export interface SignIns {
   file: string;
   /** Gives that file's text from somewhere else, such as a keychain, if it is there. */
   read?(): Promise<string | undefined>;
+  /** Gets the copy with its placeholders, for an agent that does not read the file. */
+  onCopy?(text: string): void;
   /** Has the agent renew a sign-in. It runs outside the sandbox, so it must not open a project. */
   renew?(options: AgentOptions, renewal: Renewal): Promise<unknown>;
 }

@@ -3,7 +3,6 @@ import { existsSync } from "node:fs";
 import { join, resolve } from "node:path";
 import type { JsonObject } from "@turnwise/transcript";
 import type { ConfinedSetup } from "../../agent/confined/index.ts";
-import { maskText } from "../../agent/confined/placeholders.ts";
 import { lastingCopy, type SignIns } from "../../agent/confined/sign-ins.ts";
 import { type AgentOptions, type Environment, environmentOf } from "../../agent/index.ts";
 import { confinedSetup, dataFolder } from "../../agent/opencode/files.ts";
@@ -21,19 +20,21 @@ export function secretsInDatabase(env: Environment): string[] {
 }
 
 /** As for version 1, with the database in the place of `auth.json`. */
-export function confinedSetup2(env: Environment): ConfinedSetup {
+export function confinedSetup2(env: Environment, onCopy: (masked: string) => void): ConfinedSetup {
   const setup = confinedSetup(env);
   return {
     ...setup,
-    folders: setup.folders.map((folder) => (folder.signIns ? { ...folder, signIns: signInsOf(env) } : folder)),
+    folders: setup.folders.map((folder) =>
+      folder.signIns ? { ...folder, signIns: { ...signInsOf(env), onCopy } } : folder,
+    ),
   };
 }
 
-export async function signIn(server: Server, options: AgentOptions, { masked }: { masked: boolean }): Promise<void> {
+export async function signIn(server: Server, options: AgentOptions, masked: string | undefined): Promise<void> {
   const env = environmentOf(options);
   // It cannot renew these. A token that was renewed in a copy would sign the user out.
-  const { text = "" } = await lastingCopy(join(dataFolder(env), "auth.json"), signInsOf(env), options);
-  const signIns = objectOf(parseJson((masked ? maskText(text) : text).trim()));
+  const text = masked ?? (await lastingCopy(join(dataFolder(env), "auth.json"), signInsOf(env), options)).text ?? "";
+  const signIns = objectOf(parseJson(text.trim()));
   // A sandbox's database still has the placeholders of the last start.
   for (const { id } of await listOfData(server, "/credential")) await server.request("DELETE", `/credential/${id}`);
   for (const [integrationID, stored] of Object.entries(signIns)) {
