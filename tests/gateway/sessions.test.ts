@@ -1,4 +1,4 @@
-import { mkdirSync, symlinkSync, writeFileSync } from "node:fs";
+import { mkdirSync, rmdirSync, symlinkSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { fakeAgent } from "@turnwise/testing";
 import { defineTool, toolResult } from "@turnwise/tools";
@@ -224,6 +224,14 @@ test("an agent's own sessions are listed and opened once, inside the roots only"
   expect(answers(await app.conversation({ id: opened.id }).state())).toEqual(["Fixed"]);
   expect(await client.sessions.list("cli")).toMatchObject([{ sessionId: "inside", conversationId: opened.id }]);
   await expect(client.sessions.open("cli", "outside")).rejects.toMatchObject({ code: "forbidden" });
+});
+
+test("a session whose folder is gone is still listed and read", async () => {
+  const root = temporaryFolder();
+  const { client } = await start([], { roots: [root], app: { providers: [withSessions(root)] } });
+  rmdirSync(join(root, "project"));
+  expect(await client.sessions.list("cli")).toMatchObject([{ sessionId: "inside" }]);
+  expect(await client.sessions.open("cli", "inside")).toMatchObject({ cwd: join(root, "project"), title: "Fix it" });
 });
 
 test("a session that a conversation began leads back to that conversation", async () => {

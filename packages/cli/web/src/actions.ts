@@ -13,6 +13,8 @@ export interface UserAction<Input> {
   error?: ErrorInfo;
   /** Runs it again with the last input. */
   retry(): void;
+  /** Forgets the failure. */
+  reset(): void;
 }
 
 /**
@@ -47,6 +49,8 @@ export function useAction<Input = void>(
     } catch (thrown) {
       const error = failureOf(thrown);
       current.isRunning = false;
+      // A rule or a limit would give the same key the same refusal.
+      if (error.code === "blocked") current.key = newKey();
       setProgress({ busy: false, error });
       if (!inline) tell({ text: sentencesOf(error), tone: "failure", retry });
     }
@@ -56,7 +60,7 @@ export function useAction<Input = void>(
     if (attempt.current) void run(attempt.current.input);
   }
 
-  return { run, busy, error, retry };
+  return { run, busy, error, retry, reset: () => setProgress({ busy }) };
 }
 
 /**

@@ -6,6 +6,7 @@ import { createContext, type ReactNode, useContext, useEffect, useMemo, useState
 import { useLocation } from "wouter";
 import type { WorkspaceInfo } from "../../src/workspace/api.ts";
 import { providerOf } from "./format.ts";
+import { usePreference } from "./preferences.ts";
 
 interface Toast {
   text: string;
@@ -65,9 +66,11 @@ export function WorkspaceProvider({ info, children }: { info: WorkspaceInfo; chi
   // biome-ignore lint/correctness/useExhaustiveDependencies: it runs again for each page
   useEffect(() => tell((shown) => (shown?.retry ? undefined : shown)), [path]);
 
+  const [dismissed = ""] = usePreference("dismissed-turns");
+
   const workspace = useMemo(
     (): Workspace => ({
-      info,
+      info: { ...info, interrupted: info.interrupted.filter(({ turnId = "" }) => !dismissed.includes(turnId)) },
       providers: providers.data,
       requests: requests.data ?? [],
       resources: { providers, requests },
@@ -79,7 +82,7 @@ export function WorkspaceProvider({ info, children }: { info: WorkspaceInfo; chi
         return (kind === "model" && reference.slice(id.length + 1)) || name;
       },
     }),
-    [info, providers, requests],
+    [info, dismissed, providers, requests],
   );
 
   return (

@@ -49,6 +49,8 @@ export function Composer(props: ComposerProps): ReactNode {
   );
   const isEmpty = text.trim() === "" && files.length === 0;
   const canSend = !send.busy && choice.model !== undefined && !isEmpty;
+  // The failure was that of a message which is gone.
+  if (isEmpty && send.error) send.reset();
   useEffect(focusField, []);
   // Stop and an approval's buttons go away when they are used, which leaves the keyboard nowhere.
   // biome-ignore lint/correctness/useExhaustiveDependencies: it runs again whenever they may have gone
@@ -101,7 +103,7 @@ export function Composer(props: ComposerProps): ReactNode {
   return (
     <div className="column composer">
       <Loaded resource={resources.providers} name="Agents and models" />
-      {!isEmpty && <Problem {...send} />}
+      <Problem {...send} />
       <div className="composer-context">{children}</div>
       <div className="composer-box">
         {files.length > 0 && (

@@ -11,7 +11,7 @@ import { EntryView } from "./entry.tsx";
 import { RequestCard } from "./request-card.tsx";
 import { rowsOf } from "./rows.ts";
 import { TurnEnd } from "./turn-end.tsx";
-import { Bubble, TurnInput } from "./user-message.tsx";
+import { Bubble, TurnInput, VersionsWithoutMessage } from "./user-message.tsx";
 
 const NEAR_END_PIXELS = 48;
 
@@ -82,6 +82,7 @@ export function Transcript({ state, steering = [] }: TranscriptProps): ReactNode
               </div>
             )}
           </Virtualizer>
+          <VersionsWithoutMessage afterTurnId={state.turns.findLast((turn) => !refusalOf(turn))?.id ?? null} />
           {steering.map(({ id, input }) => (
             <Bubble key={id} parts={input} footer="Waiting for its next step" />
           ))}

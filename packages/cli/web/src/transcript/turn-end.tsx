@@ -6,6 +6,7 @@ import { memo, type ReactNode } from "react";
 import { useAction } from "../actions.ts";
 import { refusalOf } from "../chat/sending.ts";
 import { counted, formatDuration, formatMoment, formatUsage, joined } from "../format.ts";
+import { explain } from "../plain-words.ts";
 import { Action, CopyAction, Disclosure, Elapsed } from "../shell/controls.tsx";
 import { Problem } from "../shell/problem.tsx";
 import { useWorkspace } from "../workspace.tsx";
@@ -41,7 +42,8 @@ export const TurnEnd = memo(function TurnEnd({ turn, isLast, isWaiting }: TurnEn
   const next = useAction(() => goOn(turn));
   const regenerate = useAction((_, key) => resend(turn, key));
   const cancel = useAction(() => client.cancel(id, turn.id));
-  if (refusalOf(turn)) return <p className="notice">A message was refused here, and not kept.</p>;
+  const refusal = refusalOf(turn);
+  if (refusal) return <p className="notice">A message was not sent. {explain(refusal).problem}</p>;
   const answer = endedAt === undefined ? "" : resultOf(turn).text;
   return (
     <div className="turn-end">

@@ -113,6 +113,18 @@ export function TurnInput({ turn, afterTurnId }: { turn: TurnState; afterTurnId:
   );
 }
 
+/** For a version that has no message of its own, because it was refused or never arrived: the way to the others. */
+export function VersionsWithoutMessage({ afterTurnId }: { afterTurnId: string | null }): ReactNode {
+  const siblings = useChat().siblingsAt(afterTurnId);
+  return (
+    siblings && (
+      <div className="bubble-footer hint">
+        <Versions {...siblings} />
+      </div>
+    )
+  );
+}
+
 function Versions({ ids, index, model }: Siblings & { model?: string }): ReactNode {
   const [, navigate] = useLocation();
   const step = (label: string, id: string | undefined, icon: ReactNode): ReactNode => (

@@ -7,6 +7,7 @@ import { Link } from "wouter";
 import type { WorkspaceInfo } from "../../../src/workspace/api.ts";
 import { useAction, useIsShifting } from "../actions.ts";
 import { chatPath } from "../format.ts";
+import { usePreference } from "../preferences.ts";
 import { Empty, Page, Sheet } from "../shell/page.tsx";
 import { Loaded } from "../shell/problem.tsx";
 import { RequestCard } from "../transcript/request-card.tsx";
@@ -76,6 +77,7 @@ function Waiting({ id, requests }: { id: string; requests: OpenRequest[] }): Rea
 
 function Interrupted(conversation: Place): ReactNode {
   const client = useClient();
+  const [dismissed = "", setDismissed] = usePreference("dismissed-turns");
   const goOn = useAction(() => client.continue(conversation.id, { key: `after ${conversation.turnId}` }));
   return (
     <div className="requests">
@@ -84,6 +86,14 @@ function Interrupted(conversation: Place): ReactNode {
         <CirclePause /> Interrupted: Turnwise stopped while this was running.
         <Button variant="soft" loading={goOn.busy} onClick={() => goOn.run()}>
           Continue
+        </Button>
+        <Button
+          variant="soft"
+          color="gray"
+          highContrast
+          onClick={() => setDismissed(`${dismissed} ${conversation.turnId}`)}
+        >
+          Leave it
         </Button>
       </div>
     </div>
