@@ -78,7 +78,7 @@ test("an agent's turn, a form and a deep link outlast what goes wrong around the
   await page.reload();
   await loaves.fill("nine");
   await button("Answer").click();
-  await page.locator("[aria-invalid]").waitFor();
+  await see("Give a whole number.");
   expect([await name.inputValue(), await loaves.inputValue(), await loaves.getAttribute("aria-invalid")]).toEqual([
     "Ada",
     "nine",
@@ -89,6 +89,15 @@ test("an agent's turn, a form and a deep link outlast what goes wrong around the
   await button("Answer").click();
   await expect.poll(() => server.requests.at(-1)?.results[0]?.text, patience).toContain('{"name":"Ada","loaves":9}');
   expect(existsSync(join(host.project, "baked"))).toBe(false);
+
+  await go(/^Bake/);
+  await button("Go on in a terminal").press("Enter");
+  await page
+    .getByRole("dialog")
+    .getByText(/claude.* --resume /)
+    .waitFor();
+  await inspect("terminal");
+  await page.keyboard.press("Escape");
 
   await go("Settings");
   await see("Out of flour");

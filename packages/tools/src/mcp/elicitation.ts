@@ -16,6 +16,13 @@ interface Field extends Choices {
   description?: string;
   default?: unknown;
   items?: Choices;
+  format?: string;
+  minimum?: number;
+  maximum?: number;
+  minLength?: number;
+  maxLength?: number;
+  minItems?: number;
+  maxItems?: number;
 }
 
 const MAX_ATTEMPTS = 3;
@@ -43,16 +50,20 @@ export async function elicit(params: ElicitRequest["params"], ask: ToolContext["
     const content = Object.fromEntries(values.filter(([, value]) => value !== undefined));
     const validation = await validate(content);
     if (validation.ok) return { action: "accept", content };
-    lead = `${message}\nThe last answers did not fit: ${validation.problem}`;
     corrections = await Promise.all(
       fields.map(async ([name, field], index) => {
         const required = requestedSchema.required?.filter((each) => each === name);
         const alone = await validatorFor({ type: "object", properties: { [name]: field }, required: required ?? [] })(
           content,
         );
-        return { lastAnswer: answers[index] ?? [], ...(!alone.ok && { problem: alone.problem }) };
+        return { lastAnswer: answers[index] ?? [], ...(!alone.ok && { problem: wantedFor(field, content[name]) }) };
       }),
     );
+    const problems = fields.flatMap(([name, { title = name }], index) => {
+      const problem = corrections[index]?.problem;
+      return problem ? `${title}: ${problem}` : [];
+    });
+    lead = `${message}\nThe last answers did not fit: ${problems.join(" ") || validation.problem}`;
   }
   return { action: "cancel" };
 }
@@ -71,6 +82,26 @@ function questionFor(name: string, field: Field, isRequired: boolean, lead: stri
     ...(options.length > 0 && { options }),
     ...(field.type === "array" && { multiple: true }),
   };
+}
+
+const KINDS: Record<string, string> = {
+  integer: "a whole number",
+  number: "a number",
+  email: "an email address",
+  uri: "a web address",
+  date: "a date, such as 2026-12-31",
+  "date-time": "a date and time, such as 2026-12-31T09:00:00Z",
+};
+
+/** What a field takes, for a person. A validator's own words are about schemas. */
+function wantedFor(field: Field, given: unknown): string {
+  if (given === undefined) return "This needs an answer.";
+  const { minimum, maximum, minLength, maxLength, minItems, maxItems } = field;
+  const [least, most] = [minimum ?? minLength ?? minItems, maximum ?? maxLength ?? maxItems];
+  const bounds = [least !== undefined && `at least ${least}`, most !== undefined && `at most ${most}`].filter(Boolean);
+  const range = bounds.length > 0 ? ` (${bounds.join(" and ")}${field.type === "string" ? " characters" : ""})` : "";
+  if (choicesOf(field).length > 0) return `Choose from the options${range}.`;
+  return `Give ${KINDS[field.format ?? field.type] ?? "a text in the form that is asked for"}${range}.`;
 }
 
 function valueFrom(answer: string[], field: Field): unknown {

@@ -10,6 +10,7 @@ import { useChat } from "./context.ts";
 import { EntryView } from "./entry.tsx";
 import { RequestCard } from "./request-card.tsx";
 import { rowsOf } from "./rows.ts";
+import { Terminal } from "./terminal.tsx";
 import { TurnEnd } from "./turn-end.tsx";
 import { Bubble, TurnInput, VersionsWithoutMessage } from "./user-message.tsx";
 
@@ -83,6 +84,7 @@ export function Transcript({ state, steering = [] }: TranscriptProps): ReactNode
             )}
           </Virtualizer>
           <VersionsWithoutMessage afterTurnId={state.turns.findLast((turn) => !refusalOf(turn))?.id ?? null} />
+          {lastToRun?.model && lastToRun.endedAt !== undefined && <Terminal model={lastToRun.model} />}
           {steering.map(({ id, input }) => (
             <Bubble key={id} parts={input} footer="Waiting for its next step" />
           ))}
