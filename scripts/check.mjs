@@ -11,6 +11,7 @@ const checks = [
   "node scripts/event-schemas.mjs",
   "node scripts/root-package.mjs --check",
   "node scripts/api-report.mjs",
+  "node scripts/llms-txt.mjs",
   "knip --no-progress",
 ];
 

@@ -1,13 +1,9 @@
 import { spawnSync } from "node:child_process";
-import { existsSync, globSync, mkdirSync, mkdtempSync, readFileSync, rmSync, writeFileSync } from "node:fs";
+import { existsSync, globSync, mkdirSync, mkdtempSync, rmSync, writeFileSync } from "node:fs";
 import { dirname, join } from "node:path";
 import { expect, onTestFinished, test } from "vitest";
+import { pages, read, root } from "./pages.ts";
 
-const root = join(import.meta.dirname, "../..");
-const read = (path) => readFileSync(join(root, path), "utf8");
-const pages = globSync(["*.md", "docs/*.md", "packages/*/README.md", "examples/README.md", "examples/*/README.md"], {
-  cwd: root,
-});
 const withoutCode = (page) => read(page).replace(/^ *```[\s\S]*?^ *```/gm, "");
 
 test("the code in the docs, and the type tests, compile", () => {
@@ -45,8 +41,9 @@ test("every link between pages leads somewhere", () => {
   expect(broken).toEqual([]);
 });
 
-test("the README lists every page", () => {
-  expect(pages.filter((page) => page.startsWith("docs/") && !read("README.md").includes(`(${page})`))).toEqual([]);
+test("the manual's contents list every page", () => {
+  const names = pages.flatMap((page) => /^docs\/(?!README)(.*)/.exec(page)?.[1] ?? []);
+  expect(names.filter((name) => !read("docs/README.md").includes(`(${name})`))).toEqual([]);
 });
 
 test("every error code that is thrown has its row", () => {
