@@ -41,7 +41,7 @@ const routes = ({ turnId, id: requestId, seq }) => ({
   listAudit: ["view", ["/api/audit?limit=1"], [`/api/audit?conversationId=${id}`], ["/api/audit?actor=ann"]],
   listSessions: ["view", ["/api/acp/sessions?agentId=fake"]],
   openSession: ["view", ["/api/acp/session/open", { body: { agentId: "fake", sessionId: id } }]],
-  getSession: ["view", [`/api/acp/session?conversationId=${id}`]],
+  getSession: ["view starts", [`/api/acp/session?conversationId=${id}`]],
   followSession: ["view starts", [`/api/acp/session/stream?conversationId=${id}`]],
   followConversations: ["view starts", ["/api/stream", { body: { conversations: [{ id }] } }]],
   prompt: ["send starts", ["/api/acp/session/prompt", { body: { ...body, input: "Hi" } }]],

@@ -8,6 +8,9 @@ import type { Provider } from "@turnwise/transcript/provider";
 import { checkpointsOf } from "./checkpoints.ts";
 import { dataFolder, defaultStorePath } from "./environment.ts";
 import { keyringFolders } from "./keys.ts";
+import type { Indexer } from "./knowledge/indexer.ts";
+import { openKnowledge } from "./knowledge/open.ts";
+import { projectPrompt } from "./project-prompt.ts";
 import { sandboxOf } from "./sandbox.ts";
 import type { Setup } from "./setup.ts";
 
@@ -20,7 +23,13 @@ export interface AppOptions extends Pick<OrchestratorOptions, "approve" | "ask">
   store?: string;
 }
 
-export function openApp({ config, configPath }: Setup, options: AppOptions): Orchestrator {
+export interface OpenApp {
+  app: Orchestrator;
+  /** With `[knowledge]`. It reads nothing until it is asked to catch up. */
+  indexer?: Indexer;
+}
+
+export async function openApp({ config, configPath }: Setup, options: AppOptions): Promise<OpenApp> {
   const { plugins, attended, store = defaultStorePath(), ...rest } = options;
   const sandbox = sandboxOf(config);
   const ownData: Plugin = {
@@ -29,9 +38,12 @@ export function openApp({ config, configPath }: Setup, options: AppOptions): Orc
   };
   // There is one user, whichever command a turn came from, so all turns count against the same limits.
   const governed = config.governance && governance({ ...config.governance, identify: () => ({ user: "" }) });
-  return new Orchestrator({
+  const knowledge = await openKnowledge(config.knowledge, store);
+  // Governance comes after all that adds to a prompt, so that it screens documents and `AGENTS.md` too.
+  const all = [ownData, knowledge?.plugin, ...plugins, projectPrompt(rest.providers), governed, await langfuse()];
+  const app = new Orchestrator({
     ...rest,
-    plugins: [ownData, ...plugins, ...(governed ? [governed] : [])],
+    plugins: all.filter((plugin) => plugin !== undefined),
     tools: attended ? [askUser()] : [],
     store: sqliteStore(store),
     // Isolated folders lie in the data folder. The policy leaves a conversation its own, and protects the others.
@@ -44,4 +56,12 @@ export function openApp({ config, configPath }: Setup, options: AppOptions): Orc
     instructions: config.instructions,
     maxSteps: config.max_steps,
   });
+  return { app, indexer: knowledge?.indexer };
+}
+
+/** Only the process's own variables count. With a project's, a repository could have your traces sent to its account. */
+async function langfuse(): Promise<Plugin | undefined> {
+  if (!process.env.LANGFUSE_PUBLIC_KEY || !process.env.LANGFUSE_SECRET_KEY) return undefined;
+  const { telemetry } = await import("@turnwise/core/telemetry");
+  return telemetry();
 }

@@ -3,8 +3,8 @@ import { openaiCompatible } from "@turnwise/providers/openai";
 import { TurnwiseError } from "@turnwise/transcript";
 import type { Provider } from "@turnwise/transcript/provider";
 import { configuredProviders } from "./config/providers.ts";
-import { type Environment, HOSTED_KEYS, keyIn } from "./environment.ts";
-import { Keys } from "./keys.ts";
+import { HOSTED_KEYS, keyIn } from "./environment.ts";
+import { Keys, withSavedKeys } from "./keys.ts";
 import { findBuiltIn, howToConnect } from "./providers.ts";
 import { providerOf } from "./references.ts";
 import type { Setup } from "./setup.ts";
@@ -12,6 +12,7 @@ import { warn } from "./terminal/text.ts";
 
 /** The id of the server that `--base-url` names. */
 const SERVER = "server";
+const HOSTED = [...HOSTED_KEYS.keys()];
 
 export interface Chosen {
   providers: Provider[];
@@ -35,16 +36,27 @@ export async function chooseProviders(setup: Setup, { baseUrl, model, source, re
   const { config } = setup;
   const preferred = config.model === undefined ? undefined : [config.model];
   const named = baseUrl === undefined ? (model ?? (source ? [] : preferred)) : [];
+  const { embedder = [], memory = [] } = config.knowledge ?? {};
+  const helpers = [embedder, memory].flat();
   const needed = named && withMembers(setup, [...named, ...(source ? [source] : [])]);
   const looksForAll = resumes && !model && baseUrl === undefined;
-  // A conversation that ran on a saved key must not go on with a project's.
-  const mayResume = looksForAll ? [...HOSTED_KEYS.keys()].filter((id) => keyIn(setup.env, id)) : [];
-  const env = await withSavedKeys(setup.env, [...(needed ?? []), ...mayResume]);
-  const discovery = await findBuiltIn({ ...setup, env }, looksForAll ? undefined : needed);
+  const wanted = needed && !looksForAll ? [...needed, ...helpers] : undefined;
+  // A conversation may have run on any saved key.
+  const env = await withSavedKeys(setup.env, looksForAll ? HOSTED : (wanted ?? helpers));
+  const configured = configuredProviders(config).filter(({ id }) => baseUrl === undefined || id !== SERVER);
+  let discovery = await findBuiltIn({ ...setup, env }, wanted);
+
+  // What the shell and the machine offer comes first, so that saving a key never moves a user off a subscription.
+  const needsNoSavedKey = ({ id }: Provider): boolean => !HOSTED_KEYS.has(id) || keyIn(process.env, id) !== undefined;
+  let own = [...discovery.providers.filter(needsNoSavedKey), ...configured][0]?.id;
+  if (own === undefined && named === undefined) {
+    const { keys } = await new Keys(env).describe();
+    own = keys.find(({ source }) => source === "keyring")?.id;
+    if (own) discovery = await findBuiltIn({ ...setup, env: await withSavedKeys(env, HOSTED) });
+  }
 
   const server =
     baseUrl === undefined ? [] : [openaiCompatible({ id: SERVER, baseURL: baseUrl, apiKey: env.TURNWISE_API_KEY })];
-  const configured = configuredProviders(config).filter(({ id }) => baseUrl === undefined || id !== SERVER);
   const providers = [...server, ...discovery.providers, ...configured];
 
   function missing(reference: string): TurnwiseError | undefined {
@@ -67,17 +79,13 @@ export async function chooseProviders(setup: Setup, { baseUrl, model, source, re
   return {
     providers,
     model: baseUrl === undefined ? model && usable(model) : onServer,
-    defaultModel: () => (preferred ? usable(preferred) : [firstOwn(providers, configured, setup.env)]),
+    defaultModel: () => (preferred ? usable(preferred) : [own ?? refuseToChoose(providers)]),
     advice: howToConnect(discovery),
   };
 }
 
 /** A key in a project's file is that project's, and says nothing about where the user wants prompts to go. */
-function firstOwn(providers: Provider[], configured: Provider[], env: Environment): string {
-  const hasProjectKey = (provider: Provider): boolean =>
-    !configured.includes(provider) && keyIn(env, provider.id) !== undefined && !keyIn(process.env, provider.id);
-  const own = providers.find((provider) => !hasProjectKey(provider));
-  if (own) return own.id;
+function refuseToChoose(providers: Provider[]): never {
   const id = providers[0]?.id;
   throw new TurnwiseError({
     code: "unknown-model",
@@ -98,15 +106,4 @@ function withMembers({ config }: Setup, references: string[]): string[] {
     for (const member of [planner, ...Object.values(roles).map(({ model }) => model)].flat()) all.add(member);
   }
   return [...all];
-}
-
-/** The keyring may ask to be unlocked, so it is opened only for one of these services whose key the shell lacks. */
-async function withSavedKeys(env: Environment, references: string[]): Promise<Environment> {
-  const wanted = [...HOSTED_KEYS].filter(
-    ([id]) => references.some((reference) => providerOf(reference) === id) && !keyIn(process.env, id),
-  );
-  if (wanted.length === 0) return env;
-  const keys = new Keys(env);
-  const entries = await Promise.all(wanted.map(async ([id, [variable]]) => [variable, await keys.get(id)]));
-  return { ...env, ...Object.fromEntries(entries) };
 }

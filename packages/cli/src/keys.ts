@@ -2,6 +2,7 @@ import { homedir } from "node:os";
 import { join } from "node:path";
 import { TurnwiseError } from "@turnwise/transcript";
 import { type Environment, HOSTED_KEYS, keyIn } from "./environment.ts";
+import { providerOf } from "./references.ts";
 import type { KeyStatus, KeysInfo } from "./workspace/api.ts";
 
 const KEYRING_TIMEOUT_MS = 30_000;
@@ -87,4 +88,15 @@ export class Keys {
     if (key === undefined) this.#saved.delete(id);
     else this.#saved.set(id, key);
   }
+}
+
+/** The keyring may ask to be unlocked, so it is opened only for one of these services whose key the shell lacks. */
+export async function withSavedKeys(env: Environment, references: string[]): Promise<Environment> {
+  const wanted = [...HOSTED_KEYS].filter(
+    ([id]) => references.some((reference) => providerOf(reference) === id) && !keyIn(process.env, id),
+  );
+  if (wanted.length === 0) return env;
+  const keys = new Keys(env);
+  const entries = await Promise.all(wanted.map(async ([id, [variable]]) => [variable, await keys.get(id)]));
+  return { ...env, ...Object.fromEntries(entries) };
 }

@@ -2,6 +2,7 @@ import { type DiscoveredProvider, type Discovery, discover } from "@turnwise/pro
 import { answerInTime, isTurnwiseError, messageOf } from "@turnwise/transcript";
 import type { Provider } from "@turnwise/transcript/provider";
 import { agentOverrides, configuredProviders } from "./config/providers.ts";
+import { withSavedKeys } from "./keys.ts";
 import { MODEL_APIS, providerOf } from "./references.ts";
 import type { Setup } from "./setup.ts";
 
@@ -31,7 +32,8 @@ export async function findBuiltIn({ env, config }: Setup, references?: readonly 
 /** Every provider with its status, the configured ones too. The caller closes `providers`. */
 export async function checkProviders(setup: Setup): Promise<Discovery> {
   const configured = configuredProviders(setup.config);
-  const [builtIn, ...checked] = await Promise.all([findBuiltIn(setup), ...configured.map(check)]);
+  const env = await withSavedKeys(setup.env, MODEL_APIS);
+  const [builtIn, ...checked] = await Promise.all([findBuiltIn({ ...setup, env }), ...configured.map(check)]);
   return {
     providers: [...builtIn.providers, ...configured.filter((_, index) => checked[index]?.available)],
     report: [...builtIn.report, ...checked],

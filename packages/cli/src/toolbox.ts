@@ -5,17 +5,14 @@ import { webTools } from "@turnwise/tools/web";
 import type { Tool } from "@turnwise/transcript/plugin";
 import type { Provider } from "@turnwise/transcript/provider";
 import type { Environment } from "./environment.ts";
-import { providerOf } from "./references.ts";
+import { areAllAgents } from "./references.ts";
 
 /** Offers the file, terminal and web tools, except in a turn that only agents work on: they bring their own. */
 export function toolbox(env: Environment, providers: readonly Provider[]): Plugin {
   const own = [...fileTools({}), ...terminalTools({}), ...webToolsFor(env)];
-  // A team is an agent too, but its members may be models, which need the toolbox.
-  const bringsOwnTools = (reference: string): boolean =>
-    providers.some((each) => each.id === providerOf(reference) && each.kind === "agent" && !each.roles);
   return {
     name: "toolbox",
-    tools: (tools, { model }) => (model.length > 0 && model.every(bringsOwnTools) ? tools : [...tools, ...own]),
+    tools: (tools, { model }) => (areAllAgents(model, providers) ? tools : [...tools, ...own]),
   };
 }
 

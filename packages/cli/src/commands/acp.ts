@@ -19,7 +19,7 @@ async function serve(flags: ProviderFlags): Promise<void> {
   const { providers } = chosen;
   // With no provider at all, the editor is told so when it opens a session.
   const model = chosen.model ?? (providers.length > 0 ? chosen.defaultModel() : undefined);
-  const app = await openSession(setup, { ...flags, providers, approve: "inbox" });
+  const app = await openSession(setup, { ...flags, providers, approve: "inbox", indexesInBackground: true });
   // Ending the input takes the same way out as an editor that hangs up, which stops the agents' processes.
   const hangUp = (): void => void process.stdin.destroy();
   process.once("SIGINT", hangUp).once("SIGTERM", hangUp);

@@ -1,9 +1,11 @@
 /** The commands that list, show, export and delete stored conversations. */
+import { existsSync } from "node:fs";
+import { resolve } from "node:path";
 import { pipeline } from "node:stream/promises";
 import type { Conversation, ConversationInfo, Orchestrator } from "@turnwise/core";
 import { TurnwiseError } from "@turnwise/transcript";
 import type { Provider } from "@turnwise/transcript/provider";
-import { type Command, InvalidArgumentError } from "commander";
+import { type Command, InvalidArgumentError, Option } from "commander";
 import { openApp } from "../app.ts";
 import { Keys } from "../keys.ts";
 import { loadSetup, type Setup } from "../setup.ts";
@@ -29,17 +31,20 @@ export function addConversationCommands(program: Command): void {
     withApp(flags, async (app) => show(await named(app, id), flags)),
   );
   add("export <id>", "Print a conversation as JSON lines, which can be imported", "the same, since that is JSON")
-    .option("--markdown", "print Markdown instead")
-    .action((id, flags) =>
-      withApp(flags, async (app) => print((await named(app, id)).exportStream(flags.markdown ? "markdown" : "jsonl"))),
-    );
-  add("delete <id>", "Erase a conversation, with its snapshots and agents' sessions", "print what was left as JSON")
+    .addOption(new Option("--markdown", "print Markdown instead").conflicts("json"))
+    .action((id, flags) => withApp(flags, async (app) => exportTo(await named(app, id), flags.markdown)));
+  add(
+    "delete <id>",
+    "Erase a conversation, with its snapshots, memories and agents' sessions",
+    "print what was left as JSON",
+  )
     // An agent's sessions are erased through its provider.
-    .action((id, flags) => withApp(flags, async (app) => remove(await named(app, id), flags), everyProvider));
+    .action((id, flags) => withApp(flags, (app) => remove(app, id, flags), everyProvider));
 }
 
 function everyProvider(setup: Setup): Provider[] {
-  return allProviders(setup, new Keys(setup.env));
+  // Erasing needs no key, and the keyring may ask to be unlocked.
+  return allProviders(setup, new Keys({ TURNWISE_KEYRING: "off" }));
 }
 
 async function withApp(
@@ -47,8 +52,14 @@ async function withApp(
   work: (app: Orchestrator) => Promise<void>,
   providersOf: (setup: Setup) => Provider[] = () => [],
 ): Promise<void> {
+  if (store !== undefined && !existsSync(store))
+    throw new TurnwiseError({
+      code: "not-found",
+      problem: `There is no file ${resolve(store)}.`,
+      remedy: "Check --store.",
+    });
   const setup = await loadSetup(config);
-  const app = openApp(setup, { providers: providersOf(setup), plugins: [], attended: false, store });
+  const { app } = await openApp(setup, { providers: providersOf(setup), plugins: [], attended: false, store });
   await work(app).finally(() => app.close());
 }
 
@@ -80,7 +91,18 @@ async function show(chat: Conversation, { json }: Flags): Promise<void> {
   await print([`${JSON.stringify({ ...info, turns })}\n`]);
 }
 
-async function remove(chat: Conversation, { json }: Flags): Promise<void> {
+/** A file gets the text as it is, but a terminal would obey the escapes in it. */
+async function exportTo(chat: Conversation, markdown?: boolean): Promise<void> {
+  await (markdown && process.stdout.isTTY ? show(chat, {}) : print(chat.exportStream(markdown ? "markdown" : "jsonl")));
+}
+
+async function remove(app: Orchestrator, id: string, { json }: Flags): Promise<void> {
+  // A delete that was cut off may have removed the conversation and not yet its bytes. Repeating it finishes that.
+  if (!(await app.conversations.get(id))) {
+    await app.conversation({ id }).delete();
+    throw notFound(id);
+  }
+  const chat = app.conversation({ id });
   const { left } = await chat.delete();
   if (json) return print([`${JSON.stringify({ id: chat.id, deleted: true, left })}\n`]);
   await print([`Deleted ${printablePath(chat.id)}\n`]);
@@ -90,8 +112,12 @@ async function remove(chat: Conversation, { json }: Flags): Promise<void> {
 
 async function named(app: Orchestrator, id: string): Promise<Conversation> {
   if (await app.conversations.get(id)) return app.conversation({ id });
+  throw notFound(id);
+}
+
+function notFound(id: string): TurnwiseError {
   const remedy = "turnwise list shows the ids. Give the --store that it ran with.";
-  throw new TurnwiseError({ code: "not-found", problem: `There is no conversation "${id}".`, remedy });
+  return new TurnwiseError({ code: "not-found", problem: `There is no conversation "${id}".`, remedy });
 }
 
 /** A reader such as `head` may leave before the end. */

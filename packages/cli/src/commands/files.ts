@@ -34,7 +34,7 @@ export function addFileCommands(program: Command): void {
       .option("-c, --conversation <id>", which)
       .action(async (flags: Flags) => {
         const setup = await loadSetup(flags.config);
-        const app = openApp(setup, { providers: [], plugins: [], attended: false, store: flags.store });
+        const { app } = await openApp(setup, { providers: [], plugins: [], attended: false, store: flags.store });
         await work(app, flags).finally(() => app.close());
       });
 

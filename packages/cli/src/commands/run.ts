@@ -10,6 +10,7 @@ import { chooseProviders } from "../choose.ts";
 import { openSession } from "../session.ts";
 import { loadSetup, type Setup } from "../setup.ts";
 import { pipedInput } from "../terminal/input.ts";
+import { printCitations } from "../terminal/knowledge.ts";
 import { terminalHooks } from "../terminal/prompts.ts";
 import { renderer } from "../terminal/render.ts";
 import { printable } from "../terminal/text.ts";
@@ -62,7 +63,7 @@ async function run(words: string[], flags: Flags): Promise<void> {
   await withApp(setup, chosen.providers, flags, async (app) => {
     const chat = app.conversation({ id: flags.conversation, cwd, isolate: flags.isolate });
     const model = chosen.model ?? ((await chat.info())?.model ? undefined : chosen.defaultModel());
-    await converse(chat, prompt, model, flags);
+    await converse(setup, chat, prompt, model, flags);
   });
 }
 
@@ -75,7 +76,7 @@ async function continueSession(session: string, words: string[], flags: Flags): 
   const prompt = await promptOf(words, false);
   await withApp(setup, providers, flags, async (app) => {
     const chat = await app.conversations.import({ provider, sessionId }, { id: flags.conversation });
-    await converse(chat, prompt, model, flags);
+    await converse(setup, chat, prompt, model, flags);
     // A model has no terminal, and a session in a sandbox is out of the terminal's reach.
     const resume = flags.json ? undefined : await chat.resumeCommand().catch(() => undefined);
     if (resume && !resume.behind)
@@ -83,7 +84,8 @@ async function continueSession(session: string, words: string[], flags: Flags): 
   });
 }
 
-async function tour(setup: Setup, flags: Flags, advice: string): Promise<void> {
+async function tour(given: Setup, flags: Flags, advice: string): Promise<void> {
+  const setup = { ...given, config: { ...given.config, knowledge: undefined } };
   const { TOUR_LABEL, TOUR_PROMPT, tourModel } = await import("../tour.ts");
   const cwd = await mkdtemp(join(tmpdir(), "turnwise-tour-"));
   const toured = { ...flags, tools: true, store: join(cwd, ".tour.db") };
@@ -92,7 +94,7 @@ async function tour(setup: Setup, flags: Flags, advice: string): Promise<void> {
   );
   try {
     await withApp(setup, [tourModel()], toured, (app) =>
-      converse(app.conversation({ cwd }), TOUR_PROMPT, undefined, { ...toured, conversation: "tour" }),
+      converse(setup, app.conversation({ cwd }), TOUR_PROMPT, undefined, { ...toured, conversation: "tour" }),
     );
   } finally {
     for (const folder of [cwd, filesFolder(toured.store)]) await rm(folder, { recursive: true, force: true });
@@ -121,7 +123,13 @@ export async function withApp(
   }
 }
 
-async function converse(chat: Conversation, prompt: string, model: string[] | undefined, flags: Flags): Promise<void> {
+async function converse(
+  { config }: Setup,
+  chat: Conversation,
+  prompt: string,
+  model: string[] | undefined,
+  flags: Flags,
+): Promise<void> {
   const options = { model, budget: budgetOf(flags), ...(flags.readOnly && { readOnly: true }) };
   const turn = prompt ? chat.send(prompt, options) : chat.continue(options);
   const cancel = (): void => void turn.cancel();
@@ -130,6 +138,7 @@ async function converse(chat: Conversation, prompt: string, model: string[] | un
   process.stdout.on("error", cancel);
   const render = flags.json ? (event: object) => process.stdout.write(`${JSON.stringify(event)}\n`) : renderer();
   for await (const event of turn) render(event);
+  if (config.knowledge && !flags.json) await printCitations(chat, (await turn.result).text);
 
   if (!flags.conversation && !flags.json)
     process.stderr.write(`\nTo go on: turnwise run --conversation ${chat.id} "…"\n`);

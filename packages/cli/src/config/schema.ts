@@ -4,6 +4,7 @@ import { resolve } from "node:path";
 import { Orchestrator } from "@turnwise/core";
 import { agentProviders } from "@turnwise/providers/discover";
 import { messageOf } from "@turnwise/transcript";
+import { allowsModel } from "@turnwise/transcript/plugin";
 import { z } from "zod";
 import type { Environment } from "../environment.ts";
 import { MODEL_APIS, providerOf, TOUR_ID } from "../references.ts";
@@ -194,6 +195,15 @@ export function configSchema(folder: string, env: Environment) {
     sandbox: table({ allow_write: plainPaths, deny_read: plainPaths }).optional(),
     teams: z.array(team).default([]),
     governance: governance.optional(),
+    knowledge: table({
+      folders: z
+        .array(path)
+        .default([])
+        .transform((paths) => [...new Set(paths)]),
+      embedder: text.regex(/.\/./, 'it must be "provider/model"').optional(),
+      memory: reference.optional(),
+      passages: count.max(200, "it is over 200").optional(),
+    }).optional(),
     projects: z.array(table({ name: text.optional(), path })).default([]),
   }).superRefine(checkIds);
 }
@@ -211,11 +221,13 @@ interface Named {
   acp: { agents: { id: string }[] };
   endpoints: { id: string }[];
   teams: { id: string; planner: Reference; roles?: Record<string, { model: Reference }> }[];
+  knowledge?: { embedder?: string; memory?: Reference };
+  governance?: { models?: string[] };
 }
 
 /** Each id is given once, and each model reference starts with one that exists. */
 function checkIds(named: Named, context: z.RefinementCtx): void {
-  const { model, allow_unenforced, agents, acp, endpoints, teams } = named;
+  const { model, allow_unenforced, agents, acp, endpoints, teams, knowledge, governance } = named;
   const refuse = (path: PropertyKey[], message: string): void => context.addIssue({ code: "custom", path, message });
   const taken = new Set<string>();
   for (const [key, entries] of Object.entries({ "acp.agents": acp.agents, endpoints, teams })) {
@@ -239,6 +251,16 @@ function checkIds(named: Named, context: z.RefinementCtx): void {
     check(["teams", index, "planner"], planner);
     for (const [name, role] of Object.entries(roles)) check(["teams", index, "roles", name, "model"], role.model);
   }
+  const agentsAndTeams = [...agentIds(), ...[...acp.agents, ...teams].map(({ id }) => id)];
+  const isAgent = (id: string): boolean => agentsAndTeams.includes(id) && !endpoints.some((each) => each.id === id);
+  for (const key of ["embedder", "memory"] as const) {
+    const [path, references] = [["knowledge", key], [knowledge?.[key] ?? []].flat()];
+    check(path, references);
+    if (references.map(providerOf).some(isAgent)) refuse(path, "it must be a model, not an agent or a team");
+  }
+  // Indexing belongs to no turn, so governance would not see the documents go there.
+  if (knowledge?.embedder && governance?.models && !allowsModel(governance.models, knowledge.embedder))
+    refuse(["knowledge", "embedder"], "it is not among the models of [governance]");
 }
 
 export type Config = z.output<ReturnType<typeof configSchema>>;

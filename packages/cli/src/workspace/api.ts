@@ -15,6 +15,19 @@ export interface KeyStatus {
   source?: "environment" | "keyring" | "project";
 }
 
+/** A folder of `[knowledge]`, and how its latest indexing stands. */
+export interface IndexedFolder {
+  path: string;
+  isBusy: boolean;
+  /** How many of its files have been looked at, out of `total`. */
+  done: number;
+  total: number;
+  /** Once it is no longer busy: how many files are in the index, and how many were added, updated or removed. */
+  documents: number;
+  changed: number;
+  problems: string[];
+}
+
 export interface WorkspaceInfo {
   /** The first is the folder in which the command was started. */
   projects: Project[];
@@ -25,6 +38,7 @@ export interface WorkspaceInfo {
   tour: { id: string; label: string; prompt: string; folder: string };
   files: { config: string; ignoredConfig?: string; store: string };
   mcp: { name: string; status: string; tools: string[]; problem?: string }[];
+  documents: IndexedFolder[];
   /** The conversations whose last turn was cut off when Turnwise stopped. */
   interrupted: { id: string; turnId?: string; title?: string; cwd?: string; model?: string[] }[];
 }

@@ -9,6 +9,7 @@ import { z } from "zod";
 import type { Config } from "../config/schema.ts";
 import { HOSTED_KEYS } from "../environment.ts";
 import type { Keys } from "../keys.ts";
+import type { Indexer } from "../knowledge/indexer.ts";
 import { sandboxOf } from "../sandbox.ts";
 import { isTrustedFolder, setFolderTrust } from "../trusted-folders.ts";
 import type { FolderInfo, InForce, SkillChip, Standing, ToolList, WorkspaceInfo } from "./api.ts";
@@ -27,6 +28,7 @@ interface Parts {
   info(): Promise<WorkspaceInfo>;
   /** Starts an MCP server again. */
   reconnect(name: string): Promise<void>;
+  indexer?: Indexer;
 }
 
 const MAX_CHILDREN = 200;
@@ -56,9 +58,11 @@ export function workspaceRoutes({
   logs,
   info,
   reconnect,
+  indexer,
 }: Parts): (request: Request) => Promise<Response | undefined> {
   const routes: Record<string, (request: Request, query: URLSearchParams) => unknown> = {
     "GET /api/workspace": info,
+    "POST /api/workspace/index": () => void indexer?.catchUp(),
     "GET /api/workspace/keys": () => keys.describe(),
     async "POST /api/workspace/keys"(request) {
       const { id, key } = await read(request, NewKey, "That is not a key.", "Copy it again, with no spaces in it.");

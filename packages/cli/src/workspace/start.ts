@@ -12,6 +12,7 @@ import { dataFolder, defaultStorePath } from "../environment.ts";
 import { Keys } from "../keys.ts";
 import { TOUR_ID } from "../references.ts";
 import { loadSetup } from "../setup.ts";
+import { printProgress } from "../terminal/knowledge.ts";
 import { toolbox } from "../toolbox.ts";
 import { TOUR_LABEL, TOUR_PROMPT } from "../tour.ts";
 import type { WorkspaceInfo } from "./api.ts";
@@ -61,7 +62,7 @@ export async function startWorkspace(options: WorkspaceOptions): Promise<Workspa
   const providers = allProviders(setup, keys);
   const [mcp, skills, logs] = [new MCPHost(), skillsPlugin(), lookups()];
   const plugins = [toolbox(env, providers), skills, mcp, logs, toolSwitches(config.policy, () => mcp.servers())];
-  const app = openApp(setup, { providers, plugins, attended: true, store, approve: "inbox" });
+  const { app, indexer } = await openApp(setup, { providers, plugins, attended: true, store, approve: "inbox" });
 
   const info = async (): Promise<WorkspaceInfo> => ({
     projects,
@@ -70,6 +71,7 @@ export async function startWorkspace(options: WorkspaceOptions): Promise<Workspa
     tour: { id: TOUR_ID, label: TOUR_LABEL, prompt: TOUR_PROMPT, folder: tourFolder },
     files: { config: configPath, ignoredConfig, store },
     mcp: mcp.servers().map(({ name, status, tools, error }) => ({ name, status, tools, problem: error?.message })),
+    documents: indexer?.folders ?? [],
     interrupted: await logs.interrupted(),
   });
   async function reconnect(name: string): Promise<void> {
@@ -88,7 +90,7 @@ export async function startWorkspace(options: WorkspaceOptions): Promise<Workspa
       const command = choicesIn((await app.conversations.get(conversationId))?.metadata).comparison?.check;
       return command ? { check: { command } } : undefined;
     },
-    routes: workspaceRoutes({ app, config, keys, skills, logs, info, reconnect }),
+    routes: workspaceRoutes({ app, config, keys, skills, logs, info, reconnect, indexer }),
     onError: options.onError,
   });
   const site = createSite({ gateway, token, pages: options.pages, onLinkWanted: options.onLinkWanted });
@@ -104,6 +106,7 @@ export async function startWorkspace(options: WorkspaceOptions): Promise<Workspa
     await app.close();
   }
   void mcp.connectAll(config.mcp.servers);
+  void indexer?.catchUp(printProgress);
   await app.recover().catch((error) => close().then(() => Promise.reject(error)));
 
   const origin = `http://${hosts[0]}:${(server.address() as AddressInfo).port}`;

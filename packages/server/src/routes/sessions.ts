@@ -1,4 +1,5 @@
 import { randomUUID } from "node:crypto";
+import { emptyState } from "@turnwise/transcript";
 import { hasTurn } from "@turnwise/transcript/store";
 import { z } from "zod";
 import { follow, parseCursor } from "../follow.ts";
@@ -41,7 +42,7 @@ export const sessionRoutes: Route[] = [
     summary: "A conversation with its history, and the modes and options of its provider",
     query: z.strictObject(target),
     json: z.looseObject({
-      conversation,
+      conversation: conversation.optional().describe("Absent while the id is not yet used"),
       agentId: z.string().optional(),
       running: z.boolean(),
       history: state,
@@ -49,15 +50,15 @@ export const sessionRoutes: Route[] = [
       options: z.looseObject({ models: z.array(model) }),
     }),
     async handle({ query, access }) {
-      const { chat, info } = await access.open(query.conversationId, "view");
-      const summary = summarize(info);
-      const current = query.agentId ?? [summary.config.model ?? info.model ?? []].flat()[0]?.split("/")[0];
+      const info = await access.find(query.conversationId);
+      const summary = info && summarize(info);
+      const current = query.agentId ?? [summary?.config.model ?? info?.model ?? []].flat()[0]?.split("/")[0];
       const provider = await access.catalog.find(current);
       return {
         conversation: summary,
         agentId: current,
-        running: hasTurn(info),
-        history: await chat.state(),
+        running: info !== undefined && hasTurn(info),
+        history: info ? await (await access.open(info.id, "view")).chat.state() : emptyState(),
         modes: provider?.modes ?? [],
         options: { models: provider?.models ?? [] },
       };

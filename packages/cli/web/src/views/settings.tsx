@@ -9,10 +9,11 @@ import { usePreference } from "../preferences.ts";
 import { Disclosure, withCode } from "../shell/controls.tsx";
 import { Page, Sheet } from "../shell/page.tsx";
 import { useWorkspace } from "../workspace.tsx";
+import { Documents } from "./documents.tsx";
 import { Line, Providers } from "./providers.tsx";
 
 export function Settings(): ReactNode {
-  const { mcp, files } = useWorkspace().info;
+  const { mcp, documents, files } = useWorkspace().info;
   const [theme = "system", setTheme] = usePreference("theme");
   return (
     <Page title="Settings">
@@ -33,6 +34,11 @@ export function Settings(): ReactNode {
             {mcp.map((server) => (
               <McpServer key={server.name} {...server} />
             ))}
+          </Group>
+        )}
+        {documents.length > 0 && (
+          <Group title="Documents">
+            <Documents folders={documents} />
           </Group>
         )}
         <Group title="Files">

@@ -1,0 +1,40 @@
+/** What `[knowledge]` switches on. Each store has an index of its own, since erasing goes by conversation id. */
+import { existsSync } from "node:fs";
+import type { Plugin } from "@turnwise/core";
+import type { Config } from "../config/schema.ts";
+import { Indexer } from "./indexer.ts";
+
+export async function openKnowledge(
+  settings: Config["knowledge"],
+  store: string,
+): Promise<{ plugin: Plugin; indexer?: Indexer } | undefined> {
+  const path = store === ":memory:" ? store : `${store.replace(/\.db$/, "")}.knowledge.db`;
+  // With the table gone from the file, deleting a conversation must still erase what it left in the index.
+  if (!settings && !existsSync(path)) return undefined;
+  const { knowledge, sqliteIndex } = await import("@turnwise/knowledge");
+  const { folders = [], embedder, memory, passages } = settings ?? {};
+  const library = knowledge({
+    index: sqliteIndex(path),
+    embedder,
+    passages,
+    memory: memory === undefined ? undefined : { model: memory },
+    // Each folder is a collection, so that one which only another turnwise.toml names is not searched.
+    collections: () => folders.filter((folder) => existsSync(folder)),
+  });
+  if (!settings) return { plugin: { ...library, sections: undefined } };
+
+  const indexer = new Indexer(library.documents, folders);
+  const plugin: Plugin = {
+    ...library,
+    async sections(given, turn) {
+      if (indexer.isBusy) {
+        const message = "Your documents are still being indexed, so this answer may miss some.";
+        turn.notice({ code: "indexing", level: "info", message });
+      }
+      const sections = (await library.sections?.(given, turn)) ?? given;
+      return sections.filter(({ name }) => name !== "memories" || memory !== undefined);
+    },
+    close: () => indexer.stop().then(library.close),
+  };
+  return { plugin, indexer };
+}
