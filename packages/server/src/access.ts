@@ -324,7 +324,7 @@ export class Access {
   }
 
   async isOpen({ id, conversationId }: { id: string; conversationId?: string }): Promise<boolean> {
-    return (await this.requests(conversationId)).some((request) => request.id === id);
+    return (await this.#answerable(id, conversationId)) !== undefined;
   }
 
   async answer(id: string, given: Answer | ResultAnswer, conversationId?: string): Promise<boolean> {
@@ -345,7 +345,7 @@ export class Access {
 
   async #answerable(id: string, conversationId: string | undefined): Promise<OpenRequest | undefined> {
     const owner = this.permissions.hasRules ? undefined : this.owner;
-    const request = (await this.app.requests.list({ owner, conversationId })).find((open) => open.id === id);
+    const [request] = await this.app.requests.list({ owner, conversationId, id });
     return request && (await this.#mayAnswer(request)) ? request : undefined;
   }
 
