@@ -33,6 +33,8 @@ export interface Agent {
   program: Program;
   options: Confinable;
   dialect: Dialect;
+  /** The models whose tokens it has reported, so that their absence means something. */
+  countedModels: Set<string>;
 }
 
 /** One agent process, speaking protocol 1. */

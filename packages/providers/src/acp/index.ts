@@ -63,7 +63,7 @@ export function acp(options: AcpOptions): AgentProvider {
   }
   const setup: Dialect["confinedSetup"] = sandboxNeeds ? (env) => inOwnHome(sandboxNeeds, env) : dialect.confinedSetup;
   const name = options.name ?? dialect.program?.name ?? id;
-  const agent: Agent = { program: { ...dialect.program, name, command }, options, dialect };
+  const agent: Agent = { program: { ...dialect.program, name, command }, options, dialect, countedModels: new Set() };
   // One process per directory: agents take settings and trust from where they start.
   const connections = new Pool((signal, key) =>
     Connection.start(agent, key ? JSON.parse(key) : { trusted: false }, signal),

@@ -52,8 +52,6 @@ export class Session implements AgentSession {
   readonly #guard: Guard;
   #instructionReads: InstructionReads;
   #saidToolsAreMissing = false;
-  /** Whether a prompt's result has had tokens, so that their absence means something. */
-  #countsTokens = false;
   /** The last figures of an agent that sums its tokens over the session. */
   #tokensSoFar: JsonObject = {};
   #tools: HostTools | undefined;
@@ -264,7 +262,7 @@ export class Session implements AgentSession {
 
   /** Sends the prompt, and gives its result with the tokens that it took. */
   async #converse(run: Run, prompt: object[]): Promise<JsonObject> {
-    const { program, dialect } = this.#agent;
+    const { program, dialect, countedModels } = this.#agent;
     const params = { sessionId: this.id, prompt };
     const result = await this.#connection.request("session/prompt", params, { timeoutMs: Number.POSITIVE_INFINITY });
     if (this.#bypass) throw this.#bypass;
@@ -277,9 +275,10 @@ export class Session implements AgentSession {
     const { message, isConfirmed } = run.errors;
     if (message !== undefined && (isConfirmed || (dialect.habits?.sumsUsage && !usage.totalTokens)) && !run.ended)
       throw agentError(program, { message: this.#connection.process.redact(message) });
-    const isUncounted = this.#countsTokens && !usage.totalTokens && result.stopReason === "end_turn";
+    const model = this.#choices.model?.current ?? "";
+    const isUncounted = countedModels.has(model) && !usage.totalTokens && result.stopReason === "end_turn";
     if (dialect.habits?.endsShortSilently && isUncounted && !run.ended) throw endedEarly(program);
-    this.#countsTokens ||= Boolean(usage.totalTokens);
+    if (usage.totalTokens) countedModels.add(model);
     run.releaseText();
     return { ...result, usage };
   }
