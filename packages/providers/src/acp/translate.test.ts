@@ -2,7 +2,7 @@ import { readFileSync } from "node:fs";
 import { resolve } from "node:path";
 import { expect, test } from "vitest";
 import { actionsOf, isHostCall, mergeCall } from "./calls.ts";
-import { dialectOf } from "./dialect.ts";
+import { dialectOf } from "./dialects.ts";
 import { formOf } from "./questions.ts";
 import { Translator } from "./translate.ts";
 

@@ -12,11 +12,13 @@ export interface Place {
 }
 
 const UNICODE_SPACES = /[\u00A0\u2000-\u200A\u202F\u205F\u3000]/g;
+/** On Windows, Pi takes a drive as Git's bash, WSL or Cygwin write it. */
+const SHELL_DRIVE = process.platform === "win32" ? /^\/(?:mnt\/|cygdrive\/)?([a-z])(?:\/|$)/i : /(?!)/;
 const PI_FILE_TOOLS = ["read", "write", "edit", "ls", "grep", "find"];
 
 /** A path means what it says. One that must exist may also be found as macOS spells it, as Pi would find it. */
 export function piPath(tool: string, written: string, { cwd, home }: Place): string | undefined {
-  const path = /^~($|[\\/])/.test(written) ? join(home, written.slice(1)) : written;
+  const path = /^~($|[\\/])/.test(written) ? join(home, written.slice(1)) : written.replace(SHELL_DRIVE, "$1:/");
   const full = path.startsWith("file://") ? pathOfUrl(path) : resolve(cwd, path);
   if (full === undefined || tool === "write") return full;
   // Only what was written is varied, and not the folder that it starts from.
@@ -39,7 +41,8 @@ export function piPath(tool: string, written: string, { cwd, home }: Place): str
 export function withExactPath(tool: string, input: JsonObject, place: Place): JsonObject | undefined {
   const { path } = input;
   if (place.dialect !== "pi" || !PI_FILE_TOOLS.includes(tool) || typeof path !== "string") return undefined;
-  const exact = /^@|^~\\|[^\x20-\x7E]|'| [AP]M\./i.test(path) && piPath(tool, path, place);
+  const isAmbiguous = /^@|^~\\|[^\x20-\x7E]|'| [AP]M\./i.test(path) || SHELL_DRIVE.test(path);
+  const exact = isAmbiguous && piPath(tool, path, place);
   return exact ? { ...input, path: pathToFileURL(exact).href } : undefined;
 }
 

@@ -31,12 +31,12 @@ export class PathReader {
   read(effect: "read" | "write", target: string): Reading {
     if (target.length > MAX_PATH_LENGTH) return { subjects: [], runsByDefault: false };
     // Tools differ on `~`, and on whether `link/..` is folded before the link is followed. Every reading counts.
-    const given = [target, expandHome(target)];
-    const spellings = [...new Set(process.platform === "win32" ? given.flatMap(windowsSpellings) : given)];
+    const spellings = [...new Set([target, expandHome(target)])];
     const written = spellings.map((path) => resolve(this.#cwd, path));
     const unfolded = spellings.map((path) => from(this.#cwd, path));
     const places = [...new Set([...new Set([...written, ...unfolded])].map((path) => follow(path)))];
-    const all = [...new Set([...written, ...places])];
+    const aliases = process.platform === "win32" ? written.flatMap(windowsSpellings) : [];
+    const all = [...new Set([...written, ...places, ...aliases, ...aliases.map((path) => follow(path))])];
     const subject = {
       is: (pattern: string): boolean => this.#matchersOf(pattern).some(({ surely }) => places.every(surely)),
       mayBe: (pattern: string): boolean => this.#matchersOf(pattern).some(({ possibly }) => all.some(possibly)),

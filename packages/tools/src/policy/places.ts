@@ -18,11 +18,11 @@ export function expandHome(path: string): string {
 }
 
 /**
- * What else a path can mean on Windows. Git's bash and some agents take `/c/x` for `C:\x`, and most programs drop the
- * dots and spaces that end a name.
+ * What else a resolved path can mean on Windows. Git's bash and some agents take `/c/x`, which resolves to `C:\c\x`,
+ * for `C:\x`. Most programs drop the dots and spaces that end a name.
  */
 export function windowsSpellings(path: string): string[] {
-  const onDrive = path.replace(/^\/(?:mnt\/|cygdrive\/)?([a-z])(?:\/|$)/i, "$1:/");
+  const onDrive = path.replace(/^[a-z]:\\(?:mnt\\|cygdrive\\)?([a-z])(?:\\|$)/i, "$1:\\");
   return [path, onDrive].flatMap((each) => [each, each.replace(/(?<=[^. /\\])[. ]+(?=$|[/\\])/g, "")]);
 }
 

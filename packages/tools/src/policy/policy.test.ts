@@ -285,6 +285,7 @@ test("names the rules that an agent does not enforce", () => {
 });
 
 const windowsPaths = [
+  ["secrets/**", join(cwd.slice(0, 3), cwd.replace(":", ""), "secrets", "key")],
   ["secrets/**", `/${cwd[0]}${cwd.slice(2).replaceAll("\\", "/")}/secrets/key`],
   ["secrets/**", "secrets. \\key"],
   ["secrets\\**", "secrets/key"],
