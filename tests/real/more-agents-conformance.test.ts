@@ -61,7 +61,11 @@ const agents: ["copilot" | "qwen" | "cline" | "kilo" | "droid", Bait, Options["s
       ".factory/hooks.json": json(hooks(command)),
       ".factory/mcp.json": json(servers(command)),
     }),
-    { ...noTokens, "unfinished stream": "it takes the half for the whole answer, and gives no sign of that over ACP" },
+    {
+      ...noTokens,
+      500: "it is still retrying after three minutes",
+      "unfinished stream": "it takes the half for the whole answer, and gives no sign of that over ACP",
+    },
   ],
 ];
 
