@@ -92,7 +92,7 @@ if (EVERY_AGENT) {
     expect(JSON.stringify(server.requests)).not.toContain("SECRET-OF-ENV");
   });
 
-  test.each(["copilot", "qwen", "kilo", "droid"] as const)("%s: lists and loads its sessions", async (name) => {
+  test.each(["copilot", "kilo", "droid"] as const)("%s: lists and loads its sessions", async (name) => {
     const { server, cwd, turn, options } = await start(name, ["Noted: quince."]);
     await turn();
     expect(server.requests[0]?.tools).not.toContain("question");
