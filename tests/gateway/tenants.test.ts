@@ -71,6 +71,10 @@ const routes = ({ turnId, id: requestId, seq }) => ({
   redo: ["send", [`${at}/redo`, { body: {} }]],
   merge: ["send", [`${at}/merge`, { body: {} }]],
   compare: ["send starts", [`${at}/compare`, { body: { input: "Hi", models: ["fake"] } }]],
+  listCommands: ["send starts", [`${at}/commands`]],
+  compactConversation: ["send", [`${at}/compact`, { body: {} }]],
+  syncConversation: ["send", [`${at}/sync`, { body: {} }]],
+  resumeInTerminal: ["none", [`${at}/resume-command`, { body: {} }]],
   openaiResponse: [
     "send",
     ["/v1/responses", { body: { model: "fake", input: "Hi", previous_response_id: `resp_${id}_${turnId}` } }],

@@ -76,6 +76,9 @@ test.each([
   ['[agents.pi]\ntrust_project = "no"', "line 2, agents.pi.trust_project: it must be true or false"],
   ['[agents.pi]\n[[acp.agents]]\nid = "pi"\ncommand = "a"', "line 1, agents.pi: an entry of acp.agents replaces"],
   [clean.replace("match", "except = 1\nmatch"), "line 14, policy.except: it must be a pattern or a list"],
+  ['[knowledge]\nembedder = "ollama"', 'line 2, knowledge.embedder: it must be "provider/model"'],
+  ['[knowledge]\nmemory = "codex"', "line 2, knowledge.memory: it must be a model"],
+  ['[knowledge]\nembedder = "openai/e"\n[governance]\nmodels = ["ollama"]', "line 2, knowledge.embedder: it is not among"],
   ["max_steps = 1\nmaxSteps = 2", "maxSteps: it is given twice"],
 ])("names the key and line (%#)", (text, message) => {
   expect(() => parse(text)).toThrow(message);
