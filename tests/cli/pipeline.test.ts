@@ -11,6 +11,7 @@ import { serve } from "./support.ts";
 /** Notes one fact for whoever asks for memories, and otherwise cites the first passage that it was given. */
 function script(request) {
   if (request.instructions?.includes("JSON record")) {
+    if (request.prompt.includes("by post")) return "Not JSON";
     const facts = request.prompt.includes("I live in") ? [{ text: "Lives in Zanzibar", replaces: [] }] : [];
     return JSON.stringify({ facts });
   }
@@ -45,7 +46,9 @@ test("run gives a model AGENTS.md, documents and memories, and delete erases the
   );
   expect(turns()[0].instructions).toContain(`Always weigh the flour.\n\nThe working folder is ${box.project},`);
 
-  expect((await cli(["run", "-c", "two", "And a refund by post?"])).stderr).not.toContain("Indexed");
+  const { stderr } = await cli(["run", "-c", "two", "And a refund by post?"]);
+  expect(stderr).toContain("! Remembering");
+  expect(stderr).not.toContain("Indexed");
   expect(turns()[1].prompt).toContain("Lives in Zanzibar");
 
   configure("[knowledge]");

@@ -75,6 +75,7 @@ export async function chooseProviders(setup: Setup, { baseUrl, model, source, re
   }
 
   if (source) usable([source]);
+  for (const error of helpers.map(missing)) if (error) warn(`For [knowledge], ${error.message}`);
   const onServer = model?.map((name) => `${SERVER}/${name}`) ?? [SERVER];
   return {
     providers,

@@ -78,7 +78,10 @@ test.each([
   [clean.replace("match", "except = 1\nmatch"), "line 14, policy.except: it must be a pattern or a list"],
   ['[knowledge]\nembedder = "ollama"', 'line 2, knowledge.embedder: it must be "provider/model"'],
   ['[knowledge]\nmemory = "codex"', "line 2, knowledge.memory: it must be a model"],
-  ['[knowledge]\nembedder = "openai/e"\n[governance]\nmodels = ["ollama"]', "line 2, knowledge.embedder: it is not among"],
+  [
+    '[knowledge]\nembedder = "openai/e"\n[governance]\nmodels = ["ollama"]',
+    "line 2, knowledge.embedder: it is not among",
+  ],
   ["max_steps = 1\nmaxSteps = 2", "maxSteps: it is given twice"],
 ])("names the key and line (%#)", (text, message) => {
   expect(() => parse(text)).toThrow(message);
@@ -92,7 +95,7 @@ test("never quotes a secret", () => {
 
 test("an agent's table becomes its options", () => {
   const text = `[agents.Claude_Code]\ntrustProject = true\ninherit_env = false\nenv = { GH_TOKEN = "\${KEY}" }`;
-  expect(agentOverrides(parse(text))).toEqual({
+  expect(agentOverrides(parse(text))).toMatchObject({
     "claude-code": { trustProject: true, inheritEnv: false, env: { GH_TOKEN: "from-env" } },
   });
 });

@@ -1,7 +1,9 @@
 /** What `[knowledge]` switches on. Each store has an index of its own, since erasing goes by conversation id. */
 import { existsSync } from "node:fs";
 import type { Plugin } from "@turnwise/core";
+import type { Notice } from "@turnwise/transcript";
 import type { Config } from "../config/schema.ts";
+import { warn } from "../terminal/text.ts";
 import { Indexer } from "./indexer.ts";
 
 export async function openKnowledge(
@@ -33,6 +35,14 @@ export async function openKnowledge(
       }
       const sections = (await library.sections?.(given, turn)) ?? given;
       return sections.filter(({ name }) => name !== "memories" || memory !== undefined);
+    },
+    // By now `run` has printed the turn's last event, so a failure to note memories would go unseen.
+    afterTurn(result, turn) {
+      const notice = (told: Notice): void => {
+        turn.notice(told);
+        warn(told.message);
+      };
+      return library.afterTurn?.(result, { ...turn, notice });
     },
     close: () => indexer.stop().then(library.close),
   };

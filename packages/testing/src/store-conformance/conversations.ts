@@ -156,13 +156,18 @@ export const conversationCases: Cases = {
   async "finds what was said, and forgets what is rewritten or deleted"(store, other) {
     const lease = await leased(store, { id: "chat", title: "Jobs" });
     const item = { type: "item.completed", itemId: "item", step: 1, startSeq: 1 } as const;
-    const asked = eventAt(1, { type: "turn.queued", input: [{ type: "text", text: "Mend my Résumé" }], options: {} });
+    const asked = eventAt(1, {
+      type: "turn.queued",
+      input: [{ type: "text", text: "Mend my Résumé, it’s groß" }],
+      options: {},
+    });
     const thought = eventAt(2, { ...item, kind: "reasoning", text: "Privately" });
     const answered = eventAt(3, { ...item, kind: "content", text: "See cv_2.pdf\n東京都" });
     await store.append(lease, { after: 0, events: [asked, thought] });
     const found = async (...searches: string[]): Promise<string[]> =>
       Promise.all(searches.map(async (search) => (await idsOf(other, { search })).join()));
     assert.deepEqual(await found("resume", "cv_2", "privately"), ["chat", "", ""]);
+    assert.deepEqual(await found("it's", '"my résumé"', "GROSS"), ["chat", "chat", "chat"]);
     await store.append(lease, { after: 2, events: [answered] });
     assert.deepEqual(await found(" RESUME  mend jobs", "京都 CV_2.pdf", "resume tax", "cv%"), ["chat", "chat", "", ""]);
     await store.rewrite(lease, { events: [answered], blobs: [] });

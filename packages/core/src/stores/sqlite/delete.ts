@@ -31,5 +31,7 @@ async function removePiece(database: Database, id: string): Promise<boolean> {
   // From the last part down, since a blob's parts are found by counting up from 0.
   const sql = `DELETE FROM blobs WHERE rowid =
     (SELECT rowid FROM blobs WHERE conversation = ? ORDER BY key DESC, part DESC LIMIT 1)`;
-  return key !== undefined && (database.run(sql, key) > 0 || removeSegment(database, key));
+  const words = "DELETE FROM words WHERE rowid = (SELECT rowid FROM words WHERE conversation = ? LIMIT 1)";
+  if (key === undefined) return false;
+  return database.run(sql, key) > 0 || database.run(words, key) > 0 || removeSegment(database, key);
 }

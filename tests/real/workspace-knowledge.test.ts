@@ -1,0 +1,33 @@
+import { join } from "node:path";
+import { scriptedServer } from "@turnwise/testing";
+import { expect, onTestFinished, test } from "vitest";
+import { built, endpoint, machine } from "../workspace/support.ts";
+import { controls, launch, profile } from "./support/workspace.ts";
+
+test("an answer cites a folder of [knowledge], and Settings index it again", async () => {
+  const server = await scriptedServer(({ prompt }) => `Nine days [${/{"id":"(\w+)"/.exec(prompt)?.[1]}].`);
+  const [host, browser] = [machine(built), await launch()];
+  onTestFinished(async () => void (await Promise.all([browser.close(), host.close(), server.close()])));
+  const knowledge = '[knowledge]\nfolders = ["~/handbook", "~/missing"]';
+  host.write(join(host.data, "turnwise.toml"), `model = "local/m1"\n${endpoint(server)}${knowledge}`);
+  host.write(join(host.home, "handbook", "terms.md"), "# Refunds\n\nA refund takes nine days.\n");
+  const { context, errors } = await profile(browser);
+  const page = await context.newPage();
+  const { button, see, send, inspect } = controls(page);
+
+  await page.goto((await host.start()).link.href);
+  await button("Agent: local").waitFor();
+  await send("How long does a refund take?");
+  await page.getByText("1 cited").click();
+  await see("terms.md");
+  await inspect("cited");
+
+  await page.getByRole("link", { name: "Settings" }).click();
+  await see("1 document");
+  await see("There is no such folder");
+  host.write(join(host.home, "handbook", "hours.md"), "We open at six.");
+  await button("Index again").click();
+  await see("2 documents");
+  await inspect("documents");
+  expect(errors).toEqual([]);
+});
