@@ -9,7 +9,7 @@ const server = await scriptedServer([], { models: ["qwen3", "gemma"] });
 const [host, browser] = [machine(built), await launch()];
 const { context, errors } = await profile(browser);
 const page = await context.newPage();
-const { button, see, send, pick, idle, inspect } = controls(page);
+const { button, see, send, pick, idle, inspect, switchTools } = controls(page);
 const box = page.getByLabel("Message", { exact: true });
 const go = (name: string | RegExp) => page.getByRole("link", { name }).click();
 const logTo = (file: string, word: string) => ({ name: "terminal_run", input: { command: `echo ${word} >> ${file}` } });
@@ -112,7 +112,7 @@ test("nothing typed, chosen or attached is lost", async () => {
   await page.keyboard.press("Enter");
   await button("Project folder: mill").waitFor();
   await pick("Model", "gemma");
-  await button("Workspace tools").click();
+  await switchTools();
   await page
     .locator("input[type=file]")
     .setInputFiles({ name: "order.txt", mimeType: "text/plain", buffer: Buffer.from("Nine loaves") });

@@ -14,7 +14,7 @@ const server = await scriptedServer([], { models: ["qwen3", "gemma"] });
 const [host, browser] = [machine(built), await launch()];
 const { context, errors } = await profile(browser);
 const page = await context.newPage();
-const { button, see, send, pick, idle, inspect } = controls(page);
+const { button, see, send, pick, idle, inspect, setTrust, switchTools } = controls(page);
 const go = (name: string | RegExp) => page.getByRole("link", { name }).click();
 let origin: string;
 
@@ -96,7 +96,7 @@ test("the composer's choices reach the model, and a message can be edited in a b
   await see("The holes are small.");
   await inspect("answer");
 
-  await button("Workspace tools").click();
+  await switchTools();
   await send("And now?");
   await see("No tools here.");
   expect(server.requests[1].tools).toEqual([]);
@@ -287,15 +287,16 @@ test("a pattern is remembered and revoked, and a read-only message changes nothi
   await button("Always allow mkdir *").click();
   await see("Made both.");
 
-  await button("Read-only").click();
+  await setTrust("Read only");
   await send("Look only");
   await see("Queued");
   server.release();
   await see("Only looked.");
   await page.reload();
-  await page.getByRole("button", { name: "Read-only", pressed: true }).click();
+  await button("Trust: Read only").waitFor();
+  await setTrust("Ask");
 
-  await button("Always allowed").click();
+  await button("Trust: Ask").click();
   await button("Revoke mkdir *").waitFor();
   await inspect("grants");
   await button("Revoke mkdir *").click();

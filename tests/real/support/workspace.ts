@@ -46,6 +46,16 @@ export function controls(page: Page) {
       await button(new RegExp(`^${picker}: `)).click();
       await page.getByRole("menuitemradio", { name: option, exact: true }).click();
     },
+    async setTrust(level: string) {
+      await button(/^Trust: /).click();
+      await page.getByRole("radio", { name: new RegExp(`^${level}`) }).click();
+      await page.keyboard.press("Escape");
+    },
+    async switchTools() {
+      await button(/^Workspace tools: /).click();
+      await page.getByRole("menuitemcheckbox", { name: "Workspace tools" }).click();
+      await page.keyboard.press("Escape");
+    },
     /** Runs axe in both themes. With SCREENSHOTS set to a folder, it also saves what the page looks like. */
     async inspect(name: string) {
       for (const colorScheme of ["dark", "light"] as const) {

@@ -6,6 +6,7 @@ import { OpenedChat } from "./chat/chat.tsx";
 import { NewChat } from "./chat/new-chat.tsx";
 import { chatAt } from "./format.ts";
 import { useAppearance } from "./preferences.ts";
+import { Attention } from "./shell/attention.tsx";
 import { Empty, Page } from "./shell/page.tsx";
 import { Problem } from "./shell/problem.tsx";
 import { Sidebar } from "./shell/sidebar.tsx";
@@ -20,7 +21,9 @@ import { useInfo, WorkspaceProvider } from "./workspace.tsx";
 export function App({ wasRefused }: { wasRefused: boolean }): ReactNode {
   return (
     <Theme appearance={useAppearance()} accentColor="indigo" grayColor="slate" radius="large" panelBackground="solid">
-      <Shell wasRefused={wasRefused} />
+      <Attention>
+        <Shell wasRefused={wasRefused} />
+      </Attention>
     </Theme>
   );
 }

@@ -73,6 +73,10 @@ export function formatDay(time: number): string {
   return (new Date(time).toDateString() === new Date().toDateString() ? clock : day).format(time);
 }
 
+export function formatTokens(count: number): string {
+  return compact.format(count);
+}
+
 export function formatCost(costUsd: number): string {
   return costUsd > 0 && costUsd < 0.001 ? "<$0.001" : `$${costUsd.toFixed(costUsd < 1 ? 3 : 2)}`;
 }

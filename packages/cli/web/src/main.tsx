@@ -4,6 +4,7 @@ import "./styles/shell.css";
 import "./styles/composer.css";
 import "./styles/transcript.css";
 import "./styles/prose.css";
+import "./styles/panels.css";
 import { createClient, TurnwiseProvider } from "@turnwise/react";
 import { StrictMode } from "react";
 import { createRoot } from "react-dom/client";

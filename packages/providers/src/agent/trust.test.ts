@@ -34,6 +34,16 @@ test.each(cases)("%s", async (_behaviour, { trustProject, answer = "deny", ...pr
 });
 
 test.each([
+  ["/work", undefined, true],
+  ["/other", undefined, false],
+  ["/work", false, false],
+])("when only /work is trusted, %s with trustProject %s is %s", async (cwd, trustProject, outcome) => {
+  const options = { trustProject, trustsFolder: (folder: string) => folder === "/work" };
+  const project = { cwd, skippable: [] };
+  expect(await isProjectTrusted({ name: "Acme", command: "acme" }, options, {} as AgentHost, project)).toBe(outcome);
+});
+
+test.each([
   ["npx", "node_modules/@acme/cli/package.json", "project-untrusted"],
   ["/usr/bin/npx", ".npmrc", "project-untrusted"],
   ["bunx", "package.json", "project-untrusted"],

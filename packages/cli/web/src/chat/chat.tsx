@@ -1,11 +1,15 @@
 import { Badge } from "@radix-ui/themes";
 import { type ConversationSummary, useClient, useConversation, useResource } from "@turnwise/react";
-import { Folder, Link2 } from "lucide-react";
-import { type ReactNode, useEffect, useLayoutEffect, useMemo, useRef } from "react";
+import { FileDiff, Folder, Link2 } from "lucide-react";
+import { type ReactNode, useEffect, useLayoutEffect, useMemo, useRef, useState } from "react";
+import { flushSync } from "react-dom";
 import { Link, useLocation } from "wouter";
 import type { Standing } from "../../../src/workspace/api.ts";
-import { baseName, chatPath, formatUsage, providerOf, textOf } from "../format.ts";
-import { CopyAction } from "../shell/controls.tsx";
+import { Changes } from "../changes/changes.tsx";
+import { Attempts } from "../changes/comparison.tsx";
+import { baseName, chatPath, providerOf, textOf } from "../format.ts";
+import { AllowNotifications } from "../shell/attention.tsx";
+import { Action, CopyAction } from "../shell/controls.tsx";
 import { ConversationMenu } from "../shell/conversation-menu.tsx";
 import { Page } from "../shell/page.tsx";
 import { Loaded, Problem } from "../shell/problem.tsx";
@@ -13,14 +17,16 @@ import { SignInFirst } from "../shell/sign-in-first.tsx";
 import { type ChatActions, ChatContext } from "../transcript/context.ts";
 import { withContinuations } from "../transcript/rows.ts";
 import { Transcript } from "../transcript/transcript.tsx";
+import { ToolSwitches } from "../trust/tool-switches.tsx";
+import { TrustControl } from "../trust/trust-control.tsx";
 import { useWorkspace } from "../workspace.tsx";
-import { configOf } from "./choice.ts";
+import { type Choice, configOf } from "./choice.ts";
 import { Composer } from "./composer.tsx";
-import { Grants } from "./grants.tsx";
 import { useMessageDraft } from "./message-draft.ts";
+import { Meter } from "./meter.tsx";
 import { FolderGone, Gone } from "./obstacles.tsx";
 import { Preview, usePreview } from "./preview.tsx";
-import { whenAccepted } from "./sending.ts";
+import { expansionOf, whenAccepted } from "./sending.ts";
 import { SkillChips } from "./skill-chips.tsx";
 import { useChoice } from "./use-choice.ts";
 import { turnsAtWork, useSend } from "./use-send.ts";
@@ -47,13 +53,15 @@ export function OpenedChat({ agentId, sessionId }: { agentId: string; sessionId:
 }
 
 function Chat({ opened }: { opened: ConversationSummary }): ReactNode {
-  const { id, cwd } = opened;
+  const { id, cwd, workdir = cwd } = opened;
   const client = useClient();
   const { info } = useWorkspace();
   const [, navigate] = useLocation();
   const chat = useConversation(id);
   const { state, conversation = opened, running, connection, error } = chat;
-  const preview = usePreview(state, cwd);
+  const preview = usePreview(state, workdir);
+  const [showsChanges, setShowsChanges] = useState(false);
+  const changesButton = useRef<HTMLButtonElement>(null);
   const draft = useMessageDraft(id);
   const choosing = useChoice(conversation, state);
   const { send, purpose } = useSend(id, chat, choosing, draft);
@@ -73,15 +81,24 @@ function Chat({ opened }: { opened: ConversationSummary }): ReactNode {
   const actions = useMemo(
     (): ChatActions => ({
       id,
-      cwd,
-      preview: preview.open,
+      cwd: workdir,
+      preview(file) {
+        setShowsChanges(false);
+        preview.open(file);
+      },
       whole: (turn) => withContinuations(now.current.turns, turn),
       siblingsAt: (afterTurnId) => siblingsAt(versions.data ?? [], id, afterTurnId),
       async resend(turn, versionKey, text) {
         const { turns, choosing, draft } = now.current;
         const { choice } = choosing;
         await choosing.save();
-        const options = { ...configOf(choice), ...(choice.readOnly && { readOnly: true }), text, versionKey };
+        const options = {
+          ...configOf(choice),
+          ...(choice.trust === "read-only" && { readOnly: true }),
+          ...expansionOf(text ?? ""),
+          text,
+          versionKey,
+        };
         const sent = await client.resend(id, withContinuations(turns, turn), options);
         await whenAccepted(client, sent, () => undefined);
         draft.moveTo(sent.conversationId);
@@ -92,12 +109,23 @@ function Chat({ opened }: { opened: ConversationSummary }): ReactNode {
         await client.continue(id, { key: `after ${turn.id}` });
       },
     }),
-    [id, cwd, preview.open, client, navigate, versions.data],
+    [id, workdir, preview.open, client, navigate, versions.data],
   );
 
   /** The last first, so that none starts when the one before it ends. */
   async function stop(): Promise<void> {
     for (const turn of turnsAtWork(state.turns).toReversed()) await client.cancel(id, turn.id);
+  }
+
+  function choose(next: Choice): void {
+    choosing.choose(next);
+    draft.change({});
+  }
+
+  function closeChanges(): void {
+    // On a phone the button is hidden until the panel has gone.
+    flushSync(() => setShowsChanges(false));
+    changesButton.current?.focus();
   }
 
   const isGone = error?.code === "not-found" || (connection === "live" && !chat.conversation);
@@ -108,6 +136,13 @@ function Chat({ opened }: { opened: ConversationSummary }): ReactNode {
   }
   const { title = "Untitled" } = conversation;
   const { choice } = choosing;
+  const { comparison } = standing.data ?? {};
+  if (comparison?.id === id)
+    return (
+      <Page title={title} actions={<ConversationMenu conversation={conversation} label="Conversation options" />}>
+        <Attempts comparison={comparison} />
+      </Page>
+    );
   return (
     <ChatContext value={actions}>
       <Page
@@ -116,17 +151,23 @@ function Chat({ opened }: { opened: ConversationSummary }): ReactNode {
         detail={
           cwd && (
             <span title={cwd}>
-              <Folder /> {baseName(cwd)}
+              <Folder /> {workdir === cwd ? baseName(cwd) : `Copy of ${baseName(cwd)}`}
             </span>
           )
         }
         actions={
           <>
             {connection === "reconnecting" && <Badge color="gray">Reconnecting…</Badge>}
-            <span className="bar-usage" title="Tokens and cost of this conversation">
-              {formatUsage(state.usage)}
-            </span>
-            <Grants conversationId={id} />
+            <AllowNotifications />
+            <Action
+              ref={changesButton}
+              label="Changes"
+              aria-pressed={showsChanges}
+              color={showsChanges ? "indigo" : "gray"}
+              onClick={() => setShowsChanges(!showsChanges)}
+            >
+              <FileDiff /> <span className="bar-label">Changes</span>
+            </Action>
             <CopyAction
               label="Copy link"
               icon={<Link2 />}
@@ -135,11 +176,22 @@ function Chat({ opened }: { opened: ConversationSummary }): ReactNode {
             <ConversationMenu conversation={conversation} label="Conversation options" />
           </>
         }
-        aside={preview.file && <Preview key={preview.file.path} {...preview.file} onClose={preview.close} />}
+        aside={
+          showsChanges ? (
+            <Changes conversation={conversation} turns={state.turns} running={running} onClose={closeChanges} />
+          ) : (
+            preview.file && <Preview key={preview.file.path} {...preview.file} onClose={preview.close} />
+          )
+        }
       >
         {providerOf(choice.model ?? "") === info.tour.id && (
           <p className="banner">
             {info.tour.label} <Link href="/settings">Connect an agent or a model</Link>
+          </p>
+        )}
+        {comparison && (
+          <p className="banner">
+            This is one attempt of <Link href={chatPath(undefined, comparison.id)}>a comparison</Link>.
           </p>
         )}
         {standing.data?.isFolderGone && <FolderGone conversation={conversation} />}
@@ -153,17 +205,29 @@ function Chat({ opened }: { opened: ConversationSummary }): ReactNode {
         <Composer
           draft={draft}
           choice={choice}
-          onChoose={(next) => {
-            choosing.choose(next);
-            draft.change({});
-          }}
+          onChoose={choose}
+          scope={{ conversationId: id }}
           onSend={standing.data?.isFolderGone ? refuseWithoutFolder : send}
           onStop={running ? stop : undefined}
           purpose={purpose}
           lastText={textOf(state.turns.findLast(({ input, origin }) => input.length > 0 && !origin)?.input ?? [])}
           openRequests={state.requests.length}
         >
+          <TrustControl
+            conversationId={id}
+            cwd={cwd}
+            trust={choice.trust ?? "ask"}
+            onChange={(trust) => choose({ ...choice, trust })}
+          />
+          <ToolSwitches
+            conversationId={id}
+            isOn={choice.tools}
+            onSwitchAll={(tools) => choose({ ...choice, tools })}
+            off={choosing.off}
+            onChange={choosing.switchOff}
+          />
           <SkillChips scope={{ conversationId: id }} chosen={choosing.skills} onChange={choosing.chooseSkills} />
+          <Meter conversationId={id} state={state} model={choice.model} running={running} />
         </Composer>
       </Page>
     </ChatContext>

@@ -2,22 +2,36 @@ import type { ProviderSummary, SessionConfig } from "@turnwise/react";
 import type { KeyStatus } from "../../../src/workspace/api.ts";
 import { providerOf } from "../format.ts";
 
+export type Trust = NonNullable<SessionConfig["trust"]>;
+
+/** With tools off, a skill that is ticked can still be loaded. A prefix is no error where no tool has it. */
+const ONLY_SKILLS = "skill_load*";
+
 /** What the composer's pickers say. */
 export interface Choice {
   model?: string;
   mode?: string;
   effort?: string;
   tools: boolean;
-  /** Goes with each message. The conversation's saved config has no place for it. */
-  readOnly?: boolean;
+  trust?: Trust;
 }
 
 export function choiceIn({ model, settings, tools }: SessionConfig): Choice {
-  return { model: [model].flat()[0], mode: settings?.mode, effort: settings?.effort, tools: tools?.length !== 0 };
+  return {
+    model: [model].flat()[0],
+    mode: settings?.mode,
+    effort: settings?.effort,
+    tools: tools?.some((name) => name !== ONLY_SKILLS) ?? true,
+  };
 }
 
 export function configOf({ model, mode, effort, tools }: Choice): SessionConfig {
-  return { model, settings: { mode, effort }, tools: tools ? undefined : [] };
+  return { model, settings: { mode, effort }, tools: tools ? undefined : [ONLY_SKILLS] };
+}
+
+/** Trust is saved with the conversation, and no message can raise it. */
+export function savedConfigOf(choice: Choice): SessionConfig {
+  return { ...configOf(choice), trust: choice.trust ?? "ask" };
 }
 
 /** An agent knows its default model. A model API may have none, so one is named for it. */

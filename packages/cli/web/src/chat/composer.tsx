@@ -1,5 +1,5 @@
 import { Button, IconButton } from "@radix-ui/themes";
-import { ArrowUp, Eye, Paperclip, Square, Wrench, X } from "lucide-react";
+import { ArrowUp, Paperclip, Square, X } from "lucide-react";
 import { type KeyboardEvent, type ReactNode, useEffect, useRef } from "react";
 import { useAction } from "../actions.ts";
 import { failureOf } from "../plain-words.ts";
@@ -7,11 +7,13 @@ import { Action, isSubmitKey } from "../shell/controls.tsx";
 import { Loaded, Problem } from "../shell/problem.tsx";
 import { useWorkspace } from "../workspace.tsx";
 import type { Choice } from "./choice.ts";
+import { type Scope, useCompletions } from "./completions.tsx";
 import type { Message, MessageDraft } from "./message-draft.ts";
 import { Pickers } from "./pickers.tsx";
 
 interface ComposerProps {
   draft: MessageDraft;
+  scope: Scope;
   choice: Choice;
   onChoose(choice: Choice): void;
   /** Sends the draft, which is kept if this rejects. */
@@ -28,12 +30,13 @@ interface ComposerProps {
 }
 
 export function Composer(props: ComposerProps): ReactNode {
-  const { draft, choice, onChoose, onSend, onStop, purpose, lastText, openRequests, children } = props;
+  const { draft, scope, choice, onChoose, onSend, onStop, purpose, lastText, openRequests, children } = props;
   const { text, files } = draft;
   const { nameOf, resources, tell } = useWorkspace();
   const field = useRef<HTMLTextAreaElement>(null);
   const chooser = useRef<HTMLInputElement>(null);
   const attaching = useRef<Promise<unknown>>(undefined);
+  const completions = useCompletions(field, text, (text) => draft.change({ text }), { ...scope, model: choice.model });
   const stop = useAction(async () => onStop?.());
   const send = useAction(
     async () => {
@@ -91,6 +94,7 @@ export function Composer(props: ComposerProps): ReactNode {
   }
 
   function onKeyDown(event: KeyboardEvent): void {
+    if (completions.takeKey(event)) return;
     if (event.key === "ArrowUp" && text === "" && lastText) {
       event.preventDefault();
       draft.change({ text: lastText });
@@ -121,12 +125,14 @@ export function Composer(props: ComposerProps): ReactNode {
             ))}
           </div>
         )}
+        {completions.list}
         <textarea
+          {...completions.fieldProps}
           ref={field}
           aria-label="Message"
           placeholder={
             purpose?.placeholder ??
-            `Message ${choice.model ? nameOf(choice.model) : "an agent"}${choice.readOnly ? " (read-only)" : ""}`
+            `Message ${choice.model ? nameOf(choice.model) : "an agent"}${choice.trust === "read-only" ? " (read-only)" : ""}`
           }
           rows={2}
           value={text}
@@ -140,24 +146,6 @@ export function Composer(props: ComposerProps): ReactNode {
           <div className="composer-pickers">
             <Pickers choice={choice} onChange={onChoose} />
           </div>
-          <Action
-            label={`Read-only is ${choice.readOnly ? "on: messages can change nothing" : "off"}`}
-            aria-label="Read-only"
-            aria-pressed={choice.readOnly === true}
-            color={choice.readOnly ? "indigo" : "gray"}
-            onClick={() => onChoose({ ...choice, readOnly: !choice.readOnly })}
-          >
-            <Eye />
-          </Action>
-          <Action
-            label={`Workspace tools are ${choice.tools ? "on" : "off"}`}
-            aria-label="Workspace tools"
-            aria-pressed={choice.tools}
-            color={choice.tools ? "indigo" : "gray"}
-            onClick={() => onChoose({ ...choice, tools: !choice.tools })}
-          >
-            <Wrench />
-          </Action>
           <Action label="Attach files" onClick={() => chooser.current?.click()}>
             <Paperclip />
           </Action>

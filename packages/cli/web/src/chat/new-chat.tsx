@@ -3,20 +3,24 @@ import { useClient, useResource } from "@turnwise/react";
 import { Play } from "lucide-react";
 import type { ReactNode } from "react";
 import { useLocation } from "wouter";
-import type { KeysInfo } from "../../../src/workspace/api.ts";
+import type { KeysInfo, SwitchedOff } from "../../../src/workspace/api.ts";
 import { useAction } from "../actions.ts";
+import { type Place, PlacePicker } from "../changes/place-picker.tsx";
+import { startComparison } from "../changes/start-comparison.ts";
 import { useDraft } from "../drafts.ts";
 import { chatPath, providerOf } from "../format.ts";
 import { usePreference } from "../preferences.ts";
 import { Page, Sheet } from "../shell/page.tsx";
 import { Loaded } from "../shell/problem.tsx";
+import { ToolSwitches } from "../trust/tool-switches.tsx";
+import { TrustControl } from "../trust/trust-control.tsx";
 import { Providers } from "../views/providers.tsx";
 import { useWorkspace } from "../workspace.tsx";
-import { type Choice, configOf, firstUsable } from "./choice.ts";
+import { type Choice, configOf, firstUsable, savedConfigOf } from "./choice.ts";
 import { Composer } from "./composer.tsx";
 import { FolderPicker } from "./folder-picker.tsx";
 import { type Message, useMessageDraft } from "./message-draft.ts";
-import { inputOf, whenAccepted } from "./sending.ts";
+import { expansionOf, inputOf, whenAccepted } from "./sending.ts";
 import { SkillChips } from "./skill-chips.tsx";
 
 /** What is chosen beside the message of a new conversation. */
@@ -24,6 +28,8 @@ interface Setup {
   choice?: Choice;
   cwd?: string;
   skills?: Record<string, boolean>;
+  off?: SwitchedOff;
+  place?: Place;
 }
 
 export function NewChat(): ReactNode {
@@ -54,7 +60,8 @@ function Start({ model }: { model: string | undefined }): ReactNode {
   const [, rememberModel] = usePreference("model");
   const draft = useMessageDraft("new");
   const [setup = {}, setSetup] = useDraft<Setup>("new/setup");
-  const { skills = {} } = setup;
+  const { skills = {}, off, place = { kind: "folder" } } = setup;
+  const { trust = "ask" } = setup.choice ?? {};
   const choice = { tools: true, ...setup.choice, model: setup.choice?.model ?? model };
   const agent = info.agents.find(({ id }) => id === providerOf(choice.model ?? ""));
   const cwd = setup.cwd ?? agent?.cwd ?? info.projects[0]?.path ?? "";
@@ -64,21 +71,35 @@ function Start({ model }: { model: string | undefined }): ReactNode {
     draft.change({});
   }
 
-  async function send(message: Message): Promise<void> {
-    // The conversation is named by the key too, so that a second try finds the first one's.
-    const { key, key: id } = message;
-    const config = { ...configOf(choice), cwd };
-    const input = await inputOf(message);
-    if (Object.keys(skills).length > 0) {
-      // Skills are kept on the conversation, so it has to exist before its first turn.
-      await client.configure(id, config);
-      await client.request("/api/workspace/skills", { body: { conversationId: id, skills } });
-    }
-    const sent = await client.send(id, input, { ...config, readOnly: choice.readOnly, key });
-    await whenAccepted(client, sent, () => {
+  /** These choices are kept on the conversation, so it has to exist before its first turn. */
+  async function prepare(conversationId: string, saved: Choice): Promise<void> {
+    if (place.kind === "copy") await client.request("/api/workspace/copy", { body: { conversationId, cwd } });
+    await client.configure(conversationId, { ...savedConfigOf(saved), cwd });
+    await client.request("/api/workspace/skills", { body: { conversationId, skills } });
+    await client.request("/api/workspace/choices", { body: { conversationId, off } });
+  }
+
+  async function start(id: string, message: Message): Promise<void> {
+    if (place.kind === "copy" || trust !== "ask" || off || Object.keys(skills).length > 0) await prepare(id, choice);
+    const options = { ...configOf(choice), ...expansionOf(message.text), cwd, key: message.key };
+    await whenAccepted(client, await client.send(id, await inputOf(message), options), () => {
       draft.change({});
       return client.conversations.delete(id);
     });
+  }
+
+  async function compare(id: string, message: Message): Promise<void> {
+    const models = [...new Set([choice.model ?? [], place.rivals ?? []].flat())];
+    if (models.length < 2) throw new Error("Choose another agent or model to compare with.");
+    // A mode or an effort is one agent's own.
+    await prepare(id, { tools: choice.tools, trust });
+    await startComparison(client, id, message, { models, check: place.check });
+  }
+
+  async function send(message: Message): Promise<void> {
+    // The conversation is named by the key too, so that a second try finds the first one's.
+    const id = message.key;
+    await (place.kind === "compare" ? compare : start)(id, message);
     if (choice.model) rememberModel(choice.model);
     setSetup(undefined);
     if (location.pathname === "/") navigate(chatPath(choice.model, id));
@@ -94,8 +115,16 @@ function Start({ model }: { model: string | undefined }): ReactNode {
           Start with any agent or model, and hand over to another whenever you like.
         </Text>
       </div>
-      <Composer draft={draft} choice={choice} onChoose={(choice) => choose({ choice })} onSend={send}>
+      <Composer scope={{ cwd }} draft={draft} choice={choice} onChoose={(choice) => choose({ choice })} onSend={send}>
         <FolderPicker folder={cwd} onChange={(cwd) => choose({ cwd })} />
+        <PlacePicker place={place} onChange={(place) => choose({ place })} />
+        <TrustControl cwd={cwd} trust={trust} onChange={(trust) => choose({ choice: { ...choice, trust } })} />
+        <ToolSwitches
+          isOn={choice.tools}
+          onSwitchAll={(tools) => choose({ choice: { ...choice, tools } })}
+          off={off}
+          onChange={(off) => choose({ off })}
+        />
         <SkillChips scope={{ cwd }} chosen={skills} onChange={(skills) => choose({ skills })} />
       </Composer>
     </div>

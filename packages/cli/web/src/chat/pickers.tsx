@@ -31,8 +31,7 @@ export function Pickers({ choice, onChange }: { choice: Choice; onChange(choice:
 
   function chooseAgent(value: string): void {
     const agent = agents.find((each) => each.id === value);
-    if (agent && value !== id)
-      onChange({ model: defaultReference(agent), tools: choice.tools, readOnly: choice.readOnly });
+    if (agent && value !== id) onChange({ model: defaultReference(agent), tools: choice.tools, trust: choice.trust });
   }
 
   return (
@@ -88,7 +87,7 @@ interface PickerProps {
   onChange(value: string): void;
 }
 
-function Picker({ name, value, fallback = value, options, onChange }: PickerProps): ReactNode {
+export function Picker({ name, value, fallback = value, options, onChange }: PickerProps): ReactNode {
   const label = options.find((option) => option.value === value)?.label ?? fallback;
   // Beside the agent's name, a row of "Default …" says nothing.
   const shown = value === "" && name !== "Agent" ? name : label;

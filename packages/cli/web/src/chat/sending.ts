@@ -7,6 +7,11 @@ export async function inputOf({ text, files }: Message): Promise<Input> {
   return [text.trim(), ...(await Promise.all(files.map(readFile)))];
 }
 
+/** Has a leading `/command` and `@` mentions expanded, in a message that may have any. */
+export function expansionOf(text: string): { expand?: true } {
+  return /^\s*\/|(^|\s)@/.test(text) ? { expand: true } : {};
+}
+
 /** Why a rule or a limit refused the turn's message. The log does not keep such a message. */
 export function refusalOf({ input, origin, error }: TurnState): ErrorInfo | undefined {
   return input.length === 0 && !origin ? error : undefined;

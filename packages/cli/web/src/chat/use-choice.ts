@@ -1,10 +1,11 @@
 import { type ConversationSummary, useClient } from "@turnwise/react";
 import type { ConversationState } from "@turnwise/transcript";
 import { useEffect, useRef, useState } from "react";
+import type { SwitchedOff } from "../../../src/workspace/api.ts";
 import { readDraft, useDraft } from "../drafts.ts";
 import { failureOf, sentencesOf } from "../plain-words.ts";
 import { useWorkspace } from "../workspace.tsx";
-import { type Choice, choiceIn, configOf } from "./choice.ts";
+import { type Choice, choiceIn, savedConfigOf } from "./choice.ts";
 
 interface Choosing {
   choice: Choice;
@@ -12,6 +13,9 @@ interface Choosing {
   /** Skills that were switched and are not yet saved. */
   skills: Record<string, boolean>;
   chooseSkills(skills: Record<string, boolean>): void;
+  /** Tools that were switched and are not yet saved. */
+  off?: SwitchedOff;
+  switchOff(off: SwitchedOff): void;
   /** Resolves once the server has every choice. Await it before a message, whose options are laid over the saved ones. */
   save(): Promise<void>;
 }
@@ -22,12 +26,13 @@ export function useChoice({ id, config, model }: ConversationSummary, { turns }:
   const { tell } = useWorkspace();
   const [chosen, setChosen] = useDraft<Choice>(`${id}/choice`);
   const [skills = {}, setSkills] = useDraft<Record<string, boolean>>(`${id}/skills`);
+  const [off, setOff] = useDraft<SwitchedOff>(`${id}/off`);
   const saving = useRef<Promise<unknown>>(undefined);
   const [saves, setSaves] = useState(0);
   const last = turns.at(-1)?.options;
-  const stored = {
+  const stored: Choice = {
     ...choiceIn(config.model ? config : { ...last, model: model ?? last?.model }),
-    readOnly: last?.readOnly,
+    trust: config.trust ?? (last?.readOnly ? "read-only" : "ask"),
   };
   const isStored = chosen !== undefined && config.model !== undefined && isSame(chosen, stored);
   useEffect(() => {
@@ -40,7 +45,10 @@ export function useChoice({ id, config, model }: ConversationSummary, { turns }:
       // Configuring a conversation that was deleted elsewhere would make it again, and so would a message.
       await client.conversations.get(id);
       const [choice, switched] = [readDraft<Choice>(`${id}/choice`), readDraft<object>(`${id}/skills`)];
-      if (choice) await client.configure(id, configOf(choice));
+      if (choice) await client.configure(id, savedConfigOf(choice));
+      const off = readDraft<SwitchedOff>(`${id}/off`);
+      if (off) await client.request("/api/workspace/choices", { body: { conversationId: id, off } });
+      setOff((now) => (JSON.stringify(now) === JSON.stringify(off) ? undefined : now));
       if (!switched) return;
       await client.request("/api/workspace/skills", { body: { conversationId: id, skills: switched } });
       setSkills((now) => (JSON.stringify(now) === JSON.stringify(switched) ? undefined : now));
@@ -65,6 +73,11 @@ export function useChoice({ id, config, model }: ConversationSummary, { turns }:
       setChosen(next);
       saveSoon();
     },
+    off,
+    switchOff(next) {
+      setOff(next);
+      saveSoon();
+    },
     chooseSkills(next) {
       setSkills(next);
       saveSoon();
@@ -73,5 +86,5 @@ export function useChoice({ id, config, model }: ConversationSummary, { turns }:
 }
 
 function isSame(a: Choice, b: Choice): boolean {
-  return JSON.stringify(configOf(a)) === JSON.stringify(configOf(b)) && !a.readOnly === !b.readOnly;
+  return JSON.stringify(savedConfigOf(a)) === JSON.stringify(savedConfigOf(b));
 }

@@ -7,7 +7,7 @@ import { answerRequest } from "../transcript/answering.ts";
 import { useWorkspace } from "../workspace.tsx";
 import { type Choice, configOf } from "./choice.ts";
 import type { Message, MessageDraft } from "./message-draft.ts";
-import { inputOf, refusalOf, whenAccepted } from "./sending.ts";
+import { expansionOf, inputOf, refusalOf, whenAccepted } from "./sending.ts";
 
 interface Sender {
   send(message: Message): Promise<void>;
@@ -17,6 +17,10 @@ interface Sender {
 /** Those that Stop ends. A turn that waits for a time has a button of its own. */
 export function turnsAtWork(turns: TurnState[]): TurnState[] {
   return turns.filter(({ endedAt, waitsUntil }) => endedAt === undefined && waitsUntil === undefined);
+}
+
+function isHeldTo({ readOnly, auto }: TurnState["options"], trust: Choice["trust"]): boolean {
+  return readOnly || (trust !== "read-only" && Boolean(auto) === (trust === "auto"));
 }
 
 export function useSend(
@@ -34,8 +38,10 @@ export function useSend(
   // A message that steers runs with its turn's agent and rules, so one that is meant for others waits behind it.
   const steers =
     atWork.length > 0 &&
+    // Only a turn of its own expands a command.
+    !draft.text.trimStart().startsWith("/") &&
     atWork.every(
-      ({ options }) => (options.model ?? state.model)?.[0] === choice.model && (options.readOnly || !choice.readOnly),
+      ({ options }) => (options.model ?? state.model)?.[0] === choice.model && isHeldTo(options, choice.trust),
     );
 
   async function hasArrived({ key, text, steeredAfter }: Message): Promise<boolean> {
@@ -50,7 +56,12 @@ export function useSend(
   }
 
   async function start(message: Message): Promise<void> {
-    const options = { ...configOf(choice), readOnly: choice.readOnly, key: message.key };
+    const options = {
+      ...configOf(choice),
+      ...expansionOf(message.text),
+      readOnly: choice.trust === "read-only" || undefined,
+      key: message.key,
+    };
     await whenAccepted(client, await client.send(id, await inputOf(message), options), () => draft.change({}));
   }
 

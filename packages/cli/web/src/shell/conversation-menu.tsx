@@ -10,6 +10,7 @@ import { usePreference } from "../preferences.ts";
 import { useWorkspace } from "../workspace.tsx";
 import { describeLeft } from "./left-behind.ts";
 import { Problem } from "./problem.tsx";
+import { saveAs } from "./save-file.ts";
 
 interface MenuProps {
   conversation: ConversationSummary;
@@ -21,6 +22,11 @@ export function ConversationMenu({ conversation, label }: MenuProps): ReactNode 
   const [dialog, setDialog] = useState<"rename" | "delete">();
   const menu = useRef<HTMLButtonElement>(null);
   const isDeleted = useRef(false);
+  const client = useClient();
+  const download = useAction(async (format: "markdown" | "jsonl") => {
+    const name = `${conversation.title ?? "Untitled"}.${format === "markdown" ? "md" : format}`;
+    saveAs(name, await client.conversations.export(conversation.id, format));
+  });
   /** A deleted conversation's row is about to go, and would take the keyboard with it. */
   function restoreFocus(event: Event): void {
     event.preventDefault();
@@ -42,6 +48,8 @@ export function ConversationMenu({ conversation, label }: MenuProps): ReactNode 
         </DropdownMenu.Trigger>
         <DropdownMenu.Content variant="soft">
           <DropdownMenu.Item onSelect={() => setDialog("rename")}>Rename</DropdownMenu.Item>
+          <DropdownMenu.Item onSelect={() => download.run("markdown")}>Export as Markdown</DropdownMenu.Item>
+          <DropdownMenu.Item onSelect={() => download.run("jsonl")}>Export as JSON Lines</DropdownMenu.Item>
           <DropdownMenu.Item color="red" onSelect={() => setDialog("delete")}>
             Delete
           </DropdownMenu.Item>

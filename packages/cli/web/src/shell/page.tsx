@@ -1,8 +1,9 @@
 import { Button, Dialog, Heading, IconButton, VisuallyHidden } from "@radix-ui/themes";
 import { Hand, Menu } from "lucide-react";
-import { type ReactNode, useEffect, useState } from "react";
+import { type ReactNode, useContext, useEffect, useState } from "react";
 import { Link, useLocation } from "wouter";
 import { useWorkspace } from "../workspace.tsx";
+import { HasNews } from "./attention.tsx";
 import { Sidebar } from "./sidebar.tsx";
 
 interface PageProps {
@@ -19,9 +20,11 @@ export function Page({ title, detail, actions, conversationId, aside, children }
   const { requests } = useWorkspace();
   const [path] = useLocation();
   const elsewhere = requests.filter((request) => request.conversationId !== conversationId).length;
+  const hasNews = useContext(HasNews);
+  const mark = requests.length > 0 ? `(${requests.length}) ` : hasNews ? "● " : "";
   useEffect(() => {
-    document.title = `${requests.length > 0 ? `(${requests.length}) ` : ""}${title} · Turnwise`;
-  }, [requests.length, title]);
+    document.title = `${mark}${title} · Turnwise`;
+  }, [mark, title]);
   return (
     <>
       <main className="page" id="content" tabIndex={-1}>

@@ -5,6 +5,7 @@ import { type ReactNode, useEffect, useState } from "react";
 import { useAction } from "../actions.ts";
 import { baseName } from "../format.ts";
 import { Action } from "../shell/controls.tsx";
+import { saveAs } from "../shell/save-file.ts";
 import { useChat } from "./context.ts";
 import { isPage, type Written } from "./written.ts";
 
@@ -13,12 +14,6 @@ async function bytesOf(client: Client, conversationId: string, { blob, data = ""
   if (blob) return client.blob(conversationId, blob);
   const bytes = Uint8Array.from(atob(data), (character) => character.charCodeAt(0));
   return new Blob([bytes], { type: "application/octet-stream" });
-}
-
-function saveAs(name: string, bytes: Blob): void {
-  const href = URL.createObjectURL(bytes);
-  Object.assign(document.createElement("a"), { href, download: name }).click();
-  setTimeout(() => URL.revokeObjectURL(href), 60_000);
 }
 
 export function Attachment({ part }: { part: MediaPart }): ReactNode {

@@ -177,8 +177,8 @@ function Approval({ request, cwd }: { request: ApprovalRequest; cwd?: string }):
       )}
       <p className="hint">
         Always allow covers {COVERS[main?.effect ?? "tool"]}
-        {suggestions.length > 0 && ", or all that a pattern matches,"} for the rest of this conversation. The shield
-        above the conversation lists it, and takes it back.
+        {suggestions.length > 0 && ", or all that a pattern matches,"} for the rest of this conversation. The trust
+        control above the message box lists it, and takes it back.
       </p>
     </section>
   );

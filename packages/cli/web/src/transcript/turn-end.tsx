@@ -97,7 +97,7 @@ export const TurnEnd = memo(function TurnEnd({ turn, isLast, isWaiting }: TurnEn
           <span title={model}>
             {joined([
               model && nameOf(model),
-              turn.options.readOnly && "Read-only",
+              turn.options.readOnly ? "Read-only" : turn.options.auto && "Auto",
               startedAt !== undefined && endedAt - startedAt >= 1000 && formatDuration(endedAt - startedAt),
               formatUsage(turn.usage),
             ])}

@@ -1,28 +1,12 @@
-import { Button, Flex, Popover } from "@radix-ui/themes";
+import { Button, Flex } from "@radix-ui/themes";
 import { useClient, useResource } from "@turnwise/react";
-import { ShieldCheck } from "lucide-react";
 import type { ReactNode } from "react";
 import { useAction } from "../actions.ts";
 import { revealed } from "../format.ts";
 import { Loaded, Problem } from "../shell/problem.tsx";
 
 /** What "Always allow" has allowed in a conversation, each with a way to take it back. */
-export function Grants({ conversationId }: { conversationId: string }): ReactNode {
-  return (
-    <Popover.Root>
-      <Popover.Trigger>
-        <Button variant="ghost" color="gray" className="quiet" aria-label="Always allowed" title="Always allowed">
-          <ShieldCheck />
-        </Button>
-      </Popover.Trigger>
-      <Popover.Content width="380px" maxWidth="92vw" align="end" aria-label="Always allowed">
-        <GrantList conversationId={conversationId} />
-      </Popover.Content>
-    </Popover.Root>
-  );
-}
-
-function GrantList({ conversationId }: { conversationId: string }): ReactNode {
+export function GrantList({ conversationId }: { conversationId: string }): ReactNode {
   const client = useClient();
   const grants = useResource(conversationId, () => client.grants.list(conversationId));
   const revoke = useAction((id: string) => client.grants.revoke(conversationId, id).then(grants.refresh), {
