@@ -6,7 +6,7 @@ export const WAL_BYTES = 8 * 2 ** 20;
 /** `tagOf("turn.queued")` */
 export const QUEUED_TAG = 25512;
 
-/** `docs/storage.md` has the formats. */
+/** `docs/reference/storage.md` has the formats. */
 const MIGRATIONS = [
   `CREATE TABLE conversations (
      key INTEGER PRIMARY KEY AUTOINCREMENT,
