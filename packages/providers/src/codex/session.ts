@@ -12,6 +12,7 @@ import { failureOf } from "./failures.ts";
 import { developerMessage, type ResponseItem, textOf, toItems } from "./history.ts";
 import type { CodexLimits } from "./limits.ts";
 import { type Frame, type Item, program, type TurnError } from "./protocol.ts";
+import { RecordedUsage } from "./recorded-usage.ts";
 import { type Asking, answer } from "./requests.ts";
 import type { AppServer, Listener } from "./server.ts";
 import { endCommands } from "./terminals.ts";
@@ -28,6 +29,7 @@ export interface SessionState {
 
 interface Setup {
   threadId: string;
+  isResumed: boolean;
   state: SessionState;
   limits: CodexLimits;
   cwd: string;
@@ -64,6 +66,7 @@ export class CodexSession implements AgentSession {
   readonly #host: AgentHost;
   readonly #setup: Setup;
   readonly #translator: Translator;
+  readonly #recorded: RecordedUsage;
   readonly #turns: Turns<Frame>;
   readonly #listener: Listener;
   #models: ModelInfo[] | undefined;
@@ -83,6 +86,9 @@ export class CodexSession implements AgentSession {
     this.#setup = setup;
     this.#server.onLimits = setup.limits.update.bind(setup.limits);
     this.#translator = new Translator(this.id, (text) => this.#server.process.redact(text));
+    this.#recorded = new RecordedUsage(this.#server, (thread, total) => {
+      for (const event of this.#translator.recorded(thread, total)) host.emit(event);
+    });
     this.#turns = new Turns({
       begins: ({ method }) => method === "turn/started",
       handle: (frame) => this.#handle(frame),
@@ -245,6 +251,7 @@ export class CodexSession implements AgentSession {
       allowed: this.#run.allowed,
       tell,
     };
+    if (this.#setup.isResumed) await this.#recorded.catchUp(thread);
     const result = await answer(frame, asking).catch(() => undefined);
     this.#asking.delete(id);
     this.#server.respond(id, result);

@@ -82,6 +82,21 @@ test("usage that is sent again is not counted again, and what is unknown is skip
   ]);
 });
 
+test("a call is counted once, whether the thread's file or Codex tells of it first", () => {
+  const translator = new Translator("t", String);
+  const send = (method: string, params: object) =>
+    translator.translate({ method, params: { threadId: "t", ...params } });
+  const calls = (count: number) => ({ inputTokens: 10 * count, outputTokens: 5 * count });
+  const report = (count: number) =>
+    send("thread/tokenUsage/updated", { turnId: "now", tokenUsage: { last: calls(1), total: calls(7 + count) } });
+  const record = (count: number) => translator.recorded(translator.root, calls(count));
+  send("turn/started", { turn: { id: "now" } });
+  expect([record(1), record(1), report(1), record(1)]).toEqual([[step(10, 5)], [], [], []]);
+  expect([report(2), record(2), record(3)]).toEqual([[{ ...step(10, 5), afterCalls: true }], [], [step(10, 5)]]);
+  send("turn/started", { turn: { id: "next" } });
+  expect(record(1)).toEqual([step(10, 5)]);
+});
+
 test("a sub-agent's retries and failures are redacted too", () => {
   const translator = new Translator("t", (text) => text.replace("hunter2", "[redacted]"));
   const error = { message: "Bad key hunter2" };

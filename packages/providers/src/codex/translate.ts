@@ -7,6 +7,8 @@ import { failureOf } from "./failures.ts";
 import type { Frame, Item, Params, Tokens } from "./protocol.ts";
 import { Scripts } from "./scripts.ts";
 
+type Step = Extract<AgentEvent, { type: "step.completed" }>;
+
 /** The session's own thread, or a sub-agent's. */
 export interface Thread {
   id: string;
@@ -29,6 +31,11 @@ export interface Thread {
   afterthoughts?: Set<string>;
   total?: Tokens;
   reportsResponses?: boolean;
+  /** What the running turn has used, as Codex has reported it and as we have counted it. Its file may tell us first. */
+  reported?: Tokens;
+  counted?: Tokens;
+  /** A model call was counted from the file, and Codex has yet to report it. */
+  isAhead?: boolean;
 }
 
 export class Translator {
@@ -56,6 +63,14 @@ export class Translator {
     if (method === "turn/started") return startTurn(thread, params);
     const events = this.#within(thread, method, params).map((event) => nest(thread.parents, event));
     return method === "turn/completed" ? [...events, ...endTurn(thread, params, this.#redact)] : events;
+  }
+
+  /** Counts a model call that is in the thread's file, unless Codex has reported it. */
+  recorded(thread: Thread, turnTotal: Tokens): AgentEvent[] {
+    const step = countUpTo(thread, turnTotal);
+    if (!step.usage) return [];
+    thread.isAhead = true;
+    return [nest(thread.parents, this.#named(step))];
   }
 
   #named(step: AgentEvent): AgentEvent {
@@ -133,6 +148,7 @@ export class Translator {
 
 function startTurn(thread: Thread, { turn }: Params): AgentEvent[] {
   Object.assign(thread, { turnId: turn?.id, expected: false, lastText: undefined, afterthoughts: undefined });
+  Object.assign(thread, { reported: undefined, counted: undefined, isAhead: false });
   if (!thread.parent || !turn) return [];
   thread.parents = [...thread.parent.parents, turn.id];
   const input = { message: thread.task };
@@ -239,10 +255,33 @@ function countTokens(thread: Thread, { tokenUsage, turnId }: Params): AgentEvent
   thread.total = total;
   if (turnId !== thread.turnId) return [];
   const change = (key: keyof Tokens): number => (before ? (total[key] ?? 0) - (before[key] ?? 0) : (last[key] ?? 0));
-  return [{ ...stepOf(change), afterCalls: true }];
+  thread.reported = tokensOf((key) => (thread.reported?.[key] ?? 0) + change(key));
+  const step = countUpTo(thread, thread.reported);
+  if (!thread.isAhead) return [{ ...step, afterCalls: true }];
+  thread.isAhead = false;
+  return step.usage ? [{ ...step, aside: true }] : [];
 }
 
-function stepOf(count: (key: keyof Tokens) => number): Extract<AgentEvent, { type: "step.completed" }> {
+/** The part of a turn's total that has not been counted yet. */
+function countUpTo(thread: Thread, total: Tokens): Step {
+  const before = (key: keyof Tokens): number => thread.counted?.[key] ?? 0;
+  const counted = tokensOf((key) => Math.max(before(key), total[key] ?? 0));
+  const step = stepOf((key) => counted[key] - before(key));
+  thread.counted = counted;
+  return step;
+}
+
+function tokensOf(count: (key: keyof Tokens) => number): Required<Tokens> {
+  return {
+    inputTokens: count("inputTokens"),
+    outputTokens: count("outputTokens"),
+    cachedInputTokens: count("cachedInputTokens"),
+    cacheWriteInputTokens: count("cacheWriteInputTokens"),
+    reasoningOutputTokens: count("reasoningOutputTokens"),
+  };
+}
+
+function stepOf(count: (key: keyof Tokens) => number): Step {
   if (count("inputTokens") + count("outputTokens") <= 0) return { type: "step.completed" };
   const usage: Usage = {
     inputTokens: count("inputTokens"),
