@@ -43,6 +43,7 @@ export async function openSession(
     const state: SessionState = { version: 1, instructions: createHash("sha256").update(instructions).digest("hex") };
     session = new CodexSession(lease, host, {
       threadId: opened.thread.id,
+      isResumed: resume !== undefined,
       state,
       limits,
       cwd,
