@@ -17,6 +17,7 @@ const usage = { inputTokens: 1000, outputTokens: 100 };
 
 /** It goes by its history alone. It makes a call again only when it is told that the call never started. */
 function careful({ messages }: ScriptRequest) {
+  if (messages.findLast(({ role }) => role === "user")?.text.endsWith("Hello")) return { text: "Hello.", usage };
   // An agent that cannot be seeded gets the earlier results as lines of a prompt.
   const results = messages.flatMap(({ role, text, parts = [] }) =>
     role === "tool" ? text : parts.flatMap((part) => part.text?.match(/^\{"role":"tool".*/gm) ?? []),
@@ -25,7 +26,7 @@ function careful({ messages }: ScriptRequest) {
   return command ? { text: "Next.", calls: [{ shell: command }], usage } : { text: "Done.", usage };
 }
 
-async function setUp(name: Name) {
+async function setUp(name: Name | "opencode-2") {
   const server = await scriptedServer(careful);
   const agent = await agentOn(name, server);
   onTestFinished(async () => void (await Promise.all([server.close(), agent.close()])));
@@ -45,7 +46,7 @@ async function runVictim(name: Name, dieAt?: number) {
 }
 
 /** Goes on in a new orchestrator. `lines` is what the last host had shown. */
-async function expectNothingLost({ server, agent, database, lines }) {
+async function expectNothingLost({ server, agent, database, lines, turns = 1 }) {
   const app = open(agent, database);
   const chat = app.conversation({ id: "c", model: agent.reference });
   const [before, pending] = [await chat.events(), await app.requests.list()];
@@ -58,7 +59,7 @@ async function expectNothingLost({ server, agent, database, lines }) {
     if (event.type === "request.opened") await app.requests.answer(event.request.id, { decision: "allow" });
   const result = await turn.result;
   const log = await chat.events();
-  expect([result.status, result.text, (await chat.state()).turns.length]).toEqual(["completed", "Done.", 1]);
+  expect([result.status, result.text, (await chat.state()).turns.length]).toEqual(["completed", "Done.", turns]);
   expectKept(
     lines.flatMap(({ event }) => event ?? []),
     log,
@@ -83,11 +84,14 @@ async function expectNothingLost({ server, agent, database, lines }) {
   // A call to the model that is under way at the kill has not reported its cost to anyone.
   // Gemini CLI reports input and output as one sum.
   const tokensIn = ({ inputTokens, outputTokens }) => inputTokens + outputTokens;
-  const unreported = server.requests.length - tokensIn(result.usage) / tokensIn(usage);
+  const estimates = log.filter(({ estimated }) => estimated);
+  const guessed = estimates.reduce((sum, { usage }) => sum + tokensIn(usage), 0);
+  const reported = (tokensIn((await chat.state()).usage) - guessed) / tokensIn(usage);
+  const unreported = server.requests.length - reported - estimates.length;
+  expect(estimates.length).toBeLessThanOrEqual(agent.create().capabilities.reportsAfter ? 1 : 0);
   const last = before.findLast(({ type }) => /^(request\.|activity\.upsert)/.test(type));
-  // Oh My Pi and OpenCode report a call's cost only after its tools.
-  const isAtGate = last?.type.startsWith("request.") && !/^(omp|opencode)\//.test(agent.reference);
-  expect(isAtGate ? [0] : [0, 1]).toContain(unreported);
+  expect(last?.type.startsWith("request.") ? [0] : [0, 1]).toContain(unreported);
+  return estimates;
 }
 
 describe.each<Name>(TURNWISE_MATRIX === "full" ? agentNames : ["codex", "claude-code"])("%s", (name) => {
@@ -118,3 +122,18 @@ describe.each<Name>(TURNWISE_MATRIX === "full" ? agentNames : ["codex", "claude-
     await expectNothingLost(killed);
   });
 });
+
+test.each(TURNWISE_MATRIX === "full" ? ([...agentNames, "opencode-2"] as const) : (["codex"] as const))(
+  "%s: a kill at an approval in a resumed session costs nothing",
+  async (name) => {
+    const { server, agent, database } = await setUp(name);
+    const first = open(agent, database);
+    await first.conversation({ id: "c", cwd: agent.cwd, model: agent.reference }).send("Hello").result;
+    await first.close();
+    const victim = start("agent-victim.ts", { database, name: agent.reference.split("/")[0], agent, dieAtRequest: 2 });
+    expect(await victim.ended).toBe("SIGKILL");
+    const estimates = await expectNothingLost({ server, agent, database, lines: victim.lines, turns: 2 });
+    // These keep no record of the call, so it is taken to have read what the one before it read and wrote.
+    expect(estimates.map(({ usage }) => usage.inputTokens)).toEqual(/^(omp|opencode)/.test(name) ? [1100] : []);
+  },
+);

@@ -41,6 +41,7 @@ const AGENT_CAPABILITIES: OptionNames<AgentProvider["capabilities"]> = {
   needsSearch: true,
   sandbox: true,
   hidesSteps: true,
+  reportsAfter: true,
 };
 
 /** `kind` is among them, so that one provider can be spread into the definition of another. */

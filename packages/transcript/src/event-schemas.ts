@@ -243,6 +243,7 @@ export function payloadSchemas(body: z.ZodType): Record<EventType, z.ZodType> {
       model: z.string(),
       reason: z.literal(["calls", "done", "length", "refusal"]).optional(),
       aside: z.boolean().optional(),
+      estimated: z.boolean().optional(),
       usage: usage.optional(),
       sources: z.array(source).optional(),
       vendor: vendorData.optional(),

@@ -105,6 +105,8 @@ interface Payloads {
     model: string;
     reason?: FinishReason | "calls";
     aside?: boolean;
+    /** The usage is our guess: a crash cut the agent off before it reported the call. */
+    estimated?: boolean;
     usage?: Usage;
     sources?: Source[];
     vendor?: VendorData;

@@ -205,6 +205,11 @@ export interface AgentProvider extends ProviderBase {
     sandbox?: boolean;
     /** Set when it reports usage only as a prompt ends. It cannot be held to `maxSteps`, or to a budget of tokens or dollars. */
     hidesSteps?: boolean;
+    /**
+     * Set when it reports a model call only after the `actions` that the call asked for, or after the `approvals` of
+     * those that it streamed. Core estimates a call that a crash leaves unreported.
+     */
+    reportsAfter?: "actions" | "approvals";
   };
   coverage: Coverage;
   /** The price of what it reported. `models` has the name that it gave, and then the one that it was asked for. */

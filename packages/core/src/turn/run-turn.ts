@@ -8,6 +8,7 @@ import { loadBlobs } from "../log/blobs.ts";
 import { awaitsExpansion, stateOf } from "../log/ledger.ts";
 import { type Progress, progressAfter, progressAtStart } from "../log/progress.ts";
 import type { ActiveTurn } from "./active-turn.ts";
+import { estimateLostCalls } from "./agent/lost-calls.ts";
 import { abandon, closeDeadWork, reachedCheck, restart } from "./agent/restart.ts";
 import { answer } from "./answer.ts";
 import { runCalls } from "./calls.ts";
@@ -29,11 +30,14 @@ export async function runTurn(turn: ActiveTurn): Promise<void> {
     // Before the first wait, so that `recover()` leaves no request that nothing waits for.
     if (turn.port.wasCutOff) closeDeadWork(turn, { keepApprovals: true });
     assertGiven(options, turn.port.given);
+    if (turn.port.wasCutOff) await estimateLostCalls(turn);
     if (record.queued.origin === "compact") await compact(turn);
     else await (options.call ? callDirectly(turn, options.call) : converse(turn));
   } catch (thrown) {
     const error = signal.aborted ? signal.reason : thrown;
     await turn.files?.settle();
+    // The turn ends as it would have, even if a call cannot be priced.
+    if (turn.port.wasCutOff) await estimateLostCalls(turn).catch(() => {});
     if (waitForQuota(turn, error)) return;
     if (isTurnwiseError(error, "suspended")) return turn.finish();
     // A stop from this process overtakes the inbox, where earlier steering and cancels may wait.

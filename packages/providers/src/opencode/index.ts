@@ -69,6 +69,7 @@ export function opencode(options: AgentOptions = {}): AgentProvider {
       files: true,
       screen: true,
       needsFetch: true,
+      reportsAfter: "actions",
       sandbox: true,
       modes: ["build", "plan"],
     },

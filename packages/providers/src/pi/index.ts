@@ -67,6 +67,7 @@ function provider(dialect: Dialect, given: AgentOptions): AgentProvider {
       screen: true,
       sandbox: true,
       needsFetch: dialect.id === "omp",
+      ...(dialect.id === "omp" && { reportsAfter: "approvals" }),
     },
     coverage: dialect.coverage,
     ...agentPricing(given),
