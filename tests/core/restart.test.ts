@@ -33,6 +33,49 @@ const endings = {
   },
 };
 
+describe("a call that an agent had not reported at a crash", () => {
+  /** Crashes at the approval of the second call, whose report is taken out of the log if it `isLost`. */
+  async function crashed(isLost: boolean) {
+    const first = host(memoryStore(), [shell("build"), shell("deploy")]);
+    first.chat.send("Go", { key: "k" });
+    await first.app.requests.answer((await nextRequest(first.app)).id, allow);
+    await nextRequest(first.app);
+    const events = await first.store.read("c");
+    // The fake reports a call first, so each report is moved behind its action, as a late agent's would be.
+    const [one, two] = events.filter(({ type }) => type === "step.completed");
+    const rest = events.filter((event) => event !== one && event !== two);
+    rest.splice(rest.findIndex(({ activity }) => activity?.status === "completed") + 1, 0, one);
+    const late = [...rest, ...(isLost ? [] : [two])].map((event, index) => ({ ...event, seq: index + 1 }));
+    return endings["a crash"]({ store: { get: (id) => first.store.get(id), commands: (id) => first.store.commands(id), read: () => late } });
+  }
+  function lateHost(store) {
+    const agent = fakeAgent([], { capabilities: { reportsAfter: "actions" } });
+    const app = open({ approve: "inbox", store, providers: [agent] });
+    const estimates = async () => (await store.read("c")).filter(({ estimated }) => estimated);
+    return { app, store, estimates };
+  }
+
+  test("is estimated once, however often the turn is taken up", async () => {
+    const second = lateHost(await crashed(true));
+    await second.app.recover({ continue: true });
+    await vi.waitFor(async () => expect(await second.estimates()).toHaveLength(1));
+    const third = lateHost(await endings["a crash"](second));
+    await third.app.recover();
+    const { usage } = await third.app.conversation({ id: "c" }).send("Go", { key: "k" }).result;
+    expect([usage.inputTokens, await third.estimates()]).toMatchObject([25, [{ usage: { inputTokens: 15 } }]]);
+  });
+
+  test.each([
+    [true, 25],
+    [false, 20],
+  ])("is estimated in a turn that is given up, if it is lost: %s", async (isLost, inputTokens) => {
+    const { app } = lateHost(await crashed(isLost));
+    await app.recover();
+    const result = await app.conversation({ id: "c" }).send("Go", { key: "k" }).result;
+    expect(result).toMatchObject({ status: "failed", usage: { inputTokens } });
+  });
+});
+
 describe.each(Object.entries(endings))("after %s", (_, end) => {
   /** Ends a process while its agent waits for the approval of `deploy`. */
   async function cutAtApproval(options = {}, sendOptions = {}) {

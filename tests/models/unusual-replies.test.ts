@@ -121,6 +121,13 @@ describe("a reply that is not used", () => {
     expect(execute).not.toHaveBeenCalled();
   });
 
+  test("is counted when it is cancelled midway", async () => {
+    const { chat } = await setUp(native("anthropic"), [{ open: claudeBegins(said("Once")) }]);
+    const turn = chat.send("Tell a story");
+    for await (const event of turn) if (event.type === "content.delta") void turn.cancel();
+    expect(await turn.result).toMatchObject({ status: "cancelled", usage: { inputTokens: 5, costUsd: 5 } });
+  });
+
   test("is not tried again once it has spent the budget", async () => {
     const { chat, bodies } = await setUp(native("google"), [gemini("MALFORMED_FUNCTION_CALL")], { maxRetries: 5 });
     const { error } = await chat.send("Pay", { budget: { costUsd: 4 } }).result;

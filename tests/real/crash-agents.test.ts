@@ -17,7 +17,8 @@ const usage = { inputTokens: 1000, outputTokens: 100 };
 
 /** It goes by its history alone. It makes a call again only when it is told that the call never started. */
 function careful({ messages }: ScriptRequest) {
-  if (messages.findLast(({ role }) => role === "user")?.text.endsWith("Hello")) return { text: "Hello.", usage };
+  const said = messages.findLast(({ role }) => role === "user")?.parts.at(-1)?.text;
+  if (said?.endsWith("Hello")) return { text: "Hello.", usage };
   // An agent that cannot be seeded gets the earlier results as lines of a prompt.
   const results = messages.flatMap(({ role, text, parts = [] }) =>
     role === "tool" ? text : parts.flatMap((part) => part.text?.match(/^\{"role":"tool".*/gm) ?? []),

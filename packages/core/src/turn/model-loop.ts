@@ -7,6 +7,7 @@ import { Omissions } from "../context/omissions.ts";
 import { withOutputRequest } from "../context/output.ts";
 import { type Piece, withoutRefused } from "../context/refusals.ts";
 import { storeBlobs } from "../log/blobs.ts";
+import { endsWithin } from "../waiting.ts";
 import type { Attempt } from "./attempt.ts";
 import { failAsUnknown, policyFor, runCalls } from "./calls.ts";
 import { givenTo, sendPastRefusals } from "./past-refusals.ts";
@@ -15,6 +16,9 @@ import { withRetries } from "./retry.ts";
 import { isAtStepLimit, mayStep, type Run, toolsFor } from "./run.ts";
 import { StepStream } from "./step-stream.ts";
 import { assertVendorToolsAllowed, vendorOptionsFor } from "./vendor-tools.ts";
+
+/** How long a reply that is cancelled midway has to say what it used. */
+const USAGE_GRACE_MS = 250;
 
 type Model = Attempt<ModelProvider>;
 
@@ -125,17 +129,20 @@ async function request(
       signal,
     });
     const onEvent: typeof emit = (event) => {
-      if (event.type !== "usage.discarded") emit(event);
-      else if (!signal.aborted) turn.logUsage(target.reference, { ...event.usage });
+      if (event.type === "usage.discarded") turn.logUsage(target.reference, { ...event.usage });
+      else if (!signal.aborted) emit(event);
     };
+    let reply: Promise<StepResult> | undefined;
+    const send = (): Promise<StepResult> => (reply = stepWithObjectRoot(provider, modelRequest, onEvent));
     try {
-      return await withRetries(() => attempt.call(() => stepWithObjectRoot(provider, modelRequest, onEvent)), {
+      return await withRetries(() => attempt.call(send), {
         retries: retry ? turn.services.options.maxRetries : 0,
         signal,
         allowed: () => !stream.started,
         onRetry: (notice) => scope.notice(notice),
       });
     } catch (error) {
+      if (reply && signal.aborted && stream.started) await endsWithin(reply.catch(() => {}), USAGE_GRACE_MS);
       const notice = !stream.started && omissions.learn(error, modelRequest);
       if (!notice) throw error;
       scope.notice(notice);
