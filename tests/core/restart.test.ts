@@ -46,10 +46,12 @@ describe("a call that an agent had not reported at a crash", () => {
     const rest = events.filter((event) => event !== one && event !== two);
     rest.splice(rest.findIndex(({ activity }) => activity?.status === "completed") + 1, 0, one);
     const late = [...rest, ...(isLost ? [] : [two])].map((event, index) => ({ ...event, seq: index + 1 }));
-    return endings["a crash"]({ store: { get: (id) => first.store.get(id), commands: (id) => first.store.commands(id), read: () => late } });
+    return endings["a crash"]({
+      store: { get: (id) => first.store.get(id), commands: (id) => first.store.commands(id), read: () => late },
+    });
   }
   function lateHost(store) {
-    const agent = fakeAgent([], { capabilities: { reportsAfter: "actions" } });
+    const agent = fakeAgent(["Done"], { capabilities: { reportsAfter: "actions" } });
     const app = open({ approve: "inbox", store, providers: [agent] });
     const estimates = async () => (await store.read("c")).filter(({ estimated }) => estimated);
     return { app, store, estimates };
@@ -60,9 +62,10 @@ describe("a call that an agent had not reported at a crash", () => {
     await second.app.recover({ continue: true });
     await vi.waitFor(async () => expect(await second.estimates()).toHaveLength(1));
     const third = lateHost(await endings["a crash"](second));
-    await third.app.recover();
+    await third.app.recover({ continue: true });
+    for (const { id } of await third.app.requests.list()) await third.app.requests.answer(id, { decision: "deny" });
     const { usage } = await third.app.conversation({ id: "c" }).send("Go", { key: "k" }).result;
-    expect([usage.inputTokens, await third.estimates()]).toMatchObject([25, [{ usage: { inputTokens: 15 } }]]);
+    expect([usage.inputTokens, await third.estimates()]).toMatchObject([35, [{ usage: { inputTokens: 15 } }]]);
   });
 
   test.each([

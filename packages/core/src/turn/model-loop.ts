@@ -142,7 +142,11 @@ async function request(
         onRetry: (notice) => scope.notice(notice),
       });
     } catch (error) {
-      if (reply && signal.aborted && stream.started) await endsWithin(reply.catch(() => {}), USAGE_GRACE_MS);
+      if (reply && signal.aborted && stream.started)
+        await endsWithin(
+          reply.catch(() => {}),
+          USAGE_GRACE_MS,
+        );
       const notice = !stream.started && omissions.learn(error, modelRequest);
       if (!notice) throw error;
       scope.notice(notice);
