@@ -34,7 +34,7 @@ async function sent(provider, part, plugins = []) {
 }
 const noFiles = (make = fakeModel) => make(() => "ok", { capabilities: { files: false } });
 
-describe.each(Object.entries({ ...texts, ...documents }))("%s", (name, part) => {
+describe.each(Object.entries({ ...texts, ...documents }))("%s", (_name, part) => {
   test.each([fakeModel, fakeAgent])("arrives as text, through %o", async (make) => {
     const { request, notices } = await sent(noFiles(make), part);
     expect(request.prompt).toContain(WORDS);
@@ -45,14 +45,14 @@ describe.each(Object.entries({ ...texts, ...documents }))("%s", (name, part) => 
     const { request } = await sent(noFiles(), part, [governance({ pii: "redact" })]);
     expect(request.prompt).toContain("Write to [redacted");
   });
+});
 
-  test.runIf(name in texts)("is searched by redact", async () => {
-    const model = noFiles();
-    const { chat } = await sent(model, part);
-    await chat.redact({ text: "ann@example.com" });
-    await chat.send("And?").text();
-    expect(JSON.stringify(model.requests[1]?.messages)).toContain("Write to [redacted]");
-  });
+test.each(Object.entries(texts))("%s is searched by redact", async (_name, part) => {
+  const model = noFiles();
+  const { chat } = await sent(model, part);
+  await chat.redact({ text: "ann@example.com" });
+  await chat.send("And?").text();
+  expect(JSON.stringify(model.requests[1]?.messages)).toContain("Write to [redacted]");
 });
 
 test.each([

@@ -44,6 +44,29 @@ providerConformance({
     429: noFailures,
     500: noFailures,
   },
+  omit: [
+    "reasoning",
+    "usage",
+    "401",
+    "429",
+    "500",
+    // Acme takes no images or host tools, asks only about commands, and cannot run in a sandbox.
+    "images",
+    "host tool",
+    "parallel host tools",
+    "invalid host tool input",
+    "denied host tool",
+    "usage over steps",
+    "allowed write",
+    "denied write",
+    "secret files",
+    "Turnwise's data",
+    "search",
+    "diff of an unreadable file",
+    "files that run later",
+    "redirect",
+    "sandbox",
+  ],
   setup({ baseURL }) {
     const home = mkdtempSync(join(tmpdir(), "acme-"));
     const args = [join(import.meta.dirname, "support/acme.ts"), baseURL];

@@ -40,6 +40,7 @@ describe.each(Object.entries(models))("%s", (name, create) => {
     name,
     test,
     afterAll,
+    omit: ["agent cases"],
     setup: ({ url }) => ({ provider: () => fromAISDK(create(url), { id: name }) }),
   });
 

@@ -15,6 +15,7 @@ describe.each(Object.entries(clouds))("%s", (name, { create, model }) => {
     name,
     test,
     afterAll,
+    omit: ["agent cases"],
     async setup(server) {
       const { url, close } = await cloudBefore(server.url);
       return { provider: () => create(url), model, close };

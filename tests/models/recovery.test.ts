@@ -42,11 +42,14 @@ describe.each(Object.keys(wires) as Name[])("%s", (name) => {
     expect(await chat.events()).toContainEqual(expect.objectContaining({ type: "notice", code: "setting-ignored" }));
   });
 
-  test.skipIf(name === "ollama")("runs no call that a filter cut short", async () => {
-    const { chat, execute } = await setUp(name, [{ ...calling, finish: "refusal" }]);
-    expect(await chat.send("Go").result).toMatchObject({ reason: "refusal" });
-    expect(execute).not.toHaveBeenCalled();
-  });
+  // Ollama has no finish reason for a filter.
+  if (name !== "ollama") {
+    test("runs no call that a filter cut short", async () => {
+      const { chat, execute } = await setUp(name, [{ ...calling, finish: "refusal" }]);
+      expect(await chat.send("Go").result).toMatchObject({ reason: "refusal" });
+      expect(execute).not.toHaveBeenCalled();
+    });
+  }
 
   test("is sent no root union, and no array without items", async () => {
     const { step, server } = await scripted(name, ["A"]);

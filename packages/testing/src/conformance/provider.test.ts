@@ -34,11 +34,16 @@ const subjects = {
     fakeAgent([], { perform, capabilities: { seed: false, resume: false, append: false, steer: false } }),
 };
 
+const needProgram = ["sandbox", "host's environment", "killed host"];
+const needHome = ["status and listing", "delete", "redact"];
+const needToolOrKey = ["search", "redirect", "printed key"];
+
 for (const [name, make] of Object.entries(subjects)) {
   providerConformance({
     name,
     test,
     afterAll,
+    omit: name === "fakeModel" ? ["agent cases"] : [...needProgram, ...needHome, ...needToolOrKey],
     setup() {
       const fake = make();
       return { provider: () => fake, scripted: fake };
@@ -46,9 +51,9 @@ for (const [name, make] of Object.entries(subjects)) {
   });
 }
 
-function bodyOf(name: string, setup: Parameters<typeof providerConformance>[0]["setup"]) {
+function bodyOf(name: string, setup: Parameters<typeof providerConformance>[0]["setup"], omit?: string[]) {
   const bodies = new Map<string, () => Promise<void>>();
-  providerConformance({ name: "broken", setup, test: (title, body) => bodies.set(title, body) });
+  providerConformance({ name: "broken", setup, omit, test: (title, body) => bodies.set(title, body) });
   return bodies.get(`broken: ${name}`) as () => Promise<void>;
 }
 
@@ -107,6 +112,19 @@ describe("the suite catches", () => {
     await expect(
       bodyOf("close", () => ({ provider: () => ({ ...fake, step }), scripted: fake, close }))(),
     ).rejects.toThrow(/sleep 61/);
+  });
+
+  test.each([
+    ["text", fakeModel, /"text" applies/],
+    ["agent cases", () => fakeAgent([], { perform }), /"allowed command" applies/],
+  ])("an omitted case that applies: %s", async (name, make, message) => {
+    const fake = make();
+    const setup = () => ({ provider: () => fake, scripted: fake });
+    await expect(bodyOf("omits only cases that would be skipped", setup, [name])()).rejects.toThrow(message);
+  });
+
+  test("an omission that names no case", () => {
+    expect(() => bodyOf("text", () => ({ provider: fakeModel }), ["txet"])).toThrow(/txet/);
   });
 
   test("a skip that names no case", () => {
@@ -170,7 +188,7 @@ function agentOnDisk(fault: Fault = {}) {
   };
 }
 
-providerConformance({ name: "an agent on the disk", test, afterAll, setup: () => agentOnDisk() });
+providerConformance({ name: "an agent on the disk", test, afterAll, omit: needProgram, setup: () => agentOnDisk() });
 
 describe("the suite catches an agent that", () => {
   const read = (...path: string[]) => readFileSync(resolve(...path), "utf8");

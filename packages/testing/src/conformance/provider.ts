@@ -1,3 +1,4 @@
+import assert from "node:assert/strict";
 import { TurnwiseError } from "@turnwise/transcript";
 import { checkOptionNames } from "@turnwise/transcript/options";
 import { agentCases } from "./agent-cases.ts";
@@ -32,6 +33,19 @@ const cases = [
   closeCase,
 ];
 
+const modelCases = new Set([...turnCases, ...toolCases, ...faultCases, closeCase]);
+
+/** The cases that `omit` names, in the suite's order. */
+function omittedCases(omit: readonly string[]): Case[] {
+  const names = ["agent cases", ...cases.map((entry) => entry.name)];
+  const unknown = omit.find((name) => !names.includes(name));
+  if (unknown !== undefined) {
+    const remedy = `Name one of: ${names.join(", ")}.`;
+    throw new TurnwiseError({ code: "invalid-input", problem: `There is no case "${unknown}" to omit.`, remedy });
+  }
+  return cases.filter((entry) => omit.includes(entry.name) || (omit.includes("agent cases") && !modelCases.has(entry)));
+}
+
 /** The suite brings no runner: give it the functions of yours. */
 export interface ProviderConformanceOptions {
   /** Begins the name of each test. */
@@ -44,6 +58,11 @@ export interface ProviderConformanceOptions {
   setup: Setup;
   /** The cases that this provider cannot pass, each with the reason. A name that no case has throws. */
   skip?: Record<string, string> | undefined;
+  /**
+   * Cases that would be skipped, to leave out of the report. `"agent cases"` names all that no model can run.
+   * One more test fails if any of them applies after all and has no reason in `skip`.
+   */
+  omit?: readonly string[] | undefined;
 }
 
 /** Registers the tests that every model and agent must pass. What it declares decides which of them apply. */
@@ -54,8 +73,10 @@ export function providerConformance(options: ProviderConformanceOptions): void {
     afterAll: true,
     setup: true,
     skip: true,
+    omit: true,
   });
-  const { name, test, afterAll, setup, skip = {} } = options;
+  const { name, test, afterAll, setup, skip = {}, omit = [] } = options;
+  const omitted = omittedCases(omit);
   const reasons = new Map(Object.entries(skip));
   const names = cases.map((entry) => entry.name);
   for (const [skipped, reason] of reasons) {
@@ -84,10 +105,19 @@ export function providerConformance(options: ProviderConformanceOptions): void {
   }
 
   for (const entry of cases) {
+    if (omitted.includes(entry)) continue;
     // A rest parameter, because some runners take a named one for a callback to wait for.
     test(`${name}: ${entry.name}`, async (...[context]: { skip?(reason: string): void }[]) => {
       const reason = reasons.get(entry.name) ?? (await runCase(entry));
       if (reason) context?.skip?.(reason);
     });
   }
+
+  if (omitted.length === 0) return;
+  test(`${name}: omits only cases that would be skipped`, async () => {
+    for (const entry of omitted) {
+      const reason = reasons.get(entry.name) ?? (await runCase(entry));
+      assert.ok(reason, `The case "${entry.name}" applies to this provider. Take it out of \`omit\`.`);
+    }
+  });
 }
