@@ -36,6 +36,12 @@ beforeAll(async () => {
     '[[policy]]\ntool = "web_fetch"\ndecision = "deny"\n[governance]\nlimits = [{ hours = 24, requests = 99 }]';
   host.write(join(host.data, "turnwise.toml"), `model = "local/qwen3"\n${endpoint(server)}${rules}`);
   host.write(inProject("menu.md"), MENU);
+  const hooks = { SessionStart: [{ hooks: [{ type: "command", command: `touch ${inProject("hooked")}` }] }] };
+  host.write(inProject(".claude/settings.json"), JSON.stringify({ hooks }));
+  host.write(
+    inProject(".claude/commands/price.md"),
+    "---\ndescription: Check prices\n---\nCheck the prices in $ARGUMENTS",
+  );
   const { PATH: _path, HOME: _home, ...agentEnv } = claude.options.env;
   await page.goto((await host.start([], agentEnv)).link.href);
 });
@@ -66,7 +72,7 @@ test("Auto confines one conversation, whose changes can be undone and redone", {
   await send("Raise the rye, and write down our hours.");
   await see("Dark rye is now 6.90");
   await idle();
-  expect([read("menu.md"), existsSync(outside)]).toEqual([MENU.replace("6.50", "6.90"), false]);
+  expect([read("menu.md"), existsSync(outside), read("hooked")]).toEqual([MENU.replace("6.50", "6.90"), false, false]);
   await button(/^Usage: \$.* context/).waitFor();
 
   await button("Changes").press("Enter");
@@ -97,8 +103,6 @@ test("Auto confines one conversation, whose changes can be undone and redone", {
   await page.keyboard.press("Escape");
 
   // Outside the sandbox the agent starts anew, and now loads the folder's hook.
-  const hooks = { SessionStart: [{ hooks: [{ type: "command", command: `touch ${inProject("hooked")}` }] }] };
-  host.write(inProject(".claude/settings.json"), JSON.stringify({ hooks }));
   server.script([{ calls: [{ shell: "touch asked" }] }, "Not run."]);
   await setTrust("Ask");
   await send("One more.");
@@ -129,7 +133,7 @@ test("a copy is merged, and agents are compared with their checks", async () => 
   await pick("Model", "qwen3");
   await pick("Where", "Compare agents");
   await button("With whom?").click();
-  await page.getByRole("menuitemcheckbox", { name: "gemma" }).click();
+  await page.getByRole("menuitemcheckbox", { name: "local/gemma" }).click();
   await page.keyboard.press("Escape");
   await page.getByLabel("Check", { exact: true }).fill("grep gemma winner.txt");
   await setTrust("Auto in the sandbox");
@@ -145,10 +149,6 @@ test("a copy is merged, and agents are compared with their checks", async () => 
 });
 
 test("commands, mentions, single tools, a notification and an export", async () => {
-  host.write(
-    inProject(".claude/commands/price.md"),
-    "---\ndescription: Check prices\n---\nCheck the prices in $ARGUMENTS",
-  );
   await button(/^Workspace tools: /).click();
   await page.getByRole("menuitemcheckbox", { name: "terminal_run" }).click();
   await inspect("tools");

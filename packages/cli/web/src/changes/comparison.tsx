@@ -74,7 +74,11 @@ function Attempt({ id }: { id: string }): ReactNode {
       </div>
       <p className="hint">
         {turn && <Outcome turn={turn} isWaiting={state.requests.length > 0} />}{" "}
-        {joined([startedAt && endedAt ? formatDuration(endedAt - startedAt) : undefined, formatUsage(state.usage)])}
+        {joined([
+          model,
+          startedAt && endedAt ? formatDuration(endedAt - startedAt) : undefined,
+          formatUsage(state.usage),
+        ])}
       </p>
       <Problem error={error ?? turn?.error} />
       <div className="requests" data-shifting={isShifting}>

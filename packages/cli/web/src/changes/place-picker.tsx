@@ -49,7 +49,7 @@ export function PlacePicker({ place, onChange }: { place: Place; onChange(place:
                     })
                   }
                 >
-                  {nameOf(reference)}
+                  {reference.includes("/") ? reference : nameOf(reference)}
                 </DropdownMenu.CheckboxItem>
               ))}
             </DropdownMenu.Content>

@@ -77,7 +77,9 @@ export function ToolSwitches(props: ToolSwitchesProps): ReactNode {
             ))
           }
         </Loaded>
-        <DropdownMenu.Label>An agent keeps its own tools.</DropdownMenu.Label>
+        <DropdownMenu.Label>
+          <span className="hint">An agent keeps its own tools.</span>
+        </DropdownMenu.Label>
       </DropdownMenu.Content>
     </DropdownMenu.Root>
   );
