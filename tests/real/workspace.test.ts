@@ -109,7 +109,10 @@ test("one conversation goes from a model to Claude Code to Codex", { timeout: 40
   await idle();
   expect(server.requests[0].wire).toBe("responses");
   expect(JSON.stringify(server.requests[0].messages)).toMatch(/three breads with prices.*with no dependencies/s);
+  await button("Changes").click();
+  await page.getByRole("complementary", { name: "Changes" }).getByText("+<h1>Rye &amp; Co.</h1>").waitFor();
   await inspect("handover");
+  await button("Changes").click();
 
   server.script(["Nothing else."]);
   await pick("Effort", "high");

@@ -61,16 +61,15 @@ function Attempt({ id }: { id: string }): ReactNode {
     <section className="attempt" aria-label={name}>
       <div className="change-row">
         <h2>{name}</h2>
-        <Button asChild size="1" variant="soft" color="gray" highContrast>
-          <Link href={chatPath(model, id)}>Open</Link>
-        </Button>
-        {running ? (
+        {running && (
           <Button size="1" variant="soft" color="gray" highContrast onClick={() => stop.run()}>
             Stop
           </Button>
-        ) : (
-          <Merge conversationId={id} disabled={!turn} />
         )}
+        <Button asChild size="1" variant="soft" color="gray" highContrast>
+          <Link href={chatPath(model, id)}>Open</Link>
+        </Button>
+        <Merge conversationId={id} disabled={running || !turn} />
       </div>
       <p className="hint">
         {turn && <Outcome turn={turn} isWaiting={state.requests.length > 0} />}{" "}

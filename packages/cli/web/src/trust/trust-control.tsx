@@ -1,5 +1,5 @@
 import { Button, Popover, RadioGroup } from "@radix-ui/themes";
-import { useClient, useResource } from "@turnwise/react";
+import { type Resource, useClient, useResource } from "@turnwise/react";
 import { ChevronDown, Eye, Hand, Zap } from "lucide-react";
 import type { ReactNode } from "react";
 import { TRUST_WARNING } from "../../../src/wording.ts";
@@ -18,7 +18,7 @@ const LEVELS = {
   auto: {
     Icon: Zap,
     label: "Auto in the sandbox",
-    detail: "Commands and edits run unasked, confined to the folder. A new network host still asks.",
+    detail: "Commands and edits run unasked, and can write only in the folder. A new network host still asks.",
   },
 };
 
@@ -32,14 +32,19 @@ interface TrustProps {
 
 /** How much a conversation may do unasked, with all else that holds in it. */
 export function TrustControl(props: TrustProps): ReactNode {
-  const { Icon, label } = LEVELS[props.trust];
+  const { trust, cwd } = props;
+  const { Icon, label } = LEVELS[trust];
+  // Loaded ahead, since a list that grew after it opened would put another control under the pointer.
+  const facts = useResource(cwd ?? "", (client) =>
+    client.request<InForce>("/api/workspace/in-force", { query: { cwd } }),
+  );
   return (
-    <Popover.Root>
+    <Popover.Root onOpenChange={(isOpen) => isOpen && facts.refresh()}>
       <Popover.Trigger>
         <Button
           type="button"
           variant="ghost"
-          color={props.trust === "ask" ? "gray" : "indigo"}
+          color={trust === "ask" ? "gray" : "indigo"}
           className="quiet picker"
           aria-label={`Trust: ${label}`}
         >
@@ -47,15 +52,20 @@ export function TrustControl(props: TrustProps): ReactNode {
         </Button>
       </Popover.Trigger>
       <Popover.Content className="sections" width="420px" maxWidth="92vw" side="top" aria-label="Trust">
-        <Details {...props} />
+        <Details {...props} facts={facts} />
       </Popover.Content>
     </Popover.Root>
   );
 }
 
-function Details({ trust, onChange, cwd, conversationId }: TrustProps): ReactNode {
+function Details({
+  trust,
+  onChange,
+  cwd,
+  conversationId,
+  facts,
+}: TrustProps & { facts: Resource<InForce> }): ReactNode {
   const client = useClient();
-  const facts = useResource(cwd ?? "", () => client.request<InForce>("/api/workspace/in-force", { query: { cwd } }));
   const trustFolder = useAction(
     (isTrusted: boolean) =>
       client.request("/api/workspace/folder-trust", { body: { cwd, isTrusted } }).then(facts.refresh),
