@@ -11,7 +11,7 @@ import { serve } from "./support.ts";
 /** Notes one fact for whoever asks for memories, and otherwise cites the first passage that it was given. */
 function script(request) {
   if (request.instructions?.includes("JSON record")) {
-    if (request.prompt.includes("by post")) return "Not JSON";
+    if (JSON.stringify(request.messages).includes("by post")) return "Not JSON";
     const facts = request.prompt.includes("I live in") ? [{ text: "Lives in Zanzibar", replaces: [] }] : [];
     return JSON.stringify({ facts });
   }

@@ -16,12 +16,6 @@ test("an answer cites a folder of [knowledge], and Settings index it again", asy
   const { button, see, send, inspect } = controls(page);
 
   await page.goto((await host.start()).link.href);
-  await button("Agent: local").waitFor();
-  await send("How long does a refund take?");
-  await page.getByText("1 cited").click();
-  await see("terms.md");
-  await inspect("cited");
-
   await page.getByRole("link", { name: "Settings" }).click();
   await see("1 document");
   await see("There is no such folder");
@@ -29,5 +23,12 @@ test("an answer cites a folder of [knowledge], and Settings index it again", asy
   await button("Index again").click();
   await see("2 documents");
   await inspect("documents");
+
+  await page.goBack();
+  await button("Agent: local").waitFor();
+  await send("How long does a refund take?");
+  await see("1 cited");
+  await see("terms.md");
+  await inspect("cited");
   expect(errors).toEqual([]);
 });
