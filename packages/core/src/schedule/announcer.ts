@@ -32,7 +32,7 @@ export class Announcer {
     try {
       this.emitter.emit("error", error);
     } catch {
-      // An error listener that throws has nobody left to tell.
+      // There is nowhere to report an error that an error listener throws.
     }
   }
 
@@ -52,7 +52,7 @@ export class Announcer {
     const notice = (body: Notice): void => this.#audience.notice(conversationId, turnId, body);
     for (const plugin of plugins.filter(({ afterTurn }) => afterTurn)) {
       work.inHook(conversationId, async ({ signal }) => {
-        // An ending that could not be stored is reported where the turn is run.
+        // If the turn's ending could not be stored, skip the hook. The code that runs the turn reports that failure.
         const [commit] = await Promise.allSettled([turn.commit()]);
         if (commit.status === "rejected") return;
         try {
@@ -74,7 +74,8 @@ export class Announcer {
     try {
       await plugin.event?.(event);
     } catch (error) {
-      // Once per turn, or a plugin that always throws would fail on its own notice for ever.
+      // Only a failure on a turn's last event becomes a notice. A notice is an event too, so a plugin that always
+      // throws would otherwise loop for ever.
       if (isTurnEnd(event)) this.#audience.notice(event.conversationId, event.turnId, failureOf(plugin, error));
       this.report(error);
     }

@@ -1,4 +1,7 @@
-/** What an agent does between turns is stored in order, and never in the middle of a redaction. */
+/**
+ * Stores what an agent does between turns. It queues behind the conversation's other calls, so it is stored in order
+ * and never in the middle of a redaction.
+ */
 import type { Activity } from "@turnwise/transcript";
 import type { Command, ConversationInfo } from "@turnwise/transcript/store";
 import { longId } from "../ids.ts";
@@ -39,7 +42,7 @@ export function betweenTurns(poster: Poster, conversationId: string): BetweenTur
         const { options, given } = await inheritanceIn(services.store, senders, conversation);
         const id = longId();
         senders.remember(conversation, id, given);
-        // The agent that woke may have been started outside the sandbox, by an earlier turn.
+        // `auto` is not inherited, because an earlier turn may have started this agent outside the sandbox.
         const { auto: _auto, ...asking } = options;
         const event = { type: "turn.queued" as const, input: [], options: { ...asking, model: [reference] } };
         return { type: "send", id, event: { ...event, origin: "agent" }, context: given.context };
@@ -66,7 +69,7 @@ async function screened(
   changes: Partial<Activity>,
   signal: AbortSignal,
 ): Promise<Partial<Activity>> {
-  // No turn's policy is at hand to say whether a diff's file may be read.
+  // Diffs are dropped. No turn is running, so there is no policy to say whether their files may be read.
   const { diffs: _diffs, ...masked } = secretMask(services).value(changes);
   const info = turnInfo(services, conversation, {
     turnId,
@@ -76,7 +79,10 @@ async function screened(
   return { ...masked, ...(await screenReported(services, info, masked)) };
 }
 
-/** After a redaction, our copy of the activity and its output may hold what was erased. */
+/**
+ * The stored activity with only its status changed. This is used after a redaction, when the copy in memory and the new
+ * output may still hold the erased text.
+ */
 async function withStatusOnly(
   { store }: Services,
   conversationId: string,

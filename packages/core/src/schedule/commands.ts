@@ -12,7 +12,7 @@ import { postDecisionTurn } from "./decisions.ts";
 import type { Senders } from "./senders.ts";
 import { reasonFor } from "./stops.ts";
 
-/** What the driver shares with its inbox. */
+/** What `Commands` needs from the driver that holds the conversation's lease. */
 interface Holder {
   store: Store;
   senders: Senders;
@@ -20,15 +20,18 @@ interface Holder {
   ledger: Ledger;
   journal: Journal;
   running(): ActiveTurn | undefined;
-  /** Reads the followed sessions. The function that it gives logs their new turns, and says what could not be read. */
+  /**
+   * Reads the agents' terminal sessions that this conversation follows. Call the returned function to log their new
+   * turns. It returns a notice for each session that could not be read.
+   */
   readTerminals(): Promise<() => Notice[]>;
 }
 
-/** Carries out a conversation's inbox, for the process that holds its lease. */
+/** Carries out the commands in a conversation's inbox. Only the process that holds the lease does this. */
 export class Commands {
   /** The ids of the commands that were read under this lease. */
   readonly handled = new Set<string>();
-  /** Set when the lease is about to be given back. What comes later is for its next holder. */
+  /** Set when the lease is about to be released. Later commands are left for the lease's next holder. */
   closed = false;
   readonly #holder: Holder;
   // These stay in the inbox until their turn has used them, so that a crash loses none. The maps' keys are turn ids.
@@ -41,7 +44,10 @@ export class Commands {
   #contexts: CommandOf<"context">[] = [];
   #reading: Promise<void> = Promise.resolve();
   #readQueued = false;
-  /** While its turn is unfinished, the inbox is read from this send on, since all before it has been handled. */
+  /**
+   * The latest send that was handled. While its turn is unfinished, reads of the inbox start at this send, because
+   * every earlier command has been handled.
+   */
   #lastSendId = "";
 
   constructor(holder: Holder) {
@@ -55,7 +61,7 @@ export class Commands {
     return this.#reading;
   }
 
-  /** Whether the command stays in the inbox for a turn to use, so that seeing it there is no reason to run again. */
+  /** Whether the command is left in the inbox on purpose, for a turn to use. Such a command is not new work. */
   keeps(command: Command): boolean {
     if (command.type === "cancel") return this.cancels.has(command.turnId);
     if (command.type === "continue") return this.continues.has(command.turnId);
@@ -95,9 +101,9 @@ export class Commands {
     this.#readQueued = false;
     const from = this.sends.get(this.#lastSendId);
     let commands = await store.commands(conversation.id, from?.id);
-    // If that turn has ended meanwhile, its id may be that of a later command.
+    // If that turn ended during the read, a later command may have reused its id. Read the whole inbox instead.
     if (from && this.sends.get(from.id) !== from) commands = await store.commands(conversation.id);
-    // Only a delete takes the send of an unfinished turn out of the inbox.
+    // If the running turn's send is gone from the inbox, the conversation was deleted. Nothing else removes it.
     const running = this.sends.get(this.#holder.running()?.record.id ?? "");
     if (running && !commands.some(({ id }) => id === running.id || id === from?.id))
       throw notFound("conversation", conversation.id);
@@ -105,7 +111,8 @@ export class Commands {
     for (const command of commands) {
       if (this.handled.has(command.id)) continue;
       const deferred = command.type === "answer" && ledger.deferrals.open.get(command.requestId);
-      // The turn is posted first, so that no crash leaves a decision that nothing carries out.
+      // Post the turn that acts on the decision before logging the decision. Otherwise a crash between the two would
+      // leave a decision that nothing carries out.
       if (deferred && !this.closed) await postDecisionTurn(this.#holder, deferred);
       const isLate = command.type === "steer" && !ledger.open.has(command.turnId);
       if (isLate) await this.#resend(command);
@@ -197,7 +204,7 @@ export class Commands {
 
   #endUnstarted(turnId: string, error: ErrorInfo | undefined): void {
     const isFailure = error && error.code !== "cancelled";
-    // One that waits for a quota has done some work.
+    // The turn may have usage to report, if it ran for a while and then waited for a quota.
     const usage = this.#holder.ledger.open.get(turnId)?.usage ?? {};
     this.end(
       turnId,
@@ -205,7 +212,10 @@ export class Commands {
     );
   }
 
-  /** Keeps an unfinished turn's context in the inbox for `continue()` or its deferred calls, and removes those that it replaces. */
+  /**
+   * Keeps the context of a turn that ends with work left, so that `continue()` or its deferred calls can use it. The
+   * context is stored in the inbox, and older ones that are no longer needed are removed.
+   */
   #keepContext(turnId: string, ending: EventBody): void {
     const { ledger, journal } = this.#holder;
     const { context, event } = this.sends.get(turnId) ?? {};
@@ -224,7 +234,7 @@ export class Commands {
     journal.post(kept);
   }
 
-  /** A send with a key can be posted again just after its turn has ended. */
+  /** Whether this send's turn has already run. A send with a `key` can be posted again just after its turn ends. */
   async #hasEnded({ id, event }: CommandOf<"send">): Promise<boolean> {
     const { store, conversation, ledger } = this.#holder;
     if (event.options.key === undefined || ledger.open.has(id)) return false;
@@ -232,8 +242,8 @@ export class Commands {
   }
 
   /**
-   * A steering message that arrives after its turn has ended becomes a turn of its own, so that it is not lost.
-   * After a cancel, that turn is logged and does not run.
+   * Makes a new turn from a steering message that arrived after its turn ended, so that the message is not lost. If the
+   * steered turn was cancelled, the new turn is logged but does not run.
    */
   async #resend({ id, turnId, input, actor, context }: CommandOf<"steer">): Promise<void> {
     const { store, conversation, journal, senders } = this.#holder;

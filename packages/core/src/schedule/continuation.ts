@@ -14,7 +14,10 @@ export interface Inheritance {
 
 type Queued = EventBody<"turn.queued"> & { turnId?: string; copied?: true };
 
-/** What `continue()`, or a turn that an agent begins, takes from `turnId`, or from the last turn that a user sent. */
+/**
+ * The options, context and functions that a new turn inherits from `turnId`, or by default from the last turn that a
+ * user sent. `continue()` uses this, and so does a turn that an agent starts by itself.
+ */
 export async function inheritanceIn(
   store: Store,
   senders: Senders,
@@ -45,9 +48,10 @@ function isUsers({ origin }: Queued): boolean {
 
 export function inherited({ options, copied, turnId }: Queued): TurnOptions {
   const { model: _model, key: _key, call: _call, at: _at, expand: _expand, ...limits } = options;
-  // It goes on with what is left of the budget.
+  // The new turn shares the earlier turn's account, so it gets only what is left of the budget.
   if (limits.budget && turnId) limits.account ??= { id: turnId };
-  // A file that was imported must not choose who acts, a command to run, a vendor's tools, or what runs unasked.
+  // A copied turn may come from an imported file, which is not trusted. It must not choose the actor, a command to run,
+  // a vendor's tools, or what runs without approval.
   return copied
     ? {
         ...limits,
@@ -62,8 +66,8 @@ export function inherited({ options, copied, turnId }: Queued): TurnOptions {
 }
 
 /**
- * The last turn that a user sent, by when it ran. One that never started counts only if the turn before it is done, and
- * one that is still to run at its time does not count.
+ * The user's turn that ran most recently. If that one is done, and a later turn was sent but never started, the later
+ * turn is returned instead. Turns that are waiting for their time are ignored.
  */
 async function lastTurn(
   store: Store,

@@ -6,8 +6,8 @@ import { inheritanceIn } from "./continuation.ts";
 import type { Senders } from "./senders.ts";
 
 /**
- * It has the limits and the context of the turn that asked, and no need to answer in that turn's shape. Its id comes
- * from the request's, so that posting it again after a crash adds nothing.
+ * Posts the turn that acts on a decision. It inherits the limits and context of the turn that asked, but not its output
+ * schema. Its id is derived from the request's id, so posting it again after a crash adds no second turn.
  */
 export async function postDecisionTurn(
   { store, senders, conversation }: { store: Store; senders: Senders; conversation: ConversationInfo },
@@ -18,7 +18,7 @@ export async function postDecisionTurn(
     ...earlier,
     output: undefined,
     needs: earlier.needs?.filter((need) => need !== "output"),
-    // A forced call would ask for the same thing again.
+    // `toolChoice` is dropped, or it would force the same call and ask for the same approval again.
     settings: earlier.settings && { ...earlier.settings, toolChoice: undefined },
   };
   const id = digest(requestId);

@@ -29,20 +29,23 @@ export interface AdvanceOptions {
   continue?: boolean | undefined;
   /** Asked before each turn starts or goes on. `false` leaves it for another process. An empty `model` is the default. */
   accept?(turn: { model: string[]; cwd?: string }): boolean | Promise<boolean>;
-  /** Called once it is known whether this process has the conversation, and what died in it is closed. */
+  /**
+   * Called once this process has tried to take the conversation. If it got it, and the next turn was cut off by a dead
+   * process and cannot go on, that turn is ended first.
+   */
   onTaken?(): void;
-  /** Called before that, if another process has it. */
+  /** Called before `onTaken`, if another process holds the conversation. */
   onHeld?(): void;
 }
 
 export interface Advanced {
-  /** `waiting` for an answer, or `busy`: there is work left, and another process has it or should take it. */
+  /** `waiting`: a turn needs an answer. `busy`: work is left, which another process is doing or should take. */
   status: "idle" | "waiting" | "busy";
-  /** When a request runs out or a waiting turn's time comes, and `advance` is due again. */
+  /** When to call `advance` again, because a request expires or a waiting turn is due. */
   wakeAt?: number;
 }
 
-/** What a driver uses of its process. */
+/** The parts of the engine that a driver uses. */
 interface Process {
   services: Services;
   senders: Senders;
@@ -54,10 +57,10 @@ interface Process {
 
 /** How long `close()` lets a turn that was sent elsewhere reach the end of its step. */
 const DRAIN_MS = 5000;
-/** A turn that is ready, and that no process has taken for this long, is taken to have lost its process. */
+/** If no process takes a ready turn for this long, the process that sent it is assumed to be dead. */
 const PATIENCE_MS = 5000;
 
-/** Runs a conversation's queued turns, one after another, for one hold of its lease. */
+/** Runs a conversation's queued turns, one after another. A new driver is made each time the lease is taken. */
 export class Driver {
   readonly commands: Commands;
   running: ActiveTurn | undefined;
@@ -117,7 +120,7 @@ export class Driver {
     return this.commands.read().catch((error) => this.fail(error));
   }
 
-  /** The store has failed or the lease is lost: nothing more may happen under it. */
+  /** Stops the running turn because the store failed or the lease was lost. `drive` then rejects with the error. */
   fail(error: unknown): void {
     this.#failure ??= { error };
     this.running?.stop(error);
@@ -146,7 +149,7 @@ export class Driver {
       if (!stopReason && (declined || this.#isDraining() || !this.#shouldRunHere(record))) return this.#leave(record);
 
       if (!stopReason && this.#goesOn(record) && !this.commands.continues.has(record.id)) {
-        // Whoever takes the turn next must come to the same decision.
+        // Store the decision to continue, so that any process that takes this turn later continues it too.
         await services.store.post(this.#conversation.id, continueCommand(record.id));
         await this.commands.read();
         continue;
@@ -202,12 +205,13 @@ export class Driver {
     };
   }
 
-  /** Gives the conversation up with `record` still open. */
+  /** Stops driving the conversation while `record` is still open, and says why and when to try again. */
   #leave(record: OpenTurn): Advanced {
     this.commands.closed = true;
     const requests = openRequests(record);
     const expiry = Math.min(...requests.map(({ expiresAt }) => expiresAt ?? Infinity));
-    // An expired request still needs a wake. The delay keeps a process that cannot run the turn from spinning.
+    // A request that has already expired still needs a wake. Wait a second, so that a process that cannot run the turn
+    // does not retry in a tight loop.
     const wakeAt = expiry > Date.now() ? expiry : Date.now() + 1000;
     return { status: requests.length > 0 ? "waiting" : "busy", ...(wakeAt < Infinity && { wakeAt }) };
   }
@@ -219,7 +223,10 @@ export class Driver {
     return closing.aborted && this.#endsWithProcess(record) ? cancelled() : undefined;
   }
 
-  /** Whether closing stops the turn now: it was sent from here, and does not wait for a time or, on a model, for the inbox. */
+  /**
+   * Whether `close()` stops the turn at once. It does if the turn was sent from this process, with two exceptions: a
+   * turn that waits for a time, and a model's turn that waits for an answer through the inbox.
+   */
   #isCutAtOnce(record: OpenTurn): boolean {
     const waitsInInbox = openRequests(record).some(
       ({ kind }) => kind === "result" || this.#process.services.options.approve === "inbox",
@@ -227,14 +234,18 @@ export class Driver {
     return this.#isSentHere(record) && record.waitsUntil === undefined && (!waitsInInbox || this.#isAgents(record));
   }
 
-  /** Closing cancels a model's turn that no other process could go on with, and a call that only its caller wanted. */
+  /**
+   * Whether `close()` cancels the turn instead of leaving it for later. It cancels a model's turn that no other process
+   * could continue. It also cancels a direct tool call or a hidden conversation's turn, since only the caller wanted
+   * the result.
+   */
   #endsWithProcess(record: OpenTurn): boolean {
     const { call, needs = [] } = record.queued.options;
     const isLocal = !this.#process.services.options.store || needs.some((need) => need !== "context");
     return (isLocal || !!call || !!this.#conversation.hidden) && this.#isCutAtOnce(record) && !this.#isAgents(record);
   }
 
-  /** Whether the turn has started, and is in an agent's hands. */
+  /** Whether the turn has started and is being run by an agent rather than by a model. */
   #isAgents(record: OpenTurn): boolean {
     const { started, queued, waitsUntil } = record;
     if (waitsUntil !== undefined || queued.origin === "compact" || awaitsExpansion(record)) return false;
@@ -242,19 +253,28 @@ export class Driver {
     return !!using && using.provider.kind === "agent";
   }
 
-  /** Of a turn that is not running. An agent is not prompted until its folder's setup is done. */
+  /**
+   * Whether an agent was interrupted in this turn. Ask this only about a turn that is not running. A turn that stopped
+   * during its folder's setup does not count, because the agent had not been prompted yet.
+   */
   #wasCutOff(record: OpenTurn): boolean {
     return this.#isAgents(record) && this.#ledger.folder.setup === undefined;
   }
 
-  /** A turn that was cut off also goes on once someone has answered it, so that no answer is given in vain. */
+  /**
+   * Whether to continue a turn that was cut off. It continues if that was asked for, or if someone has answered one of
+   * its requests, so that the answer is not wasted.
+   */
   #goesOn(record: OpenTurn): boolean {
     if (!this.#wasCutOff(record)) return false;
     const isAsked = this.#options.continue || this.commands.continues.has(record.id);
     return isAsked || hasAnswerToActOn(record);
   }
 
-  /** Taking a turn whose providers or tools are missing here fails it, so that is the last resort. */
+  /**
+   * Whether this process should take the turn. If its providers or tools are missing here, taking it makes it fail. So
+   * an abandoned turn like that is taken only when it keeps a caller in this process waiting.
+   */
   #shouldRunHere(record: OpenTurn): boolean {
     return (
       this.#options.takeOver ||
@@ -271,7 +291,10 @@ export class Driver {
     return now - readySince > PATIENCE_MS;
   }
 
-  /** Whether it holds up a turn that was sent from here, or is awaited here and lost its functions with its process. */
+  /**
+   * Whether a caller in this process is stuck on this turn. Either the caller sent an open turn from here, or it waits
+   * for one and this turn's functions were lost with the process that sent it.
+   */
   #keepsCallersWaiting(record: OpenTurn): boolean {
     const lostFunctions = missingFrom(record.queued.options, this.#givenTo(record)) !== undefined;
     const callers = this.#process.senders.callersOf(this.#conversation.id);
@@ -287,10 +310,10 @@ export class Driver {
     if (this.#wasCutOff(record) && !this.#goesOn(record)) return true;
     const given = this.#givenTo(record);
     const missing = missingFrom(options, given);
-    // A context is in the store or nowhere, so no other process would do better.
+    // A missing context is missing for every process, since it comes from the store. So take the turn here.
     if (missing) return missing === "context";
-    // A row with no input, such as a setup command, is not a call of a tool.
-    // An agent's waiting calls may be of its own tools.
+    // Collect the tools that the turn's unfinished calls need. An activity with no input, such as a setup command, is
+    // not a tool call. An agent's calls are left out, because they may be calls of its own tools.
     const called = (this.#isAgents(record) ? [] : stateOf(record).entries).flatMap((entry) =>
       entry.type === "activity" &&
       (entry.activity.status === "waiting" || entry.activity.kind === "client") &&

@@ -17,7 +17,7 @@ import { RETRY_OUTAGE_MS, Stops } from "./stops.ts";
 import { Work } from "./work.ts";
 
 export const DEFAULT_LEASE_MS = 30_000;
-/** How often a caller's turn is tried again while another process has the conversation, in case that one dies. */
+/** How often to retry a caller's turn while another process holds the conversation, in case that process dies. */
 const RETRY_BUSY_MS = 500;
 
 type CarryOutErasure = (engine: Engine, lease: Lease, command: CommandOf<"erase">) => Promise<void>;
@@ -80,7 +80,7 @@ export class Engine {
     await this.wake(conversationId);
   }
 
-  /** Has the conversation's commands carried out, here or wherever the scheduler sends them. */
+  /** Gets the conversation's commands carried out: by the scheduler if there is one, otherwise in this process. */
   async wake(conversationId: string, options?: AdvanceOptions): Promise<void> {
     const { scheduler } = this.services.options;
     if (scheduler) await scheduler.wake(conversationId);
@@ -104,7 +104,7 @@ export class Engine {
     return state.done;
   }
 
-  /** Cancels or sets aside what is running, for `close()`. */
+  /** Stops the running turns for `close()`. Each is either cancelled or left open to be resumed later. */
   stop(): void {
     this.work.interrupt();
     for (const { timer } of this.#timers.values()) clearTimeout(timer);
@@ -125,7 +125,7 @@ export class Engine {
     return betweenTurns(this, conversationId);
   }
 
-  /** The turn that a plugin makes a model call for. It may have ended, or not have started. */
+  /** Ties a plugin's model call to the turn that it is made for. That turn may have ended, or not have started yet. */
   calledFor(info: TurnInfo): CalledFor {
     const { conversationId, turnId } = info;
     const commit = async (): Promise<void> => this.drivers.get(conversationId)?.running?.commit();
@@ -160,11 +160,12 @@ export class Engine {
         });
         if (options.signal?.aborted || options.drain?.aborted) return outcome;
         if (driver.commands.erasures.length > 0) continue;
-        // Another process may have posted after the last look, and found the lease still held.
+        // Check the inbox once more. Another process may have posted a command after our last read, and left it to us
+        // because we still held the lease.
         state.again = false;
         const commands = await this.services.store.commands(conversationId);
         if (!state.again && commands.every((command) => driver.commands.keeps(command))) return outcome;
-        // The orchestrator that posted it gets the first chance to take the lease.
+        // Yield, so that the orchestrator that posted the command gets the first chance to take the lease.
         if (!state.again) await setImmediate();
       }
     } finally {
@@ -174,7 +175,8 @@ export class Engine {
   }
 
   async #advanceHere(conversationId: string, asked?: AdvanceOptions): Promise<void> {
-    // This replaces any wake that was due later. If that one was to take over a dead process's turn, so is this.
+    // This wake replaces any that was scheduled for later. Unless it has options of its own, it takes that one's, so
+    // that a planned takeover of a dead process's turn still happens.
     const due = this.#timers.get(conversationId);
     const options = asked ?? due?.options;
     clearTimeout(due?.timer);
@@ -190,14 +192,17 @@ export class Engine {
         for (const caller of this.senders.callersOf(conversationId)) if (caller.accepted) caller.fail(error);
         return;
       }
-      // Whoever took the lease goes on with the turn, and callers follow it through the store.
+      // The process that took the lease continues the turn, and callers here follow it through the store.
       if (isTurnwiseError(error, "lease-lost")) return this.#wakeLater(conversationId, RETRY_BUSY_MS);
       await this.#failSentTurns(conversationId, error, options);
       throw error;
     }
   }
 
-  /** The store has failed. Before a caller hears that its turn failed, no process may be able to run it. */
+  /**
+   * Fails the callers' turns after the store has failed. Each turn that was sent from here is cancelled first, so that
+   * it does not run later, after its caller was told that it failed.
+   */
   async #failSentTurns(conversationId: string, error: unknown, options?: AdvanceOptions): Promise<void> {
     const callers = this.senders.callersOf(conversationId).filter(({ accepted }) => accepted);
     const stopped = new Set<string>();
@@ -218,7 +223,10 @@ export class Engine {
       this.#wakeLater(conversationId, RETRY_OUTAGE_MS, options);
   }
 
-  /** The process that has the lease may not last until a waiting turn is due, so this one keeps its own timer. */
+  /**
+   * When the first waiting turn is due. This process sets its own timer for it, because the process that holds the
+   * lease may exit before then.
+   */
   async #nextWake(conversationId: string): Promise<{ wakeAt?: number }> {
     const { waitingTurns } = (await this.services.store.get(conversationId)) ?? {};
     const first = waitingTurns?.reduce((first, { until }) => Math.min(first, until), Infinity);

@@ -6,13 +6,16 @@ const MAX_CACHED_LEDGERS = 100;
 const MAX_CACHED_TOKENS = 10_000_000;
 const READ_PAGE = 5000;
 
-/** Takes, renews and gives back this process's leases, and reads the log that each is for. */
+/** Takes, renews and releases this process's leases, and loads the log of each leased conversation. */
 export class Leases {
   readonly #store: Store;
   readonly #report: (error: unknown) => void;
-  /** Leases that the store could not take back, as on a full disk. They would lock this process out too. */
+  /**
+   * Leases whose release failed, for example on a full disk. `acquire` retries the release first, because the old lease
+   * would lock this process out too.
+   */
   readonly #unreleased = new Map<string, Lease>();
-  /** Saves reading a log again for its next turn. Least recently used first. */
+  /** Cached ledgers, so that the next turn need not read the whole log again. Least recently used first. */
   readonly #ledgers = new Map<string, { ledger: Ledger; revision: string }>();
 
   constructor(store: Store, report: (error: unknown) => void) {
@@ -20,7 +23,7 @@ export class Leases {
     this.#report = report;
   }
 
-  /** `undefined` while another process has the conversation. */
+  /** Returns `undefined` while another process holds the conversation's lease. */
   async acquire(conversationId: string, leaseMs: number): Promise<Lease | undefined> {
     const kept = this.#unreleased.get(conversationId);
     if (kept) await this.#store.release(kept);
@@ -28,7 +31,7 @@ export class Leases {
     return this.#store.acquire(conversationId, leaseMs);
   }
 
-  /** Keeps the lease while `use` lasts. `onLost` is called if it cannot be renewed. */
+  /** Renews the lease while `use` runs, and then releases it. `onLost` is called if a renewal fails. */
   async keep<Value>(
     lease: Lease,
     { leaseMs, onLost }: { leaseMs: number; onLost(error: unknown): void },

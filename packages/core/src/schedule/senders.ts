@@ -1,35 +1,40 @@
 import type { ConversationInfo } from "@turnwise/transcript/store";
 import type { Given } from "../turn/given.ts";
 
-/** About how many characters are kept of what turns were given. Past that, the oldest are dropped. */
+/** Roughly how many characters of turns' contexts are kept in memory. Past that, the oldest turns are dropped. */
 const MAX_REMEMBERED = 16_000_000;
-/** What a turn is counted as, besides its context. */
+/** The size that each remembered turn adds, on top of its context. */
 const CHARACTERS_PER_TURN = 2000;
 
 /** A caller in this process who waits for a turn. */
 export interface Caller {
   turnId: string;
-  /** False for one that only joined the turn. */
+  /** True if this caller sent the turn. False if it only joined a turn that was already there. */
   sent: boolean;
   /** Set once the store is known to have the turn. */
   accepted?: boolean;
   given?: Given;
   /** Set if `close()` cut the turn off. */
   cutOff?: boolean;
-  /** Ends its wait when the turn's ending cannot be stored. */
+  /** Ends the caller's wait with an error. Used when the turn's ending cannot be stored. */
   fail(error: unknown): void;
 }
 
 type Conversation = Pick<ConversationInfo, "id" | "revision">;
 
-/** Who waits for which turn in this process, and what they gave it that no store can hold. */
+/**
+ * Tracks the callers in this process who wait for turns, and what they passed that cannot be stored, such as functions.
+ */
 export class Senders {
   readonly #callers = new Map<string, Set<Caller>>();
-  /** For `continue()`. A redaction changes the revision, so nothing from before one is found. */
+  /**
+   * What earlier turns were given, for `continue()`. The key includes the conversation's revision, which a redaction
+   * changes, so nothing from before a redaction is found.
+   */
   readonly #remembered = new Map<string, { given: Given; size: number }>();
   #size = 0;
 
-  /** Returns the function that removes it again. */
+  /** Adds a caller, and returns a function that removes it. */
   add(conversationId: string, caller: Caller): () => void {
     const callers = this.#callers.get(conversationId) ?? new Set();
     this.#callers.set(conversationId, callers.add(caller));

@@ -7,7 +7,7 @@ export const RETRY_OUTAGE_MS = 2000;
 
 type Stop = CommandOf<"cancel">;
 
-/** Stores cancels. One that the store does not take still stops its turn in this process, and is tried again. */
+/** Stores cancel commands. If the store fails, the turn still stops in this process, and the write is retried. */
 export class Stops {
   readonly #store: Store;
   readonly #closing: AbortSignal;
@@ -21,7 +21,7 @@ export class Stops {
     this.#onStoredLate = onStoredLate;
   }
 
-  /** With `error` the turn fails, and otherwise it is cancelled. Rejects if that is not stored yet. */
+  /** Stores a cancel. With `error`, the turn ends as failed. Rejects if the first attempt to store it fails. */
   async post(conversationId: string, turnId: string, error?: ErrorInfo): Promise<void> {
     const stop: Stop = { type: "cancel", id: `cancel:${turnId}`, turnId, ...(error && { error }) };
     this.unstored.set(turnId, stop);

@@ -12,7 +12,7 @@ import { screenMessage } from "../turn/hooks.ts";
 import { turnInfo } from "../turn/info.ts";
 import { type Services, secretMask } from "../turn/services.ts";
 
-/** A message waits for the reading. */
+/** Reading is limited to this long, because the user's next message waits for it. */
 const READ_TIMEOUT_MS = 20_000;
 
 export interface TerminalTurns {
@@ -20,7 +20,10 @@ export interface TerminalTurns {
   event: EventBody<"session.followed">;
 }
 
-/** Nothing if there are none, or the session or its agent is gone. Plugins see them as `history`. */
+/**
+ * Reads a session's new turns. Returns `undefined` if there are none, or if the session or its agent is gone. Plugins
+ * screen the messages as `history`.
+ */
 export async function readTerminalTurns(
   services: Services,
   conversation: ConversationInfo,
@@ -41,7 +44,10 @@ export async function readTerminalTurns(
   return messages.length > 0 ? { messages, event } : undefined;
 }
 
-/** They are copies, so that no audit trail or limit counts them, and their agent does not become the model that sticks. */
+/**
+ * Logs the turns, and returns how many there were. They are marked as copies, so that audit trails and limits do not
+ * count them, and their agent does not become the conversation's model.
+ */
 export function writeTerminalTurns(journal: Journal, { messages, event }: TerminalTurns): number {
   const { provider } = event;
   const route = { by: "terminal", reason: "It was made in the agent's own terminal." };
@@ -59,7 +65,10 @@ export function writeTerminalTurns(journal: Journal, { messages, event }: Termin
   return turnIds.size;
 }
 
-/** A session that cannot be read stops no message. The function that this gives writes the turns, and returns notices. */
+/**
+ * Reads the followed sessions before a message is sent. A session that cannot be read gives a notice, and the message
+ * is still sent. Call the returned function to log the turns and get the notices.
+ */
 export async function readBeforeSend(
   services: Services,
   conversation: ConversationInfo,
@@ -84,7 +93,7 @@ export async function readBeforeSend(
   };
 }
 
-/** A turn that has no answer yet may still be running, and its calls' results are not final. */
+/** Drops the last turn if it has no answer yet. It may still be running, so its calls' results are not final. */
 function withoutOpenTurn(messages: readonly Message[]): readonly Message[] {
   const last = messages.at(-1);
   if (last?.role === "assistant" && last.calls.length === 0) return messages;

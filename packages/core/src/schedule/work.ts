@@ -8,7 +8,10 @@ export const HOOK_GRACE_MS = 3000;
 /** How long it then waits for a hook that ignores its signal. */
 const HOOK_LIMIT_MS = 30_000;
 
-/** A conversation's calls from the host (send, steer, answer, cancel, erase), which run one at a time. */
+/**
+ * A line is a queue of one conversation's calls from the host, such as send, steer, answer, cancel and redact. They run
+ * one at a time.
+ */
 interface Line {
   last: Promise<unknown>;
   interrupt: AbortController;
@@ -18,13 +21,16 @@ interface Hook {
   conversationId: string;
   stop: AbortController;
   done: Promise<void>;
-  /** Like `done`, but also resolves if the hook joins its conversation's line. Waiting for it there would deadlock. */
+  /**
+   * Like `done`, but also resolves when the hook queues a call in its conversation's line. An erase that waits for this
+   * hook may be ahead of it in that line, so waiting for `done` could deadlock.
+   */
   quiet: Promise<void>;
 }
 
-/** All that this process has begun and `close()` has to wait for. */
+/** Tracks the work that this process has started, so that `close()` can wait for it. */
 export class Work {
-  /** Model calls that plugins have under way. They have timeouts of their own, so `close()` lets them finish. */
+  /** How many model calls plugins have under way. Each has its own timeout, so `close()` lets them finish. */
   pluginCalls = 0;
   readonly #services: Services;
   readonly #report: (error: unknown) => void;
@@ -62,13 +68,13 @@ export class Work {
     return result;
   }
 
-  /** Throws if the calling code is a hook that this conversation's line is waiting for. */
+  /** Throws if called from a hook that the conversation's line is waiting for, since the call would deadlock. */
   assertOutsideLine(conversationId: string): void {
     const hold = currentHold(this.#services.store);
     if (hold?.blocks === "line" && hold.conversationId === conversationId) throw waitsForItself();
   }
 
-  /** Aborts the signal of all that is now in one conversation's line, or in every line. */
+  /** Aborts the calls that are now queued or running in one conversation's line, or in every line if no id is given. */
   interrupt(conversationId?: string): void {
     const lines = conversationId === undefined ? this.#lines.values() : [this.#lines.get(conversationId)];
     for (const line of lines) line?.interrupt.abort(cancelled());
@@ -96,7 +102,7 @@ export class Work {
     );
   }
 
-  /** Resolves once nothing is left. */
+  /** Resolves once all background work and all hooks have ended. */
   async finish(): Promise<void> {
     while (this.#running.size + this.#hooks.size > 0) {
       await Promise.all(this.#running);
@@ -104,7 +110,7 @@ export class Work {
     }
   }
 
-  /** Waits for hooks. It aborts those that take too long, and in the end leaves them running. */
+  /** Waits for hooks. Slow ones get their signals aborted. Any that still do not end are reported and left running. */
   async #waitFor(hooks: Hook[], until: "done" | "quiet"): Promise<void> {
     if (hooks.length === 0) return;
     const ended = Promise.all(hooks.map((hook) => hook[until]));
