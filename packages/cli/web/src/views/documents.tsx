@@ -15,7 +15,7 @@ export function Documents({ folders }: { folders: IndexedFolder[] }): ReactNode 
   const { tell } = useWorkspace();
   const index = useAction(async () => {
     await client.request("/api/workspace/index", { method: "POST" });
-    tell({ text: "Looking for changed documents.", tone: "warning" });
+    tell({ text: "Looking for changed documents.", tone: "done" });
   });
   return (
     <>
