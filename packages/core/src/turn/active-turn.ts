@@ -27,9 +27,12 @@ export class ActiveTurn {
   readonly scope = new Scope((body) => this.write(body));
   readonly requests = new Requests(this);
   readonly spending = new Spending(this);
-  /** False while an agent works on it. Setting it aside then cuts it off, as a crash would. */
+  /**
+   * Whether the turn can be suspended and resumed without loss. It is false while an agent runs the turn, because
+   * suspending then interrupts the agent, as a crash would.
+   */
   resumable = true;
-  /** Set by an agent that takes steering as it comes. */
+  /** Called when a steering message arrives. Set only while an agent that accepts steering mid-prompt is running. */
   onSteer: (() => void) | undefined;
   /** Set once the turn has started, if the orchestrator keeps snapshots. */
   files: FileTracker | undefined;
@@ -72,13 +75,19 @@ export class ActiveTurn {
     this.#controller.abort(reason);
   }
 
-  /** Sets the turn aside here if the process is shutting down. */
+  /**
+   * A safe point to stop. Suspends the turn if this process wants to stop before the next step, and throws if the turn
+   * has been stopped.
+   */
   checkpoint(): void {
     if (this.resumable && this.port.isDraining()) this.stop(suspended());
     this.signal.throwIfAborted();
   }
 
-  /** Runs code of the host's that the turn has to wait for: a tool, an approver or a plugin. */
+  /**
+   * Runs host code that the turn waits for: a tool, an approver or a plugin. The code is marked as blocking this turn,
+   * so that a call from it that would deadlock can be refused.
+   */
   hold<Value>(work: () => Promise<Value>): Promise<Value> {
     const { services, info, signal } = this;
     return holding({ store: services.store, conversationId: info.conversationId, blocks: "turn", signal }, work);
@@ -89,7 +98,10 @@ export class ActiveTurn {
     return this.services.plugins.length === 0 ? otherwise : untilAborted(signal, this.hold(hooks));
   }
 
-  /** What is written after the turn is over, by a tool that ignored its signal for one, is dropped. */
+  /**
+   * Writes an event and returns its `seq`. Once the turn is over, events are dropped and this returns 0. They can still
+   * come from a tool that ignored its abort signal.
+   */
   write(body: EventBody): number {
     if (this.#over || (this.#isCutOff() && !isKeptAfterCut(body))) return 0;
     const seq = this.port.write(body);
@@ -99,7 +111,9 @@ export class ActiveTurn {
     return seq;
   }
 
-  /** Starts to take snapshots. Nobody can ask for the changes of a hidden conversation. */
+  /**
+   * Starts taking snapshots of the folder. Hidden conversations are skipped, since nobody can ask for their changes.
+   */
   trackFiles(): void {
     const { conversation, ledger } = this.port;
     const { files } = this.services.options;
@@ -112,7 +126,7 @@ export class ActiveTurn {
     return this.port.commit();
   }
 
-  /** Logs the cost of a model call that was made beside the turn's own. */
+  /** Logs the cost of a model call that is not one of the turn's steps, such as a summary. */
   logUsage(model: string, usage: Usage): void {
     this.write({ type: "step.completed", step: this.scope.step, model, aside: true, usage });
   }
@@ -125,7 +139,7 @@ export class ActiveTurn {
     }
   }
 
-  /** With no ending, the turn stays open in the log. */
+  /** Ends this process's work on the turn. Without `ending`, the turn stays open in the log, to be resumed later. */
   finish(ending?: EventBody): void {
     if (ending) this.port.end(ending);
     this.#over = true;
@@ -137,10 +151,13 @@ export class ActiveTurn {
   }
 }
 
-/** An agent that is stopped reports its open calls as refused, which they were not. Its cost and changes are real. */
+/**
+ * Which events are still logged after an agent is cut off: its usage and its file changes, which are real. The rest is
+ * dropped, because a stopped agent wrongly reports its open calls as refused.
+ */
 function isKeptAfterCut(body: EventBody): boolean {
   return usageIn(body) !== undefined || body.type.startsWith("files.");
 }
 
-/** Aborting without a reason would build an error, stack and all, for every turn. */
+/** One shared abort reason. Without it, `abort()` would build a new error and stack trace for every turn. */
 const OVER = new DOMException("The turn is over.", "AbortError");

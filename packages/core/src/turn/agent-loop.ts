@@ -30,7 +30,7 @@ export async function runAgent(attempt: Attempt<AgentProvider>, spawn: Spawn): P
     const preparer = new StepPreparer(run);
     for (let follows = beganByAgent; ; follows = false) {
       if (!worker) turn.takeSteering();
-      // It had answered before a restart.
+      // The answer is already in the log, for example from before a restart.
       if (run.progress.finished) return run.progress.finished;
       if (isAtStepLimit(run)) return "step-limit";
       const step = turn.stopOn?.isReached ? undefined : await preparer.next(attempt);
@@ -69,7 +69,7 @@ async function promptPastRefusals(job: AgentJob): Promise<CompletionReason> {
       return { reason: await prompt({ ...job, leftOut }) };
     },
     probe: (leftOut) => probe({ ...job, leftOut }),
-    // A new session is given what the old one did, and goes on from there.
+    // Repeating is safe, because a new session gets the old one's work as history and continues from there.
     canRepeat: () => !signal.aborted,
     hasShownText: () => history.read().messages.at(-1)?.role === "assistant",
   });
@@ -92,11 +92,11 @@ async function prompt(job: AgentJob): Promise<CompletionReason> {
   );
 }
 
-/** There is nothing to follow if the session that began the turn has gone since. */
+/** Follows a turn that the agent started by itself. If that session has closed since, the turn is simply done. */
 async function follow(job: AgentJob): Promise<CompletionReason> {
   const { warm } = job.slot;
   if (!warm?.session.follow || warm.session.closed) return "done";
-  // If other providers have had turns since, the session is behind and this turn must not hide that.
+  // If other providers have had turns since, this session has missed them, and must be marked stale afterwards.
   const isBehind = (job.attempt.run.history.read().seqs.at(-1) ?? 0) > warm.seen;
   return attend(job, warm, warm.session.follow.bind(warm.session), isBehind);
 }
@@ -141,8 +141,9 @@ async function attend(
     // Text that a failure cut off is left open, for failover to discard.
     if (succeeded || isStopped) scope.endItems("complete");
     link.detach();
-    // A prompt that produced nothing may not be in the agent's history, and an agent that stops drops queued steering.
-    // One that was stopped at a call's end may have recorded that call as cancelled.
+    // The session is reused only if its history is sure to match the log. It may not match if the prompt produced
+    // nothing (the agent may not have saved it), if steering was sent (a stopped agent drops its queue), or if the
+    // agent was stopped as a call ended (it may have recorded that call as cancelled).
     const lacksResult = job.preparer.isAhead || turn.stopOn?.isReached;
     const knowsAll = succeeded || (host.reports.produced && !wasSteered && !lacksResult);
     bind(job, warm, !isBehind && knowsAll ? "idle" : "stale", contextAfter(attempt, session, host));
@@ -154,9 +155,10 @@ function contextAfter(
   { context: { tokens, window } = {} }: AgentSession,
   { reports }: PromptHost,
 ): ContextUse | undefined {
-  // One that hides its steps reports their sum.
+  // An agent that hides its steps reports only their total usage, which is not the size of its context.
   const counted = tokens || (provider.capabilities.hidesSteps ? undefined : reports.lastTokens);
-  // A team's voice has logged its own, and a prompt that came to nothing has changed nothing.
+  // With no count, estimate the size, except in two cases. The member that spoke for a team has already logged it, and
+  // a prompt that produced nothing has not changed it.
   if (!counted && (provider.roles || !reports.produced)) return undefined;
   return { tokens: counted ?? room.after().tokens, ...(window && { window }) };
 }
@@ -166,8 +168,8 @@ function stops(session: AgentSession, working: Promise<unknown>): Promise<boolea
 }
 
 /**
- * Hands steering messages to the running prompt. One that comes too late stays in the inbox, for the next prompt.
- * The function that it returns stops this, and says whether there were any.
+ * Forwards steering messages to the running prompt. A message that comes too late stays in the inbox for the next
+ * prompt. The returned function stops the forwarding, and resolves to whether there were any messages.
  */
 function forwardSteering({ run, media }: Attempt, session: AgentSession): () => Promise<boolean> {
   const { turn } = run;

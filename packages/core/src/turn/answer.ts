@@ -17,7 +17,7 @@ export async function answer(run: Run): Promise<{ reason: CompletionReason; outp
 
     const last = run.history.read().messages.at(-1);
     const [text, { validate }] = [last?.role === "assistant" ? run.history.lastSaid : "", run.output];
-    // A schema's refinements are the host's code.
+    // A schema's refinements are host code, so they run under `hold` as tools do.
     const checking = run.turn.hold(() => checkOutput(text, validate));
     const checked = await untilAborted(run.signal, checking);
     if (checked.ok) return { reason, output: checked.value };
@@ -26,7 +26,10 @@ export async function answer(run: Run): Promise<{ reason: CompletionReason; outp
   }
 }
 
-/** The next provider goes on from the log, so what already ran reaches it as calls with results and is not repeated. */
+/**
+ * Tries the providers in order until one answers. A fallback continues from the log, so it sees earlier calls with
+ * their results, and they are not run again.
+ */
 async function tryEachProvider(run: Run): Promise<CompletionReason> {
   const { targets } = run;
   const { using, previous } = run.progress;

@@ -11,24 +11,27 @@ import { type Fit, Room } from "./room.ts";
 import type { Run } from "./run.ts";
 import { summarizerFor } from "./summarizer.ts";
 
-/** Who had the conversation before, and with `error`, why they lost it. */
+/** The provider that had the conversation before this one. `error` is set if it failed. */
 export interface Handover {
   from: string;
   error?: ErrorInfo;
 }
 
-/** One provider's try at a run. */
+/** One provider's attempt to produce a run's answer. */
 export class Attempt<P extends Provider = Provider> {
   readonly run: Run;
   readonly target: Target<P>;
   readonly hasFallback: boolean;
   readonly media: MediaAdapter;
   readonly room: Room;
-  /** It is logged only once it is known how much of the history this provider can take. */
+  /**
+   * A change of provider that is not logged yet. Its event says how much history was carried over, which is known only
+   * after the history has been fitted to this provider.
+   */
   #handover: Handover | undefined;
   /** The last error that came from a model or an agent, and not from a plugin, a tool or the store. */
   #failure: { error: unknown; by: "provider" | "summarizer" | "rest" } | undefined;
-  /** Set on an attempt that is one step of another. */
+  /** Set on an attempt made by `forStep`: the attempt that it is a step of. */
   #whole: Attempt<P> | undefined;
 
   constructor(run: Run, target: Target<P>, { hasFallback, handover }: { hasFallback: boolean; handover?: Handover }) {
@@ -51,7 +54,7 @@ export class Attempt<P extends Provider = Provider> {
     this.room = new Room(run, target, () => summarizerFor(run, target, { ...this.#handover, onFailure }));
   }
 
-  /** A turn that can wait does not try an agent that is known to be spent. */
+  /** With `waitForQuota`, throws instead of trying a provider whose quota is known to be used up. */
   assertNotSpent(): void {
     const { options, services } = this.run.turn;
     const until = options.waitForQuota && services.targets.rests.spentUntil(this.target);
@@ -60,7 +63,10 @@ export class Attempt<P extends Provider = Provider> {
     throw this.#failure.error;
   }
 
-  /** This attempt as plugins changed it for one step. Only a failure of its own model leads to a fallback. */
+  /**
+   * A copy of this attempt with plugins' changes for one step. If they chose another model, that model's failure does
+   * not lead to a fallback.
+   */
   forStep(run: Run, target: Target<P>): Attempt<P> {
     const hasFallback = this.hasFallback && target.reference === this.target.reference;
     const step = new Attempt(run, target, { hasFallback, handover: this.#handover });
@@ -79,7 +85,7 @@ export class Attempt<P extends Provider = Provider> {
     }
   }
 
-  /** Some of the history, as this provider can take it. */
+  /** Converts the attachments in these messages to forms that this provider accepts. */
   async adapt(messages: readonly Message[]): Promise<readonly Message[]> {
     return this.run.history.read().hasMedia ? this.media.adapt(messages) : messages;
   }
@@ -101,7 +107,10 @@ export class Attempt<P extends Provider = Provider> {
     if (reminder) scope.write(reminder);
   }
 
-  /** Answers an overflow, which may have named the window. Resolves to false if the request cannot be made smaller. */
+  /**
+   * Shrinks the request after a context overflow. The window is asked for again, since the error may have revealed it.
+   * Resolves to false if the request cannot be made smaller.
+   */
   async makeRoom(): Promise<boolean> {
     return this.room.shrink(await this.call((provider) => provider.contextTokens?.(this.target.model)));
   }

@@ -1,9 +1,9 @@
-/** A turn that is sent with `auto` runs commands and edits unasked, and only ever inside a sandbox. */
+/** A turn that is sent with `auto` runs commands and edits files without approval, so it always runs in a sandbox. */
 import { type TurnOptions, TurnwiseError } from "@turnwise/transcript";
 import type { Sandbox } from "@turnwise/transcript/sandbox";
 import type { OrchestratorOptions } from "../options.ts";
 
-/** What confines this turn's programs. Throws for an `auto` turn that nothing would confine. */
+/** The sandbox for this turn's programs, if any. Throws for an `auto` turn if there is no `autoSandbox`. */
 export function sandboxFor({ sandbox, autoSandbox }: OrchestratorOptions, { auto }: TurnOptions): Sandbox | undefined {
   if (!auto) return sandbox;
   if (autoSandbox) return autoSandbox;

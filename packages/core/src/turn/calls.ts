@@ -13,7 +13,7 @@ import { screenJson, screenResult, screensContent, screenText } from "./hooks.ts
 /** The key under which a call keeps arguments that were not a JSON object. */
 export const MALFORMED = "malformed_arguments";
 
-/** The open deferred approvals that a conversation may have. Past that, a call waits for its answer in its turn. */
+/** How many deferred approvals a conversation may have open. Past that, a call waits for its answer inside its turn. */
 const MAX_DEFERRED = 100;
 
 /** Where in a run a call is made. */
@@ -26,12 +26,13 @@ export interface CallSite {
   worker?: string;
 }
 
-/** Runs a step's calls side by side. Some may be left from a process that died. */
+/** Runs a step's calls in parallel. Some of them may have been started by a process that died. */
 export async function runCalls(site: CallSite, calls: readonly Activity[], tools: readonly Tool[]): Promise<void> {
   try {
     await Promise.all(calls.map((call) => site.turn.requests.during(call.id, () => runOne(site, call, tools))));
   } catch (error) {
-    // A plugin has refused a result. The other calls must not stay at the gate while a fallback or a team goes on.
+    // A plugin has refused a result. Stop the whole turn, or the other calls would keep waiting for approval while a
+    // fallback or a team carried on.
     if (!site.signal.aborted) site.turn.stop(error);
     throw error;
   }
@@ -63,7 +64,7 @@ export function portFor(site: CallSite, callId: string, hostTool?: Tool): CallPo
   const { services, info } = turn;
   const { conversationId, turnId, cwd, owner, actor, context } = info;
   const { workdir, cwd: project } = turn.port.conversation;
-  // A plugin that rewrites results cannot see a secret that is split across pieces.
+  // Output is not streamed if a plugin screens results, since it could miss a secret that is split across chunks.
   const streams = !screensContent(services);
   return {
     callId,
@@ -103,7 +104,8 @@ export function portFor(site: CallSite, callId: string, hostTool?: Tool): CallPo
       });
     },
     defer(asked, keys) {
-      // A direct call has no chat to go on with, and a later turn would not keep to a worker's read-only role.
+      // Two kinds of call cannot be deferred. A direct call has no chat to continue afterwards. A read-only worker's
+      // call would run in a later turn, which would not be read-only.
       if (turn.options.call || site.readOnly !== (turn.options.readOnly === true)) return false;
       if (turn.port.ledger.deferrals.open.size >= MAX_DEFERRED) return false;
       signal.throwIfAborted();

@@ -1,4 +1,6 @@
-/** The commands that a conversation can use. Like all that expands a message, this is loaded only when asked for. */
+/**
+ * The slash commands that a conversation can use. This module is loaded on first use, so plain turns do not pay for it.
+ */
 import { realpath } from "node:fs/promises";
 import { isAbsolute, relative, sep } from "node:path";
 import type { Tool } from "@turnwise/tools";
@@ -10,11 +12,14 @@ import type { Services } from "./services.ts";
 
 export type Command = CommandFile | (CommandInfo & ({ tool: Tool } | { prompt: string }));
 
-/** By name. The files of the agent in `info.model` win a name, then other agents' files, then plugins', then its own. */
+/**
+ * The commands by name. When two share a name, the first of these wins: the command files of the agent in `info.model`,
+ * other agents' files, plugins' commands, and the commands that the agent itself announces.
+ */
 export async function commandsFor({ plugins, targets }: Services, info: TurnInfo): Promise<Map<string, Command>> {
-  // A home folder's commands are the machine's user's, so no owner has any.
+  // Commands in the home folder belong to this machine's user, so a conversation that has an `owner` does not get them.
   const folders = commandFolders(info.cwd, info.model[0]?.split("/")[0], info.owner === undefined);
-  // The plugin knows which skills the host has switched off.
+  // If the skills plugin is in use, skills come only from it, because it knows which ones the host switched off.
   const hasSkills = plugins.some(({ name }) => name === "skills");
   const all: Command[] = await findCommands(folders.filter(({ source }) => source !== "skills" || !hasSkills));
   for (const plugin of plugins) {
@@ -25,12 +30,15 @@ export async function commandsFor({ plugins, targets }: Services, info: TurnInfo
   }
   const agent = targets.find(info.model[0] ?? "")?.provider;
   const announced = agent?.kind === "agent" ? agent.commands?.(info.cwd) : undefined;
-  // With the plugin, the host chooses the skills.
+  // The agent's own list may include skills, so it is left out too when the skills plugin is in use.
   if (agent && announced && !hasSkills) all.push(...announced.map((command) => ({ ...command, source: agent.id })));
   return new Map(all.toReversed().map((command) => [command.name, command]));
 }
 
-/** Leaves out what the policy denies, and files that cannot be used. A file that it asks about is not read. */
+/**
+ * Lists the commands, without those that the policy denies or whose file cannot be used. A file that needs approval is
+ * not read, so its command is listed with no description.
+ */
 export async function describeCommands(services: Services, info: TurnInfo, policy: Policy): Promise<CommandInfo[]> {
   const listed: CommandInfo[] = [];
   for (const command of (await commandsFor(services, info)).values()) {
@@ -47,8 +55,8 @@ export async function describeCommands(services: Services, info: TurnInfo, polic
 }
 
 /**
- * What the policy says of reading a command's file, by its name and by where it really is. Only a rule makes that
- * ask, unless a project's file is a link to somewhere else.
+ * Decides whether a command's file may be read, judging both its path and its real path. The policy's default of asking
+ * is ignored. It asks only if a rule says so, or if a file in the project links to outside the project.
  */
 export async function rulingOn(
   path: string,

@@ -9,12 +9,12 @@ import { answer } from "./answer.ts";
 import type { Run } from "./run.ts";
 import { asText, summarizerFor } from "./summarizer.ts";
 
-/** Assumed of a writer that does not say. An overflow leads to smaller batches. */
+/** The window to assume if the provider does not report one. After an overflow, smaller batches are tried. */
 const DEFAULT_WINDOW = 128_000;
-/** Of the user's own words and of skills, this much stays beside the summary at most. */
+/** The most tokens of the user's own words and of skills that are kept word for word beside the summary. */
 const MAX_KEPT_TOKENS = 4000;
 
-/** Throws unless all of the history is summarized, and then nothing has changed. */
+/** Summarizes the whole history. If any of it cannot be summarized, this throws and the history stays as it was. */
 export async function compactNow(run: Run): Promise<void> {
   const { history, scope, targets } = run;
   const { messages, seqs, tokens } = history.read();
@@ -49,14 +49,14 @@ export async function compactNow(run: Run): Promise<void> {
   scope.write({ ...event, context: { tokens: Math.ceil(viewOf(history, { ...event, run: history.run }).tokens) } });
 }
 
-/** An agent writes the summary as a worker that may only look, in a session of its own. */
+/** Has an agent write the summary, as a read-only worker in a separate session. */
 function agentSummarizer(run: Run, { provider, reference }: Target): Summarizer {
   const { scope, signal } = run;
   return {
     window: async () => undefined,
     asText: (messages) => asText(run, provider, messages),
     async ask(prompt, { instructions }) {
-      // With no input, its row is not a call in the history.
+      // The activity has no `input`, so models do not see it as a tool call in the history.
       const callId = shortId();
       scope.upsert(callId, { kind: "agent", name: "summarize", title: "Summary", status: "running" });
       const input = [{ type: "text" as const, text: `${instructions} Use no tools.\n\n${prompt}` }];

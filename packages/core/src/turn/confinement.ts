@@ -1,4 +1,4 @@
-/** Gives the host's sandbox one turn's rules. */
+/** Connects the host's sandbox to a turn's policy. */
 import { admit, type CallPort, type Policy } from "@turnwise/tools/gate";
 import type { Action } from "@turnwise/transcript";
 import type { Confinement, FileRules, Launcher } from "@turnwise/transcript/sandbox";
@@ -7,10 +7,13 @@ import type { Scope } from "../log/scope.ts";
 import type { ActiveTurn } from "./active-turn.ts";
 import { sandboxFor } from "./auto.ts";
 
-/** A turn decides once on each host and port. */
+/** Each turn's decisions on connections, so that it decides only once for each host and port. */
 const decisions = new WeakMap<object, Map<string, Promise<boolean>>>();
 
-/** Nothing without a sandbox. `link` takes what comes up while the program runs, which may outlast this turn. */
+/**
+ * The launcher that starts programs in the sandbox, or `undefined` if there is no sandbox. `link` handles a program's
+ * connection requests and notices, which may still come after this turn has ended.
+ */
 export function launcherFor(
   { services, info, port, options }: ActiveTurn,
   policy: Policy,
@@ -36,7 +39,10 @@ export function launcherFor(
   });
 }
 
-/** Puts a confined program's connection to the gate. Its row has no input, so it is not part of the history. */
+/**
+ * Asks the gate whether a sandboxed program may open a connection. The activity has no `input`, so it stays out of the
+ * history that models see.
+ */
 export function mayConnect(
   { turn, scope, signal }: { turn: ActiveTurn; scope: Scope; signal: AbortSignal },
   action: Action,
@@ -50,7 +56,7 @@ export function mayConnect(
     const candidate = { name, input, needsApproval: undefined, editable: false, examine };
     const admission = await turn.hold(() => admit(candidate, portFor(id))).catch(() => undefined);
     if (admission?.allowed !== false) scope.upsert(id, { status: admission ? "completed" : "cancelled" });
-    // What was withdrawn has not been decided.
+    // A withdrawn request is not a decision, so the next connection to this host asks again.
     if (signal.aborted) known.delete(key);
     return admission?.allowed === true;
   }

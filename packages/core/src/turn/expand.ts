@@ -13,12 +13,12 @@ import { type CallSite, policyFor, portFor } from "./calls.ts";
 import { commandsFor, rulingOn } from "./command-list.ts";
 import { screen } from "./hooks.ts";
 
-/** Of files and shell lines, for one message. */
+/** The most files and shell lines that one message may expand. */
 const MAX_CALLS = 50;
 const MAX_CHARACTERS = 2_000_000;
 const INVOCATION = /^\s*\/([^\s/]\S*)\s*([\s\S]*)$/;
 
-/** A turn that is taken up again does this anew, and finds the results of the calls that had ended. */
+/** Expands the turn's input. A resumed turn runs this again, and reuses the results of calls that had finished. */
 export async function expandInput(turn: ActiveTurn): Promise<void> {
   const { services, info, record, signal } = turn;
   const typed = record.queued.input;
@@ -74,7 +74,7 @@ class Expansion {
       signal,
       this.#turn.hold(() => commandsFor(services, info)),
     );
-    // Codex and Pi put these before the names of prompts and skills.
+    // Also accept the `prompts:` and `skill:` prefixes that Codex and Pi use.
     const command = commands.get(name.normalize()) ?? commands.get(name.normalize().replace(/^(prompts|skill):/, ""));
     if (!command) {
       if (!name.includes("/")) this.#notice("command-unknown", `There is no command /${name}, so it is sent as typed.`);
@@ -144,7 +144,8 @@ class Expansion {
       const stats = await stat(actions[0]?.target ?? "").catch(() => undefined);
       return stats ? (stats.isDirectory() ? "folder" : "file") : "missing";
     } catch (error) {
-      // The tool gives its reason when it is called. An error of the file system means that the word is no path.
+      // A file system error means that the word is not a path. Any other error is a refusal, which the tool explains
+      // when it is called.
       return /^E[A-Z]+$/.test(Object(error).code) ? "missing" : "refused";
     }
   }
@@ -156,7 +157,7 @@ class Expansion {
     return this.#outputOf(call, path);
   }
 
-  /** The host's own if it has one, so that its root, hidden files and sandbox hold. */
+  /** Prefers the host's own tool of this name, so that its root, hidden files and sandbox apply. */
   async #tool(name: "fs_read" | "fs_list" | "terminal_run"): Promise<Tool> {
     const { services, port } = this.#turn;
     const named = (tools: readonly Tool[] = []): Tool | undefined => tools.find((tool) => tool.name === name);
@@ -166,7 +167,10 @@ class Expansion {
     return named((await import("@turnwise/tools/fs")).fileTools()) as Tool;
   }
 
-  /** Its row has no input, so it is not a call in the history. Its id is the same each time that the turn is run. */
+  /**
+   * Runs a tool through the gate. The activity has no `input`, so models do not see it as a call in the history. Its id
+   * is the same each time the turn runs, so a resumed turn finds the earlier result.
+   */
   async #call(tool: Tool, input: unknown): Promise<Activity> {
     const turn = this.#turn;
     const { scope } = turn;

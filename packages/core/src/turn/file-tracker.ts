@@ -22,7 +22,7 @@ interface Suspect {
   ids: string[];
   /** The paths that it said it would write. */
   writes: string[];
-  /** Set for one of our own tools that other commands and writes wait for. */
+  /** Set for a command that a host tool runs. Other such commands wait for it, so that their changes are not mixed. */
   done?: PromiseWithResolvers<void>;
   ended?: boolean;
 }
@@ -35,20 +35,23 @@ interface TrackedTurn {
   stop(reason: unknown): void;
 }
 
-/** Takes a snapshot before and after each action of a turn, and logs whose the changes between two snapshots are. */
+/** Takes a snapshot before and after each action of a turn, and logs which action made each change. */
 export class FileTracker {
   readonly #files: Files;
   readonly #folder: Folder;
   readonly #turn: TrackedTurn;
   readonly #suspects = new Map<string, Suspect>();
-  /** The activities that passed the gate, which has the last word on whether they change files, until they end. */
+  /**
+   * Activities that passed the gate. For these, the actions that they declared there decide whether they can change
+   * files, and their reported kind and status do not.
+   */
   readonly #gated = new Map<string, "open" | "ended">();
   readonly #uncovered: Set<string>;
   #last: string | undefined;
   #lastAt = 0;
   #queue: Promise<void> = Promise.resolve();
   #isOff = false;
-  /** Why it is off, until the turn does something that it matters to. */
+  /** Why snapshots are off. It is held back, and becomes a notice only when the turn may have changed a file. */
   #untold: string | undefined;
   #suspectsEverything = false;
 
@@ -72,7 +75,10 @@ export class FileTracker {
     void this.#snapshot();
   }
 
-  /** Resolves once an action that was allowed may start. With `takesTurns`, it runs alone among its like. */
+  /**
+   * Resolves once an allowed action may start, which is after a snapshot if it can change files. With `takesTurns`, a
+   * command also waits for other such commands to end.
+   */
   async beforeAction(ids: string[], actions: readonly Action[], takesTurns: boolean): Promise<void> {
     const id = ids.at(-1) as string;
     this.#gated.set(id, "open");
@@ -95,7 +101,10 @@ export class FileTracker {
     }
   }
 
-  /** An agent that can change files past the gate waits for the first snapshot, and all changes are then the turn's. */
+  /**
+   * If an agent can change files without asking the gate, waits for the first snapshot. From then on, changes are
+   * counted as this turn's even when no action explains them.
+   */
   async beforeAgent({ write, command }: Coverage): Promise<void> {
     if (write.level === "enforced" && command.level === "enforced") return;
     await untilAborted(this.#turn.signal, this.#queue);
@@ -113,10 +122,11 @@ export class FileTracker {
     return this.#turn.signal.aborted ? Promise.resolve() : this.#queue;
   }
 
-  /** Keeps the list of suspects. Returns whether one of them has just ended. */
+  /** Updates the suspects from an event. Returns whether one of them has just ended. */
   #follow(event: EventBody, parents: string[]): boolean {
     if (event.type === "activity.event") {
-      // A sub-agent has the changes of its own actions, and not those of another that works beside it.
+      // A sub-agent is not a suspect itself, only its actions are. Otherwise it would be credited with the changes of
+      // another sub-agent that runs at the same time.
       if (!this.#suspects.get(event.activityId)?.done) this.#suspects.delete(event.activityId);
       return this.#follow(event.event, [...parents, event.activityId]);
     }
@@ -124,7 +134,7 @@ export class FileTracker {
     const { id, kind, status } = event.activity;
     if (this.#gated.has(id) && isSettled(event.activity)) this.#gated.set(id, "ended");
     if (!this.#gated.has(id)) {
-      // An agent may call an action running, and only then ask for it.
+      // An agent may report an action as running before it asks for approval. Such an action has not run yet.
       if (status === "waiting" || status === "denied") this.#suspects.delete(id);
       else if ((status === "running" || status === "completed") && !CHANGE_NOTHING.includes(kind))
         this.#suspects.set(id, { ids: [...parents, id], writes: [] });
@@ -164,7 +174,8 @@ export class FileTracker {
       if (this.#uncovered.size <= MAX_UNCOVERED_LOGGED)
         this.#turn.scope.notice({ code: "files-uncovered", level: "info", message });
     }
-    // After a crash, an action with no snapshot behind it is still a suspect.
+    // Log a snapshot after each action, even if nothing changed. Recovery treats an action with no later snapshot as a
+    // suspect.
     if (afterId === beforeId && missed.length === 0 && !followsAction) return;
     if (beforeId !== undefined && beforeId !== afterId && (this.#suspects.size > 0 || this.#suspectsEverything)) {
       const changed = await this.#files.paths(this.#folder, { before: beforeId, after: afterId });
@@ -190,7 +201,10 @@ export class FileTracker {
     });
   }
 
-  /** Of actions that overlap, a file is the one's that named it, or else belongs to all that named none. */
+  /**
+   * Which of the overlapping actions changed this file: those that named it, or else those that named no file, or else
+   * all of them.
+   */
   #authorsOf(path: string): string[] {
     const all = [...this.#suspects.values()];
     const groups = [

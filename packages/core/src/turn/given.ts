@@ -15,12 +15,12 @@ const NEEDS = {
   output: { field: "validateOutput", code: "options-lost", what: "an output schema with refinements" },
 } as const;
 
-/** The first thing that the turn needs and does not have. */
+/** The first of `options.needs` that is missing from `given`, if any. */
 export function missingFrom({ needs = [] }: TurnOptions, given: Given): keyof typeof NEEDS | undefined {
   return needs.find((need) => given[NEEDS[need].field] === undefined);
 }
 
-/** A rule may depend on any of them, so a turn never runs without. */
+/** Throws if the turn lacks something that it was sent with. A rule may depend on it, so the turn must not run. */
 export function assertGiven(options: TurnOptions, given: Given): void {
   const need = missingFrom(options, given);
   if (!need) return;

@@ -21,7 +21,7 @@ export async function screen(
 ): Promise<Part[]> {
   let screened = parts;
   for (const plugin of plugins) screened = (await plugin.content?.(screened, source, turn)) ?? screened;
-  // The log freezes what it is given, and a plugin may use its objects again.
+  // Copy the parts, because the log freezes them and a plugin may reuse its objects.
   return screened.map((part) => ({ ...part }));
 }
 
@@ -41,7 +41,7 @@ export async function screenMessage(services: Plugins, message: Message, turn: T
     : { ...message, text: await screenText(services, message.text, "history", turn) };
 }
 
-/** Screens a value as JSON text. If that is then no longer JSON, the text takes its place. */
+/** Screens a value as JSON text. If the screened text is no longer valid JSON, it is returned as a string. */
 export async function screenJson(
   services: Plugins,
   value: unknown,
@@ -57,7 +57,7 @@ export async function screenJson(
   }
 }
 
-/** Screens what a person typed. An option that they only picked is the asker's own text, and has to match it. */
+/** Screens what a person typed. An option that they picked is left alone, since it must still match its label. */
 export async function screenAnswer(
   services: Plugins,
   answer: Answer,
@@ -117,7 +117,7 @@ export async function beforeStep(
   turn: { info: TurnInfo; commit(): Promise<void> },
 ): Promise<void> {
   if (!plugins.some((plugin) => plugin.beforeStep)) return;
-  // A limit that is counted from the store has to see the step before.
+  // Commit first, so that a plugin that counts usage from the store sees the previous step.
   await turn.commit();
   for (const plugin of plugins) await plugin.beforeStep?.(reference, turn.info);
 }

@@ -1,4 +1,7 @@
-/** Commands that the host gave, not a model. With no input in the log, they are not part of the history. */
+/**
+ * Runs the host's own commands: a folder's `setup` and a turn's `check`. Their activities have no `input`, so they stay
+ * out of the history that models see.
+ */
 import type { Tool } from "@turnwise/tools";
 import { outputText, Policy, runCall } from "@turnwise/tools/gate";
 import { type Activity, type CheckResult, type TurnOptions, TurnwiseError } from "@turnwise/transcript";
@@ -20,7 +23,10 @@ export async function runSetup(turn: ActiveTurn, setup: string): Promise<void> {
   });
 }
 
-/** Resolves to `again` if the check failed with a round left, and its output has gone back to the provider. */
+/**
+ * Runs the check. If it fails and rounds are left, adds its output as a message for the provider and resolves to
+ * `again`.
+ */
 export async function runCheck(
   run: Run,
   { command, rounds = 1 }: NonNullable<TurnOptions["check"]>,
@@ -41,7 +47,7 @@ async function runCommand(
   const { scope, signal } = turn;
   const { terminalTools } = await import("@turnwise/tools/terminal");
   const terminal = { ...(terminalTools({ timeoutMs: TIMEOUT_MS })[0] as Tool), name };
-  // One that waited for approval before a restart keeps its request, and the answer.
+  // After a restart, reuse the unfinished activity, so that its approval request and any answer still apply.
   const id = scope.unsettled().find((activity) => activity.name === name)?.id ?? shortId();
   scope.upsert(id, { name, kind: "command" });
   const port = portFor({ turn, scope, signal, readOnly: false }, id);

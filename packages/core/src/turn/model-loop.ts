@@ -1,4 +1,4 @@
-/** The tool loop. All that it knows is in the log, so it can stop after any step and go on in another process. */
+/** A model's tool loop. Its state is all in the log, so it can stop after any step and continue in another process. */
 import type { Tool } from "@turnwise/tools";
 import { type Activity, type CompletionReason, isTurnwiseError, type Settings } from "@turnwise/transcript";
 import { forcesCall, type ModelProvider, type StepResult } from "@turnwise/transcript/provider";
@@ -25,7 +25,7 @@ type Model = Attempt<ModelProvider>;
 export async function runModel(attempt: Model): Promise<CompletionReason> {
   const { run } = attempt;
   const { turn, worker, maxSteps } = run;
-  /** What is known of each model, since a plugin may choose another for a step. */
+  /** Kept per model, because a plugin may choose a different model for a step. */
   const known = new Map<string, { window: number | undefined; omissions: Omissions }>();
   const preparer = new StepPreparer(run);
   for (;;) {
@@ -68,7 +68,7 @@ async function offeredTools({ run, target: { provider, reference } }: Model, fir
   return [];
 }
 
-/** One model call, with its calls recorded as pending in the same commit as its end. */
+/** Makes one model call. Its tool calls are logged as pending in the same commit as the end of the step. */
 async function takeStep(attempt: Model, tools: readonly Tool[], omissions: Omissions): Promise<Activity[]> {
   const { run, target } = attempt;
   const { scope, turn } = run;
@@ -99,7 +99,8 @@ async function takeStep(attempt: Model, tools: readonly Tool[], omissions: Omiss
       vendor: { provider: target.provider.id, model: target.model, data: structuredClone(result.vendor) },
     }),
   });
-  // The log does not say which tools a step offered, so a call of any other must not be left pending for recovery.
+  // Fail calls of tools that were not offered right away. The log does not record what was offered, so recovery would
+  // run such a call if it were left pending.
   const isOffered = ({ name }: Activity): boolean => tools.some((tool) => tool.name === name);
   for (const call of calls) if (!isOffered(call)) failAsUnknown(scope, call, tools);
   await run.turn.spending.checkPriced(target, result.usage, run.limitsCost);
@@ -156,7 +157,7 @@ async function request(
   for (let overflows = 0; ; ) {
     try {
       return await sendPastRefusals(attempt, {
-        // With another provider to go to, waiting for this one is the slower way.
+        // If there is a fallback, do not retry: switching to it is faster than waiting.
         send: (leftOut) => step(leftOut, stream.emit, !hasFallback),
         probe: (leftOut, { retry }) => step(leftOut, () => {}, retry),
         canRepeat: () => !stream.started,
@@ -169,7 +170,7 @@ async function request(
   }
 }
 
-/** Forcing a call on every step would never let the turn end. */
+/** The settings for this step. A forced tool call applies only to the first step, or the turn could never end. */
 function settingsFor({ settings, progress: { steps }, maxSteps, choosesForStep }: Run): Settings {
   if (steps >= maxSteps) return { ...settings, toolChoice: "none" };
   return steps > 0 && !choosesForStep && forcesCall(settings) ? { ...settings, toolChoice: "auto" } : settings;

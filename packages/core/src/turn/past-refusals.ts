@@ -7,7 +7,7 @@ type Ending = { reason?: CompletionReason; usage?: Usage };
 
 /** A model's step or an agent's prompt. */
 interface Request<Result> {
-  /** `leftOut` is absent the first time. */
+  /** Sends the request without the `leftOut` parts of the history. The first try has no `leftOut`. */
   send(leftOut?: Piece[]): Promise<Result>;
   /** Makes the same request, but nothing that comes of it is shown or run. */
   probe(leftOut: Piece[], options: { retry: boolean }): Promise<Ending>;
@@ -22,7 +22,10 @@ export function givenTo({ run: { history }, target, room }: Attempt): Given {
   return { messages, seqs, refused: history.refused.get(target.reference) };
 }
 
-/** Sends a request. If a part of the history is why it fails, it is sent without that part, now and from now on. */
+/**
+ * Sends a request. If the service refuses some part of the history, finds that part and sends the request again without
+ * it. Later requests to that model leave it out too.
+ */
 export async function sendPastRefusals<Result extends Ending>(
   attempt: Attempt,
   request: Request<Result>,
@@ -69,7 +72,7 @@ async function search<Result extends Ending>(
   let probeFailure: unknown;
   const accepts = async (leftOut: Piece[]): Promise<boolean> => {
     await mayAsk();
-    // The first probe mostly meets an error that has nothing to do with the history, which is not worth retrying.
+    // The first probe is not retried. If it fails, the cause is usually not the history at all.
     const ending = await request.probe(leftOut, { retry: probes++ > 0 }).catch((again: unknown) => {
       probeFailure = again;
       return unlessRefused(again);
@@ -80,11 +83,11 @@ async function search<Result extends Ending>(
   const tries = guesses(error, givenTo(attempt), accepts);
   for (;;) {
     const { value: leftOut } = await tries.next().catch((thrown: unknown) => {
-      // A probe that fails in another way shows nothing, so the first error stands.
+      // A probe that fails for another reason tells us nothing, so give up and report the original error.
       if (thrown !== probeFailure) throw thrown;
       return { value: undefined };
     });
-    // Failover acts only on the provider's latest error.
+    // Rethrow through `attempt.call`, because failover acts only on the latest error that was recorded there.
     if (!leftOut) return hasAsked ? attempt.call(giveUp) : giveUp();
     await mayAsk();
     const result = await request.send(leftOut).catch(unlessRefused);
@@ -96,7 +99,7 @@ async function search<Result extends Ending>(
   }
 }
 
-/** For a request whose reply is not used. */
+/** Logs the cost of a request whose reply is not used. */
 function logUsage({ run, target }: Attempt, ending: Ending | undefined): void {
   if (ending?.usage) run.turn.logUsage(target.reference, { ...ending.usage });
 }

@@ -5,18 +5,18 @@ import type { CommandOf } from "../log/lookup.ts";
 import type { BetweenTurns } from "./agent/link.ts";
 import type { Given } from "./given.ts";
 
-/** All that a running turn may know of its conversation, and do to it. */
+/** Everything that a running turn may read from its conversation, or do to it. */
 export interface TurnPort {
   readonly conversation: ConversationInfo;
-  /** The fold of the log, up to the last event written. */
+  /** The conversation's state, built from the log up to the last event written. */
   readonly ledger: Readonly<Ledger>;
   readonly record: OpenTurn;
   readonly given: Given;
   /** Whether this is an agent's turn that a crash or `close()` cut off. */
   readonly wasCutOff: boolean;
-  /** Whether such a turn goes on. Otherwise it fails. */
+  /** Whether a turn that was cut off should continue. If not, it fails. */
   readonly goesOn: boolean;
-  /** For an agent's session, which outlives the turn. */
+  /** Lets an agent's session, which outlives the turn, report to the conversation after the turn has ended. */
   readonly betweenTurns: BetweenTurns;
   /** Returns the event's `seq`. */
   write(body: EventBody): number;
@@ -26,7 +26,7 @@ export interface TurnPort {
   end(ending: EventBody): void;
   /** The steering messages that wait for this turn. */
   steering(): CommandOf<"steer">[];
-  /** Takes one of them out of the inbox. */
+  /** Takes a steering message out of the inbox. */
   consume(steering: CommandOf<"steer">): void;
   /** Carries out what is in the inbox now. Never rejects. */
   catchUp(): Promise<void>;

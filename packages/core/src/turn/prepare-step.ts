@@ -12,7 +12,10 @@ import type { Run } from "./run.ts";
 
 const CHANGES = { model: true, tools: true, settings: true, instructions: true, stop: true } as const;
 
-/** Asks plugins before each step of a turn's own provider. Workers inherit what was chosen for their team. */
+/**
+ * Asks plugins before each step of the turn's own provider. They are not asked for workers' steps: workers inherit what
+ * was chosen for their team.
+ */
 export class StepPreparer {
   readonly #run: Run;
   readonly #plugins: readonly Plugin[];
@@ -21,7 +24,7 @@ export class StepPreparer {
   /** An agent reports its model calls late or not at all, so its steps are counted here. */
   #number = 0;
   #current: StepChanges[] = [];
-  /** What plugins chose for the step before which an agent was stopped. */
+  /** Changes that plugins asked for in the middle of an agent's prompt. They apply to its next prompt. */
   #ahead: StepChanges[] | undefined;
 
   constructor(run: Run) {
@@ -29,7 +32,7 @@ export class StepPreparer {
     this.#plugins = run.depth > 0 ? [] : run.turn.services.plugins.filter((plugin) => plugin.prepareStep);
   }
 
-  /** Whether an agent was stopped only so that `next` can take effect. */
+  /** Whether an agent was stopped only so that it can be prompted again with plugins' changes. */
   get isAhead(): boolean {
     return this.#ahead !== undefined;
   }
@@ -46,7 +49,10 @@ export class StepPreparer {
     return attempt.forStep(this.#current.reduce(changed, attempt.run), target);
   }
 
-  /** For an agent whose calls have all ended. Resolves to what plugins want, if its prompt began with something else. */
+  /**
+   * Asks plugins again once an agent's current calls have all ended. Resolves to their changes if these differ from the
+   * ones that the prompt started with.
+   */
   async changesSincePrompt(): Promise<StepChanges[] | undefined> {
     if (this.#plugins.length === 0 || this.#activities().length === 0) return undefined;
     const changes = await this.#ask();

@@ -1,4 +1,6 @@
-/** `waitForQuota`: a turn whose providers are spent waits in the store, and goes on after the first reset. */
+/**
+ * `waitForQuota`: when its providers are out of quota, a turn waits in the store and resumes after the earliest reset.
+ */
 import { errorInfo, isTurnwiseError, TurnwiseError } from "@turnwise/transcript";
 import { isOutOfReach } from "../targets.ts";
 import type { ActiveTurn } from "./active-turn.ts";
@@ -6,15 +8,15 @@ import type { Run } from "./run.ts";
 
 /** After this many waits the turn fails, so that it cannot go on for ever. */
 const MAX_WAITS = 10;
-/** Added to a reset time, and doubled for each earlier wait, since the vendor's clock is not ours. */
+/** Added to a reset time, because the vendor's clock may differ from ours. It doubles with each wait. */
 const MARGIN_MS = 1000;
 
-/** The first reset among the limits that a turn and its workers have met. */
+/** For each turn, the earliest reset time of the limits that it or its workers have hit. */
 const firstResets = new WeakMap<ActiveTurn, number>();
-/** By a team's run: the team, and the error of a worker of its that the turn will wait for. */
+/** For each team's run, the quota error of a worker that the turn will have to wait for. */
 const spentWorkers = new WeakMap<Run, { team: string; error: TurnwiseError }>();
 
-/** Notes when the limit that caused this error resets. A billing stop does not. */
+/** Records when the limit behind this error resets. Errors with no reset time, such as billing errors, are ignored. */
 export function noteReset(turn: ActiveTurn, { code, retryAfterMs }: TurnwiseError): void {
   if ((code !== "quota-exceeded" && code !== "rate-limited") || retryAfterMs === undefined) return;
   firstResets.set(turn, Math.min(firstResets.get(turn) ?? Infinity, Date.now() + retryAfterMs));
@@ -29,14 +31,17 @@ export function stillSpent(providerId: string, until: number): TurnwiseError {
   });
 }
 
-/** Whether a turn that this error reaches will wait, and not fail. */
+/** Whether this error would make the turn wait for quota instead of failing. */
 export function waitsOn(turn: ActiveTurn, error: unknown): error is TurnwiseError {
   const { options, record, signal } = turn;
   if (!options.waitForQuota || !record.started || !firstResets.has(turn) || signal.aborted) return false;
   return isTurnwiseError(error) && isOutOfReach(error.code) && waitsOf(turn) < MAX_WAITS;
 }
 
-/** Lets the team's other workers finish before the turn waits. Returns the error that the planner reads afterwards. */
+/**
+ * Records that a worker ran out of quota, without stopping the team's other workers. Returns the error that the planner
+ * will read as that worker's result after the wait.
+ */
 export function noteSpentWorker(parent: Run, { code, message }: TurnwiseError): TurnwiseError {
   const error = new TurnwiseError({
     code,
@@ -47,13 +52,15 @@ export function noteSpentWorker(parent: Run, { code, message }: TurnwiseError): 
   return error;
 }
 
-/** Keeps a planner from going on without a worker that is only waiting. */
+/** Throws if a worker ran out of quota, so that the turn waits and the planner does not continue without it. */
 export function assertNoSpentWorker(parent: Run): void {
   const spent = spentWorkers.get(parent);
   if (spent?.team === parent.progress.using) throw spent.error;
 }
 
-/** Sets the turn aside in place of failing with `error`. Returns `false`, doing nothing, if it cannot wait. */
+/**
+ * Suspends the turn until the quota resets, instead of failing it. If it cannot wait, does nothing and returns `false`.
+ */
 export function waitForQuota(turn: ActiveTurn, error: unknown): boolean {
   if (!waitsOn(turn, error)) return false;
   const { scope, services } = turn;

@@ -11,7 +11,7 @@ import type { Services } from "./services.ts";
 
 const HOOK_TIMEOUT_MS = 600_000;
 
-/** What requests need of their turn. */
+/** The parts of a turn that `Requests` uses. */
 interface AskingTurn {
   services: Services;
   record: OpenTurn;
@@ -29,11 +29,11 @@ interface Asking {
   agent?: string;
   grants?: string[];
   hostCall?: RequestRecord["hostCall"];
-  /** Withdraws the request. */
+  /** Aborting this withdraws the request. */
   signal: AbortSignal;
   /** Whether the call that asks can start over in another process. */
   repeatable: boolean;
-  /** In place of the orchestrator's `approvalTimeoutMs`. */
+  /** Overrides the orchestrator's `approvalTimeoutMs`. */
   timeoutMs?: number;
   /** Called only for a request that is new to the log. */
   onOpen?(): void;
@@ -45,10 +45,10 @@ export class Requests {
   readonly #waiters = new Map<string, () => void>();
   /** Requests that have been matched with the call that made them. */
   readonly #claimed = new Set<string>();
-  /** Approvals for calls that a restart cut off. Each is good for the same call, once. */
+  /** Approvals for calls that a restart cut off. Each can be used once, for an identical call. */
   #carried: RequestRecord[] = [];
   #callsInFlight = 0;
-  /** The calls that only wait for the inbox, by request. */
+  /** The calls that are only waiting for an answer from the inbox. Maps a request's id to its activity's id. */
   readonly #blocked = new Map<string, string | undefined>();
 
   constructor(turn: AskingTurn) {
@@ -70,7 +70,7 @@ export class Requests {
     return this.#await(requestId, { signal, repeatable: true });
   }
 
-  /** Lets the calls that these requests were for run without asking, when they are made again. */
+  /** Keeps approvals from before a restart, so that the same calls need not ask again when they are repeated. */
   carryOver(allowed: RequestRecord[]): void {
     this.#carried = [...allowed];
   }
@@ -90,7 +90,7 @@ export class Requests {
     this.#claimed.add(id);
     if (expiresAt !== undefined && expiresAt <= Date.now()) this.#resolve(record, { by: "timeout" });
     if (asking.signal.aborted) this.#resolve(record, { by: "withdrawn" });
-    // The approver saw the diffs of the stored request, which a call that started over may no longer give.
+    // Return the diffs and actions that the approver saw. A call that has started over may now produce other ones.
     const shown = record.request.kind === "approval" && {
       diffs: record.request.diffs,
       actions: record.request.actions,
@@ -136,7 +136,7 @@ export class Requests {
     }
   }
 
-  /** A call that starts over finds the request that it made before, with any answer. */
+  /** Finds the request that a restarted call made before, with its answer if it has one. */
   unclaimed(activityId: string | undefined, kind: OpenRequest["kind"]): RequestRecord | undefined {
     for (const record of this.#turn.record.requests.values()) {
       const { request } = record;
@@ -165,7 +165,7 @@ export class Requests {
     this.#resolve(this.#turn.record.requests.get(requestId) as RequestRecord, { by: "withdrawn" });
   }
 
-  /** Sets a model's turn aside once all its calls wait for the inbox, so that it holds no lease meanwhile. */
+  /** Suspends a model's turn once all its calls are waiting for the inbox, so that it holds no lease while it waits. */
   #parkIfBlocked(): void {
     const blocked = new Set(this.#blocked.values()).size;
     if (this.#turn.resumable && blocked > 0 && blocked === this.#callsInFlight) this.#turn.stop(suspended());

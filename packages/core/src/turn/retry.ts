@@ -1,7 +1,7 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import { type ErrorCode, isTurnwiseError, type Notice } from "@turnwise/transcript";
 
-/** A timeout is not among these: the caller has waited long enough. */
+/** Errors that are worth retrying. A timeout is not one of them, since the caller has already waited long enough. */
 const PASSING: ReadonlySet<ErrorCode> = new Set([
   "rate-limited",
   "overloaded",
@@ -10,7 +10,7 @@ const PASSING: ReadonlySet<ErrorCode> = new Set([
   "stream-cut",
 ]);
 const FIRST_DELAY_MS = 500;
-/** Asked to wait longer than this, we fail and say so. */
+/** The longest wait before a retry. If a service asks for more, its error is thrown instead. */
 const MAX_DELAY_MS = 60_000;
 
 interface RetryOptions {
@@ -20,7 +20,7 @@ interface RetryOptions {
   onRetry?(notice: Notice): void;
 }
 
-/** The one retry layer: adapters switch their SDKs' own off. */
+/** Retries a failed model call. This is the only place that does so: adapters turn their SDKs' retries off. */
 export async function withRetries<Value>(
   attempt: () => Promise<Value>,
   { retries = 2, signal, allowed, onRetry }: RetryOptions,

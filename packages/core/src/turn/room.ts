@@ -11,7 +11,10 @@ import type { Target } from "../targets.ts";
 import type { Run } from "./run.ts";
 import { asText } from "./summarizer.ts";
 
-/** After an overflow, a compaction that was made for a window of this size is good enough for any model. */
+/**
+ * After an overflow, an earlier compaction is always a candidate for reuse if it was made for a window at least this
+ * large.
+ */
 const LARGE_WINDOW = 100_000;
 
 /** An agent's `session` is `new` if it is about to be given the history, and `resumed` if it has its own. */
@@ -23,7 +26,7 @@ export interface Fit {
 
 /** Fits the instructions, the history and the answer into one provider's window. */
 export class Room {
-  /** The run's, as far as they fit. */
+  /** The run's instructions, shortened if they do not fit. */
   instructions: string | undefined;
   /** The window for which the history in an agent's session was shortened, if it was. */
   shortenedFor: number | undefined;
@@ -64,11 +67,11 @@ export class Room {
     return this.#maxOutputTokens ? { ...settings, maxOutputTokens: this.#maxOutputTokens } : settings;
   }
 
-  /** Counts attached files by the text that they hold. */
+  /** Estimates the tokens of attached files from the text in them. */
   weighFiles(): Promise<void> {
     return this.#run.history.weigh(async (file) => {
       const tokens = tokensOfAll(await asText(this.#run, this.#target.provider, [{ role: "user", parts: [file] }]));
-      // A provider that takes such a file as it is counts more than its text.
+      // A provider that receives a media file directly counts more tokens than the file's text alone.
       const isMedia = file.type !== "text" && /^(image|audio|video)\/|pdf/i.test(file.mediaType);
       return isMedia ? Math.max(tokens, TOKENS_PER_MEDIA) : tokens;
     });
@@ -108,7 +111,7 @@ export class Room {
       return true;
     }
 
-    // A summary that is already written costs nothing.
+    // Try an earlier compaction first, since reusing its summary needs no model call.
     const least = Math.min(window ?? tokens / 2, LARGE_WINDOW);
     const known = furthest(
       history.compactions.filter((each) => each.model === reference || (each.window ?? 0) >= least),
@@ -132,7 +135,10 @@ export class Room {
     return historyBudget(history.read().tokens, { window, instructions: this.instructions, tools });
   }
 
-  /** Without `window`, only the model's word says that the history is too long. */
+  /**
+   * Compacts the history to `budget` tokens. `window` is left out when our estimate says that the history fits, but the
+   * model reported an overflow anyway.
+   */
   async #compact(
     budget: number,
     { window, overflowed = false }: { window?: number; overflowed?: boolean },

@@ -18,7 +18,7 @@ import { runCheck, runSetup } from "./host-commands.ts";
 import { waitForQuota } from "./quota-wait.ts";
 import { hostTools, type Run, startRun, toolsFor } from "./run.ts";
 
-/** Never rejects. Afterwards the turn has ended in the log, or has been set aside to be run again. */
+/** Runs a turn. Never rejects. Afterwards the turn has either ended in the log, or is suspended and can be resumed. */
 export async function runTurn(turn: ActiveTurn): Promise<void> {
   const { record, options, scope, signal } = turn;
   try {
@@ -27,7 +27,7 @@ export async function runTurn(turn: ActiveTurn): Promise<void> {
     turn.spending.startClock();
     signal.throwIfAborted();
     if (turn.port.wasCutOff && !turn.port.goesOn) abandon(turn);
-    // Before the first wait, so that `recover()` leaves no request that nothing waits for.
+    // Do this before the first `await`, so that stale requests are already closed when `recover()` resolves.
     if (turn.port.wasCutOff) closeDeadWork(turn, { keepApprovals: true });
     assertGiven(options, turn.port.given);
     if (turn.port.wasCutOff) await estimateLostCalls(turn);
@@ -40,7 +40,8 @@ export async function runTurn(turn: ActiveTurn): Promise<void> {
     if (turn.port.wasCutOff) await estimateLostCalls(turn).catch(() => {});
     if (waitForQuota(turn, error)) return;
     if (isTurnwiseError(error, "suspended")) return turn.finish();
-    // A stop from this process overtakes the inbox, where earlier steering and cancels may wait.
+    // A cancel from this process stops the turn directly. Read the inbox before ending the turn, since steering
+    // messages and cancels that were sent earlier may still be there.
     if (isTurnwiseError(error, "cancelled")) await turn.port.catchUp();
     if (isTurnwiseError(error, "cancelled"))
       end(turn, { type: "turn.cancelled", usage: record.usage, ...causeOfCancel(errorInfo(error)) });
@@ -55,7 +56,7 @@ export async function runTurn(turn: ActiveTurn): Promise<void> {
 
 async function converse(turn: ActiveTurn): Promise<void> {
   const { services, info, record, port } = turn;
-  // Plugins are promised the bytes of attachments.
+  // Plugins get attachments with their bytes, so load those from the store.
   if (services.plugins.length > 0) info.input = await loadBlobs(services.store, info.conversationId, info.input);
   const { setup } = port.ledger.folder;
   await learnOfSpentProviders(turn);
@@ -68,7 +69,7 @@ async function converse(turn: ActiveTurn): Promise<void> {
   if (fresh && record.decided) await runCalls(run, turn.scope.unsettled(), await toolsFor(run));
   for (;;) {
     const ending = await answer(run);
-    // The call that gave the answer may have passed the budget.
+    // The last model call may have gone over the budget, which stops the turn.
     turn.signal.throwIfAborted();
     const isDone = ending.reason === "done";
     const check =
@@ -76,7 +77,7 @@ async function converse(turn: ActiveTurn): Promise<void> {
         ? await runCheck(run, turn.options.check)
         : undefined;
     if (turn.files) await turn.files.settle().then(() => turn.signal.throwIfAborted());
-    // The turn ends in one tick with this look at the inbox, so that no steering message slips in unanswered.
+    // There must be no `await` between this check and `end`, or a steering message could arrive and go unanswered.
     if (isDone && (check === "again" || port.steering().length > 0)) continue;
     return end(turn, {
       type: "turn.completed",
@@ -133,13 +134,16 @@ function modelOf({ options, port, services }: ActiveTurn): string[] {
   return [...(options.model ?? port.ledger.model ?? services.targets.providers.slice(0, 1).map(({ id }) => id))];
 }
 
-/** With one provider and no waiting, there is nothing to choose. */
+/**
+ * Reads from the store which providers are out of quota. That matters only if there is a choice of provider, or the
+ * turn can wait.
+ */
 async function learnOfSpentProviders({ services: { targets }, options, port }: ActiveTurn): Promise<void> {
   const choices = Math.max(targets.providers.length, (options.model ?? port.ledger.model ?? []).length);
   if (choices > 1 || options.waitForQuota) await targets.rests.refresh();
 }
 
-/** Tries the whole list anew. As in a failover, the provider goes on from the log. */
+/** Resumes a turn after a wait for quota. All its providers are tried again, and they continue from the log. */
 function goOnAfterWait(turn: ActiveTurn, started: TurnwiseEvent<"turn.started">): Run {
   const { record, scope, services, port } = turn;
   turn.signal.throwIfAborted();
@@ -152,7 +156,10 @@ function goOnAfterWait(turn: ActiveTurn, started: TurnwiseEvent<"turn.started">)
   return runOf(turn, targets, record.askedAgainSeq ?? started.seq, { ...progress, previous });
 }
 
-/** Takes a turn up where its log ends. A model's half-written step is dropped and asked for again. An agent gets a new session. */
+/**
+ * Resumes a turn where its log ends. A model's half-written step is dropped and requested again. An agent gets a new
+ * session.
+ */
 async function resume(turn: ActiveTurn): Promise<Run> {
   const { record, scope, services } = turn;
   const started = record.started as TurnwiseEvent<"turn.started">;
@@ -169,7 +176,8 @@ async function resume(turn: ActiveTurn): Promise<Run> {
     turn,
     [using, ...(untried.length > 0 ? services.targets.inOrder(untried) : [])],
     record.askedAgainSeq ?? started.seq,
-    // A team's planner may have finished where the team has not.
+    // After a cut, the run counts as finished only if it had reached the check. A finished step is no proof, because a
+    // team's planner can finish before the team does.
     turn.port.wasCutOff ? { ...progress, finished: reachedCheck(turn) ? "done" : undefined } : progress,
   );
   if (turn.port.wasCutOff) await restart(run);
@@ -189,7 +197,7 @@ async function callDirectly(turn: ActiveTurn, call: { name: string; input: unkno
   end(turn, { type: "turn.completed", reason: "done", usage: record.usage });
 }
 
-/** `chat.compact()`. Its model does not stick, and after a crash it starts over. */
+/** `chat.compact()`. Its model does not become the conversation's model. After a crash it starts over. */
 async function compact(turn: ActiveTurn): Promise<void> {
   const { record, services, info } = turn;
   info.model = modelOf(turn);

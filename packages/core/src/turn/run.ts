@@ -9,40 +9,42 @@ import type { Target } from "../targets.ts";
 import type { ActiveTurn } from "./active-turn.ts";
 import { beforeStep, pluginTools } from "./hooks.ts";
 
-/** What one answer is asked to be: a turn's own, or that of a worker in it. It never changes. */
+/** The fixed inputs of a run. A run produces one answer, either for the turn itself or for a worker in it. */
 export interface RunSpec {
   turn: ActiveTurn;
   scope: Scope;
   history: History;
   signal: AbortSignal;
-  /** The one that goes first, then those to fall back to. */
+  /** The provider to try first, followed by its fallbacks. */
   targets: readonly [Target, ...Target[]];
-  /** Messages from here on are this run's own. */
+  /** Messages from this `seq` on belong to this run. Earlier ones are its history. */
   startSeq: number;
   instructions: string | undefined;
   /** Each spawn may narrow the turn's tools, but never widen them. */
   toolFilters: readonly (readonly string[])[];
   extraTools: readonly Tool[];
-  /** It may only look, whatever else the policy allows. */
+  /** Whether the run is read-only, whatever else the policy allows. */
   readOnly: boolean;
   settings: Settings;
-  /** Set when `toolChoice` was chosen for this very step, and so holds past the first. */
+  /** Set when a plugin chose `toolChoice` for this step. Otherwise a forced call applies only to the first step. */
   choosesForStep?: boolean;
   maxSteps: number;
-  /** `maxSteps` if the host gave it. The default is for models only. */
+  /**
+   * The step limit for agents. It is set only if the host gave `maxSteps`, since the default applies only to models.
+   */
   agentMaxSteps: number | undefined;
   output?: { schema: JsonObject; validate(value: unknown): Promise<Validation> };
-  /** The name of the worker, which takes no steering. */
+  /** The worker's name, if this is a worker's run. Workers do not receive steering messages. */
   worker?: string;
   /** How many spawns deep it is. */
   depth: number;
-  /** The budgets of the agents that spawned it. Each throws to stop it. */
+  /** Budget checks from the agents that spawned this run. A check throws to stop the run. */
   budgets: readonly ((usage: Usage) => void)[];
-  /** Whether one of those is in dollars. */
+  /** Whether any of `budgets` is a limit in dollars. */
   limitsCost: boolean;
 }
 
-/** One answer in the making. Only the events written to its scope move its progress. */
+/** A run and its progress so far. Only events that are written to its scope update the progress. */
 export type Run = Readonly<RunSpec & { progress: Progress }>;
 
 export function startRun(spec: RunSpec, progress: Progress): Run {

@@ -13,7 +13,7 @@ export interface Services {
   readonly targets: Targets;
   readonly registry: Registry;
   readonly policy: Policy;
-  /** For turns and workers that may only look. */
+  /** For read-only turns and workers. */
   readonly readOnlyPolicy: Policy;
   /** For turns that are sent with `auto`. */
   readonly autoPolicy: Policy;

@@ -1,4 +1,4 @@
-/** Several conversations may work in one folder, or in a part of it, under any of its names. */
+/** Several conversations may share a folder, or a part of one, and may reach it by different paths. */
 
 import { isAbsolute, posix, relative, sep } from "node:path";
 import type { Folder } from "@turnwise/transcript/files";
@@ -9,7 +9,10 @@ import { allPages } from "../pages.ts";
 import { folderOf } from "./info.ts";
 import type { Services } from "./services.ts";
 
-/** Tells the files that a turn did not change: Turnwise's own data, and what other conversations logged `since`. */
+/**
+ * Returns a test for files that this turn did not change: Turnwise's own data, and files that other conversations have
+ * logged as changed since the time `since`.
+ */
 export async function changedByOthers(
   { store, policy }: Services,
   folder: Folder,
@@ -27,7 +30,10 @@ export async function changedByOthers(
   return (path) => paths.has(path) || data.some((way) => `${path}/`.startsWith(`${way}/`));
 }
 
-/** Looks in the folder and below it. A turn that waits for an answer counts, since its other actions may be running. */
+/**
+ * Throws if a conversation has an unfinished turn in this folder or below it. A turn that waits for an answer counts
+ * too, since its other actions may still be running.
+ */
 export async function assertNobodyWorksIn(store: Store, path: string): Promise<void> {
   const isDown = (way: string): boolean => way.split("/")[0] !== ".." && !isAbsolute(way);
   for (const status of ["running", "waiting"] as const) {

@@ -7,13 +7,16 @@ import type { Target } from "../targets.ts";
 import type { TurnPort } from "./port.ts";
 import type { Services } from "./services.ts";
 
-/** While a person is asked, the clock stands still. It is looked at again no sooner than this. */
+/**
+ * The shortest delay between checks of the time limit. A turn's time does not count while it waits for a person, so
+ * without this minimum a nearly spent budget would be checked in a tight loop.
+ */
 const MIN_TIMER_MS = 20;
 const MAX_TIMER_MS = 2 ** 31 - 1;
-/** With no limit on time, a gap this long is still marked, for a budget that the conversation may get later. */
+/** A pause this long is logged even without a time limit, so that a budget that is set later does not count it. */
 const LONG_GAP_MS = 60_000;
 
-/** What spending needs of its turn. */
+/** The parts of a turn that `Spending` uses. */
 interface SpendingTurn {
   services: Services;
   port: TurnPort;
@@ -29,7 +32,7 @@ interface Limit {
   spent: Spend;
 }
 
-/** Holds a running turn, with all its workers and sub-agents, to its own budget and its conversation's. */
+/** Enforces the turn's budget and the conversation's budget on a running turn, including its workers and sub-agents. */
 export class Spending {
   readonly #turn: SpendingTurn;
   /** The other conversations of a `compare()`, as far as they have been read. */
@@ -40,7 +43,7 @@ export class Spending {
     this.#turn = turn;
   }
 
-  /** Throws if there is nothing left for another call of this model, or if what it costs could not be counted. */
+  /** Throws if a budget is used up, or if there is a limit in dollars and this model has no known price. */
   async assertMayCall({ provider, model, reference }: Target, limitsCost = false): Promise<void> {
     await this.#readOthers();
     const error = this.#exceeded(hasReached);
@@ -58,7 +61,7 @@ export class Spending {
     if ((await provider.pricing?.(model)) !== "free") this.#turn.stop(costUnknown(reference));
   }
 
-  /** Whether a budget or a plugin limits its tokens or dollars, in a way that needs each model call reported. */
+  /** Whether there is a limit on tokens or dollars. Such a limit works only if each model call is reported. */
   get isMetered(): boolean {
     return this.#limitsCost(false) || this.#limits().some(({ budget }) => budget.tokens !== undefined);
   }
@@ -120,7 +123,7 @@ export class Spending {
     const { budget, account = { id: record.id }, call } = record.queued.options;
     const { tally } = ledger;
     if (call || (!budget && !tally.budget)) return [];
-    // Attempts run side by side, so each keeps its own time.
+    // The attempts of a `compare()` share tokens and dollars. They run in parallel, so each counts only its own time.
     const byOthers = [...this.#others.values()].reduce(
       (sum, other) => addSpend(sum, { ...other.tally.spent(now, account.id), ms: 0 }),
       NOTHING,

@@ -28,7 +28,7 @@ export interface CalledFor {
 interface CallOptions {
   signal?: AbortSignal;
   turn?: CalledFor;
-  /** Told of an error that came from the model, and not from a plugin. */
+  /** Called with an error that came from the model, and not from a plugin. */
   onFailure?(error: unknown): void;
 }
 

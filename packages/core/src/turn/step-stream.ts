@@ -9,7 +9,7 @@ import { VendorCalls } from "./vendor-calls.ts";
 
 /** Turns what a model streams in one step into items and activities. */
 export class StepStream {
-  /** Whether anything has been shown. */
+  /** Whether the step has streamed anything yet. Once it has, the request cannot be retried. */
   started = false;
   readonly vendorCalls: VendorCalls;
   readonly #scope: Scope;
@@ -41,7 +41,7 @@ export class StepStream {
     }
     if (event.text === "") return;
     const kind = event.type === "content.delta" ? "content" : "reasoning";
-    // Reasoning ends when the answer begins. Only a break ends the answer's item.
+    // The reasoning item ends when the answer begins. The answer's item stays open if more reasoning comes.
     if (this.#kind === "reasoning" && kind === "content") this.#scope.completeItem("reasoning");
     this.#kind = kind;
     this.started = true;

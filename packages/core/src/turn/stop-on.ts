@@ -1,6 +1,6 @@
 import type { EventBody } from "@turnwise/transcript";
 
-/** Follows a turn's events, its workers' too, for the completed call of a tool that `stopOn` names. */
+/** Watches the events of a turn and its workers for a completed call of a tool that `stopOn` names. */
 export class StopOn {
   /** No new step or call starts while this is set. A message that is added to the turn clears it. */
   isReached = false;
@@ -13,7 +13,7 @@ export class StopOn {
     for (const event of earlier) this.observe(event);
   }
 
-  /** Resolves once it is reached, and the calls that were under way have ended. */
+  /** Resolves once such a call has completed, and the other calls that were under way have ended. */
   get settled(): Promise<void> {
     return this.#settled.promise;
   }

@@ -9,7 +9,10 @@ import type { Target } from "../targets.ts";
 import type { Run } from "./run.ts";
 import { chatOnce } from "./stateless.ts";
 
-/** An agent cannot write a summary, so it borrows the model that it takes over `from`, or another in the turn's list. */
+/**
+ * Chooses the model that writes summaries: the `summarizer` option, or else the target itself. If the target is an
+ * agent, it borrows the model that it takes over `from`, or another model in the turn's list.
+ */
 export function summarizerFor(
   run: Run,
   target: Target,
@@ -18,7 +21,7 @@ export function summarizerFor(
   const { turn, history, signal, targets, progress } = run;
   const { services } = turn;
   const { summarizer } = services.options;
-  // One that has just failed is not asked.
+  // Skip models that have failed in this run.
   const failed = error ? [...progress.failed, from] : progress.failed;
   const writer = summarizer
     ? services.targets.get(summarizer)
@@ -31,7 +34,8 @@ export function summarizerFor(
   return {
     window: async () => (writer === target ? undefined : untilAborted(signal, provider.contextTokens?.(model))),
     asText(messages, seqs) {
-      // The writer would refuse these again, and the target might refuse a summary that repeats them.
+      // Leave out the parts that either model has refused. The writer would refuse them again, and the target might
+      // refuse a summary that repeats them.
       const keys = [writer, target].flatMap((each) => [...(history.refused.get(each.reference) ?? [])]);
       return asText(
         run,

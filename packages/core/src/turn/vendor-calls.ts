@@ -3,7 +3,10 @@ import type { ModelEvent } from "@turnwise/transcript/provider";
 import { shortId } from "../ids.ts";
 import type { Scope } from "../log/scope.ts";
 
-/** Our id for each open call, by the vendor's. A result may come a step after its call, once the host's calls have run. */
+/**
+ * Maps the vendor's id of each open call to ours. It lasts across steps, because a result may come one step after its
+ * call, once the host's calls have run.
+ */
 const openCalls = new WeakMap<Scope, Map<string, string>>();
 
 /** Logs what a vendor's own tools did in one step, and gathers what its answer cites and the files that it made. */
@@ -36,7 +39,7 @@ export class VendorCalls {
     }
     const { id: vendorId, ...changes } = structuredClone(event.activity);
     const open = openCalls.get(this.#scope) ?? new Map<string, string>();
-    // Another process began this call, and has logged it as interrupted.
+    // Ignore the result of a call that began in another process. That call is already logged as interrupted.
     if (!open.has(vendorId) && changes.name === undefined) return;
     const id = open.get(vendorId) ?? shortId();
     openCalls.set(this.#scope, open.set(vendorId, id));

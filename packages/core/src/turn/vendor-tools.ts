@@ -5,7 +5,7 @@ import { type Coverage, FULL_COVERAGE, type ModelProvider } from "@turnwise/tran
 import type { Run } from "./run.ts";
 import type { Services } from "./services.ts";
 
-/** The turn's `providerOptions` for this provider, whether it answers, stands in for another, or is a worker. */
+/** The turn's `providerOptions` for this provider. They also apply when it is a fallback or a worker. */
 export function vendorOptionsFor({ turn }: Run, { id }: ModelProvider): JsonObject | undefined {
   const { providerOptions = {} } = turn.options;
   return Object.hasOwn(providerOptions, id) ? providerOptions[id] : undefined;
@@ -20,7 +20,7 @@ export function coverageOfModel(model: ModelProvider): Coverage {
   return coverage;
 }
 
-/** The rules, and the plugins' checks of tool results, that the vendor's tools would pass by. */
+/** The rules, and the plugins' checks of tool results, that the vendor's own tools would bypass. */
 export function unenforcedOnModel(
   model: ModelProvider,
   policy: Policy,

@@ -1,4 +1,4 @@
-/** An agent is held to the host's controls, or its turn is refused. */
+/** Checks that an agent can enforce the host's controls. If it cannot, its turn is refused. */
 import type { Tool } from "@turnwise/tools";
 import type { Policy } from "@turnwise/tools/gate";
 import { TurnwiseError } from "@turnwise/transcript";
@@ -64,7 +64,10 @@ export function assertEnforceable(run: Run, agent: AgentProvider): void {
   });
 }
 
-/** Our tools for what the agent's adapter has switched off, because the gate could not see it. */
+/**
+ * Our replacements for the agent's own fetch and search tools, which its adapter switches off because the gate cannot
+ * check them.
+ */
 export async function replacementTools({ capabilities }: AgentProvider, offered: readonly Tool[]): Promise<Tool[]> {
   const tools: Tool[] = [];
   if (capabilities.needsFetch) tools.push((await import("@turnwise/tools/web")).fetchTool({ allowPrivate: "ask" }));

@@ -8,7 +8,7 @@ export const NO_TURN = "No turn is running, so nothing can be approved.";
 export interface Outlasting {
   agentId: string;
   turnId: string;
-  /** The conversation's, at that time. */
+  /** The conversation's revision when the turn ended. If it has changed since, there was a redaction. */
   revision: string;
   activity: Activity;
   step: number;
@@ -23,15 +23,21 @@ export interface BetweenTurns {
 
 /** The host for the length of one prompt. */
 export interface LinkedHost extends Omit<AgentHost, "wake">, Pick<Confinement, "mayConnect"> {
-  /** Whether this prompt has a row for the agent's activity. */
+  /** Whether this prompt has logged the activity that the agent knows by this id. */
   has(agentId: string): boolean;
-  /** Gives an activity from an earlier turn a row in this one. */
+  /** Logs a placeholder in this turn for a background activity from an earlier turn. */
   standIn(earlier: Outlasting): void;
-  /** Withdraws what is still at the gate. Returns the activities that go on, if they `may`. */
+  /**
+   * Withdraws the calls that still wait at the gate. If `may` is true, background activities keep running and are
+   * returned. Otherwise they are logged as interrupted.
+   */
   end(may: boolean): Outlasting[];
 }
 
-/** The host that an agent's session holds for its whole life. It leads to whichever run is prompting the session. */
+/**
+ * The host that an agent's session keeps for its whole life. It forwards each call to the run that is prompting the
+ * session, and denies actions when there is none.
+ */
 export class AgentLink implements AgentHost {
   readonly #betweenTurns: BetweenTurns;
   #reference = "";
@@ -57,7 +63,7 @@ export class AgentLink implements AgentHost {
     this.#host = undefined;
   }
 
-  /** The session is closing, and takes its background work with it. */
+  /** Call this when the session closes. Its background activities end as interrupted. */
   sever(): void {
     this.#severed = true;
     for (const { agentId } of this.#background) this.#endInBackground({ id: agentId, status: "interrupted" });
@@ -94,7 +100,10 @@ export class AgentLink implements AgentHost {
     if (!this.#severed) this.#betweenTurns.wake(this.#reference);
   };
 
-  /** A sub-agent from an earlier turn gets a row in this one for what it does now. */
+  /**
+   * The current host. If the caller is a sub-agent from an earlier turn, it first gets a placeholder in this turn,
+   * under which its new work is logged.
+   */
   #hostFor(parents: readonly string[] | undefined): LinkedHost | undefined {
     const earlier = this.#earlier(parents?.[0]);
     if (earlier && !this.#host?.has(earlier.agentId)) this.#host?.standIn(earlier);

@@ -5,10 +5,13 @@ import type { AgentLink } from "./link.ts";
 export interface WarmSession {
   session: AgentSession;
   link: AgentLink;
-  /** The last `seq` that it knows. If the log says otherwise, another process has used the session since. */
+  /**
+   * The last `seq` that the session has seen. If the log records a different one, another process has used the session
+   * since.
+   */
   seen: number;
   instructions: string | undefined;
-  /** What its sandbox was made from, if it has one. */
+  /** The policy that its sandbox was built from, if it has a sandbox. */
   confinedBy: Policy | undefined;
 }
 
@@ -34,7 +37,10 @@ export class SessionPool {
     this.#idleTimeoutMs = idleTimeoutMs;
   }
 
-  /** Waits for room, unless `nested`: the agent that spawned it holds a slot too, and they could wait on each other. */
+  /**
+   * Takes a slot, and waits for one if the pool is full. A `nested` agent goes over the limit instead of waiting: its
+   * parent holds a slot too, so waiting could deadlock.
+   */
   async take(
     conversationId: string,
     name: string,

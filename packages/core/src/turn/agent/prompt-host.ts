@@ -18,7 +18,10 @@ const TOO_DEEP = `The arguments are nested more than ${MAX_DEPTH} deep, so the c
 
 export type Spawn = (options: SpawnOptions, signal: AbortSignal, parent: Run) => Promise<TurnResult>;
 
-/** Puts what an agent wants to do, during one prompt or while it opens, to the gate of the run that it works for. */
+/**
+ * Sends an agent's requests to the gate of the run that it works for. It serves one prompt, or the opening of a
+ * session.
+ */
 export class PromptHost implements LinkedHost {
   readonly reports: Reports;
   readonly #run: Run;
@@ -128,7 +131,7 @@ export class PromptHost implements LinkedHost {
     return this.reports.ids.has(agentId);
   }
 
-  /** With no input, the row is not part of the history. */
+  /** The placeholder has no `input`, so it stays out of the history that models see. */
   standIn({ agentId, activity: { kind, name, title, status } }: Outlasting): void {
     this.#run.scope.upsert(this.reports.idOf(agentId), { kind, name, title, status });
   }
@@ -162,12 +165,18 @@ export class PromptHost implements LinkedHost {
     await this.#letCancelGoFirst();
   }
 
-  /** An agent that had our answer before the cancel would call its model once more. */
+  /**
+   * Waits a tick if the agent is being stopped, so that the cancel reaches it before our reply does. Otherwise it would
+   * call its model once more.
+   */
   async #letCancelGoFirst(): Promise<void> {
     if (this.reports.steps.halt || this.#run.signal.aborted) await nextTick();
   }
 
-  /** Where the call belongs, once all that the agent reported before it is logged. Nowhere, if nothing may start. */
+  /**
+   * Waits until the agent's earlier reports are logged, and then returns where in the run this call belongs. Returns
+   * `undefined` if no more calls may start.
+   */
   async #site({ parents, signal }: { parents?: string[]; signal?: AbortSignal }): Promise<CallSite | undefined> {
     const { reports } = this;
     const { turn, readOnly } = this.#run;

@@ -18,7 +18,10 @@ const PRICING_GRACE_MS = 2000;
 
 type AgentResult = Parameters<AgentHost["screen"]>[0];
 
-/** Writes what an agent reports during one prompt to the log: under our ids, without keys, and as plugins rewrote it. */
+/**
+ * Logs what an agent reports during one prompt. It replaces the agent's ids with ours, masks secrets, and lets plugins
+ * screen results.
+ */
 export class Reports {
   /** Whether the agent has said or done anything. */
   produced = false;
@@ -26,7 +29,10 @@ export class Reports {
   readonly ids = new Map<string, string>();
   /** Resolves once all that the agent has reported is in the log. */
   written: Promise<void> = Promise.resolve();
-  /** Set once a plugin has refused a result. Nothing more may start, and the turn fails when what ran is logged. */
+  /**
+   * Set once a plugin has refused a result. No new action may start, and the turn fails once the running ones are
+   * logged.
+   */
   refusal: { error: unknown } | undefined;
   readonly steps: StepWatch;
   readonly #run: Run;
@@ -75,7 +81,7 @@ export class Reports {
     const { turn, scope } = this.#run;
     const isUsage = reportsUsage(event);
     if (this.#waiting === 0 && !isUsage && !this.#needsChecking(event)) return void this.#write(event, scope);
-    // The policy and the plugins take time over a result, and the events behind it must not overtake it.
+    // Checking a result is asynchronous. Queue this event and those after it, so that they are logged in order.
     this.#waiting++;
     if (isUsage) this.#unpriced++;
     this.written = this.written
@@ -96,7 +102,7 @@ export class Reports {
     return { text: screened, ...(result.attachments && { attachments: result.attachments }) };
   }
 
-  /** Writes all that is still on its way, with any text that was held back in case it began a secret. */
+  /** Writes the queued events, and any text that was held back because it might have been the start of a secret. */
   async settle(): Promise<void> {
     const { signal, turn } = this.#run;
     await untilAborted(signal, this.written).catch(() => {});
@@ -177,7 +183,7 @@ export class Reports {
         this.#upsert(scope, this.idOf(event.activity.id), mask.value(bounded(event.activity)));
         return;
       case "activity.delta":
-        // A plugin that rewrites results cannot see a secret that is split across pieces.
+        // Output is not streamed if a plugin screens results, since it could miss a secret that is split across chunks.
         if (event.field === "output" && screensContent(services)) return;
         scope.activityDelta(
           this.idOf(event.activityId),
@@ -200,7 +206,8 @@ export class Reports {
 
   #upsert(scope: Scope, id: string, changes: Partial<Activity>): void {
     const known = scope.activity(id)?.status;
-    // Some agents call an action running while it still waits for our answer, or pending after it.
+    // Some agents report an action as running while it still waits for our answer, or as pending once it runs. Keep our
+    // own status in those cases.
     const premature = known === "waiting" && (changes.status === "running" || changes.status === "pending");
     const stale = known === "running" && changes.status === "pending";
     scope.upsert(id, { ...changes, verdict: undefined, ...((premature || stale) && { status: known }) });
@@ -208,7 +215,10 @@ export class Reports {
   }
 }
 
-/** Agents report an action that we stopped as failed. It is left open, so that it ends as its turn does. */
+/**
+ * Drops the `failed` status that agents give to an action that we stopped. The activity stays open, and is closed as
+ * cancelled or interrupted when the turn ends.
+ */
 function withoutFailure(event: AgentEvent): AgentEvent {
   if (event.type === "activity.event") return { ...event, event: withoutFailure(event.event) };
   if (event.type !== "activity.upsert" || event.activity.status !== "failed") return event;
@@ -220,7 +230,7 @@ function reportsUsage(event: AgentEvent): boolean {
   return event.type === "step.completed" || event.type === "usage.reported";
 }
 
-/** What the log takes must not nest too deep to be exported. */
+/** Replaces input or output that is nested too deeply, since the log could not be exported with it. */
 function bounded({ input, output, ...rest }: Partial<Activity>): Partial<Activity> {
   return {
     ...rest,

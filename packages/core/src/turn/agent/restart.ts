@@ -14,7 +14,7 @@ import type { ActiveTurn } from "../active-turn.ts";
 import { runOne } from "../calls.ts";
 import { type Run, toolsFor } from "../run.ts";
 
-/** So that a turn which brings its host down does not do so for ever. */
+/** Limits restarts, so that a turn that crashes its host cannot do so for ever. */
 const MAX_RESTARTS = 10;
 /** How many of a sub-agent's calls its parent is told of, and how much of each one's title. */
 const MAX_LISTED = 50;
@@ -23,14 +23,17 @@ const MAX_TITLE = 200;
 const RESTARTED =
   "The program that runs you was restarted, which interrupted your work. The user did not ask you to stop.";
 
-/** A call that was at the gate, with the approval that it asked for, or a client tool's with its request for a result. */
+/** A call that was waiting when the turn was cut off: for an approval, or for a client tool's result. */
 interface Waiting {
   scope: Scope;
   activity: Activity;
   asked: RequestRecord;
 }
 
-/** Ends all that died with the agent's process. With `keepApprovals`, the calls that wait for one, or for a page, stay as they are. */
+/**
+ * Closes the activities and requests that died with the agent's process. With `keepApprovals`, calls that wait for an
+ * approval or for a client tool's result stay open, and are returned.
+ */
 export function closeDeadWork(turn: ActiveTurn, { keepApprovals }: { keepApprovals: boolean }): Waiting[] {
   const { record, requests } = turn;
   const made = [...record.requests.values()];
@@ -44,7 +47,7 @@ export function closeDeadWork(turn: ActiveTurn, { keepApprovals }: { keepApprova
       const asked = made.findLast(({ request }) => request.activityId === entry.id && request.kind === kind);
       if (asked && keepApprovals) return { scope, activity, asked };
       if (inner.length > 0) return inner;
-      // One that has a verdict has started, and asked for more.
+      // A call that has a verdict had already started, so its open request was for some further permission.
       const neverRan = !activity.verdict && (asked || isBeforeGate(turn, activity, model ?? parentModel));
       const output = neverRan ? NOT_STARTED : trail && workSoFar(scope.child(activity.id), trail);
       scope.upsert(activity.id, { status: "interrupted", output });
@@ -57,7 +60,10 @@ export function closeDeadWork(turn: ActiveTurn, { keepApprovals }: { keepApprova
   return waiting;
 }
 
-/** Fails a turn that may not go on, so that `continue()` finds a history in which nobody refused anything. */
+/**
+ * Fails a turn that may not be continued. If calls were open, the agent's session is marked stale, because it may
+ * record them as refused by the user. `continue()` then starts a new session from the log.
+ */
 export function abandon(turn: ActiveTurn): never {
   const hadOpenCalls = turn.scope.unsettled().length > 0;
   closeDeadWork(turn, { keepApprovals: false });
@@ -87,7 +93,10 @@ export function reachedCheck({ record }: ActiveTurn): boolean {
   return last?.type === "activity.upsert" && last.activity.name === "check" && last.activity.input === undefined;
 }
 
-/** What the workers with this one's task had done when a restart or a spent quota cut them off. Empty if they had made no call. */
+/**
+ * The events of earlier workers that had the same task and were cut off by a restart or a quota. Empty if they made no
+ * tool call.
+ */
 export function earlierWork({ turn, scope }: Run, activityId: string): { event: EventBody; seq: number }[] {
   const { events } = turn.record;
   const waitedAt = events.findLast(({ type }) => type === "turn.waiting")?.seq ?? 0;
@@ -104,18 +113,24 @@ export function earlierWork({ turn, scope }: Run, activityId: string): { event: 
   return work.some(({ event }) => event.type === "activity.upsert") ? work : [];
 }
 
-/** It ends as the message of `continue()` does, by which a team knows that it is no new request. */
+/**
+ * The message that tells an agent about the restart. It ends with the same text as `continue()` sends, which is how a
+ * team knows that it is not a new request.
+ */
 export function restartMessage(task: readonly Part[], hasApproved = false): EventBody<"input.added"> {
   const approved = hasApproved ? " A call that was approved has not run yet: make it again, exactly as before." : "";
   const input: Part[] = [...task, { type: "text", text: RESTARTED + approved }, ...CONTINUE];
   return { type: "input.added", origin: "restart", input };
 }
 
-/** A host tool is run here. An agent's own call can be run only by the agent, which is asked to make it again. */
+/**
+ * Waits for a cut-off call's answer. A host tool is then run here. Only the agent can run its own tools, so it is asked
+ * later to repeat such a call.
+ */
 async function awaitAnswer(run: Run, { scope, activity, asked }: Waiting): Promise<void> {
   const { turn, signal, readOnly } = run;
   const { request } = asked;
-  // Only a host tool's approval can be deferred, and only a host tool runs in a page.
+  // A deferred approval and a request for a client's result always belong to a host tool.
   const hostCall = request.id === turn.record.decided?.id || request.kind === "result" ? { readOnly } : asked.hostCall;
   const tools = hostCall ? await toolsFor(run) : [];
   if (hostCall && tools.some(({ name }) => name === activity.name))
@@ -130,7 +145,10 @@ async function awaitAnswer(run: Run, { scope, activity, asked }: Waiting): Promi
     scope.upsert(activity.id, { status: "interrupted", output: activity.verdict ? undefined : APPROVED_NOT_STARTED });
 }
 
-/** Whether the call cannot have started. A team's coverage says nothing of its planner's. */
+/**
+ * Whether the call is sure not to have started, because it had not passed the gate. That is unknown for a team, whose
+ * coverage does not describe its planner.
+ */
 function isBeforeGate({ services }: ActiveTurn, { kind, status }: Activity, reference: string): boolean {
   const { provider } = services.targets.find(reference) ?? {};
   if (!provider || status !== "pending") return false;
@@ -139,7 +157,10 @@ function isBeforeGate({ services }: ActiveTurn, { kind, status }: Activity, refe
   return !!effect && !provider.roles && provider.coverage[effect].level === "enforced";
 }
 
-/** A sub-agent's calls are not in its parent's history, and the parent must not have them made twice. */
+/**
+ * Lists a sub-agent's calls for its parent. They are not in the parent's history, so it might otherwise have them done
+ * again.
+ */
 function workSoFar(scope: Scope, { entries, model }: Trail): string | undefined {
   const calls = entries.flatMap(({ id }) => {
     const { title, name, status, input, output } = scope.activity(id) ?? {};
@@ -147,7 +168,7 @@ function workSoFar(scope: Scope, { entries, model }: Trail): string | undefined 
     return input === undefined ? [] : `- ${(title ?? name)?.slice(0, MAX_TITLE).toWellFormed()} (${outcome})`;
   });
   if (calls.length === 0) return undefined;
-  // Only a worker of ours names its model, and only its history can be given back to it.
+  // Only Turnwise's own workers have a `model` in their trail, and only they can be resumed with their history.
   const advice = model ? ["Give it the same task, word for word, and it goes on from there."] : [];
   return ["Its last calls were:", ...calls.slice(-MAX_LISTED), ...advice].join("\n");
 }

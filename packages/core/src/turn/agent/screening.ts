@@ -1,4 +1,4 @@
-/** What an agent reports of a result need not be what its model was given, so plugins see that too. */
+/** Plugins also screen the results that an agent reports, since these can differ from what its model was given. */
 import { type Activity, messageOf } from "@turnwise/transcript";
 import type { TurnInfo } from "@turnwise/transcript/plugin";
 import { screenResult, screenText } from "../hooks.ts";

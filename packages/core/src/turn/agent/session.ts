@@ -1,4 +1,7 @@
-/** Gets an agent's session to know the whole conversation, by the cheapest way that tells it everything once. */
+/**
+ * Brings an agent's session up to date with the conversation. It resumes a session where it can, and otherwise starts a
+ * new one with the history. Either way, the agent sees each message once.
+ */
 import type { Tool } from "@turnwise/tools";
 import { untilAborted } from "@turnwise/tools/gate";
 import { type CompletionReason, type ContextUse, isTurnwiseError, type Part } from "@turnwise/transcript";
@@ -38,7 +41,7 @@ export interface AgentJob {
   leftOut?: Piece[];
 }
 
-/** Assumed for an agent that does not say. It leaves room for the agent's own instructions and tools. */
+/** The window to assume if an agent does not report one. It leaves room for the agent's own instructions and tools. */
 const DEFAULT_WINDOW = 128_000;
 
 const PROBE: Part = { type: "text", text: "This is only a test of the connection. Use no tools, and reply with OK." };
@@ -63,7 +66,7 @@ export async function readySession(job: AgentJob): Promise<Ready> {
   return seed(job);
 }
 
-/** Logs that the session knows the conversation up to here. Erasing finds sessions by these events too. */
+/** Logs how much of the conversation the session has seen. Erasing also uses these events to find sessions. */
 export function bind(
   { attempt: { run, target, room }, tools }: AgentJob,
   warm: WarmSession,
@@ -88,7 +91,8 @@ async function usableBinding({ attempt, tools }: AgentJob): Promise<Binding | un
   const { id, capabilities } = attempt.target.provider;
   const binding = history.bindings.get(id);
   if (!binding || binding.status === "stale" || binding.tools !== setupOf(attempt.run, tools)) return undefined;
-  // A larger model gets what the session's first one had no room for.
+  // If the session's history was shortened for a smaller window, start a new session so that this model gets more of
+  // it.
   if (binding.window && (await windowFor(attempt, history.read().tokens)) > binding.window) return undefined;
   const { missed } = split({ attempt }, binding.seen);
   if (missed.length > 0 && capabilities.seed && !capabilities.append) return undefined;
@@ -114,7 +118,7 @@ async function resume(job: AgentJob, binding: Binding): Promise<Ready | undefine
   const { missed, input } = await contentFor(job, seen);
   if (missed.length === 0) return { warm, input };
   if (!warm.session.append) return { warm, input: [...renderHistory(missed), ...input] };
-  // Should this fail half way, nobody knows what the session has, and it must not be used again.
+  // Mark the session stale first. If the append fails halfway, its history is unknown and it must not be reused.
   run.scope.write({ ...binding, status: "stale" });
   await run.turn.commit();
   await attempt.call(() => warm.session.append?.(missed));
@@ -128,7 +132,10 @@ async function seed(job: AgentJob): Promise<Ready> {
   return openSeeded(job);
 }
 
-/** Prompts a session that may do nothing and is erased afterwards, to learn whether the service takes the history. */
+/**
+ * Tests whether the service accepts the history. It uses a temporary session, whose actions are all denied and which is
+ * erased afterwards.
+ */
 export async function probe(job: AgentJob): Promise<{ reason?: CompletionReason }> {
   const { attempt } = job;
   const { turn, settings, history, scope } = attempt.run;
@@ -138,11 +145,12 @@ export async function probe(job: AgentJob): Promise<{ reason?: CompletionReason 
   const emit = (event: AgentEvent): void => {
     if (event.type === "step.completed" && event.usage) turn.logUsage(reference, event.usage);
   };
-  // A link that leads to no run denies everything.
+  // A link with no host attached denies everything.
   const denier = new AgentLink(turn.port.betweenTurns);
   link.attach({ ...denier, emit, has: () => false, standIn() {}, end: () => [] }, reference);
   try {
-    // After a crash, erasing finds only the sessions that the log names. The conversation's own stays the current one.
+    // Log the temporary session, so that it can still be erased after a crash. Then log the conversation's own session
+    // again, so that it stays the current one.
     const own = history.bindings.get(provider.id);
     bind(job, warm, "stale");
     if (own?.status === "idle") scope.write(own);
@@ -194,7 +202,7 @@ async function open(job: AgentJob, options: Pick<OpenOptions, "resume" | "histor
     };
     return slot.warm;
   } catch (error) {
-    // The log will never name a new session that opens now, so nothing could erase it later.
+    // If a new session still opens, erase it as it closes. It will not be in the log, so nothing could erase it later.
     const closing = options.resume ? opening : opening.then((session) => erasedOnClose(session, provider, cwd));
     void sessions.discard(closing, link);
     throw error;
@@ -204,7 +212,10 @@ async function open(job: AgentJob, options: Pick<OpenOptions, "resume" | "histor
   }
 }
 
-/** A sandbox keeps the rules that it started with, so a read-only turn needs another process. */
+/**
+ * The policy for the session's sandbox, if it has one. A running sandbox cannot change its rules, so a turn with
+ * another policy, such as a read-only turn, needs a new process.
+ */
 function confiningPolicy(run: Run): WarmSession["confinedBy"] {
   return sandboxFor(run.turn.services.options, run.turn.options) && policyFor(run);
 }
@@ -231,7 +242,10 @@ async function contentFor(job: AgentJob, seen: number): Promise<{ missed: readon
   return { missed: await attempt.adapt(missed), input: parts.length > 0 ? parts : CONTINUE };
 }
 
-/** A sandbox keeps its sessions in a folder of its own, so none is resumed on its other side. */
+/**
+ * Identifies the tools and the sandbox that a session was opened with. A session is resumed only if both match. The
+ * sandbox matters because it keeps its sessions in a folder of its own.
+ */
 function setupOf({ turn }: Run, tools: readonly Tool[]): string {
   const { options } = turn.services;
   return digestOfTools(tools) + (sandboxFor(options, turn.options) === options.sandbox ? "" : " auto");

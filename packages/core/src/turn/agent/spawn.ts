@@ -20,10 +20,13 @@ import { assertNoSpentWorker, noteSpentWorker, waitsOn } from "../quota-wait.ts"
 import { type Run, type RunSpec, startRun } from "../run.ts";
 import { earlierWork, restartMessage } from "./restart.ts";
 
-/** Teams within teams, so that one that names itself as a role ends. */
+/** How deeply teams may nest. This stops a team that has itself as one of its roles. */
 const MAX_DEPTH = 4;
 
-/** Runs a model or an agent on an agent's behalf. Its failure is its result, unless it is a planner whose turn can wait. */
+/**
+ * Runs a model or an agent on an agent's behalf. A failure is returned as the result, with one exception: a planner's
+ * quota error is thrown if the turn can wait for the reset.
+ */
 export async function spawn(
   parent: Run,
   options: SpawnOptions,

@@ -10,7 +10,7 @@ interface Call {
 
 /** Prices and logs the model calls that an agent reports during one prompt. */
 export class StepUsage {
-  /** The size of the agent's own last model call. Sub-agents have contexts of their own. */
+  /** The tokens of the agent's last model call. Sub-agents' calls do not count, since they have their own contexts. */
   lastTokens: number | undefined;
   readonly #run: Run;
   readonly #target: Target;
@@ -38,7 +38,10 @@ export class StepUsage {
     await turn.spending.checkPriced(target, usage, limitsCost);
   }
 
-  /** Logs what makes the steps add up to the agent's own count. A figure that the steps had too high is below 0. */
+  /**
+   * Logs the difference between the agent's own totals and the steps logged so far. A figure is negative if the steps
+   * counted too much.
+   */
   async correct(totals: Call[]): Promise<void> {
     const { scope } = this.#run;
     let total: Usage = {};

@@ -6,15 +6,18 @@ import type { Target } from "../../targets.ts";
 import type { StepPreparer } from "../prepare-step.ts";
 import { isAtStepLimit, mayStep, type Run } from "../run.ts";
 
-/** Why an agent is stopped: what a limit threw, what `prepareStep` changed, or else `stopOn` or `maxSteps`. */
+/**
+ * Why an agent is stopped: a limit threw `refusal`, or `prepareStep` asked for `changes`. If neither is set, it reached
+ * `stopOn` or `maxSteps`.
+ */
 export interface Halt {
   refusal?: { error: unknown };
   changes?: StepChanges[];
 }
 
 /**
- * Holds an agent to the limits that are checked between model calls. An agent does not ask before it calls its model,
- * so the limits are checked as each call ends. If they refuse, it is stopped at the first sign that it means to go on.
+ * Enforces the limits that are checked between model calls. An agent does not ask before it calls its model, so they
+ * are checked as each call ends. If a limit is reached, the agent is stopped as soon as it tries to continue.
  */
 export class StepWatch {
   /** Set once the agent must stop. Nothing more may start. */
@@ -43,7 +46,10 @@ export class StepWatch {
     });
   }
 
-  /** The agent asks for an action. Those of its last allowed step still run, as a model's do. */
+  /**
+   * Call this when the agent asks to run an action. `maxSteps` does not stop the actions of the last allowed step, just
+   * as it does not for a model.
+   */
   asks(): void {
     this.#callsToCome--;
     this.#acts();
