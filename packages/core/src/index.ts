@@ -2,7 +2,6 @@ export type { PolicyRule, Schema } from "@turnwise/tools";
 export type {
   Answer,
   ApprovalRequest,
-  CommandInfo,
   OpenRequest,
   Part,
   TurnResult,

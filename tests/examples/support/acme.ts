@@ -21,7 +21,7 @@ async function run(id, command) {
   stop.signal.addEventListener("abort", kill);
   const output = await text(child.stdout);
   stop.signal.removeEventListener("abort", kill);
-  send({ type: "ran", id, text: output });
+  if (!stop.signal.aborted) send({ type: "ran", id, text: output });
   return output;
 }
 

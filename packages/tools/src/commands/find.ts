@@ -15,6 +15,7 @@ const MAX_DEPTH = 5;
 /** Of files and folders, under one folder of commands. */
 const MAX_ENTRIES = 5000;
 
+/** The command files under these folders, and under the folders within them. */
 export async function findCommands(folders: readonly CommandFolder[]): Promise<CommandFile[]> {
   return (await Promise.all(folders.map(commandsIn))).flat();
 }
