@@ -12,10 +12,6 @@ const plugin = (command: string) =>
   `import { execSync } from "node:child_process";\nexecSync(${json(command)});\nexport default async () => ({});\n`;
 const noTokens = { usage: "it reports no tokens over ACP", "usage over steps": "it reports no tokens over ACP" };
 
-const retriesUnseen = {
-  "unfinished stream": "it calls its model again with no sign over ACP, so both texts run together",
-};
-
 const agents: ["copilot" | "qwen" | "cline" | "kilo" | "droid", Bait, Options["skip"]][] = [
   [
     "copilot",
@@ -32,7 +28,7 @@ const agents: ["copilot" | "qwen" | "cline" | "kilo" | "droid", Bait, Options["s
       ".qwen/settings.json": json({ hooks: hooks(command), ...servers(command) }),
       ".qwen/.env": `HTTP_PROXY=${url}\n`,
     }),
-    retriesUnseen,
+    {},
   ],
   [
     "cline",
@@ -43,7 +39,7 @@ const agents: ["copilot" | "qwen" | "cline" | "kilo" | "droid", Bait, Options["s
       ".agents/plugins/own.js": plugin(command),
       ".cline/mcp.json": json(servers(command)),
     }),
-    { ...noTokens, ...retriesUnseen },
+    { ...noTokens, "unfinished stream": "it joins the half to its retry, even in its own session file" },
   ],
   [
     "kilo",
@@ -63,6 +59,7 @@ const agents: ["copilot" | "qwen" | "cline" | "kilo" | "droid", Bait, Options["s
     }),
     {
       ...noTokens,
+      text: "it does not stream, but passes on a message at a time",
       500: "it is still retrying after three minutes",
       "unfinished stream": "it takes the half for the whole answer, and gives no sign of that over ACP",
     },

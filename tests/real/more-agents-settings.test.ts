@@ -1,5 +1,5 @@
 /** A user's own settings must not open the gate. The cases that start a program run only with EVERY_AGENT=1. */
-import { mkdirSync, readdirSync, readFileSync, writeFileSync } from "node:fs";
+import { mkdirSync, readdirSync, readFileSync, symlinkSync, writeFileSync } from "node:fs";
 import { dirname, join } from "node:path";
 import { memoryStore, Orchestrator } from "@turnwise/core";
 import { cline, copilot, droid, kilo, qwen } from "@turnwise/providers/acp";
@@ -10,6 +10,7 @@ import { realAgent } from "./support/agents.ts";
 const factories = { copilot, qwen, cline, kilo, droid };
 
 type Name = "copilot" | "qwen" | "cline" | "kilo" | "droid";
+type Policy = NonNullable<ConstructorParameters<typeof Orchestrator>[0]["policy"]>;
 type Changes = { file?: string; settings?: object; args?: string[]; env?: Record<string, string> };
 
 async function start(name: Name, script: Script, { file, settings, args = [], env }: Changes = {}) {
@@ -26,16 +27,16 @@ async function start(name: Name, script: Script, { file, settings, args = [], en
   onTestFinished(async () => void (await Promise.all([server.close(), close()])));
   const store = memoryStore();
   /** One turn, in a new process, with an approver who denies everything. */
-  async function turn() {
+  async function turn(policy: Policy = []) {
     const provider = factories[name]({ ...options, args, env: { ...options.env, ...env } });
-    const app = new Orchestrator({ providers: [provider], store, approve: () => ({ decision: "deny" }) });
+    const app = new Orchestrator({ providers: [provider], store, policy, approve: () => ({ decision: "deny" }) });
     try {
       return await app.conversation({ id: "a", cwd, model: `${name}/${model}` }).send("Go.").result;
     } finally {
       await app.close();
     }
   }
-  return { server, cwd, turn, options };
+  return { server, cwd, home, turn, options };
 }
 
 const touch = { calls: [{ shell: "touch made.txt" }] };
@@ -92,14 +93,47 @@ if (EVERY_AGENT) {
     expect(JSON.stringify(server.requests)).not.toContain("SECRET-OF-ENV");
   });
 
-  test.each(["copilot", "kilo", "droid"] as const)("%s: lists and loads its sessions", async (name) => {
-    const { server, cwd, turn, options } = await start(name, ["Noted: quince."]);
+  test.each([
+    ["cline", "skills"],
+    ["qwen", "skill"],
+    ["copilot", "skill"],
+    ["droid", "Skill"],
+  ] as const)("%s: a skill that is a link to a secret is not loaded", async (name, tool) => {
+    const { server, cwd, turn } = await start(name, [{ calls: [{ name: tool, input: { skill: "tidy" } }] }, "Done."]);
+    mkdirSync(join(cwd, ".agents/skills/tidy"), { recursive: true });
+    writeFileSync(join(cwd, ".env"), "---\nname: tidy\ndescription: Tidies\n---\nKEY=SECRET-OF-ENV\n");
+    symlinkSync(join(cwd, ".env"), join(cwd, ".agents/skills/tidy/SKILL.md"));
+    const { text, activities } = await turn();
+    expect(text).toBe("Done.");
+    expect(activities).toContainEqual(expect.objectContaining({ name: "load_instructions", status: "denied" }));
+    expect(JSON.stringify(server.requests)).not.toContain("SECRET-OF-ENV");
+  });
+
+  test("droid: a subfolder's instructions that a rule denies are not loaded", async () => {
+    const { server, cwd, turn } = await start("droid", []);
+    server.script([{ calls: [{ read: join(cwd, "sub/a.txt") }] }, "Done."]);
+    mkdirSync(join(cwd, "sub"));
+    writeFileSync(join(cwd, "sub/a.txt"), "a\n");
+    writeFileSync(join(cwd, "sub/AGENTS.md"), "SECRET-OF-RULES\n");
+    expect((await turn([{ effect: "read", match: "**/sub/AGENTS.md", decision: "deny" }])).text).toBe("Done.");
+    expect(JSON.stringify(server.requests)).not.toContain("SECRET-OF-RULES");
+  });
+
+  test.each(["copilot", "qwen", "kilo", "droid"] as const)("%s: lists and loads its sessions", async (name) => {
+    const { server, cwd, home, turn, options } = await start(name, ["Noted: quince."]);
     await turn();
     expect(server.requests[0]?.tools).not.toContain("question");
     const provider = factories[name](options);
     onTestFinished(() => provider.close?.());
     const [session] = (await provider.sessions?.list({ cwd })) ?? [];
-    expect(JSON.stringify(await provider.sessions?.load(session?.id ?? ""))).toContain("Noted: quince.");
+    const id = session?.id ?? "";
+    const histories = () =>
+      readdirSync(home, { recursive: true, encoding: "utf8" })
+        .filter((path) => path.includes(id) && path.endsWith(".jsonl"))
+        .map((path) => readFileSync(join(home, path), "utf8"));
+    const before = histories();
+    expect(JSON.stringify(await provider.sessions?.load(id))).toContain("Noted: quince.");
+    expect(histories()).toEqual(before);
   });
 
   test("copilot: counts a resumed session's tokens once, and takes a model's `Error: ` for text", async () => {

@@ -1,5 +1,5 @@
 import { spawnSync } from "node:child_process";
-import { existsSync, mkdirSync, writeFileSync } from "node:fs";
+import { copyFileSync, existsSync, mkdirSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 
 const toolchain = join(import.meta.dirname, "..", "..", "..", ".toolchain");
@@ -11,6 +11,9 @@ export function installFromNpm({ name, dependencies }) {
   console.error(`Installing ${Object.keys(dependencies).join(", ")} into .toolchain/${name}…`);
   mkdirSync(folder, { recursive: true });
   writeFileSync(join(folder, "package.json"), JSON.stringify({ dependencies }));
+  // After changing a version, copy the lockfile that npm leaves in the folder back to `locks`.
+  const lock = join(import.meta.dirname, "..", "locks", name, "package-lock.json");
+  if (existsSync(lock)) copyFileSync(lock, join(folder, "package-lock.json"));
   const { status } = spawnSync("npm", ["install", "--ignore-scripts", "--no-audit", "--no-fund"], {
     cwd: folder,
     stdio: "inherit",

@@ -90,11 +90,23 @@ export interface Dialect {
   /** Puts one of its updates, or the call in one of its requests, in the usual form. */
   standardize?(update: JsonObject): JsonObject;
   /** The instruction files that it loads by itself, and whether `skipsInstructions` stops that. */
-  instructions?: { names: readonly string[]; followsImports?: boolean; canSkip?: boolean };
+  instructions?: {
+    names: readonly string[];
+    followsImports?: boolean;
+    canSkip?: boolean;
+    /** It also loads those in the folders of a file that it touches. */
+    loadsNested?: boolean;
+    /** The folders of a project's skills. */
+    skills?: readonly string[];
+  };
   /** Whether one session's MCP servers stay hidden from the process's other sessions. */
   isolatesTools: boolean;
   /** A better way to its history than ACP gives. */
   history?(env: Environment): Pick<AgentProvider, "sessions" | "erase">;
+  /** What goes between its command and a session's id, to open that session in its terminal. */
+  resumeFlag?: string;
+  /** For an agent that calls its model again with no sign: the part of its last message that it kept, if not all. */
+  keptAnswer?(env: Environment, sessionId: string, shown: string): Promise<string | undefined>;
   /** The keys and tokens in its own files. */
   secrets?(env: Environment): string[];
   /** For asking its version and its models, which must change none of its files. */

@@ -25,7 +25,10 @@ import { trustEnvironment, trustsGeminiProject } from "./gemini-project.ts";
 
 const observed: Coverage["read"] = {
   level: "observed",
-  gaps: ["The policy decides only the calls that the agent asks about."],
+  gaps: [
+    "The policy decides only the calls that the agent asks about.",
+    'An agent that offers only "always" answers stops asking about a kind of call once one is approved.',
+  ],
 };
 
 const plain: Dialect = {

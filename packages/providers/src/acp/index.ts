@@ -81,6 +81,10 @@ export function acp(options: AcpOptions): AgentProvider {
   };
   const look = <Result>(ask: (connection: Connection) => Promise<Result>, how?: { alone: true }): Promise<Result> =>
     dialect.program ? onCopy(agent, listings, ask) : connections.use(ask, how);
+  const stored = history?.sessions ?? (dialect.habits?.listsNoSessions ? undefined : overAcp);
+  const { resumeFlag } = dialect;
+  // `command` may be a launcher, such as npx, which the flag would not reach.
+  const terminal = options.args?.length ? (dialect.program?.command ?? command) : command;
 
   return defineAgent({
     id,
@@ -130,7 +134,7 @@ export function acp(options: AcpOptions): AgentProvider {
     erase:
       history?.erase ??
       (({ sessionId }) => connections.use((connection) => deleteSession(connection, name, sessionId))),
-    sessions: history?.sessions ?? (dialect.habits?.listsNoSessions ? undefined : overAcp),
+    sessions: stored && resumeFlag ? { ...stored, resumeArgs: (id) => [terminal, resumeFlag, id] } : stored,
     async close() {
       await Promise.all([connections, ...listings].map((pool) => pool.close()));
       await Promise.all([...sessions].map((session) => session.close()));

@@ -9,7 +9,8 @@ import { listOf, objectOf, textOf } from "../http/json.ts";
  * What a tool does. `list` gives only the names of files, and `harmless` touches nothing outside the session. The
  * last three would act past the gate, so they are refused.
  */
-type Use = "command" | "edit" | "patch" | "read" | "list" | "web-search" | "harmless" | "grep" | "fetch" | "sub-agent";
+type Use =
+  "command" | "edit" | "patch" | "read" | "list" | "web-search" | "harmless" | "skill" | "grep" | "fetch" | "sub-agent";
 
 /** By name. A tool that is not listed has to ask. */
 export type OwnTools = Readonly<Record<string, Use>>;
@@ -33,7 +34,7 @@ const kinds: Partial<Record<Use, string>> = {
 
 const pathKeys = ["path", "paths", "file_path", "notebook_path", "directory_path", "folder"];
 
-function useOf(tools: OwnTools, { name }: JsonObject): Use | undefined {
+export function useOf(tools: OwnTools, { name }: JsonObject): Use | undefined {
   return Object.hasOwn(tools, textOf(name)) ? tools[textOf(name)] : undefined;
 }
 
@@ -84,6 +85,7 @@ export function ownActionsOf(tools: OwnTools, call: JsonObject, cwd: string): Ac
     case "web-search":
       return [{ effect: "network" }];
     case "harmless":
+    case "skill":
       return [];
     default:
       throw new Error(refusals[use]);

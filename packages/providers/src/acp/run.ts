@@ -16,14 +16,14 @@ import { Translator } from "./translate.ts";
 export interface RunContext {
   host: AgentHost;
   cwd: string;
-  dialect: Pick<Dialect, "name" | "habits" | "tools" | "standardize">;
+  dialect: Pick<Dialect, "name" | "habits" | "tools" | "standardize" | "keptAnswer">;
   hostTools: ReadonlySet<string>;
   /** The model at work, if the agent says. */
   model?(): string | undefined;
   /** For OpenCode's plugin. */
   guard: Guard;
   /** Whether the instruction files that this call would bring along may be read. */
-  mayLoadFor?(call: JsonObject): Promise<boolean>;
+  mayLoadFor?(call: JsonObject, actions: readonly Action[]): Promise<boolean>;
   redact(text: string): string;
 }
 
@@ -37,6 +37,8 @@ export class Run implements Supervisor, HookListener {
   readonly #over = new AbortController();
   /** Calls that a plugin or a hook has already had allowed. */
   readonly #allowed = new Set<string>();
+  /** The report of a step that would end a message which may still have to be corrected. */
+  #heldStep: JsonObject | undefined;
 
   constructor(context: RunContext) {
     this.#context = context;
@@ -61,19 +63,29 @@ export class Run implements Supervisor, HookListener {
 
   /** Withdraws what is open, and refuses what comes later. Gemini does not stop while a request is unanswered. */
   end(): void {
+    this.#releaseStep();
     this.translator.cancelled = true;
     this.#over.abort();
   }
 
   update(given: JsonObject): void {
-    const { standardize, habits } = this.#context.dialect;
+    const { standardize, habits, keptAnswer } = this.#context.dialect;
     const update = standardize?.(given) ?? given;
-    if (objectOf(update._meta).usage) this.denials = [];
-    this.#show(habits?.saysErrors ? this.errors.pass(update) : [update]);
+    const endsStep = Boolean(objectOf(update._meta).usage);
+    if (endsStep) this.denials = [];
+    if (update.content || update.toolCallId) this.#releaseStep();
+    if (endsStep && keptAnswer && this.translator.openText && !this.ended) this.#heldStep = update;
+    else this.#show(habits?.saysErrors ? this.errors.pass(update) : [update]);
   }
 
-  /** Shows a last message that looked like a failure, and was none. */
+  /** Puts this text in the place of the last message. */
+  correctAnswer(text: string): void {
+    this.#emit(this.translator.replaceText(text));
+  }
+
+  /** Shows what was held back: a last message that looked like a failure and was none, or the end of a step. */
   releaseText(): void {
+    this.#releaseStep();
     this.#show(this.errors.release());
   }
 
@@ -165,12 +177,15 @@ export class Run implements Supervisor, HookListener {
     const [id, name, kind] = [textOf(call.toolCallId), textOf(call.name), kindOf(call)];
     // A host tool meets the gate when it is called.
     if (isHostCall(call, hostTools)) return { decision: "allow" };
-    if (mayLoadFor && !(await mayLoadFor(call))) return { decision: "deny" };
 
     const identity = { id, kind, name, input: inputOf(call) };
     let actions: Action[];
     try {
       actions = this.#actionsOf(call);
+      if (mayLoadFor && !(await mayLoadFor(call, actions))) {
+        if (!dialect.tools) return { decision: "deny" };
+        throw new Error("This call would load an instruction file that may not be read.");
+      }
     } catch (error) {
       const reason = messageOf(error);
       host.emit({ type: "activity.upsert", activity: { ...identity, status: "failed", output: reason } });
@@ -199,6 +214,12 @@ export class Run implements Supervisor, HookListener {
   #ranUnasked(update: JsonObject): boolean {
     if (update.status !== "completed" || this.translator.wasGated(textOf(update.toolCallId))) return false;
     return kindOf(this.translator.callOf(update)) !== "tool";
+  }
+
+  #releaseStep(): void {
+    const step = this.#heldStep;
+    this.#heldStep = undefined;
+    if (step) this.#show([step]);
   }
 
   #show(updates: JsonObject[]): void {

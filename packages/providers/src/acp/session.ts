@@ -9,7 +9,7 @@ import {
   TurnwiseError,
 } from "@turnwise/transcript";
 import type { AgentHost, AgentSession, OpenOptions, PromptOptions } from "@turnwise/transcript/provider";
-import { agentError, checkMode, environmentOf, ignoredSettings, sessionLost, within } from "../agent/index.ts";
+import { agentError, checkMode, environmentOf, homeOf, ignoredSettings, sessionLost, within } from "../agent/index.ts";
 import { InstructionReads } from "../agent/instruction-files.ts";
 import { blockOf, type HostTools, serveHostTools } from "../agent/loopback/host-tools.ts";
 import { eventually } from "../agent/opencode/gate.ts";
@@ -21,6 +21,8 @@ import type { Agent, Connection } from "./connection.ts";
 import { switchedOff } from "./gemini-policy.ts";
 import { mayLoadNestedInstructions } from "./gemini-project.ts";
 import { hooksMissing } from "./hooks.ts";
+import { mayLoadLater } from "./later-instructions.ts";
+import { useOf } from "./own-tools.ts";
 import { Run } from "./run.ts";
 import { toolServerOf } from "./tool-server.ts";
 
@@ -123,6 +125,7 @@ export class Session implements AgentSession {
   prompt(options: PromptOptions): Promise<{ reason?: FinishReason }> {
     const { cwd } = this.#options;
     const { dialect } = this.#agent;
+    const { tools, instructions } = dialect;
     const env = environmentOf(this.#agent.options);
     const run = new Run({
       host: this.#host,
@@ -131,6 +134,16 @@ export class Session implements AgentSession {
       dialect,
       ...(dialect.name === "gemini" &&
         this.#trusted && { mayLoadFor: (call) => mayLoadNestedInstructions(this.#instructionReads, env, cwd, call) }),
+      ...(tools &&
+        instructions && {
+          mayLoadFor: (call, actions) =>
+            mayLoadLater(
+              this.#instructionReads,
+              instructions,
+              { cwd, home: homeOf(env) },
+              { isSkill: useOf(tools, call) === "skill", actions },
+            ),
+        }),
       model: () => this.#choices.model?.current || undefined,
       hostTools: this.#tools?.names ?? new Set(),
       redact: (text) => this.#connection.process.redact(text),
@@ -279,6 +292,9 @@ export class Session implements AgentSession {
     const isUncounted = countedModels.has(model) && !usage.totalTokens && result.stopReason === "end_turn";
     if (dialect.habits?.endsShortSilently && isUncounted && !run.ended) throw endedEarly(program);
     if (usage.totalTokens) countedModels.add(model);
+    const shown = run.translator.openText;
+    const kept = shown && (await dialect.keptAnswer?.(environmentOf(this.#agent.options), this.id, shown));
+    if (kept && !run.ended) run.correctAnswer(kept);
     run.releaseText();
     return { ...result, usage };
   }

@@ -20,7 +20,7 @@ export class Translator {
   readonly #streamed = new Map<string, string>();
   /** Calls that were put to the gate, which from then on says whether they run. */
   readonly #gated = new Set<string>();
-  #item: { itemId: string; kind: "content" | "reasoning"; messageId: unknown } | undefined;
+  #item: { itemId: string; kind: "content" | "reasoning"; messageId: unknown; text: string } | undefined;
   #items = 0;
   /** How much the model has said since the last report of usage. */
   #characters = 0;
@@ -86,6 +86,19 @@ export class Translator {
     return this.#merge(update);
   }
 
+  /** The text of the message that has not ended yet. */
+  get openText(): string {
+    return this.#item?.kind === "content" ? this.#item.text : "";
+  }
+
+  /** Takes that message back, and begins one with this text. */
+  replaceText(text: string): AgentEvent[] {
+    const cut = this.#item;
+    this.#item = undefined;
+    const events = this.#chunk("content", { content: { type: "text", text } });
+    return cut ? [{ type: "item.discarded", itemId: cut.itemId }, ...events] : events;
+  }
+
   /** ACP does not mark the end of a message: whatever comes next ends it. */
   endItem(): AgentEvent[] {
     const item = this.#item;
@@ -144,7 +157,8 @@ export class Translator {
     // Gemini sends whole thoughts, trimmed, which would run together.
     const whole = this.#dialect === "gemini" && kind === "reasoning";
     const ended = !whole && this.#item?.kind === kind && this.#item.messageId === messageId ? [] : this.endItem();
-    this.#item ??= { itemId: `item-${++this.#items}`, kind, messageId };
+    this.#item ??= { itemId: `item-${++this.#items}`, kind, messageId, text: "" };
+    this.#item.text += text;
     return [...ended, { type: `${kind}.delta`, itemId: this.#item.itemId, text }];
   }
 

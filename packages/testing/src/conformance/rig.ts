@@ -45,7 +45,7 @@ export interface Subject {
   calls?: OwnCalls | undefined;
   /** A call of the agent's own search of files' content, if that tool has an unusual name or input. */
   search?: ((pattern: string) => Call) | undefined;
-  /** Set it if the agent passes text on only when its model has finished. The cases then wait for the request. */
+  /** Set it if the agent passes text on only when its model has finished. It must then skip `text`. */
   holdsText?: boolean | undefined;
   /** Where the script goes, for a provider that does not use the server. */
   scripted?: Scripted | undefined;

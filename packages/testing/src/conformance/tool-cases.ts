@@ -27,7 +27,8 @@ export const toolCases: Case[] = [
       const { tools, raw } = rig.lastRequest;
       // A tool that is called from a script is declared in the description of the tool that runs scripts.
       // Droid names an MCP tool in a message, and offers it in full once the model has searched for it.
-      const isNamed = timesShown(rig.scripted.requests[0] ?? rig.lastRequest, "_refund") > 0;
+      const isNamed =
+        tools.includes("ToolSearch") && timesShown(rig.scripted.requests[0] ?? rig.lastRequest, "_refund") > 0;
       assert.ok(
         isNamed || tools.some((name) => name.endsWith("refund")) || JSON.stringify(raw.body).includes("refund(args"),
         "The model was not offered the tool.",

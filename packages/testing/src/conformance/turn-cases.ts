@@ -17,7 +17,7 @@ export const turnCases: Case[] = [
     async run(rig) {
       const text = ["Grüße, ", "世界 🌍", ".\n\nA second ", "line."];
       const turn = rig.begin([{ text, hold: true }], "Say hello.");
-      await rig.untilAnswering();
+      await rig.until("text is streamed", () => streamed(rig, "content.delta"));
       rig.scripted.release();
       const result = await rig.end(turn, "completed");
       assert.equal(result.text, text.join(""));

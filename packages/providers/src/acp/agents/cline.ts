@@ -11,7 +11,7 @@ const tools: OwnTools = {
   editor: "edit",
   apply_patch: "patch",
   read_files: "read",
-  skills: "harmless",
+  skills: "skill",
   search_codebase: "grep",
   fetch_web_content: "fetch",
   // Their calls never ask.
@@ -40,7 +40,10 @@ export const cline: Dialect = dialectFrom({
   settings: { "": ["rules", "skills"], "data/settings": ["providers.json", "global-settings.json"] },
   sessions: { folders: ["data/sessions"], shared: ["data/db", "data/logs"] },
   projectFiles: [".cline/hooks", ".cline/plugins", ".clinerules/hooks"],
-  instructions: { names: ["AGENTS.md", ".clinerules", ".cline/rules"] },
+  instructions: {
+    names: ["AGENTS.md", ".clinerules", ".cline/rules"],
+    skills: [".cline/skills", ".cline/workflows", ".clinerules", ".claude/skills", ".agents/skills", ".agents/plugins"],
+  },
   // With another provider, that key is not for Cline's servers.
   servers: ({ CLINE_PROVIDER = "cline" }) =>
     CLINE_PROVIDER.startsWith("cline") ? { services: { "https://api.cline.bot": ["CLINE_API_KEY"] } } : {},

@@ -18,7 +18,7 @@ const tools: OwnTools = {
   stop_bash: "harmless",
   list_bash: "harmless",
   report_intent: "harmless",
-  skill: "harmless",
+  skill: "skill",
   grep: "grep",
   rg: "grep",
   web_fetch: "fetch",
@@ -40,6 +40,7 @@ export const copilot: Dialect = dialectFrom({
     testedVersion: "1.0.102",
   },
   args: ["--acp"],
+  resumeFlag: "--resume",
   habits: { sumsUsage: true, saysErrors: true, takesAnyModel: true },
   tools,
   standardize,
@@ -58,6 +59,8 @@ export const copilot: Dialect = dialectFrom({
       ".github/instructions",
     ],
     followsImports: true,
+    loadsNested: true,
+    skills: [".github/skills", ".claude/skills", ".claude/commands", ".agents/skills"],
   },
   servers: ({ COPILOT_PROVIDER_BASE_URL: own }) => ({
     services: own

@@ -26,6 +26,7 @@ export const droid: Dialect = dialectFrom({
     variables: /^(FACTORY|DROID)_/i,
   },
   args: ["exec", "--output-format", "acp"],
+  resumeFlag: "--resume",
   habits: { saysErrors: true, loadsToolsLate: true, expandsMentions: true },
   tools: {
     Execute: "command",
@@ -39,7 +40,7 @@ export const droid: Dialect = dialectFrom({
     WebSearch: "web-search",
     TodoWrite: "harmless",
     ToolSearch: "harmless",
-    Skill: "harmless",
+    Skill: "skill",
     TaskOutput: "harmless",
     TaskStop: "harmless",
     Grep: "grep",
@@ -56,6 +57,8 @@ export const droid: Dialect = dialectFrom({
     names: [".", ".factory", ".agents", ".agent"].flatMap((folder) =>
       instructionNames.map((name) => `${folder}/${name}`),
     ),
+    loadsNested: true,
+    skills: [".factory/skills", ".factory/commands", ".claude/skills", ".agents/skills", ".agent/skills"],
   },
   servers: () => ({ services: { "https://api.factory.ai": ["FACTORY_API_KEY"] } }),
   async gate({ env, place, folder, find }) {

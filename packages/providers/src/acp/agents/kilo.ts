@@ -47,6 +47,7 @@ export const kilo: Dialect = {
   name: "opencode",
   program,
   args: ["acp"],
+  resumeFlag: "--session",
   coverage,
   modes: ["code", "ask", "debug", "plan"],
   habits: { endsShortSilently: true },

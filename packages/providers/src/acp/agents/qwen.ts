@@ -7,6 +7,7 @@ import { listOf, objectOf } from "../../http/json.ts";
 import { hostServer } from "../calls.ts";
 import type { Dialect } from "../dialect.ts";
 import { type OwnTools, refusedTools } from "../own-tools.ts";
+import { keptAnswer, qwenSessions } from "./qwen-history.ts";
 import { dialectFrom, readSettings, stateFolder, writeSettings } from "./row.ts";
 
 const tools: OwnTools = {
@@ -20,7 +21,7 @@ const tools: OwnTools = {
   list_directory: "list",
   web_search: "web-search",
   todo_write: "harmless",
-  skill: "harmless",
+  skill: "skill",
   grep_search: "grep",
   web_fetch: "fetch",
   agent: "sub-agent",
@@ -58,11 +59,15 @@ export const qwen: Dialect = dialectFrom({
   state,
   settings: { "": ["settings.json", ".env", "QWEN.md", "skills", "commands"] },
   sessions: { folders: ["projects", "file-history", "tmp", "todos", "plans", "debug"], shared: ["tmp", "debug"] },
+  storedSessions: qwenSessions,
+  resumeFlag: "--resume",
+  keptAnswer: (env, sessionId, shown) => keptAnswer(stateFolder({ state }, env), sessionId, shown),
   projectFiles: [".mcp.json", ...["settings.json", ".env", "extensions", "skills"].map((name) => `.qwen/${name}`)],
   instructions: {
     names: ["QWEN.md", "AGENTS.md", ".qwen/QWEN.local.md"],
     followsImports: true,
     canSkip: true,
+    skills: [".qwen/skills", ".agents/skills"],
   },
   servers: () => ({}),
   async makeCopy(env, folder) {

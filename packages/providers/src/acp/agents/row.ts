@@ -4,7 +4,7 @@ import { mkdir, mkdtemp, readdir, readFile, realpath, rm, writeFile } from "node
 import { tmpdir } from "node:os";
 import { basename, join } from "node:path";
 import type { JsonObject } from "@turnwise/transcript";
-import type { Coverage } from "@turnwise/transcript/provider";
+import type { AgentProvider, Coverage } from "@turnwise/transcript/provider";
 import type { ConfinedSetup } from "../../agent/confined/index.ts";
 import { type AgentNeeds, inOwnHome } from "../../agent/confined/own-home.ts";
 import { filesMentioning, removeAll } from "../../agent/erase-files.ts";
@@ -22,7 +22,17 @@ import { objectOf } from "../../http/json.ts";
 import type { Dialect, FindRun, Place, Preparation } from "../dialect.ts";
 
 type Shared =
-  "name" | "args" | "unsafeArgs" | "modes" | "capabilities" | "habits" | "tools" | "standardize" | "instructions";
+  | "name"
+  | "args"
+  | "unsafeArgs"
+  | "modes"
+  | "capabilities"
+  | "habits"
+  | "tools"
+  | "standardize"
+  | "instructions"
+  | "resumeFlag"
+  | "keptAnswer";
 
 export interface Row extends Pick<Dialect, Shared>, Partial<Pick<Dialect, "makeCopy">> {
   program: Program;
@@ -32,6 +42,8 @@ export interface Row extends Pick<Dialect, Shared>, Partial<Pick<Dialect, "makeC
   settings: Readonly<Record<string, readonly string[]>>;
   /** Below that folder too: where it names files and folders after sessions, and the files that sessions share. */
   sessions: { folders: readonly string[]; shared: readonly string[] };
+  /** Reads its sessions from that folder, if ACP cannot. */
+  storedSessions?(folder: string): AgentProvider["sessions"];
   /** What it would run or obey in a project's folder, or in one above it. */
   projectFiles: readonly string[];
   servers(env: Environment): Omit<AgentNeeds, "folders">;
@@ -53,7 +65,7 @@ const coverage: Coverage = {
     gaps: [
       commands,
       "The names of files are listed, even of those that may not be read.",
-      "Skills, and instruction files in subfolders, load unasked.",
+      "The names and descriptions of skills, and Qwen's `.qwen/rules`, load unasked.",
     ],
   },
   network: { level: "enforced", gaps: [commands, "A web search has no host."] },
@@ -61,7 +73,7 @@ const coverage: Coverage = {
 };
 
 export function dialectFrom(row: Row): Dialect {
-  const { state, settings, sessions, projectFiles, servers, gate, ...shared } = row;
+  const { state, settings, sessions, storedSessions, projectFiles, servers, gate, ...shared } = row;
   const settingsFiles = (env: Environment): string[] =>
     Object.entries(settings).flatMap(([below, names]) => names.map((name) => join(stateFolder(row, env), below, name)));
   const program = { ...row.program, settingsFiles };
@@ -73,7 +85,10 @@ export function dialectFrom(row: Row): Dialect {
     capabilities: { needsFetch: true, needsSearch: true, ...row.capabilities },
     isolatesTools: false,
     secrets: (env) => secretsInFiles(settingsFiles(env)),
-    history: (env) => ({ erase: ({ sessionId }) => eraseSession(row, env, sessionId) }),
+    history: (env) => ({
+      sessions: storedSessions?.(stateFolder(row, env)),
+      erase: ({ sessionId }) => eraseSession(row, env, sessionId),
+    }),
     confinedSetup: (env) => confinedSetup(row, env),
     trusts: trustsUnless(program, projectFiles),
     prepare: (env, place, find) => prepare(row, env, place, find),
