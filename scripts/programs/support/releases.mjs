@@ -24,7 +24,7 @@ export const releases = {
   droid: { from: `@factory/cli-${platform}`, file: "bin/droid" },
 };
 
-/** The gate cases that a release cannot pass. docs/agents.md says what happens instead. */
+/** The gate cases that a release cannot pass. docs/reference/agents.md says what happens instead. */
 export const impossibleCases = { "claude-code@2.1.268": ["content rule"] };
 
 export function newestVersion(agent) {
