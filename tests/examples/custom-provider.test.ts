@@ -9,5 +9,5 @@ providerConformance({
   afterAll,
   setup: ({ baseURL }) => ({ provider: () => acme(new OpenAI({ baseURL, apiKey: "dummy" })), model: "m1" }),
   skip: { reasoning: "Chat completions have no standard field for it" },
-  omit: ["agent cases", "reasoning"],
+  omit: ["agent cases", "reasoning", "images"],
 });

@@ -34,7 +34,7 @@ const subjects = {
     fakeAgent([], { perform, capabilities: { seed: false, resume: false, append: false, steer: false } }),
 };
 
-const needProgram = ["sandbox", "host's environment", "killed host"];
+const needProgram = ["sandbox", "host's environment", "killed host", "crash"];
 const needHome = ["status and listing", "delete", "redact"];
 const needToolOrKey = ["search", "redirect", "printed key"];
 
