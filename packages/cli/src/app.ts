@@ -29,7 +29,8 @@ export interface OpenApp {
   indexer?: Indexer;
 }
 
-export async function openApp({ config, configPath }: Setup, options: AppOptions): Promise<OpenApp> {
+export async function openApp(setup: Setup, options: AppOptions): Promise<OpenApp> {
+  const { config, configPath } = setup;
   const { plugins, attended, store = defaultStorePath(), ...rest } = options;
   const sandbox = sandboxOf(config);
   const ownData: Plugin = {
@@ -38,7 +39,7 @@ export async function openApp({ config, configPath }: Setup, options: AppOptions
   };
   // There is one user, whichever command a turn came from, so all turns count against the same limits.
   const governed = config.governance && governance({ ...config.governance, identify: () => ({ user: "" }) });
-  const knowledge = await openKnowledge(config.knowledge, store);
+  const knowledge = await openKnowledge(setup, store);
   // Governance comes after all that adds to a prompt, so that it screens documents and `AGENTS.md` too.
   const all = [ownData, knowledge?.plugin, ...plugins, projectPrompt(rest.providers), governed, await langfuse()];
   const app = new Orchestrator({

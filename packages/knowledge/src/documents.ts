@@ -62,7 +62,7 @@ export class Documents {
     checkOptionNames(
       "documents.ingest()",
       options,
-      { owner: true, collection: true, signal: true, onProgress: true },
+      { owner: true, collection: true, signal: true, onProgress: true, exclude: true },
       "invalid-input",
     );
     return ingest(this.#shelf, [sources].flat(), options, this.#summarizer);

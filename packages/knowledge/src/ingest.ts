@@ -1,7 +1,7 @@
 import { createHash } from "node:crypto";
 import { setImmediate } from "node:timers/promises";
 import { type ErrorInfo, errorInfo, isTurnwiseError, TurnwiseError } from "@turnwise/transcript";
-import type { IndexEntry } from "./contract.ts";
+import type { IndexEntry, IndexFilter } from "./contract.ts";
 import { isLabelOf } from "./embedder.ts";
 import { erase } from "./erasing.ts";
 import { type Candidate, gather } from "./files.ts";
@@ -24,6 +24,8 @@ export interface IngestedFile {
 export type IngestOptions = Scope & {
   /** Aborting rejects. The files that were finished stay, and the next call goes on from there. */
   signal?: AbortSignal;
+  /** Names the files that must not be read. One that is in the index already is removed. */
+  exclude?(path: string): boolean | Promise<boolean>;
   /** Called after each file. */
   onProgress?(progress: { done: number; total: number; file: IngestedFile }): void;
 };
@@ -43,26 +45,34 @@ const SUMMARY_CHARACTERS = 1000;
 export async function ingest(
   shelf: Shelf,
   sources: readonly (string | DocumentFile)[],
-  { signal = new AbortController().signal, onProgress, ...scope }: IngestOptions,
+  { signal = new AbortController().signal, onProgress, exclude, ...scope }: IngestOptions,
   summarizer: Job["summarizer"],
 ): Promise<IngestedFile[]> {
   const job = { shelf, space: documentSpace(scope), summarizer, signal };
   const { candidates, folders } = await gather(sources, signal);
-  const report: IngestedFile[] = [];
-  for (const candidate of candidates) {
+  const excluded = new Set<string>();
+  for (const { id, path } of candidates) if (path && (await exclude?.(path))) excluded.add(id);
+  // This comes first, so that it happens even if the embedder is down.
+  const report = excluded.size > 0 ? await removeAll(job, { ids: [...excluded] }) : [];
+  const wanted = candidates.filter(({ id }) => !excluded.has(id));
+  for (const [index, candidate] of wanted.entries()) {
     // SQLite is synchronous: without this, nothing else would run until the last file.
     await setImmediate();
     signal.throwIfAborted();
     const file = { id: candidate.id, title: candidate.title, ...(await ingestOne(job, candidate)) };
     report.push(file);
-    onProgress?.({ done: report.length, total: candidates.length, file });
+    onProgress?.({ done: index + 1, total: wanted.length, file });
   }
 
   const found = new Set(candidates.map(({ id }) => id));
-  const spaces = [job.space];
-  const gone = (await shelf.index.list({ spaces, tags: folders.map(folderTag) })).filter(({ id }) => !found.has(id));
+  return [...report, ...(await removeAll(job, { tags: folders.map(folderTag) }, found))];
+}
+
+async function removeAll({ shelf, space }: Job, filter: IndexFilter, kept?: Set<string>): Promise<IngestedFile[]> {
+  const spaces = [space];
+  const gone = (await shelf.index.list({ ...filter, spaces })).filter(({ id }) => !kept?.has(id));
   if (gone.length > 0) await erase(shelf, { spaces, ids: gone.map(({ id }) => id) });
-  return [...report, ...gone.map(({ id, data }) => ({ id, title: String(data.title), status: "removed" as const }))];
+  return gone.map(({ id, data }) => ({ id, title: String(data.title), status: "removed" }));
 }
 
 async function ingestOne(job: Job, candidate: Candidate): Promise<Pick<IngestedFile, "status" | "error">> {

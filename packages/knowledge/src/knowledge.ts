@@ -26,6 +26,8 @@ export interface KnowledgeOptions {
   embedder?: string | Embedder;
   /** The shared collections that a turn may read, besides its owner's documents. Default: none. */
   collections?: readonly string[] | ((turn: TurnInfo) => readonly string[] | Promise<readonly string[]>);
+  /** Whether a turn may be given passages of the file at this path. Default: yes. */
+  mayQuote?(path: string, turn: TurnInfo): boolean | Promise<boolean>;
   /** Turns attached documents into text, which is stored in their place. List this plugin before any that screens content. */
   attachments?: boolean;
   /** Summarizes each document as it is ingested. */
@@ -67,6 +69,7 @@ export function knowledge(options: KnowledgeOptions = {}): Knowledge {
     index: true,
     embedder: true,
     collections: true,
+    mayQuote: true,
     attachments: true,
     summaries: true,
     memory: true,
@@ -150,12 +153,16 @@ async function recall(shelf: Shelf, options: KnowledgeOptions, turn: TurnInfo): 
 }
 
 async function findPassages(
-  { collections, passages = 5 }: KnowledgeOptions,
+  { collections, mayQuote, passages = 5 }: KnowledgeOptions,
   query: Query,
   turn: TurnInfo,
 ): Promise<Quote[]> {
   const granted = typeof collections === "function" ? await collections(turn) : collections;
-  const hits = await query.search(readableSpaces(turn.owner, granted), passages);
+  const found = await query.search(readableSpaces(turn.owner, granted), passages);
+  const verdicts = await Promise.all(
+    found.map(({ entry: { data } }) => !mayQuote || typeof data.path !== "string" || mayQuote(data.path, turn)),
+  );
+  const hits = found.filter((_, rank) => verdicts[rank]);
   return hits.map((hit, rank) => {
     const { id, data } = hit.entry;
     const isFirst = hits.findIndex(({ entry }) => entry.id === id) === rank;

@@ -127,5 +127,6 @@ function blankTurn(): TurnInfo {
     maxSteps: 0,
     signal,
     notice() {},
+    isReadDenied: async () => true,
   };
 }

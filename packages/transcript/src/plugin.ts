@@ -27,6 +27,8 @@ export interface TurnInfo extends CallContext {
   signal: AbortSignal;
   /** Adds a notice to the log. */
   notice(notice: Notice): void;
+  /** Whether the policy denies reading this file. Ask before you put a file in the prompt. */
+  isReadDenied(path: string): Promise<boolean>;
 }
 
 /** Whom a turn counts against. */

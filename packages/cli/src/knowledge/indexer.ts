@@ -9,10 +9,12 @@ const MAX_PROBLEMS = 10;
 export class Indexer {
   folders: IndexedFolder[];
   readonly #documents: Knowledge["documents"];
+  readonly #isDenied: (path: string) => Promise<boolean>;
   readonly #stop = new AbortController();
   #running: Promise<void> | undefined;
 
-  constructor(documents: Knowledge["documents"], paths: string[]) {
+  constructor(documents: Knowledge["documents"], paths: string[], isDenied: (path: string) => Promise<boolean>) {
+    this.#isDenied = isDenied;
     this.#documents = documents;
     this.folders = paths.map(waiting);
   }
@@ -41,15 +43,22 @@ export class Indexer {
     for (const folder of this.folders) {
       try {
         if (!existsSync(folder.path)) throw new Error("There is no such folder. Check folders in turnwise.toml.");
+        let denied = 0;
         const files = await this.#documents.ingest(folder.path, {
           collection: folder.path,
           signal,
+          exclude: async (path) => {
+            const isDenied = await this.#isDenied(path);
+            if (isDenied) denied++;
+            return isDenied;
+          },
           onProgress({ done, total }) {
             Object.assign(folder, { done, total });
             onProgress?.(folder);
           },
         });
         Object.assign(folder, summaryOf(files));
+        if (denied > 0) folder.problems.push(`Your rules deny reading ${denied} of its files, which were left out.`);
       } catch (error) {
         if (signal.aborted) return;
         folder.problems = [messageOf(error)];

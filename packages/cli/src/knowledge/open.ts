@@ -2,12 +2,14 @@
 import { existsSync } from "node:fs";
 import type { Plugin } from "@turnwise/core";
 import type { Notice } from "@turnwise/transcript";
-import type { Config } from "../config/schema.ts";
+import type { Setup } from "../setup.ts";
 import { warn } from "../terminal/text.ts";
+import { deniedDocuments } from "./denied.ts";
 import { Indexer } from "./indexer.ts";
+import { eraseUnlisted } from "./unlisted.ts";
 
 export async function openKnowledge(
-  settings: Config["knowledge"],
+  { config: { knowledge: settings, policy }, configPath }: Setup,
   store: string,
 ): Promise<{ plugin: Plugin; indexer?: Indexer } | undefined> {
   const path = store === ":memory:" ? store : `${store.replace(/\.db$/, "")}.knowledge.db`;
@@ -15,17 +17,22 @@ export async function openKnowledge(
   if (!settings && !existsSync(path)) return undefined;
   const { knowledge, sqliteIndex } = await import("@turnwise/knowledge");
   const { folders = [], embedder, memory, passages } = settings ?? {};
+  const index = sqliteIndex(path);
+  const isDenied = deniedDocuments(policy, folders);
   const library = knowledge({
-    index: sqliteIndex(path),
+    index,
     embedder,
     passages,
     memory: memory === undefined ? undefined : { model: memory },
     // Each folder is a collection, so that one which only another turnwise.toml names is not searched.
     collections: () => folders.filter((folder) => existsSync(folder)),
+    // The index may be older than a rule, and a relative pattern means other files in each conversation's folder.
+    mayQuote: async (file, turn) => !(await isDenied(file)) && !(await turn.isReadDenied(file)),
   });
+  await eraseUnlisted(index, library.documents, configPath, folders);
   if (!settings) return { plugin: { ...library, sections: undefined } };
 
-  const indexer = new Indexer(library.documents, folders);
+  const indexer = new Indexer(library.documents, folders, isDenied);
   const plugin: Plugin = {
     ...library,
     async sections(given, turn) {

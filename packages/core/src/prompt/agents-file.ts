@@ -1,11 +1,12 @@
 import { existsSync } from "node:fs";
 import { readdir, readFile, realpath, stat } from "node:fs/promises";
 import { dirname, join, sep } from "node:path";
+import type { TurnInfo } from "@turnwise/transcript/plugin";
 
 const MAX_BYTES = 1_000_000;
 
 /** The text of each `AGENTS.md` from the repository's root down to `cwd`, or outside a repository, of the one in `cwd`. */
-export async function readAgentsFiles(cwd: string, warn: (message: string) => void): Promise<string[]> {
+export async function readAgentsFiles({ cwd, notice, isReadDenied }: TurnInfo): Promise<string[]> {
   const folders = foldersDownTo(await realpath(cwd).catch(() => cwd));
   const texts: string[] = [];
   for (const folder of folders) {
@@ -14,10 +15,13 @@ export async function readAgentsFiles(cwd: string, warn: (message: string) => vo
       ? "AGENTS.md"
       : names.find((candidate) => candidate.toLowerCase() === "agents.md");
     if (name === undefined) continue;
+    const path = join(folder, name);
     try {
-      texts.push(await read(join(folder, name), folders[0] as string));
+      if (await isReadDenied(path)) throw new Error("a rule denies reading it.");
+      texts.push(await read(path, folders[0] as string));
     } catch (error) {
-      warn(`${join(folder, name)} was left out of the prompt: ${(error as Error).message}`);
+      const message = `${path} was left out of the prompt: ${(error as Error).message}`;
+      notice({ code: "agents-file", level: "warning", message });
     }
   }
   return texts;

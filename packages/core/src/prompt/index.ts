@@ -85,11 +85,10 @@ async function standardSections(
   { project, user, live, without = [] }: PromptAssemblyOptions,
   turn: TurnInfo,
 ): Promise<Section[]> {
-  const warn = (message: string): void => turn.notice({ code: "agents-file", level: "warning", message });
   const [own, about, data] = await Promise.all(
     [project, user, live].map((source) => (typeof source === "function" ? source(turn) : source)),
   );
-  const files = without.includes("agents-file") ? [] : await readAgentsFiles(turn.cwd, warn);
+  const files = without.includes("agents-file") ? [] : await readAgentsFiles(turn);
   const wantsFile = turn.input.some((part) => part.type === "text" && ASKS_FOR_DOCUMENT.test(part.text.slice(0, 2000)));
   const sections: [name: string, placement: Section["placement"], text: string | false | undefined][] = [
     ["project", "instructions", [own, ...files].filter(Boolean).join("\n\n")],

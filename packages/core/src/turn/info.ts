@@ -13,7 +13,7 @@ export function folderOf({ id, cwd = process.cwd(), workdir }: NewConversation &
 
 /** What plugins and tools are told of a turn. Without a `turnId`, there is no turn, and notices are dropped. */
 export function turnInfo(
-  { options }: Services,
+  { options, policy }: Services,
   conversation: NewConversation & { workdir?: string },
   turn: Pick<TurnOptions, "model" | "maxSteps" | "actor"> &
     Pick<TurnInfo, "signal"> &
@@ -23,5 +23,8 @@ export function turnInfo(
   const cwd = folderOf(conversation).path;
   const { turnId = "", input = [], model = [], actor, context, signal, notice = (): void => {} } = turn;
   const maxSteps = turn.maxSteps ?? options.maxSteps ?? DEFAULT_MAX_STEPS;
-  return { conversationId, turnId, cwd, owner, actor, context, metadata, input, model, maxSteps, signal, notice };
+  const call = { conversationId, turnId, cwd, owner, actor, context };
+  const isReadDenied = (path: string): Promise<boolean> =>
+    policy.movedFrom(conversation.workdir && conversation.cwd).deniesRead(path, call);
+  return { ...call, metadata, input, model, maxSteps, signal, notice, isReadDenied };
 }

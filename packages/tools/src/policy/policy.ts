@@ -107,6 +107,13 @@ export class Policy {
     }
   }
 
+  /** For a file that goes to a model without a call, such as `AGENTS.md`. */
+  async deniesRead(target: string, call: CallContext): Promise<boolean> {
+    // With no deny rule, a turn need not load the glob libraries.
+    if (!this.rules.some(({ decision }) => decision === "deny")) return false;
+    return (await this.decide(readOf(target, call), new Set())).decision === "deny";
+  }
+
   /** Names the deny and ask rules that an agent with this coverage could act against. */
   unenforced(coverage: Coverage, isConfined = false): string[] {
     const hasHole = Object.values(coverage).some(({ level }) => level !== "enforced");
@@ -129,8 +136,7 @@ export class Policy {
   /** What a sandbox keeps from a program under these rules. */
   async confinedFiles(call: CallContext, folders: Parameters<Confinement["files"]>[0]): Promise<FileRules> {
     const mayRead = async (target: string): Promise<boolean> => {
-      const read = { ...call, tool: "read", input: {}, actions: [{ effect: "read", target } as const] };
-      const { decision, by } = await this.decide(read, new Set());
+      const { decision, by } = await this.decide(readOf(target, call), new Set());
       return decision === "allow" && by === "rule";
     };
     const sources = { ...folders, cwd: call.cwd, dataPaths: this.dataPaths, mayRead };
@@ -158,6 +164,10 @@ export class Policy {
       : await judge.ruleOnUnknown(rules, runsByDefault);
     return ruling.decision === "ask" && grant !== undefined ? { ...ruling, grants: [grant] } : ruling;
   }
+}
+
+function readOf(target: string, call: CallContext): PolicyCall {
+  return { ...call, tool: "read", input: {}, actions: [{ effect: "read", target }] };
 }
 
 /** A sandbox sees no call, so it takes a predicate as holding. A rule that is only a predicate is left to the gate. */
