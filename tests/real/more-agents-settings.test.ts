@@ -119,6 +119,20 @@ if (EVERY_AGENT) {
     expect(JSON.stringify(server.requests)).not.toContain("SECRET-OF-RULES");
   });
 
+  test("droid: half an answer fails the turn, once its model is known to count tokens", async () => {
+    const look = { calls: [{ name: "LS", input: {} }] };
+    const half = { text: "Half of an", fault: "no-finish" } as const;
+    const { cwd, options, server } = await start("droid", [look, "One.", look, half, "Three.", half]);
+    const app = new Orchestrator({ providers: [droid(options)] });
+    onTestFinished(() => app.close());
+    const chat = app.conversation({ cwd });
+    for (const expected of ["One.", "stream-cut", "Three.", "stream-cut"]) {
+      const { error, text } = await chat.send("Go.").result;
+      expect(error?.code ?? text).toBe(expected);
+    }
+    expect(server.requests).toHaveLength(6);
+  });
+
   test.each(["copilot", "qwen", "kilo", "droid"] as const)("%s: lists and loads its sessions", async (name) => {
     const { server, cwd, home, turn, options } = await start(name, ["Noted: quince."]);
     await turn();
@@ -132,7 +146,10 @@ if (EVERY_AGENT) {
         .filter((path) => path.includes(id) && path.endsWith(".jsonl"))
         .map((path) => readFileSync(join(home, path), "utf8"));
     const before = histories();
-    expect(JSON.stringify(await provider.sessions?.load(id))).toContain("Noted: quince.");
+    expect((await provider.sessions?.load(id))?.messages).toMatchObject([
+      { role: "user", parts: [{ text: "Go." }] },
+      { role: "assistant", text: "Noted: quince." },
+    ]);
     expect(histories()).toEqual(before);
   });
 

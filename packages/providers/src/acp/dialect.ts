@@ -107,6 +107,8 @@ export interface Dialect {
   resumeFlag?: string;
   /** For an agent that calls its model again with no sign: the part of its last message that it kept, if not all. */
   keptAnswer?(env: Environment, sessionId: string, shown: string): Promise<string | undefined>;
+  /** For `TokenCount`: a session's tokens so far, from its files. */
+  countTokens?(env: Environment, sessionId: string): Promise<number | undefined>;
   /** The keys and tokens in its own files. */
   secrets?(env: Environment): string[];
   /** For asking its version and its models, which must change none of its files. */

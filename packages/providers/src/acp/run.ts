@@ -24,6 +24,8 @@ export interface RunContext {
   guard: Guard;
   /** Whether the instruction files that this call would bring along may be read. */
   mayLoadFor?(call: JsonObject, actions: readonly Action[]): Promise<boolean>;
+  /** Awaited while a hook holds the agent. */
+  onHook?(): Promise<void>;
   redact(text: string): string;
 }
 
@@ -146,6 +148,7 @@ export class Run implements Supervisor, HookListener {
     await eventually(() => waiting(rawInput));
     const toolCallId = waiting(rawInput) ?? waiting() ?? crypto.randomUUID();
     const verdict = await this.#judge({ toolCallId, name, rawInput }, hungUp);
+    await this.#context.onHook?.();
     if (verdict.decision === "allow") this.#allowed.add(toolCallId);
     return this.ended ? outsideTurn : verdict;
   }

@@ -24,6 +24,7 @@ import { hooksMissing } from "./hooks.ts";
 import { mayLoadLater } from "./later-instructions.ts";
 import { useOf } from "./own-tools.ts";
 import { Run } from "./run.ts";
+import { TokenCount } from "./token-count.ts";
 import { toolServerOf } from "./tool-server.ts";
 
 /** What is stored between prompts. */
@@ -52,6 +53,7 @@ export class Session implements AgentSession {
   readonly #host: AgentHost;
   readonly #trusted: boolean;
   readonly #guard: Guard;
+  readonly #tokenCount = new TokenCount(async () => this.#agent.dialect.countTokens?.(environmentOf(this.#agent.options), this.id));
   #instructionReads: InstructionReads;
   #saidToolsAreMissing = false;
   /** The last figures of an agent that sums its tokens over the session. */
@@ -144,6 +146,7 @@ export class Session implements AgentSession {
               { isSkill: useOf(tools, call) === "skill", actions },
             ),
         }),
+      onHook: () => this.#tokenCount.mark(),
       model: () => this.#choices.model?.current || undefined,
       hostTools: this.#tools?.names ?? new Set(),
       redact: (text) => this.#connection.process.redact(text),
@@ -230,6 +233,7 @@ export class Session implements AgentSession {
       this.#warn("setting-ignored", `${name} has no effort "${effort}" for this model.`);
     }
     for (const notice of ignoredSettings(name, settings)) this.#host.emit(notice);
+    await this.#tokenCount.mark();
     if (run.ended) return {};
 
     const { instructions } = this.#options;
@@ -293,6 +297,8 @@ export class Session implements AgentSession {
     if (dialect.habits?.endsShortSilently && isUncounted && !run.ended) throw endedEarly(program);
     if (usage.totalTokens) countedModels.add(model);
     const shown = run.translator.openText;
+    const isAnswered = shown && result.stopReason === "end_turn" && !run.ended;
+    if (isAnswered && (await this.#tokenCount.stoppedShort(model, countedModels))) throw endedEarly(program);
     const kept = shown && (await dialect.keptAnswer?.(environmentOf(this.#agent.options), this.id, shown));
     if (kept && !run.ended) run.correctAnswer(kept);
     run.releaseText();

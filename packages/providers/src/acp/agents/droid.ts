@@ -2,7 +2,8 @@ import { eventually } from "../../agent/opencode/gate.ts";
 import { listOf, objectOf } from "../../http/json.ts";
 import type { Dialect } from "../dialect.ts";
 import { HOOK_TIMEOUT_SECONDS, hooksMissing, openHooks, shellLine } from "../hooks.ts";
-import { dialectFrom, readSettings, writeSettings } from "./row.ts";
+import { droidSessions, tokensOf } from "./droid-history.ts";
+import { dialectFrom, readSettings, stateFolder, writeSettings } from "./row.ts";
 
 const instructionNames = [
   "AGENTS.md",
@@ -14,6 +15,8 @@ const instructionNames = [
   "Design.md",
   "design.md",
 ];
+
+const state = { name: ".factory" };
 
 export const droid: Dialect = dialectFrom({
   name: "droid",
@@ -47,9 +50,11 @@ export const droid: Dialect = dialectFrom({
     FetchUrl: "fetch",
     Task: "sub-agent",
   },
-  state: { name: ".factory" },
+  state,
   settings: { "": ["settings.json", "settings.local.json", "config.json", "mcp.json", "AGENTS.md", "skills"] },
   sessions: { folders: ["sessions", "temp", "artifacts"], shared: ["logs", "cache", "state", "sessions-index.json"] },
+  storedSessions: droidSessions,
+  countTokens: (env, sessionId) => tokensOf(stateFolder({ state }, env), sessionId),
   projectFiles: ["settings.json", "settings.local.json", "config.json", "hooks.json", "hooks", "mcp.json"].map(
     (name) => `.factory/${name}`,
   ),

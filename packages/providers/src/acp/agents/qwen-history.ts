@@ -1,34 +1,15 @@
 /** Over ACP, Qwen Code lists only one folder's sessions, and loading one writes to it. So its files are read directly. */
-import { realpath, stat } from "node:fs/promises";
 import { basename, join } from "node:path";
 import type { JsonObject, Part } from "@turnwise/transcript";
-import type { AgentProvider, Message, SessionInfo, StoredSession } from "@turnwise/transcript/provider";
-import { pathsIn } from "../../agent/erase-files.ts";
-import { pairCalls, readJsonLines, sessionNotFound } from "../../agent/index.ts";
+import type { AgentProvider, Message, StoredSession } from "@turnwise/transcript/provider";
+import { pairCalls, readJsonLines } from "../../agent/index.ts";
 import { textsOfUser, titleFrom } from "../../agent/stored-history.ts";
 import { defined, listOf, objectOf, textOf } from "../../http/json.ts";
+import { fileOf, projectFolders, type SessionFile, sessionsInFiles } from "./session-files.ts";
 
 /** `home` is Qwen's own folder. */
 export function qwenSessions(home: string): NonNullable<AgentProvider["sessions"]> {
-  return {
-    async list({ cwd, limit = 100 } = {}) {
-      const wanted = cwd && (await realpath(cwd).catch(() => cwd));
-      const paths = (await Promise.all((await chatFolders(home, wanted)).map(pathsIn))).flat();
-      const files = await Promise.all(paths.filter((path) => path.endsWith(".jsonl")).map(fileAt));
-      const found: SessionInfo[] = [];
-      for (const file of files.flat().sort((a, b) => b.updatedAt - a.updatedAt)) {
-        if (found.length >= limit) break;
-        const { info, messages } = await readSession(file);
-        if (messages.length > 0 && (!wanted || info.cwd === wanted)) found.push(info);
-      }
-      return found;
-    },
-    async load(sessionId) {
-      const file = await fileOf(home, sessionId);
-      if (!file) throw sessionNotFound("Qwen Code", sessionId);
-      return readSession(file);
-    },
-  };
+  return sessionsInFiles("Qwen Code", (cwd) => chatFolders(home, cwd), readSession);
 }
 
 /**
@@ -36,7 +17,7 @@ export function qwenSessions(home: string): NonNullable<AgentProvider["sessions"
  * Its file has each attempt, and the answer that it kept. Gives that answer, if `shown` began with a dropped attempt.
  */
 export async function keptAnswer(home: string, sessionId: string, shown: string): Promise<string | undefined> {
-  const file = await fileOf(home, sessionId);
+  const file = await fileOf(await chatFolders(home), sessionId);
   if (!file) return undefined;
   let attempts: string[] = [];
   let kept: string | undefined;
@@ -53,27 +34,8 @@ export async function keptAnswer(home: string, sessionId: string, shown: string)
   return kept && kept !== shown && shown.trimEnd().endsWith(kept.trimEnd()) ? kept : undefined;
 }
 
-interface SessionFile {
-  path: string;
-  size: number;
-  updatedAt: number;
-}
-
 async function chatFolders(home: string, cwd?: string): Promise<string[]> {
-  const name = cwd?.replace(/[^a-z\d]/gi, "-").toLowerCase();
-  const projects = await pathsIn(join(home, "projects"));
-  return projects.filter((path) => !name || basename(path).toLowerCase() === name).map((path) => join(path, "chats"));
-}
-
-async function fileAt(path: string): Promise<SessionFile[]> {
-  const found = await stat(path).catch(() => undefined);
-  return found?.isFile() ? [{ path, size: found.size, updatedAt: Math.round(found.mtimeMs) }] : [];
-}
-
-async function fileOf(home: string, sessionId: string): Promise<SessionFile | undefined> {
-  if (!/^[\w-]+$/.test(sessionId)) return undefined;
-  const paths = (await chatFolders(home)).map((folder) => join(folder, `${sessionId}.jsonl`));
-  return (await Promise.all(paths.map(fileAt))).flat()[0];
+  return (await projectFolders(join(home, "projects"), cwd)).map((folder) => join(folder, "chats"));
 }
 
 async function readSession({ path, updatedAt }: SessionFile): Promise<StoredSession> {

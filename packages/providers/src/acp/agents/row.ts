@@ -32,7 +32,7 @@ type Shared =
   | "standardize"
   | "instructions"
   | "resumeFlag"
-  | "keptAnswer";
+  | "keptAnswer" | "countTokens";
 
 export interface Row extends Pick<Dialect, Shared>, Partial<Pick<Dialect, "makeCopy">> {
   program: Program;
