@@ -1,6 +1,8 @@
 /** Commands, mentions and compacting on the agents that commands.test.ts lacks. Only Qwen runs without EVERY_AGENT=1. */
+import { execFile } from "node:child_process";
 import { mkdirSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
+import { promisify } from "node:util";
 import { Orchestrator } from "@turnwise/core";
 import { cline, copilot, droid, kilo, qwen } from "@turnwise/providers/acp";
 import { opencode } from "@turnwise/providers/opencode";
@@ -43,4 +45,14 @@ test.each(names)("%s: expands, compacts, and gives a resume command", async (nam
   const { command, sessionId } = await chat.resumeCommand();
   expect(command).toMatch(new RegExp(` --(resume|session) ${sessionId}$`));
   expect(await chat.sync()).toBe(0);
+  // The others take that flag only in a real terminal.
+  if (!EVERY_AGENT || (name !== "copilot" && name !== "qwen")) return;
+  const running = promisify(execFile)(options.command, ["--resume", sessionId, "-p", "kiwi-2"], {
+    cwd,
+    env: options.env,
+  });
+  running.child.stdin?.end();
+  await running;
+  expect(told("LEDGER", "kiwi-2")).toEqual([1, 1]);
+  expect([await chat.sync(), await chat.sync()]).toEqual([1, 0]);
 });

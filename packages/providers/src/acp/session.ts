@@ -53,7 +53,9 @@ export class Session implements AgentSession {
   readonly #host: AgentHost;
   readonly #trusted: boolean;
   readonly #guard: Guard;
-  readonly #tokenCount = new TokenCount(async () => this.#agent.dialect.countTokens?.(environmentOf(this.#agent.options), this.id));
+  readonly #tokenCount = new TokenCount(async () =>
+    this.#agent.dialect.countTokens?.(environmentOf(this.#agent.options), this.id),
+  );
   #instructionReads: InstructionReads;
   #saidToolsAreMissing = false;
   /** The last figures of an agent that sums its tokens over the session. */

@@ -32,7 +32,8 @@ type Shared =
   | "standardize"
   | "instructions"
   | "resumeFlag"
-  | "keptAnswer" | "countTokens";
+  | "keptAnswer"
+  | "countTokens";
 
 export interface Row extends Pick<Dialect, Shared>, Partial<Pick<Dialect, "makeCopy">> {
   program: Program;
