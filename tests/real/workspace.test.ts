@@ -131,6 +131,16 @@ test("one conversation goes from a model to Claude Code to Codex", { timeout: 40
   for (const text of ["three breads with prices", "with no dependencies", "It matches the plan"])
     await controls(tab).see(text);
   for (const name of ["Agent: Codex", "Effort: high", "Mode: plan"]) await controls(tab).button(name).waitFor();
+
+  const headers = {
+    "x-codex-primary-used-percent": "100",
+    "x-codex-primary-window-minutes": "300",
+    "x-codex-primary-reset-at": `${Math.round(Date.now() / 1000) + 3600}`,
+  };
+  server.script([{ fault: { status: 429, headers, body: { error: { type: "usage_limit_reached" } } } }]);
+  await send("And again.");
+  await button(/^Usage: .*100% of plan/).click();
+  await see("Subscription · 5 hours");
   expect(await workspace.stop()).toMatchObject({ code: 0 });
 
   // With another store, the session is only Codex's own, as if it had been made in a terminal.
