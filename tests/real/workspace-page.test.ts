@@ -338,3 +338,34 @@ test("another program's conversation shows its citations, and a team's plan and 
   await page.getByRole("row", { name: /Plan the night.*architect/ }).waitFor();
   await inspect("tasks");
 });
+
+test("a turn that waits for its time can be cancelled, and a conversation's budget is shown and holds", async () => {
+  const other = new Orchestrator({
+    providers: [fakeModel([], { id: "local" })],
+    store: sqliteStore(join(host.data, "conversations.db")),
+  });
+  const chat = other.conversation({ id: "nightly", cwd: host.project, budget: { tokens: 20 } });
+  chat.send("Nightly report", { model: "local/qwen3", at: new Date(Date.now() + 3_600_000) });
+  await expect.poll(async () => (await chat.events()).map(({ type }) => type), patience).toContain("turn.queued");
+  await other.close();
+  await page.goto(`${origin}/chat/local/nightly`);
+  await see("It starts at");
+  await inspect("waiting");
+
+  server.script([{ text: "Meanwhile.", hold: true }, "Too much."]);
+  await send("Now this");
+  await see("Meanwhile.");
+  await button("Changes").press("Enter");
+  await page.getByRole("complementary", { name: "Changes" }).press("Escape");
+  await button("Close").waitFor({ state: "detached" });
+  server.release();
+  await idle();
+  expect(await page.getByText("Stopped.").count()).toBe(0);
+  await button("Cancel").click();
+  await see("Stopped.");
+
+  await send("And more");
+  await see("To go on, start a new conversation.");
+  await button(/^Trust: /).click();
+  await see("20 tokens in this conversation");
+});

@@ -1,13 +1,19 @@
-/** The rules and limits that hold in every conversation, in words for the page. */
+/** The rules and limits that hold in a conversation, in words for the page. */
+import type { Budget } from "@turnwise/transcript";
 import type { Config } from "../config/schema.ts";
 import type { InForce } from "./api.ts";
 
 const VERBS = { allow: "Allow", ask: "Ask before", deny: "Deny" };
 const SUBJECTS = { command: "running", read: "reading", write: "writing", network: "connecting to", tool: "calling" };
 
-export function inForce(config: Config): Pick<InForce, "rules" | "limits" | "isAlwaysConfined"> {
+export function inForce(config: Config, budget: Budget = {}): Pick<InForce, "rules" | "limits" | "isAlwaysConfined"> {
   const { models, pii, content = [], limits = [] } = config.governance ?? {};
   const quoted = (patterns: string | readonly string[]): string => `\`${[patterns].flat().join("`, `")}\``;
+  const own = words([
+    budget.costUsd !== undefined && `$${budget.costUsd}`,
+    budget.tokens !== undefined && `${budget.tokens} tokens`,
+    budget.ms !== undefined && `${budget.ms / 1000} seconds of work`,
+  ]);
   return {
     isAlwaysConfined: config.sandbox !== undefined,
     rules: words([
@@ -27,6 +33,7 @@ export function inForce(config: Config): Pick<InForce, "rules" | "limits" | "isA
       config.allow_unenforced?.length && `May run where a rule cannot hold them: ${quoted(config.allow_unenforced)}`,
     ]),
     limits: words([
+      own.length > 0 && `${own.join(", ")} in this conversation`,
       ...limits.map(({ windowMs, costUsd, tokens, requests }) => {
         const most = words([
           costUsd && `$${costUsd}`,

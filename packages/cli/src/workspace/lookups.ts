@@ -1,3 +1,4 @@
+import type { Budget } from "@turnwise/transcript";
 import type { Plugin, PluginHost } from "@turnwise/transcript/plugin";
 import type { FileStep, TurnFacts, WorkspaceInfo } from "./api.ts";
 
@@ -8,6 +9,8 @@ export interface Lookups extends Plugin {
   /** The conversations that wait to be continued. */
   interrupted(): Promise<WorkspaceInfo["interrupted"]>;
   turn(conversationId: string, turnId: string): Promise<TurnFacts>;
+  /** The conversation's own, which a program that shares the store may have set. */
+  budget(conversationId: string): Promise<Budget | undefined>;
   /** Oldest first. */
   fileSteps(conversationId: string): Promise<FileStep[]>;
 }
@@ -31,6 +34,10 @@ export function lookups(): Lookups {
         }),
         asked: items.flatMap((event) => (event.type === "request.opened" && event.request.activityId) || []),
       };
+    },
+    async budget(conversationId) {
+      const [latest] = (await store.scan({ types: ["budget.set"], conversationId, limit: 1 })).items;
+      return latest?.type === "budget.set" ? latest.budget : undefined;
     },
     async fileSteps(conversationId) {
       const steps: FileStep[] = [];

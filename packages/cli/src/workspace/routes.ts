@@ -86,8 +86,9 @@ export function workspaceRoutes({
       return findPaths(workdir ?? query.get("cwd") ?? ".", query.get("typed") ?? "");
     },
     async "GET /api/workspace/in-force"(_, query): Promise<InForce> {
+      const id = query.get("conversationId");
       return {
-        ...inForce(config),
+        ...inForce(config, id ? await logs.budget(id) : undefined),
         sandboxProblem: await sandboxOf(config)
           .check()
           .then(() => undefined, messageOf),

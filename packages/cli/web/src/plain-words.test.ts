@@ -12,12 +12,14 @@ test("a remedy for a programmer gives way to one for a person", () => {
     said("timeout", "It stalled.", "Check the server, or raise `idleTimeoutMs` for a slow model."),
     said("invalid-config", "The working directory /a does not exist.", "Create it, or pass another `cwd`."),
     said("cli-crashed", "It ended.", "Send again, or call continue()."),
+    said("over-budget", "It is spent.", "To go on, call continue() with a new `budget`."),
     said("not-signed-in", "Codex is signed out.", "Run `codex login`."),
   ]).toEqual([
     'There is no provider "x". Pick another agent or model.',
-    "It stalled. Try again.",
+    "It stalled. Check the server.",
     "The folder /a is gone. Put it back, or choose another folder.",
     "It ended. Try again.",
+    "It is spent. To go on, send another message.",
     "Codex is signed out. Run `codex login`.",
   ]);
 });

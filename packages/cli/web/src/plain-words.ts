@@ -8,7 +8,6 @@ const FOR_PROGRAMMERS = /\w\((\{.*\})?\)|\b(GET|POST) \/|`[a-z][a-zA-Z.]*(: [^`]
 
 const REMEDIES: Record<string, string> = {
   interrupted: "Continue picks it up where it stopped.",
-  "over-budget": "Raise the budget, or start a new conversation.",
   "unknown-model": "Pick another agent or model.",
   "invalid-config": "Check turnwise.toml. Settings says where it is.",
   "not-signed-in": "Check its key or sign-in in Settings.",
@@ -29,8 +28,8 @@ export function explain({ code, message, remedy }: ErrorInfo): Explanation {
     return { problem: "This browser is no longer signed in.", remedy: "Follow the link in your terminal." };
   if (code === "interrupted")
     return { problem: "Turnwise stopped while this was running.", remedy: REMEDIES[code] ?? "" };
-  const plain = code === "over-budget" ? undefined : forUser(remedy);
-  const isPlain = plain !== undefined && !FOR_PROGRAMMERS.test(plain.replace(/`(base_url|api_key|prices)`/g, ""));
+  const plain = forUser(remedy);
+  const isPlain = !FOR_PROGRAMMERS.test(plain.replace(/`(base_url|api_key|prices)`/g, ""));
   return {
     problem: forUser(message.replace(remedy, "").trim()),
     remedy: isPlain ? plain : (REMEDIES[code] ?? "Try again."),
@@ -51,6 +50,9 @@ export function sentencesOf(error: ErrorInfo): string {
 export function forUser(message: string): string {
   return withConfigNames(message)
     .replace(/(?<=was not found: there is no ".*?") in .*?\.(?= [A-Z]|$)/s, " on PATH.")
+    .replace(/, or raise `\w+TimeoutMs` for a slow model/, "")
+    .replace("give conversation() a higher `budget`", "start a new conversation")
+    .replace("send another message with a higher limit", "send another message")
     .replace("`baseURL`", "`base_url`")
     .replace(/,? or set `command` to its path/, "")
     .replace("Pass a valid `apiKey`", "Check its key in Settings, or its `api_key` in turnwise.toml")

@@ -6,7 +6,7 @@ import { type ReactNode, useEffect, useRef } from "react";
 import type { FileStep } from "../../../src/workspace/api.ts";
 import { useAction } from "../actions.ts";
 import { baseName, counted, subjectOf, textOf, within } from "../format.ts";
-import { Action, Disclosure } from "../shell/controls.tsx";
+import { Action, closeOnEscape, Disclosure } from "../shell/controls.tsx";
 import { Empty } from "../shell/page.tsx";
 import { Loaded } from "../shell/problem.tsx";
 import { useWorkspace } from "../workspace.tsx";
@@ -118,7 +118,13 @@ export function Changes({ conversation: { id, cwd = "", workdir }, turns, runnin
   });
 
   return (
-    <aside className="preview changes" aria-label="Changes" ref={panel} tabIndex={-1}>
+    <aside
+      className="preview changes"
+      aria-label="Changes"
+      ref={panel}
+      tabIndex={-1}
+      onKeyDown={closeOnEscape(onClose)}
+    >
       <header className="bar">
         <h2>Changes</h2>
         <span className="bar-detail">{running && "Undo waits for the turn to end"}</span>

@@ -3,7 +3,7 @@ import { type Client, useResource } from "@turnwise/react";
 import { type ConversationState, isSettled } from "@turnwise/transcript";
 import { RotateCw, X } from "lucide-react";
 import { type ReactNode, useCallback, useEffect, useRef, useState } from "react";
-import { Action } from "../shell/controls.tsx";
+import { Action, closeOnEscape } from "../shell/controls.tsx";
 import { Problem } from "../shell/problem.tsx";
 import { useChat } from "../transcript/context.ts";
 import { isPage, type Written, writtenIn } from "../transcript/written.ts";
@@ -72,7 +72,7 @@ export function Preview({ path, seq, onClose }: Written & { onClose(): void }): 
     ...new Set([...(data?.missing ?? []).map((file) => `${file} could not be read from the folder.`), ...failures]),
   ];
   return (
-    <aside className="preview" aria-label="Preview">
+    <aside className="preview" aria-label="Preview" onKeyDown={closeOnEscape(onClose)}>
       <header className="bar">
         <h2 title={path}>{path}</h2>
         <span className="bar-detail">Sandboxed</span>

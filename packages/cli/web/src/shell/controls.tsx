@@ -84,6 +84,15 @@ export function isSubmitKey({ key, shiftKey, nativeEvent }: KeyboardEvent): bool
   return key === "Enter" && !shiftKey && !nativeEvent.isComposing;
 }
 
+/** For a panel's `onKeyDown`. It takes the key, which would otherwise stop a running turn. */
+export function closeOnEscape(close: () => void): (event: KeyboardEvent) => void {
+  return (event) => {
+    if (event.key !== "Escape") return;
+    event.preventDefault();
+    close();
+  };
+}
+
 /** Messages mark commands and options with backticks. */
 export function withCode(text: string): ReactNode {
   // biome-ignore lint/suspicious/noArrayIndexKey: the pieces of a text never move

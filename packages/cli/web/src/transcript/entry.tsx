@@ -149,9 +149,8 @@ function Marker({ event }: Pick<Extract<Entry, { type: "marker" }>, "event">): R
         </p>
       );
     case "provider.switched": {
-      const [from, to] = [event.from, event.to].map((each) =>
-        providerOf(event.from) === providerOf(event.to) ? each : nameOf(each),
-      );
+      const areAlike = providerOf(event.from) === providerOf(event.to) || nameOf(event.from) === nameOf(event.to);
+      const [from, to] = [event.from, event.to].map((each) => (areAlike ? each : nameOf(each)));
       return (
         <>
           <p className="divider">

@@ -32,11 +32,11 @@ interface TrustProps {
 
 /** How much a conversation may do unasked, with all else that holds in it. */
 export function TrustControl(props: TrustProps): ReactNode {
-  const { trust, cwd } = props;
+  const { trust, cwd, conversationId } = props;
   const { Icon, label } = LEVELS[trust];
   // Loaded ahead, since a list that grew after it opened would put another control under the pointer.
   const facts = useResource(cwd ?? "", (client) =>
-    client.request<InForce>("/api/workspace/in-force", { query: { cwd } }),
+    client.request<InForce>("/api/workspace/in-force", { query: { cwd, conversationId } }),
   );
   return (
     <Popover.Root onOpenChange={(isOpen) => isOpen && facts.refresh()}>
