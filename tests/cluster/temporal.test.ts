@@ -312,10 +312,10 @@ test("Temporal restarted: running turns are not disturbed, and a send meanwhile 
   inTool.releaseTool();
   const { activities } = await inTool.ends("completed", ["slow", "quick"]);
   expect(activities.map(({ status }) => status)).toEqual(["completed", "completed"]);
-  expect(await until("the refused turn to end", async () => (await chat.events()).find(isTurnEnd))).toHaveProperty(
-    "type",
-    "turn.cancelled",
-  );
+  expect(await until("the refused turn to end", async () => (await chat.events()).find(isTurnEnd))).toMatchObject({
+    type: "turn.failed",
+    error: { code: "scheduler-unavailable" },
+  });
   expect(cluster.runs().map(({ conversationId }) => conversationId)).not.toContain("unscheduled");
 });
 
