@@ -63,10 +63,12 @@ test("run gives a model AGENTS.md, documents and memories, and delete erases the
   expect((await cli(["export", "two"])).stdout).toMatch(/^(?!.*Zanzibar).*by post/s);
 });
 
-test("a deny rule holds back AGENTS.md and documents, and a folder that leaves the list is erased", async () => {
+test("a deny rule holds back AGENTS.md, skills and documents, and an unlisted folder is erased", async () => {
   const table = '[knowledge]\nfolders = ["~/handbook"]\nembedder = "local/e1"\n';
   const deny = (match) => `[[policy]]\neffect = "read"\nmatch = "${match}"\ndecision = "deny"\n`;
-  const { box, cli, configure, turns } = await bakery(table + deny("pay/**") + deny("AGENTS.md") + deny("../staff.md"));
+  const { box, cli, configure, turns } = await bakery(
+    table + deny("pay/**") + deny("**/{AGENTS,SKILL}.md") + deny("../staff.md"),
+  );
   const kept = () =>
     ["nine days", "Ada", "Grace"].filter((word) =>
       readdirSync(box.data).some(
@@ -76,9 +78,11 @@ test("a deny rule holds back AGENTS.md and documents, and a folder that leaves t
   box.write(join(box.home, "handbook", "pay", "wages.md"), "Ada gets a refund.");
   box.write(join(box.home, "handbook", "staff.md"), "Grace signs each refund.");
   box.write(join(box.home, "handbook", "drafts", "AGENTS.md"), "Always weigh the flour.");
+  const skill = "---\nname: weigh\ndescription: Weighs flour\n---\nUse grams.";
+  box.write(join(box.home, "handbook", "drafts", ".agents", "skills", "weigh", "SKILL.md"), skill);
   // Only from this conversation's folder does the last pattern mean staff.md.
   const { stderr } = await cli(["run", "--cwd", join(box.home, "handbook", "drafts"), "Who signs it? A refund."]);
-  expect(stderr).toMatch(/deny reading 1 of its files.*AGENTS.md was left out of the prompt: a rule denies/s);
+  expect(stderr).toMatch(/deny reading 2 of its files.*AGENTS.md was left out of the prompt: a rule denies/s);
   expect(turns()[0].prompt).toContain("nine days");
   expect(turns()[0].instructions).not.toContain("flour");
   expect(turns()[0].prompt).not.toMatch(/Ada|Grace/);

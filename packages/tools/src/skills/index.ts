@@ -106,7 +106,9 @@ export function skills(options: SkillsOptions = {}): SkillsPlugin {
       return (await find(turn)).found.flatMap(({ name, path, isCommand }) => (isCommand ? { name, path } : []));
     },
     async sections(sections, turn) {
-      const lines = (await enabledFor(turn)).map(({ name, description }) => `- ${name}: ${description}`);
+      const lines: string[] = [];
+      for (const { name, description, path } of await enabledFor(turn))
+        if (!(await turn.isReadDenied(path))) lines.push(`- ${name}: ${description}`);
       if (lines.length === 0) return sections;
       return [...sections, { name: "skills", text: [INDEX_LEAD, ...lines].join("\n"), placement: "instructions" }];
     },
