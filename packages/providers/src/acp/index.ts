@@ -109,7 +109,7 @@ export function acp(options: AcpOptions): AgentProvider {
       checkArguments(agent);
       // So that the agent and the policy take `../x` for the same file.
       const cwd = await realpath(opening.cwd);
-      if (dialect.program) await checkVersion(agent.program, options, opening.signal);
+      await assertKnownVersion(agent, opening.signal);
       const alone = opening.tools.length > 0 && !dialect.isolatesTools;
       const place = await placeFor(agent, host, cwd);
       const confined = { ...agent, options: await confinedOptions(agent.program, options, opening.launcher, setup) };
@@ -203,6 +203,15 @@ async function statusOf({ program, options, dialect }: Agent): Promise<ProviderS
   return locate(program, options).then(
     () => ({ available: true, installed: true }),
     (error) => ({ available: false, installed: !isTurnwiseError(error, "cli-not-found"), detail: messageOf(error) }),
+  );
+}
+
+async function assertKnownVersion({ program, options, dialect }: Agent, signal: AbortSignal): Promise<void> {
+  if (!dialect.program) return;
+  // Under its usual name, by which its npm package is recognized.
+  const known = { ...program, command: dialect.program.command };
+  await onScratchCopy(options, dialect.makeCopy, (copy) =>
+    checkVersion(known, { ...copy, command: program.command }, signal),
   );
 }
 
