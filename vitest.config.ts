@@ -15,6 +15,10 @@ const windowsUnitTests = [
   "tests/toolbox/{fs-names,fs-read,mcp,skills}.test.ts",
 ];
 
+const { EVERY_AGENT } = process.env;
+/** `npm run test:drift` runs these. */
+const slowFiles = EVERY_AGENT ? [] : ["tests/real/more-agents-conformance.test.ts"];
+
 export default defineConfig({
   resolve: { conditions },
   ssr: { resolve: { conditions } },
@@ -33,7 +37,13 @@ export default defineConfig({
       },
       ...outerSuites.map((name) => ({
         extends: true as const,
-        test: { name, include: [`tests/${name}/**/*.test.ts`], testTimeout: 180_000, hookTimeout: 300_000 },
+        test: {
+          name,
+          include: [`tests/${name}/**/*.test.ts`],
+          exclude: ["**/node_modules/**", ...slowFiles],
+          testTimeout: 180_000,
+          hookTimeout: 300_000,
+        },
       })),
     ],
   },

@@ -66,10 +66,8 @@ const agents: ["copilot" | "qwen" | "cline" | "kilo" | "droid", Bait, Options["s
   ],
 ];
 
-// Each takes minutes. Without EVERY_AGENT=1, more-agents.test.ts stands for them.
-const { EVERY_AGENT } = process.env;
-
-for (const [name, projectFiles, skip] of EVERY_AGENT ? agents : []) {
+// Each takes minutes, so this file runs only with EVERY_AGENT=1. Otherwise more-agents.test.ts stands for it.
+for (const [name, projectFiles, skip] of agents) {
   const setup = realSetup(name, { entry: "acp", name });
   providerConformance({
     name,

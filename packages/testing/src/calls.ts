@@ -29,7 +29,7 @@ export function resolveCall(call: Call, tools: readonly OfferedTool[]): Resolved
   if ("write" in call) return writeCall(call.write, call.content, tools);
   const manyReader = named(tools, ["read_files"]);
   if (manyReader) return callOf(manyReader, { files: [{ path: call.read }] });
-  const reader = named(tools, ["read", "read_file", "view"]);
+  const reader = named(tools, ["read", "read_file", "view", "fs_read"]);
   if (reader) return filled(reader, { [keyOf(reader, pathKeys)]: call.read });
   return shellCall(catOf(call.read), tools);
 }
