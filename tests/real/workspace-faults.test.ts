@@ -149,6 +149,8 @@ test("nothing typed, chosen or attached is lost", async () => {
   await tab.getByLabel("Message", { exact: true }).fill("One more thing");
 
   await page.bringToFront();
+  // The row moves to its new folder's group, which would close its menu.
+  await page.getByTitle(moved, { exact: true }).first().waitFor();
   await button("Options for Fill the order").click();
   await page.getByRole("menuitem", { name: "Rename" }).click();
   await page.route("**/versions", (route) => route.abort(), { times: 1 });
