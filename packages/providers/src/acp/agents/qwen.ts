@@ -62,7 +62,10 @@ export const qwen: Dialect = dialectFrom({
   storedSessions: qwenSessions,
   resumeFlag: "--resume",
   keptAnswer: (env, sessionId, shown) => keptAnswer(stateFolder({ state }, env), sessionId, shown),
-  projectFiles: [".mcp.json", ...["settings.json", ".env", "extensions", "skills"].map((name) => `.qwen/${name}`)],
+  projectFiles: [
+    ".mcp.json",
+    ...["settings.json", ".env", "extensions", "skills", "rules"].map((name) => `.qwen/${name}`),
+  ],
   instructions: {
     names: ["QWEN.md", "AGENTS.md", ".qwen/QWEN.local.md"],
     followsImports: true,

@@ -66,7 +66,7 @@ const coverage: Coverage = {
     gaps: [
       commands,
       "The names of files are listed, even of those that may not be read.",
-      "The names and descriptions of skills, and Qwen's `.qwen/rules`, load unasked.",
+      "The names and descriptions of skills load unasked.",
     ],
   },
   network: { level: "enforced", gaps: [commands, "A web search has no host."] },
