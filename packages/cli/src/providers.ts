@@ -64,7 +64,10 @@ export function withAgentsStarted({ providers, report }: Discovery): Promise<Dis
 }
 
 export function howToConnect({ report }: Discovery): string {
-  const lines = report.filter(({ available }) => !available).map(({ name, detail }) => `  ${name}: ${detail}`);
+  // `turnwise doctor` lists the folders that were searched.
+  const brief = (detail = ""): string =>
+    detail.replace(/ was not found: there is no .*?\. (?=[A-Z])/, " was not found. ");
+  const lines = report.filter(({ available }) => !available).map(({ name, detail }) => `  ${name}: ${brief(detail)}`);
   return [
     ...lines,
     '  Any OpenAI-compatible server: turnwise run --base-url http://127.0.0.1:8080/v1 --model NAME "Hello"',
