@@ -42,7 +42,7 @@ function panelOf({ name, ratios }: Row, place: number): string {
       );
     });
   return [
-    `<g transform="translate(${16 + (place % COLUMNS) * PANEL.width} ${TOP + Math.limit(place / COLUMNS) * PANEL.height})">`,
+    `<g transform="translate(${16 + (place % COLUMNS) * PANEL.width} ${TOP + Math.floor(place / COLUMNS) * PANEL.height})">`,
     `<text y="14" font-size="13" font-weight="bold">${name}</text>`,
     ...bars,
     `<path d="M${LABEL_WIDTH + Math.round(scale)} 21v${bars.length * LINE + 2}" stroke="${colours.limit}" stroke-dasharray="3 2"/>`,
