@@ -131,7 +131,7 @@ export class Session {
   }
 
   async #connectStateless(target: OwnTarget): Promise<void> {
-    const { connectTimeoutMs, signIn, signal, ask } = this.#options;
+    const { signIn, signal, ask } = this.#options;
     const { statelessClient, statelessTransport, UnauthorizedError: Refusal } = await import("./stateless.ts");
     signal.throwIfAborted();
     const client = statelessClient((params, withdrawn) => elicit(params, (questions) => ask(questions, withdrawn)));
@@ -142,20 +142,11 @@ export class Session {
     this.client = client as unknown as Client;
     this.#transport = transport instanceof ProcessTransport ? transport : undefined;
     this.#stateless = { close: () => transport.close(), isUnauthorized: (error) => error instanceof Refusal };
-    try {
-      const deadline = AbortSignal.any([signal, AbortSignal.timeout(connectTimeoutMs)]);
-      await untilAborted(deadline, client.connect(transport, { timeout: connectTimeoutMs * 2 }));
-    } catch (error) {
-      await transport.close();
-      throw error;
-    }
-    client.onclose = () => {
-      this.isAlive = false;
-    };
+    await this.#handshake(client, transport);
   }
 
   async #connect(transport: ProcessTransport | StreamableHTTPClientTransport | SSEClientTransport): Promise<void> {
-    const { connectTimeoutMs, signal, ask, onToolsChanged } = this.#options;
+    const { signal, ask, onToolsChanged } = this.#options;
     signal.throwIfAborted();
     const capabilities = { elicitation: { form: {}, url: {} } };
     const client = new Client({ name: "turnwise", version: "1" }, { capabilities });
@@ -167,6 +158,18 @@ export class Session {
     };
     this.client = client;
     this.#transport = transport;
+    await this.#handshake(client, transport);
+    client.onerror = (error) => void this.#probe(error);
+  }
+
+  async #handshake<Transport extends { close(): Promise<void> }>(
+    client: {
+      connect(transport: NoInfer<Transport>, options: { timeout: number }): Promise<void>;
+      onclose?: (() => void) | undefined;
+    },
+    transport: Transport,
+  ): Promise<void> {
+    const { connectTimeoutMs, signal } = this.#options;
     try {
       // The SDK's timeout covers the handshake, but not an SSE stream that never names its endpoint.
       const deadline = AbortSignal.any([signal, AbortSignal.timeout(connectTimeoutMs)]);
@@ -178,7 +181,6 @@ export class Session {
     client.onclose = () => {
       this.isAlive = false;
     };
-    client.onerror = (error) => void this.#probe(error);
   }
 
   /** Over HTTP, nothing tells the SDK that a server has died, and its calls would wait out their time. */
