@@ -1,9 +1,11 @@
 import { isTurnwiseError, type TurnwiseError } from "@turnwise/transcript";
+import { BoundedCache } from "@turnwise/transcript/cache";
 import type { Provider } from "@turnwise/transcript/provider";
 import type { Store } from "@turnwise/transcript/store";
 
 const REST_MS = 60_000;
 const MAX_RESTING = 1000;
+const FAILED_BYTES = 2 ** 20;
 /** The hidden conversation whose metadata has the reset times. */
 const RECORD_ID = "turnwise:limits";
 
@@ -16,7 +18,7 @@ type Resets = Record<string, number>;
  */
 export class Rests {
   readonly #store: Store;
-  readonly #failedUntil = new Map<string, number>();
+  readonly #failedUntil = new BoundedCache<number>(FAILED_BYTES);
   /** By `keyOf`. */
   #resets: Resets = {};
   #saving: Promise<void> = Promise.resolve();
@@ -52,7 +54,6 @@ export class Rests {
     const { code, retryAfterMs } = error;
     const until = Date.now() + (retryAfterMs ?? REST_MS);
     const isLasting = code === "quota-exceeded" || (code === "rate-limited" && Number(retryAfterMs) > REST_MS);
-    if (this.#failedUntil.size >= MAX_RESTING) this.#failedUntil.clear();
     this.#failedUntil.set(target.reference, until);
     if (!isLasting || retryAfterMs === undefined) return;
     const [account, model] = keysOf(target);

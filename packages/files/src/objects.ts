@@ -1,15 +1,17 @@
 /** One conversation's stored bytes: a bare git repository that has only packs of blobs, and is never collected. */
+
 import { createHash, randomUUID } from "node:crypto";
 import { link, readFile, rename } from "node:fs/promises";
 import { basename, dirname, join } from "node:path";
+import type { BoundedCache } from "@turnwise/transcript/cache";
 import { makePrivateFolder, namesOrNone, removeFolder, statsOf } from "./disk.ts";
 import { snapshotGone } from "./errors.ts";
 import type { Git, GitCall, GitResult } from "./git.ts";
-import type { RecentBlobs } from "./recent.ts";
 
 /** A pack is held in memory while it is written, and is shared with another conversation whole or not at all. */
 const PACK_BYTES = 8 * 2 ** 20;
 const PACK_OBJECTS = 4096;
+const MAX_RECENT_BLOB_BYTES = 2 ** 16;
 
 /** Git's name for a blob with these bytes. */
 export function idOf(content: Buffer): string {
@@ -19,12 +21,12 @@ export function idOf(content: Buffer): string {
 export class Objects {
   readonly path: string;
   readonly #git: Git;
-  readonly #recent: RecentBlobs;
+  readonly #recent: BoundedCache<Buffer>;
   /** Added, and not written yet. */
   readonly #unsaved = new Map<string, Buffer>();
   #unsavedBytes = 0;
 
-  constructor(path: string, git: Git, recent: RecentBlobs) {
+  constructor(path: string, git: Git, recent: BoundedCache<Buffer>) {
     this.path = path;
     this.#git = git;
     this.#recent = recent;
@@ -79,7 +81,7 @@ export class Objects {
       env: { MALLOC_TRIM_THRESHOLD_: `${PACK_BYTES}` },
     });
     const scope = this.#scope();
-    for (const [id, blob] of this.#unsaved) this.#recent.add(scope + id, blob);
+    for (const [id, blob] of this.#unsaved) this.#remember(scope + id, blob);
     this.#unsaved.clear();
     this.#unsavedBytes = 0;
   }
@@ -99,7 +101,7 @@ export class Objects {
         if (type !== "blob") throw snapshotGone();
         const blob = output.subarray(start, start + Number(size));
         found.set(id, blob);
-        this.#recent.add(scope + id, blob);
+        this.#remember(scope + id, blob);
         at = start + blob.length + 1;
       }
     }
@@ -129,6 +131,11 @@ export class Objects {
       input: `${[...missing].join("\n")}\n`,
       env: { GIT_ALTERNATE_OBJECT_DIRECTORIES: JSON.stringify(join(source.path, "objects")) },
     });
+  }
+
+  #remember(key: string, blob: Buffer): void {
+    // A copy, since the blob may be a slice of a far larger buffer.
+    if (blob.length <= MAX_RECENT_BLOB_BYTES) this.#recent.set(key, Buffer.from(blob));
   }
 
   /** A recent blob counts only for this conversation, and only until any process erases it. */

@@ -1,9 +1,11 @@
 /** What is where under `dir`, and how much room it takes. */
+
 import { randomUUID } from "node:crypto";
 import { realpathSync } from "node:fs";
 import { chmod, realpath, rename, writeFile } from "node:fs/promises";
 import { homedir } from "node:os";
 import { basename, dirname, join, resolve } from "node:path";
+import { BoundedCache } from "@turnwise/transcript/cache";
 import { makePrivateFolder, namesOrNone, Pace, removeFolder, statsOf } from "./disk.ts";
 import { ifMissing, unavailable } from "./errors.ts";
 import { type Git, gitProgram } from "./git.ts";
@@ -11,10 +13,10 @@ import { withLock } from "./lock.ts";
 import { keyOf, pathInside } from "./names.ts";
 import { Objects } from "./objects.ts";
 import type { Settings } from "./options.ts";
-import { RecentBlobs } from "./recent.ts";
 
 /** A temporary file of this age was left by a crash. */
 const ABANDONED_MS = 3_600_000;
+const RECENT_BYTES = 8 * 2 ** 20;
 
 export class Storage {
   readonly settings: Settings;
@@ -23,7 +25,8 @@ export class Storage {
   /** All but the isolated folders. */
   readonly snapshots: string;
   readonly isolated: string;
-  readonly #recent = new RecentBlobs();
+  /** The small blobs that were last read or written. With them, comparing two new snapshots starts no program. */
+  readonly #recent = new BoundedCache<Buffer>(RECENT_BYTES);
   /** The room taken when it was last measured, and what this process has asked for since. */
   #usage: { measured: number; added: number } | undefined;
 

@@ -234,7 +234,7 @@ export class Engine {
   }
 
   #hasCallers(conversationId: string): boolean {
-    return this.senders.callersOf(conversationId).length > 0;
+    return this.senders.hasCallers(conversationId);
   }
 
   #wakeLater(conversationId: string, delayMs: number, options?: AdvanceOptions): void {

@@ -1,10 +1,11 @@
+import { BoundedCache, bytesOf } from "@turnwise/transcript/cache";
 import type { ConversationInfo } from "@turnwise/transcript/store";
 import type { Given } from "../turn/given.ts";
 
-/** Roughly how many characters of turns' contexts are kept in memory. Past that, the oldest turns are dropped. */
-const MAX_REMEMBERED = 16_000_000;
-/** The size that each remembered turn adds, on top of its context. */
-const CHARACTERS_PER_TURN = 2000;
+/** What turns were given is kept up to this size. Past that, the oldest turns are dropped. */
+const REMEMBERED_BYTES = 32 * 2 ** 20;
+/** What a remembered turn's functions count for. Only its context can be weighed. */
+const BYTES_PER_TURN = 4000;
 
 /** A caller in this process who waits for a turn. */
 export interface Caller {
@@ -26,44 +27,49 @@ type Conversation = Pick<ConversationInfo, "id" | "revision">;
  * Tracks the callers in this process who wait for turns, and what they passed that cannot be stored, such as functions.
  */
 export class Senders {
-  readonly #callers = new Map<string, Set<Caller>>();
+  /** By conversation, then by turn. */
+  readonly #callers = new Map<string, Map<string, Set<Caller>>>();
   /**
    * What earlier turns were given, for `continue()`. The key includes the conversation's revision, which a redaction
    * changes, so nothing from before a redaction is found.
    */
-  readonly #remembered = new Map<string, { given: Given; size: number }>();
-  #size = 0;
+  readonly #remembered = new BoundedCache<Given>(REMEMBERED_BYTES);
 
   /** Adds a caller, and returns a function that removes it. */
   add(conversationId: string, caller: Caller): () => void {
-    const callers = this.#callers.get(conversationId) ?? new Set();
-    this.#callers.set(conversationId, callers.add(caller));
-    return () => void (callers.delete(caller) && callers.size === 0 && this.#callers.delete(conversationId));
+    const turns = this.#callers.get(conversationId) ?? new Map<string, Set<Caller>>();
+    const callers = turns.get(caller.turnId) ?? new Set();
+    this.#callers.set(conversationId, turns.set(caller.turnId, callers.add(caller)));
+    return () => {
+      if (!callers.delete(caller) || callers.size > 0) return;
+      turns.delete(caller.turnId);
+      if (turns.size === 0) this.#callers.delete(conversationId);
+    };
   }
 
-  callersOf(conversationId: string): Caller[] {
-    return [...(this.#callers.get(conversationId) ?? [])];
+  hasCallers(conversationId: string): boolean {
+    return this.#callers.has(conversationId);
+  }
+
+  /** Those who wait for one turn, or for any. */
+  callersOf(conversationId: string, turnId?: string): Caller[] {
+    const turns = this.#callers.get(conversationId);
+    if (turnId !== undefined) return [...(turns?.get(turnId) ?? [])];
+    return [...(turns?.values() ?? [])].flatMap((callers) => [...callers]);
   }
 
   isSentHere(conversationId: string, turnId: string): boolean {
-    return this.callersOf(conversationId).some((caller) => caller.sent && caller.turnId === turnId);
+    return this.callersOf(conversationId, turnId).some((caller) => caller.sent);
   }
 
   remember({ id, revision }: Conversation, turnId: string, given: Given): void {
     const key = JSON.stringify([id, revision, turnId]);
-    if (this.#remembered.has(key) || Object.values(given).every((value) => value === undefined)) return;
-    const size = CHARACTERS_PER_TURN + JSON.stringify(given.context ?? 0).length;
-    this.#remembered.set(key, { given, size });
-    this.#size += size;
-    for (const [oldest, entry] of this.#remembered) {
-      if (this.#size <= MAX_REMEMBERED) break;
-      this.#remembered.delete(oldest);
-      this.#size -= entry.size;
-    }
+    if (this.#remembered.get(key) || Object.values(given).every((value) => value === undefined)) return;
+    this.#remembered.set(key, given, BYTES_PER_TURN + bytesOf(given.context));
   }
 
   givenTo({ id, revision }: Conversation, turnId: string): Given {
-    const waiting = this.callersOf(id).find((caller) => caller.given && caller.turnId === turnId);
-    return waiting?.given ?? this.#remembered.get(JSON.stringify([id, revision, turnId]))?.given ?? {};
+    const waiting = this.callersOf(id, turnId).find((caller) => caller.given);
+    return waiting?.given ?? this.#remembered.get(JSON.stringify([id, revision, turnId])) ?? {};
   }
 }

@@ -1,3 +1,4 @@
+import { BoundedCache } from "@turnwise/transcript/cache";
 import type { AgentProvider } from "@turnwise/transcript/provider";
 
 /** One entry of `commands` in the reply to `initialize`. */
@@ -7,7 +8,7 @@ export interface Announced {
   argumentHint?: string;
 }
 
-const MAX_FOLDERS = 200;
+const CACHED_BYTES = 8 * 2 ** 20;
 /** Its model is not offered these built-in ones, and the announcement does not say so. */
 const TERMINAL_ONLY = new Set(["batch", "debug", "deep-research", "doctor", "run-skill-generator", "verify"]);
 
@@ -16,10 +17,9 @@ const TERMINAL_ONLY = new Set(["batch", "debug", "deep-research", "doctor", "run
  * command, one would run past the gate, so the model is asked to load it with its tool.
  */
 export class AnnouncedSkills {
-  readonly #byFolder = new Map<string, Announced[]>();
+  readonly #byFolder = new BoundedCache<Announced[]>(CACHED_BYTES);
 
   set(cwd: string, skills: Announced[]): void {
-    if (this.#byFolder.size === MAX_FOLDERS) this.#byFolder.clear();
     this.#byFolder.set(
       cwd,
       skills.filter(({ name }) => !TERMINAL_ONLY.has(name)),

@@ -1,16 +1,16 @@
 import type { Notice } from "@turnwise/transcript";
+import { BoundedCache } from "@turnwise/transcript/cache";
 import type { TurnInfo } from "@turnwise/transcript/plugin";
 
-const MAX_REMEMBERED = 10_000;
+const REMEMBERED_BYTES = 4 * 2 ** 20;
 
 /** For a fault that lasts: hooks meet it at every step, and a conversation needs to hear of it once. */
 export function noticeOnce(): (turn: TurnInfo, notice: Notice) => void {
-  const given = new Set<string>();
+  const given = new BoundedCache<true>(REMEMBERED_BYTES);
   return (turn, notice) => {
     const key = `${turn.conversationId}\0${notice.message}`;
-    if (given.has(key)) return;
-    if (given.size === MAX_REMEMBERED) given.clear();
-    given.add(key);
+    if (given.get(key)) return;
+    given.set(key, true);
     turn.notice({ level: "warning", ...notice });
   };
 }

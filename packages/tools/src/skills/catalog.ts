@@ -1,6 +1,7 @@
 import { readdir, readFile, realpath, stat } from "node:fs/promises";
 import { basename, join } from "node:path";
 import { messageOf, type Notice } from "@turnwise/transcript";
+import { BoundedCache } from "@turnwise/transcript/cache";
 import { decode } from "../fs/encoding.ts";
 import { parseSkill, type SkillFile } from "./parse.ts";
 
@@ -13,11 +14,11 @@ export interface FoundSkill extends SkillFile {
 const MAX_FILE_BYTES = 256_000;
 const MAX_SKILLS = 500;
 const MAX_DEPTH = 3;
-const MAX_CACHED = 2000;
+const CACHED_BYTES = 32 * 2 ** 20;
 
 /** Finds skills. It looks at the folders each time, and parses only the files that have changed. */
 export class Catalog {
-  readonly #parsed = new Map<string, { stamp: string; skill: Promise<SkillFile> }>();
+  readonly #parsed = new BoundedCache<{ stamp: string; skill: Promise<SkillFile> }>(CACHED_BYTES);
 
   /** Of two skills with one name, that of the earlier folder is used. */
   async scan(folders: readonly string[]): Promise<{ skills: FoundSkill[]; problems: Notice[] }> {
@@ -54,8 +55,7 @@ export class Catalog {
     const known = this.#parsed.get(path);
     if (known?.stamp === stamp) return known.skill;
     const skill = parseSkill(decode(await readFile(path)), folderName);
-    if (this.#parsed.size === MAX_CACHED) this.#parsed.clear();
-    this.#parsed.set(path, { stamp, skill });
+    this.#parsed.set(path, { stamp, skill }, 2 * stats.size);
     return skill;
   }
 }
