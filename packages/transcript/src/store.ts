@@ -211,5 +211,14 @@ export interface Store {
   putBlob(conversationId: string, key: string, bytes: Uint8Array): Promise<void>;
   getBlob(conversationId: string, key: string): Promise<Uint8Array | undefined>;
 
+  /**
+   * Optional, with `getFold`. Stores or replaces one numbered part of what core has folded from the log, so that a long
+   * conversation reopens without reading all of it. The parts hold the conversation's text: `rewrite` and `delete` must
+   * erase them. Does nothing if the lease was lost, or the log was rewritten since the lease was granted.
+   */
+  putFold?(lease: Lease, part: number, bytes: Uint8Array): Promise<void>;
+  /** The parts numbered from `first` to `last`, in order. They are only a cache, so any may be missing. */
+  getFold?(conversationId: string, first: number, last: number): Promise<Uint8Array[]>;
+
   close(): Promise<void>;
 }

@@ -73,6 +73,12 @@ export const STORE_MIGRATIONS = [
    );
    CREATE TABLE @.without_words (conversation bigint PRIMARY KEY REFERENCES @.conversations ON DELETE CASCADE);
    INSERT INTO @.without_words SELECT key FROM @.conversations;`,
+  `CREATE TABLE @.folds (
+     conversation bigint NOT NULL REFERENCES @.conversations ON DELETE CASCADE,
+     part integer NOT NULL,
+     bytes bytea NOT NULL,
+     PRIMARY KEY (conversation, part)
+   );`,
 ];
 
 /** A set of tables with its own version. Entry N of `migrations` leads from version N to N + 1; never change one. */

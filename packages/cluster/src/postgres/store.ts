@@ -14,6 +14,7 @@ import { checkOptionNames } from "@turnwise/transcript/options";
 import type { ConversationInfo, Lease, Store, Summary } from "@turnwise/transcript/store";
 import { Database, type PostgresOptions, type Query } from "./database.ts";
 import { type Dispatch, dispatchOn } from "./dispatch.ts";
+import { foldsIn } from "./folds.ts";
 import { column, eventColumns, INSERT_EVENTS, jsonColumn } from "./log.ts";
 import { Notifier } from "./notifier.ts";
 import { listConversations, readEvents, scanEvents } from "./queries.ts";
@@ -191,7 +192,7 @@ export function postgresStore(url: string, options: PostgresOptions = {}): Postg
         if (!row) throw leaseLost(lease.conversation.id);
         await query(
           `WITH events AS (DELETE FROM @.events WHERE conversation = $1), deltas AS (DELETE FROM @.deltas WHERE conversation = $1),
-             words AS (DELETE FROM @.words WHERE conversation = $1)
+             words AS (DELETE FROM @.words WHERE conversation = $1), folds AS (DELETE FROM @.folds WHERE conversation = $1)
            DELETE FROM @.blobs WHERE conversation = $1 AND key != ALL($2) AND NOT $3`,
           [row.key, blobs.map(escaped), keepsAllBlobs === true],
         );
@@ -232,6 +233,7 @@ export function postgresStore(url: string, options: PostgresOptions = {}): Postg
       const sql = `SELECT bytes FROM @.blobs WHERE conversation = ${KEY_OF_ID} AND key = $2`;
       return (await database.repeatable<{ bytes: Uint8Array }>(sql, [escaped(id), escaped(key)]))[0]?.bytes;
     },
+    ...foldsIn(database),
 
     async close() {
       await notifier.close();

@@ -2,6 +2,7 @@ import { checkOptionNames } from "@turnwise/transcript/options";
 import type { Store } from "@turnwise/transcript/store";
 import { conversationCases } from "./conversations.ts";
 import { coordinationCases } from "./coordination.ts";
+import { foldCases } from "./folds.ts";
 import { logCases } from "./log.ts";
 
 /** The suite brings no runner: give it the `test` of yours. */
@@ -25,7 +26,12 @@ interface Storage {
 export function storeConformance(options: StoreConformanceOptions): void {
   checkOptionNames("storeConformance()", options, { test: true, name: true, setup: true });
   const { test, name, setup } = options;
-  for (const [behaviour, check] of Object.entries({ ...conversationCases, ...logCases, ...coordinationCases })) {
+  for (const [behaviour, check] of Object.entries({
+    ...conversationCases,
+    ...logCases,
+    ...foldCases,
+    ...coordinationCases,
+  })) {
     test(`${name} ${behaviour}`, async () => {
       const storage = await setup();
       const stores = [storage.store(), storage.store()] as const;

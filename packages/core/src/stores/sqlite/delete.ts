@@ -2,6 +2,7 @@ import { isTurnwiseError } from "@turnwise/transcript";
 import { keepOnlyBlobs } from "./blobs.ts";
 import { findHead } from "./conversations.ts";
 import type { Database } from "./database.ts";
+import { removeFoldPart } from "./folds.ts";
 import { clearEvents, removeSegment } from "./write-log.ts";
 
 /** One transaction needs as much room as it frees. Without that room, it goes a piece at a time. */
@@ -33,5 +34,10 @@ async function removePiece(database: Database, id: string): Promise<boolean> {
     (SELECT rowid FROM blobs WHERE conversation = ? ORDER BY key DESC, part DESC LIMIT 1)`;
   const words = "DELETE FROM words WHERE rowid = (SELECT rowid FROM words WHERE conversation = ? LIMIT 1)";
   if (key === undefined) return false;
-  return database.run(sql, key) > 0 || database.run(words, key) > 0 || removeSegment(database, key);
+  return (
+    removeFoldPart(database, key) ||
+    database.run(sql, key) > 0 ||
+    database.run(words, key) > 0 ||
+    removeSegment(database, key)
+  );
 }

@@ -8,6 +8,7 @@ import { existingHead, findRow, type Head, insertRow, leasedHead, setLabels, set
 import { Database } from "./database.ts";
 import { deleteRows } from "./delete.ts";
 import { sqliteFiles } from "./file.ts";
+import { foldsIn } from "./folds.ts";
 import { Leases } from "./leases.ts";
 import { listConversations } from "./list.ts";
 import { readEvents } from "./read-log.ts";
@@ -167,6 +168,7 @@ export function sqliteStore(path: string): Store {
 
     putBlob: (id, key, bytes) => database.write(() => writeBlob(database, existingHead(database, id).key, key, bytes)),
     getBlob: (id, key) => readBlob(database, id, key),
+    ...foldsIn(database),
 
     async close() {
       watcher.stop();

@@ -80,6 +80,12 @@ const MIGRATIONS = [
    CREATE TABLE without_words (conversation INTEGER PRIMARY KEY);
    INSERT INTO without_words SELECT key FROM conversations;
    CREATE INDEX queued_turns ON marks (turn) WHERE type = ${QUEUED_TAG};`,
+  `CREATE TABLE folds (
+     conversation INTEGER NOT NULL,
+     part INTEGER NOT NULL,
+     bytes BLOB NOT NULL,
+     UNIQUE (conversation, part)
+   );`,
 ];
 
 export const STORE_FORMAT: SqliteFormat = {

@@ -2,6 +2,7 @@ import { isDelta, isTurnEnd, type TurnwiseEvent } from "@turnwise/transcript";
 import { escaped } from "../columns.ts";
 import type { Head } from "./conversations.ts";
 import type { Database } from "./database.ts";
+import { removeFoldPart } from "./folds.ts";
 import { pacer } from "./pace.ts";
 import { segmentAfter } from "./read-log.ts";
 import { tagOf } from "./scan.ts";
@@ -57,6 +58,7 @@ export async function writeEvents(database: Database, head: Head, events: Turnwi
 /** Removes a whole log, inside a write. */
 export async function clearEvents(database: Database, head: Head): Promise<void> {
   const pace = pacer();
+  while (removeFoldPart(database, head.key)) await pace();
   while (await removeSegment(database, head.key)) await pace();
   await pruneDeltas(database, head.key);
   for (const table of ["words", "without_words"]) database.run(`DELETE FROM ${table} WHERE conversation = ?`, head.key);
