@@ -1,66 +1,43 @@
 /** The commands that list, show, export and delete stored conversations. */
-import { existsSync } from "node:fs";
-import { resolve } from "node:path";
-import { pipeline } from "node:stream/promises";
 import type { Conversation, ConversationInfo, Orchestrator } from "@turnwise/core";
-import { TurnwiseError } from "@turnwise/transcript";
 import type { Provider } from "@turnwise/transcript/provider";
 import { type Command, InvalidArgumentError, Option } from "commander";
-import { openApp } from "../app.ts";
 import { Keys } from "../keys.ts";
-import { loadSetup, type Setup } from "../setup.ts";
+import type { Setup } from "../setup.ts";
 import { oneLine, printable, printablePath, table, warn } from "../terminal/text.ts";
 import { allProviders } from "../workspace/providers.ts";
-import { withConfigFlag, withStoreFlag } from "./flags.ts";
+import { addStoreCommand, conversationIn, noConversation, print, type StoreFlags, withStore } from "./stored.ts";
 
-interface Flags {
-  config?: string;
-  store?: string;
+interface Flags extends StoreFlags {
   json?: boolean;
 }
 
 export function addConversationCommands(program: Command): void {
   const add = (name: string, description: string, json: string): Command =>
-    withStoreFlag(withConfigFlag(program.command(name).description(description))).option("--json", json);
+    addStoreCommand(program, name, description).option("--json", json);
 
   add("list", "List conversations, the latest first", "print them as a JSON list")
     .option("--search <text>", "only those with these words in their title or messages")
     .option("--limit <count>", "at most this many", count, 50)
-    .action((flags) => withApp(flags, (app) => list(app, flags)));
+    .action((flags) => withStore(flags, (app) => list(app, flags)));
   add("show <id>", "Print a conversation", "print its fields and turns as JSON").action((id, flags) =>
-    withApp(flags, async (app) => show(await named(app, id), flags)),
+    withStore(flags, async (app) => show(await conversationIn(app, id), flags)),
   );
   add("export <id>", "Print a conversation as JSON lines, which can be imported", "the same, since that is JSON")
     .addOption(new Option("--markdown", "print Markdown instead").conflicts("json"))
-    .action((id, flags) => withApp(flags, async (app) => exportTo(await named(app, id), flags.markdown)));
+    .action((id, flags) => withStore(flags, async (app) => exportTo(await conversationIn(app, id), flags.markdown)));
   add(
     "delete <id>",
     "Erase a conversation, with its snapshots, memories and agents' sessions",
     "print what was left as JSON",
   )
     // An agent's sessions are erased through its provider.
-    .action((id, flags) => withApp(flags, (app) => remove(app, id, flags), everyProvider));
+    .action((id, flags) => withStore(flags, (app) => remove(app, id, flags), everyProvider));
 }
 
 function everyProvider(setup: Setup): Provider[] {
   // Erasing needs no key, and the keyring may ask to be unlocked.
   return allProviders(setup, new Keys({ TURNWISE_KEYRING: "off" }));
-}
-
-async function withApp(
-  { config, store }: Flags,
-  work: (app: Orchestrator) => Promise<void>,
-  providersOf: (setup: Setup) => Provider[] = () => [],
-): Promise<void> {
-  if (store !== undefined && !existsSync(store))
-    throw new TurnwiseError({
-      code: "not-found",
-      problem: `There is no file ${resolve(store)}.`,
-      remedy: "Check --store.",
-    });
-  const setup = await loadSetup(config);
-  const { app } = await openApp(setup, { providers: providersOf(setup), plugins: [], attended: false, store });
-  await work(app).finally(() => app.close());
 }
 
 async function list(app: Orchestrator, flags: Flags & { search?: string; limit: number }): Promise<void> {
@@ -100,7 +77,7 @@ async function remove(app: Orchestrator, id: string, { json }: Flags): Promise<v
   // A delete that was cut off may have removed the conversation and not yet its bytes. Repeating it finishes that.
   if (!(await app.conversations.get(id))) {
     await app.conversation({ id }).delete();
-    throw notFound(id);
+    throw noConversation(id);
   }
   const chat = app.conversation({ id });
   const { left } = await chat.delete();
@@ -108,23 +85,6 @@ async function remove(app: Orchestrator, id: string, { json }: Flags): Promise<v
   await print([`Deleted ${printablePath(chat.id)}\n`]);
   for (const { reason, provider, sessionId, files = [] } of left)
     warn(`Not erased (${reason}): ${[provider, sessionId, ...files].filter(Boolean).join(" ")}`);
-}
-
-async function named(app: Orchestrator, id: string): Promise<Conversation> {
-  if (await app.conversations.get(id)) return app.conversation({ id });
-  throw notFound(id);
-}
-
-function notFound(id: string): TurnwiseError {
-  const remedy = "turnwise list shows the ids. Give the --store that it ran with.";
-  return new TurnwiseError({ code: "not-found", problem: `There is no conversation "${id}".`, remedy });
-}
-
-/** A reader such as `head` may leave before the end. */
-async function print(pieces: Iterable<string> | AsyncIterable<string>): Promise<void> {
-  await pipeline(pieces, process.stdout, { end: false }).catch((error: NodeJS.ErrnoException) => {
-    if (error.code !== "EPIPE") throw error;
-  });
 }
 
 function count(text: string): number {

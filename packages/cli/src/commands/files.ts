@@ -3,15 +3,11 @@ import type { Conversation, Orchestrator } from "@turnwise/core";
 import { TurnwiseError } from "@turnwise/transcript";
 import type { FileChange, Outcome } from "@turnwise/transcript/files";
 import type { Command } from "commander";
-import { openApp } from "../app.ts";
 import { checkpointsOf } from "../checkpoints.ts";
-import { loadSetup } from "../setup.ts";
 import { printable, printablePath, table, warn } from "../terminal/text.ts";
-import { withConfigFlag, withStoreFlag } from "./flags.ts";
+import { addStoreCommand, conversationIn, notFound, print, type StoreFlags, withStore } from "./stored.ts";
 
-interface Flags {
-  config?: string;
-  store?: string;
+interface Flags extends StoreFlags {
   conversation?: string;
   turn?: string;
   action?: string;
@@ -30,13 +26,9 @@ export function addFileCommands(program: Command): void {
     work: (app: Orchestrator, flags: Flags) => Promise<void>,
     which = "default: the latest in this folder",
   ): Command =>
-    withStoreFlag(withConfigFlag(program.command(name).description(description)))
+    addStoreCommand(program, name, description)
       .option("-c, --conversation <id>", which)
-      .action(async (flags: Flags) => {
-        const setup = await loadSetup(flags.config);
-        const { app } = await openApp(setup, { providers: [], plugins: [], attended: false, store: flags.store });
-        await work(app, flags).finally(() => app.close());
-      });
+      .action((flags: Flags) => withStore(flags, (app) => work(app, flags)));
 
   add("diff", "Show what a conversation did to the files", diff)
     .option("--turn <id>", "only this turn")
@@ -56,15 +48,11 @@ export function addFileCommands(program: Command): void {
 }
 
 async function diff(app: Orchestrator, flags: Flags): Promise<void> {
-  const chat = await chosen(app, flags);
+  const chat = await conversationIn(app, flags.conversation);
   const changes = await chat.changes({ turnId: flags.turn, activityId: flags.action });
-  // As when it is piped to `head`.
-  process.stdout.on("error", (error: NodeJS.ErrnoException) => {
-    if (error.code !== "EPIPE") throw error;
-  });
-  if (flags.json) process.stdout.write(`${JSON.stringify(changes)}\n`);
+  if (flags.json) await print([`${JSON.stringify(changes)}\n`]);
   else if (changes.length === 0) process.stderr.write("No changes.\n");
-  else for (const change of changes) process.stdout.write(textOf(change));
+  else await print(changes.map(textOf));
 }
 
 /** A file or a pipe gets the patch exactly, so that it can be applied. */
@@ -75,11 +63,11 @@ function textOf({ path, kind, patch }: FileChange): string {
 
 async function undo(app: Orchestrator, flags: Flags): Promise<void> {
   const { turn, action, preview } = flags;
-  const chat = await chosen(app, flags);
+  const chat = await conversationIn(app, flags.conversation);
   const isNamed = turn !== undefined || action !== undefined;
   const what = isNamed ? { turnId: turn, activityId: action } : { turnId: await lastTurnToUndo(chat) };
   const outcome = await chat.undo(what, { preview });
-  report(preview ? "Would undo" : "Undid", outcome);
+  await report(preview ? "Would undo" : "Undid", outcome);
   if (outcome.headMoved) warn("The repository is at another commit than it was then. Undo changes files, not commits.");
 }
 
@@ -97,12 +85,12 @@ async function lastTurnToUndo(chat: Conversation): Promise<string> {
 }
 
 async function redo(app: Orchestrator, flags: Flags): Promise<void> {
-  report("Restored", await (await chosen(app, flags)).redo());
+  await report("Restored", await (await conversationIn(app, flags.conversation)).redo());
 }
 
 async function merge(app: Orchestrator, { conversation, store, branch, message }: Flags): Promise<void> {
-  const chat = await chosen(app, { conversation: conversation ?? (await onlyUnmerged(store)) });
-  report(branch === undefined ? "Merged" : "Committed", await chat.merge({ branch, message }));
+  const chat = await conversationIn(app, conversation ?? (await onlyUnmerged(store)));
+  await report(branch === undefined ? "Merged" : "Committed", await chat.merge({ branch, message }));
 }
 
 /** After `compare` there are several, and the latest is not the best. */
@@ -135,7 +123,7 @@ async function isolated(app: Orchestrator, { store, conversation, prune, force }
     rows.push([conversationId, state, project, path].map(printablePath));
   }
   if (folders.length === 0) process.stderr.write("There are no isolated folders.\n");
-  else process.stdout.write(table(rows));
+  else await print([table(rows)]);
 }
 
 /** A fork may share the folder, so every unfinished conversation counts. */
@@ -151,25 +139,11 @@ async function isInUse(app: Orchestrator, folder: string): Promise<boolean> {
   return false;
 }
 
-async function chosen(app: Orchestrator, { conversation: id }: Flags): Promise<Conversation> {
-  const info =
-    id === undefined
-      ? (await app.conversations.list({ cwd: process.cwd(), limit: 1 })).items[0]
-      : await app.conversations.get(id);
-  if (info) return app.conversation({ id: info.id });
-  const problem = id === undefined ? "No conversation has worked in this folder." : `There is no conversation "${id}".`;
-  throw notFound(problem, "Name one with --conversation, and give the --store that it ran with.");
-}
-
-function report(verb: string, { paths, conflicts }: Outcome): void {
+async function report(verb: string, { paths, conflicts }: Outcome): Promise<void> {
   if (conflicts.length > 0) {
     for (const path of conflicts) process.stderr.write(`Conflict: ${printablePath(path)}\n`);
     process.stderr.write("These files have been edited since, so no file was touched.\n");
     process.exitCode = 1;
   } else if (paths.length === 0) process.stderr.write("No file differs.\n");
-  else for (const path of paths) process.stdout.write(`${verb} ${printablePath(path)}\n`);
-}
-
-function notFound(problem: string, remedy: string): TurnwiseError {
-  return new TurnwiseError({ code: "not-found", problem, remedy });
+  else await print(paths.map((path) => `${verb} ${printablePath(path)}\n`));
 }
