@@ -66,11 +66,22 @@ describe("a rule on content", () => {
   });
 
   test("that blocks fails the turn, and logs the call as completed", async () => {
-    const chat = open({ providers: [reading()], plugins: [governance({ pii: "block" })] }).conversation();
-    expect(await chat.send("Count").result).toMatchObject({
+    const app = open({ providers: [reading()], plugins: [governance({ pii: "block" })] });
+    expect(await app.conversation().send("Count").result).toMatchObject({
       error: { code: "blocked" },
       activities: [{ status: "completed", output: expect.stringContaining("withheld") }],
     });
+    expect((await app.audit.list({ withheld: true })).items).toMatchObject([{ status: "completed", withheld: true }]);
+  });
+
+  test("that only warns says when an agent cannot show its results", async () => {
+    const codes = async (agent) => {
+      const app = open({ providers: [agent], plugins: [governance({ pii: "warn" })] });
+      const events = await Array.fromAsync(app.conversation().send("Go"));
+      expect((await app.audit.list({ withheld: true })).items).toEqual([]);
+      return [...new Set(events.flatMap(({ code }) => code ?? []))];
+    };
+    expect([await codes(agentThat(() => {})), await codes(reading())]).toEqual([["not-screened"], ["governance"]]);
   });
 
   test("refuses an agent that cannot show its results, unless that is accepted", async () => {

@@ -13,6 +13,7 @@ import {
 import { homedir, tmpdir } from "node:os";
 import { join } from "node:path";
 import { memoryStore } from "@turnwise/core";
+import { governance } from "@turnwise/core/governance";
 import { sqliteStore } from "@turnwise/core/sqlite";
 import { team } from "@turnwise/core/team";
 import { checkpoints } from "@turnwise/files";
@@ -466,6 +467,15 @@ test.each(["compare", "conversation"])("the attempts of a comparison share the b
   expect(calls).toBeOneOf([10, 11]);
   await compare();
   expect(model.requests.length > calls).toBe(where === "compare");
+});
+
+test("a comparison's attempts are titled by their models, with the message as it was screened", async () => {
+  const providers = ["one", "two"].map((id) => fakeModel(["Done"], { id }));
+  const { app, chat } = project({ providers, plugins: [governance({ pii: "redact" })] });
+  await chat.compare("Mail ann@example.com", { models: ["one", "two"] });
+  expect((await app.conversations.list()).items.map(({ title }) => title).sort()).toEqual(
+    ["", "one: ", "two: "].map((model) => `${model}Mail [redacted email]`),
+  );
 });
 
 test("a signal cancels every attempt of a comparison", async () => {

@@ -194,7 +194,7 @@ describe("what the gate keeps out", () => {
     const { status, error, activities } = await chat.send("Go").result;
     expect([status, error.code]).toEqual(["failed", "blocked"]);
     expect(activities).toMatchObject([
-      { status: "completed", output: expect.stringMatching(/withheld.*rule "email"/) },
+      { status: "completed", withheld: true, output: expect.stringMatching(/withheld.*rule "email"/) },
     ]);
     expect(await chat.export()).not.toContain("ann@");
   });

@@ -83,6 +83,7 @@ const activity = z.object({
   diffs: z.array(diff).optional(),
   attachments: z.array(mediaPart).optional(),
   verdict: verdict.optional(),
+  withheld: z.literal(true).optional(),
   byVendor: z.literal(true).optional(),
   durationMs: z.number().optional(),
 });

@@ -31,7 +31,8 @@ export interface Task
 }
 
 /** One call that has ended. It leaves out the result, which is in the conversation. */
-export interface AuditEntry extends Pick<Activity, "kind" | "input" | "title" | "status" | "exitCode" | "durationMs"> {
+export interface AuditEntry
+  extends Pick<Activity, "kind" | "input" | "title" | "status" | "exitCode" | "durationMs" | "withheld"> {
   at: number;
   conversationId: string;
   turnId?: string;
@@ -53,7 +54,9 @@ export interface AuditEntry extends Pick<Activity, "kind" | "input" | "title" | 
 
 /** Every field that is present must match. `cursor` is that of the page before. */
 export interface AuditQuery
-  extends Partial<Pick<AuditEntry, "conversationId" | "turnId" | "owner" | "actor" | "tool" | "decision" | "status">> {
+  extends Partial<
+    Pick<AuditEntry, "conversationId" | "turnId" | "owner" | "actor" | "tool" | "decision" | "status" | "withheld">
+  > {
   /** Milliseconds since 1970, inclusive. */
   since?: number;
   until?: number;

@@ -118,6 +118,8 @@ export interface Activity {
   attachments?: MediaPart[];
   /** Absent if the call was invalid, or an agent ran it without passing the gate. */
   verdict?: Verdict;
+  /** It ran, and a plugin refused its result. `output` says so in the result's place. */
+  withheld?: true;
   /** A model's vendor ran it, such as its web search. It passed no gate, and other providers are not told of it. */
   byVendor?: true;
   /** From the start of `running` to the end. */

@@ -25,7 +25,8 @@ export async function withStore(
   work: (app: Orchestrator) => Promise<void>,
   providersOf: (setup: Setup) => Provider[] = () => [],
 ): Promise<void> {
-  if (store !== undefined && !existsSync(store)) throw notFound(`There is no file ${resolve(store)}.`, "Check --store.");
+  if (store !== undefined && !existsSync(store))
+    throw notFound(`There is no file ${resolve(store)}.`, "Check --store.");
   const setup = await loadSetup(config);
   const { app } = await openApp(setup, { providers: providersOf(setup), plugins: [], attended: false, store });
   await work(app).finally(() => app.close());

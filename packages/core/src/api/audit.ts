@@ -18,6 +18,7 @@ const QUERY = {
   tool: true,
   decision: true,
   status: true,
+  withheld: true,
   since: true,
   until: true,
   limit: true,
@@ -52,7 +53,7 @@ export class Audit {
       async (event) => {
         const activity = endedIn(event);
         const entry = activity && { ...entryOf(event, activity), ...(await senderOf(event)) };
-        const matches = (["conversationId", "actor", "tool", "decision", "status"] as const).every(
+        const matches = (["conversationId", "actor", "tool", "decision", "status", "withheld"] as const).every(
           (key) => query[key] === undefined || query[key] === entry?.[key],
         );
         return matches ? entry : undefined;
@@ -123,7 +124,7 @@ function endedIn(event: TurnwiseEvent): Activity | undefined {
 }
 
 function entryOf({ at, conversationId, turnId, type }: TurnwiseEvent, activity: Activity): AuditEntry {
-  const { id: activityId, name: tool, kind, input, title, status, exitCode, durationMs, verdict } = activity;
+  const { id: activityId, name: tool, kind, input, title, status, exitCode, durationMs, verdict, withheld } = activity;
   const decided = {
     decision: verdict?.decision ?? ("none" as const),
     by: verdict?.by,
@@ -145,5 +146,6 @@ function entryOf({ at, conversationId, turnId, type }: TurnwiseEvent, activity: 
     status,
     exitCode,
     durationMs,
+    ...(withheld && { withheld }),
   };
 }

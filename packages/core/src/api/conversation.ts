@@ -11,7 +11,6 @@ import {
   type Part,
   reduce,
   type Section,
-  type TurnOptions,
   type TurnResult,
   type TurnwiseEvent,
 } from "@turnwise/transcript";
@@ -44,7 +43,7 @@ import { submitSteering } from "./interject.ts";
 import type { Runtime } from "./runtime.ts";
 import { checkSendOptions, copyOptions } from "./send-options.ts";
 import { createConversation, findConversation, type Wanted } from "./stored.ts";
-import { submit } from "./submit.ts";
+import { type Submission, submit } from "./submit.ts";
 import { type Turn, TurnHandle } from "./turn-handle.ts";
 
 /** One model's try in `compare()`. To keep its work, call `conversation.merge()`. */
@@ -306,14 +305,17 @@ export class Conversation {
       throw invalidInput("There are no `models` to compare.", "Give a list of them, and no `model`.");
     checkSendOptions({ ...options, model: models });
     const runtime = this.#runtime;
-    const source = (await this.info()) ?? (await createConversation(runtime, this.#wanted, toParts(input)));
+    // Bad input is refused before any folder is made. A title waits until plugins have screened it.
+    toParts(input);
+    const source = (await this.info()) ?? (await createConversation(runtime, this.#wanted, []));
     const forks = await forkEach(runtime, source, models.length, isolate || this.#wanted.isolate || true);
     const account = { id: longId(), conversationIds: forks.map(({ id }) => id) };
     const attempts = await Promise.all(
       forks.map(async ({ id, owner }, index) => {
         const model = models[index] as string;
         const conversation = new Conversation(runtime, { id, owner, budget: this.#budget });
-        const result = await conversation.#start<Infer<S>>(input, { ...options, model }, undefined, account).result;
+        const attempt = { account, source, model };
+        const result = await conversation.#start<Infer<S>>(input, { ...options, model }, undefined, attempt).result;
         return { model, conversation, result, changes: await conversation.changes() };
       }),
     );
@@ -352,7 +354,7 @@ export class Conversation {
     input: Input | undefined,
     given: SendOptions,
     from?: string,
-    account?: TurnOptions["account"],
+    attempt?: Submission["attempt"],
   ): Turn<Output> {
     const options = copyOptions(given);
     const [runtime, conversation] = [this.#runtime, this.#wanted];
@@ -366,7 +368,7 @@ export class Conversation {
       signal,
       isNew: key === undefined,
       accept: (caller, signals) =>
-        submit(runtime, { conversation, input, from, options, model, budget: this.#budget, account }, caller, signals),
+        submit(runtime, { conversation, input, from, options, model, budget: this.#budget, attempt }, caller, signals),
       continue: (more) => this.#start(undefined, { ...more, output }, id),
       onEnd: (stuck) => {
         if (stuck) this.#firstModel = undefined;

@@ -1,7 +1,7 @@
 /** The way in: input is checked, shown to plugins, and posted to the conversation's inbox. */
 import { isDeepStrictEqual } from "@turnwise/tools/gate";
 import { type Budget, type EventBody, errorInfo, type Notice, type TurnOptions } from "@turnwise/transcript";
-import type { NewConversation, Store } from "@turnwise/transcript/store";
+import type { ConversationInfo, NewConversation, Store } from "@turnwise/transcript/store";
 import { conflict, notFound } from "../errors.ts";
 import { toJson, toParts } from "../input.ts";
 import { loadBlobs, storeBlobs } from "../log/blobs.ts";
@@ -18,7 +18,7 @@ import { checkProviderOptions } from "./provider-options.ts";
 import type { Runtime } from "./runtime.ts";
 import { changedOption, checkSendOptions, splitOptions } from "./send-options.ts";
 import { createConversation, findConversation, type Wanted } from "./stored.ts";
-import { titleOf } from "./title.ts";
+import { nameAttempt, titleOf } from "./title.ts";
 
 /** After a cancel, plugins get this long to finish with the input, so that the log keeps a message that was in order. */
 export const SCREENING_GRACE_MS = 200;
@@ -38,7 +38,7 @@ export interface Submission {
   /** The conversation's. */
   budget?: Budget;
   /** Set for the attempts of a `compare()`. */
-  account?: TurnOptions["account"];
+  attempt?: { account: TurnOptions["account"]; source: ConversationInfo; model: string };
 }
 
 export interface Accepted {
@@ -61,7 +61,7 @@ export async function submit(
   caller: Caller,
   signals: Signals,
 ): Promise<Accepted> {
-  const { conversation, input, call, options } = submission;
+  const { conversation, input, call, options, attempt } = submission;
   const { store, engine } = runtime;
   const { turnId } = caller;
   checkSendOptions(options);
@@ -87,7 +87,7 @@ export async function submit(
     ...(submission.compacts && { origin: "compact" as const }),
     options: {
       ...kept,
-      ...(submission.account && { account: submission.account }),
+      ...(attempt && { account: attempt.account }),
       ...(call && { call: toJson(call, "The input") }),
     },
   };
@@ -106,8 +106,9 @@ export async function submit(
     });
 
   const stored = found ?? (await createConversation(runtime, conversation, command.event.input));
+  if (attempt) await nameAttempt(store, stored.id, attempt, command.event.input);
   // One that was made empty, by an import or a fork, is named by its first message too.
-  if (found && found.lastSeq <= Number(found.workdir !== undefined) && found.title === undefined)
+  else if (found && found.lastSeq <= Number(found.workdir !== undefined) && found.title === undefined)
     await store.update(found.id, { title: titleOf(command.event.input) });
   command.event.input = await storeBlobs(store, stored.id, command.event.input);
   if (repeated) assertSameSend(repeated, command.event, options);

@@ -5,7 +5,7 @@ import type { CompletionReason, ContextUse, Part } from "@turnwise/transcript";
 import type { AgentProvider, AgentSession } from "@turnwise/transcript/provider";
 import { withOutputRequest } from "../context/output.ts";
 import { endsWithin } from "../waiting.ts";
-import { assertEnforceable, replacementTools } from "./agent/controls.ts";
+import { assertEnforceable, noteUnscreened, replacementTools } from "./agent/controls.ts";
 import type { WarmSession } from "./agent/pool.ts";
 import { PromptHost, type Spawn } from "./agent/prompt-host.ts";
 import { type AgentJob, bind, probe, readySession } from "./agent/session.ts";
@@ -22,6 +22,7 @@ export async function runAgent(attempt: Attempt<AgentProvider>, spawn: Spawn): P
   const { turn, signal, worker, depth } = run;
   const { sessions } = turn.services;
   assertEnforceable(run, target.provider);
+  noteUnscreened(run, target.provider);
   const name = [target.provider.id, ...run.scope.path].join("/");
   const slot = await sessions.take(turn.info.conversationId, name, { nested: depth > 0, signal });
   try {

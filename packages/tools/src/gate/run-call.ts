@@ -29,7 +29,7 @@ export async function runCall(tool: Tool, input: unknown, port: CallPort): Promi
     screened = { ...screened, diffs: port.screenText ? await screenDiffs(diffs, port.screenText) : diffs };
   } catch (error) {
     // The call has run, and the log must say so, even though nobody may see what came of it.
-    port.record({ status: statusOf(result), output: withheld(error), exitCode: result.exitCode });
+    port.record({ status: statusOf(result), output: withheld(error), withheld: true, exitCode: result.exitCode });
     throw error;
   }
   port.signal.throwIfAborted();

@@ -21,7 +21,7 @@ export function erased<Event extends EventBody>(event: Event): Event | undefined
     case "item.completed":
       return event.kind === "content" ? { ...event, text: REDACTED } : undefined;
     case "activity.upsert": {
-      const { id, kind, name, status, durationMs, verdict, input, byVendor } = event.activity;
+      const { id, kind, name, status, durationMs, verdict, input, byVendor, withheld } = event.activity;
       const decided = verdict && { ...verdict, reason: undefined };
       return {
         ...event,
@@ -32,6 +32,7 @@ export function erased<Event extends EventBody>(event: Event): Event | undefined
           status,
           durationMs,
           byVendor,
+          withheld,
           verdict: decided,
           input: input && {},
           output: REDACTED,

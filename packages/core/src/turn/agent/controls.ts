@@ -5,6 +5,7 @@ import { TurnwiseError } from "@turnwise/transcript";
 import type { AgentProvider, Coverage } from "@turnwise/transcript/provider";
 import { sandboxFor } from "../auto.ts";
 import { policyFor } from "../calls.ts";
+import { screensContent } from "../hooks.ts";
 import type { Run } from "../run.ts";
 import type { Services } from "../services.ts";
 
@@ -62,6 +63,13 @@ export function assertEnforceable(run: Run, agent: AgentProvider): void {
     problem: `${id} cannot enforce these rules of the policy: ${rules.join("; ")}.`,
     remedy: `See app.policy.explain("${id}"). Use another agent, or accept the gap with allowUnenforced: ["${id}"].`,
   });
+}
+
+/** A rule that only warns lets such an agent run, as `allowUnenforced` does. Its silence would pass for "nothing found". */
+export function noteUnscreened({ scope, turn }: Run, { id, name = id, capabilities }: AgentProvider): void {
+  if (capabilities.screen || !screensContent(turn.services)) return;
+  const message = `${name} reads the results of its own tools unchecked. Rules on content see only what it reports afterwards.`;
+  scope.notice({ code: "not-screened", level: "info", message });
 }
 
 /**

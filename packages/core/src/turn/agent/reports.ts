@@ -40,8 +40,8 @@ export class Reports {
   /** How many reports of usage wait to be written. */
   #unpriced = 0;
   readonly #heldBack = new Map<string, () => void>();
-  /** Results that plugins have already rewritten. */
-  readonly #rewritten = new Set<string>();
+  /** Results that plugins have already rewritten, with whether each was withheld. */
+  readonly #rewritten = new Map<string, Pick<Reported, "withheld">>();
   /** Keeps this prompt's item keys apart from those of others in the scope. */
   readonly #prefix = shortId();
   readonly #endedItems = new Set<string>();
@@ -98,7 +98,7 @@ export class Reports {
   async screen({ text, attachments }: AgentResult): Promise<AgentResult> {
     const result = await this.#screened({ output: this.#run.turn.mask.value(text), attachments });
     const screened = outputText(result.output);
-    if (screened !== text) this.#rewritten.add(screened);
+    if (screened !== text) this.#rewritten.set(screened, { withheld: result.withheld });
     return { text: screened, ...(result.attachments && { attachments: result.attachments }) };
   }
 
@@ -133,9 +133,9 @@ export class Reports {
     const { output, attachments, diffs, ...rest } = event.activity;
     const source = { name: "unknown", ...scope.activity(this.idOf(rest.id)), ...rest };
     const readable = await readableDiffs(diffs, source, portFor(this.#run, ""));
-    const isScreened = this.#rewritten.has(outputText(output));
-    const screened = await this.#screened({ ...(!isScreened && { output, attachments }), diffs: readable });
-    return { ...event, activity: { ...rest, output, attachments, ...screened } };
+    const rewritten = this.#rewritten.get(outputText(output));
+    const screened = await this.#screened({ ...(!rewritten && { output, attachments }), diffs: readable });
+    return { ...event, activity: { ...rest, output, attachments, ...rewritten, ...screened } };
   }
 
   #screened(result: Reported): Promise<Reported> {

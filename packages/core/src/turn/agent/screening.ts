@@ -4,7 +4,7 @@ import type { TurnInfo } from "@turnwise/transcript/plugin";
 import { screenResult, screenText } from "../hooks.ts";
 import type { Services } from "../services.ts";
 
-export type Reported = Pick<Activity, "output" | "attachments" | "diffs">;
+export type Reported = Pick<Activity, "output" | "attachments" | "diffs" | "withheld">;
 
 /** The result as plugins rewrote it. If one refuses it, `onRefusal` is called and the output says that it was withheld. */
 export async function screenReported(
@@ -24,6 +24,11 @@ export async function screenReported(
     return screened;
   } catch (error) {
     onRefusal?.(error);
-    return { output: `This result was withheld. ${messageOf(error)}`, attachments: undefined, diffs: undefined };
+    return {
+      output: `This result was withheld. ${messageOf(error)}`,
+      attachments: undefined,
+      diffs: undefined,
+      withheld: true,
+    };
   }
 }
