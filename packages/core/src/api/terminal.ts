@@ -4,7 +4,8 @@ import type { ResumeCommand } from "@turnwise/transcript/reports";
 import type { ConversationInfo } from "@turnwise/transcript/store";
 import { newsIn } from "../log/followed.ts";
 import { Journal } from "../log/journal.ts";
-import { Ledger } from "../log/ledger.ts";
+import type { Ledger } from "../log/ledger.ts";
+import { loadLedger } from "../log/load.ts";
 import { readTerminalTurns, writeTerminalTurns } from "../schedule/terminal-turns.ts";
 import { folderOf } from "../turn/info.ts";
 import { whileIdle } from "./archive/idle.ts";
@@ -16,7 +17,7 @@ export async function sync(runtime: Runtime, conversation: ConversationInfo): Pr
   const { id: conversationId, status } = conversation;
   if (status !== "idle") return 0;
   if ((await store.scan({ types: ["session.followed"], conversationId, limit: 1 })).items.length === 0) return 0;
-  const { followed } = await ledgerOf(runtime, conversationId);
+  const { followed } = await loadLedger(store, conversation);
   const all = await Promise.all(followed.map((each) => readTerminalTurns(runtime, conversation, each, closing)));
   if (!all.some(Boolean)) return 0;
   return writing(runtime, conversationId, async (ledger, journal) => {
@@ -88,8 +89,7 @@ function writing<Value>(
   work: (ledger: Ledger, journal: Journal) => Promise<Value>,
 ): Promise<Value> {
   return whileIdle(runtime, conversationId, async (lease) => {
-    const ledger = await ledgerOf(runtime, conversationId);
-    ledger.seq = lease.conversation.lastSeq;
+    const ledger = await loadLedger(runtime.store, lease.conversation);
     const journal = new Journal(runtime.store, lease, ledger, {
       stored: (events) => runtime.engine.announcer.stored(conversationId, events),
       failed() {},
@@ -98,10 +98,4 @@ function writing<Value>(
     await journal.commit();
     return value;
   });
-}
-
-async function ledgerOf({ store }: Runtime, conversationId: string): Promise<Ledger> {
-  const ledger = new Ledger();
-  for (const event of await store.read(conversationId)) ledger.apply(event);
-  return ledger;
 }

@@ -14,7 +14,7 @@ export interface Decision {
 export class Deferrals {
   /** Both are by request id. */
   readonly open = new Map<string, ApprovalRequest>();
-  readonly #decided = new Map<string, Decision>();
+  private readonly decided = new Map<string, Decision>();
   /** Calls that will never run in this conversation, with what the next provider is to be told of each. */
   readonly dropped: { tool: string; input: unknown; output: string }[] = [];
 
@@ -29,7 +29,7 @@ export class Deferrals {
     if (!request) return false;
     this.open.delete(request.id);
     if (event.by === "withdrawn") this.drop(request, event);
-    else this.#decided.set(request.id, { request, resolution: { answer: event.answer, by: event.by } });
+    else this.decided.set(request.id, { request, resolution: { answer: event.answer, by: event.by } });
     return true;
   }
 
@@ -39,8 +39,8 @@ export class Deferrals {
 
   /** Hands a decision to the turn that carries it out. */
   take(requestId: string): Decision | undefined {
-    const decision = this.#decided.get(requestId);
-    this.#decided.delete(requestId);
+    const decision = this.decided.get(requestId);
+    this.decided.delete(requestId);
     return decision;
   }
 

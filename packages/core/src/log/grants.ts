@@ -6,15 +6,15 @@ import { digest } from "../ids.ts";
 export class Grants {
   /** As the policy takes them. */
   readonly keys = new Set<string>();
-  readonly #open = new Map<string, EventBody<"request.opened">>();
+  private readonly open = new Map<string, EventBody<"request.opened">>();
 
   apply(event: EventBody & { copied?: true }): void {
     // A fork or an imported file grants nothing.
     if (event.copied) return;
-    if (event.type === "request.opened") this.#open.set(event.request.id, event);
+    if (event.type === "request.opened") this.open.set(event.request.id, event);
     else if (event.type === "request.resolved") {
-      const opened = this.#open.get(event.requestId);
-      this.#open.delete(event.requestId);
+      const opened = this.open.get(event.requestId);
+      this.open.delete(event.requestId);
       if (!opened || !event.answer) return;
       for (const key of grantedBy(opened.request, opened.grants ?? [], event.answer)) this.keys.add(key);
     } else if (event.type === "grant.revoked") {

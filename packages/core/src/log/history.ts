@@ -13,12 +13,17 @@ export const NOT_STARTED = "[This call was interrupted by a restart before it co
 export const APPROVED_NOT_STARTED =
   "[This call was approved, but a restart interrupted it before it could start. Make exactly the same call again.]";
 
+interface Input {
+  parts: Part[];
+  seq: number;
+}
+
 /** An assistant message that may still gain text or results. */
 interface Draft extends Pick<Assistant, "text" | "reasoning" | "vendor"> {
   seq: number;
   calls: Map<string, Activity>;
   /** User messages that came while calls were open. They go after the results. */
-  deferred: { parts: Part[]; seq: number }[];
+  deferred: Input[];
 }
 
 /** The fold of a log into neutral messages: all of them, whatever was compacted. Wherever the log is cut, each call has a result. */
@@ -27,8 +32,6 @@ export class History {
   readonly bindings = new Map<string, Binding>();
   /** For each model reference, the keys of the parts that its service has refused. A set never changes. */
   refused = new Map<string, ReadonlySet<string>>();
-  /** What the user said, without what plugins added to it. */
-  inputs: { parts: Part[]; seq: number }[] = [];
   /** The ways in which it has been shortened, oldest first. Each stands alone. */
   compactions: Compaction[] = [];
   /** How many runs have ended. */
@@ -37,30 +40,46 @@ export class History {
   lastSaid = "";
   /** The deferred call that the running turn carries out. An earlier message has the call, so only its outcome is added. */
   decidedCall: string | undefined;
+  /** The size of the closed messages. Unlike `read`, looking at it changes nothing. */
+  tokens = 0;
   #messages: Message[] = [];
   /** The `seq` at which each message began. A call's results share that of their assistant message. */
   #seqs: number[] = [];
-  #tokens = 0;
-  #hasMedia = false;
+  #inputs: Input[] = [];
+  private hasMedia = false;
   readonly #unweighed = new Set<Part>();
   /** The `seq` of each attachment's message, and of the last notice with each text. */
   readonly #attachedAt = new WeakMap<Part, number>();
-  readonly #noticedAt = new Map<string, number>();
+  private readonly noticedAt = new Map<string, number>();
   #draft: Draft | undefined;
   /** Activities that were still in the background when their message was closed. */
-  readonly #outlasting = new Set<string>();
+  private readonly outlasting = new Set<string>();
   /** The `seq` of the last thing that a provider said or did. */
-  #producedAt = 0;
+  private producedAt = 0;
 
   /** Reading closes the assistant message in progress, so read only between steps. */
   read(): { messages: readonly Message[]; seqs: readonly number[]; tokens: number; hasMedia: boolean } {
     this.#closeDraft();
-    return { messages: this.#messages, seqs: this.#seqs, tokens: this.#tokens, hasMedia: this.#hasMedia };
+    return { messages: this.#messages, seqs: this.#seqs, tokens: this.tokens, hasMedia: this.hasMedia };
   }
 
-  /** The size of the closed messages. Unlike `read`, it changes nothing. */
-  get tokens(): number {
-    return this.#tokens;
+  /** What the user said, without what plugins added to it. */
+  get inputs(): readonly Input[] {
+    return this.#inputs;
+  }
+
+  /** Whether the messages so far can no longer change. The last one can, while it is the user's. */
+  get isFinal(): boolean {
+    return !this.#draft && this.#messages.at(-1)?.role !== "user";
+  }
+
+  /** Puts back some messages of a saved fold. The rest of that fold has counted them already. */
+  restore(messages: readonly Message[], seqs: readonly number[], inputs: readonly Input[]): void {
+    for (const message of messages) this.#messages.push(message);
+    for (const seq of seqs) this.#seqs.push(seq);
+    for (const input of inputs) this.#inputs.push(input);
+    if (!this.hasMedia) return;
+    for (const [index, message] of messages.entries()) this.#noteAttachments(message, seqs[index] ?? 0);
   }
 
   /** The messages so far, without the one in progress. */
@@ -68,7 +87,8 @@ export class History {
     const copy = new History();
     copy.refused = new Map(this.refused);
     for (const [index, message] of this.#messages.entries()) copy.#push(message, this.#seqs[index] ?? 0);
-    return Object.assign(copy, { inputs: [...this.inputs], compactions: [...this.compactions], run: this.run });
+    copy.#inputs = [...this.#inputs];
+    return Object.assign(copy, { compactions: [...this.compactions], run: this.run });
   }
 
   /** Counts each new file by its size. */
@@ -79,16 +99,16 @@ export class History {
       fileTokens.set(file, await tokensOfFile(file));
       this.#unweighed.delete(file);
     }
-    this.#tokens = tokensOfAll(this.#messages);
+    this.tokens = tokensOfAll(this.#messages);
   }
 
   /** Whether a notice has said this since the attachment came. */
   hasNoticed(message: string, attachment: Part): boolean {
-    return (this.#noticedAt.get(message) ?? 0) > (this.#attachedAt.get(attachment) ?? Infinity);
+    return (this.noticedAt.get(message) ?? 0) > (this.#attachedAt.get(attachment) ?? Infinity);
   }
 
   addInput(parts: Part[], seq: number, { isOurs = parts === CONTINUE } = {}): void {
-    if (!isOurs) this.inputs.push({ parts, seq });
+    if (!isOurs) this.#inputs.push({ parts, seq });
     if (this.#draft && !allEnded(this.#draft)) return void this.#draft.deferred.push({ parts, seq });
     this.#closeDraft();
     this.#push({ role: "user", parts }, seq);
@@ -97,14 +117,14 @@ export class History {
   /** Puts what the last message became in its place. What plugins added before it stays. */
   #expandInput(parts: Part[]): void {
     this.#closeDraft();
-    const [typed, last] = [this.inputs.at(-1), this.#messages.at(-1)];
+    const [typed, last] = [this.#inputs.at(-1), this.#messages.at(-1)];
     if (!typed || last?.role !== "user") return;
-    this.inputs[this.inputs.length - 1] = { parts, seq: typed.seq };
+    this.#inputs[this.#inputs.length - 1] = { parts, seq: typed.seq };
     this.#replaceLast([...last.parts.slice(0, -typed.parts.length), ...parts]);
   }
 
   #replaceLast(parts: Part[]): void {
-    this.#tokens -= tokensOf(this.#messages.pop() as Message);
+    this.tokens -= tokensOf(this.#messages.pop() as Message);
     this.#push({ role: "user", parts }, this.#seqs.pop() as number);
   }
 
@@ -117,10 +137,10 @@ export class History {
   }
 
   apply(event: EventBody, seq: number): void {
-    if (event.type === "item.completed" || event.type === "activity.upsert") this.#producedAt = seq;
+    if (event.type === "item.completed" || event.type === "activity.upsert") this.producedAt = seq;
     switch (event.type) {
       case "notice":
-        this.#noticedAt.set(event.message, seq);
+        this.noticedAt.set(event.message, seq);
         return;
       case "context.refused":
         this.refused.set(event.model, new Set([...(this.refused.get(event.model) ?? []), ...event.parts]));
@@ -148,7 +168,7 @@ export class History {
         const { activity } = event;
         if (activity.id === this.decidedCall) return void (isSettled(activity) && this.addOutcome(activity, seq));
         // A vendor gets its own calls back in the step's `vendor` data, and no other could make sense of them.
-        if (activity.byVendor || this.#outlasting.has(activity.id)) return;
+        if (activity.byVendor || this.outlasting.has(activity.id)) return;
         (this.#draft?.calls.has(activity.id) ? this.#draft : this.#draftFor(seq)).calls.set(activity.id, activity);
         return;
       }
@@ -185,7 +205,7 @@ export class History {
     this.run++;
     for (const binding of this.bindings.values()) {
       if (binding.status !== "prompting") continue;
-      const status = this.#producedAt > binding.seen ? "idle" : "stale";
+      const status = this.producedAt > binding.seen ? "idle" : "stale";
       this.bindings.set(binding.provider, { ...binding, status, seen: seq });
     }
   }
@@ -201,7 +221,7 @@ export class History {
     if (!this.#draft) return;
     const { seq, calls: activities, deferred, ...said } = this.#draft;
     this.#draft = undefined;
-    for (const activity of activities.values()) if (!isSettled(activity)) this.#outlasting.add(activity.id);
+    for (const activity of activities.values()) if (!isSettled(activity)) this.outlasting.add(activity.id);
     // A call with no input was cut off while it streamed, and never was a call.
     const made = [...activities.values()].filter(({ input }) => input !== undefined).map(withLegalName);
     if (said.text.trim() !== "" || made.length > 0) {
@@ -237,11 +257,15 @@ export class History {
   #push(message: Message, seq: number): void {
     this.#messages.push(message);
     this.#seqs.push(seq);
-    this.#tokens += tokensOf(message);
+    this.tokens += tokensOf(message);
+    this.#noteAttachments(message, seq);
+  }
+
+  #noteAttachments(message: Message, seq: number): void {
     if (message.role === "assistant") return;
     for (const part of message.role === "user" ? message.parts : (message.attachments ?? [])) {
       if (part.type === "text") continue;
-      this.#hasMedia = true;
+      this.hasMedia = true;
       this.#attachedAt.set(part, seq);
       if (part.type === "file" && !fileTokens.has(part)) this.#unweighed.add(part);
     }

@@ -3,6 +3,7 @@ import {
   type ApprovalRequest,
   addUsage,
   emptyState,
+  isDelta,
   isTurnEnd,
   type OpenRequest,
   type Part,
@@ -53,7 +54,10 @@ export interface OpenTurn {
   usage: Usage;
 }
 
-/** All that running a conversation needs to know, folded from its log. */
+/**
+ * All that running a conversation needs to know, folded from its log. A saved fold keeps the fields of this class and
+ * of its parts, but not those named with `#`. After changing what a log folds to, raise `FOLD_VERSION`.
+ */
 export class Ledger {
   readonly history = new History();
   /** In the order that they will run. */
@@ -63,6 +67,8 @@ export class Ledger {
   readonly folder = new FolderState();
   readonly tally = new Tally();
   seq = 0;
+  /** Deltas are left out, since a store may prune them. */
+  eventCount = 0;
   /** When the last turn ended. */
   endedAt = 0;
   /** The list that sticks. */
@@ -72,14 +78,14 @@ export class Ledger {
   instructions: Section[] = [];
   plan: PlanEntry[] = [];
   followed: readonly Followed[] = [];
-  #summaryChanged = false;
+  private summaryChanged = false;
   /** The turn that last started or resumed. */
-  #latestId = "";
-  readonly #waiting = new Map<string, number>();
+  private latestId = "";
+  private readonly waiting = new Map<string, number>();
 
   /** The turn that is running, or is next to. One whose time has not come is passed over. */
   get next(): OpenTurn | undefined {
-    const latest = this.open.get(this.#latestId);
+    const latest = this.open.get(this.latestId);
     if (latest && latest.waitsUntil === undefined) return latest;
     for (const turn of this.open.values()) if ((turn.waitsUntil ?? 0) <= Date.now()) return turn;
     return undefined;
@@ -87,22 +93,28 @@ export class Ledger {
 
   /** When the first of the turns that wait is due, or `Infinity`. */
   get wakeAt(): number {
-    return [...this.#waiting.values()].reduce((first, until) => Math.min(first, until), Infinity);
+    return [...this.waiting.values()].reduce((first, until) => Math.min(first, until), Infinity);
+  }
+
+  /** Whether no turn is under way, and none to come can change the messages so far. */
+  get isAtRest(): boolean {
+    return this.history.isFinal && ![...this.open.values()].some(({ started }) => started);
   }
 
   apply(event: TurnwiseEvent): void {
     this.seq = event.seq;
+    if (!isDelta(event)) this.eventCount++;
     this.grants.apply(event);
     this.folder.apply(event);
     this.tally.apply(event);
     this.model = modelThatSticks(event, this.#nextToStart) ?? this.model;
     if (event.type === "turn.queued" && event.turnId) {
       this.open.set(event.turnId, { id: event.turnId, queued: event, events: [], requests: new Map(), usage: {} });
-      this.#summaryChanged = true;
+      this.summaryChanged = true;
     }
     if (event.type === "session.followed") this.#follow(event);
     const isDeferral = this.deferrals.apply(event);
-    this.#summaryChanged ||= isDeferral;
+    this.summaryChanged ||= isDeferral;
     const turn = this.open.get(event.turnId ?? "");
     if (!turn || isDeferral) return;
     turn.events.push(event);
@@ -116,7 +128,7 @@ export class Ledger {
       if (!turn.started && turn.decided) this.deferrals.drop(turn.decided, event);
       this.open.delete(turn.id);
       this.endedAt = event.at;
-      this.#summaryChanged = true;
+      this.summaryChanged = true;
     } else if (event.type === "turn.started") this.#start(turn, event);
     else if (event.type === "input.expanded") turn.expanded = event.input ?? turn.queued.input;
     else if (event.type === "turn.resumed") this.#resume(turn, event);
@@ -127,14 +139,14 @@ export class Ledger {
     } else if (event.type === "request.claimed") {
       const record = turn.requests.get(event.requestId);
       if (record?.request.kind === "result") record.request = { ...record.request, claimedBy: event.claimant };
-      this.#summaryChanged = true;
+      this.summaryChanged = true;
     } else if (event.type === "request.opened") {
       turn.requests.set(event.request.id, { request: event.request, hostCall: event.hostCall });
-      this.#summaryChanged = true;
+      this.summaryChanged = true;
     } else if (event.type === "request.resolved") {
       const record = turn.requests.get(event.requestId);
       if (record) record.resolution = { answer: event.answer, by: event.by };
-      this.#summaryChanged = true;
+      this.summaryChanged = true;
     } else if (event.type === "provider.switched" && event.from === this.using) this.using = event.to;
     else if (event.type === "plan.updated") this.plan = event.entries;
     else if (event.type === "context.added" && event.replacesInstructions) {
@@ -144,8 +156,8 @@ export class Ledger {
 
   /** The summary, if it has changed since this was last called. */
   takeSummary(): Summary | undefined {
-    if (!this.#summaryChanged) return undefined;
-    this.#summaryChanged = false;
+    if (!this.summaryChanged) return undefined;
+    this.summaryChanged = false;
     const {
       next,
       model,
@@ -158,7 +170,7 @@ export class Ledger {
       requests,
       ...(model && { model }),
       ...(workdir && { workdir }),
-      ...(this.#waiting.size > 0 && { waitingTurns: [...this.#waiting].map(([turnId, until]) => ({ turnId, until })) }),
+      ...(this.waiting.size > 0 && { waitingTurns: [...this.waiting].map(([turnId, until]) => ({ turnId, until })) }),
       ...(next?.started && { startedAt: next.started.at }),
     };
   }
@@ -166,8 +178,8 @@ export class Ledger {
   #start(turn: OpenTurn, event: TurnwiseEvent<"turn.started">): void {
     const { input, origin, decided } = turn.queued;
     turn.started = event;
-    this.#latestId = turn.id;
-    this.#summaryChanged = true;
+    this.latestId = turn.id;
+    this.summaryChanged = true;
     this.using = event.using ?? this.using;
     for (const { tool, input, output } of this.deferrals.dropped.splice(0))
       this.history.addOutcome({ id: "", kind: "tool", name: tool, input, status: "denied", output }, event.seq);
@@ -177,11 +189,11 @@ export class Ledger {
   }
 
   #resume(turn: OpenTurn, { using, seq }: TurnwiseEvent<"turn.resumed">): void {
-    if (this.#latestId !== turn.id) {
+    if (this.latestId !== turn.id) {
       turn.askedAgainSeq = seq;
       this.history.addInput([ASKED_AGAIN, ...(turn.expanded ?? turn.queued.input)], seq, { isOurs: true });
     } else if (this.history.read().messages.at(-1)?.role === "assistant") this.history.addInput(CONTINUE, seq);
-    this.#latestId = turn.id;
+    this.latestId = turn.id;
     this.using = using;
   }
 
@@ -195,9 +207,9 @@ export class Ledger {
 
   #setWait(turn: OpenTurn, until: number | undefined): void {
     turn.waitsUntil = until;
-    if (until === undefined) this.#waiting.delete(turn.id);
-    else this.#waiting.set(turn.id, until);
-    this.#summaryChanged = true;
+    if (until === undefined) this.waiting.delete(turn.id);
+    else this.waiting.set(turn.id, until);
+    this.summaryChanged = true;
   }
 
   readonly #nextToStart: Parameters<typeof modelThatSticks>[1] = () => {

@@ -1,10 +1,10 @@
 import type { Lease, Store } from "@turnwise/transcript/store";
-import { Ledger } from "../log/ledger.ts";
+import type { Ledger } from "../log/ledger.ts";
+import { loadLedger, saveIfDue } from "../log/load.ts";
 
 const MAX_CACHED_LEDGERS = 100;
 /** About 35 MB of text. */
 const MAX_CACHED_TOKENS = 10_000_000;
-const READ_PAGE = 5000;
 
 /** Takes, renews and releases this process's leases, and loads the log of each leased conversation. */
 export class Leases {
@@ -42,6 +42,7 @@ export class Leases {
     try {
       const ledger = await this.#load(lease);
       const value = await use(ledger);
+      await saveIfDue(this.#store, lease, ledger);
       this.#ledgers.set(id, { ledger, revision });
       this.#forgetOldest();
       return value;
@@ -67,17 +68,13 @@ export class Leases {
     }
   }
 
-  async #load({ conversation: { id, revision, lastSeq, model } }: Lease): Promise<Ledger> {
-    const cached = this.#ledgers.get(id);
-    this.#ledgers.delete(id);
-    const ledger = cached?.revision === revision ? cached.ledger : new Ledger();
-    while (ledger.seq < lastSeq) {
-      const page = await this.#store.read(id, { after: ledger.seq, limit: READ_PAGE });
-      for (const event of page) ledger.apply(event);
-      if (page.length < READ_PAGE) ledger.seq = lastSeq;
-    }
-    // A fork from before the first turn has a model, and no event that names it.
-    ledger.model ??= model;
-    return ledger;
+  #load({ conversation }: Lease): Promise<Ledger> {
+    const cached = this.#ledgers.get(conversation.id);
+    this.#ledgers.delete(conversation.id);
+    return loadLedger(
+      this.#store,
+      conversation,
+      cached?.revision === conversation.revision ? cached.ledger : undefined,
+    );
   }
 }
