@@ -1,6 +1,6 @@
+import { EventEmitter } from "node:events";
 import { type EventType, isTurnEnd, messageOf, type Notice, resultOf, type TurnwiseEvent } from "@turnwise/transcript";
 import type { Plugin } from "@turnwise/transcript/plugin";
-import { EventEmitter } from "eventemitter3";
 import { frozen } from "../frozen.ts";
 import { outsideHolds } from "../holds.ts";
 import { stateOf } from "../log/ledger.ts";
@@ -21,7 +21,7 @@ interface Audience {
 
 /** Tells listeners and plugins what has happened. Nothing that they throw reaches a turn. */
 export class Announcer {
-  readonly emitter = new EventEmitter<Listeners>();
+  readonly emitter = new EventEmitter<{ [Name in keyof Listeners]: Parameters<Listeners[Name]> }>().setMaxListeners(0);
   readonly #audience: Audience;
 
   constructor(audience: Audience) {
@@ -32,7 +32,7 @@ export class Announcer {
     try {
       this.emitter.emit("error", error);
     } catch {
-      // There is nowhere to report an error that an error listener throws.
+      // Nobody listens, or an error listener threw. Either way there is nowhere to report it.
     }
   }
 

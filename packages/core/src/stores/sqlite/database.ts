@@ -5,7 +5,7 @@ import { fs } from "../../fs.ts";
 import { closed, patiently, sqliteError } from "./errors.ts";
 import { openSqlite } from "./file.ts";
 import { Janitor } from "./janitor.ts";
-import { SLICE_MS } from "./pace.ts";
+import { nowMs, SLICE_MS } from "./pace.ts";
 import { STORE_FORMAT } from "./schema.ts";
 
 type Value = string | number | Uint8Array | null;
@@ -119,9 +119,9 @@ export class Database {
     let taken = 0;
     let suspects: Job[] = [];
     try {
-      const deadline = performance.now() + SLICE_MS;
+      const deadline = nowMs() + SLICE_MS;
       do settlements.push(await attempt(queue[taken++] as Job));
-      while (taken < queue.length && performance.now() < deadline);
+      while (taken < queue.length && nowMs() < deadline);
       this.run("COMMIT");
       queue.splice(0, taken);
       for (const settle of settlements) settle();

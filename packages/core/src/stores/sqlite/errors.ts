@@ -1,5 +1,6 @@
 import { setTimeout } from "node:timers/promises";
 import { isTurnwiseError, messageOf, TurnwiseError } from "@turnwise/transcript";
+import { nowMs } from "./pace.ts";
 
 // SQLite's primary result codes: https://sqlite.org/rescode.html
 const BUSY = 5;
@@ -23,12 +24,12 @@ export function isBusy(error: unknown): boolean {
 
 /** Tries again while another connection is in the way, with the event loop free. */
 export async function patiently<Result>(path: string, work: () => Result | Promise<Result>): Promise<Result> {
-  const deadline = performance.now() + LOCK_WAIT_MS;
+  const deadline = nowMs() + LOCK_WAIT_MS;
   for (let tries = 1; ; tries++) {
     try {
       return await work();
     } catch (error) {
-      if (!isBusy(error) || performance.now() > deadline) throw sqliteError(error, path);
+      if (!isBusy(error) || nowMs() > deadline) throw sqliteError(error, path);
     }
     await setTimeout(Math.random() * Math.min(tries, 10));
   }

@@ -1,6 +1,6 @@
 import { once } from "node:events";
 import type { Worker } from "node:worker_threads";
-import { fs } from "../../fs.ts";
+import { fs, promisify } from "../../fs.ts";
 import { ignoring } from "../errors.ts";
 import { patiently } from "./errors.ts";
 import { STORE_FORMAT, WAL_BYTES } from "./schema.ts";
@@ -96,7 +96,8 @@ export class Janitor {
     // Deleting writes to the log, and erasing copies the log into the file. This holds the room that both need.
     const wanted = Math.min(logBytes + sizeOf(this.#path), 2 * WAL_BYTES) + SPARE_STEP_BYTES;
     const missing = wanted - sizeOf(`${this.#path}-spare`);
-    if (missing > 0) await fs.promises.appendFile(`${this.#path}-spare`, Buffer.alloc(missing), { mode: 0o600 });
+    // The first use of `fs.promises` loads much of Node, and every first commit comes this way.
+    if (missing > 0) await promisify(fs.appendFile)(`${this.#path}-spare`, Buffer.alloc(missing), { mode: 0o600 });
   }
 
   /** Copies the bulk of the log while writes go on, so that they wait only for what they added meanwhile. */

@@ -3,13 +3,18 @@ import { setImmediate } from "node:timers/promises";
 /** How long a piece of work may keep the event loop before it lets others run. */
 export const SLICE_MS = 4;
 
+/** A clock that never goes back. `performance.now()` would load `node:perf_hooks`, which slows every start. */
+export function nowMs(): number {
+  return process.uptime() * 1000;
+}
+
 /** Returns a function to await between the steps of long work. It yields only once a slice is used up. */
 export function pacer(): () => Promise<void> | undefined {
-  let deadline = performance.now() + SLICE_MS;
+  let deadline = nowMs() + SLICE_MS;
   return () => {
-    if (performance.now() < deadline) return undefined;
+    if (nowMs() < deadline) return undefined;
     return setImmediate().then(() => {
-      deadline = performance.now() + SLICE_MS;
+      deadline = nowMs() + SLICE_MS;
     });
   };
 }

@@ -1,8 +1,6 @@
 import { brotliCompress, brotliCompressSync, brotliDecompress, brotliDecompressSync, constants } from "node:zlib";
 import type { TurnwiseEvent } from "@turnwise/transcript";
-
-// An `import` of this module would add 20 ms to a start.
-const { promisify } = process.getBuiltinModule("node:util");
+import { promisify } from "../../fs.ts";
 
 /** Consecutive events, less the deltas, as `encode` makes them, joined by commas. Text while open, Brotli once sealed. */
 export interface Segment {
