@@ -13,7 +13,7 @@ const GATE_CASES = [
   ...["search", "files that run later", "read-only turn", "untrusted folder", "linked instructions"],
 ];
 
-const options = { older: { type: "boolean" }, matrix: { type: "boolean" } };
+const options = { older: { type: "boolean" }, matrix: { type: "boolean" }, only: { type: "string", multiple: true } };
 const { values: flags, positionals } = parseArgs({ options, allowPositionals: true });
 const wanted = (positionals.length > 0 ? positionals : Object.keys(releases)).map((word) => word.split("@"));
 for (const [agent] of wanted.filter(([agent]) => !Object.hasOwn(releases, agent))) {
@@ -24,8 +24,8 @@ for (const [agent] of wanted.filter(([agent]) => !Object.hasOwn(releases, agent)
 const tests = join(import.meta.dirname, "..", "tests", "real");
 
 /** Returns the result in words, and whether it is a pass. */
-async function tryRelease(agent, version) {
-  const env = { EVERY_AGENT: "1", TURNWISE_PROGRAMS: JSON.stringify({ [agent]: installRelease(agent, version) }) };
+async function tryProgram(agent, version, program) {
+  const env = { EVERY_AGENT: "1", TURNWISE_PROGRAMS: JSON.stringify({ [agent]: program }) };
   // Loading a file costs seconds, so those that do not name the agent are left out.
   const files = readdirSync(tests)
     .filter((name) => name.endsWith("-conformance.test.ts"))
@@ -47,24 +47,31 @@ async function tryRelease(agent, version) {
   return { ok: false, result: `FAILED: ${failed.join(", ") || "see above"}` };
 }
 
+/** A release that cannot be had says nothing about Turnwise, so it is told apart from one that fails. */
+async function tryRelease(agent, named) {
+  let version = named;
+  let program;
+  try {
+    version ??= newestVersion(agent);
+    program = installRelease(agent, version);
+  } catch (error) {
+    return { agent, version: version ?? "newest", ok: false, result: `NOT TESTED: ${error.message.split("\n")[0]}` };
+  }
+  return { agent, version, ...(await tryProgram(agent, version, program)) };
+}
+
 // The gate cases need only the pinned Bun, for Oh My Pi, and ripgrep.
 const installers = flags.matrix ? ["install-programs"] : ["programs/agents", "programs/terminal"];
 for (const name of installers) if (!(await run([process.execPath, `scripts/${name}.mjs`]))) process.exit(1);
 
 const rows = [];
 for (const [agent, named] of wanted) {
-  const versions = named ? [named] : [newestVersion(agent), ...((flags.older && releases[agent].older) || [])];
-  for (const version of versions) {
-    const outcome = await tryRelease(agent, version).catch((error) => ({
-      ok: false,
-      result: `FAILED: ${error.message}`,
-    }));
-    rows.push({ agent, version, ...outcome });
-  }
+  const older = (!named && flags.older && releases[agent].older) || [];
+  for (const version of [named, ...older]) rows.push(await tryRelease(agent, version));
 }
 if (flags.matrix) {
-  const ok = await runRealTests([], { EVERY_AGENT: "1", TURNWISE_MATRIX: "full" });
-  rows.push({ agent: "full matrix", version: "pinned", ok, result: ok ? "passed" : "FAILED" });
+  const ok = await runRealTests(flags.only ?? [], { EVERY_AGENT: "1", TURNWISE_MATRIX: "full" });
+  rows.push({ agent: flags.only ? "part of matrix" : "full matrix", version: "pinned", ok, result: ok ? "passed" : "FAILED" });
 }
-for (const { agent, version, result } of rows) console.log(`${agent.padEnd(14)}${version.padEnd(12)}${result}`);
+for (const { agent, version, result } of rows) console.log(`${agent.padEnd(16)}${version.padEnd(12)}${result}`);
 process.exit(rows.every(({ ok }) => ok) ? 0 : 1);

@@ -12,7 +12,8 @@ const full = TURNWISE_MATRIX === "full";
 const pixel = "iVBORw0KGgoAAAANSUhEUgAAAAEAAAABCAYAAAAfFcSJAAAADUlEQVR42mP8z8BQDwAEhQGAhKmMIQAAAABJRU5ErkJggg==";
 
 const server = await scriptedServer();
-const agents = await Promise.all(agentNames.map((name) => agentOn(name, server)));
+const names = [...agentNames, "opencode-2"] as const;
+const agents = await Promise.all(names.map((name) => agentOn(name, server, name)));
 const models = Object.values(wires).map(({ create, model }) => ({ provider: create(server.url), model }));
 const references = [
   ...models.map(({ provider, model }) => `${provider.id}/${model}`),
@@ -47,7 +48,8 @@ async function visit({ chat, earlier }, model: string) {
   if (lookups >= number) earlier.push({ model, question, answer, facts: [factOf(number), ...own] });
 
   expect(server.rejections.splice(0)).toEqual([]);
-  expect({ error: result.error, text: result.text, lookups }).toEqual({ text: answer, lookups: number });
+  const { status, reason, error, text } = result;
+  expect({ status, reason, error, text, lookups }).toEqual({ status: "completed", reason: "done", text: answer, lookups: number });
   const [{ raw, messages, images, prompt }] = server.requests;
   const texts = [...known.flatMap((turn) => [turn.question, ...turn.facts, turn.answer]), question, "Mind the walrus."];
   const counts = texts.map((text) => [text, timesIn(raw.body, text)]);
@@ -65,15 +67,15 @@ async function visit({ chat, earlier }, model: string) {
   }
 }
 
-// There are eleven providers, a prime, so each stride visits all, and the ten strides take each ordered pair once.
 describe("one conversation goes round, and comes back to each agent", () => {
-  const strides = full ? [1, 2, 3, 4, 5, 6, 7, 8, 9, 10] : [1, 10];
-  const stops = strides.flatMap((stride) => references.map((_, index) => references[(index * stride) % 11]));
+  // a b a c a d b c b d c d, and back to a, takes each ordered pair once.
+  const everyPair = references.flatMap((from, index) => references.slice(index + 1).flatMap((to) => [from, to]));
+  const stops = full ? everyPair : [...references, references[0], ...references.slice(1).reverse()];
   const moves = stops.map((from, index) => [from, stops[index + 1] ?? stops[0]]);
   const thread = newThread();
 
   test("over distinct pairs", async () => {
-    expect(new Set(moves.map(String)).size).toBe(strides.length * references.length);
+    expect(new Set(moves.map(String)).size).toBe((full ? references.length - 1 : 2) * references.length);
     await visit(thread, stops[0]);
   });
 
@@ -87,8 +89,9 @@ describe("one conversation goes round, and comes back to each agent", () => {
     const bound = (await thread.chat.events()).filter(({ type }) => type === "session.bound");
     const sessions = (name) =>
       new Set(bound.filter(({ provider }) => provider === name).map((event) => event.sessionId));
-    const counts = Object.fromEntries(agentNames.map((name) => [name, sessions(name).size]));
-    expect(counts).toEqual({ codex: 1, "claude-code": 1, pi: 1, omp: 1, opencode: strides.length, gemini: 1 });
+    const counts = Object.fromEntries(names.map((name) => [name, sessions(name).size]));
+    const visits = stops.length / references.length;
+    expect(counts).toEqual({ codex: 1, "claude-code": 1, pi: 1, omp: 1, opencode: visits, gemini: 1, "opencode-2": visits });
   });
 
   test("and goes on from its export", async () => {

@@ -14,11 +14,15 @@ export function installFromNpm({ name, dependencies }) {
   // After changing a version, copy the lockfile that npm leaves in the folder back to `locks`.
   const lock = join(import.meta.dirname, "..", "locks", name, "package-lock.json");
   if (existsSync(lock)) copyFileSync(lock, join(folder, "package-lock.json"));
-  const { status } = spawnSync("npm", ["install", "--ignore-scripts", "--no-audit", "--no-fund"], {
+  const { status, stderr } = spawnSync("npm", ["install", "--ignore-scripts", "--no-audit", "--no-fund"], {
     cwd: folder,
-    stdio: "inherit",
+    stdio: ["ignore", "inherit", "pipe"],
+    encoding: "utf8",
     shell: process.platform === "win32",
   });
-  if (status !== 0) throw new Error(`npm could not install ${Object.keys(dependencies).join(", ")}.`);
-  return folder;
+  process.stderr.write(stderr ?? "");
+  if (status === 0) return folder;
+  // npm's first line is its error's code, and the second says what is wrong.
+  const cause = /^npm error (?!code )(?:notarget )?(.+)/m.exec(stderr)?.[1] ?? "";
+  throw new Error(`npm could not install ${Object.keys(dependencies).join(", ")}. ${cause}`.trim());
 }

@@ -25,8 +25,8 @@ export interface Agent extends OfflineAgent {
 }
 
 /** A pinned CLI and its adapter, on the scripted server. Gemini CLI stands for ACP. */
-export async function agentOn(program: Name | "opencode-2", server: { url: string }): Promise<Agent> {
+export async function agentOn(program: Name | "opencode-2", server: { url: string }, id?: string): Promise<Agent> {
   const agent = await realAgent(program, server);
   const name = program === "opencode-2" ? "opencode" : program;
-  return { ...agent, reference: `${name}/${agent.model}`, create: () => factories[name](agent.options) };
+  return { ...agent, reference: `${id ?? name}/${agent.model}`, create: () => factories[name]({ ...agent.options, ...(id && { id }) }) };
 }
