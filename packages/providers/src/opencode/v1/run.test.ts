@@ -1,4 +1,4 @@
-import { expect, test, vi } from "vitest";
+import { expect, onTestFinished, test, vi } from "vitest";
 import type { RunContext } from "../run.ts";
 import { PromptRun } from "./run.ts";
 
@@ -11,19 +11,19 @@ function begun(reply: (path: string) => unknown = () => ({})) {
     { isFirst: false },
   );
   const status = (type: string) => run.hear("session.status", { sessionID: "s", status: { type } });
-  const answer = (parentID: string) => {
+  const answer = (parentID: string, finish = "stop") => {
     status("busy");
     for (const time of [{}, { completed: 1 }]) {
       run.hear("message.updated", {
         sessionID: "s",
-        info: { id: `${parentID}-answer`, role: "assistant", parentID, time },
+        info: { id: `${parentID}-answer`, role: "assistant", parentID, time, finish },
       });
     }
     status("idle");
   };
   const outcome = run.run([]);
   status("busy");
-  return { run, request, answer, outcome, paths: () => request.mock.calls.map(([, path]) => path.split("/").at(-1)) };
+  return { run, request, status, answer, outcome, paths: () => request.mock.calls.map(([, path]) => path.split("/").at(-1)) };
 }
 
 test("a steering message that is stored just after the loop ended is still answered in this turn", async () => {
@@ -39,6 +39,37 @@ test("a steering message that is stored just after the loop ended is still answe
   expect(await outcome).toEqual({ reason: "done" });
   expect(paths()).toEqual(["prompt_async", "message", "prompt_async"]);
   expect(await run.steer([])).toBe(false);
+});
+
+type Begun = ReturnType<typeof begun>;
+const error = (name: string) => ({ sessionID: "s", error: { name, data: { message: "The database is locked." } } });
+
+test.each<[string, (prompt: Begun) => unknown, RegExp]>([
+  ["before any model call", ({ status }) => status("idle"), /stopped before/],
+  ["after a call of a tool", ({ answer }) => answer("msg_1", "tool-calls"), /stopped before/],
+  [
+    "on an abort that was not ours",
+    ({ run, answer }) => [run.hear("session.error", error("MessageAbortedError")), answer("msg_1", "")],
+    /stopped before/,
+  ],
+  [
+    "and says why only then",
+    ({ run, status }) => [status("idle"), setTimeout(() => run.hear("session.error", error("UnknownError")), 50)],
+    /database is locked/,
+  ],
+  [
+    "and then goes on",
+    ({ answer }) => [answer("msg_1", "tool-calls"), setTimeout(() => answer("msg_2", "length"), 50)],
+    /^length$/,
+  ],
+])("it is no answer when OpenCode goes idle %s", async (_when, stage, expected) => {
+  vi.useFakeTimers();
+  onTestFinished(() => void vi.useRealTimers());
+  const prompt = begun();
+  const ending = prompt.outcome.then(({ reason }) => reason, String);
+  stage(prompt);
+  await vi.advanceTimersByTimeAsync(1000);
+  expect(await ending).toMatch(expected);
 });
 
 test("OpenCode's own request about a call that the gate never saw is rejected, with a message", async () => {

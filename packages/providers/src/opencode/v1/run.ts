@@ -8,6 +8,9 @@ import { questionOf, splitModel } from "../shapes.ts";
 import { partsOf } from "./history.ts";
 import { Translator } from "./translate.ts";
 
+/** When its loop breaks down, OpenCode goes idle first and gives the error after that. */
+const LATE_ERROR_MS = 1000;
+
 export class PromptRun extends Run {
   protected readonly translator: Translator;
   /** What goes with each message: model, mode, instructions and tools. */
@@ -105,11 +108,19 @@ export class PromptRun extends Run {
   async #finish(): Promise<void> {
     const { translator } = this;
     const steered = await this.#steered;
-    if (!steered || translator.answered >= steered || translator.failure || this.signal.aborted)
-      return this.end.resolve();
+    if (translator.failure || this.signal.aborted) return this.end.resolve();
+    if (!steered || translator.answered >= steered) return translator.isWhole ? this.end.resolve() : this.#endShort();
     // The loop ended just before the steering message was stored. An empty prompt starts it again.
     this.#steered = undefined;
     translator.started = translator.stopped = this.#wasStopped = false;
     await this.send([]);
+  }
+
+  /** OpenCode is idle with no answer. Unless it goes on after all, that is a failure. */
+  async #endShort(): Promise<void> {
+    const { translator } = this;
+    if ((await within(this.end.promise, LATE_ERROR_MS)) || !translator.stopped || translator.isWhole) return;
+    translator.failure ??= { message: "it stopped before its model had answered", code: "stream-cut" };
+    this.end.resolve();
   }
 }

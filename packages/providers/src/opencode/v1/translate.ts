@@ -21,6 +21,8 @@ export class Translator {
   stopped = false;
   failure: Failure | undefined;
   reason: FinishReason = "done";
+  /** Whether the last model call ended the answer. OpenCode also goes idle when it is aborted or breaks down. */
+  isWhole = false;
   /** The newest user message that a model call has answered. */
   answered = "";
   readonly #root: string;
@@ -91,7 +93,7 @@ export class Translator {
       return [...discards, { type: "notice", code: "retry", level: "warning", message }];
     }
     if (sessionId !== this.#root) return [];
-    if (status.type === "busy") this.started = true;
+    if (status.type === "busy") [this.started, this.stopped] = [true, false];
     // After an abort or an error, one idle comes before the last updates and another after them.
     if (status.type === "idle" && this.started) this.stopped = [...this.#messages.values()].every(Boolean);
     return [];
@@ -106,6 +108,7 @@ export class Translator {
     if (sessionId === this.#root) {
       this.#messages.set(id, complete);
       this.answered = textOf(info.parentID);
+      this.isWhole = complete && !["", "tool-calls", "unknown"].includes(textOf(info.finish));
       // Another model call means that OpenCode got past the error, as it does by compacting after an overflow.
       if (isNew) this.failure = undefined;
       if (info.error) this.failure ??= failureOf(objectOf(info.error));
