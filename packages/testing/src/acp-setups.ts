@@ -1,4 +1,5 @@
 /** The set-ups of the agents that have a factory in `@turnwise/providers/acp`. None of them says when to ask. */
+import { openCodeSetup } from "./opencode-setup.ts";
 import { dummyKey, type Setup } from "./setup.ts";
 
 export function copilot(url: string): Setup {
@@ -45,28 +46,8 @@ export function cline(url: string): Setup {
 }
 
 export function kilo(url: string): Setup {
-  const model = {
-    reasoning: true,
-    attachment: true,
-    modalities: { input: ["text", "image"], output: ["text"] },
-    limit: { context: 100_000, output: 8000 },
-  };
-  const options = { baseURL: `${url}/v1`, apiKey: dummyKey };
-  const config = {
-    model: "mock/m1",
-    enabled_providers: ["mock"],
-    share: "disabled",
-    autoupdate: false,
-    provider: { mock: { npm: "@ai-sdk/openai-compatible", options, models: { m1: model } } },
-  };
-  const features = ["MODELS_FETCH", "AUTOUPDATE", "LSP_DOWNLOAD", "DEFAULT_PLUGINS", "SHARE", "CLAUDE_CODE"];
-  const switches = Object.fromEntries(features.map((feature) => [`KILO_DISABLE_${feature}`, "1"]));
-  return {
-    command: "kilo",
-    model: "mock/m1",
-    env: { ...switches, KILO_TELEMETRY_LEVEL: "off", npm_config_offline: "true" },
-    files: { ".config/kilo/kilo.json": config },
-  };
+  const setup = openCodeSetup("kilo", url);
+  return { ...setup, env: { ...setup.env, KILO_TELEMETRY_LEVEL: "off" } };
 }
 
 export function droid(url: string): Setup {

@@ -2,6 +2,7 @@
 import { randomUUID } from "node:crypto";
 import { join } from "node:path";
 import * as overAcp from "./acp-setups.ts";
+import { openCodeSetup } from "./opencode-setup.ts";
 import { dummyKey, type Setup } from "./setup.ts";
 
 /** The CLIs that `offlineAgent` can set up. `gemini` and `opencode-acp` are for `acp()`. */
@@ -25,8 +26,8 @@ export const agentSetups: Record<AgentName, (url: string, home: string) => Setup
   "claude-code": claudeCode,
   pi,
   omp,
-  opencode: (url) => opencode(url),
-  "opencode-2": (url) => opencode(url),
+  opencode: (url) => openCodeSetup("opencode", url),
+  "opencode-2": (url) => openCodeSetup("opencode", url),
   "opencode-acp": opencodeOverAcp,
   gemini,
   ...overAcp,
@@ -106,35 +107,9 @@ function omp(url: string, home: string): Setup {
   };
 }
 
-function opencode(url: string, extraConfig?: object): Setup {
-  const model = {
-    reasoning: true,
-    attachment: true,
-    modalities: { input: ["text", "image"], output: ["text"] },
-    limit: { context: 100_000, output: 8000 },
-  };
-  const options = { baseURL: `${url}/v1`, apiKey: dummyKey };
-  const config = {
-    model: "mock/m1",
-    enabled_providers: ["mock"],
-    share: "disabled",
-    autoupdate: false,
-    provider: { mock: { npm: "@ai-sdk/openai-compatible", options, models: { m1: model, m2: model } } },
-    ...extraConfig,
-  };
-  const features = ["MODELS_FETCH", "AUTOUPDATE", "LSP_DOWNLOAD", "DEFAULT_PLUGINS", "SHARE", "CLAUDE_CODE"];
-  const switches = Object.fromEntries(features.map((feature) => [`OPENCODE_DISABLE_${feature}`, "1"]));
-  return {
-    command: "opencode",
-    model: "mock/m1",
-    env: { ...switches, npm_config_offline: "true" },
-    files: { ".config/opencode/opencode.json": config },
-  };
-}
-
 /** An ACP client cannot tell OpenCode to ask, nor protect the HTTP port that it opens besides. */
 function opencodeOverAcp(url: string): Setup {
-  const setup = opencode(url, {
+  const setup = openCodeSetup("opencode", url, {
     permission: { "*": "ask", read: "allow", todowrite: "allow", task: "deny" },
     experimental: { continue_loop_on_deny: true },
   });
