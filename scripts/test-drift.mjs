@@ -71,7 +71,12 @@ for (const [agent, named] of wanted) {
 }
 if (flags.matrix) {
   const ok = await runRealTests(flags.only ?? [], { EVERY_AGENT: "1", TURNWISE_MATRIX: "full" });
-  rows.push({ agent: flags.only ? "part of matrix" : "full matrix", version: "pinned", ok, result: ok ? "passed" : "FAILED" });
+  rows.push({
+    agent: flags.only ? "part of matrix" : "full matrix",
+    version: "pinned",
+    ok,
+    result: ok ? "passed" : "FAILED",
+  });
 }
 for (const { agent, version, result } of rows) console.log(`${agent.padEnd(16)}${version.padEnd(12)}${result}`);
 process.exit(rows.every(({ ok }) => ok) ? 0 : 1);

@@ -23,10 +23,11 @@ test.skipIf(process.platform === "win32")(
     });
     // It works a little every half second, for longer than a silent program may be idle.
     const work = "for (const from = process.cpuUsage(); process.cpuUsage(from).user < 8e4; );";
-    const busy = `let left = 9; setInterval(() => { ${work} if (--left === 0) process.exit(console.log("18.2.3")); }, 500)`;
+    const busy = `if (!process.argv.includes("--version")) process.exit(1); let left = 9; setInterval(() => { ${work} if (--left === 0) process.exit(console.log("18.2.3")); }, 500)`;
     const overrides = {
       pi: script("sleep 100"),
       codex: afterVersion,
+      qwen: script('[ "$1" = --version ] && echo 0.24.4 || sleep 100'),
       omp: { command: process.execPath, args: ["-e", busy, "--"] },
     };
     const [listed, health, models, { report }] = await Promise.all([
@@ -39,9 +40,24 @@ test.skipIf(process.platform === "win32")(
     for (const list of [listed.agents, health.providers])
       expect(byId(list)).toMatchObject({ agent: { available: true }, codex: hung, mute: hung });
     expect(new Set(models.map(({ provider }) => provider))).toEqual(new Set(["fake", "agent"]));
-    expect(byId(report)).toMatchObject({ pi: hung, codex: hung, omp: { available: true } });
+    expect(byId(report)).toMatchObject({ pi: hung, codex: hung, qwen: hung, omp: { available: true } });
   },
 );
+
+test("a list that does not wait shows a silent provider as pending, and then its answer", async () => {
+  const answer = Promise.withResolvers<{ available: boolean }>();
+  const slow = { ...fakeAgent([], { id: "slow" }), status: () => answer.promise };
+  const { call } = await start([], { app: { providers: [slow] } });
+  const list = async () => {
+    const { agents } = await (await call("/api/acp/agents?wait=false")).json();
+    return Object.fromEntries(agents.map(({ id, available, pending }) => [id, { available, pending }]));
+  };
+
+  const ready = { available: true };
+  expect(await list()).toEqual({ fake: ready, agent: ready, slow: { available: false, pending: true } });
+  answer.resolve(ready);
+  expect(await list()).toEqual({ fake: ready, agent: ready, slow: ready });
+});
 
 test("a provider that never answers is given up on, and the gateway waits for it only once", async () => {
   const status = vi.fn(() => new Promise<never>(() => {}));

@@ -49,7 +49,12 @@ async function visit({ chat, earlier }, model: string) {
 
   expect(server.rejections.splice(0)).toEqual([]);
   const { status, reason, error, text } = result;
-  expect({ status, reason, error, text, lookups }).toEqual({ status: "completed", reason: "done", text: answer, lookups: number });
+  expect({ status, reason, error, text, lookups }).toEqual({
+    status: "completed",
+    reason: "done",
+    text: answer,
+    lookups: number,
+  });
   const [{ raw, messages, images, prompt }] = server.requests;
   const texts = [...known.flatMap((turn) => [turn.question, ...turn.facts, turn.answer]), question, "Mind the walrus."];
   const counts = texts.map((text) => [text, timesIn(raw.body, text)]);
@@ -91,7 +96,15 @@ describe("one conversation goes round, and comes back to each agent", () => {
       new Set(bound.filter(({ provider }) => provider === name).map((event) => event.sessionId));
     const counts = Object.fromEntries(names.map((name) => [name, sessions(name).size]));
     const visits = stops.length / references.length;
-    expect(counts).toEqual({ codex: 1, "claude-code": 1, pi: 1, omp: 1, opencode: visits, gemini: 1, "opencode-2": visits });
+    expect(counts).toEqual({
+      codex: 1,
+      "claude-code": 1,
+      pi: 1,
+      omp: 1,
+      opencode: visits,
+      gemini: 1,
+      "opencode-2": visits,
+    });
   });
 
   test("and goes on from its export", async () => {

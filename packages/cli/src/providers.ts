@@ -1,13 +1,15 @@
-import { type DiscoveredProvider, type Discovery, discover } from "@turnwise/providers/discover";
-import { answerInTime, isTurnwiseError, messageOf } from "@turnwise/transcript";
-import type { Provider } from "@turnwise/transcript/provider";
+import { checkProvider, type Discovery, discover } from "@turnwise/providers/discover";
 import { agentOverrides, configuredProviders } from "./config/providers.ts";
 import { withSavedKeys } from "./keys.ts";
 import { MODEL_APIS, providerOf } from "./references.ts";
 import type { Setup } from "./setup.ts";
 
 /** Looks for every built-in provider that the config does not replace, or, which is quicker, for just those of `references`. */
-export async function findBuiltIn({ env, config }: Setup, references?: readonly string[]): Promise<Discovery> {
+export async function findBuiltIn(
+  { env, config }: Setup,
+  references?: readonly string[],
+  quick = true,
+): Promise<Discovery> {
   const replaced = [...config.endpoints, ...config.acp.agents, ...config.teams].map(({ id }) => id);
   const isBuiltIn = ({ id }: { id: string }): boolean => !replaced.includes(id);
   const ids = references?.map(providerOf).filter((id) => isBuiltIn({ id }));
@@ -19,6 +21,7 @@ export async function findBuiltIn({ env, config }: Setup, references?: readonly 
     discover({
       ollamaURL: false,
       lmstudioURL: false,
+      quick,
       agents: ids?.every((id) => MODEL_APIS.includes(id)) ? false : { overrides: agentOverrides(config) },
     }),
   ]);
@@ -30,44 +33,21 @@ export async function findBuiltIn({ env, config }: Setup, references?: readonly 
 }
 
 /** Every provider with its status, the configured ones too. The caller closes `providers`. */
-export async function checkProviders(setup: Setup): Promise<Discovery> {
+export async function checkProviders(setup: Setup, { quick }: { quick: boolean }): Promise<Discovery> {
   const configured = configuredProviders(setup.config);
   const env = await withSavedKeys(setup.env, MODEL_APIS);
-  const [builtIn, ...checked] = await Promise.all([findBuiltIn({ ...setup, env }), ...configured.map(check)]);
+  const [builtIn, ...checked] = await Promise.all([
+    findBuiltIn({ ...setup, env }, undefined, quick),
+    ...configured.map((provider) => checkProvider(provider, { quick })),
+  ]);
   return {
     providers: [...builtIn.providers, ...configured.filter((_, index) => checked[index]?.available)],
     report: [...builtIn.report, ...checked],
   };
 }
 
-async function check(provider: Provider): Promise<DiscoveredProvider> {
-  const { id, name = id, kind } = provider;
-  const status = await answerInTime(provider, provider.status()).catch((error) => ({
-    available: false,
-    detail: messageOf(error),
-  }));
-  if (!status.available) await provider.close?.();
-  return { id, name, kind, ...status };
-}
-
-/** The report, once each agent that has only told its version has also been started. That takes seconds. */
-export function withAgentsStarted({ providers, report }: Discovery): Promise<DiscoveredProvider[]> {
-  const start = async (entry: DiscoveredProvider): Promise<DiscoveredProvider> => {
-    const provider = providers.find(({ id }) => id === entry.id);
-    if (provider?.kind !== "agent" || entry.signedIn !== undefined) return entry;
-    return answerInTime(provider, provider.models()).then(
-      () => entry,
-      (error) => ({ ...entry, available: !isTurnwiseError(error, "timeout"), detail: messageOf(error) }),
-    );
-  };
-  return Promise.all(report.map(start));
-}
-
 export function howToConnect({ report }: Discovery): string {
-  // `turnwise doctor` lists the folders that were searched.
-  const brief = (detail = ""): string =>
-    detail.replace(/ was not found: there is no .*?\. (?=[A-Z])/, " was not found. ");
-  const lines = report.filter(({ available }) => !available).map(({ name, detail }) => `  ${name}: ${brief(detail)}`);
+  const lines = report.filter(({ available }) => !available).map(({ name, detail = "" }) => `  ${name}: ${detail}`);
   return [
     ...lines,
     '  Any OpenAI-compatible server: turnwise run --base-url http://127.0.0.1:8080/v1 --model NAME "Hello"',

@@ -2,7 +2,7 @@ export { environmentWithoutSecrets, secretsOf } from "./environment.ts";
 export { findProgram } from "./find.ts";
 export { checkDirectory, type Launch, launch } from "./launch.ts";
 export { maxLineLength, parseObject, splitLines } from "./lines.ts";
-export { locate } from "./locate.ts";
+export { locate, statusAfter } from "./locate.ts";
 export { type Environment, environmentOf, type Program, type ProgramOptions } from "./options.ts";
 export { redact } from "./redact.ts";
 export type { WaitOptions } from "./replies.ts";

@@ -1,11 +1,28 @@
 import { readFile } from "node:fs/promises";
 import { basename, dirname, join, resolve } from "node:path";
-import { TurnwiseError } from "@turnwise/transcript";
+import { isTurnwiseError, messageOf, TurnwiseError } from "@turnwise/transcript";
+import type { ProviderStatus } from "@turnwise/transcript/provider";
 import { environmentFor } from "./environment.ts";
 import { findIn } from "./find.ts";
 import type { Launch } from "./launch.ts";
 import { keyOf, type Program, type ProgramOptions } from "./options.ts";
 import { searchPlaces } from "./places.ts";
+
+/** Its message names the folders that were searched. A status, which lists show, has them apart. */
+class NotFound extends TurnwiseError {
+  readonly status: Pick<ProviderStatus, "detail" | "searched">;
+
+  constructor(lack: string, searched: string[], remedy: string) {
+    super({ code: "cli-not-found", problem: `${lack} in ${searched.join(", ") || "an empty PATH"}.`, remedy });
+    this.status = { detail: `${lack} on PATH. ${remedy}`, searched };
+  }
+}
+
+/** The status of a program that could not be found or started. */
+export function statusAfter(error: unknown): ProviderStatus {
+  const why = error instanceof NotFound ? error.status : { detail: messageOf(error) };
+  return { available: false, installed: !isTurnwiseError(error, "cli-not-found"), ...why };
+}
 
 /** Finds the program on `PATH` or where installers put it, and gives how to start it. Otherwise it throws `cli-not-found`. */
 export async function locate(program: Program, options: ProgramOptions, platform = process.platform): Promise<Launch> {
@@ -19,11 +36,10 @@ export async function locate(program: Program, options: ProgramOptions, platform
 
   const found = isPath ? search(basename(command), [dirname(resolve(command))]) : search(command);
   if (!found) {
-    const problem = isPath
-      ? `There is no program at ${resolve(command)}.`
-      : `${program.name} was not found: there is no "${command}" in ${places.join(", ") || "an empty PATH"}.`;
     const install = program.install ? `Install it with \`${program.install}\`` : "Install it";
-    throw new TurnwiseError({ code: "cli-not-found", problem, remedy: `${install}, or set \`command\` to its path.` });
+    const remedy = `${install}, or set \`command\` to its path.`;
+    if (!isPath) throw new NotFound(`${program.name} was not found: there is no "${command}"`, places, remedy);
+    throw new TurnwiseError({ code: "cli-not-found", problem: `There is no program at ${resolve(command)}.`, remedy });
   }
 
   // Most agents start with `#!/usr/bin/env node` or `bun`, and a bare PATH has neither.

@@ -1,5 +1,6 @@
-import { isTurnwiseError, messageOf } from "@turnwise/transcript";
+import { isTurnwiseError } from "@turnwise/transcript";
 import type { ProviderStatus } from "@turnwise/transcript/provider";
+import { statusAfter } from "./locate.ts";
 import type { Program, ProgramOptions } from "./options.ts";
 import { runProgram } from "./run.ts";
 import { versionIn, versionRefusal } from "./version.ts";
@@ -23,7 +24,7 @@ export async function programStatus(
     }
     version = versionIn({ stdout, stderr });
   } catch (error) {
-    return { available: false, installed: !isTurnwiseError(error, "cli-not-found"), detail: messageOf(error) };
+    return statusAfter(error);
   }
   const refusal = versionRefusal(program, version);
   if (refusal) return { available: false, installed: true, version, detail: refusal.message };

@@ -12,12 +12,13 @@ const answers = new Map<string, string | undefined>();
 
 /**
  * Gives the installed version, or `undefined` if the program does not say. Throws `cli-not-found` if it is missing or
- * of an unknown major version. Call it before opening a session.
+ * of an unknown major version. Call it before opening a session. `ask` runs `--version`, if that is needed.
  */
 export async function checkVersion(
   program: Program,
   options: ProgramOptions,
   signal?: AbortSignal,
+  ask: () => ReturnType<typeof runProgram> = () => runProgram(program, options, ["--version"], signal),
 ): Promise<string | undefined> {
   const { command, args } = await locate(program, options);
   // A Windows shim is resolved to a runtime and a script, which comes before the user's own arguments.
@@ -25,7 +26,7 @@ export async function checkVersion(
   const key = JSON.stringify([file, args, (await stat(file)).ctimeMs]);
   let version = (await packageVersion(program, file)) ?? answers.get(key);
   if (version === undefined && !answers.has(key)) {
-    const answer = await runProgram(program, options, ["--version"], signal);
+    const answer = await ask();
     if (answer.exitCode !== 0) return undefined;
     version = versionIn(answer);
   }

@@ -75,9 +75,15 @@ export function useConversations(query: ConversationQuery = {}): Resource<Page<C
   return useResource(JSON.stringify(query), (client) => client.conversations.list(query), { refreshMs: 3000 });
 }
 
-/** Every provider with its status, models, efforts and modes. */
+/** Every provider with its status, models, efforts and modes. One that is slow to answer is `pending` until it has. */
 export function useProviders(): Resource<ProviderSummary[]> {
-  return useResource("providers", (client) => client.providers(), { refreshMs: 60_000 });
+  const [isPending, setPending] = useState(false);
+  const providers = useResource("providers", (client) => client.providers({ wait: false }), {
+    refreshMs: isPending ? 500 : 60_000,
+  });
+  const hasPending = providers.data?.some(({ pending }) => pending) ?? false;
+  if (hasPending !== isPending) setPending(hasPending);
+  return providers;
 }
 
 /** The caller's open approvals and questions across conversations, kept fresh. */

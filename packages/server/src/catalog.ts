@@ -1,3 +1,4 @@
+import { setTimeout } from "node:timers/promises";
 import { answerInTime, isTurnwiseError, messageOf } from "@turnwise/transcript";
 import type { ProviderSummary, SessionConfig } from "@turnwise/transcript/gateway";
 import type { ModelInfo, Provider } from "@turnwise/transcript/provider";
@@ -6,11 +7,14 @@ import { refusal } from "./http/errors.ts";
 const freshMs = 60_000;
 /** A provider that took longer than this is not waited for again. Its last answer stands until the next comes. */
 const slowMs = 2000;
+/** How long a list that does not wait gives the providers, so that those which answer at once are never pending. */
+const promptMs = 200;
 
 interface Known {
   until: number;
   summary: Promise<ProviderSummary>;
-  lastIfSlow?: ProviderSummary | undefined;
+  last?: ProviderSummary | undefined;
+  wasSlow?: boolean | undefined;
 }
 
 /** What the providers say of themselves. Asking may start a program, so answers are shared and remembered. */
@@ -54,17 +58,18 @@ export class Catalog {
 
   #summary(provider: Provider, refresh = false): Promise<ProviderSummary> {
     let known = this.#known.get(provider);
-    const pending = known?.until === Number.POSITIVE_INFINITY;
-    if (!known || (!pending && (refresh || Date.now() >= known.until))) known = this.#ask(provider, known?.lastIfSlow);
-    return known.lastIfSlow && !refresh ? Promise.resolve(known.lastIfSlow) : known.summary;
+    if (!known || (!this.#isAsking(provider) && (refresh || Date.now() >= known.until)))
+      known = this.#ask(provider, known);
+    return known.last && known.wasSlow && !refresh ? Promise.resolve(known.last) : known.summary;
   }
 
-  #ask(provider: Provider, lastIfSlow: ProviderSummary | undefined): Known {
+  #ask(provider: Provider, before: Known | undefined): Known {
     const askedAt = Date.now();
-    const entry: Known = { until: Number.POSITIVE_INFINITY, summary: describe(provider), lastIfSlow };
+    const entry: Known = { ...before, until: Number.POSITIVE_INFINITY, summary: describe(provider) };
     void entry.summary.then((summary) => {
       entry.until = Date.now() + freshMs;
-      entry.lastIfSlow = Date.now() - askedAt > slowMs ? summary : undefined;
+      entry.last = summary;
+      entry.wasSlow = Date.now() - askedAt > slowMs;
     });
     this.#known.set(provider, entry);
     return entry;
@@ -72,6 +77,19 @@ export class Catalog {
 
   summaries(refresh = false): Promise<ProviderSummary[]> {
     return Promise.all(this.#providers.map((provider) => this.#summary(provider, refresh)));
+  }
+
+  /** What is known now. A provider that is still being asked is `pending`, with its last answer if it has given one. */
+  async summariesSoFar(refresh = false): Promise<ProviderSummary[]> {
+    await Promise.race([this.summaries(refresh), setTimeout(promptMs, undefined, { ref: false })]);
+    return this.#providers.map((provider) => ({
+      ...(this.#known.get(provider)?.last ?? unavailable(provider)),
+      ...(this.#isAsking(provider) && { pending: true }),
+    }));
+  }
+
+  #isAsking(provider: Provider): boolean {
+    return this.#known.get(provider)?.until === Number.POSITIVE_INFINITY;
   }
 
   /** Every reference that can be used now. An agent's bare id stands for its default model. */
@@ -84,15 +102,19 @@ export class Catalog {
   }
 }
 
-/** Never rejects: one broken or silent provider must not hide the others. */
-async function describe(provider: Provider): Promise<ProviderSummary> {
+function unavailable(provider: Provider): ProviderSummary {
   const { id, name = id, kind, capabilities } = provider;
   const { tools, images, files } = capabilities;
-  const summary: ProviderSummary = {
+  return {
     ...{ id, name, kind, available: false, models: [], accepts: { tools, images, files } },
     modes: (provider.kind === "agent" && provider.capabilities.modes) || [],
     hasSessions: provider.kind === "agent" && provider.sessions !== undefined,
   };
+}
+
+/** Never rejects: one broken or silent provider must not hide the others. */
+async function describe(provider: Provider): Promise<ProviderSummary> {
+  const summary = unavailable(provider);
   try {
     Object.assign(summary, await answerInTime(provider, provider.status()));
     if (summary.available) summary.models = await answerInTime(provider, provider.models());

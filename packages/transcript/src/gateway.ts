@@ -45,6 +45,8 @@ export interface ProviderSummary extends ProviderStatus {
   accepts: { tools: boolean; images: boolean; files: boolean };
   /** Whether it keeps sessions of its own that can be listed and opened. */
   hasSessions: boolean;
+  /** In a list that did not wait: it is still being asked. Until its first answer, it is not `available`. */
+  pending?: true;
 }
 
 /** An agent's own session, a conversation that is on that agent, or one that is both. */

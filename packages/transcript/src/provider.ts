@@ -46,6 +46,8 @@ export interface ProviderStatus {
   signedIn?: boolean;
   /** Why it is unavailable and how to enable it, or a warning about one that is available. */
   detail?: string;
+  /** Where its program was looked for, if it was not found. */
+  searched?: string[];
   /** The windows of its subscription, as it last reported them in this process. Absent until it has. */
   limits?: UsageLimit[];
 }

@@ -28,5 +28,9 @@ export interface Agent extends OfflineAgent {
 export async function agentOn(program: Name | "opencode-2", server: { url: string }, id?: string): Promise<Agent> {
   const agent = await realAgent(program, server);
   const name = program === "opencode-2" ? "opencode" : program;
-  return { ...agent, reference: `${id ?? name}/${agent.model}`, create: () => factories[name]({ ...agent.options, ...(id && { id }) }) };
+  return {
+    ...agent,
+    reference: `${id ?? name}/${agent.model}`,
+    create: () => factories[name]({ ...agent.options, ...(id && { id }) }),
+  };
 }

@@ -3,7 +3,7 @@ import { Orchestrator } from "@turnwise/core";
 import { messageOf } from "@turnwise/transcript";
 import type { Command } from "commander";
 import { defaultStorePath } from "../environment.ts";
-import { checkProviders, howToConnect, withAgentsStarted } from "../providers.ts";
+import { checkProviders, howToConnect } from "../providers.ts";
 import { sandboxOf } from "../sandbox.ts";
 import { loadSetup } from "../setup.ts";
 import { printable, table } from "../terminal/text.ts";
@@ -30,7 +30,8 @@ export function addDoctor(program: Command): void {
 }
 
 async function models({ config, json }: Flags): Promise<void> {
-  const discovery = await checkProviders(await loadSetup(config));
+  // Listing its models starts each agent.
+  const discovery = await checkProviders(await loadSetup(config), { quick: true });
   const app = new Orchestrator({ providers: discovery.providers });
   const listed = await app.models.list().finally(() => app.close());
   if (json) return void process.stdout.write(`${JSON.stringify(listed)}\n`);
@@ -43,9 +44,8 @@ async function models({ config, json }: Flags): Promise<void> {
 
 async function doctor({ config, json }: Flags): Promise<void> {
   const setup = await loadSetup(config);
-  const discovery = await checkProviders(setup);
-  const report = await withAgentsStarted(discovery);
-  await Promise.all(discovery.providers.map((provider) => provider.close?.()));
+  const { providers, report } = await checkProviders(setup, { quick: false });
+  await Promise.all(providers.map((provider) => provider.close?.()));
   if (json) return void process.stdout.write(`${JSON.stringify(report)}\n`);
   const yesNo = (value: boolean | undefined): string => (value === undefined ? "-" : value ? "yes" : "no");
   const rows = report.map((entry) => [
@@ -66,4 +66,6 @@ async function doctor({ config, json }: Flags): Promise<void> {
     if (detail)
       process.stdout.write(printable(`\n${available ? "Warning: " : ""}${name}: ${withConfigNames(detail)}\n`));
   }
+  const searched = new Set(report.flatMap((entry) => entry.searched ?? []));
+  if (searched.size > 0) process.stdout.write(printable(`\nAgents were looked for in ${[...searched].join(", ")}.\n`));
 }

@@ -1,5 +1,5 @@
 import { realpath } from "node:fs/promises";
-import { isTurnwiseError, messageOf, TurnwiseError } from "@turnwise/transcript";
+import { TurnwiseError } from "@turnwise/transcript";
 import { checkOptionNames } from "@turnwise/transcript/options";
 import type { AgentHost, AgentProvider, ModelInfo, ProviderStatus } from "@turnwise/transcript/provider";
 import { confinedOptions } from "../agent/confined/index.ts";
@@ -13,7 +13,9 @@ import {
   locate,
   mayLoadInstructions,
   programStatus,
+  runProgram,
   secretsOf,
+  statusAfter,
 } from "../agent/index.ts";
 import { AGENT_OPTIONS } from "../agent/options.ts";
 import { Pool } from "../agent/pool.ts";
@@ -200,18 +202,15 @@ async function placeFor(
 /** ACP has no way to ask for a version short of starting the agent, and an unknown program may not know `--version`. */
 async function statusOf({ program, options, dialect }: Agent): Promise<ProviderStatus> {
   if (dialect.program) return onScratchCopy(options, dialect.makeCopy, (copy) => programStatus(program, copy));
-  return locate(program, options).then(
-    () => ({ available: true, installed: true }),
-    (error) => ({ available: false, installed: !isTurnwiseError(error, "cli-not-found"), detail: messageOf(error) }),
-  );
+  return locate(program, options).then(() => ({ available: true, installed: true }), statusAfter);
 }
 
 async function assertKnownVersion({ program, options, dialect }: Agent, signal: AbortSignal): Promise<void> {
   if (!dialect.program) return;
   // Under its usual name, by which its npm package is recognized.
   const known = { ...program, command: dialect.program.command };
-  await onScratchCopy(options, dialect.makeCopy, (copy) =>
-    checkVersion(known, { ...copy, command: program.command }, signal),
+  await checkVersion(known, { ...options, command: program.command }, signal, () =>
+    onScratchCopy(options, dialect.makeCopy, (copy) => runProgram(program, copy, ["--version"], signal)),
   );
 }
 

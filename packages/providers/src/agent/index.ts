@@ -16,6 +16,7 @@ export {
   settlesWithin as within,
   splitLines,
   startProcess,
+  statusAfter,
   type WaitOptions,
 } from "@turnwise/process";
 export { checkMode, diffOf, ignoredSettings, nest, wholeHunk } from "./agent-events.ts";

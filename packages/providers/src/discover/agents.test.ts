@@ -12,7 +12,8 @@ test("an agent that is missing is listed as unavailable, with its install comman
   const missing = {
     available: false,
     installed: false,
-    detail: expect.stringMatching(/in \/nowhere\. Install it with `/),
+    detail: expect.stringMatching(/on PATH\. Install it with `/),
+    searched: ["/nowhere"],
   };
   expect(Object.fromEntries(statuses)).toEqual({
     codex: missing,

@@ -1,4 +1,4 @@
-import { answerInTime, errorInfo, messageOf } from "@turnwise/transcript";
+import { answerInTime, errorInfo, isTurnwiseError, messageOf } from "@turnwise/transcript";
 import { checkOptionNames, givenOptions } from "@turnwise/transcript/options";
 import type { Provider, ProviderStatus } from "@turnwise/transcript/provider";
 import type { Environment } from "../agent/index.ts";
@@ -19,6 +19,8 @@ export interface DiscoverOptions {
   lmstudioURL?: string | false | undefined;
   /** `false` starts no agent's program, which is much quicker. */
   agents?: false | AgentDiscovery | undefined;
+  /** Asks most agents only for their version. That saves seconds, and misses one that hangs as it starts. */
+  quick?: boolean | undefined;
   /** How long a local server gets to answer. Default: 3 seconds. */
   timeoutMs?: number | undefined;
 }
@@ -45,7 +47,7 @@ interface Finding {
 
 /**
  * Finds what this machine can use, and never rejects. A hosted service counts once its key is set, and is sent
- * nothing; local servers are asked for their models, and agents' programs for their version and sign-in.
+ * nothing; local servers are asked for their models, and agents' programs are started, to see that they answer.
  */
 export async function discover(options: DiscoverOptions = {}): Promise<Discovery> {
   checkOptionNames("discover()", options, {
@@ -53,9 +55,10 @@ export async function discover(options: DiscoverOptions = {}): Promise<Discovery
     ollamaURL: true,
     lmstudioURL: true,
     agents: true,
+    quick: true,
     timeoutMs: true,
   });
-  const { env, agents, ollamaURL, lmstudioURL } = options;
+  const { env, agents, quick, ollamaURL, lmstudioURL } = options;
   const addresses: Record<string, string | false | undefined> = { ollama: ollamaURL, lmstudio: lmstudioURL };
   const models = Object.entries(knownModels).flatMap(([id, known]) => {
     const baseURL = addresses[id];
@@ -63,6 +66,10 @@ export async function discover(options: DiscoverOptions = {}): Promise<Discovery
   });
   const programs =
     agents === false ? [] : agentProviders({ ...(env && { env, inheritEnv: false }), ...givenOptions(agents) });
+  const findAgent = async (provider: Provider): Promise<Finding> => ({
+    entry: await checkProvider(provider, { quick }),
+    provider,
+  });
   const findings = await Promise.all([...models, ...programs.map(findAgent)]);
   return {
     providers: findings.flatMap(({ entry, provider }) => (entry.available && provider ? [provider] : [])),
@@ -95,11 +102,21 @@ async function findModel(
   }
 }
 
-async function findAgent(provider: Provider): Promise<Finding> {
+/** One provider's line of the report, as `discover` makes it for an agent. It never rejects. */
+export async function checkProvider(
+  provider: Provider,
+  { quick }: Pick<DiscoverOptions, "quick"> = {},
+): Promise<DiscoveredProvider> {
   const { id, name = id, kind } = provider;
-  const status = await answerInTime(provider, provider.status()).catch(async (error: unknown) => {
-    await provider.close?.();
-    return { available: false, detail: messageOf(error) };
-  });
-  return { entry: { id, name, kind, ...status }, provider };
+  let status: ProviderStatus = { available: false };
+  try {
+    status = await answerInTime(provider, provider.status());
+    // An agent that said whether it is signed in has been started already.
+    if (!quick && kind === "agent" && status.available && status.signedIn === undefined)
+      await answerInTime(provider, provider.models());
+  } catch (error) {
+    status = { ...status, available: status.available && !isTurnwiseError(error, "timeout"), detail: messageOf(error) };
+  }
+  if (!status.available) await provider.close?.().catch(() => {});
+  return { id, name, kind, ...status };
 }

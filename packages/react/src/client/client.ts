@@ -131,8 +131,11 @@ export interface Client {
     /** Ends one, so that such calls ask again. */
     revoke(conversationId: string, grantId: string): Promise<void>;
   };
-  /** The gateway remembers status and models for a minute, unless told to `refresh`. */
-  providers(options?: { refresh?: boolean }): Promise<ProviderSummary[]>;
+  /**
+   * The gateway remembers status and models for a minute, unless told to `refresh`. With `wait: false` it answers at
+   * once, and marks as `pending` the providers that it is still asking.
+   */
+  providers(options?: { refresh?: boolean; wait?: boolean }): Promise<ProviderSummary[]>;
   /** The folders in which a conversation may work. */
   roots(): Promise<string[]>;
   tools(): Promise<ToolSchema[]>;

@@ -26,10 +26,14 @@ export const catalogRoutes: Route[] = [
     method: "get",
     path: "/api/acp/agents",
     summary: "Every provider, with its status, models, efforts and modes",
-    query: z.strictObject({ refresh: z.enum(["true", "false"]).optional() }),
+    query: z.strictObject({
+      refresh: z.enum(["true", "false"]).optional(),
+      wait: z.enum(["true", "false"]).optional(),
+    }),
     json: z.looseObject({ agents: z.array(provider) }),
     async handle({ query, access }) {
-      const agents = await access.catalog.summaries(query.refresh === "true");
+      const [{ catalog }, refresh] = [access, query.refresh === "true"];
+      const agents = await (query.wait === "false" ? catalog.summariesSoFar(refresh) : catalog.summaries(refresh));
       // A subscription is the host's, and its use shows how busy other callers are.
       return { agents: access.owner === undefined ? agents : agents.map(({ limits: _, ...agent }) => agent) };
     },

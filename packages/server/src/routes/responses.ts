@@ -89,6 +89,7 @@ export const provider = z
     modes: z.array(text),
     accepts: z.looseObject({ tools: z.boolean(), images: z.boolean(), files: z.boolean() }),
     hasSessions: z.boolean(),
+    pending: z.literal(true).optional(),
   })
   .meta({ id: "Provider" });
 

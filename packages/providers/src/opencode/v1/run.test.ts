@@ -23,7 +23,14 @@ function begun(reply: (path: string) => unknown = () => ({})) {
   };
   const outcome = run.run([]);
   status("busy");
-  return { run, request, status, answer, outcome, paths: () => request.mock.calls.map(([, path]) => path.split("/").at(-1)) };
+  return {
+    run,
+    request,
+    status,
+    answer,
+    outcome,
+    paths: () => request.mock.calls.map(([, path]) => path.split("/").at(-1)),
+  };
 }
 
 test("a steering message that is stored just after the loop ended is still answered in this turn", async () => {
