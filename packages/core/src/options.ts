@@ -29,7 +29,8 @@ type Hook<Request, Reply> = (
 
 /** Sees to it that some process calls `app.advance(conversationId)`. By default this one does. */
 export interface Scheduler {
-  wake(conversationId: string): Promise<void>;
+  /** `store` is the orchestrator's. */
+  wake(conversationId: string, store?: Store): Promise<void>;
   close?(): Promise<void>;
 }
 

@@ -190,8 +190,11 @@ export interface Store {
   acquire(conversationId: string, ttlMs: number): Promise<Lease | undefined>;
   /** Throws `lease-lost` once another was granted. Expiry alone does not lose it. */
   renew(lease: Lease, ttlMs: number): Promise<void>;
-  /** Does nothing for a lease that was lost. */
-  release(lease: Lease): Promise<void>;
+  /**
+   * Does nothing for a lease that was lost. `dueAt` is when the conversation next has work, if it has any left. A store
+   * may keep that, for workers to find should this process die.
+   */
+  release(lease: Lease, dueAt?: number): Promise<void>;
   /**
    * All or nothing, and durable against the death of the process once it resolves. Throws `lease-lost` if the lease
    * was lost or `after` is wrong. When it holds a turn's end, the store may prune that turn's deltas.

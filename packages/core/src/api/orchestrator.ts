@@ -98,7 +98,7 @@ export class Orchestrator {
   }
 
   /** For a `scheduler`'s workers: runs a conversation until it is idle or waits. Safe to call at any time, anywhere. */
-  async advance(conversationId: string, options?: Omit<AdvanceOptions, "onTaken" | "onHeld">): Promise<Advanced> {
+  async advance(conversationId: string, options?: Omit<AdvanceOptions, "onHeld">): Promise<Advanced> {
     this.#runtime.assertOpen();
     return this.#runtime.engine.advance(conversationId, options);
   }

@@ -82,8 +82,11 @@ export class Engine {
 
   /** Gets the conversation's commands carried out: by the scheduler if there is one, otherwise in this process. */
   async wake(conversationId: string, options?: AdvanceOptions): Promise<void> {
-    const { scheduler } = this.services.options;
-    if (scheduler) await scheduler.wake(conversationId);
+    const {
+      options: { scheduler },
+      store,
+    } = this.services;
+    if (scheduler) await scheduler.wake(conversationId, store);
     else this.work.inBackground(this.#advanceHere(conversationId, options));
   }
 

@@ -1,6 +1,7 @@
 import type { Lease, Store } from "@turnwise/transcript/store";
 import type { Ledger } from "../log/ledger.ts";
 import { loadLedger, saveIfDue } from "../log/load.ts";
+import type { Advanced } from "./driver.ts";
 
 const MAX_CACHED_LEDGERS = 100;
 /** About 35 MB of text. */
@@ -32,23 +33,25 @@ export class Leases {
   }
 
   /** Renews the lease while `use` runs, and then releases it. `onLost` is called if a renewal fails. */
-  async keep<Value>(
+  async keep<Value extends { outcome: Advanced }>(
     lease: Lease,
     { leaseMs, onLost }: { leaseMs: number; onLost(error: unknown): void },
     use: (ledger: Ledger) => Promise<Value>,
   ): Promise<Value> {
     const { id, revision } = lease.conversation;
     const renewal = setInterval(() => this.#store.renew(lease, leaseMs).catch(onLost), leaseMs / 3);
+    let dueAt: number | undefined = Date.now();
     try {
       const ledger = await this.#load(lease);
       const value = await use(ledger);
       await saveIfDue(this.#store, lease, ledger);
       this.#ledgers.set(id, { ledger, revision });
       this.#forgetOldest();
+      if (value.outcome.status !== "busy") dueAt = value.outcome.wakeAt;
       return value;
     } finally {
       clearInterval(renewal);
-      await this.#store.release(lease).catch((error) => {
+      await this.#store.release(lease, dueAt).catch((error) => {
         this.#unreleased.set(id, lease);
         this.#report(error);
       });
