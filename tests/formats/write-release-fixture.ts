@@ -5,26 +5,19 @@ import { copyFileSync, mkdirSync, mkdtempSync, rmSync, writeFileSync } from "nod
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { copyStore, pgvectorIndex, postgresStore } from "@turnwise/cluster";
-import { Orchestrator } from "@turnwise/core";
 import { sqliteStore } from "@turnwise/core/sqlite";
-import { knowledge, sqliteIndex } from "@turnwise/knowledge";
+import { sqliteIndex } from "@turnwise/knowledge";
 import { findPrograms } from "../cluster/support/programs.ts";
 import { startPostgres } from "../cluster/support/servers.ts";
-import { DOCUMENTS, embedder } from "./library.ts";
+import { fillLibrary } from "./library.ts";
 
 const target = process.argv[2];
 mkdirSync(target);
 const scratch = mkdtempSync(join(tmpdir(), "turnwise-fixture-"));
 const postgres = await startPostgres();
 
-for (const index of [sqliteIndex(join(target, "knowledge.db")), pgvectorIndex(postgres.address)]) {
-  const library = knowledge({ index, embedder });
-  const app = new Orchestrator({ providers: [], plugins: [library] });
-  await library.documents.ingest(DOCUMENTS, { owner: "owner-1" });
-  await library.documents.ingest({ name: "cars.txt", data: "Park the car in the yard." }, { collection: "office" });
-  await library.memories.add("Has a dog", { owner: "owner-1" });
-  await app.close();
-}
+for (const index of [sqliteIndex(join(target, "knowledge.db")), pgvectorIndex(postgres.address)])
+  await fillLibrary(index);
 
 // The same conversations as in the SQLite fixture, with their unfinished turns.
 copyFileSync(join(import.meta.dirname, "v1", "store.db"), join(scratch, "store.db"));

@@ -3,9 +3,12 @@ import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { chromaIndex } from "@turnwise/knowledge/chroma";
 import { afterAll, beforeAll, expect, test } from "vitest";
+import { expectLibraryWhole } from "../formats/expectations.ts";
+import { linesIn } from "../formats/read.ts";
 import { expectSpellingsFound, indexSuite, VERSION_1_ITEMS } from "../knowledge/index-suite.ts";
 import { library } from "../knowledge/support.ts";
-import { type LocalServer, startLocalServer, toolchain } from "./support/local-server.ts";
+import { restoreChroma, startChroma } from "./support/chroma.ts";
+import type { LocalServer } from "./support/local-server.ts";
 
 let server: LocalServer;
 let data: string;
@@ -13,11 +16,7 @@ let count = 0;
 
 beforeAll(async () => {
   data = mkdtempSync(join(tmpdir(), "turnwise-chroma-"));
-  const program = "import sys, chromadb_rust_bindings as chroma; chroma.cli(sys.argv)";
-  server = await startLocalServer(join(toolchain, "chroma", "bin", "python"), "/api/v2/heartbeat", (port) => ({
-    args: ["-c", program, "run", "--path", data, "--host", "127.0.0.1", "--port", `${port}`],
-    env: { ANONYMIZED_TELEMETRY: "False" },
-  }));
+  server = await startChroma(data);
 });
 
 afterAll(async () => {
@@ -27,11 +26,17 @@ afterAll(async () => {
 
 indexSuite("Chroma", () => chromaIndex({ url: server.url, name: `suite${count++}` }));
 
+test("the knowledge index that release 0.1.0 stored opens whole", async () => {
+  await restoreChroma(server.url, linesIn("0.1.0/chroma.jsonl"));
+  await expectLibraryWhole(chromaIndex({ url: server.url }));
+});
+
 test("documents are shared between processes, embedded again by a new model, and removed", async () => {
   // Line n gets the angle n / 200, and a query that of line 321.
   const embed = async (texts: string[]) =>
     texts.map((text) => Number(/\d+/.exec(text)?.[0] ?? 321) / 200).map((angle) => [Math.cos(angle), Math.sin(angle)]);
-  const open = (id: string) => library({ index: chromaIndex({ url: `${server.url}/` }), embedder: { id, embed } });
+  const open = (id: string) =>
+    library({ index: chromaIndex({ url: `${server.url}/`, name: "shared" }), embedder: { id, embed } });
   const lines = Array.from({ length: 321 }, (_, n) => `${n + 1} ${"-".repeat(600)}`);
   const long = { name: "log.txt", data: `${lines.join("\n")} The dog barked.` };
   await open("first").documents.ingest(long, { owner: "ada" });
