@@ -27,11 +27,14 @@ export interface AdvanceOptions {
   takeOver?: boolean | undefined;
   /** Go on with an agent's turn that was cut off, instead of failing it as `interrupted`. */
   continue?: boolean | undefined;
-  /** Asked before each turn starts or goes on. `false` leaves it for another process. An empty `model` is the default. */
+  /**
+   * Called before each turn starts or goes on. Return `false` to leave the turn for another process. An empty `model`
+   * means the orchestrator's default model.
+   */
   accept?(turn: { model: string[]; cwd?: string }): boolean | Promise<boolean>;
   /**
-   * Called once this process has tried to take the conversation. If it got it, and the next turn was cut off by a dead
-   * process and cannot go on, that turn is ended first.
+   * Called once this process has tried to take the conversation's lease. If it got the lease, and a dead process left a
+   * turn that cannot go on, this is called only after that turn has been ended.
    */
   onTaken?(): void;
   /** Called before `onTaken`, if another process holds the conversation. */
@@ -55,7 +58,7 @@ interface Process {
   betweenTurns(conversationId: string): BetweenTurns;
 }
 
-/** How long `close()` lets a turn that was sent elsewhere reach the end of its step. */
+/** How long `close()` lets a turn finish its step, if it does not stop that turn at once. */
 const DRAIN_MS = 5000;
 /** If no process takes a ready turn for this long, the process that sent it is assumed to be dead. */
 const PATIENCE_MS = 5000;
