@@ -178,8 +178,8 @@ export class Engine {
   }
 
   async #advanceHere(conversationId: string, asked?: AdvanceOptions): Promise<void> {
-    // This wake replaces any that was scheduled for later. Unless it has options of its own, it takes that one's, so
-    // that a planned takeover of a dead process's turn still happens.
+    // This wake replaces one that was scheduled for later. If it has no options of its own, it uses the scheduled
+    // wake's options, so that a planned takeover of a dead process's turn still happens.
     const due = this.#timers.get(conversationId);
     const options = asked ?? due?.options;
     clearTimeout(due?.timer);
