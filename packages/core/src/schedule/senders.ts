@@ -2,9 +2,9 @@ import { BoundedCache, bytesOf } from "@turnwise/transcript/cache";
 import type { ConversationInfo } from "@turnwise/transcript/store";
 import type { Given } from "../turn/given.ts";
 
-/** What turns were given is kept up to this size. Past that, the oldest turns are dropped. */
+/** The memory for earlier turns' contexts and functions. Past this size, the oldest turns are forgotten. */
 const REMEMBERED_BYTES = 32 * 2 ** 20;
-/** What a remembered turn's functions count for. Only its context can be weighed. */
+/** The size that is assumed for a remembered turn's functions, since only its context can be measured. */
 const BYTES_PER_TURN = 4000;
 
 /** A caller in this process who waits for a turn. */
@@ -51,7 +51,7 @@ export class Senders {
     return this.#callers.has(conversationId);
   }
 
-  /** Those who wait for one turn, or for any. */
+  /** The callers who wait for `turnId`, or without it, for any of the conversation's turns. */
   callersOf(conversationId: string, turnId?: string): Caller[] {
     const turns = this.#callers.get(conversationId);
     if (turnId !== undefined) return [...(turns?.get(turnId) ?? [])];
