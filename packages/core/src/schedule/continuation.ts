@@ -75,7 +75,7 @@ async function lastTurn(
 ): Promise<Queued | undefined> {
   const types = ["turn.queued", "turn.started", "turn.resumed", "turn.completed"] as const;
   const waiting = new Set<string | undefined>(waitingTurns?.map(({ turnId }) => turnId));
-  /** The latest event of each turn that ran, latest first. */
+  // The latest event of each turn that ran, latest first.
   const ran = new Map<string | undefined, TurnwiseEvent>();
   const sent = new Map<string | undefined, Queued>();
   const fromTerminal = new Set<string | undefined>();
