@@ -1,19 +1,22 @@
-/** Some agents hold a model call's usage in memory until its actions are decided or over. A crash leaves no record of it. */
+/**
+ * Estimates the usage that a crash lost. Some agents report a model call only after its actions have been approved or
+ * have ended, and keep no record of it until then.
+ */
 import type { EventBody, Usage } from "@turnwise/transcript";
 import type { AgentProvider } from "@turnwise/transcript/provider";
 import { tokensIn } from "../../estimate.ts";
 import { spendOf } from "../../meter/spend.ts";
 import type { ActiveTurn } from "../active-turn.ts";
 
-/** What the log says of the turn's agent, a worker or a sub-agent. */
+/** What the log shows of one agent's model calls. That is the turn's own agent, a worker or a sub-agent. */
 interface Speaker {
   provider?: AgentProvider;
   model: string;
   /** Its last reported call. */
   last?: Usage;
-  /** By activity: whether its first event had no input, as when the model was still writing it. */
+  /** For each activity, whether it was first logged with no input, because the model was still writing it. */
   wasStreamed: Map<string, boolean>;
-  /** The sizes of the actions that the model has asked for since its last reported call, and of its words. */
+  /** The size of each action that the model has asked for since its last reported call. `words` sizes its text. */
   calls: Map<string, number>;
   words: number;
   inner: Map<string, Speaker>;
@@ -62,7 +65,7 @@ function note(turn: ActiveTurn, speaker: Speaker, event: EventBody): void {
       return;
     case "session.bound": {
       const provider = event.status === "prompting" && turn.services.targets.find(event.provider)?.provider;
-      // A turn that is given up marks its session as stale before its calls are estimated.
+      // Ignore a session that is marked stale. An abandoned turn does that before its lost calls are estimated.
       if (event.status === "stale") return;
       forgetCall(speaker);
       speaker.provider = provider && provider.kind === "agent" ? provider : undefined;
@@ -81,7 +84,8 @@ function note(turn: ActiveTurn, speaker: Speaker, event: EventBody): void {
       const { id, input } = event.activity;
       const wasStreamed = speaker.wasStreamed.get(id);
       speaker.wasStreamed.set(id, input === undefined);
-      // Where only the approvals come first, an action that was not streamed, such as a host tool's, follows the report.
+      // An agent that reports after approvals has already reported any action that it did not stream, such as a host
+  // tool's call. So only its streamed actions can belong to an unreported model call.
       const late = speaker.provider?.capabilities.reportsAfter;
       const isUnreported = late === "actions" ? wasStreamed === undefined : late === "approvals" && wasStreamed;
       if (isUnreported && input !== undefined) speaker.calls.set(id, tokensIn(JSON.stringify(input)));
@@ -90,7 +94,7 @@ function note(turn: ActiveTurn, speaker: Speaker, event: EventBody): void {
   }
 }
 
-/** A call reads what the last one read and wrote, or at least the history. */
+/** Takes the input to be the previous call's input plus its output, and at least the size of the history. */
 async function estimate({ provider, model, last, calls, words }: Speaker, historyTokens: number): Promise<Usage> {
   const before = spendOf(last);
   const usage: Usage = {
@@ -98,7 +102,7 @@ async function estimate({ provider, model, last, calls, words }: Speaker, histor
     outputTokens: [...calls.values()].reduce((sum, size) => sum + size, words),
     ...(last?.cacheReadTokens && { cacheReadTokens: last.cacheReadTokens }),
   };
-  // Where only the agent knows the price, the last call gives the rate.
+  // Only the agent may know the model's price, so use the cost per token of its last reported call.
   const atLastRate = before.costUsd && before.tokens && (before.costUsd * spendOf(usage).tokens) / before.tokens;
   const priced = atLastRate ? { ...usage, costUsd: atLastRate } : usage;
   const costUsd = provider?.costOf ? await provider.costOf(priced, [model]) : priced.costUsd;
