@@ -16,7 +16,7 @@ import { type Run, toolsFor } from "../run.ts";
 
 /** Limits restarts, so that a turn that crashes its host cannot do so for ever. */
 const MAX_RESTARTS = 10;
-/** How many of a sub-agent's calls its parent is told of, and how much of each one's title. */
+/** The most calls of a sub-agent that are listed for its parent, and the most characters of each call's title. */
 const MAX_LISTED = 50;
 const MAX_TITLE = 200;
 
@@ -146,8 +146,8 @@ async function awaitAnswer(run: Run, { scope, activity, asked }: Waiting): Promi
 }
 
 /**
- * Whether the call is sure not to have started, because it had not passed the gate. That is unknown for a team, whose
- * coverage does not describe its planner.
+ * Whether the call cannot have started, because it had not passed the gate. For a team this is never certain, because
+ * the team's `coverage` does not say whether its planner waits for the gate.
  */
 function isBeforeGate({ services }: ActiveTurn, { kind, status }: Activity, reference: string): boolean {
   const { provider } = services.targets.find(reference) ?? {};
