@@ -30,14 +30,14 @@ import { AgentLink } from "./link.ts";
 import type { Slot, WarmSession } from "./pool.ts";
 import { PromptHost, type Spawn } from "./prompt-host.ts";
 
-/** What one prompt of an agent works with. */
+/** The state that is needed to run one prompt of an agent. */
 export interface AgentJob {
   attempt: Attempt<AgentProvider>;
   slot: Slot;
   tools: readonly Tool[];
   spawn: Spawn;
   preparer: StepPreparer;
-  /** Set after a refusal. The old session holds what was refused, so a new one gets the history without these. */
+  /** The parts of the history that the service refused. The old session holds them, so a new session is started. */
   leftOut?: Piece[];
 }
 
