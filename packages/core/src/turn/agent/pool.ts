@@ -6,8 +6,8 @@ export interface WarmSession {
   session: AgentSession;
   link: AgentLink;
   /**
-   * The last `seq` that the session has seen. If the log records a different one, another process has used the session
-   * since.
+   * The last `seq` that the session has seen. If the log records a different one, another process has used this session
+   * in the meantime.
    */
   seen: number;
   instructions: string | undefined;
