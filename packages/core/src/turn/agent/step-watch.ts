@@ -60,7 +60,7 @@ export class StepWatch {
     if (this.#refusal) this.#stop();
   }
 
-  /** Told of each event once it is written. */
+  /** Call this with each of the agent's events, after it is written. */
   saw(event: AgentEvent, scope: Scope): void {
     if (scope !== this.#run.scope) return;
     if (event.type === "content.delta" || event.type === "reasoning.delta") {
@@ -80,7 +80,7 @@ export class StepWatch {
     else this.prepared = this.prepared.then(() => this.#prepare());
   }
 
-  /** A model call has been logged in `scope`. Never rejects. */
+  /** Checks the limits after a model call has been logged in `scope`. Never rejects. */
   async stepEnded(scope: Scope, { afterCalls, calls = 0 }: { afterCalls?: boolean; calls?: number }): Promise<void> {
     const run = this.#run;
     const isNested = scope !== run.scope;
