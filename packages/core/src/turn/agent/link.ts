@@ -21,7 +21,7 @@ export interface BetweenTurns {
   endActivity(earlier: Outlasting, changes: Partial<Activity> & Pick<Activity, "status">): void;
 }
 
-/** The host for the length of one prompt. */
+/** The host that serves an agent during one prompt. */
 export interface LinkedHost extends Omit<AgentHost, "wake">, Pick<Confinement, "mayConnect"> {
   /** Whether this prompt has logged the activity that the agent knows by this id. */
   has(agentId: string): boolean;
