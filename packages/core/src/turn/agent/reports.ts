@@ -42,7 +42,7 @@ export class Reports {
   readonly #heldBack = new Map<string, () => void>();
   /** Results that plugins have already rewritten, with whether each was withheld. */
   readonly #rewritten = new Map<string, Pick<Reported, "withheld">>();
-  /** Keeps this prompt's item keys apart from those of others in the scope. */
+  /** Keeps this prompt's item keys from colliding with those of other prompts in the same scope. */
   readonly #prefix = shortId();
   readonly #endedItems = new Set<string>();
   /** How many events wait to be written. */
@@ -63,7 +63,7 @@ export class Reports {
     return this.ids.get(agentId) as string;
   }
 
-  /** The scope of a sub-agent, and its name for people. */
+  /** Finds the scope of the sub-agent that `parents` leads to, and the name to show for it. */
   locate(parents: readonly string[] = []): { scope: Scope; worker: string | undefined } {
     let { scope, worker } = this.#run;
     for (const parent of parents) {
