@@ -18,7 +18,7 @@ const CHANGE_NOTHING = ["read", "search", "fetch", "agent"];
 
 /** An action that may have changed files since the last snapshot. */
 interface Suspect {
-  /** Its own id, after those of the sub-agents that it is nested in. */
+  /** The ids of the sub-agents that it is nested in, followed by its own id. */
   ids: string[];
   /** The paths that it said it would write. */
   writes: string[];
@@ -42,8 +42,8 @@ export class FileTracker {
   readonly #turn: TrackedTurn;
   readonly #suspects = new Map<string, Suspect>();
   /**
-   * Activities that passed the gate. For these, the actions that they declared there decide whether they can change
-   * files, and their reported kind and status do not.
+   * Activities that passed the gate. Whether one of these can change files is decided by the actions that it declared
+   * there, and not by the kind or status that it reports.
    */
   readonly #gated = new Map<string, "open" | "ended">();
   readonly #uncovered: Set<string>;
@@ -111,7 +111,7 @@ export class FileTracker {
     this.#suspectsEverything = true;
   }
 
-  /** Told of each event that the turn writes. */
+  /** Call this with each event that the turn writes. */
   observe(event: EventBody): void {
     if (this.#follow(event, [])) void this.#snapshot();
   }
