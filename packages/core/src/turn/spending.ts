@@ -66,7 +66,7 @@ export class Spending {
     return this.#limitsCost(false) || this.#limits().some(({ budget }) => budget.tokens !== undefined);
   }
 
-  /** Told of each event that the turn writes. */
+  /** Call this with each event that the turn writes. */
   observe(event: EventBody): void {
     const error = usageIn(event) && this.#exceeded(hasPassed);
     if (error) this.#turn.stop(error);
