@@ -12,8 +12,8 @@ import type { Run } from "./run.ts";
 import { asText } from "./summarizer.ts";
 
 /**
- * After an overflow, an earlier compaction is always a candidate for reuse if it was made for a window at least this
- * large.
+ * After an overflow, an earlier compaction is reused only if it was made for a large enough window. A window of this
+ * many tokens always counts as large enough.
  */
 const LARGE_WINDOW = 100_000;
 
