@@ -17,7 +17,7 @@ import { isAtStepLimit, mayStep, type Run, toolsFor } from "./run.ts";
 import { StepStream } from "./step-stream.ts";
 import { assertVendorToolsAllowed, vendorOptionsFor } from "./vendor-tools.ts";
 
-/** How long a reply that is cancelled midway has to say what it used. */
+/** How long to wait for a cancelled reply to report its usage. */
 const USAGE_GRACE_MS = 250;
 
 type Model = Attempt<ModelProvider>;
@@ -33,7 +33,7 @@ export async function runModel(attempt: Model): Promise<CompletionReason> {
     const { finished, steps } = run.progress;
     if (finished) return steps > maxSteps ? "step-limit" : finished;
     if (turn.stopOn?.isReached) return "done";
-    // A worker gets one more step, without tools, to say what it has.
+    // At its limit a worker gets one more step, without tools, to report what it has done so far.
     if ((steps >= maxSteps || isAtStepLimit(run)) && !worker) return "step-limit";
     turn.checkpoint();
 
