@@ -36,7 +36,7 @@ export async function runTurn(turn: ActiveTurn): Promise<void> {
   } catch (thrown) {
     const error = signal.aborted ? signal.reason : thrown;
     await turn.files?.settle();
-    // The turn ends as it would have, even if a call cannot be priced.
+    // A failure to estimate must not change how the turn ends.
     if (turn.port.wasCutOff) await estimateLostCalls(turn).catch(() => {});
     if (waitForQuota(turn, error)) return;
     if (isTurnwiseError(error, "suspended")) return turn.finish();
@@ -176,8 +176,8 @@ async function resume(turn: ActiveTurn): Promise<Run> {
     turn,
     [using, ...(untried.length > 0 ? services.targets.inOrder(untried) : [])],
     record.askedAgainSeq ?? started.seq,
-    // After a cut, the run counts as finished only if it had reached the check. A finished step is no proof, because a
-    // team's planner can finish before the team does.
+    // An agent's run that was cut off counts as finished only if it had reached the check. A finished step is no proof,
+    // because a team's planner can finish before the team does.
     turn.port.wasCutOff ? { ...progress, finished: reachedCheck(turn) ? "done" : undefined } : progress,
   );
   if (turn.port.wasCutOff) await restart(run);
