@@ -19,7 +19,7 @@ const CHANGES = { model: true, tools: true, settings: true, instructions: true, 
 export class StepPreparer {
   readonly #run: Run;
   readonly #plugins: readonly Plugin[];
-  /** How many of the turn's events there were when plugins were last asked. */
+  /** The number of events that the turn had when plugins were last asked. */
   #mark: number | undefined;
   /** An agent reports its model calls late or not at all, so its steps are counted here. */
   #number = 0;
