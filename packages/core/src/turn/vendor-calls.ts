@@ -23,7 +23,7 @@ export class VendorCalls {
     return this.#sources.size > 0 ? [...this.#sources.values()] : undefined;
   }
 
-  /** An answer holds only text, so the files are an activity's attachments. */
+  /** Logs the files that the model made as an activity's attachments, since an answer can hold only text. */
   async logFiles(store: (files: MediaPart[]) => Promise<MediaPart[]>): Promise<void> {
     if (this.#files.length === 0) return;
     const attachments = await store(this.#files);
