@@ -75,7 +75,7 @@ export async function chatOnce(
   }
 }
 
-/** One reference only: vectors from different models must not be mixed. */
+/** Embeds with one model and no fallback, because vectors from different models must not be mixed. */
 export function embed(
   services: Services,
   reference: string,

@@ -85,7 +85,7 @@ function note(turn: ActiveTurn, speaker: Speaker, event: EventBody): void {
       const wasStreamed = speaker.wasStreamed.get(id);
       speaker.wasStreamed.set(id, input === undefined);
       // An agent that reports after approvals has already reported any action that it did not stream, such as a host
-  // tool's call. So only its streamed actions can belong to an unreported model call.
+      // tool's call. So only its streamed actions can belong to an unreported model call.
       const late = speaker.provider?.capabilities.reportsAfter;
       const isUnreported = late === "actions" ? wasStreamed === undefined : late === "approvals" && wasStreamed;
       if (isUnreported && input !== undefined) speaker.calls.set(id, tokensIn(JSON.stringify(input)));
