@@ -1,5 +1,6 @@
 import { isDelta, isTurnEnd, type TurnwiseEvent } from "@turnwise/transcript";
 import { frozen } from "../frozen.ts";
+import { countLeading } from "../sorted.ts";
 import { saidIn, wordsIn } from "./search.ts";
 
 /** One conversation's events in memory. They are shared with the writer and with readers, never copied. */
@@ -48,13 +49,6 @@ export class MemoryLog {
   }
 
   #indexAfter(seq: number): number {
-    let low = 0;
-    let high = this.events.length;
-    while (low < high) {
-      const middle = (low + high) >>> 1;
-      if ((this.events[middle] as TurnwiseEvent).seq > seq) high = middle;
-      else low = middle + 1;
-    }
-    return low;
+    return countLeading(this.events, (event) => event.seq <= seq);
   }
 }

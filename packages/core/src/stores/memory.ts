@@ -1,32 +1,13 @@
-import type { TurnwiseEvent } from "@turnwise/transcript";
-import type {
-  Command,
-  ConversationInfo,
-  Lease,
-  ListQuery,
-  NewConversation,
-  Page,
-  ScanQuery,
-  Store,
-  Summary,
-} from "@turnwise/transcript/store";
+import type { ConversationInfo, Lease, NewConversation, Store } from "@turnwise/transcript/store";
 import { assertMetadata, leaseLost, notFound } from "./errors.ts";
 import { Listeners } from "./listeners.ts";
 import { MemoryLog } from "./memory-log.ts";
-import { matchesScan, pageOf, type Row } from "./paging.ts";
-import { folded, wordsIn } from "./search.ts";
+import { MemoryQueries, type Queried } from "./memory-queries.ts";
 
-interface Stored {
-  /** The order of creation, which breaks ties in listings. */
-  key: number;
-  fields: NewConversation;
-  summary: Summary;
+interface Stored extends Queried {
   createdAt: number;
-  updatedAt: number;
   lastSeq: number;
   revision: number;
-  log: MemoryLog;
-  inbox: Map<string, Command>;
   blobs?: Map<string, Uint8Array>;
   lease?: { token: string; expiresAt: number } | undefined;
 }
@@ -37,6 +18,7 @@ interface Stored {
  */
 export function memoryStore(): Store {
   const conversations = new Map<string, Stored>();
+  const queries = new MemoryQueries(conversations);
   const listeners = new Listeners();
   let counter = 0;
 
@@ -72,6 +54,7 @@ export function memoryStore(): Store {
         blobs: log?.blobs && new Map([...log.blobs].map(([key, bytes]) => [key, new Uint8Array(bytes)])),
       };
       conversations.set(fields.id, stored);
+      queries.changed(stored, stored.log.events);
       listeners.notify(fields.id, { type: "unknown" });
       return { conversation: infoOf(stored), created: true };
     },
@@ -79,7 +62,10 @@ export function memoryStore(): Store {
       const stored = conversations.get(id);
       return stored && infoOf(stored);
     },
-    list: async (query = {}) => list(conversations.values(), query),
+    async list(query = {}) {
+      const page = queries.list(query);
+      return { ...page, items: page.items.map(infoOf) };
+    },
     async update(id, { title, metadata }, expected) {
       const { fields } = existing(id);
       assertMetadata(id, fields.metadata, expected);
@@ -88,11 +74,15 @@ export function memoryStore(): Store {
       listeners.notify(id, { type: "unknown" });
     },
     async delete(id) {
-      if (conversations.delete(id)) listeners.notify(id, { type: "unknown" });
+      const stored = conversations.get(id);
+      if (!stored) return;
+      queries.remove(stored);
+      conversations.delete(id);
+      listeners.notify(id, { type: "unknown" });
     },
 
     read: async (id, { after = 0, limit = Infinity } = {}) => conversations.get(id)?.log.read(after, limit) ?? [],
-    scan: async (query) => scan(conversations.values(), query),
+    scan: async (query) => queries.scan(query),
     subscribe: (id, listener) => listeners.add(id, listener),
 
     async acquire(id, ttlMs) {
@@ -120,11 +110,14 @@ export function memoryStore(): Store {
         stored.lastSeq = last.seq;
         stored.updatedAt = last.at;
       }
+      queries.changed(stored, events);
       listeners.notify(stored.fields.id, { type: "events", after, events });
     },
     async rewrite(lease, { events, blobs, keepsAllBlobs }) {
       const stored = held(lease);
+      queries.remove(stored);
       stored.log = new MemoryLog(events);
+      queries.changed(stored, stored.log.events);
       stored.revision = ++counter;
       const kept = new Set(blobs);
       for (const key of stored.blobs?.keys() ?? []) if (!keepsAllBlobs && !kept.has(key)) stored.blobs?.delete(key);
@@ -132,9 +125,10 @@ export function memoryStore(): Store {
     },
 
     async post(id, command) {
-      const { inbox } = existing(id);
-      if (inbox.has(command.id)) return false;
-      inbox.set(command.id, command);
+      const stored = existing(id);
+      if (stored.inbox.has(command.id)) return false;
+      stored.inbox.set(command.id, command);
+      queries.changed(stored);
       listeners.notify(id, { type: "commands" });
       return true;
     },
@@ -167,38 +161,4 @@ function infoOf({ fields, summary, createdAt, updatedAt, lastSeq, revision }: St
   // A copy, since the host may sort or edit what it is given.
   const lists = { requests: [...summary.requests], ...(summary.model && { model: [...summary.model] }) };
   return { ...copyOf(fields), ...summary, ...lists, createdAt, updatedAt, lastSeq, revision: String(revision) };
-}
-
-function list(conversations: Iterable<Stored>, query: ListQuery): Page<ConversationInfo> {
-  const words = wordsIn(query.search ?? "");
-  const rows: Row<Stored>[] = [];
-  for (const stored of conversations) {
-    const { owner, cwd, title = "", hidden } = stored.fields;
-    if (
-      (hidden && !query.hidden) ||
-      (query.pending && [...stored.inbox.values()].every(({ type }) => type === "context"))
-    )
-      continue;
-    if (differs(query.owner, owner) || differs(query.cwd, cwd) || differs(query.status, stored.summary.status))
-      continue;
-    if (!words.every((word) => stored.log.words.includes(word) || folded(title).includes(word))) continue;
-    rows.push({ position: [stored.updatedAt, stored.key, 0], item: stored });
-  }
-  const page = pageOf(rows, query.cursor, query.limit ?? 50);
-  return { ...page, items: page.items.map(infoOf) };
-}
-
-function scan(conversations: Iterable<Stored>, query: ScanQuery): Page<TurnwiseEvent> {
-  const rows: Row<TurnwiseEvent>[] = [];
-  for (const { key, fields, log } of conversations) {
-    if (differs(query.conversationId, fields.id) || differs(query.owner, fields.owner)) continue;
-    for (const event of log.events) {
-      if (matchesScan(event, query)) rows.push({ position: [event.at, key, event.seq], item: event });
-    }
-  }
-  return pageOf(rows, query.cursor, query.limit ?? 100);
-}
-
-function differs(wanted: string | undefined, actual: string | undefined): boolean {
-  return wanted !== undefined && wanted !== actual;
 }

@@ -21,6 +21,12 @@ export function parseCursor(cursor: string | undefined): Position {
   });
 }
 
+/** The position that a page of a scan starts below. */
+export function topOfScan({ cursor, until = Infinity }: ScanQuery): Position {
+  const start = parseCursor(cursor);
+  return start[0] <= until ? start : [until, Infinity, Infinity];
+}
+
 /** The page below `cursor`, from rows in any order. It has a cursor of its own if a row was left over. */
 export function pageOf<Item>(rows: Row<Item>[], cursor: string | undefined, limit: number): Page<Item> {
   const start = parseCursor(cursor);

@@ -40,7 +40,7 @@ function rowsBelow(
 ): { found: ConversationRow[]; next: Place | undefined } {
   const { index, indexed, others } = plan(query);
   const select = (columns: string, conditions: Condition[]): string =>
-    `SELECT ${columns} FROM conversations INDEXED BY ${index}
+    `SELECT ${columns} FROM conversations ${index ? `INDEXED BY ${index}` : "NOT INDEXED"}
      WHERE (updated_at, key) < (?, ?) ${conditions.map(([sql]) => `AND ${sql}`).join(" ")}`;
   const values = (conditions: Condition[]): (string | number)[] => [
     top.updated_at,
@@ -65,22 +65,26 @@ function rowsBelow(
 }
 
 /** Picks the index that is likely to narrow the most, and splits the conditions into its own and the rest. */
-function plan(query: ListQuery): { index: string; indexed: Condition[]; others: Condition[] } {
+function plan(query: ListQuery): { index: string | undefined; indexed: Condition[]; others: Condition[] } {
   const { status, owner, cwd, search } = query;
-  const candidates: [index: string, Condition][] = [];
+  const candidates: [index: string | undefined, Condition][] = [];
   const others: Condition[] = [];
+  // These are few, so they are found from their commands, and sorted.
+  if (query.pending)
+    candidates.push([
+      undefined,
+      [`key IN (SELECT conversation FROM commands WHERE body NOT LIKE '{"type":"context"%')`],
+    ]);
   // The second term lets SQLite use the partial index.
   if (status === "idle") others.push(["status = 'idle'"]);
   else if (status) candidates.push(["conversations_by_status", ["status = ? AND status != 'idle'", status]]);
   if (owner !== undefined) candidates.push(["conversations_by_owner", ["owner = ?", escaped(owner)]]);
   if (cwd !== undefined) candidates.push(["conversations_by_cwd", ["cwd = ?", escaped(cwd)]]);
   if (!query.hidden) others.push(["hidden IS NOT 1"]);
-  if (query.pending)
-    others.push([`EXISTS (SELECT 1 FROM commands WHERE conversation = key AND body NOT LIKE '{"type":"context"%')`]);
   // The longest word is probably the rarest, so it rules out the most.
   if (search) others.push([HAS_WORDS, JSON.stringify(wordsIn(search).sort((a, b) => b.length - a.length))]);
 
   const [best, ...rest] = candidates;
   others.push(...rest.map(([, condition]) => condition));
-  return { index: best?.[0] ?? "conversations_by_time", indexed: best ? [best[1]] : [], others };
+  return { index: best ? best[0] : "conversations_by_time", indexed: best ? [best[1]] : [], others };
 }

@@ -2,19 +2,19 @@ import { crc32 } from "node:zlib";
 import type { TurnwiseEvent } from "@turnwise/transcript";
 import type { Page, ScanQuery } from "@turnwise/transcript/store";
 import { escaped } from "../columns.ts";
-import { ignoring } from "../errors.ts";
-import { compare, matchesScan, type Position, pageOf, parseCursor, type Row } from "../paging.ts";
-import { findRow } from "./conversations.ts";
+import { matchesScan, type Position, pageOf, type Row, topOfScan } from "../paging.ts";
 import type { Database } from "./database.ts";
 import { pacer } from "./pace.ts";
-import { readEvents, segmentAfter } from "./read-log.ts";
-import { QUEUED_TAG } from "./schema.ts";
+import { segmentAfter } from "./read-log.ts";
+import { COMMON_TAGS, IS_RARE, QUEUED_TAG } from "./schema.ts";
 import { eventsOf } from "./segment.ts";
 
-/** How many marks one query may pass over. */
+/** How many marks one query may pass over, or return. */
 const WINDOW = 4000;
-/** How many events can be read in the time that one window takes. */
-const EVENTS_PER_WINDOW = 1000;
+/** How many conversations can be looked into in the time that one window takes. */
+const CONVERSATIONS_PER_WINDOW = 500;
+
+const LATEST_FIRST = "ORDER BY at DESC, conversation DESC, seq DESC";
 
 interface Mark {
   at: number;
@@ -22,48 +22,30 @@ interface Mark {
   seq: number;
 }
 
+type Condition = [sql: string, ...values: (string | number)[]];
+
+/** Some marks, latest first. `next` is where to go on, and is absent at the end. */
+type Found = { marks: Mark[]; next: Position | undefined };
+
 /** Two bytes that stand for a type or a turn in the index. Two names may share a tag, so the event is checked too. */
 export function tagOf(name: string): number {
   return crc32(name) & 0x7fff;
 }
 
 export async function scanEvents(database: Database, query: ScanQuery): Promise<Page<TurnwiseEvent>> {
-  const { conversationId, cursor, limit = 100 } = query;
-  const byMarks = (key?: number, windows?: number): Promise<Row<TurnwiseEvent>[] | undefined> =>
-    followMarks(database, query, limit + 1, key, windows);
-  if (conversationId === undefined) return pageOf((await byMarks()) ?? [], cursor, limit);
-
-  const row = await database.read(() => findRow(database, conversationId));
-  if (!row || (query.owner !== undefined && escaped(query.owner) !== row.owner)) return { items: [] };
-  // Marks are followed for about as long as reading the whole log would take, so other logs never set the cost.
-  const marked = await byMarks(row.key, seeksTurn(query) ? Infinity : Math.floor(row.last_seq / EVENTS_PER_WINDOW));
-  if (marked) return pageOf(marked, cursor, limit);
-  const events = await readEvents(database, conversationId, 0, Infinity).catch(ignoring("store-damaged"));
-  if (!events) return pageOf((await byMarks(row.key)) ?? [], cursor, limit);
-  const rows = events.filter((event) => matchesScan(event, query)).map((event) => rowOf(event, row.key));
-  return pageOf(rows, cursor, limit);
-}
-
-/** Gives up, with `undefined`, once it has passed over so many windows. */
-async function followMarks(
-  database: Database,
-  query: ScanQuery,
-  wanted: number,
-  key?: number,
-  windows = Infinity,
-): Promise<Row<TurnwiseEvent>[] | undefined> {
+  const { cursor, limit = 100 } = query;
   const pace = pacer();
   const rows: Row<TurnwiseEvent>[] = [];
   // Marks come latest first, so a conversation's next is mostly in the segment of its last.
   const decoded = new Map<number, Map<number, TurnwiseEvent>>();
-  const until: Position = [query.until ?? Infinity, Infinity, 0];
-  const start = parseCursor(query.cursor);
-  let top: Position | undefined = compare(start, until) < 0 ? start : until;
-
-  for (let passed = 0; top && rows.length < wanted; passed++) {
-    if (passed >= windows) return undefined;
+  let windows: number | undefined;
+  for (let top: Position | undefined = topOfScan(query); top && rows.length <= limit; ) {
     const from: Position = top;
-    const { marks, next } = await database.read(() => marksBelow(database, from, query, wanted - rows.length, key));
+    const wanted = Math.min(limit + 1 - rows.length, WINDOW);
+    const { marks, next } = await database.read(() => {
+      windows ??= windowsFor(database, query);
+      return (windows-- > 0 ? marksInWindow : marksByIndex)(database, from, query, wanted);
+    });
     for (const { at, conversation, seq } of marks) {
       if (!decoded.get(conversation)?.has(seq)) {
         const segment = await database.read(() => segmentAfter(database, conversation, seq - 1));
@@ -72,62 +54,99 @@ async function followMarks(
         await pace();
       }
       const event = decoded.get(conversation)?.get(seq);
-      if (event?.at === at) rows.push(rowOf(event, conversation));
+      if (event?.at === at) rows.push({ position: [at, conversation, seq], item: event });
     }
     top = next;
     await pace();
   }
-  return rows;
+  return pageOf(rows, cursor, limit);
 }
 
-/** Whether the query is for the first event of one turn. Those have an index of their own. */
-function seeksTurn({ types, turnId }: ScanQuery): boolean {
-  return turnId !== undefined && types.length === 1 && types[0] === "turn.queued";
+/**
+ * How many windows of all marks to pass over before an index is used. For an owner that is about as long as a look
+ * into each of their conversations would take, so neither others' events nor their own old ones set the cost.
+ */
+function windowsFor(database: Database, { conversationId, turnId, owner, types }: ScanQuery): number {
+  if (conversationId !== undefined || turnId !== undefined) return 0;
+  if (owner === undefined) return types.some((type) => COMMON_TAGS.includes(tagOf(type))) ? Infinity : 0;
+  const sql = "SELECT count(*) AS count FROM conversations WHERE owner = ?";
+  return Math.floor(Number(database.get<{ count: number }>(sql, escaped(owner))?.count) / CONVERSATIONS_PER_WINDOW);
 }
 
-/** Searches one window of the index. `next` is where to go on, and is absent at the end. */
-function marksBelow(
-  database: Database,
-  top: Position,
-  query: ScanQuery,
-  limit: number,
-  key: number | undefined,
-): { marks: Mark[]; next: Position | undefined } {
-  const { types, turnId, owner, since = -Infinity } = query;
-  const [source, ...within] = seeksTurn(query)
-    ? [`marks INDEXED BY queued_turns WHERE type = ${QUEUED_TAG} AND turn = ? AND`, tagOf(turnId as string)]
-    : ["marks WHERE"];
-  const below = `SELECT at, conversation, seq FROM ${source} (at, conversation, seq) < (?, ?, ?)`;
-  const latestFirst = "ORDER BY at DESC, conversation DESC, seq DESC";
+function marksInWindow(database: Database, top: Position, query: ScanQuery, limit: number): Found {
+  const { since = -Infinity } = query;
   const floor = database.get<Mark>(
-    `${below} AND at >= ? ${latestFirst} LIMIT 1 OFFSET ${WINDOW}`,
-    ...within,
+    `SELECT at, conversation, seq FROM marks WHERE (at, conversation, seq) < (?, ?, ?) AND at >= ?
+     ${LATEST_FIRST} LIMIT 1 OFFSET ${WINDOW}`,
     ...top,
     since,
   );
-  const ownerColumn = owner === undefined ? null : escaped(owner);
-  const marks = database.all<Mark>(
-    `${below} AND (at, conversation, seq) >= (?, ?, ?)
-     AND type IN (SELECT value FROM json_each(?)) AND turn = coalesce(?, turn) AND conversation = coalesce(?, conversation)
-     AND (? IS NULL OR ? = (SELECT owner FROM conversations WHERE key = conversation)) ${latestFirst} LIMIT ?`,
-    ...within,
-    ...top,
-    ...(floor ? positionOf(floor) : [since, 0, 0]),
-    JSON.stringify(types.map(tagOf)),
-    turnId === undefined ? null : tagOf(turnId),
-    key ?? null,
-    ownerColumn,
-    ownerColumn,
-    Math.min(limit, WINDOW + 1),
-  );
+  // With `+`, SQLite leaves the indexes on that column alone.
+  const marks = select(database, "marks", limit, [
+    ["(at, conversation, seq) < (?, ?, ?)", ...top],
+    ["(at, conversation, seq) >= (?, ?, ?)", ...(floor ? positionOf(floor) : [since, 0, 0])],
+    ["+type IN (SELECT value FROM json_each(?))", tagsOf(query)],
+    ...ownedBy(query),
+  ]);
   const last = marks[limit - 1] ?? floor;
   return { marks, next: last && positionOf(last) };
 }
 
-function positionOf({ at, conversation, seq }: Mark): Position {
-  return [at, conversation, seq];
+function marksByIndex(database: Database, top: Position, query: ScanQuery, limit: number): Found {
+  const { conversationId, turnId, since = -Infinity } = query;
+  const [index, ...conditions] = indexFor(query);
+  if (turnId !== undefined) conditions.push(["turn = ?", tagOf(turnId)]);
+  // An index by conversation cannot seek to a whole position, so it is also given the part that it can seek to.
+  if (index === "marks_by_conversation")
+    conditions.push(["(at, seq) < (?, ?)", top[0], conversationId === undefined ? Infinity : top[2]]);
+  conditions.push(["at >= ? AND (at, conversation, seq) < (?, ?, ?)", since, ...top]);
+  const marks = select(database, `marks INDEXED BY ${index}`, limit, conditions);
+  const last = marks[limit - 1];
+  return { marks, next: last && positionOf(last) };
 }
 
-function rowOf(event: TurnwiseEvent, key: number): Row<TurnwiseEvent> {
-  return { position: [event.at, key, event.seq], item: event };
+/** The index that narrows a query the most, with the conditions on type, conversation and owner in the form it needs. */
+function indexFor(query: ScanQuery): [index: string, ...conditions: Condition[]] {
+  const { conversationId, turnId, owner, types } = query;
+  const ofTypes: Condition = ["type IN (SELECT value FROM json_each(?))", tagsOf(query)];
+  const named: Condition[] =
+    conversationId === undefined
+      ? []
+      : [["conversation = (SELECT key FROM conversations WHERE id = ?)", escaped(conversationId)]];
+  if (turnId !== undefined && types.length === 1 && types[0] === "turn.queued")
+    return ["queued_turns", [`type = ${QUEUED_TAG}`], ...named, ...ownedBy(query)];
+  if (conversationId !== undefined) return ["marks_by_conversation", ofTypes, ...named, ...ownedBy(query)];
+  if (turnId !== undefined) {
+    const withTurn = `conversation IN (
+      SELECT conversation FROM marks INDEXED BY queued_turns WHERE type = ${QUEUED_TAG} AND turn = ? UNION
+      SELECT conversation FROM marks INDEXED BY first_marks WHERE seq = 1 AND type != ${QUEUED_TAG} AND turn = ?)`;
+    return ["marks_by_conversation", ofTypes, [withTurn, tagOf(turnId), tagOf(turnId)], ...ownedBy(query)];
+  }
+  if (owner === undefined) return ["rare_marks", ofTypes, [IS_RARE]];
+  const owned: Condition = ["conversation IN (SELECT key FROM conversations WHERE owner = ?)", escaped(owner)];
+  return ["marks_by_conversation", ofTypes, owned];
+}
+
+function ownedBy({ owner }: ScanQuery): Condition[] {
+  return owner === undefined
+    ? []
+    : [["? = (SELECT owner FROM conversations WHERE key = conversation)", escaped(owner)]];
+}
+
+function tagsOf({ types }: ScanQuery): string {
+  return JSON.stringify(types.map(tagOf));
+}
+
+function select(database: Database, source: string, limit: number, conditions: Condition[]): Mark[] {
+  const where = conditions.map(([sql]) => sql).join(" AND ");
+  const values = conditions.flatMap(([, ...bound]) => bound);
+  return database.all(
+    `SELECT at, conversation, seq FROM ${source} WHERE ${where} ${LATEST_FIRST} LIMIT ?`,
+    ...values,
+    limit,
+  );
+}
+
+function positionOf({ at, conversation, seq }: Mark): Position {
+  return [at, conversation, seq];
 }

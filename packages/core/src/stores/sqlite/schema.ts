@@ -6,6 +6,14 @@ export const WAL_BYTES = 8 * 2 ** 20;
 /** `tagOf("turn.queued")` */
 export const QUEUED_TAG = 25512;
 
+/**
+ * The tags of the events that every turn or step writes: `turn.queued`, `turn.started`, `turn.completed`,
+ * `step.completed`, `item.completed`, `activity.upsert` and `activity.event`. An index names them, so never change them.
+ */
+export const COMMON_TAGS: readonly number[] = [QUEUED_TAG, 13318, 21496, 19203, 9272, 20073, 25200];
+/** With `NOT IN`, SQLite would build a table of the tags for each mark that it stores. */
+export const IS_RARE: string = COMMON_TAGS.map((tag) => `type != ${tag}`).join(" AND ");
+
 /** `docs/reference/storage.md` has the formats. */
 const MIGRATIONS = [
   `CREATE TABLE conversations (
@@ -85,7 +93,10 @@ const MIGRATIONS = [
      part INTEGER NOT NULL,
      bytes BLOB NOT NULL,
      UNIQUE (conversation, part)
-   );`,
+   );
+   CREATE INDEX marks_by_conversation ON marks (conversation, type, at, seq, turn);
+   CREATE INDEX rare_marks ON marks (type) WHERE ${IS_RARE};
+   CREATE INDEX first_marks ON marks (turn) WHERE seq = 1 AND type != ${QUEUED_TAG};`,
 ];
 
 export const STORE_FORMAT: SqliteFormat = {
