@@ -1,4 +1,5 @@
 // How the orchestrator's costs grow with the job. An argument scales the work: 0.1 makes a quick run.
+// Further ones choose among its parts: `reopening`, `memory` and `scaling`.
 // The model runs in this process, so that a request, which must repeat the whole history, is no part of the figures.
 import assert from "node:assert/strict";
 import { execFileSync } from "node:child_process";
@@ -90,20 +91,23 @@ async function scaling(scale: number, newFile: () => string): Promise<void> {
   }
 }
 
-async function reopening(turns: number, database: string): Promise<void> {
-  const app = open(database);
-  await converse(app, turns);
-  await app.close();
-  const times = [0, 1, 2].map((more) => {
-    const words = [...process.execArgv, import.meta.filename, "reopen", database, String(turns + more)];
-    return Number(execFileSync(process.execPath, words));
-  });
-  report(
-    `From opening a file of ${turns} turns to the next one's first delta, in a fresh process`,
-    median(times),
-    " ms",
-    200,
-  );
+async function reopening(turns: number, newFile: () => string): Promise<void> {
+  const files = [turns / 10, turns].map((size) => ({ size, database: newFile(), times: [] as number[] }));
+  for (const { size, database } of files) {
+    const app = open(database);
+    await converse(app, size);
+    await app.close();
+  }
+  for (let more = 0; more < 7; more++) {
+    for (const { size, database, times } of files) {
+      const words = [...process.execArgv, import.meta.filename, "reopen", database, String(size + more)];
+      times.push(Number(execFileSync(process.execPath, words)));
+    }
+  }
+  console.log("From opening a file to the next turn's first delta, in a fresh process (median of 7)");
+  for (const { size, times } of files) report(`  after ${size} turns`, median(times), " ms", 200);
+  const [short = NaN, long = NaN] = files.map(({ times }) => median(times));
+  report("  the longer over the shorter", long / short, "x");
 }
 
 async function reopen(database: string, turns: number): Promise<void> {
@@ -152,8 +156,9 @@ else {
   const folder = mkdtempSync(join(tmpdir(), "turnwise-bench-"));
   let files = 0;
   const newFile = (): string => join(folder, `${files++}.db`);
-  await reopening(10_000 * scale, newFile());
-  await memory(100_000 * scale, newFile());
-  await scaling(scale, newFile);
+  const runs = (part: string): boolean => rest.length === 0 || rest.includes(part);
+  if (runs("reopening")) await reopening(10_000 * scale, newFile);
+  if (runs("memory")) await memory(100_000 * scale, newFile());
+  if (runs("scaling")) await scaling(scale, newFile);
   rmSync(folder, { recursive: true });
 }

@@ -191,7 +191,9 @@ export class Ledger {
   #resume(turn: OpenTurn, { using, seq }: TurnwiseEvent<"turn.resumed">): void {
     if (this.latestId !== turn.id) {
       turn.askedAgainSeq = seq;
-      this.history.addInput([ASKED_AGAIN, ...(turn.expanded ?? turn.queued.input)], seq, { isOurs: true });
+      // Copies, since a saved fold does not keep a part that two messages share as one.
+      const asked = (turn.expanded ?? turn.queued.input).map((part) => ({ ...part }));
+      this.history.addInput([ASKED_AGAIN, ...asked], seq, { isOurs: true });
     } else if (this.history.read().messages.at(-1)?.role === "assistant") this.history.addInput(CONTINUE, seq);
     this.latestId = turn.id;
     this.using = using;
