@@ -16,7 +16,7 @@ interface Manifest {
  * package is one chunk: these sources, and all that they import.
  */
 const PLAIN_TURN: Record<string, RegExp> = {
-  "@turnwise/core": /core\/src\/index\.ts$/,
+  "@turnwise/core": /core\/src\/(index|stores\/columns|stores\/sqlite\/file)\.ts$/,
   "@turnwise/providers": /providers\/src\/(http\/|define\.ts$)/,
   "@turnwise/tools": /tools\/src\/gate\/index\.ts$/,
   "@turnwise/transcript": /transcript\/src\/index\.ts$/,
@@ -44,6 +44,8 @@ export default defineConfig({
   output: {
     dir: "dist",
     cleanDir: true,
+    // One other character would double the size of a file's text in memory, and slow its parsing.
+    charset: "ascii",
     comments: { jsdoc: false },
     minifyInternalExports: false,
     codeSplitting: {

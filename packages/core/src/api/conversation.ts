@@ -28,18 +28,19 @@ import type { ConversationOptions, Input, Isolate, ModelReference, SendOptions }
 import { listOf } from "../targets.ts";
 import { screen, sectionsFor } from "../turn/hooks.ts";
 import { turnInfo } from "../turn/info.ts";
-import { cancelTurns, deleteConversation } from "./archive/delete.ts";
-import { type ExportFormat, exported, joined } from "./archive/export.ts";
-import { type ForkOptions, fork, forkEach } from "./archive/fork.ts";
-import { type Redaction, redact } from "./archive/redact.ts";
+import type { ExportFormat } from "./archive/export.ts";
+import type { ForkOptions } from "./archive/fork.ts";
+import type { Redaction } from "./archive/redact.ts";
 import type { Erasure } from "./archive/sessions.ts";
 import { type Changes, update } from "./archive/update.ts";
+import { cancelTurns } from "./cancel.ts";
 import { type CommandsOptions, type CompactOptions, compact, listCommands } from "./commands.ts";
 import { chargeAttempts } from "./compare-budget.ts";
 import { Feed, restoreDeltas } from "./feed.ts";
-import { type ChangesQuery, changesOf, fileAfter, merge, type Undone, undo } from "./files.ts";
+import type { ChangesQuery, Undone } from "./files.ts";
 import { listGrants, revokeGrant } from "./grants.ts";
 import { submitSteering } from "./interject.ts";
+import { loadArchive } from "./load-archive.ts";
 import type { Runtime } from "./runtime.ts";
 import { checkSendOptions, copyOptions } from "./send-options.ts";
 import { createConversation, findConversation, type Wanted } from "./stored.ts";
@@ -261,35 +262,44 @@ export class Conversation {
 
   /** A new conversation with this one's ended turns. To edit or regenerate a message, fork `before` its turn and send. */
   async fork(options: ForkOptions = {}): Promise<Conversation> {
+    const { fork } = await loadArchive();
     const { id, owner } = await fork(this.#runtime, await this.#stored(), options);
     return new Conversation(this.#runtime, { id, owner, budget: this.#budget });
   }
 
   /** What one action, one turn or the whole conversation did to its files. Edits between turns are not in it. */
   async changes(query: ChangesQuery = {}): Promise<FileChange[]> {
+    const { changesOf } = await loadArchive();
     return changesOf(this.#runtime, (await this.info()) ?? this.#wanted, query);
   }
 
   /** A file as that turn left it, by its path in `changes()`. `undefined` if no snapshot shows the turn changing it. */
   async fileAfter(turnId: string, path: string): Promise<Uint8Array | undefined> {
+    const { fileAfter } = await loadArchive();
     return fileAfter(this.#runtime, await this.#stored(), path, turnId);
   }
 
   /** Takes back a turn's or an action's changes, and keeps what came later. With a conflict, no file is touched. */
   undo(what: ChangesQuery, options: { preview?: boolean | undefined } = {}): Promise<Undone> {
-    return this.#runtime.inLine(this.id, async () => undo(this.#runtime, await this.#stored(), what ?? {}, options));
+    return this.#runtime.inLine(this.id, async () =>
+      (await loadArchive()).undo(this.#runtime, await this.#stored(), what ?? {}, options),
+    );
   }
 
   /** Takes back the last undo. */
   redo(): Promise<Undone> {
-    return this.#runtime.inLine(this.id, async () => undo(this.#runtime, await this.#stored(), undefined, {}));
+    return this.#runtime.inLine(this.id, async () =>
+      (await loadArchive()).undo(this.#runtime, await this.#stored(), undefined, {}),
+    );
   }
 
   /** Applies an isolated conversation's changes to the project's files, or with `branch` commits them there. */
   merge(
     options: { branch?: string | undefined; message?: string | undefined } = {},
   ): Promise<Outcome & { merged: boolean }> {
-    return this.#runtime.inLine(this.id, async () => merge(this.#runtime, await this.#stored(), options));
+    return this.#runtime.inLine(this.id, async () =>
+      (await loadArchive()).merge(this.#runtime, await this.#stored(), options),
+    );
   }
 
   /** Sends one message to each model, side by side, in isolated forks that start from the same files. */
@@ -308,6 +318,7 @@ export class Conversation {
     // Bad input is refused before any folder is made. A title waits until plugins have screened it.
     toParts(input);
     const source = (await this.info()) ?? (await createConversation(runtime, this.#wanted, []));
+    const { forkEach } = await loadArchive();
     const forks = await forkEach(runtime, source, models.length, isolate || this.#wanted.isolate || true);
     const account = { id: longId(), conversationIds: forks.map(({ id }) => id) };
     const attempts = await Promise.all(
@@ -325,11 +336,13 @@ export class Conversation {
 
   /** JSON Lines, which `app.conversations.import()` reads back with its attachments, or Markdown for people. */
   async export(format: ExportFormat = "jsonl"): Promise<string> {
+    const { joined } = await loadArchive();
     return joined(this.exportStream(format));
   }
 
   /** The same text in pieces, whatever its size. Pass it to `writeFile`, `stream.pipeline` or `import`. */
   async *exportStream(format: ExportFormat = "jsonl"): AsyncGenerator<string, void> {
+    const { exported } = await loadArchive();
     yield* exported(this.#runtime.store, await this.#stored(), format);
   }
 
@@ -338,7 +351,9 @@ export class Conversation {
    * Rejects with `conflict` while a turn is unfinished.
    */
   redact(what: Redaction): Promise<Erasure> {
-    return this.#runtime.inLine(this.id, async () => redact(this.#runtime, await this.#stored(), what));
+    return this.#runtime.inLine(this.id, async () =>
+      (await loadArchive()).redact(this.#runtime, await this.#stored(), what),
+    );
   }
 
   /**
@@ -347,7 +362,7 @@ export class Conversation {
    */
   async delete(options: { actor?: string | undefined } = {}): Promise<Erasure> {
     checkOptionNames("delete()", options, { actor: true }, "invalid-input");
-    return this.#interrupt(() => deleteConversation(this.#runtime, this.id, options.actor));
+    return this.#interrupt(async () => (await loadArchive()).deleteConversation(this.#runtime, this.id, options.actor));
   }
 
   #start<Output>(

@@ -9,10 +9,9 @@ import { checkCount } from "../input.ts";
 import { newsIn } from "../log/followed.ts";
 import { screenMessage } from "../turn/hooks.ts";
 import { turnInfo } from "../turn/info.ts";
-import { copyInto, FIELDS } from "./archive/copy.ts";
-import { eventsFromMessages } from "./archive/from-messages.ts";
-import { type Archive, type ExportFile, fromJsonLines } from "./archive/jsonl.ts";
+import type { Archive, ExportFile } from "./archive/jsonl.ts";
 import { Conversation } from "./conversation.ts";
+import { loadArchive } from "./load-archive.ts";
 import { type ChatMessage, toNeutral } from "./messages.ts";
 import type { Runtime } from "./runtime.ts";
 
@@ -73,6 +72,7 @@ export class Conversations {
    */
   async import(source: ImportSource, options: ImportOptions = {}): Promise<Conversation> {
     this.#runtime.assertOpen();
+    const { copyInto, FIELDS } = await loadArchive();
     checkOptionNames("import", options, { ...FIELDS, restore: true }, "invalid-input");
     const { restore, ...fields } = options;
     const given = { id: longId(), ...givenOptions(fields) };
@@ -89,6 +89,7 @@ export class Conversations {
     wanted: NewConversation,
     restore: boolean,
   ): Promise<Partial<Archive> & Pick<Archive, "events"> & { followed?: EventBody<"session.followed"> }> {
+    const { eventsFromMessages, fromJsonLines } = await loadArchive();
     if (isFile(source)) {
       const archive = await fromJsonLines(source);
       return restore ? archive : { ...archive, conversation: { title: archive.conversation.title } };

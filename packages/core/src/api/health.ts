@@ -2,7 +2,7 @@ import { answerInTime, type ErrorInfo, errorInfo, messageOf } from "@turnwise/tr
 import { checkOptionNames } from "@turnwise/transcript/options";
 import type { Provider, ProviderStatus } from "@turnwise/transcript/provider";
 import { longId } from "../ids.ts";
-import { deleteConversation } from "./archive/delete.ts";
+import { loadArchive } from "./load-archive.ts";
 import { modelsOf } from "./models.ts";
 import type { Runtime } from "./runtime.ts";
 import { Tools } from "./tools.ts";
@@ -57,6 +57,7 @@ async function runCanary(runtime: Runtime, model: string): Promise<Health["canar
   const conversation = { id: longId(), hidden: true };
   const { status, error } = await sendOnce(runtime, { conversation, input: "Reply with the word OK.", options }).result;
   const durationMs = Date.now() - started;
+  const { deleteConversation } = await loadArchive();
   await deleteConversation(runtime, conversation.id).catch((failure) => runtime.engine.announcer.report(failure));
   return { ok: status === "completed", durationMs, ...(error && { error }) };
 }

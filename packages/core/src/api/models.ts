@@ -7,10 +7,8 @@ import { incomplete, invalidInput } from "../errors.ts";
 import type { ModelReference, SendOptions } from "../options.ts";
 import { listOf } from "../targets.ts";
 import { chatOnce, embed } from "../turn/stateless.ts";
-import { copyInto } from "./archive/copy.ts";
-import { eventsFromMessages } from "./archive/from-messages.ts";
-import { eraseSessions } from "./archive/sessions.ts";
 import { Conversation } from "./conversation.ts";
+import { loadArchive } from "./load-archive.ts";
 import { type ChatMessage, toNeutral } from "./messages.ts";
 import type { Runtime } from "./runtime.ts";
 import { checkSendOptions } from "./send-options.ts";
@@ -110,6 +108,7 @@ export class Models {
     const last = history.at(-1);
     if (last?.role !== "user")
       throw invalidInput("The last message is not the user's.", "End with the message to answer.");
+    const { copyInto, eraseSessions, eventsFromMessages } = await loadArchive();
     const { id } = await copyInto(this.#runtime, { hidden: true }, eventsFromMessages(history.slice(0, -1)));
     const { text, reason, usage, output, error, status } = await new Conversation(this.#runtime, { id }).send(
       last.parts,

@@ -7,14 +7,13 @@ import type { ConversationOptions, Input, OrchestratorOptions, SendOptions } fro
 import type { Listeners } from "../schedule/announcer.ts";
 import type { Advanced, AdvanceOptions } from "../schedule/driver.ts";
 import { type CalledFor, chatOnce, embed } from "../turn/stateless.ts";
-import { erasePerson } from "./archive/person.ts";
 import type { Erasure } from "./archive/sessions.ts";
-import { requestErasure } from "./archive/sources.ts";
 import { Audit } from "./audit.ts";
 import { Conversation } from "./conversation.ts";
 import { Conversations } from "./conversations.ts";
 import { checkHealth, type Health } from "./health.ts";
 import { Inbox } from "./inbox.ts";
+import { loadArchive } from "./load-archive.ts";
 import { Models } from "./models.ts";
 import { PolicyView } from "./policy.ts";
 import { recover } from "./recover.ts";
@@ -65,7 +64,8 @@ export class Orchestrator {
    * Deletes a person's conversations and what plugins keep for them, and takes their name and words out of other
    * people's conversations, the audit trail and the meter. If it fails, call it again.
    */
-  erase(who: { owner: string }): Promise<Erasure> {
+  async erase(who: { owner: string }): Promise<Erasure> {
+    const { erasePerson } = await import("./archive/person.ts");
     return erasePerson(this.#runtime, who);
   }
 
@@ -123,7 +123,8 @@ function pluginHost(runtime: Runtime): PluginHost {
     report: (error) => engine.announcer.report(error),
     allowedModels: (turn) =>
       runtime.plugins.map((plugin) => plugin.allowedModels?.(turn)?.slice()).filter((list) => list !== undefined),
-    eraseSources: (conversationId, sourceIds) => requestErasure(engine, conversationId, sourceIds),
+    eraseSources: async (conversationId, sourceIds) =>
+      (await loadArchive()).requestErasure(engine, conversationId, sourceIds),
     models: {
       chat: (model, messages, options) =>
         call(options?.turn, (turn) => chatOnce(runtime, model, messages, { ...options, turn })),

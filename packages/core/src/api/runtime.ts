@@ -11,7 +11,6 @@ import { memoryStore } from "../stores/memory.ts";
 import { Targets } from "../targets.ts";
 import { SessionPool } from "../turn/agent/pool.ts";
 import type { Services } from "../turn/services.ts";
-import { carryOutErasure } from "./archive/sources.ts";
 import type { Feed } from "./feed.ts";
 
 /** What the handles of one orchestrator share. */
@@ -41,7 +40,9 @@ export class Runtime implements Services {
     this.policy = new Policy(options.policy ?? [], dataPaths);
     this.readOnlyPolicy = this.policy.readOnly();
     this.autoPolicy = this.policy.auto();
-    this.engine = new Engine(this, this.closing, carryOutErasure);
+    this.engine = new Engine(this, this.closing, async (...erasure) =>
+      (await import("./archive/sources.ts")).carryOutErasure(...erasure),
+    );
     setMaxListeners(0, this.closing);
   }
 

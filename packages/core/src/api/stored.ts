@@ -5,7 +5,7 @@ import type { ConversationInfo, NewConversation, Store } from "@turnwise/transcr
 import { conflict } from "../errors.ts";
 import type { Isolate } from "../options.ts";
 import type { Services } from "../turn/services.ts";
-import { abandon, isolate } from "./files.ts";
+import { loadArchive } from "./load-archive.ts";
 import { titleOf } from "./title.ts";
 
 /** What a handle says of its conversation. */
@@ -25,7 +25,9 @@ export async function createConversation(
 ): Promise<ConversationInfo> {
   const { isolate: how, ...fields } = wanted;
   const { id, cwd = process.cwd() } = fields;
-  const isolated = how ? await isolate(services, { conversationId: id, path: cwd }, how) : undefined;
+  const isolated = how
+    ? await (await loadArchive()).isolate(services, { conversationId: id, path: cwd }, how)
+    : undefined;
   const creating = services.store.create(
     { ...fields, cwd, title: titleOf(input) },
     isolated && {
@@ -33,7 +35,9 @@ export async function createConversation(
       summary: { status: "idle", requests: [], workdir: isolated.workdir },
     },
   );
-  const { conversation } = await (how ? creating.catch((error) => abandon(services, id, error)) : creating);
+  const { conversation } = await (how
+    ? creating.catch(async (error) => (await loadArchive()).abandon(services, id, error))
+    : creating);
   assertSame(conversation, wanted);
   return conversation;
 }

@@ -3,8 +3,6 @@ import type { CompletionReason } from "@turnwise/transcript";
 import type { AgentProvider, ModelProvider } from "@turnwise/transcript/provider";
 import { checkOutput, invalidOutput, repairRequest } from "../context/output.ts";
 import type { Target } from "../targets.ts";
-import { spawn } from "./agent/spawn.ts";
-import { runAgent } from "./agent-loop.ts";
 import { Attempt, type Handover } from "./attempt.ts";
 import { runModel } from "./model-loop.ts";
 import type { Run } from "./run.ts";
@@ -56,7 +54,9 @@ async function runProvider(attempt: Attempt): Promise<CompletionReason> {
   if (run.depth === 0) run.turn.resumable = isModel;
   const { files } = run.turn;
   if (files && target.provider.kind === "agent") await files.beforeAgent(target.provider.coverage);
-  return isModel
-    ? runModel(attempt as Attempt<ModelProvider>)
-    : runAgent(attempt as Attempt<AgentProvider>, (options, signal, parent) => spawn(parent, options, signal, answer));
+  if (isModel) return runModel(attempt as Attempt<ModelProvider>);
+  const [{ runAgent }, { spawn }] = await Promise.all([import("./agent-loop.ts"), import("./agent/spawn.ts")]);
+  return runAgent(attempt as Attempt<AgentProvider>, (options, signal, parent) =>
+    spawn(parent, options, signal, answer),
+  );
 }

@@ -2,7 +2,6 @@ import { type EventType, isTurnwiseError } from "@turnwise/transcript";
 import type { Plugin } from "@turnwise/transcript/plugin";
 import type { Store } from "@turnwise/transcript/store";
 import { longId } from "../../ids.ts";
-import { unfinishedSends } from "../../log/lookup.ts";
 import { recordSpending } from "../../meter/records.ts";
 import { allPages } from "../../pages.ts";
 import { HOOK_GRACE_MS } from "../../schedule/work.ts";
@@ -11,17 +10,12 @@ import { eraseSandboxes } from "../../turn/auto.ts";
 import { folderOf } from "../../turn/info.ts";
 import { endsWithin, withGrace } from "../../waiting.ts";
 import { recordDeletion } from "../audit.ts";
+import { cancelTurns } from "../cancel.ts";
 import type { Runtime } from "../runtime.ts";
 import { chatOf } from "./branches.ts";
 import { type Erased, type Erasure, eraseSessions, merged } from "./sessions.ts";
 
 const RECANCEL_MS = 250;
-
-/** The last goes first, so that none starts when the one before it stops. */
-export async function cancelTurns({ store, engine }: Runtime, conversationId: string): Promise<void> {
-  for (const { id } of (await unfinishedSends(store, conversationId)).reverse())
-    await engine.cancel(conversationId, id);
-}
 
 /** Also deletes the others of its chat. */
 export async function deleteConversation(runtime: Runtime, conversationId: string, actor?: string): Promise<Erasure> {

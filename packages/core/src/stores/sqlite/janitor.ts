@@ -66,7 +66,7 @@ export class Janitor {
 
   async close(): Promise<void> {
     await this.#worker?.terminate();
-    await fs.promises.rm(`${this.#path}-spare`, { force: true });
+    await promisify(fs.rm)(`${this.#path}-spare`, { force: true });
   }
 
   async #erase(rebuild: boolean): Promise<void> {
@@ -74,7 +74,7 @@ export class Janitor {
     await this.copying;
     this.#copied = false;
     await patiently(path, () =>
-      fs.promises.rm(`${path}-spare`, { force: true }).then(() => this.#checkpoint("TRUNCATE")),
+      promisify(fs.rm)(`${path}-spare`, { force: true }).then(() => this.#checkpoint("TRUNCATE")),
     );
     this.#logBytes = 0;
     if (!rebuild || sizeOf(path) > REBUILD_BYTES) return;
@@ -96,7 +96,6 @@ export class Janitor {
     // Deleting writes to the log, and erasing copies the log into the file. This holds the room that both need.
     const wanted = Math.min(logBytes + sizeOf(this.#path), 2 * WAL_BYTES) + SPARE_STEP_BYTES;
     const missing = wanted - sizeOf(`${this.#path}-spare`);
-    // The first use of `fs.promises` loads much of Node, and every first commit comes this way.
     if (missing > 0) await promisify(fs.appendFile)(`${this.#path}-spare`, Buffer.alloc(missing), { mode: 0o600 });
   }
 
