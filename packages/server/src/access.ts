@@ -1,5 +1,5 @@
 import { randomUUID } from "node:crypto";
-import type { Conversation, Input, Orchestrator, SendOptions, Turn } from "@turnwise/core";
+import type { Conversation, Input, Orchestrator, SendOptions } from "@turnwise/core";
 import {
   type Answer,
   type CommandInfo,
@@ -13,6 +13,7 @@ import type { SessionConfig } from "@turnwise/transcript/gateway";
 import type { Message } from "@turnwise/transcript/provider";
 import type { ConversationInfo, NewConversation } from "@turnwise/transcript/store";
 import type { Catalog } from "./catalog.ts";
+import type { RecentChats } from "./doors/openai/recent.ts";
 import { folderWithin, repositoryOf } from "./folders.ts";
 import { notFound, refusal } from "./http/errors.ts";
 import { type Changes, type Notes, notesOf, withNotes } from "./notes.ts";
@@ -24,6 +25,7 @@ import {
   type HostTurnOptions,
 } from "./options.ts";
 import { Permissions } from "./permissions.ts";
+import { readBack, type Tail } from "./read-back.ts";
 
 /** What all requests to one gateway have in common. */
 export interface Shared {
@@ -35,13 +37,14 @@ export interface Shared {
   closed: AbortSignal;
   /** The turns that an OpenAI client of this process is waiting for. */
   awaited: Set<string>;
+  recentOf(owner: string | undefined): RecentChats;
 }
 
 export interface StartedTurn {
   chat: Conversation;
   turnId: string;
-  /** The turn's events all come after this `seq`. */
-  after: number;
+  /** The turn's events all come after this `seq`. Absent if that is not known yet. */
+  after?: number;
 }
 
 interface Sending extends SessionConfig {
@@ -77,8 +80,9 @@ export class Access {
   readonly permissions: Permissions;
   readonly #options: GatewayOptions;
   readonly #caller: Caller;
+  readonly #recentOf: Shared["recentOf"];
 
-  constructor({ app, catalog, changes, closed, awaited, options }: Shared, caller: Caller) {
+  constructor({ app, catalog, changes, closed, awaited, recentOf, options }: Shared, caller: Caller) {
     this.app = app;
     this.catalog = catalog;
     this.changes = changes;
@@ -88,6 +92,7 @@ export class Access {
     this.permissions = new Permissions(options, caller);
     this.#options = options;
     this.#caller = caller;
+    this.#recentOf = recentOf;
   }
 
   /** `undefined` if there is none, or the caller may not view it. */
@@ -143,6 +148,11 @@ export class Access {
     );
   }
 
+  /** The caller's own conversations, by what OpenAI clients have left in their notes. */
+  get recent(): RecentChats {
+    return this.#recentOf(this.owner);
+  }
+
   get lastMessageOnly(): boolean {
     return this.#options.lastMessageOnly ?? false;
   }
@@ -173,12 +183,13 @@ export class Access {
     else if (!info && history.length > 0) await this.create(id, cwd, { messages: history });
     const chat = this.app.conversation({ id, cwd, isolate, ...ownership });
     const turn = input === undefined ? chat.continue(options) : chat.send(input, options);
+    await turn.queued;
     // A key may name a turn that is in the log already.
-    const started = await whenStored(chat, turn, key === undefined && !branch ? info?.lastSeq : 0);
+    const after = !info || branch ? 0 : key === undefined ? info.lastSeq : undefined;
     if (this.#options.turn && model && String(model) !== String(info?.model))
-      await this.note(id, () => ({ switched: { turnId: started.turnId, model } }));
+      await this.note(id, () => ({ switched: { turnId: turn.id, model } }));
     if (reconfigures) await this.note(id, ({ config }) => ({ config: { ...config, model } }));
-    return started;
+    return { chat, turnId: turn.id, after };
   }
 
   async continue(conversationId: string, key?: string): Promise<StartedTurn> {
@@ -319,7 +330,16 @@ export class Access {
   /** The open requests that this caller may answer. */
   async requests(conversationId?: string): Promise<OpenRequest[]> {
     const open = await this.app.requests.list({ owner: this.permissions.listedOwner(conversationId), conversationId });
-    const allowed = await Promise.all(open.map((request) => this.#mayAnswer(request)));
+    const ids = [...new Set(open.map((request) => request.conversationId))];
+    const infos = new Map(
+      await Promise.all(ids.map(async (id) => [id, await this.app.conversations.get(id)] as const)),
+    );
+    const allowed = await Promise.all(
+      open.map((request) => {
+        const info = infos.get(request.conversationId);
+        return info && this.permissions.mayAnswer(request, info);
+      }),
+    );
     return open.filter((_, index) => allowed[index]);
   }
 
@@ -384,11 +404,12 @@ export class Access {
     const host = (await this.#options.turn?.({ ...this.#caller, conversationId, model: target, isolated })) ?? {};
     checkTurnOptions(host);
     const chosen = sending.tools ?? config.tools;
+    const offered = host.tools && new Set(host.tools);
     return {
       model,
       // Left out, so that `continue` keeps those of the turn that it goes on from.
       settings: Object.values(settings).some((value) => value !== undefined) ? settings : undefined,
-      tools: chosen?.filter((name) => host.tools?.includes(name) ?? true) ?? host.tools,
+      tools: chosen?.filter((name) => offered?.has(name) ?? true) ?? host.tools,
       instructions: [host.instructions, sending.instructions].filter(Boolean).join("\n\n") || undefined,
       output: host.output ?? sending.output,
       stopOn: host.stopOn,
@@ -412,14 +433,17 @@ export class Access {
   async #currentModel(info: ConversationInfo | undefined): Promise<string | string[] | undefined> {
     const switched = info && notesOf(info).switched;
     const mayChange = info && (info.status !== "idle" || (switched && String(switched.model) !== String(info.model)));
-    const state = mayChange ? await (await this.open(info.id, "view")).chat.state() : undefined;
-    if (state && switched && !state.turns.some(({ id }) => id === switched.turnId)) return switched.model;
-    const ahead = state?.turns.findLast(({ endedAt, options }) => !endedAt && options.model);
-    return ahead?.options.model ?? state?.model ?? info?.model ?? this.app.providers[0]?.id;
+    const fallback = info?.model ?? this.app.providers[0]?.id;
+    if (!mayChange) return fallback;
+    const aheadIn = ({ turns }: Tail): string[] | undefined =>
+      turns.findLast(({ endedAt, options }) => !endedAt && options.model)?.options.model;
+    const isLogged = ({ turns }: Tail): boolean => turns.some(({ id }) => id === switched?.turnId);
+    const { chat } = await this.open(info.id, "view");
+    const tail = await readBack(chat, (tail) => {
+      const ahead = aheadIn(tail);
+      return ahead !== undefined && (!switched || String(switched.model) === String(ahead) || isLogged(tail));
+    });
+    if (switched && !isLogged(tail)) return switched.model;
+    return aheadIn(tail) ?? (await chat.info())?.model ?? fallback;
   }
-}
-
-async function whenStored(chat: Conversation, turn: Turn, after = 0): Promise<StartedTurn> {
-  await turn.queued;
-  return { chat, turnId: turn.id, after };
 }

@@ -1,9 +1,10 @@
 import { readFile, stat } from "node:fs/promises";
 import { relative, resolve, sep } from "node:path";
-import type { Entry } from "@turnwise/transcript";
+import type { Entry, TurnState } from "@turnwise/transcript";
 import type { Access } from "./access.ts";
 import { realPathWithin } from "./folders.ts";
 import { notFound, refusal } from "./http/errors.ts";
+import { readBack } from "./read-back.ts";
 
 const maxBytes = 64 * 2 ** 20;
 
@@ -19,8 +20,12 @@ export async function readArtifact(
   const { chat, info } = await access.open(conversationId, "view");
   const folder = info.workdir ?? info.cwd ?? process.cwd();
   const wanted = resolve(folder, path);
-  const { turns } = await chat.state();
-  const writers = turns.filter(({ entries }) => pathsWritten(entries).some((each) => resolve(folder, each) === wanted));
+  const isWriter = ({ entries }: TurnState): boolean =>
+    pathsWritten(entries).some((each) => resolve(folder, each) === wanted);
+  const { turns } = await readBack(chat, (tail) =>
+    tail.turns.some((turn) => (turnId === undefined ? isWriter(turn) : turn.id === turnId)),
+  );
+  const writers = turns.filter(isWriter);
   if (turnId !== undefined) {
     if (!writers.some(({ id }) => id === turnId)) throw notFound("file that this turn wrote");
     const kept = await chat.fileAfter(turnId, relative(folder, wanted).replaceAll(sep, "/"));

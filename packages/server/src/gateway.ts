@@ -8,6 +8,7 @@ import { agUiRoutes } from "./doors/ag-ui.ts";
 import { aiSdkRoutes } from "./doors/ai-sdk.ts";
 import { openaiChatRoutes } from "./doors/openai/chat.ts";
 import { openaiModelRoutes } from "./doors/openai/models.ts";
+import { recentChats } from "./doors/openai/recent.ts";
 import { openaiResponseRoutes } from "./doors/openai/responses.ts";
 import { readBytes, readJson, validated } from "./http/body.ts";
 import { errorResponse, gatewayClosed, publicError, refusal } from "./http/errors.ts";
@@ -80,6 +81,7 @@ export function createGateway(app: Orchestrator, options: GatewayOptions): Gatew
     changes: new Changes(),
     closed: closing.signal,
     awaited: new Set(),
+    recentOf: recentChats(app),
   };
   const responses = new Set<AbortController>();
   const base = (options.basePath ?? "").replace(/^\/*/, "/").replace(/\/$/, "");

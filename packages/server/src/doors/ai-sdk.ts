@@ -1,7 +1,9 @@
 import type { Answer, OpenRequest, Part } from "@turnwise/transcript";
+import { hasTurn } from "@turnwise/transcript/store";
 import { z } from "zod";
 import { publicError } from "../http/errors.ts";
 import { data } from "../http/sse.ts";
+import { readBack } from "../read-back.ts";
 import { foreign } from "../routes/responses.ts";
 import { type Call, type Route, route } from "../routes/route.ts";
 import { config, conversationId, id, path, readOnly } from "../routes/schemas.ts";
@@ -87,12 +89,14 @@ export const aiSdkRoutes: Route[] = [
     events: chunk,
     async handle(call) {
       const head = await headOf(call.access, call.params.id);
-      if (!(await call.access.find(head))) return undefined;
+      const info = await call.access.find(head);
+      if (!info || !hasTurn(info)) return undefined;
       const { chat } = await call.access.open(head, "view");
-      const running = (await chat.state()).turns.find(
+      const { turns, after } = await readBack(chat, (tail) => tail.turns.some(({ status }) => status === "running"));
+      const running = turns.find(
         ({ status, waitsUntil }) => status === "running" || (status === "queued" && waitsUntil === undefined),
       );
-      return running && respond(call, { turn: { chat, turnId: running.id, after: 0 }, detach: true });
+      return running && respond(call, { turn: { chat, turnId: running.id, after }, detach: true });
     },
   }),
 ];

@@ -1,7 +1,9 @@
 import { randomUUID } from "node:crypto";
+import type { Turn } from "@turnwise/core";
 import { isTurnEnd, type Notice, type OpenRequest, type TurnState, type TurnwiseEvent } from "@turnwise/transcript";
 import type { Access, StartedTurn } from "../access.ts";
 import { refusal } from "../http/errors.ts";
+import { unlessAborted } from "../http/slow-json.ts";
 import { failAfterDiscard } from "./discarded.ts";
 import { createUpdates, type Update } from "./updates.ts";
 
@@ -10,12 +12,20 @@ export async function* turnEvents(
   { chat, turnId, after }: StartedTurn,
   signal: AbortSignal,
 ): AsyncGenerator<TurnwiseEvent> {
-  for await (const event of chat.watch({ after, signal })) {
+  // Should the search fail, the watch says why.
+  const from = after ?? (await unlessAborted(signal, startOf(chat.turn(turnId))).catch(() => 0));
+  for await (const event of chat.watch({ after: from, signal })) {
     if (event.turnId !== turnId) continue;
     yield event;
     if (isTurnEnd(event)) return;
   }
   if (!signal.aborted) throw refusal("interrupted", "The conversation closed before the turn ended.", "Open it again.");
+}
+
+/** The `seq` just before the turn's first event. */
+async function startOf(joined: Turn): Promise<number> {
+  for await (const { seq } of joined) return seq - 1;
+  return 0;
 }
 
 /** Rejects with the signal's reason if that comes first. */

@@ -7,11 +7,13 @@ import {
   type OpenRequest,
   type ResultAnswer,
   type ResultRequest,
+  type TurnwiseEvent,
 } from "@turnwise/transcript";
 import type { SessionConfig } from "@turnwise/transcript/gateway";
 import type { Access, Place, StartedTurn } from "../access.ts";
 import { notFound } from "../http/errors.ts";
 import { notesOf } from "../notes.ts";
+import { readBack, readBackTo, type Tail } from "../read-back.ts";
 import { branchAtMessage, branchForList, keyFor } from "./align.ts";
 import { type Exchange, toHistory } from "./messages.ts";
 import { hasActed } from "./relay.ts";
@@ -51,7 +53,7 @@ export async function sendToThread(
     place.branch = access.lastMessageOnly ? branchAtMessage(turns, exchange) : branchForList(turns, earlier);
     const replacesLatest = latest && typeof place.branch === "object" && place.branch.before === latest.id;
     if (replacesLatest && runId && latest.options.key === key && hasActed(latest))
-      return { turn: { chat, turnId: latest.id, after: 0 } };
+      return { turn: { chat, turnId: latest.id } };
     // The user typed instead of answering, and the new turn would otherwise wait behind the old one for ever.
     if (!info.requests.every(isDeferred)) await chat.cancel();
     if (place.branch && earlier.length === 0 && !branchAtMessage(turns, exchange)) notice = startedAgain;
@@ -74,7 +76,8 @@ export async function resumeThread(
   if (event?.type !== "request.opened" || event.request.id !== place?.requestId) throw notFound("request");
   // If someone answered first, theirs stands, and the client still gets the rest of the turn.
   await access.answer(event.request.id, toAnswer(event.request), chat.id);
-  return { turn: { chat, turnId: event.request.turnId, after: 0 }, seen: event.seq };
+  const { turnId } = event.request;
+  return { turn: { chat, turnId, after: (await readBackTo(chat, turnId)).after }, seen: event.seq };
 }
 
 /** The same for a client tool's call, which the client knows by its id. With any other id there is nothing to resume. */
@@ -87,16 +90,20 @@ export async function resumeAfterCall(
   const head = await headOf(access, threadId);
   if (!(await access.find(head))) return undefined;
   const { chat } = await access.open(head, "view");
-  for (const event of (await chat.events()).reverse()) {
-    if (event.type !== "request.opened" || event.request.kind !== "result") continue;
-    const { id, activityId, turnId } = event.request;
-    if (callId !== id && callId !== activityId) continue;
-    await access.answer(id, toResult(event.request), chat.id).catch((error) => {
-      if (!isTurnwiseError(error, "invalid-input")) throw error;
-      // These clients send a result once, so the model is told, and need not wait for the timeout.
-      return access.answer(id, { error: error.message }, chat.id);
-    });
-    return { turn: { chat, turnId, after: 0 }, seen: event.seq };
-  }
-  return undefined;
+  const callIn = ({ events }: Tail): TurnwiseEvent | undefined =>
+    events.findLast(
+      (event) =>
+        event.type === "request.opened" &&
+        event.request.kind === "result" &&
+        (callId === event.request.id || callId === event.request.activityId),
+    );
+  const event = callIn(await readBack(chat, (tail) => callIn(tail) !== undefined));
+  if (event?.type !== "request.opened" || event.request.kind !== "result") return undefined;
+  const { id, turnId } = event.request;
+  await access.answer(id, toResult(event.request), chat.id).catch((error) => {
+    if (!isTurnwiseError(error, "invalid-input")) throw error;
+    // These clients send a result once, so the model is told, and need not wait for the timeout.
+    return access.answer(id, { error: error.message }, chat.id);
+  });
+  return { turn: { chat, turnId, after: (await readBackTo(chat, turnId)).after }, seen: event.seq };
 }

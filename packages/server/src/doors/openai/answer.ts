@@ -4,10 +4,11 @@ import { type CompletionReason, type JsonObject, TurnwiseError, type Usage } fro
 import type { SessionConfig } from "@turnwise/transcript/gateway";
 import type { Access, Place, StartedTurn } from "../../access.ts";
 import { errorResponse, finalErrorResponse, publicError, refusal } from "../../http/errors.ts";
+import { readBackTo } from "../../read-back.ts";
 import type { Call } from "../../routes/route.ts";
 import { type Exchange, textPart, toHistory } from "../messages.ts";
 import { hasActed, relay } from "../relay.ts";
-import { fingerprint, leaveMark, recentConversations, recognize } from "./recognize.ts";
+import { fingerprint, leaveMark, recognize } from "./recognize.ts";
 import { findEarlierTry, noteRequest } from "./retries.ts";
 import { type Delta, openaiTranslator } from "./translate.ts";
 
@@ -45,12 +46,11 @@ export async function answerOpenai(
   const messages = last ? [...earlier, last] : earlier;
   const scope = scopeOf(asked, request.headers);
   const hash = fingerprint([...scope, options], messages);
-  const recent = await recentConversations(access);
-  const tried = await findEarlierTry(access, recent, { hash, headers: request.headers, streams: Boolean(body.stream) });
+  await access.recent.catchUp({ isThorough: false });
+  const tried = await findEarlierTry(access, { hash, headers: request.headers, streams: Boolean(body.stream) });
   if (tried) return naming(tried, finalErrorResponse(alreadyStarted(tried)));
 
-  const known =
-    previous?.place ?? (earlier.length > 0 && (await recognize(access, recent, fingerprint(scope, earlier))));
+  const known = previous?.place ?? (earlier.length > 0 && (await recognize(access, fingerprint(scope, earlier))));
   const place = known || { conversationId: randomUUID(), history: toHistory(earlier) };
   const turn = await access.send(place, last?.parts, { ...options, instructions });
   access.awaited.add(turn.turnId);
@@ -75,9 +75,8 @@ export async function answerOpenai(
         else yield piece;
       }
     } catch (error) {
-      const state = await turn.chat.state().catch(() => undefined);
-      const ended = state?.turns.find(({ id, endedAt }) => id === turn.turnId && endedAt);
-      isFinal = !ended || hasActed(ended) || ended.status === "cancelled";
+      const logged = (await readBackTo(turn.chat, turn.turnId).catch(() => undefined))?.turn;
+      isFinal = !logged?.endedAt || hasActed(logged) || logged.status === "cancelled";
       throw error;
     } finally {
       if (signal.aborted) release();
@@ -85,7 +84,7 @@ export async function answerOpenai(
       const withAnswer = (id?: string): string =>
         fingerprint(scope, [...messages, { id, role: "assistant", parts: textPart(sent) }]);
       const hashById = wording.answerId && withAnswer(wording.answerId);
-      await leaveMark(access, recent, turn.chat.id, { hash: withAnswer(), hashById, turnId: turn.turnId });
+      await leaveMark(access, turn.chat.id, { hash: withAnswer(), hashById, turnId: turn.turnId });
     }
     // Only now, so that the client's next request finds the mark.
     if (final) yield final;

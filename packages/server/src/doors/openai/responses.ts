@@ -84,12 +84,14 @@ async function findPrevious(access: Access, id: string): Promise<OpenaiRequest["
 }
 
 async function toMessages(access: Access, items: z.infer<typeof item>[]): Promise<ClientMessage[]> {
-  const logs = new Map<string, TurnState[]>();
+  const logs = new Map<string, Map<string, TurnState>>();
   async function answerNamed(id: string): Promise<ClientMessage> {
     const { conversationId, turnId } = turnNamedBy(id);
-    const turns = logs.get(conversationId) ?? (await (await access.open(conversationId, "view")).chat.state()).turns;
-    logs.set(conversationId, turns);
-    const turn = turns.find((each) => each.id === turnId);
+    if (!logs.has(conversationId)) {
+      const { turns } = await (await access.open(conversationId, "view")).chat.state();
+      logs.set(conversationId, new Map(turns.map((turn) => [turn.id, turn])));
+    }
+    const turn = logs.get(conversationId)?.get(turnId);
     if (!turn) throw notFound("response");
     const parts = turn.entries.flatMap((entry) => (entry.type === "content" ? textPart(entry.text) : []));
     return { id, role: "assistant", parts };
