@@ -94,7 +94,7 @@ function note(turn: ActiveTurn, speaker: Speaker, event: EventBody): void {
   }
 }
 
-/** Takes the input to be the previous call's input plus its output, and at least the size of the history. */
+/** Takes the input to be the previous call's input plus its output. For a first call, it is the history. */
 async function estimate({ provider, model, last, calls, words }: Speaker, historyTokens: number): Promise<Usage> {
   const before = spendOf(last);
   const usage: Usage = {
