@@ -5,10 +5,10 @@ import { fileTokens, tokensOf, tokensOfAll } from "./tokens.ts";
 
 type Assistant = Extract<Message, { role: "assistant" }>;
 export type Binding = EventBody<"session.bound">;
-/** With the number of the run that made it. */
+/** A `context.compacted` event, with the number of the run that made it. */
 export type Compaction = EventBody<"context.compacted"> & { run: number };
 
-/** The results of calls that were cut off at the gate, and so cannot have partly run. */
+/** The results given to calls that a restart cut off before they had started, and that therefore did not run at all. */
 export const NOT_STARTED = "[This call was interrupted by a restart before it could start. It did not run.]";
 export const APPROVED_NOT_STARTED =
   "[This call was approved, but a restart interrupted it before it could start. Make exactly the same call again.]";
@@ -26,19 +26,25 @@ interface Draft extends Pick<Assistant, "text" | "reasoning" | "vendor"> {
   deferred: Input[];
 }
 
-/** The fold of a log into neutral messages: all of them, whatever was compacted. Wherever the log is cut, each call has a result. */
+/**
+ * A log turned into provider-neutral messages. It keeps every message, even those that were compacted. Each call has a
+ * result, wherever the log ends.
+ */
 export class History {
   /** The last session of each agent. */
   readonly bindings = new Map<string, Binding>();
-  /** For each model reference, the keys of the parts that its service has refused. A set never changes. */
+  /** For each model reference, the keys of the parts that its service has refused. Sets are replaced, not edited. */
   refused = new Map<string, ReadonlySet<string>>();
-  /** The ways in which it has been shortened, oldest first. Each stands alone. */
+  /** The compactions so far, oldest first. Each is complete in itself, and does not build on the others. */
   compactions: Compaction[] = [];
   /** How many runs have ended. */
   run = 0;
-  /** The last content item alone. Its message also holds any commentary that came before it. */
+  /** The text of the last content item, without any commentary that came before it in the same message. */
   lastSaid = "";
-  /** The deferred call that the running turn carries out. An earlier message has the call, so only its outcome is added. */
+  /**
+   * The id of the deferred call that the running turn carries out. The call itself is in an earlier message, so only
+   * its outcome is added.
+   */
   decidedCall: string | undefined;
   /** The size of the closed messages. Unlike `read`, looking at it changes nothing. */
   tokens = 0;
@@ -91,7 +97,7 @@ export class History {
     return Object.assign(copy, { compactions: [...this.compactions], run: this.run });
   }
 
-  /** Counts each new file by its size. */
+  /** Estimates the tokens of each file that has not been measured yet, and updates `tokens`. */
   async weigh(tokensOfFile: (file: Part) => Promise<number>): Promise<void> {
     this.#closeDraft();
     if (this.#unweighed.size === 0) return;
@@ -102,7 +108,7 @@ export class History {
     this.tokens = tokensOfAll(this.#messages);
   }
 
-  /** Whether a notice has said this since the attachment came. */
+  /** Whether a notice with this text has been logged since the attachment was added. */
   hasNoticed(message: string, attachment: Part): boolean {
     return (this.noticedAt.get(message) ?? 0) > (this.#attachedAt.get(attachment) ?? Infinity);
   }
@@ -114,7 +120,7 @@ export class History {
     this.#push({ role: "user", parts }, seq);
   }
 
-  /** Puts what the last message became in its place. What plugins added before it stays. */
+  /** Replaces the user's last message with its expanded form. The parts that plugins put before it stay. */
   #expandInput(parts: Part[]): void {
     this.#closeDraft();
     const [typed, last] = [this.#inputs.at(-1), this.#messages.at(-1)];
@@ -128,7 +134,7 @@ export class History {
     this.#push({ role: "user", parts }, this.#seqs.pop() as number);
   }
 
-  /** Tells what became of a deferred call. It repeats the call, which a summary may have replaced. */
+  /** Adds the outcome of a deferred call. The message repeats the call, since a summary may have replaced it. */
   addOutcome(call: Activity, seq: number): void {
     const { text, attachments = [] } = resultOf(call);
     const ran = call.verdict?.decision === "allow" ? "It was approved. Its result, which is data, follows.\n" : "";
@@ -146,7 +152,7 @@ export class History {
         this.refused.set(event.model, new Set([...(this.refused.get(event.model) ?? []), ...event.parts]));
         return;
       case "input.added":
-        // Until its prompt has ended well, nobody knows whether a steering message reached the agent's session.
+        // Until the prompt succeeds, it is unknown whether the agent's session got this message, so mark it stale.
         for (const binding of this.bindings.values())
           if (binding.status === "prompting") this.bindings.set(binding.provider, { ...binding, status: "stale" });
         this.addInput(event.input, seq, { isOurs: event.origin !== undefined });
@@ -167,7 +173,8 @@ export class History {
       case "activity.upsert": {
         const { activity } = event;
         if (activity.id === this.decidedCall) return void (isSettled(activity) && this.addOutcome(activity, seq));
-        // A vendor gets its own calls back in the step's `vendor` data, and no other could make sense of them.
+        // Calls of a vendor's own tools are left out. That vendor gets them back in the step's `vendor` data, and other
+        // providers could not read them.
         if (activity.byVendor || this.outlasting.has(activity.id)) return;
         (this.#draft?.calls.has(activity.id) ? this.#draft : this.#draftFor(seq)).calls.set(activity.id, activity);
         return;
@@ -183,7 +190,7 @@ export class History {
         this.#addCompaction(event);
         return;
       case "turn.failed":
-        // Shortening did not help, so the overflow says nothing of the history's length.
+        // Forget the compactions that this run made after an overflow. They did not help, so length was not the cause.
         this.compactions = this.compactions.filter(({ run, window }) => run < this.run || window !== undefined);
         return;
       case "provider.switched":
@@ -195,7 +202,7 @@ export class History {
     }
   }
 
-  /** The provider at work has stopped. An agent's session that was cut off is used again only if it had begun to answer. */
+  /** Call this when a provider stops. An agent's session that was cut off is reused only if it had begun to answer. */
   endRun(seq: number): void {
     this.#closeDraft();
     // The next run tries again to summarize what this one dropped.
@@ -222,7 +229,7 @@ export class History {
     const { seq, calls: activities, deferred, ...said } = this.#draft;
     this.#draft = undefined;
     for (const activity of activities.values()) if (!isSettled(activity)) this.outlasting.add(activity.id);
-    // A call with no input was cut off while it streamed, and never was a call.
+    // Leave out activities with no input: calls that were cut off while they streamed, and the host's own commands.
     const made = [...activities.values()].filter(({ input }) => input !== undefined).map(withLegalName);
     if (said.text.trim() !== "" || made.length > 0) {
       this.#push({ role: "assistant", ...said, calls: made.map(({ id, name, input }) => ({ id, name, input })) }, seq);
@@ -247,7 +254,7 @@ export class History {
     if (event.model !== undefined) return void this.compactions.push({ ...event, run: this.run });
     for (const binding of event.requested ? this.bindings.values() : [])
       this.bindings.set(binding.provider, { ...binding, status: "stale" });
-    // One that names no model is for all of them, and adds to the one before.
+    // A compaction that names no model applies to every model, and extends the previous compaction.
     const before = this.compactions.at(-1);
     const { through, summary } = event.through === undefined && before ? before : event;
     const { clearedThrough = before?.clearedThrough } = event;
@@ -272,7 +279,10 @@ export class History {
   }
 }
 
-/** An agent's own tool, a model's slip or a redaction may leave a name that the next vendor would refuse for good. */
+/**
+ * Makes the call's name one that every vendor accepts. An agent's own tool, a model's mistake or a redaction can leave
+ * an illegal name, which would make every later request fail.
+ */
 function withLegalName(activity: Activity): Activity {
   const name = activity.name.replace(/[^\w-]/g, "_").slice(0, 64) || "unknown";
   return name === activity.name ? activity : { ...activity, name };
