@@ -1,4 +1,4 @@
-/** The agents' sessions that a conversation keeps up with, and how much of each it has. */
+/** The agents' terminal sessions that a conversation follows, and which of their messages it has already logged. */
 import type { EventBody } from "@turnwise/transcript";
 import type { Message } from "@turnwise/transcript/provider";
 import { digest } from "../ids.ts";
@@ -6,14 +6,14 @@ import { digest } from "../ids.ts";
 export interface Followed {
   provider: string;
   sessionId: string;
-  /** One for each of its messages that is known. */
+  /** A short hash of each message of the session that is already known. */
   marks: readonly string[];
 }
 
-/** Each is read before every message. */
+/** Kept small, because every followed session is read before each message is sent. */
 const MAX_FOLLOWED = 5;
 
-/** The latest to change comes last. */
+/** The followed sessions after this event. The one that changed most recently comes last. */
 export function followedAfter(all: readonly Followed[], event: EventBody<"session.followed">): Followed[] {
   const { provider, sessionId, kept, markIds } = event;
   const earlier = all.find((each) => each.provider === provider && each.sessionId === sessionId);
@@ -22,8 +22,8 @@ export function followedAfter(all: readonly Followed[], event: EventBody<"sessio
 }
 
 /**
- * The messages that are new, and the event that says that all are known. A session may also have been rewound, or
- * have dropped its start, so the new ones begin at the first that is not among the known ones, in their order.
+ * Finds a session's new messages, and makes the event that records them as known. The session may have been rewound or
+ * have dropped its first messages, so the new ones start at the first message that is not found, in order, in `known`.
  */
 export function newsIn(
   { provider, sessionId, marks: known }: Followed,
@@ -43,7 +43,10 @@ export function newsIn(
   };
 }
 
-/** Short, so that it tells little of a text that is later redacted. A result is left out, since agents prune old ones. */
+/**
+ * A hash of a message. It is short, so that it reveals little about a text that is later redacted. Tool results are not
+ * hashed, since agents prune old ones.
+ */
 function markOf(message: Message): string {
   if (message.role === "tool") return "tool";
   const said =
