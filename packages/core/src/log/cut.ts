@@ -37,7 +37,7 @@ export function hasAnswerToActOn(turn: OpenTurn): boolean {
   );
 }
 
-/** Whether an approver who saw one of these has seen all that the other would do. */
+/** Whether two calls do exactly the same, so that an approval of one covers the other. */
 export function isSameCall(first: Asked, second: Asked): boolean {
   return isDeepStrictEqual(essenceOf(first), essenceOf(second));
 }
@@ -58,7 +58,10 @@ function innermost(event: EventBody): EventBody {
   return event.type === "activity.event" ? innermost(event.event) : event;
 }
 
-/** As the store would give it back. A command's `description` is a caption, which a model words anew each time. */
+/**
+ * The parts of a call that are compared, passed through JSON as a stored call is. A command's `description` is left
+ * out, because it is only a caption and a model words it differently each time.
+ */
 function essenceOf({ tool, input, actions, diffs }: Asked): unknown {
   const isCommand = actions.some(({ effect }) => effect === "command") && input instanceof Object;
   const exact = isCommand ? { ...input, description: undefined } : input;
