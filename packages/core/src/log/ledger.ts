@@ -40,9 +40,9 @@ export interface OpenTurn {
   id: string;
   queued: TurnwiseEvent<"turn.queued">;
   started?: TurnwiseEvent<"turn.started">;
-  /** Set while it waits for a time, and until it runs after that. */
+  /** When the turn is due, if it has to wait. It stays set until the turn runs. */
   waitsUntil?: number;
-  /** Where its request was put to the provider again, because other turns ran while it waited. */
+  /** The `seq` at which its request was repeated to the provider, because other turns ran while it waited. */
   askedAgainSeq?: number;
   /** What its message became, once `expand` is done. */
   expanded?: Part[];
@@ -71,9 +71,9 @@ export class Ledger {
   eventCount = 0;
   /** When the last turn ended. */
   endedAt = 0;
-  /** The list that sticks. */
+  /** The conversation's model and its fallbacks. A turn that names no model uses these. */
   model: string[] | undefined;
-  /** The reference that works on the running turn, or worked on the last. */
+  /** The model reference that is working on the running turn, or that worked on the last one. */
   using: string | undefined;
   instructions: Section[] = [];
   plan: PlanEntry[] = [];
@@ -83,7 +83,7 @@ export class Ledger {
   private latestId = "";
   private readonly waiting = new Map<string, number>();
 
-  /** The turn that is running, or is next to. One whose time has not come is passed over. */
+  /** The turn that is running, or that will run next. Turns that are not due yet are skipped. */
   get next(): OpenTurn | undefined {
     const latest = this.open.get(this.latestId);
     if (latest && latest.waitsUntil === undefined) return latest;
@@ -199,7 +199,7 @@ export class Ledger {
     this.using = using;
   }
 
-  /** From here on the terminal writes to that session, so we do not. */
+  /** Marks a followed session as stale. The terminal now writes to it, so Turnwise must not resume it. */
   #follow(event: TurnwiseEvent<"session.followed">): void {
     const { bindings } = this.history;
     const binding = bindings.get(event.provider);
