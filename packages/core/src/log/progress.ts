@@ -2,9 +2,9 @@ import type { EventBody, FinishReason } from "@turnwise/transcript";
 
 /** How far a run has got. It is folded from the run's events, as they are written and again on a resume. */
 export interface Progress {
-  /** The reference at work. */
+  /** The model reference that is working on the run. */
   readonly using: string;
-  /** The reference of the turn before, until the change from it is logged. */
+  /** The previous turn's model reference. It is cleared once the change of provider is logged. */
   readonly previous?: string;
   /** The references that have failed. */
   readonly failed: readonly string[];
@@ -18,7 +18,7 @@ export interface Progress {
   readonly asked: "message" | "continue" | "repair";
   /** Whether the one repair of an answer's shape has been used. */
   readonly repaired: boolean;
-  /** How often a failed check has been sent back. */
+  /** How many times a failed check's output has been sent back to the provider. */
   readonly failedChecks: number;
 }
 
@@ -42,7 +42,7 @@ export function progressAfter(progress: Progress, event: EventBody): Progress {
     case "turn.resumed":
       return { ...goingOn(progress), using: event.using, failed: [] };
     case "session.bound":
-      // The models that spoke for this agent have finished, but one that takes over from it has not.
+      // A team's models may have finished their answers, but a provider that takes over still has to give its own.
       return { ...progress, finished: undefined };
     case "provider.switched":
       if (!event.error) return { ...progress, previous: undefined };
