@@ -12,7 +12,7 @@ export interface Decision {
 
 /** Deferred approvals, folded from a log. They outlast the turn that asked, and each decision gets a turn of its own. */
 export class Deferrals {
-  /** Both are by request id. */
+  /** The keys of this map and the next are request ids. */
   readonly open = new Map<string, ApprovalRequest>();
   private readonly decided = new Map<string, Decision>();
   /** Calls that will never run in this conversation, with what the next provider is to be told of each. */
@@ -48,7 +48,7 @@ export class Deferrals {
     return [...this.open.values()].some((request) => request.turnId === turnId);
   }
 
-  /** When the first of the open ones runs out. */
+  /** When the first open approval expires. */
   get expiresAt(): number {
     return Math.min(...[...this.open.values()].map(({ expiresAt = Infinity }) => expiresAt));
   }
