@@ -4,11 +4,11 @@ const MAX_PATHS_NAMED = 50;
 
 /** What the log says of the folder that a conversation works in. */
 export class FolderState {
-  /** Set if it is not the project's. */
+  /** The isolated folder, if the conversation has one. */
   workdir: string | undefined;
   /** The command that has to succeed there before the first turn. */
   setup: string | undefined;
-  /** What has happened to the files that the next provider has not been told. */
+  /** Changes to the files, such as an undo, that the next provider has yet to be told about. */
   news: string[] = [];
   /** The paths that snapshots are known to leave out. */
   uncovered: readonly string[] = [];
