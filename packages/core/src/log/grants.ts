@@ -2,9 +2,9 @@ import { describeGrant, grantedBy } from "@turnwise/tools/gate";
 import type { EventBody, Grant } from "@turnwise/transcript";
 import { digest } from "../ids.ts";
 
-/** What answers with `remember` allow, folded from a log. */
+/** The remembered approvals, folded from a log. */
 export class Grants {
-  /** As the policy takes them. */
+  /** The grants in the form that the policy checks. */
   readonly keys = new Set<string>();
   private readonly open = new Map<string, EventBody<"request.opened">>();
 
