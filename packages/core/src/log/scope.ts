@@ -17,7 +17,7 @@ interface Tracked {
   activity: Activity;
   step: number;
   runningSince?: number;
-  /** Stands in for the output of an activity that is cut off. */
+  /** The output that has streamed so far. It becomes the activity's output if the activity is cut off. */
   streamed?: string;
   child?: Scope;
 }
@@ -27,7 +27,7 @@ const MAX_STREAMED_KEPT = 20_000;
 
 /**
  * Writes the events of a turn, or of one sub-agent in it, and knows what they left open.
- * Items go by any key that the caller likes; activities go by our ids.
+ * The caller may choose any key for an item. Activities are identified by Turnwise's own ids.
  */
 export class Scope {
   /** The activities that this is nested in, outermost first. */
@@ -71,7 +71,7 @@ export class Scope {
     item.startSeq ||= seq;
   }
 
-  /** `final` is the whole text. What it adds to the streamed part goes out as a delta first. */
+  /** Ends an item. If `final` has more text than was streamed, the rest is first written as a delta. */
   completeItem(key: string, final?: { kind: ItemKind; text: string }): void {
     const streamed = this.#items.get(key)?.text.toString() ?? "";
     if (final?.text.startsWith(streamed)) this.delta(key, final.kind, final.text.slice(streamed.length));
@@ -158,7 +158,7 @@ export class Scope {
     }
   }
 
-  /** Takes on what another process left open. */
+  /** Takes over the items and activities that another process left open. */
   restore({ entries }: Trail): void {
     for (const entry of entries) {
       if (entry.type === "activity") {
