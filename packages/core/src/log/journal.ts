@@ -1,10 +1,8 @@
 import { type EventBody, isDelta, TurnwiseError, type TurnwiseEvent } from "@turnwise/transcript";
 import type { Command, Lease, Store } from "@turnwise/transcript/store";
 import { frozen } from "../frozen.ts";
+import { type CommitClock, clockOf } from "./commit-clock.ts";
 import type { Ledger } from "./ledger.ts";
-
-/** How long a delta may wait for others to merge with. It leaves room under 10 ms for a late timer. */
-const MERGE_WINDOW_MS = 8;
 
 /** What may wait for a store that has stalled, before the turn fails instead. */
 const MAX_PENDING_EVENTS = 100_000;
@@ -21,6 +19,7 @@ export class Journal {
   readonly #lease: Lease;
   readonly #ledger: Ledger;
   readonly #listener: JournalListener;
+  readonly #clock: CommitClock;
   #pending: TurnwiseEvent[] = [];
   #pendingCharacters = 0;
   #consumed: string[] = [];
@@ -29,15 +28,14 @@ export class Journal {
   /** The latest commit. Once one has failed, all later ones do. */
   #tail: Promise<void> = Promise.resolve();
   #commitQueued = false;
-  #committedAt = 0;
   #streaming = false;
-  #timer: NodeJS.Timeout | undefined;
 
   constructor(store: Store, lease: Lease, ledger: Ledger, listener: JournalListener) {
     this.#store = store;
     this.#lease = lease;
     this.#ledger = ledger;
     this.#listener = listener;
+    this.#clock = clockOf(store);
     this.#storedSeq = ledger.seq;
   }
 
@@ -54,11 +52,8 @@ export class Journal {
 
     const wasStreaming = this.#streaming;
     this.#streaming = isDelta(body);
-    let waitMs = wasStreaming && this.#streaming ? this.#committedAt + MERGE_WINDOW_MS - event.at : 0;
-    // Its start mostly follows at once, and can share the commit. Until then the inbox has it.
-    if (body.type === "turn.queued") waitMs = MERGE_WINDOW_MS;
-    if (waitMs <= 0) void this.commit();
-    else this.#timer ??= setTimeout(() => void this.commit(), Math.min(waitMs, MERGE_WINDOW_MS));
+    if (wasStreaming && this.#streaming) this.#clock.later(this);
+    else this.#clock.soon(this);
     return seq;
   }
 
@@ -77,8 +72,6 @@ export class Journal {
   commit(): Promise<void> {
     if (this.#commitQueued || this.#pending.length + this.#consumed.length === 0) return this.#tail;
     this.#commitQueued = true;
-    clearTimeout(this.#timer);
-    this.#timer = undefined;
     this.#tail = this.#tail.then(() => this.#append());
     this.#tail.catch(this.#listener.failed);
     return this.#tail;
@@ -92,7 +85,7 @@ export class Journal {
     this.#storedSeq = this.#ledger.seq;
     this.#pendingCharacters = 0;
     this.#commitQueued = false;
-    this.#committedAt = Date.now();
+    this.#clock.forget(this);
     for (const event of batch.events) frozen(event);
     for (const command of this.#posts.splice(0)) await this.#store.post(this.#lease.conversation.id, command);
     await this.#store.append(this.#lease, batch);

@@ -1,0 +1,88 @@
+import { clearImmediate, clearTimeout, setImmediate, setTimeout } from "node:timers";
+import type { Store } from "@turnwise/transcript/store";
+
+/** How long a delta may wait for others to merge with. That is less than one frame of a screen. */
+const MERGE_WINDOW_MS = 12;
+/** If a store would get more deltas a second than this, the window widens, so that it gets fewer and longer ones. */
+const MAX_DELTAS_A_SECOND = 25_000;
+const WIDEST_WINDOW_MS = 40;
+
+interface Writer {
+  commit(): Promise<void>;
+}
+
+const clocks = new WeakMap<Store, CommitClock>();
+
+export function clockOf(store: Store): CommitClock {
+  const clock = clocks.get(store) ?? new CommitClock(store.mergeWindowMs ?? MERGE_WINDOW_MS);
+  clocks.set(store, clock);
+  return clock;
+}
+
+/** Decides when the journals of one store commit. They do so in the same tick, so that they can share a transaction. */
+export class CommitClock {
+  readonly #narrowestMs: number;
+  readonly #soon = new Round();
+  readonly #later = new Round((writers) => this.#openWindow(writers));
+  #windowEnd = 0;
+
+  constructor(narrowestMs: number) {
+    this.#narrowestMs = narrowestMs;
+  }
+
+  /** Commits at the end of this round of the event loop. */
+  soon(writer: Writer): void {
+    this.#soon.add(writer, 0);
+  }
+
+  /** Commits when the merge window ends. After a pause it has already ended, so a slow stream is not held back. */
+  later(writer: Writer): void {
+    this.#later.add(writer, this.#windowEnd);
+  }
+
+  /** For a writer that is committing now. */
+  forget(writer: Writer): void {
+    this.#soon.delete(writer);
+    this.#later.delete(writer);
+  }
+
+  #openWindow(writers: number): void {
+    const neededMs = Math.min(WIDEST_WINDOW_MS, (writers * 1000) / MAX_DELTAS_A_SECOND);
+    this.#windowEnd = performance.now() + Math.max(this.#narrowestMs, neededMs);
+  }
+}
+
+/** Writers that wait for the same moment. It holds a timer only while there are some. */
+class Round {
+  readonly #writers = new Set<Writer>();
+  readonly #onStart: ((writers: number) => void) | undefined;
+  #timer: NodeJS.Timeout | undefined;
+  #immediate: NodeJS.Immediate | undefined;
+
+  constructor(onStart?: (writers: number) => void) {
+    this.#onStart = onStart;
+  }
+
+  /** The first writer sets the moment, as a value of `performance.now()`. */
+  add(writer: Writer, at: number): void {
+    if (this.#writers.size === 0) {
+      const waitMs = Math.floor(at - performance.now());
+      if (waitMs > 0) this.#timer = setTimeout(this.#start, waitMs);
+      else this.#immediate = setImmediate(this.#start);
+    }
+    this.#writers.add(writer);
+  }
+
+  delete(writer: Writer): void {
+    if (!this.#writers.delete(writer) || this.#writers.size > 0) return;
+    clearTimeout(this.#timer);
+    clearImmediate(this.#immediate);
+  }
+
+  readonly #start = (): void => {
+    const writers = [...this.#writers];
+    this.#writers.clear();
+    this.#onStart?.(writers.length);
+    for (const writer of writers) void writer.commit();
+  };
+}
