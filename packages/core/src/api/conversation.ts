@@ -61,9 +61,9 @@ export class Conversation {
   readonly #runtime: Runtime;
   readonly #wanted: Wanted;
   readonly #budget: Budget | undefined;
-  /** The handle's own `model`, until one of its turns has made a model stick. */
+  /** The `model` that this handle was made with. It is cleared once one of its turns sets the conversation's model. */
   #firstModel: ModelReference | undefined;
-  /** The model of the last send, until that ends. It may never start, and then its model would not stick. */
+  /** The model of the last send, until that turn ends. If the turn never starts, later turns must not keep its model. */
   #pending: { model: ModelReference | undefined } | undefined;
 
   /** @internal */
@@ -125,7 +125,7 @@ export class Conversation {
     );
   }
 
-  /** What a message with `expand` may start with: agents' command files, skills and MCP prompts. Nothing is stored. */
+  /** Lists the slash commands for `expand`: agents' command files, skills and MCP prompts. Nothing is stored. */
   async commands(options: CommandsOptions = {}): Promise<CommandInfo[]> {
     const stored = await this.info();
     const model = this.#firstModel === undefined ? stored?.model : listOf(this.#firstModel);
@@ -145,8 +145,8 @@ export class Conversation {
   }
 
   /**
-   * Brings in the turns that were made in an agent's terminal, and resolves to how many. Each message does this first
-   * anyway. While a turn is running there are none.
+   * Brings in the turns that were made in an agent's terminal, and resolves to their number. Sending a message does
+   * this too. While a turn is running, nothing is brought in.
    */
   sync(): Promise<number> {
     return this.#runtime.inLine(this.id, async () => {
@@ -165,7 +165,7 @@ export class Conversation {
     );
   }
 
-  /** What answers with `remember` allow in this conversation. */
+  /** The approvals that are remembered in this conversation, from answers with `remember`. */
   async grants(): Promise<Grant[]> {
     return (await this.info()) ? listGrants(this.#runtime.store, this.id) : [];
   }
@@ -193,7 +193,7 @@ export class Conversation {
     try {
       while (!signal?.aborted) {
         const events = await feed.next();
-        // It did not exist when the watch began, and whoever has made it since may be another owner.
+        // If the conversation did not exist when the watch began, check it now: another owner may have created it.
         pinned.revision ??= (await this.#stored()).revision;
         for (const event of events) {
           const missing = missingBefore(event);
@@ -217,7 +217,7 @@ export class Conversation {
     return (await this.info()) ? this.#runtime.store.read(this.id, range) : [];
   }
 
-  /** The fold of the log. Go on from it with `watch({ after: state.cursor })` and `reduce`. */
+  /** The conversation's current state. To keep it up to date, use `watch({ after: state.cursor })` and `reduce`. */
   async state(): Promise<ConversationState> {
     return reduce(emptyState(), await this.events());
   }
@@ -392,7 +392,7 @@ export class Conversation {
     });
   }
 
-  /** Runs after the calls before it, whose plugins are told to give up. */
+  /** Aborts the signals of this conversation's earlier calls, so that their plugins give up, and then runs `work`. */
   async #interrupt<Value>(work: () => Promise<Value>): Promise<Value> {
     this.#runtime.engine.work.assertOutsideLine(this.id);
     this.#runtime.engine.work.interrupt(this.id);
