@@ -1,4 +1,4 @@
-/** What a composer asks of a conversation: its commands, and to compact it. */
+/** `chat.commands()` and `chat.compact()`. */
 import { untilAborted } from "@turnwise/tools/gate";
 import { type CommandInfo, TurnwiseError } from "@turnwise/transcript";
 import { checkOptionNames } from "@turnwise/transcript/options";
@@ -29,7 +29,7 @@ export async function listCommands(
   return untilAborted(info.signal, describeCommands(runtime, info, policy));
 }
 
-/** It is a turn, so that it waits in line, is metered, and can be cancelled. */
+/** Compacts the history as a turn of its own, so that it waits for other turns, is metered, and can be cancelled. */
 export async function compact(
   runtime: Runtime,
   submission: Pick<Submission, "conversation" | "budget">,
