@@ -21,7 +21,7 @@ export async function chargeAttempts(
   }
   if (spent === NOTHING) return;
   await engine.post(sourceId, { type: "record", id: longId(), events: [{ type: "budget.charged", spent }] });
-  // The next `compare()` copies the log, so the charge has to be there. A running turn logs it at once.
+  // Wait until the charge is logged, since the next `compare()` copies the log. A running turn logs it at once.
   const source = await store.get(sourceId);
   if (source && !hasTurn(source)) await engine.settled(sourceId);
 }
