@@ -157,7 +157,7 @@ function noSnapshot(remedy: string): TurnwiseError {
 
 /** Erases the folder of a conversation that could not be stored, and throws why. */
 export async function abandon({ store, options }: Services, id: string, error: unknown): Promise<never> {
-  // With any doubt it stays, and `prune()` finds it.
+  // If the conversation might be stored after all, keep the folder. `prune()` can remove it later.
   if (!(await store.get(id).catch(() => true))) await options.files?.erase(id).catch(() => {});
   throw error;
 }
@@ -171,7 +171,7 @@ function filesOf({ options }: Services): Files {
   });
 }
 
-/** A fork's copies are about its original's snapshots. */
+/** The conversation's own file events. Those that a fork copied are left out: they name its original's snapshots. */
 async function fileEvents(store: Store, conversationId: string): Promise<FileEvent[]> {
   const types = ["files.seen", "files.changed", "files.undone"] as const;
   const events = await allPages((cursor) => store.scan({ types: [...types], conversationId, cursor, limit: 1000 }));
@@ -195,7 +195,7 @@ async function select(
       (activityId === undefined || event.activityIds.includes(activityId)),
   );
   if (chosen.length > 0) return chosen;
-  // An id that is mistyped must not pass for something that changed nothing.
+  // Throw for an unknown id, so that a typo is not taken for a turn or action that changed nothing.
   const events = (await store.read(conversationId)).filter((event) => event.turnId === (turnId ?? event.turnId));
   const isIt = (event: EventBody): boolean =>
     event.type === "activity.event"
@@ -203,7 +203,7 @@ async function select(
       : event.type === "activity.upsert" && event.activity.id === activityId;
   const found = activityId === undefined ? events[0] : events.find(isIt);
   if (!found) throw activityId === undefined ? notFound("turn", turnId as string) : notFound("activity", activityId);
-  // Neither must actions that nobody watched.
+  // Also throw if actions ran with no snapshots, since they may have changed files.
   const hasRun = events.some((event) => event.type === "activity.upsert" && event.activity.status === "completed");
   if (!hasRun || log.some((event) => event.turnId === found.turnId)) return [];
   throw noSnapshot("Ask the conversation that ran the turn, if it had `files`.");
