@@ -6,7 +6,10 @@ import { Grants } from "../log/grants.ts";
 import { allPages } from "../pages.ts";
 import type { Runtime } from "./runtime.ts";
 
-/** Answers and revocations count while still in the inbox. They move from there to the log, so it is read first. */
+/**
+ * The remembered approvals, including answers and revocations that are still in the inbox. Those move from the inbox to
+ * the log, so the inbox is read first, or one could be missed.
+ */
 export async function listGrants(store: Store, conversationId: string): Promise<Grant[]> {
   const commands = await store.commands(conversationId);
   const types = ["request.opened", "request.resolved", "grant.revoked"] as const;
