@@ -70,7 +70,10 @@ export class Inbox {
     return after !== undefined && (after.claimedBy ?? (posted?.type === "claim" && posted.claimant)) === claimant;
   }
 
-  /** An answer is a command until the lease holder logs it. The log is read again, as that may happen in between. */
+  /**
+   * The open requests that have no answer waiting in the inbox. The conversation is read again after the inbox, in case
+   * an answer was logged between the two reads.
+   */
   async #unanswered({ id, requests }: ConversationInfo): Promise<OpenRequest[]> {
     if (requests.length === 0) return [];
     const commands = await this.#runtime.store.commands(id);
