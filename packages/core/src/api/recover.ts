@@ -26,7 +26,7 @@ export async function recover(runtime: Runtime, options: { continue?: boolean | 
     if (commands.every(({ type }) => type === "context")) continue;
     ids.push(id);
     if (options.continue) {
-      // It is stored, because another process may be the one that gets the lease.
+      // Store the decision to continue, because another process may be the one that gets the lease.
       const types: EventType[] = ["turn.started", "turn.resumed"];
       const [started] = (await store.scan({ types, conversationId: id, limit: 1 })).items;
       const send = commands.find((command) => command.id === started?.turnId);
@@ -36,7 +36,7 @@ export async function recover(runtime: Runtime, options: { continue?: boolean | 
     else if (!(await takeOver(runtime, id)) && !requests.every(isDeferred)) heldElsewhere.push(id);
   }
   if (!options.continue) await Promise.all(heldElsewhere.map((id) => untilLiveHolder(runtime, id)));
-  // A scheduler keeps its own timers. Ours, for deferred approvals that run out, died with their process.
+  // Set the timers for expiring deferred approvals again, since they died with their process. A scheduler keeps its own.
   const waiting = runtime.options.scheduler
     ? []
     : await allPages((cursor) => store.list({ status: "waiting", hidden: true, limit: 500, cursor }));
@@ -54,8 +54,9 @@ function takeOver({ engine }: Runtime, conversationId: string): Promise<boolean>
 }
 
 /**
- * A lease does not show whether its holder lives, so this posts a command that does nothing. A live holder takes it at
- * once. After a dead one, whoever gets the lease takes it, and closes the dead requests in the same commit.
+ * Waits until a live process holds the conversation. A lease does not show whether its holder is alive, so this posts
+ * an empty command and waits for it to be consumed. A live holder does that at once. If the holder is dead, the next
+ * one does, in the same commit that closes the dead turn's requests.
  */
 async function untilLiveHolder({ store, closing }: Runtime, conversationId: string): Promise<void> {
   const id = longId();
