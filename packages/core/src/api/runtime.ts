@@ -66,7 +66,7 @@ export class Runtime implements Services {
     this.#closed ??= Promise.resolve().then(() => this.#shutDown());
     this.#closing.abort(closed());
     const hold = currentHold(this.store);
-    // Closing waits for plugins' hooks, so a hook that asks for it can only start it.
+    // Closing waits for plugins' hooks. If a hook calls `close()`, return at once, or it would wait for itself.
     return hold && hold.blocks !== "turn" ? Promise.resolve() : this.#closed;
   }
 
@@ -78,7 +78,7 @@ export class Runtime implements Services {
     await work.finish();
     await Promise.all([...this.feeds].map((feed) => feed.finish()));
     const parts = [...this.plugins, ...this.targets.providers, this.options.files, this.options.scheduler];
-    // As hooks, so that one that stalls, or that calls `close()` itself, does not hold this up for ever.
+    // Run each `close` as a hook, so that one that stalls or calls `app.close()` cannot block this for ever.
     for (const part of parts) work.inHook("", async () => part?.close?.());
     await work.finish();
     await this.targets.rests.saved();
