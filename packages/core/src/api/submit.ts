@@ -20,7 +20,7 @@ import { changedOption, checkSendOptions, splitOptions } from "./send-options.ts
 import { createConversation, findConversation, type Wanted } from "./stored.ts";
 import { nameAttempt, titleOf } from "./title.ts";
 
-/** After a cancel, plugins get this long to finish with the input, so that the log keeps a message that was in order. */
+/** How long plugins get to finish screening the input after a cancel. If they accept it, the log keeps the message. */
 export const SCREENING_GRACE_MS = 200;
 
 export interface Submission {
@@ -35,7 +35,7 @@ export interface Submission {
   options: SendOptions;
   /** The model to use if `options` names none. */
   model?: ModelReference;
-  /** The conversation's. */
+  /** The conversation's budget. The turn's own is in `options`. */
   budget?: Budget;
   /** Set for the attempts of a `compare()`. */
   attempt?: { account: TurnOptions["account"]; source: ConversationInfo; model: string };
@@ -98,7 +98,7 @@ export async function submit(
     context: given.context,
     ...(submission.budget && { budget: submission.budget }),
   };
-  // A repeat starts nothing, so no limit counts or refuses it.
+  // Sending again with the same key starts no turn, so it skips `admit`, and no limit counts or refuses it.
   if (runtime.plugins.length > 0 && !call)
     await showToPlugins(runtime, command, found ?? conversation, {
       admit: !repeated,
@@ -107,7 +107,7 @@ export async function submit(
 
   const stored = found ?? (await createConversation(runtime, conversation, command.event.input));
   if (attempt) await nameAttempt(store, stored.id, attempt, command.event.input);
-  // One that was made empty, by an import or a fork, is named by its first message too.
+  // An import or a fork with no turns also takes its title from its first message.
   else if (found && found.lastSeq <= Number(found.workdir !== undefined) && found.title === undefined)
     await store.update(found.id, { title: titleOf(command.event.input) });
   command.event.input = await storeBlobs(store, stored.id, command.event.input);
@@ -191,7 +191,7 @@ async function findSent(store: Store, conversationId: string, turnId: string): P
 function assertSameSend(first: Sent, repeat: Sent, named: SendOptions): void {
   // The input and instructions of a turn that a plugin refused were never stored.
   if (first.input.length === 0 && !first.origin) return;
-  // A model that is not named, and all that `continue()` does not name, come from earlier turns.
+  // Do not compare options that were inherited from earlier turns: an unnamed model, or all that `continue()` left out.
   const names = Object.keys({ ...first.options, ...repeat.options }).filter(
     (name) => named[name as keyof SendOptions] !== undefined || (name !== "model" && !repeat.origin),
   );
