@@ -61,7 +61,7 @@ interface HandleOptions {
   id: string;
   conversation: NewConversation;
   signal?: AbortSignal;
-  /** Set unless it may only join a turn that is already there. */
+  /** Set if this handle sends a new turn. Unset if it might only be joining one that already exists. */
   isNew?: boolean;
   /** Posts the turn, or finds it. */
   accept(caller: Caller, signals: Signals): Promise<Accepted>;
@@ -70,7 +70,7 @@ interface HandleOptions {
   continue?(options?: SendOptions): Turn;
 }
 
-/** Sends a turn that has no `Conversation` of the host's. */
+/** Sends a turn without a `Conversation` handle. */
 export function sendOnce(runtime: Runtime, submission: Submission): Turn {
   const { conversation, options } = submission;
   const accept: HandleOptions["accept"] = (caller, signals) => submit(runtime, submission, caller, signals);
@@ -95,7 +95,7 @@ export class TurnHandle<Output> implements Turn<Output> {
   #failure: { error: unknown } | undefined;
   /** Set just before `result` resolves. */
   #settled = false;
-  /** Set while it waits for the calls before it. */
+  /** Set while this send waits for the conversation's earlier calls. */
   #isInLine = true;
 
   constructor(runtime: Runtime, options: HandleOptions) {
@@ -242,7 +242,10 @@ export class TurnHandle<Output> implements Turn<Output> {
     }
   }
 
-  /** A turn that is stuck behind another call's hook will be stored as cancelled, so its caller need not wait for that. */
+  /**
+   * Cancels a turn that is not posted yet. If it is stuck behind another call's hook, its caller is failed early. The
+   * turn is still stored as cancelled later.
+   */
   #stopEarly(reason: TurnwiseError): void {
     this.#stop.abort(reason);
     if (!this.#isInLine || !this.#options.isNew) return;
