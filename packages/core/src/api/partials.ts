@@ -2,7 +2,10 @@ import { isDeepStrictEqual } from "@turnwise/tools/gate";
 import { parsePartial, type TurnwiseEvent } from "@turnwise/transcript";
 import { invalidInput } from "../errors.ts";
 
-/** Each reading takes the whole text. Past this length it waits for a share more, so that the work stays linear. */
+/**
+ * Each partial parses the whole text again. Past this length, the text is parsed only after it has grown by `GROWTH`,
+ * so that the total work stays linear.
+ */
 const EAGER_CHARACTERS = 4096;
 const GROWTH = 1 + 1 / 32;
 
