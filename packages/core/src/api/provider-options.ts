@@ -1,7 +1,7 @@
 import { invalidInput } from "../errors.ts";
 import type { Runtime } from "./runtime.ts";
 
-/** As a vendor's tool takes the credentials of a remote MCP server. */
+/** Matches the fields in which a vendor's tool takes the credentials of a remote MCP server. */
 const CREDENTIAL = /"(authorization(_?token)?|(x-)?api[-_]?key)":"/i;
 
 /** Refuses `providerOptions` that no provider would read, or that would put a secret in the log. */
