@@ -130,7 +130,7 @@ export function restoreDeltas(after: number): (event: TurnwiseEvent) => Turnwise
     const { conversationId, turnId, itemId, step, seq, at } = event;
     const text = event.text.slice(shown.get(itemId));
     shown.delete(itemId);
-    // Of an item that began before the cursor, we cannot know how much the reader has.
+    // Skip an item that began before the cursor, since we cannot know how much of it the reader has.
     if (text === "" || event.startSeq <= after || seq - 1 <= after) return undefined;
     return { type: `${event.kind}.delta`, itemId, step, text, conversationId, turnId, seq: seq - 1, at };
   };
