@@ -4,7 +4,7 @@ import type { Command } from "@turnwise/transcript/store";
 import { innermost } from "../audit.ts";
 import { erased, REDACTED, type Replace, replaced, replacer, TELLING_LINE } from "./erase.ts";
 
-/** Stands in place of their name. With no name, their turns would count against the owner. */
+/** Replaces the person's name. If the name were only removed, their turns would count against the owner. */
 export const ERASED = "[erased]";
 
 /** Who sent the message, or gave the answer, that an event holds. */
@@ -33,7 +33,10 @@ export function mentionOf(name: string): RegExp {
   return new RegExp(`(?<![${word}.@-])${escaped}(?![${word}@-]|\\.\\w)`, "u");
 }
 
-/** Their turns go whole, and their answers keep only the decision. `replace` finds where the rest repeats them. */
+/**
+ * `edit` erases the person's turns completely, and reduces their answers to the decision. `replace` redacts their name
+ * and words wherever the rest of the log repeats them.
+ */
 export function withoutActor(
   log: readonly TurnwiseEvent[],
   actor: string,
@@ -77,12 +80,15 @@ export function withoutActor(
   return { edit, replace };
 }
 
-/** A shorter text, such as "no" or an id of "42", says little and is everywhere. */
+/** Whether a text is long enough to search for. A short one, such as "no" or "42", reveals little and is everywhere. */
 function isTelling(text: string): boolean {
   return text.length >= TELLING_LINE;
 }
 
-/** Without what the answer gave it, a call that has yet to use it must not go ahead. An edited call grants nothing. */
+/**
+ * An answer with its content erased. If the call has yet to use that content, the answer becomes a denial. An edited
+ * `input` is kept as `{}`, because an answer that edited its call grants nothing.
+ */
 function decisionOf({ decision, remember, input, answers, output }: Answer, isAwaited: boolean): Answer {
   if (isAwaited && (input ?? answers ?? output) !== undefined) return { decision: "deny", actor: ERASED };
   return { decision, remember, actor: ERASED, ...(input !== undefined && { input: {} }) };
