@@ -61,7 +61,7 @@ export async function copyInto(
   );
   if (!created) throw conflict(`There is already a conversation "${id}".`, "Choose another id, or leave it out.");
   const [key] = blobs.keys();
-  // A failure to read says nothing of the copy, which is stored.
+  // Check that the store kept the attachments. If the read itself fails, assume that it did.
   if (key === undefined || (await store.getBlob(id, key).catch(() => true))) return conversation;
   await store.delete(id);
   throw new TurnwiseError({
