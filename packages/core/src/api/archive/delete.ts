@@ -30,7 +30,7 @@ export async function deleteConversation(runtime: Runtime, conversationId: strin
 
 async function deleteOne(runtime: Runtime, conversationId: string, actor: string | undefined): Promise<Erased> {
   const { store, targets } = runtime;
-  // Another process may send a turn that this one starts to run.
+  // Keep cancelling until nothing runs here, since another process may send a new turn meanwhile.
   do await withRoom(store, () => cancelTurns(runtime, conversationId));
   while (!(await endsWithin(runtime.engine.settled(conversationId), RECANCEL_MS)));
   await quiet(runtime, conversationId);
@@ -61,7 +61,7 @@ export function eraseInPlugins(
   return inEachPlugin(runtime, (plugin, call) => plugin.erase?.(target, call));
 }
 
-/** Soon after `close()`, it aborts the hooks' signal and rejects. The erasing can then be done again. */
+/** Calls a hook on each plugin. Soon after `close()`, this aborts the hooks and rejects. It is safe to repeat. */
 export async function inEachPlugin(
   { plugins, closing }: Runtime,
   hook: (plugin: Plugin, call: { signal: AbortSignal }) => unknown,
