@@ -40,7 +40,7 @@ export async function fork(
   const chosen = new Set(mark === undefined ? order : order.slice(0, order.indexOf(mark) + Number(mark === through)));
   const kept = new Set(log.filter((event) => isTurnEnd(event) && chosen.has(event.turnId)).map(({ turnId }) => turnId));
   if (through !== undefined) kept.add(through);
-  // An undo is in no turn. A fork of the whole conversation has to be told of it too.
+  // An undo belongs to no turn. A fork of the whole conversation keeps it, so that its provider is told too.
   const hasUndo = mark === undefined;
   const events = log.filter(
     ({ type, turnId }) =>
@@ -48,7 +48,7 @@ export async function fork(
   );
 
   const [first] = log.filter((event) => event.type === "turn.queued");
-  // A title that was cut from the first message goes where that message goes.
+  // If the title was made from the first message, a fork without that message does not get the title either.
   const inherited =
     first && !kept.has(first.turnId) && source.title === titleOf(first.input) ? undefined : source.title;
   const {
