@@ -39,18 +39,18 @@ export async function erasePerson(runtime: Runtime, who: { owner: string }): Pro
   }
   await inEachPlugin(runtime, (plugin, call) => plugin.eraseOwner?.(owner, call));
   await anonymizeRecords(store, owner);
-  // Only a delete clears the disk of what an update replaced.
+  // Delete an id that does not exist, because only a delete clears the disk of the values that updates replaced.
   await store.delete(longId());
   return merged([{ left, own }]);
 }
 
-/** A fork names its original's sessions, which are not left if the original is erased too. */
+/** The sessions that were made for these conversations. A fork names them too, but must not report them as left. */
 async function sessionsMadeFor(store: Store, where: { owner: string } | { conversationId: string }): Promise<string[]> {
   const events = await allPages((cursor) => store.scan({ types: ["session.bound"], ...where, limit: 1000, cursor }));
   return events.flatMap((event) => (event.type === "session.bound" && !event.copied ? event.sessionId : []));
 }
 
-/** It looks again afterwards, since a request of theirs that was under way may have made another. */
+/** Deletes their conversations, and then looks again, since a request that was under way may have made another. */
 async function deleteOwned(runtime: Runtime, owner: string): Promise<Left> {
   const all = await allPages((cursor) => runtime.store.list({ owner, hidden: true, limit: 500, cursor }));
   const owned = all.filter((info) => !isRecord(info));
