@@ -1,4 +1,7 @@
-/** Takes what plugins quoted from a source, or what one person said, out of a conversation that may be in use, and with it all that may hold a copy. */
+/**
+ * Erases a source's quotes, or one person's words, from a conversation that may be in use. Whatever may hold a copy,
+ * such as a summary or an agent's session, is erased too.
+ */
 
 import { setTimeout as sleep } from "node:timers/promises";
 import { isDelta, type Section, type TurnwiseEvent } from "@turnwise/transcript";
@@ -16,7 +19,7 @@ import { blobKeys, blobsInUse } from "./media.ts";
 import { eraseSessions } from "./sessions.ts";
 import { update } from "./update.ts";
 
-/** Past this, erasing quotes is left to whoever has the conversation. */
+/** How long to wait for quotes to be erased. After that, the lease's holder finishes the work with nobody waiting. */
 const ERASE_WAIT_MS = 10_000;
 
 /** Resolves once it is done or, where a turn is running, once that turn knows of it. */
@@ -24,7 +27,7 @@ export async function requestErasure(engine: Engine, conversationId: string, sou
   await engine.post(conversationId, { type: "erase", id: longId(), sourceIds }).catch(ignoring("not-found"));
   await engine.drivers.get(conversationId)?.catchUp();
   const hold = currentHold(engine.services.store);
-  // A redaction of this conversation has its lease, and waits for the erasure itself once it gives that back.
+  // Do not wait inside a redaction of this conversation. It holds the lease, and waits for the erasure afterwards.
   if (hold?.conversationId !== conversationId || !("hasLease" in hold)) await untilErased(engine, conversationId);
 }
 
