@@ -98,7 +98,7 @@ async function redactOne(runtime: Runtime, id: string, { turnIds: named = [], te
   }).finally(() => untilErased(runtime.engine, id));
 }
 
-/** The call would run with other input than its approver saw, and without its context. */
+/** Refuses while a deferred call is open. After a redaction it would run with changed input, and no context. */
 function assertNoneDeferred(conversation: ConversationInfo | undefined): void {
   if (conversation?.requests.some(isDeferred))
     throw conflict("A deferred call of this conversation awaits approval.", "Allow or deny it, then try again.");
