@@ -37,7 +37,10 @@ function withoutName({ owner, metadata = {} }: ConversationInfo, name: string): 
   return JSON.parse(anonymized);
 }
 
-/** An owner never changes. The copy's id comes from the record's, so that a second try makes no second copy. */
+/**
+ * Replaces a record with a copy that has no owner, since an owner cannot be updated. The copy's id is derived from the
+ * record's, so that a second try makes no second copy.
+ */
 async function replaceWithoutOwner(store: Store, record: ConversationInfo, metadata: JsonObject): Promise<void> {
   const id = digest(record.id);
   const events = (await store.read(record.id)).map((event) => ({ ...event, conversationId: id }));
