@@ -13,7 +13,7 @@ const SPARE_STEP_BYTES = 128 * 1024;
 const SOURCE = `
 const { parentPort, workerData } = process.getBuiltinModule("node:worker_threads");
 const connection = new (process.getBuiltinModule("node:sqlite").DatabaseSync)(workerData);
-// Only the connection that restarts the log cuts it back. Left long, it would be checkpointed after every commit.
+// Only the connection that restarts the log can shrink it. A log that stayed large would be checkpointed at every commit.
 connection.exec("PRAGMA journal_size_limit = ${WAL_BYTES}");
 parentPort.on("message", (sql) => {
   try {
