@@ -51,7 +51,7 @@ export class Leases {
     for (let number = 0; ; number++) {
       const lock = tryLock(this.#fileOf(number));
       if (!lock) continue;
-      // What the slot's last holder left would otherwise pass for ours.
+      // Remove the leases of the slot's previous holder, which would otherwise look like ours.
       this.#database.run("DELETE FROM leases WHERE slot = ?", number);
       return { number, lock };
     }
