@@ -163,7 +163,10 @@ export class Database {
   }
 }
 
-/** Returns what to tell the job's caller after the commit. Only a refusal is the job's own affair. */
+/**
+ * Runs a job, and returns a function that settles it after the commit. A `TurnwiseError` fails only this job. Any other
+ * error fails the transaction.
+ */
 async function attempt({ work, resolve, reject }: Job): Promise<() => void> {
   try {
     const result = await work();
