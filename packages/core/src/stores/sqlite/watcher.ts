@@ -58,7 +58,7 @@ export class Watcher {
     this.#polling = true;
     const database = this.#database;
     try {
-      // This number moves only when another connection commits. In a process on its own, that is the janitor's.
+      // This number changes only when another connection commits. With no other process, only the janitor's does.
       const row = await database.read(() => database.get<{ data_version: number }>("PRAGMA data_version"));
       if (row?.data_version === this.#dataVersion) return;
       const pace = pacer();
