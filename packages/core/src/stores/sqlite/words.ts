@@ -1,4 +1,4 @@
-/** The table of what was said, which searches pass over. */
+/** The table of the words in each conversation, which searches scan. */
 import type { TurnwiseEvent } from "@turnwise/transcript";
 import { unescaped } from "../columns.ts";
 import { folded, saidIn, wordsIn } from "../search.ts";
