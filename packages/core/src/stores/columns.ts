@@ -26,7 +26,7 @@ export function unescaped(column: string): string {
   return JSON.parse(`"${column}"`);
 }
 
-/** A command as JSON that starts with its type, so that SQL can tell those that ask for no work. */
+/** A command as JSON that starts with its type, so that SQL can skip the types that need no work. */
 export function commandText({ type, ...rest }: Command): string {
   return JSON.stringify({ type, ...rest });
 }
