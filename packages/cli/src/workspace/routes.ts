@@ -101,11 +101,12 @@ export function workspaceRoutes({
     },
     async "GET /api/workspace/tools"(_, query): Promise<ToolList> {
       const [{ mcp }, stored] = await Promise.all([info(), app.conversations.get(query.get("conversationId") ?? "")]);
+      const servers = new Map(mcp.flatMap(({ name, tools }) => tools.map((tool) => [tool, name])));
       return {
         tools: (await app.tools.available())
           // Skills have their chips.
           .filter(({ name }) => name !== "skill_load")
-          .map(({ name }) => ({ name, server: mcp.find(({ tools }) => tools.includes(name))?.name })),
+          .map(({ name }) => ({ name, server: servers.get(name) })),
         off: choicesIn(stored?.metadata).off ?? { tools: [], servers: [] },
       };
     },

@@ -3,7 +3,8 @@ import { indexedDbCache } from "@turnwise/react";
 import { useCallback, useMemo, useSyncExternalStore } from "react";
 
 const PREFIX = "turnwise/1/draft/";
-const bytes = indexedDbCache("turnwise-drafts");
+/** Nothing else has these bytes, so none is dropped to make room. */
+const bytes = indexedDbCache("turnwise-drafts", { maxBytes: Number.POSITIVE_INFINITY });
 /** Drafts that local storage had no room for. The browser asks before the page is left with one. */
 const unsaved = new Map<string, string>();
 addEventListener("beforeunload", (event) => unsaved.size > 0 && event.preventDefault());

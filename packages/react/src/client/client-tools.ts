@@ -1,4 +1,11 @@
-import { isTurnwiseError, messageOf, type OutputOf, type ResultAnswer, type ResultRequest } from "@turnwise/transcript";
+import {
+  isTurnwiseError,
+  messageOf,
+  type OpenRequest,
+  type OutputOf,
+  type ResultAnswer,
+  type ResultRequest,
+} from "@turnwise/transcript";
 import type { Tool } from "@turnwise/transcript/plugin";
 import type { Client } from "./client.ts";
 import { randomId } from "./port.ts";
@@ -29,24 +36,46 @@ export function runClientTool<T extends Tool>(
   const live = client.follow(conversationId);
   const ids = taken.get(client) ?? new Set();
   taken.set(client, ids);
-  function take(): void {
-    for (const request of live.getSnapshot().state.requests) {
+  const running = new Map<string, AbortController>();
+  let isTaking = true;
+  let seen: OpenRequest[] | undefined;
+
+  function update(): void {
+    const { requests } = live.getSnapshot().state;
+    if (requests === seen) return;
+    seen = requests;
+    const open = new Set(requests.map(({ id }) => id));
+    for (const [id, over] of running) {
+      if (open.has(id)) continue;
+      over.abort();
+      running.delete(id);
+      ids.delete(id);
+    }
+    if (isTaking) take(requests);
+    else leaveIfIdle();
+  }
+
+  function take(requests: OpenRequest[]): void {
+    for (const request of requests) {
       if (request.kind !== "result" || request.tool !== name || ids.has(request.id)) continue;
-      ids.add(request.id);
       const over = new AbortController();
-      const unsubscribe = live.subscribe(() => {
-        if (live.getSnapshot().state.requests.some(({ id }) => id === request.id)) return;
-        over.abort();
-        ids.delete(request.id);
-        unsubscribe();
-      });
+      ids.add(request.id);
+      running.set(request.id, over);
       // If the gateway refuses this page, the call is left to another, or to its timeout.
       run(client, request, handler, over.signal).catch(() => {});
     }
   }
-  const unsubscribe = live.subscribe(take);
-  take();
-  return unsubscribe;
+
+  function leaveIfIdle(): void {
+    if (running.size === 0) unsubscribe();
+  }
+
+  const unsubscribe = live.subscribe(update);
+  update();
+  return () => {
+    isTaking = false;
+    leaveIfIdle();
+  };
 }
 
 async function run<T extends Tool>(

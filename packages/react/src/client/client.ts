@@ -10,6 +10,7 @@ import {
   type TurnState,
   TurnwiseError,
 } from "@turnwise/transcript";
+import { BoundedCache } from "@turnwise/transcript/cache";
 import type {
   ConversationSummary,
   ProviderSummary,
@@ -27,6 +28,7 @@ import { createFollower, type LiveConversation } from "./follower.ts";
 import { createRequester, type RequestOptions, type Token, type Transport, unreachable } from "./http.ts";
 import { type Input, saidIn, toParts } from "./input.ts";
 import { type Port, portTransport, randomId } from "./port.ts";
+import { savedConversation } from "./saved.ts";
 
 /** With none, the client calls the page's own origin, and relies on its cookies. */
 export interface ClientOptions {
@@ -151,6 +153,8 @@ export interface Client {
   onChange(listener: () => void): () => void;
 }
 
+const emptyFollowerBytes = 2000;
+
 /** Makes no request until it is used. */
 export function createClient(options: ClientOptions = {}): Client {
   const base = options.url?.replace(/\/$/, "") ?? "";
@@ -159,6 +163,8 @@ export function createClient(options: ClientOptions = {}): Client {
   const cache = forgiving(options.cache);
   const connection = createConnection(raw);
   const followers = new Map<string, LiveConversation>();
+  /** Those that have had no subscriber yet. A render that is thrown away never subscribes. */
+  const unused = new BoundedCache<LiveConversation>(500 * emptyFollowerBytes);
   const listeners = new Set<() => void>();
   const changed = (): void => {
     for (const listener of listeners) listener();
@@ -185,9 +191,14 @@ export function createClient(options: ClientOptions = {}): Client {
 
   const client: Client = {
     follow(id) {
-      const used = (inUse: boolean): unknown => (inUse ? followers.set(id, follower) : followers.delete(id));
-      const follower: LiveConversation = followers.get(id) ?? createFollower(id, { connection, cache, changed, used });
-      followers.set(id, follower);
+      function used(inUse: boolean): void {
+        unused.delete(id);
+        if (inUse) followers.set(id, follower);
+        else followers.delete(id);
+      }
+      const known = followers.get(id) ?? unused.get(id);
+      const follower: LiveConversation = known ?? createFollower(id, { connection, cache, changed, used });
+      if (!known) unused.set(id, follower, emptyFollowerBytes);
       return follower;
     },
     send: async (conversationId = randomId(), input, sending) =>
@@ -229,7 +240,7 @@ export function createClient(options: ClientOptions = {}): Client {
       rename: (id, title) => request(at(id), { method: "PATCH", body: { title } }),
       async delete(id) {
         const erasure = await request<Erasure | undefined>(at(id), { method: "DELETE" });
-        await Promise.all([cache.delete(`conversation/${id}`), cache.delete("conversations")]);
+        await Promise.all([savedConversation(cache, id).delete(), cache.delete("conversations")]);
         return erasure ?? { left: [] };
       },
       export: async (id, format) => (await raw(`${at(id)}/export`, { query: { format } })).blob(),

@@ -9,6 +9,7 @@ import {
 import type { ConversationSummary, Frame } from "@turnwise/transcript/gateway";
 import type { Cache } from "./cache.ts";
 import type { Connection, Member } from "./connection.ts";
+import { cursorOf, savedConversation } from "./saved.ts";
 
 /** What a page needs to show one conversation. Parts that have not changed keep their identity. */
 export interface ConversationView {
@@ -39,7 +40,7 @@ interface Dependencies {
 
 export function createFollower(conversationId: string, dependencies: Dependencies): LiveConversation {
   const { connection, cache } = dependencies;
-  const key = `conversation/${conversationId}`;
+  const saved = savedConversation(cache, conversationId);
   const listeners = new Set<() => void>();
   let view: ConversationView = { state: emptyState(), connection: "connecting" };
   let loading: Promise<void> | undefined;
@@ -65,13 +66,13 @@ export function createFollower(conversationId: string, dependencies: Dependencie
     if (!summaryChanged && state === view.state && events.length === 0 && view.connection === "live") return;
     update({ state: reduce(state, events), conversation, connection: "live", error: undefined });
     if (summaryChanged) dependencies.changed();
-    // Copying a long conversation is too slow to do for each delta, and a stale copy only means a longer replay.
+    // Saving is too slow to do for each delta, and a stale copy only means a longer replay.
     if (!summaryChanged && !events.some(isTurnEnd)) return;
-    void (conversation ? cache.set(key, { conversation, state: view.state }) : cache.delete(key));
+    void (conversation ? saved.save({ conversation, state: view.state }) : saved.delete());
   }
 
   async function load(): Promise<void> {
-    const cached = (await cache.get(key)) as Partial<ConversationView> | undefined;
+    const cached = await saved.load();
     if (cached) update(cached);
   }
 
@@ -80,12 +81,12 @@ export function createFollower(conversationId: string, dependencies: Dependencie
     async cursor() {
       loading ??= load();
       await loading;
-      return view.conversation && `${view.conversation.revision}:${view.state.cursor}`;
+      return view.conversation && cursorOf({ conversation: view.conversation, state: view.state });
     },
     receive,
     lost(connection, error) {
       if (error?.code !== "not-found") return update({ connection, error });
-      void cache.delete(key);
+      void saved.delete();
       update({ state: emptyState(), conversation: undefined, connection, error });
     },
   };
