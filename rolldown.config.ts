@@ -14,6 +14,7 @@ interface Manifest {
 /**
  * Node spends as long on finding and linking a file as on compiling 25 kB of it. So what a plain model turn needs of a
  * package is one chunk: these sources, and all that they import.
+ * tests/core/lazy-imports.test.ts keeps the heavy parts out of it.
  */
 const PLAIN_TURN: Record<string, RegExp> = {
   "@turnwise/core": /core\/src\/(index|stores\/columns|stores\/sqlite\/file)\.ts$/,
