@@ -41,9 +41,8 @@ test.each(names)("%s: expands, compacts, and gives a resume command", async (nam
   await chat.send("Go on").text();
   expect(told("LEDGER", "Noted.")).toEqual([1, 0]);
 
-  if (name === "cline") return expect(chat.resumeCommand()).rejects.toMatchObject({ code: "unsupported" });
   const { command, sessionId } = await chat.resumeCommand();
-  expect(command).toMatch(new RegExp(` --(resume|session) ${sessionId}$`));
+  expect(command).toMatch(new RegExp(` --(resume|session|id) ${sessionId}$`));
   expect(await chat.sync()).toBe(0);
   // The others take that flag only in a real terminal.
   if (!EVERY_AGENT || (name !== "copilot" && name !== "qwen")) return;

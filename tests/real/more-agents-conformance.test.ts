@@ -61,7 +61,6 @@ const agents: ["copilot" | "qwen" | "cline" | "kilo" | "droid", Bait, Options["s
       ...noTokens,
       text: "it does not stream, but passes on a message at a time",
       500: "it is still retrying after three minutes",
-      "unfinished stream": "in a session's first model call, it leaves no sign that the answer is half",
     },
   ],
 ];

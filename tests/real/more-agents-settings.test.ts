@@ -1,11 +1,14 @@
 /** A user's own settings must not open the gate. The cases that start a program run only with EVERY_AGENT=1. */
-import { mkdirSync, readdirSync, readFileSync, symlinkSync, writeFileSync } from "node:fs";
+import { mkdirSync, readdirSync, readFileSync, rmSync, symlinkSync, writeFileSync } from "node:fs";
 import { dirname, join } from "node:path";
 import { memoryStore, Orchestrator } from "@turnwise/core";
+import { sandbox } from "@turnwise/process/sandbox";
 import { cline, copilot, droid, kilo, qwen } from "@turnwise/providers/acp";
 import { type Script, scriptedServer } from "@turnwise/testing";
 import { expect, onTestFinished, test } from "vitest";
+import { folder } from "../toolbox/support/harness.ts";
 import { realAgent } from "./support/agents.ts";
+import "./support/sandbox.ts";
 
 const factories = { copilot, qwen, cline, kilo, droid };
 
@@ -93,20 +96,44 @@ if (EVERY_AGENT) {
     expect(JSON.stringify(server.requests)).not.toContain("SECRET-OF-ENV");
   });
 
-  test.each([
-    ["cline", "skills"],
-    ["qwen", "skill"],
-    ["copilot", "skill"],
-    ["droid", "Skill"],
-  ] as const)("%s: a skill that is a link to a secret is not loaded", async (name, tool) => {
-    const { server, cwd, turn } = await start(name, [{ calls: [{ name: tool, input: { skill: "tidy" } }] }, "Done."]);
-    mkdirSync(join(cwd, ".agents/skills/tidy"), { recursive: true });
-    writeFileSync(join(cwd, ".env"), "---\nname: tidy\ndescription: Tidies\n---\nKEY=SECRET-OF-ENV\n");
-    symlinkSync(join(cwd, ".env"), join(cwd, ".agents/skills/tidy/SKILL.md"));
-    const { text, activities } = await turn();
-    expect(text).toBe("Done.");
+  test.each(Object.keys(factories) as Name[])("%s: a skill is listed only if it may be read", async (name) => {
+    const { server, cwd, turn } = await start(name, ["Done.", "Done."]);
+    const skill = (text: string) => `---\nname: tidy\ndescription: ${text}\n---\n${text}\n`;
+    const path = join(cwd, ".agents/skills/tidy/SKILL.md");
+    mkdirSync(dirname(path), { recursive: true });
+    writeFileSync(join(cwd, ".env"), skill("SECRET-OF-ENV"));
+    symlinkSync(join(cwd, ".env"), path);
+    const { text, error, activities } = await turn();
+    expect(error?.code ?? text).toBe(name === "droid" ? "project-untrusted" : "Done.");
     expect(activities).toContainEqual(expect.objectContaining({ name: "load_instructions", status: "denied" }));
     expect(JSON.stringify(server.requests)).not.toContain("SECRET-OF-ENV");
+
+    rmSync(path);
+    writeFileSync(path, skill("Tidies the walrus"));
+    expect((await turn()).text).toBe("Done.");
+    // Cline tells its model only the names.
+    expect(JSON.stringify(server.requests.at(-1)?.raw.body)).toMatch(
+      name === "cline" ? /\btidy\b/ : /Tidies the walrus/,
+    );
+  });
+
+  test.each([
+    ["droid", false],
+    ["droid", true],
+    ["kilo", false],
+    ["kilo", true],
+    ["qwen", true],
+  ] as const)("%s: half of a first answer is not taken for a whole one (sandbox: %s)", async (name, isConfined) => {
+    const { cwd, options } = await start(name, [{ text: "Half of an", fault: "no-finish" }, "Whole."]);
+    const app = new Orchestrator({
+      providers: [factories[name](options)],
+      ...(isConfined && { sandbox: sandbox({ dir: folder() }) }),
+    });
+    onTestFinished(() => app.close());
+    const chat = app.conversation({ cwd });
+    // Qwen calls its model again by itself.
+    if (name !== "qwen") expect((await chat.send("Go.").result).error?.code).toBe("stream-cut");
+    expect(await chat.send("Go.").text()).toBe("Whole.");
   });
 
   test("droid: a subfolder's instructions that a rule denies are not loaded", async () => {
@@ -133,7 +160,7 @@ if (EVERY_AGENT) {
     expect(server.requests).toHaveLength(6);
   });
 
-  test.each(["copilot", "qwen", "kilo", "droid"] as const)("%s: lists and loads its sessions", async (name) => {
+  test.each(Object.keys(factories) as Name[])("%s: lists and loads its sessions", async (name) => {
     const { server, cwd, home, turn, options } = await start(name, ["Noted: quince."]);
     await turn();
     expect(server.requests[0]?.tools).not.toContain("question");
@@ -143,7 +170,7 @@ if (EVERY_AGENT) {
     const id = session?.id ?? "";
     const histories = () =>
       readdirSync(home, { recursive: true, encoding: "utf8" })
-        .filter((path) => path.includes(id) && path.endsWith(".jsonl"))
+        .filter((path) => path.includes(id) && /\.jsonl?$/.test(path))
         .map((path) => readFileSync(join(home, path), "utf8"));
     const before = histories();
     expect((await provider.sessions?.load(id))?.messages).toMatchObject([

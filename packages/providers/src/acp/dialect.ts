@@ -9,6 +9,7 @@ import type { Supervisor } from "../agent/opencode/gate.ts";
 import type { Decision } from "../agent/opencode/guard.ts";
 import type { MakeCopy } from "../agent/scratch.ts";
 import type { OwnTools } from "./own-tools.ts";
+import type { SessionTokens } from "./token-count.ts";
 
 export type DialectName = "gemini" | "opencode" | "copilot" | "qwen" | "cline" | "kilo" | "droid" | "plain";
 
@@ -18,6 +19,8 @@ export interface Place {
   trusted: boolean;
   /** Set if one of the folder's instruction files may not be read. */
   skipsInstructions?: boolean;
+  /** Set if one of its skills may not be read. */
+  skipsSkills?: boolean;
   isConfined?: boolean;
 }
 
@@ -63,14 +66,12 @@ interface Habits {
   reportsSteps?: boolean;
   /** It reports a failure as a message that begins with `Error: `. */
   saysErrors?: boolean;
-  /** When its model's stream stops short, it ends the turn as usual, but with no tokens. */
+  /** When its model's stream stops short, it ends the turn as usual. Only its plugin can tell. */
   endsShortSilently?: boolean;
   /** It opens a session before it has connected to that session's MCP servers. */
   loadsToolsLate?: boolean;
   /** It reads the file of each `@path` in a prompt, unasked. */
   expandsMentions?: boolean;
-  /** It has no `session/list`. */
-  listsNoSessions?: boolean;
 }
 
 export interface Dialect {
@@ -98,6 +99,8 @@ export interface Dialect {
     loadsNested?: boolean;
     /** The folders of a project's skills. */
     skills?: readonly string[];
+    /** Set if `skipsSkills` does not stop it from telling its model of them. */
+    alwaysListsSkills?: boolean;
   };
   /** Whether one session's MCP servers stay hidden from the process's other sessions. */
   isolatesTools: boolean;
@@ -108,7 +111,7 @@ export interface Dialect {
   /** For an agent that calls its model again with no sign: the part of its last message that it kept, if not all. */
   keptAnswer?(env: Environment, sessionId: string, shown: string): Promise<string | undefined>;
   /** For `TokenCount`: a session's tokens so far, from its files. */
-  countTokens?(env: Environment, sessionId: string): Promise<number | undefined>;
+  countTokens?(env: Environment, sessionId: string): Promise<SessionTokens>;
   /** The keys and tokens in its own files. */
   secrets?(env: Environment): string[];
   /** For asking its version and its models, which must change none of its files. */

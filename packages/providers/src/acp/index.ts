@@ -11,12 +11,12 @@ import {
   environmentOf,
   homeOf,
   locate,
-  mayLoadInstructions,
   programStatus,
   runProgram,
   secretsOf,
   statusAfter,
 } from "../agent/index.ts";
+import { InstructionReads } from "../agent/instruction-files.ts";
 import { AGENT_OPTIONS } from "../agent/options.ts";
 import { Pool } from "../agent/pool.ts";
 import { agentPricing } from "../agent/prices.ts";
@@ -27,6 +27,7 @@ import { type Agent, Connection } from "./connection.ts";
 import type { Dialect, DialectName, Place } from "./dialect.ts";
 import { dialectOf } from "./dialects.ts";
 import { deleteSession, listSessions, loadSession } from "./history.ts";
+import { mayLoadLater } from "./later-instructions.ts";
 import { Session } from "./session.ts";
 
 /** The options of every agent. Here `id` and `command` have no default. */
@@ -83,7 +84,7 @@ export function acp(options: AcpOptions): AgentProvider {
   };
   const look = <Result>(ask: (connection: Connection) => Promise<Result>, how?: { alone: true }): Promise<Result> =>
     dialect.program ? onCopy(agent, listings, ask) : connections.use(ask, how);
-  const stored = history?.sessions ?? (dialect.habits?.listsNoSessions ? undefined : overAcp);
+  const stored = history?.sessions ?? overAcp;
   const { resumeFlag } = dialect;
   // `command` may be a launcher, such as npx, which the flag would not reach.
   const terminal = options.args?.length ? (dialect.program?.command ?? command) : command;
@@ -121,8 +122,10 @@ export function acp(options: AcpOptions): AgentProvider {
         alone,
         signal: opening.signal,
       });
+      const { ownHome } = confined.options;
+      const stateEnv = { ...environmentOf(confined.options), ...(ownHome && { HOME: ownHome }) };
       const forget = (): Promise<void> => release().finally(() => sessions.delete(session));
-      const session: Session = new Session(agent, { value, release: forget }, { ...opening, ...place }, host);
+      const session: Session = new Session(agent, { value, release: forget }, { ...opening, ...place, stateEnv }, host);
       sessions.add(session);
       try {
         const offer = await session.open();
@@ -136,7 +139,7 @@ export function acp(options: AcpOptions): AgentProvider {
     erase:
       history?.erase ??
       (({ sessionId }) => connections.use((connection) => deleteSession(connection, name, sessionId))),
-    sessions: stored && resumeFlag ? { ...stored, resumeArgs: (id) => [terminal, resumeFlag, id] } : stored,
+    sessions: resumeFlag ? { ...stored, resumeArgs: (id) => [terminal, resumeFlag, id] } : stored,
     async close() {
       await Promise.all([connections, ...listings].map((pool) => pool.close()));
       await Promise.all([...sessions].map((session) => session.close()));
@@ -188,10 +191,16 @@ async function placeFor(
   cwd: string,
 ): Promise<Place & { cwd: string }> {
   const trusted = await dialect.trusts(options, host, cwd);
-  const { names, followsImports, canSkip } = dialect.instructions ?? {};
-  const importsFrom = followsImports ? homeOf(environmentOf(options)) : undefined;
-  if (!names || (await mayLoadInstructions(host, { cwd, names, importsFrom }))) return { cwd, trusted };
-  if (canSkip) return { cwd, trusted, skipsInstructions: true };
+  const { instructions } = dialect;
+  if (!instructions) return { cwd, trusted };
+  const { names, followsImports, canSkip, alwaysListsSkills } = instructions;
+  const [reads, home] = [new InstructionReads(host), homeOf(environmentOf(options))];
+  const skipsInstructions = !(await reads.mayLoadAll({ cwd, names, ...(followsImports && { importsFrom: home }) }));
+  if (!skipsInstructions || canSkip) {
+    // The model is told each skill's name and description before it calls for any.
+    const skipsSkills = !(await mayLoadLater(reads, instructions, { cwd, home }, { isSkill: true, actions: [] }));
+    if (!skipsSkills || !alwaysListsSkills) return { cwd, trusted, skipsInstructions, skipsSkills };
+  }
   throw new TurnwiseError({
     code: "project-untrusted",
     problem: `${program.name} cannot start in ${cwd} without loading an instruction file that may not be read.`,

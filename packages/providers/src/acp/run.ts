@@ -41,6 +41,9 @@ export class Run implements Supervisor, HookListener {
   readonly #allowed = new Set<string>();
   /** The report of a step that would end a message which may still have to be corrected. */
   #heldStep: JsonObject | undefined;
+  /** By message, whether its model call stopped short, as Kilo's plugin reports. */
+  readonly #finishes = new Map<string, boolean>();
+  #lastMessageId = "";
 
   constructor(context: RunContext) {
     this.#context = context;
@@ -75,9 +78,19 @@ export class Run implements Supervisor, HookListener {
     const update = standardize?.(given) ?? given;
     const endsStep = Boolean(objectOf(update._meta).usage);
     if (endsStep) this.denials = [];
+    this.#lastMessageId = textOf(update.messageId) || this.#lastMessageId;
     if (update.content || update.toolCallId) this.#releaseStep();
     if (endsStep && keptAnswer && this.translator.openText && !this.ended) this.#heldStep = update;
     else this.#show(habits?.saysErrors ? this.errors.pass(update) : [update]);
+  }
+
+  noteFinish(messageId: string, isCut: boolean): void {
+    this.#finishes.set(messageId, isCut);
+  }
+
+  /** Whether the last message is only the start of one. Its report travels apart from ACP, so this waits for it. */
+  async wasCut(): Promise<boolean> {
+    return this.#lastMessageId !== "" && (await eventually(() => this.#finishes.get(this.#lastMessageId))) === true;
   }
 
   /** Puts this text in the place of the last message. */

@@ -9,7 +9,16 @@ import {
   TurnwiseError,
 } from "@turnwise/transcript";
 import type { AgentHost, AgentSession, OpenOptions, PromptOptions } from "@turnwise/transcript/provider";
-import { agentError, checkMode, environmentOf, homeOf, ignoredSettings, sessionLost, within } from "../agent/index.ts";
+import {
+  agentError,
+  checkMode,
+  type Environment,
+  environmentOf,
+  homeOf,
+  ignoredSettings,
+  sessionLost,
+  within,
+} from "../agent/index.ts";
 import { InstructionReads } from "../agent/instruction-files.ts";
 import { blockOf, type HostTools, serveHostTools } from "../agent/loopback/host-tools.ts";
 import { eventually } from "../agent/opencode/gate.ts";
@@ -53,9 +62,9 @@ export class Session implements AgentSession {
   readonly #host: AgentHost;
   readonly #trusted: boolean;
   readonly #guard: Guard;
-  readonly #tokenCount = new TokenCount(async () =>
-    this.#agent.dialect.countTokens?.(environmentOf(this.#agent.options), this.id),
-  );
+  /** Leads to the agent's files, which a sandbox keeps elsewhere. */
+  readonly #stateEnv: Environment;
+  readonly #tokenCount = new TokenCount(async () => this.#agent.dialect.countTokens?.(this.#stateEnv, this.id));
   #instructionReads: InstructionReads;
   #saidToolsAreMissing = false;
   /** The last figures of an agent that sums its tokens over the session. */
@@ -72,7 +81,7 @@ export class Session implements AgentSession {
   constructor(
     agent: Agent,
     { value, release }: Lease<Connection>,
-    options: OpenOptions & { trusted: boolean },
+    options: OpenOptions & { trusted: boolean; stateEnv: Environment },
     host: AgentHost,
   ) {
     this.#agent = agent;
@@ -81,6 +90,7 @@ export class Session implements AgentSession {
     this.#options = options;
     this.#host = host;
     this.#trusted = options.trusted;
+    this.#stateEnv = options.stateEnv;
     this.#instructionReads = new InstructionReads(host);
     this.#guard = new Guard(host, { cwd: options.cwd, env: environmentOf(agent.options), trusted: options.trusted });
     const { instructions, costUsd } = objectOf(options.resume?.state);
@@ -294,14 +304,11 @@ export class Session implements AgentSession {
     const { message, isConfirmed } = run.errors;
     if (message !== undefined && (isConfirmed || (dialect.habits?.sumsUsage && !usage.totalTokens)) && !run.ended)
       throw agentError(program, { message: this.#connection.process.redact(message) });
-    const model = this.#choices.model?.current ?? "";
-    const isUncounted = countedModels.has(model) && !usage.totalTokens && result.stopReason === "end_turn";
-    if (dialect.habits?.endsShortSilently && isUncounted && !run.ended) throw endedEarly(program);
-    if (usage.totalTokens) countedModels.add(model);
-    const shown = run.translator.openText;
-    const isAnswered = shown && result.stopReason === "end_turn" && !run.ended;
-    if (isAnswered && (await this.#tokenCount.stoppedShort(model, countedModels))) throw endedEarly(program);
-    const kept = shown && (await dialect.keptAnswer?.(environmentOf(this.#agent.options), this.id, shown));
+    const seemsWhole = result.stopReason === "end_turn" && !run.ended;
+    if (seemsWhole && dialect.habits?.endsShortSilently && (await run.wasCut())) throw endedEarly(program);
+    const [shown, model] = [run.translator.openText, this.#choices.model?.current ?? ""];
+    if (seemsWhole && shown && (await this.#tokenCount.stoppedShort(model, countedModels))) throw endedEarly(program);
+    const kept = shown && (await dialect.keptAnswer?.(this.#stateEnv, this.id, shown));
     if (kept && !run.ended) run.correctAnswer(kept);
     run.releaseText();
     return { ...result, usage };

@@ -35,6 +35,8 @@ export const AGENT_OPTIONS: OptionNames<AgentOptions> = {
 /** Options that start a program in a sandbox, when they have a launcher. */
 export interface Confinable extends AgentOptions {
   launcher?: Launcher | undefined;
+  /** Its private home folder in the sandbox, if it has one. */
+  ownHome?: string | undefined;
   /** It is only asked about itself, so it is ended if it hangs. */
   isProbe?: boolean | undefined;
 }

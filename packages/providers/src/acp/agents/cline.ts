@@ -4,6 +4,7 @@ import { listOf, objectOf, textOf } from "../../http/json.ts";
 import { hostServer } from "../calls.ts";
 import type { Dialect } from "../dialect.ts";
 import { type OwnTools, refusedTools } from "../own-tools.ts";
+import { clineSessions, outputIn } from "./cline-history.ts";
 import { dialectFrom, readSettings, stateFolder, writeSettings } from "./row.ts";
 
 const tools: OwnTools = {
@@ -31,14 +32,17 @@ export const cline: Dialect = dialectFrom({
     testedVersion: "3.0.76",
   },
   args: ["--acp"],
+  resumeFlag: "--id",
   // It says that it takes images, and then keeps only a prompt's text.
   capabilities: { images: false, files: false },
-  habits: { takesAnyModel: true, expandsMentions: true, listsNoSessions: true },
+  habits: { takesAnyModel: true, expandsMentions: true },
   tools,
   standardize,
   state,
   settings: { "": ["rules", "skills"], "data/settings": ["providers.json", "global-settings.json"] },
   sessions: { folders: ["data/sessions"], shared: ["data/db", "data/logs"] },
+  storedSessions: (folder, env) =>
+    clineSessions(env.CLINE_SESSION_DATA_DIR || join(env.CLINE_DATA_DIR || join(folder, "data"), "sessions")),
   projectFiles: [".cline/hooks", ".cline/plugins", ".clinerules/hooks"],
   instructions: {
     names: ["AGENTS.md", ".clinerules", ".cline/rules"],
@@ -50,7 +54,11 @@ export const cline: Dialect = dialectFrom({
   async gate({ env, place, folder }) {
     const settings = join(env.CLINE_DATA_DIR || join(stateFolder({ state }, env), "data"), "settings");
     const global = await readSettings(env.CLINE_GLOBAL_SETTINGS_PATH || join(settings, "global-settings.json"));
-    const disabledTools = [...listOf(global.disabledTools), ...refusedTools(tools)];
+    const disabledTools = [
+      ...listOf(global.disabledTools),
+      ...refusedTools(tools),
+      ...(place.skipsSkills ? ["skills"] : []),
+    ];
     // The user's servers may hold keys, which must stay out of a sandbox.
     const { mcpServers } = await readSettings(
       place.isConfined ? undefined : env.CLINE_MCP_SETTINGS_PATH || join(settings, "cline_mcp_settings.json"),
@@ -83,6 +91,5 @@ function standardize(update: JsonObject): JsonObject {
   if (!entries.some((entry) => "success" in entry)) return { ...update, ...(name && { name }) };
   const failure = entries.find(({ success }) => !success);
   const exitCode = Number(/exited with code (\d+)/.exec(textOf(failure?.error))?.[1]) || undefined;
-  const output = entries.map(({ result, error }) => textOf(result) || textOf(error)).join("\n");
-  return { ...update, ...(failure && { status: "failed" }), rawOutput: { output, exitCode } };
+  return { ...update, ...(failure && { status: "failed" }), rawOutput: { output: outputIn(entries), exitCode } };
 }

@@ -75,7 +75,7 @@ export const copilot: Dialect = dialectFrom({
           ].map((host) => [`https://api.${host}.com`, tokens]),
         ),
   }),
-  async gate({ folder, find }) {
+  async gate({ place, folder, find }) {
     const { commandFor, ...hooks } = await openHooks(folder, find);
     const run = (words: string[]): object[] => {
       const powershell = `& ${words.map((word) => `'${word.replaceAll("'", "''")}'`).join(" ")}`;
@@ -92,7 +92,7 @@ export const copilot: Dialect = dialectFrom({
       // An update could replace the version that was checked, and an export would keep a copy that cannot be erased.
       ...["--no-auto-update", "--no-remote-export", "--plugin-dir", folder],
       // Its `sql` tool keeps a list of todos, and each use would be a question.
-      ...["--excluded-tools", "sql", ...refusedTools(tools)],
+      ...["--excluded-tools", "sql", ...refusedTools(tools), ...(place.skipsSkills ? ["skill"] : [])],
     ];
     return { ...hooks, args, env: {} };
   },

@@ -5,18 +5,32 @@ import type { AgentProvider, Message, StoredSession } from "@turnwise/transcript
 import { pairCalls, readJsonLines } from "../../agent/index.ts";
 import { textsOfUser, titleFrom } from "../../agent/stored-history.ts";
 import { defined, listOf, numberOf, objectOf, textOf } from "../../http/json.ts";
+import type { SessionTokens } from "../token-count.ts";
 import { readSettings } from "./row.ts";
-import { fileOf, projectFolders, type SessionFile, sessionsInFiles } from "./session-files.ts";
+import { fileOf, inJsonLines, projectFolders, type SessionFile, sessionsInFiles } from "./session-files.ts";
 
 /** `home` is Droid's own folder. */
 export function droidSessions(home: string): NonNullable<AgentProvider["sessions"]> {
-  return sessionsInFiles("Droid", (cwd) => projectFolders(join(home, "sessions"), cwd), readSession);
+  return sessionsInFiles(
+    "Droid",
+    inJsonLines((cwd) => projectFolders(join(home, "sessions"), cwd)),
+    readSession,
+  );
 }
 
-export async function tokensOf(home: string, sessionId: string): Promise<number | undefined> {
+export async function tokensOf(home: string, sessionId: string): Promise<SessionTokens> {
   const file = await fileOf(await projectFolders(join(home, "sessions")), sessionId);
-  const { tokenUsage } = await readSettings(file?.path.replace(/\.jsonl$/, ".settings.json"));
-  return numberOf(objectOf(tokenUsage).outputTokens);
+  // Read first, so that the figures are at least as new as the title.
+  let hasTitle = false;
+  if (file) await readJsonLines(file.path, (entry) => (hasTitle ||= "sessionTitleAutoStage" in entry), { end: 8192 });
+  const settings = await readSettings(file?.path.replace(/\.jsonl$/, ".settings.json"));
+  const [output, last] = [settings.tokenUsage, settings.lastCallTokenUsage].map((each) =>
+    numberOf(objectOf(each).outputTokens),
+  );
+  // Droid notices a cut by itself on Factory's own models, whose titles another model makes.
+  const isCustom = textOf(settings.model).startsWith("custom:");
+  if (!isCustom || (output && last && output > last)) return { output, isTitleOnly: false };
+  return { output, isTitleOnly: hasTitle ? Boolean(output) : undefined };
 }
 
 async function readSession({ path, updatedAt }: SessionFile): Promise<StoredSession> {

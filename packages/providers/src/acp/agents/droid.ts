@@ -64,6 +64,7 @@ export const droid: Dialect = dialectFrom({
     ),
     loadsNested: true,
     skills: [".factory/skills", ".factory/commands", ".claude/skills", ".agents/skills", ".agent/skills"],
+    alwaysListsSkills: true,
   },
   servers: () => ({ services: { "https://api.factory.ai": ["FACTORY_API_KEY"] } }),
   async gate({ env, place, folder, find }) {

@@ -29,12 +29,21 @@ const program: Program = {
   settingsFiles: configFiles,
 };
 
-/** When its connection to the model breaks, Kilo asks whether to go on, in a way that ACP does not carry. This says no. */
-const offlinePlugin = `
+/**
+ * For what ACP does not carry. When its connection to the model breaks, Kilo asks whether to go on, and this says no.
+ * It also reports how each model call ended: a stream that stops short has no known reason to finish, and no tokens.
+ */
+const streamsPlugin = `
 import { readFileSync } from "node:fs";
-const { ownApi } = JSON.parse(readFileSync(new URL("settings.json", import.meta.url), "utf8"));
-export const TurnwiseOffline = async ({ serverUrl, directory }) => ({
+const { url: host, authorization, ownApi } = JSON.parse(readFileSync(new URL("settings.json", import.meta.url), "utf8"));
+export const TurnwiseStreams = async ({ serverUrl, directory }) => ({
   async event({ event }) {
+    const { id, sessionID, finish, time, tokens } = (event.type === "message.updated" && event.properties.info) || {};
+    if (time?.completed) {
+      const isCut = ["other", "unknown"].includes(finish) && !tokens?.output;
+      const body = JSON.stringify({ hook: "finish", sessionId: sessionID, messageId: id, isCut });
+      await fetch(host, { method: "POST", headers: { authorization }, body }).catch(() => {});
+    }
     const status = event.type === "session.status" && event.properties.status;
     if (status.type !== "offline") return;
     const url = new URL("/network/" + status.requestID + "/reject", serverUrl);
@@ -51,6 +60,14 @@ export const kilo: Dialect = {
   coverage,
   modes: ["code", "ask", "debug", "plan"],
   habits: { endsShortSilently: true },
+  // Its plugin judges the other instructions.
+  instructions: {
+    names: [],
+    skills: [".kilo", ".kilocode", ".opencode", ".claude", ".agents"].flatMap((folder) => [
+      `${folder}/skill`,
+      `${folder}/skills`,
+    ]),
+  },
   isolatesTools: false,
   capabilities: { screen: true, needsFetch: true },
   history(env) {
@@ -100,19 +117,24 @@ export const kilo: Dialect = {
       [...configNames, "mcp.json", "plugin", "plugins", "tool", "tools"].map((name) => `${folder}/${name}`),
     ),
   ]),
-  async prepare(env, { trusted }, find) {
+  async prepare(env, { trusted, skipsSkills }, find) {
     const shellEnv = { KILO_SERVER_PASSWORD: "", KILO_CONFIG_CONTENT: env.KILO_CONFIG_CONTENT ?? "" };
     const others = Object.entries(env).filter(([name]) => !name.startsWith("OPENCODE_"));
     const gate = await openGate(renamed(others, "KILO_", "OPENCODE_"), find, { trusted, shellEnv });
-    const file = join(gate.folder, "offline.mjs");
-    await writeFile(file, offlinePlugin).catch((error) => gate.close().then(() => Promise.reject(error)));
+    const file = join(gate.folder, "streams.mjs");
+    await writeFile(file, streamsPlugin).catch((error) => gate.close().then(() => Promise.reject(error)));
     const config = JSON.parse(gate.env.OPENCODE_CONFIG_CONTENT ?? "{}");
     gate.env.OPENCODE_CONFIG_CONTENT = JSON.stringify({
       ...config,
       plugin: [pathToFileURL(file).href, ...config.plugin],
     });
     // These tools too would wait for an answer that ACP does not carry.
-    const rules = { ...JSON.parse(gate.env.OPENCODE_PERMISSION ?? "{}"), question: "deny", suggest: "deny" };
+    const rules = {
+      ...JSON.parse(gate.env.OPENCODE_PERMISSION ?? "{}"),
+      question: "deny",
+      suggest: "deny",
+      ...(skipsSkills && { skill: "deny" }),
+    };
     gate.env.OPENCODE_PERMISSION = JSON.stringify(rules);
     // A copy of the session on Kilo's servers could not be erased.
     const switches = { KILO_DISABLE_SESSION_INGEST: "1", KILO_DISABLE_AUTOUPDATE: "1", KILO_NO_DAEMON: "1" };

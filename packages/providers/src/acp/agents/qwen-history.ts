@@ -5,11 +5,15 @@ import type { AgentProvider, Message, StoredSession } from "@turnwise/transcript
 import { pairCalls, readJsonLines } from "../../agent/index.ts";
 import { textsOfUser, titleFrom } from "../../agent/stored-history.ts";
 import { defined, listOf, objectOf, textOf } from "../../http/json.ts";
-import { fileOf, projectFolders, type SessionFile, sessionsInFiles } from "./session-files.ts";
+import { fileOf, inJsonLines, projectFolders, type SessionFile, sessionsInFiles } from "./session-files.ts";
 
 /** `home` is Qwen's own folder. */
 export function qwenSessions(home: string): NonNullable<AgentProvider["sessions"]> {
-  return sessionsInFiles("Qwen Code", (cwd) => chatFolders(home, cwd), readSession);
+  return sessionsInFiles(
+    "Qwen Code",
+    inJsonLines((cwd) => chatFolders(home, cwd)),
+    readSession,
+  );
 }
 
 /**

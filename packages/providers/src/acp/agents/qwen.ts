@@ -81,7 +81,12 @@ export const qwen: Dialect = dialectFrom({
   async gate({ env, place, folder }) {
     const original = env.QWEN_CODE_SYSTEM_SETTINGS_PATH || systemSettingsFile();
     const system = await readSettings(original);
-    const [permissions, inTools, advanced] = [system.permissions, system.tools, system.advanced].map(objectOf);
+    const [permissions, inTools, advanced, skills] = [
+      system.permissions,
+      system.tools,
+      system.advanced,
+      system.skills,
+    ].map(objectOf);
     const ask = ["Bash", "Read", "Edit", "mcp__*", "read_mcp_resource", ...Object.keys(tools)];
     const unwanted = place.trusted || !place.cwd ? [] : await variablesOfProject(env, place.cwd);
     const settings = {
@@ -93,6 +98,9 @@ export const qwen: Dialect = dialectFrom({
         disabled: [...listOf(inTools?.disabled), ...refusedTools(tools), ...switchedOff],
       },
       advanced: { ...advanced, excludedEnvVars: [...listOf(advanced?.excludedEnvVars), ...unwanted] },
+      ...(place.skipsSkills && {
+        skills: { ...skills, disabledLevels: [...listOf(skills?.disabledLevels), "project"] },
+      }),
       ...(place.skipsInstructions && { context: { ...objectOf(system.context), fileName: "NO-INSTRUCTIONS" } }),
     };
     const file = await writeSettings(folder, "settings.json", settings);

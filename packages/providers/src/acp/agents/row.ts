@@ -1,6 +1,6 @@
 /** Makes a dialect from one row of facts about an agent. */
 import { existsSync } from "node:fs";
-import { mkdir, mkdtemp, readdir, readFile, realpath, rm, writeFile } from "node:fs/promises";
+import { mkdir, mkdtemp, readdir, readFile, realpath, rm, stat, writeFile } from "node:fs/promises";
 import { tmpdir } from "node:os";
 import { basename, join } from "node:path";
 import type { JsonObject } from "@turnwise/transcript";
@@ -44,7 +44,7 @@ export interface Row extends Pick<Dialect, Shared>, Partial<Pick<Dialect, "makeC
   /** Below that folder too: where it names files and folders after sessions, and the files that sessions share. */
   sessions: { folders: readonly string[]; shared: readonly string[] };
   /** Reads its sessions from that folder, if ACP cannot. */
-  storedSessions?(folder: string): AgentProvider["sessions"];
+  storedSessions?(folder: string, env: Environment): AgentProvider["sessions"];
   /** What it would run or obey in a project's folder, or in one above it. */
   projectFiles: readonly string[];
   servers(env: Environment): Omit<AgentNeeds, "folders">;
@@ -63,11 +63,7 @@ const coverage: Coverage = {
   write: { level: "enforced", gaps: [commands] },
   read: {
     level: "enforced",
-    gaps: [
-      commands,
-      "The names of files are listed, even of those that may not be read.",
-      "The names and descriptions of skills load unasked.",
-    ],
+    gaps: [commands, "The names of files are listed, even of those that may not be read."],
   },
   network: { level: "enforced", gaps: [commands, "A web search has no host."] },
   tool: { level: "enforced", gaps: ["Tools that the model's vendor runs on its own servers are only reported."] },
@@ -87,7 +83,7 @@ export function dialectFrom(row: Row): Dialect {
     isolatesTools: false,
     secrets: (env) => secretsInFiles(settingsFiles(env)),
     history: (env) => ({
-      sessions: storedSessions?.(stateFolder(row, env)),
+      sessions: storedSessions?.(stateFolder(row, env), env),
       erase: ({ sessionId }) => eraseSession(row, env, sessionId),
     }),
     confinedSetup: (env) => confinedSetup(row, env),
@@ -111,10 +107,11 @@ export function stateFolder({ state }: Pick<Row, "state">, env: Environment): st
   return (state.variable && env[state.variable]) || join(homeOf(env), state.name);
 }
 
-/** A file that is missing gives no settings. */
+/** A file that is missing gives no settings. Nor does a pipe, which a confined command could leave in its place. */
 export async function readSettings(file: string | undefined): Promise<JsonObject> {
+  if (!file || !(await stat(file).catch(() => undefined))?.isFile()) return {};
   const { parse } = await import("jsonc-parser");
-  return objectOf(parse((await readFile(file ?? "", "utf8").catch(() => "")).trim()));
+  return objectOf(parse((await readFile(file, "utf8").catch(() => "")).trim()));
 }
 
 export async function writeSettings(folder: string, name: string, settings: object): Promise<string> {

@@ -1,4 +1,4 @@
-/** The sessions of an agent that keeps each in `<id>.jsonl`, in a folder for each project. */
+/** The sessions of an agent that keeps each in a file. */
 import { realpath, stat } from "node:fs/promises";
 import { join } from "node:path";
 import type { AgentProvider, SessionInfo, StoredSession } from "@turnwise/transcript/provider";
@@ -11,29 +11,41 @@ export interface SessionFile {
   updatedAt: number;
 }
 
-/** The folders that may hold the sessions of this directory, or of any. */
-type Folders = (cwd?: string) => Promise<string[]>;
+interface Layout {
+  /** The files that may be sessions of this directory, or of any. */
+  paths(cwd?: string): Promise<string[]>;
+  find(sessionId: string): Promise<SessionFile | undefined>;
+}
+
+/** Each in `<id>.jsonl`. `folders` gives those that may hold the sessions of this directory, or of any. */
+export function inJsonLines(folders: (cwd?: string) => Promise<string[]>): Layout {
+  return {
+    paths: async (cwd) =>
+      (await Promise.all((await folders(cwd)).map(pathsIn))).flat().filter((path) => path.endsWith(".jsonl")),
+    find: async (sessionId) => fileOf(await folders(), sessionId),
+  };
+}
 
 export function sessionsInFiles(
   agent: string,
-  folders: Folders,
+  layout: Layout,
   read: (file: SessionFile) => Promise<StoredSession>,
 ): NonNullable<AgentProvider["sessions"]> {
   return {
     async list({ cwd, limit = 100 } = {}) {
       const wanted = cwd && (await realpath(cwd).catch(() => cwd));
-      const paths = (await Promise.all((await folders(wanted)).map(pathsIn))).flat();
-      const files = await Promise.all(paths.filter((path) => path.endsWith(".jsonl")).map(fileAt));
+      const files = await Promise.all((await layout.paths(wanted)).map(fileAt));
       const found: SessionInfo[] = [];
       for (const file of files.flat().sort((a, b) => b.updatedAt - a.updatedAt)) {
         if (found.length >= limit) break;
-        const { info, messages } = await read(file);
-        if (messages.length > 0 && (!wanted || info.cwd === wanted)) found.push(info);
+        // One that is damaged must not hide the others.
+        const session = await read(file).catch(() => undefined);
+        if (session?.messages.length && (!wanted || session.info.cwd === wanted)) found.push(session.info);
       }
       return found;
     },
     async load(sessionId) {
-      const file = await fileOf(await folders(), sessionId);
+      const file = await layout.find(sessionId);
       if (!file) throw sessionNotFound(agent, sessionId);
       return read(file);
     },
@@ -46,9 +58,13 @@ export async function projectFolders(parent: string, cwd?: string): Promise<stri
   return (await pathsIn(parent)).filter((path) => !cwd || letters(path) === letters(parent + cwd));
 }
 
-export async function fileOf(folders: string[], sessionId: string): Promise<SessionFile | undefined> {
+export async function fileOf(
+  folders: string[],
+  sessionId: string,
+  ending = ".jsonl",
+): Promise<SessionFile | undefined> {
   if (!/^[\w-]+$/.test(sessionId)) return undefined;
-  return (await Promise.all(folders.map((folder) => fileAt(join(folder, `${sessionId}.jsonl`))))).flat()[0];
+  return (await Promise.all(folders.map((folder) => fileAt(join(folder, sessionId + ending))))).flat()[0];
 }
 
 async function fileAt(path: string): Promise<SessionFile[]> {

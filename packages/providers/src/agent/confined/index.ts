@@ -91,6 +91,7 @@ export async function confinedOptions<Options extends AgentOptions>(
     args: [...args],
     env: { ...maskEnvironment(env), ...variables },
     inheritEnv: false,
+    ownHome,
     launcher: { ...launcher, confine: (start, more) => launcher.confine(start, withNeeds(more)) } satisfies Launcher,
   };
 }

@@ -28,6 +28,8 @@ export interface Supervisor {
   isHostTool(name: string): boolean;
   /** Answers version 2's plugin before a model call. */
   prepare?(sessionId: string, request: JsonObject): Promise<object>;
+  /** Hears from Kilo's plugin how a model call ended. */
+  noteFinish?(messageId: string, isCut: boolean): void;
   /** What the names of the host tools that a session must have begin with, if it has any. */
   toolPrefixOf?(sessionId: string): string | undefined;
 }
@@ -152,6 +154,7 @@ async function answer(message: JsonObject, find: FindSupervisor, hungUp: AbortSi
   if (!supervisor) return { refusal: outsideTurn.reason };
   const { guard, signal } = supervisor;
   if (hook === "prompt") return { toolPrefix: supervisor.toolPrefixOf?.(sessionId) };
+  if (hook === "finish") return supervisor.noteFinish?.(textOf(message.messageId), message.isCut === true) ?? {};
   if (hook === "request" && supervisor.prepare) return supervisor.prepare(sessionId, message);
   if (hook === "system") return { system: await guard.instruct(textOf(message.system), signal) };
   if (hook === "result") {
