@@ -4,7 +4,7 @@ import { frozen } from "../frozen.ts";
 import { type CommitClock, clockOf } from "./commit-clock.ts";
 import type { Ledger } from "./ledger.ts";
 
-/** What may wait for a store that has stalled, before the turn fails instead. */
+/** How much may pile up in memory while the store is stalled. Past this, the turn fails. */
 const MAX_PENDING_EVENTS = 100_000;
 const MAX_PENDING_CHARACTERS = 64_000_000;
 
@@ -44,7 +44,7 @@ export class Journal {
     const last = this.#pending.at(-1);
     if (last && last.turnId === turnId && this.#merge(last, body)) return last.seq;
 
-    // The gap before an item's end is where a reader gets back the deltas that were pruned.
+    // Skip a `seq` before an item's end. A slow reader is given the text of pruned deltas under that number.
     const seq = this.#ledger.seq + (body.type === "item.completed" ? 2 : 1);
     const event = stamped(body, this.#lease.conversation.id, turnId, seq);
     this.#ledger.apply(event);
@@ -125,6 +125,6 @@ function stamped(body: EventBody, conversationId: string, turnId: string | undef
   const at = Date.now();
   if (body.type !== "content.delta" && body.type !== "reasoning.delta")
     return { ...body, conversationId, turnId, seq, at };
-  // Most events are these, and a literal is smaller and faster to make than a spread.
+  // Most events are text deltas, and an object literal is smaller and faster to make than a spread.
   return { type: body.type, itemId: body.itemId, step: body.step, text: body.text, conversationId, turnId, seq, at };
 }
