@@ -1,8 +1,7 @@
 /** Brings a ledger up to date with its log, from a saved fold where the store keeps one. */
-import type { TurnwiseEvent } from "@turnwise/transcript";
 import type { ConversationInfo, Lease, Store } from "@turnwise/transcript/store";
-import { pacer } from "../stores/sqlite/pace.ts";
 import { Ledger } from "./ledger.ts";
+import { eachPaced } from "./paced.ts";
 
 const READ_PAGE = 5000;
 /** About 200 short turns. A shorter log has no saved fold. */
@@ -20,7 +19,7 @@ export async function loadLedger(store: Store, conversation: ConversationInfo, c
   const ledger = cached ?? (await restored(store, conversation).catch(() => undefined)) ?? new Ledger();
   while (ledger.seq < lastSeq) {
     const page = await store.read(id, { after: ledger.seq, limit: READ_PAGE });
-    await applyAll(ledger, page);
+    await eachPaced(page, (event) => ledger.apply(event));
     if (page.length < READ_PAGE) ledger.seq = Math.max(ledger.seq, lastSeq);
   }
   // A fork from before the first turn has a model, and no event that names it.
@@ -53,13 +52,4 @@ async function restored(store: Store, conversation: ConversationInfo): Promise<L
 
 function postpone(ledger: Ledger, headBytes: number): void {
   dueAt.set(ledger, ledger.eventCount + Math.max(EVENTS_BETWEEN_SAVES, headBytes / HEAD_BYTES_PER_EVENT));
-}
-
-async function applyAll(ledger: Ledger, events: readonly TurnwiseEvent[]): Promise<void> {
-  const pace = pacer();
-  for (const event of events) {
-    ledger.apply(event);
-    const pause = pace();
-    if (pause) await pause;
-  }
 }

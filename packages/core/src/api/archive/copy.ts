@@ -6,6 +6,7 @@ import { longId } from "../../ids.ts";
 import { checkId, toJson } from "../../input.ts";
 import { storeBlobs } from "../../log/blobs.ts";
 import { Ledger, openRequests, stateOf } from "../../log/ledger.ts";
+import { eachPaced } from "../../log/paced.ts";
 import { Scope } from "../../log/scope.ts";
 import { titleOf } from "../title.ts";
 import { blobKeys, mapParts } from "./media.ts";
@@ -31,21 +32,24 @@ export async function copyInto(
   source: Source = {},
 ): Promise<ConversationInfo> {
   const id = checkId(wanted.id ?? longId());
-  const { events: whole, model = source.model } = ended(log);
+  const { events: whole, model = source.model } = await ended(log);
   const blobs = new Map<string, Uint8Array>();
   const aside = { putBlob: async (_: string, key: string, bytes: Uint8Array) => void blobs.set(key, bytes) };
-  const events = await Promise.all(whole.map((event) => mapParts(event, (parts) => storeBlobs(aside, id, parts))));
-  for (const key of await blobKeys(events)) {
+  const copies: TurnwiseEvent[] = [];
+  await eachPaced(whole, async (event) => {
+    // A file must not choose which of this machine's sessions is read.
+    if (event.type === "session.followed" || isDelta(event)) return;
+    copies.push(copyOf(await mapParts(event, (parts) => storeBlobs(aside, id, parts)), id));
+  });
+  for (const key of await blobKeys(copies)) {
     const bytes = blobs.get(key) ?? (await source.blobs?.(key));
     if (!bytes) throw notFound("attachment", key);
     blobs.set(key, bytes);
   }
-  // A file must not choose which of this machine's sessions is read.
-  const copies = events.flatMap((event) => (event.type === "session.followed" ? [] : copyOf(event, id)));
   const { folder, followed } = source;
   for (const own of [folder, followed])
     if (own) copies.push({ ...own, conversationId: id, seq: (copies.at(-1)?.seq ?? 0) + 1, at: Date.now() });
-  const first = events.find((event) => event.type === "turn.queued");
+  const first = copies.find((event) => event.type === "turn.queued");
   const { conversation, created } = await store.create(
     {
       ...toJson(wanted, "`metadata`"),
@@ -77,9 +81,9 @@ function copyOf(event: TurnwiseEvent, conversationId: string): TurnwiseEvent {
 }
 
 /** The log with an ending for each turn that has none, so that nothing in a copy can start to run. */
-function ended(log: readonly TurnwiseEvent[]): { events: TurnwiseEvent[]; model: string[] | undefined } {
+async function ended(log: readonly TurnwiseEvent[]): Promise<{ events: TurnwiseEvent[]; model: string[] | undefined }> {
   const ledger = new Ledger();
-  for (const event of log) ledger.apply(event);
+  await eachPaced(log, (event) => ledger.apply(event));
   const events = [...log];
   for (const { id: requestId, turnId } of ledger.deferrals.open.values()) {
     const { conversationId, seq, at } = events.at(-1) as TurnwiseEvent;
@@ -98,5 +102,5 @@ function ended(log: readonly TurnwiseEvent[]): { events: TurnwiseEvent[]; model:
     scope.close("interrupted");
     write({ type: "turn.failed", error: errorInfo(interrupted()), usage: state.usage });
   }
-  return { events: events.filter((event) => !isDelta(event)), model: ledger.model };
+  return { events, model: ledger.model };
 }

@@ -1,6 +1,8 @@
-import { emptyState, reduce } from "@turnwise/transcript";
+import type { TurnwiseEvent } from "@turnwise/transcript";
 import type { ConversationInfo, Store } from "@turnwise/transcript/store";
 import { invalidInput, notFound } from "../../errors.ts";
+import { stateOfLog } from "../../log/paced.ts";
+import { pacer } from "../../stores/sqlite/pace.ts";
 import { FORMAT, MAX_CHARACTERS, VERSION } from "./jsonl.ts";
 import { toMarkdown } from "./markdown.ts";
 import { blobKeys } from "./media.ts";
@@ -12,10 +14,18 @@ export type ExportFormat = "jsonl" | "markdown";
 export async function* exported(store: Store, stored: ConversationInfo, format: ExportFormat): AsyncGenerator<string> {
   if (format !== "jsonl" && format !== "markdown")
     throw invalidInput(`There is no export format ${JSON.stringify(format)}.`, 'Use "jsonl" or "markdown".');
-  const { id, title, cwd, owner, metadata } = stored;
-  const events = await store.read(id);
-  if (format === "markdown") return yield* toMarkdown(stored, reduce(emptyState(), events));
+  const events = await store.read(stored.id);
+  const pieces =
+    format === "markdown" ? toMarkdown(stored, await stateOfLog(events)) : toJsonLines(store, stored, events);
+  const pace = pacer();
+  for await (const piece of pieces) {
+    yield piece;
+    await pace();
+  }
+}
 
+async function* toJsonLines(store: Store, stored: ConversationInfo, events: TurnwiseEvent[]): AsyncGenerator<string> {
+  const { id, title, cwd, owner, metadata } = stored;
   const line = (value: unknown): string => `${JSON.stringify(value)}\n`;
   yield line({ format: FORMAT, version: VERSION, conversation: { id, title, cwd, owner, metadata } });
   for (const event of events) yield line(event);

@@ -4,6 +4,7 @@ import { MAX_DEPTH, withinDepth } from "@turnwise/tools/gate";
 import { isTurnEnd, messageOf, TurnwiseError, type TurnwiseEvent } from "@turnwise/transcript";
 import type { NewConversation } from "@turnwise/transcript/store";
 import { digest } from "../../ids.ts";
+import { pacer } from "../../stores/sqlite/pace.ts";
 import { blobKeys } from "./media.ts";
 
 export const FORMAT = "turnwise.conversation";
@@ -30,7 +31,9 @@ export async function fromJsonLines(file: ExportFile): Promise<Archive> {
   let archive: Archive | undefined;
   let [count, last, ended] = [0, 1, false];
 
+  const pace = pacer();
   for await (const { json, number } of linesOf(file)) {
+    await pace();
     const check = (problem: string | undefined | false): void => {
       if (problem) throw damaged(number, problem);
     };

@@ -2,8 +2,9 @@ import { outputText } from "@turnwise/tools/gate";
 import type { Activity, ConversationState, Entry, Part, TurnState } from "@turnwise/transcript";
 import type { ConversationInfo } from "@turnwise/transcript/store";
 
-export function toMarkdown({ id, title }: ConversationInfo, { turns }: ConversationState): string[] {
-  return [`# ${plain(title ?? id)}\n`, ...turns.flatMap(blocksOfTurn).map((block) => `\n${block}\n`)];
+export function* toMarkdown({ id, title }: ConversationInfo, { turns }: ConversationState): Generator<string> {
+  yield `# ${plain(title ?? id)}\n`;
+  for (const turn of turns) for (const block of blocksOfTurn(turn)) yield `\n${block}\n`;
 }
 
 function blocksOfTurn({ input, model, entries, status, error }: TurnState): string[] {

@@ -1,5 +1,6 @@
 import type { EventBody, Part } from "@turnwise/transcript";
 import type { Store } from "@turnwise/transcript/store";
+import { eachPaced } from "../../log/paced.ts";
 
 /** The event with each of its lists of parts replaced. */
 export async function mapParts<Event extends EventBody>(
@@ -15,12 +16,12 @@ export async function mapParts<Event extends EventBody>(
 
 export async function blobKeys(events: readonly EventBody[]): Promise<string[]> {
   const keys = new Set<string>();
-  for (const event of events) {
-    await mapParts(event, (parts) => {
+  await eachPaced(events, (event) =>
+    mapParts(event, (parts) => {
       for (const part of parts) if (part.type !== "text" && part.blob !== undefined) keys.add(part.blob);
       return parts;
-    });
-  }
+    }),
+  );
   return [...keys];
 }
 

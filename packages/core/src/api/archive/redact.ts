@@ -3,6 +3,7 @@ import { checkOptionNames } from "@turnwise/transcript/options";
 import type { ConversationInfo } from "@turnwise/transcript/store";
 import { conflict, invalidInput, notFound } from "../../errors.ts";
 import { holding } from "../../holds.ts";
+import { eachPaced } from "../../log/paced.ts";
 import { eraseSandboxes } from "../../turn/auto.ts";
 import { folderOf } from "../../turn/info.ts";
 import type { Runtime } from "../runtime.ts";
@@ -64,7 +65,7 @@ async function redactOne(runtime: Runtime, id: string, { turnIds: named = [], te
     const touched = new Set(turnIds);
     const events: TurnwiseEvent[] = [];
     let tainted = false;
-    for (const event of withoutEchoes(log, turnIds)) {
+    await eachPaced(withoutEchoes(log, turnIds), async (event) => {
       const whole = turnIds.includes(event.turnId ?? "");
       const kept = whole
         ? erased(event)
@@ -76,7 +77,7 @@ async function redactOne(runtime: Runtime, id: string, { turnIds: named = [], te
       tainted ||= changed;
       const clean = kept && withoutDerived(kept, erasure, tainted, touched.has(event.turnId ?? ""));
       if (clean) events.push(clean);
-    }
+    });
 
     const files = log.flatMap((event) =>
       event.type === "files.changed" && !event.copied && touched.has(event.turnId ?? "") ? event.paths : [],
