@@ -2,6 +2,8 @@ import { emptyState, isTurnEnd, type TurnwiseEvent } from "@turnwise/transcript"
 import type { Frame } from "@turnwise/transcript/gateway";
 import type { ConversationInfo } from "@turnwise/transcript/store";
 import type { Access } from "./access.ts";
+import { noLongerWanted } from "./http/errors.ts";
+import type { Outlet } from "./http/sse.ts";
 import { summarize } from "./notes.ts";
 
 /** Where a client stands. A cursor with no revision is taken on trust. */
@@ -34,24 +36,24 @@ export function eventFrame(event: TurnwiseEvent, revision: string): string {
  * conversation is created, changed, redacted or deleted, and checks each time that the caller may view it. The host's
  * `may` can change its mind, so it is also asked at each new message, request and ending.
  */
-export async function* follow(
+export async function follow(
   access: Access,
   id: string,
   from: Cursor | undefined,
-  signal: AbortSignal,
+  { signal, send }: Outlet,
   label?: { conversationId: string },
-): AsyncGenerator<string> {
+): Promise<void> {
   const chat = access.app.conversation({ id });
   let cursor = from;
   while (!signal.aborted) {
     const round = new AbortController();
-    const again = (): void => round.abort();
+    const again = (): void => round.abort(noLongerWanted);
     const unsubscribe = access.changes.on(id, again);
     signal.addEventListener("abort", again);
     try {
       const info = await access.find(id);
       if (!info) {
-        yield frame({ type: "snapshot", ...label, state: emptyState() }, "");
+        await send(frame({ type: "snapshot", ...label, state: emptyState() }, ""));
         cursor = undefined;
         // Whoever creates it may be someone else, so nothing of it is sent before the next round's check.
         for await (const _ of chat.watch({ signal: round.signal })) again();
@@ -61,7 +63,8 @@ export async function* follow(
         const state = good ? undefined : await chat.state();
         if (state && (await access.find(id))?.revision !== revision) continue;
         cursor = { revision, seq: state?.cursor ?? cursor?.seq ?? 0 };
-        yield frame({ type: "snapshot", ...label, conversation: summarize(info), state }, `${revision}:${cursor.seq}`);
+        const conversation = summarize(info);
+        await send(frame({ type: "snapshot", ...label, conversation, state }, `${revision}:${cursor.seq}`));
         for await (const event of chat.watch({ after: cursor.seq, signal: round.signal })) {
           const isLive = event.seq > info.lastSeq;
           const now = isLive && changesSummary(event) ? await infoAfter(event, access) : info;
@@ -72,8 +75,9 @@ export async function* follow(
             again();
           if (!now || round.signal.aborted) break;
           cursor.seq = event.seq;
-          yield eventFrame(event, revision) +
-            (now === info ? "" : frame({ type: "conversation", ...label, conversation: summarize(now) }));
+          const summary = now === info ? "" : frame({ type: "conversation", ...label, conversation: summarize(now) });
+          const backlog = send(eventFrame(event, revision) + summary);
+          if (backlog) await backlog;
         }
       }
       // The watch ended by itself. Unless the log was replaced, the orchestrator is closing.

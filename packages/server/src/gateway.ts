@@ -11,7 +11,7 @@ import { openaiModelRoutes } from "./doors/openai/models.ts";
 import { recentChats } from "./doors/openai/recent.ts";
 import { openaiResponseRoutes } from "./doors/openai/responses.ts";
 import { readBytes, readJson, validated } from "./http/body.ts";
-import { errorResponse, gatewayClosed, publicError, refusal } from "./http/errors.ts";
+import { errorResponse, gatewayClosed, noLongerWanted, publicError, refusal } from "./http/errors.ts";
 import { createGuard } from "./http/guard.ts";
 import { createQuota } from "./http/quota.ts";
 import { slowJson } from "./http/slow-json.ts";
@@ -93,7 +93,7 @@ export function createGateway(app: Orchestrator, options: GatewayOptions): Gatew
   /** The signal aborts when the client leaves, and with the error `closed` when the gateway closes. */
   function openResponse(request: Request): { signal: AbortSignal; ended(): void } {
     const ending = new AbortController();
-    const end = (): void => ending.abort();
+    const end = (): void => ending.abort(noLongerWanted);
     responses.add(ending);
     request.signal.addEventListener("abort", end);
     if (request.signal.aborted) end();

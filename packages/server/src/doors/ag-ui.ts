@@ -62,11 +62,11 @@ export const agUiRoutes: Route[] = [
           : (goingOn ??
             (await sendToThread(access, { threadId, runId }, toExchange(messages.map(toMessage)), options)));
       return stream(
-        async function* (signal) {
+        async ({ signal, send }) => {
           const translate = agUiTranslator({ threadId, runId }, messages);
           let start = data({ type: "RUN_STARTED", threadId, runId });
           for await (const update of relay(access, { ...place, pauses: true, takesBack: "any", detach }, signal)) {
-            yield start + translate(update).map(data).join("");
+            await send(start + translate(update).map(data).join(""));
             start = "";
           }
         },

@@ -108,14 +108,14 @@ function respond(
 ): Response {
   const done = "data: [DONE]\n\n";
   const response = stream(
-    async function* (signal) {
+    async ({ signal, send }) => {
       const translate = aiSdkTranslator();
       let start = data({ type: "start", messageId, messageMetadata: { conversationId: relayed.turn.chat.id } });
       for await (const update of relay(access, { ...relayed, pauses: true, takesBack: "this-response" }, signal)) {
-        yield start + translate(update).map(data).join("");
+        await send(start + translate(update).map(data).join(""));
         start = "";
       }
-      yield done;
+      await send(done);
     },
     { failed: (error) => data({ type: "error", errorText: publicError(error).message }) + done },
   );

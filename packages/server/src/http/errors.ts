@@ -69,3 +69,6 @@ export function finalErrorResponse(error: unknown): Response {
   const headers = { "content-type": "application/json", "x-should-retry": "false" };
   return new Response(body, { status: isRetried ? 424 : status, headers });
 }
+
+/** A reason to abort with. Given none, each `abort()` makes an error with a stack trace, which is most of its cost. */
+export const noLongerWanted: Error = new DOMException("Nobody waits for this any more.", "AbortError");

@@ -1,7 +1,15 @@
 import { isTurnwiseError } from "@turnwise/transcript";
+import { noLongerWanted } from "./errors.ts";
 
-/** Gives the text of whole server-sent events. It must end soon after `signal` aborts. */
-export type EventSource = (signal: AbortSignal) => AsyncIterable<string>;
+/** Where a source writes. */
+export interface Outlet {
+  /** Aborts when the stream ends early. The source must then end soon. */
+  signal: AbortSignal;
+  /** Takes the text of whole server-sent events. Wait for a promise if it gives one. Throws once `signal` has aborted. */
+  send(text: string): Promise<void> | undefined;
+}
+
+export type EventSource = (outlet: Outlet) => Promise<void>;
 
 export const heartbeatMs = 15_000;
 
@@ -30,7 +38,8 @@ export function eventStream(
   // The comment makes servers and proxies send the headers at once.
   let backlog = ": open\n\n";
   let [wanted, scheduled, finished, closed] = [false, false, false, false];
-  let resume: (() => void) | undefined;
+  /** Set while the backlog is full. */
+  let stall: { over: PromiseWithResolvers<void>; timer?: NodeJS.Timeout } | undefined;
 
   function flush(): void {
     scheduled = false;
@@ -39,7 +48,7 @@ export function eventStream(
       const chunk = Buffer.from(backlog);
       [wanted, backlog] = [false, ""];
       controller.enqueue(chunk);
-      resume?.();
+      resume();
     }
     if (finished && backlog === "") {
       closed = true;
@@ -51,18 +60,29 @@ export function eventStream(
     backlog += text;
     if (scheduled || !wanted) return;
     scheduled = true;
-    setImmediate(flush);
+    process.nextTick(flush);
   }
 
   function leave(): void {
-    left.abort();
-    resume?.();
+    left.abort(noLongerWanted);
+    resume();
   }
 
-  async function drained(): Promise<void> {
-    const timer = hooks.resumable ? setTimeout(leave, stallMs).unref() : undefined;
-    await new Promise<void>((resolve) => (resume = resolve));
-    clearTimeout(timer);
+  function send(text: string): Promise<void> | undefined {
+    left.signal.throwIfAborted();
+    write(text);
+    if (backlog.length < backlogLimit) return undefined;
+    stall ??= {
+      over: Promise.withResolvers(),
+      timer: hooks.resumable ? setTimeout(leave, stallMs).unref() : undefined,
+    };
+    return stall.over.promise;
+  }
+
+  function resume(): void {
+    clearTimeout(stall?.timer);
+    stall?.over.resolve();
+    stall = undefined;
   }
 
   async function pump(): Promise<void> {
@@ -70,11 +90,7 @@ export function eventStream(
     hooks.signal.addEventListener("abort", leave);
     if (hooks.signal.aborted) leave();
     try {
-      for await (const text of source(left.signal)) {
-        if (left.signal.aborted) break;
-        write(text);
-        if (backlog.length >= backlogLimit) await drained();
-      }
+      await source({ signal: left.signal, send });
     } catch (error) {
       if (!left.signal.aborted) write(hooks.failed(error));
     } finally {

@@ -40,8 +40,8 @@ export const chatRoutes: Route[] = [
           return { conversationId, turnId: turn.turnId, ...(await turn.chat.turn(turn.turnId).result) };
         });
       const { revision } = (await access.open(conversationId, "view")).info;
-      return stream(async function* (signal) {
-        for await (const event of turnEvents(turn, signal)) yield eventFrame(event, revision);
+      return stream(async ({ signal, send }) => {
+        for await (const event of turnEvents(turn, signal)) await send(eventFrame(event, revision));
       });
     },
   }),

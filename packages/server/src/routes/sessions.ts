@@ -74,7 +74,7 @@ export const sessionRoutes: Route[] = [
     async handle({ query, request, access, stream }) {
       await access.find(query.conversationId);
       const cursor = parseCursor(request.headers.get("last-event-id"));
-      return stream((signal) => follow(access, query.conversationId, cursor, signal), { resumable: true });
+      return stream((outlet) => follow(access, query.conversationId, cursor, outlet), { resumable: true });
     },
   }),
   route({
@@ -90,7 +90,7 @@ export const sessionRoutes: Route[] = [
     }),
     events: frame,
     handle: ({ body: { conversations }, access, stream, describe }) =>
-      stream((signal) => followMany(access, conversations, signal, describe), {
+      stream((outlet) => followMany(access, conversations, outlet, describe), {
         resumable: true,
         streams: conversations.length,
       }),

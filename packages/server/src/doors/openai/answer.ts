@@ -4,6 +4,7 @@ import { type CompletionReason, type JsonObject, TurnwiseError, type Usage } fro
 import type { SessionConfig } from "@turnwise/transcript/gateway";
 import type { Access, Place, StartedTurn } from "../../access.ts";
 import { errorResponse, finalErrorResponse, publicError, refusal } from "../../http/errors.ts";
+import type { Outlet } from "../../http/sse.ts";
 import { readBackTo } from "../../read-back.ts";
 import type { Call } from "../../routes/route.ts";
 import { type Exchange, textPart, toHistory } from "../messages.ts";
@@ -95,8 +96,12 @@ export async function answerOpenai(
     throw signal.reason;
   }
 
+  async function streamed({ signal, send }: Outlet): Promise<void> {
+    for await (const text of wording.events(pieces(signal))) await send(text);
+  }
+
   const response = body.stream
-    ? stream((signal) => wording.events(pieces(signal)), {
+    ? stream(streamed, {
         // The AI SDK retries a stream that fails before any text, unless the error has this type.
         failed: (error) =>
           wording.errorEvent({ ...publicError(error), type: isFinal ? "invalid_request_error" : "server_error" }),
