@@ -1,5 +1,6 @@
 import { clearImmediate, clearTimeout, setImmediate, setTimeout } from "node:timers";
 import type { Store } from "@turnwise/transcript/store";
+import { nowMs } from "../clock.ts";
 
 /** How long a delta may wait for others to merge with. That is less than one frame of a screen. */
 const MERGE_WINDOW_MS = 12;
@@ -48,7 +49,7 @@ export class CommitClock {
 
   #openWindow(writers: number): void {
     const neededMs = Math.min(WIDEST_WINDOW_MS, (writers * 1000) / MAX_DELTAS_A_SECOND);
-    this.#windowEnd = performance.now() + Math.max(this.#narrowestMs, neededMs);
+    this.#windowEnd = nowMs() + Math.max(this.#narrowestMs, neededMs);
   }
 }
 
@@ -63,10 +64,10 @@ class Round {
     this.#onStart = onStart;
   }
 
-  /** The first writer sets the moment, as a value of `performance.now()`. */
+  /** The first writer sets the moment, as a value of `nowMs()`. */
   add(writer: Writer, at: number): void {
     if (this.#writers.size === 0) {
-      const waitMs = Math.floor(at - performance.now());
+      const waitMs = Math.floor(at - nowMs());
       if (waitMs > 0) this.#timer = setTimeout(this.#start, waitMs);
       else this.#immediate = setImmediate(this.#start);
     }

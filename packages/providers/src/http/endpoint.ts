@@ -3,6 +3,7 @@ import { isDistinctive, isSecretName, withoutCredentials, withoutScheme } from "
 import { networkError, type Origin } from "./errors.ts";
 import { Exchanges } from "./exchange.ts";
 import { defined, toJson } from "./json.ts";
+import { JsonBytes } from "./json-bytes.ts";
 import { type HttpModelOptions, invalidOption } from "./options.ts";
 import { replyTo } from "./reply.ts";
 import { type Call, type Service, sinkFor } from "./service.ts";
@@ -42,7 +43,6 @@ export class Endpoint implements Service {
     this.#transport = options.fetch ? fetchTransport(options.fetch) : nodeTransport();
   }
 
-  /** A body that is a `Buffer` is JSON already. */
   async request(path: string, body: object | undefined, call: Call): Promise<unknown> {
     const apiKey = await this.#key(call.context);
     const url = new URL(path, this.url.origin + this.url.pathname.replace(/\/*$/, "/"));
@@ -55,7 +55,7 @@ export class Endpoint implements Service {
       ...call.headers,
       ...this.#headers,
     }) as Record<string, string>;
-    const json = Buffer.isBuffer(body) ? (body as Buffer<ArrayBuffer>) : body && toJson(body);
+    const json = body instanceof JsonBytes ? body : body && new JsonBytes(toJson(body));
     const request = { url, method: body ? "POST" : "GET", headers, body: json };
     const origin = this.#origin(apiKey);
     return this.#exchanges.run({

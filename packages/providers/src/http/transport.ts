@@ -1,11 +1,12 @@
 import type { Agent, IncomingMessage } from "node:http";
 import { proxyFor } from "@turnwise/process/proxy-for";
+import type { JsonBytes } from "./json-bytes.ts";
 
 export interface HttpRequest {
   url: URL;
   method: string;
   headers: Record<string, string>;
-  body?: string | Buffer<ArrayBuffer>;
+  body?: JsonBytes;
 }
 
 export interface Reply {
@@ -30,13 +31,16 @@ export function nodeTransport(): Transport {
   return {
     async send({ url, method, headers, body }, signal) {
       agent ??= createAgent(url);
-      const options = { method, headers: { "accept-encoding": "identity", ...headers }, agent: await agent };
+      const sent = { "accept-encoding": "identity", ...headers, ...(body && { "content-length": body.length }) };
+      // With the pool's timeout left on, each piece of a reply would restart a timer that nobody listens to.
+      const options = { method, headers: sent, agent: await agent, timeout: 0 };
       signal.throwIfAborted();
       return new Promise((resolve, reject) => {
         const request = clientFor(url).request(url, options, (response) => resolve(replyOf(response)));
         // Node's own `signal` option destroys with an error, which nobody hears if the reply has just come in full.
         signal.addEventListener("abort", () => request.destroy());
-        request.on("error", reject).end(body);
+        for (const part of body?.parts ?? []) request.write(part);
+        request.on("error", reject).end();
       });
     },
     close() {

@@ -16,12 +16,13 @@ import {
   withOutputInWords,
 } from "../http/history.ts";
 import { listOf, merge, objectOf, toJson } from "../http/json.ts";
+import { JsonBytes } from "../http/json-bytes.ts";
 import { answerFormat, parametersOf } from "../http/schema.ts";
 import type { VendorOptions } from "../http/vendor-options.ts";
 import type { ChatData } from "./chat-stream.ts";
 import type { Dialect } from "./dialects.ts";
 
-/** Builds request bodies. Each message and tool is serialized once, so a step costs a copy of bytes and no more. */
+/** Builds request bodies. Each message and tool is serialized once, however many steps send it. */
 export class ChatRequests {
   readonly #provider: string;
   readonly #dialect: Dialect;
@@ -37,7 +38,7 @@ export class ChatRequests {
     this.#vendor = vendor;
   }
 
-  body(request: ModelRequest, model: string): Buffer<ArrayBuffer> {
+  body(request: ModelRequest, model: string): JsonBytes {
     const { settings, output } = request;
     const choice = settings.toolChoice;
     // llama.cpp and LM Studio refuse a named choice. Requiring the only tool on offer says the same to everyone.
@@ -64,8 +65,8 @@ export class ChatRequests {
     const history = this.#history(request);
     if (isMarked) history.push(encode(markedForCache(JSON.parse(String(history.pop()).slice(1)))));
     // Each message carries the comma that goes before it.
-    if (system === "") history[0] = history[0]?.subarray(1) as Buffer;
-    return Buffer.concat([Buffer.from(`${head}${offered},"messages":[${system}`), ...history, Buffer.from("]}")]);
+    const first = system || String(history.shift()).slice(1);
+    return new JsonBytes(`${head}${offered},"messages":[${first}`, history, "]}");
   }
 
   #history(request: ModelRequest): Buffer[] {

@@ -1,11 +1,12 @@
 import type { DatabaseSync, StatementSync } from "node:sqlite";
 import { setImmediate } from "node:timers/promises";
 import { isTurnwiseError } from "@turnwise/transcript";
+import { nowMs } from "../../clock.ts";
 import { fs } from "../../fs.ts";
 import { closed, patiently, sqliteError } from "./errors.ts";
 import { openSqlite } from "./file.ts";
 import { Janitor } from "./janitor.ts";
-import { nowMs, SLICE_MS } from "./pace.ts";
+import { SLICE_MS } from "./pace.ts";
 import { STORE_FORMAT } from "./schema.ts";
 
 type Value = string | number | Uint8Array | null;
@@ -148,7 +149,8 @@ export class Database {
     let statement = this.#statements.get(sql);
     if (!statement) {
       this.#connection ??= this.#open();
-      statement = this.#connection.prepare(sql);
+      // SQLite may plan a statement anew for each value of a bare `?`, which takes ten times as long as running it.
+      statement = this.#connection.prepare(sql.replaceAll("?", "+?"));
       this.#statements.set(sql, statement);
     }
     return statement;

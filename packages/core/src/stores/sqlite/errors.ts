@@ -1,6 +1,6 @@
 import { setTimeout } from "node:timers/promises";
 import { isTurnwiseError, messageOf, TurnwiseError } from "@turnwise/transcript";
-import { nowMs } from "./pace.ts";
+import { nowMs } from "../../clock.ts";
 
 // SQLite's primary result codes: https://sqlite.org/rescode.html
 const BUSY = 5;

@@ -1,12 +1,8 @@
 import { setImmediate } from "node:timers/promises";
+import { nowMs } from "../../clock.ts";
 
 /** How long a piece of work may keep the event loop before it lets others run. */
 export const SLICE_MS = 4;
-
-/** A clock that never goes back. `performance.now()` would load `node:perf_hooks`, which slows every start. */
-export function nowMs(): number {
-  return process.uptime() * 1000;
-}
 
 /** Returns a function to await between the steps of long work. It yields only once a slice is used up. */
 export function pacer(): () => Promise<void> | undefined {
