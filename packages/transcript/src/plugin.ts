@@ -72,7 +72,10 @@ export type PluginCommand = { name: string; path: string } | (Omit<CommandInfo, 
 
 /** What a plugin may use of its orchestrator. */
 export interface PluginHost {
-  store: Pick<Store, "create" | "get" | "list" | "read" | "scan" | "update" | "acquire" | "renew" | "release">;
+  store: Pick<
+    Store,
+    "create" | "get" | "list" | "read" | "scan" | "trackArrivals" | "update" | "acquire" | "renew" | "release"
+  >;
   /** Tells the orchestrator's `error` listeners of a failure that belongs to no turn. */
   report(error: unknown): void;
   /** The list of each plugin whose `allowedModels` limits this turn. A model must be on all of them. */

@@ -79,6 +79,16 @@ export type Command = { id: string } & (
   | { type: "record"; turnId?: string; events: EventBody[] }
 );
 
+/** Which commands the caller needs. A store may ignore all of it, and give the whole inbox. */
+export interface CommandQuery {
+  /** If the inbox has the command with this id, those before it are left out. */
+  from?: string;
+  id?: string;
+  types?: Command["type"][];
+  /** One of those that match. */
+  only?: "first" | "last";
+}
+
 /** The sole right to write to a conversation. Once another is granted, every write under this one fails. */
 export interface Lease {
   token: string;
@@ -115,8 +125,8 @@ export interface ListQuery {
   search?: string;
   /** Only those with commands other than `context` in their inbox: the ones with unfinished work. */
   pending?: boolean;
-  /** Include hidden ones. */
-  hidden?: boolean;
+  /** Include hidden ones. With `only`, a store may leave the others out. */
+  hidden?: boolean | "only";
   /** Default 50. */
   limit?: number;
   cursor?: string;
@@ -127,14 +137,24 @@ export interface ScanQuery {
   /** Deltas are never returned, nested or not. */
   types: EventType[];
   conversationId?: string;
+  /** Without `conversationId`, a store need only search the logs that have its `turn.queued`, or that begin with it. */
   turnId?: string;
   owner?: string;
+  /** Who sent the message or gave the answer. A store may ignore this, so callers check too. */
+  actor?: string;
   /** Bounds on `at`, both inclusive. */
   since?: number;
   until?: number;
   /** Default 100. */
   limit?: number;
   cursor?: string;
+}
+
+/** What `Store.trackArrivals` gives. */
+export interface Arrivals {
+  /** The lowest `at` of the events stored since the last call: `Infinity` if none, and `-Infinity` if it is not known. */
+  earliest(): Promise<number>;
+  stop(): void;
 }
 
 /** Pass `cursor` back, with the same query, for the next page. */
@@ -185,6 +205,8 @@ export interface Store {
   read(conversationId: string, range?: { after?: number; limit?: number }): Promise<TurnwiseEvent[]>;
   /** Events across conversations, latest `at` first, and within a conversation highest `seq` first. */
   scan(query: ScanQuery): Promise<Page<TurnwiseEvent>>;
+  /** Lets a reader that scans again and again skip what it has seen. Without it, a reader scans some seconds back. */
+  trackArrivals?(): Arrivals;
   /** Returns the function that unsubscribes. A change made after this call returns is never missed. */
   subscribe(conversationId: string, listener: (change: Change) => void): () => void;
 
@@ -210,8 +232,8 @@ export interface Store {
 
   /** Adds a command to the inbox. Resolves `false`, changing nothing, if one with its id is there. */
   post(conversationId: string, command: Command): Promise<boolean>;
-  /** The inbox, in the order of posting. If it has the command with the id `from`, those before that may be left out. */
-  commands(conversationId: string, from?: string): Promise<Command[]>;
+  /** The inbox, in the order of posting. */
+  commands(conversationId: string, query?: CommandQuery): Promise<Command[]>;
 
   putBlob(conversationId: string, key: string, bytes: Uint8Array): Promise<void>;
   getBlob(conversationId: string, key: string): Promise<Uint8Array | undefined>;

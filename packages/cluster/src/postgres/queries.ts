@@ -19,7 +19,7 @@ export async function listConversations(database: Database, query: ListQuery): P
        ${words.map((_, index) => `AND ${hasWord(`$${index + 8}`)}`).join(" ")}
        ${pending ? `AND key IN (SELECT conversation FROM @.commands WHERE body NOT LIKE '{"type":"context"%')` : ""}
      ORDER BY updated_at DESC, key DESC LIMIT $7`,
-    [updatedAt, key, column(owner), column(cwd), status, hidden, sqlLimit(limit + 1), ...words],
+    [updatedAt, key, column(owner), column(cwd), status, Boolean(hidden), sqlLimit(limit + 1), ...words],
   );
   return pageOf(
     rows.map((row) => ({ position: [row.updated_at, row.key, 0], item: infoOf(row) })),

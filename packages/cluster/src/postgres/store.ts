@@ -212,11 +212,18 @@ export function postgresStore(url: string, options: PostgresOptions = {}): Postg
       notifier.announce(id, { type: "commands" }, row.changes);
       return row.posted;
     },
-    async commands(id, from = "") {
+    async commands(id, { from = "", id: wanted, types, only } = {}) {
       const inbox = `@.commands WHERE conversation = ${KEY_OF_ID}`;
       const rows = await database.repeatable<{ body: string }>(
-        `SELECT body FROM ${inbox} AND position >= coalesce((SELECT position FROM ${inbox} AND id = $2), 0) ORDER BY position`,
-        [escaped(id), escaped(from)],
+        `SELECT body FROM ${inbox} AND position >= coalesce((SELECT position FROM ${inbox} AND id = $2), 0)
+           AND ($3::text IS NULL OR id = $3) AND ($4::text[] IS NULL OR body LIKE ANY ($4))
+         ORDER BY position ${only === "last" ? "DESC" : ""} ${only ? "LIMIT 1" : ""}`,
+        [
+          escaped(id),
+          escaped(from),
+          wanted === undefined ? null : escaped(wanted),
+          types?.map((type) => `{"type":"${type}"%`) ?? null,
+        ],
       );
       return rows.map(({ body }) => JSON.parse(body));
     },

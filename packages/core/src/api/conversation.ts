@@ -22,7 +22,7 @@ import { joinInstructions } from "../context/sections.ts";
 import { invalidInput, notFound } from "../errors.ts";
 import { digest, longId } from "../ids.ts";
 import { checkCount, checkId, toJson, toParts } from "../input.ts";
-import { findQueued, unfinishedSends } from "../log/lookup.ts";
+import { commandsOfType, findCommand, findQueued } from "../log/lookup.ts";
 import { checkedBudget } from "../meter/budget.ts";
 import type { ConversationOptions, Input, Isolate, ModelReference, SendOptions } from "../options.ts";
 import { listOf } from "../targets.ts";
@@ -97,7 +97,7 @@ export class Conversation {
     const accept = async (): Promise<{ after: number; joined: true }> => {
       const { store } = this.#runtime;
       const { lastSeq } = await this.#stored();
-      const posted = (await unfinishedSends(store, this.id)).some(({ id }) => id === turnId);
+      const posted = await findCommand(store, this.id, "send", turnId);
       const queued = await findQueued(store, this.id, turnId);
       if (!queued && !posted) throw notFound("turn", turnId);
       return { after: queued ? queued.seq - 1 : lastSeq, joined: true };
@@ -140,8 +140,8 @@ export class Conversation {
 
   /** The steering messages that wait for their turn's next step, oldest first. The log gets each when it is taken. */
   async pendingSteering(): Promise<{ id: string; input: Part[] }[]> {
-    const commands = (await this.info()) ? await this.#runtime.store.commands(this.id) : [];
-    return commands.filter((command) => command.type === "steer").map(({ id, input }) => ({ id, input }));
+    const commands = (await this.info()) ? await commandsOfType(this.#runtime.store, this.id, ["steer"]) : [];
+    return commands.map(({ id, input }) => ({ id, input }));
   }
 
   /**

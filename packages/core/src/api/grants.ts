@@ -11,7 +11,7 @@ import type { Runtime } from "./runtime.ts";
  * the log, so the inbox is read first, or one could be missed.
  */
 export async function listGrants(store: Store, conversationId: string): Promise<Grant[]> {
-  const commands = await store.commands(conversationId);
+  const commands = await store.commands(conversationId, { types: ["answer", "record"] });
   const types = ["request.opened", "request.resolved", "grant.revoked"] as const;
   const logged = await allPages((cursor) => store.scan({ types: [...types], conversationId, cursor, limit: 1000 }));
   const grants = new Grants();

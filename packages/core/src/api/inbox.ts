@@ -4,6 +4,7 @@ import type { ConversationInfo } from "@turnwise/transcript/store";
 import { invalidInput } from "../errors.ts";
 import { conversationOfRequest } from "../ids.ts";
 import { checkAnswer } from "../input.ts";
+import { commandsOfType, findCommand } from "../log/lookup.ts";
 import { allPages } from "../pages.ts";
 import { assertFits, checkResult } from "./client-results.ts";
 import { consultOnDeferred } from "./deferred-hook.ts";
@@ -65,9 +66,9 @@ export class Inbox {
     if (!before || before.claimedBy !== undefined) return before?.claimedBy === claimant;
     await engine.post(conversationId, { type: "claim", id: `claim:${id}`, requestId: id, claimant });
     // The first claim is in the inbox until the log has it, so the inbox is read first.
-    const posted = (await store.commands(conversationId)).find((command) => command.id === `claim:${id}`);
+    const posted = await findCommand(store, conversationId, "claim", `claim:${id}`);
     const after = await find();
-    return after !== undefined && (after.claimedBy ?? (posted?.type === "claim" && posted.claimant)) === claimant;
+    return after !== undefined && (after.claimedBy ?? posted?.claimant) === claimant;
   }
 
   /**
@@ -76,8 +77,8 @@ export class Inbox {
    */
   async #unanswered({ id, requests }: ConversationInfo): Promise<OpenRequest[]> {
     if (requests.length === 0) return [];
-    const commands = await this.#runtime.store.commands(id);
-    const answered = new Set(commands.map((command) => command.type === "answer" && command.requestId));
+    const commands = await commandsOfType(this.#runtime.store, id, ["answer"]);
+    const answered = new Set(commands.map((command) => command.requestId));
     const open = (await this.#runtime.store.get(id))?.requests ?? [];
     return open.filter((request) => !answered.has(request.id) && (request.expiresAt ?? Infinity) >= Date.now());
   }

@@ -14,7 +14,7 @@ import { cancelled } from "../errors.ts";
 import { longId } from "../ids.ts";
 import { toParts } from "../input.ts";
 import { loadBlobs, storeBlobs } from "../log/blobs.ts";
-import { type CommandOf, isWaiting, unfinishedSends } from "../log/lookup.ts";
+import { type CommandOf, findCommand, findSend, isWaiting } from "../log/lookup.ts";
 import type { Input } from "../options.ts";
 import { inheritanceIn } from "../schedule/continuation.ts";
 import { screen, screenAnswer, screensContent } from "../turn/hooks.ts";
@@ -34,9 +34,11 @@ export async function submitSteering(
   const { store } = runtime;
   const parts = toParts(input);
   const stored = await findConversation(store, conversation);
-  const send = (await unfinishedSends(store, conversation.id)).find((each) =>
-    turnId === undefined ? stored && !isWaiting(each, stored) && each.event.origin !== "compact" : each.id === turnId,
-  );
+  const isRunning = (send: CommandOf<"send">): boolean =>
+    stored !== undefined && !isWaiting(send, stored) && send.event.origin !== "compact";
+  const send = await (turnId === undefined
+    ? findSend(store, conversation.id, "first", isRunning)
+    : findCommand(store, conversation.id, "send", turnId));
   if (!stored || !send) {
     throw new TurnwiseError({
       code: "turn-ended",

@@ -103,7 +103,7 @@ export function splitOptions(
   registry: Registry,
   earlier: Inheritance = { options: {}, given: {} },
 ): Inheritance {
-  const own = tools?.filter((tool): tool is Tool => typeof tool !== "string" && !registry.all.includes(tool));
+  const own = tools?.filter((tool): tool is Tool => typeof tool !== "string" && !registry.has(tool));
   const stored = {
     ...data,
     stopOn: data.stopOn?.slice(),

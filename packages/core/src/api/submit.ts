@@ -5,7 +5,7 @@ import type { ConversationInfo, NewConversation, Store } from "@turnwise/transcr
 import { conflict, notFound } from "../errors.ts";
 import { toJson, toParts } from "../input.ts";
 import { loadBlobs, storeBlobs } from "../log/blobs.ts";
-import { type CommandOf, findQueued, unfinishedSends } from "../log/lookup.ts";
+import { type CommandOf, findCommand, findQueued, unfinishedSends } from "../log/lookup.ts";
 import type { Input, ModelReference, SendOptions } from "../options.ts";
 import { inheritanceIn } from "../schedule/continuation.ts";
 import type { Caller } from "../schedule/senders.ts";
@@ -184,7 +184,7 @@ type Sent = EventBody<"turn.queued"> & { seq?: number };
 
 /** The inbox is asked first: a send leaves it only when its turn is in the log. */
 async function findSent(store: Store, conversationId: string, turnId: string): Promise<Sent | undefined> {
-  const posted = (await unfinishedSends(store, conversationId)).find(({ id }) => id === turnId);
+  const posted = await findCommand(store, conversationId, "send", turnId);
   return (await findQueued(store, conversationId, turnId)) ?? posted?.event;
 }
 

@@ -18,7 +18,7 @@ import { invalidOutput } from "../context/output.ts";
 import { cancelled, cancelledBy, causeOfCancel, incomplete, interrupted, timedOut } from "../errors.ts";
 import { currentHold, type Hold, mayWait, waitsForItself } from "../holds.ts";
 import { longId } from "../ids.ts";
-import { unfinishedSends } from "../log/lookup.ts";
+import { findCommand } from "../log/lookup.ts";
 import type { Input, SendOptions } from "../options.ts";
 import type { Caller } from "../schedule/senders.ts";
 import { ignoring } from "../stores/errors.ts";
@@ -122,13 +122,12 @@ export class TurnHandle<Output> implements Turn<Output> {
   async *[Symbol.asyncIterator](): AsyncGenerator<TurnwiseEvent> {
     this.#refuseOwnWait();
     const { after, joined } = await this.#accepted.promise;
-    const feed = this.#follow(after);
+    const feed = this.#follow(after, { only: (event) => event.turnId === this.id });
     const missingBefore = restoreDeltas(after);
     let reachedEnd = false;
     try {
       for (;;) {
         for (const event of await feed.next()) {
-          if (event.turnId !== this.id) continue;
           const missing = missingBefore(event);
           if (missing) yield missing;
           reachedEnd = isTurnEnd(event);
@@ -227,7 +226,10 @@ export class TurnHandle<Output> implements Turn<Output> {
   async #readToEnd(own: TurnwiseEvent[]): Promise<void> {
     const { engine, options } = this.#runtime;
     const id = this.#conversationId;
-    const feed = this.#follow((await this.#accepted.promise).after, { only: (event) => !isDelta(event) });
+    // Other turns' events do not wake this reader, since many may be queued.
+    const only = (event: TurnwiseEvent): boolean =>
+      event.turnId === this.id ? !isDelta(event) : event.type === "request.resolved";
+    const feed = this.#follow((await this.#accepted.promise).after, { only });
     try {
       for (;;) {
         const events = await feed.next();
@@ -283,8 +285,7 @@ export class TurnHandle<Output> implements Turn<Output> {
     const refuse = async (): Promise<void> => {
       await sleep(OWN_WAIT_MS);
       // A turn that has ended waits for nothing.
-      const isWaiting = async (): Promise<boolean> =>
-        (await unfinishedSends(store, id)).some((send) => send.id === this.id);
+      const isWaiting = async (): Promise<boolean> => (await findCommand(store, id, "send", this.id)) !== undefined;
       if (hold.blocks === "turn" && !(await this.#accepted.promise.then(isWaiting, () => false))) return;
       if (this.#settled || mayWait(hold, id, this.#result)) return;
       const error = waitsForItself();

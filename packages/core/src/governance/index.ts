@@ -73,6 +73,7 @@ export function governance(options: GovernanceOptions): Plugin {
     },
     admit: (turn) => admit(turn.model[0], turn),
     beforeStep: admit,
+    close: () => meter?.close(),
     allowedModels,
     ...(limits.length > 0 && {
       identify,

@@ -29,16 +29,15 @@ export async function checkLimits(
   for (const limit of limits) {
     const subject = subjects[limit.per];
     if (subject === undefined) continue;
-    const { tokens, costUsd, turnIds } = meter.spent(limit.per, subject, Date.now() - limit.windowMs);
+    const charges = meter.chargesOf(limit.per, subject);
     // A turn that has started is judged by those before it, so that later ones do not stop it half way.
-    const place = turnIds.indexOf(turn.turnId);
-    const used = { tokens, costUsd, requests: place < 0 ? turnIds.length : place };
+    const used = charges.usedSince(Date.now() - limit.windowMs, turn.turnId);
     const reached = (["requests", "tokens", "costUsd"] as const).find((figure) =>
       hasReached(used[figure], limit[figure]),
     );
     if (!reached) continue;
     const problem = `this ${limit.per} has reached ${limit[reached]} ${reached === "costUsd" ? "US dollars" : reached} in ${limit.windowMs / 1000} seconds`;
-    const chargedAt = meter.lastToExpire(limit.per, subject, reached, limit[reached] ?? 0);
+    const chargedAt = charges.lastToExpire(reached, limit[reached] ?? 0);
     const when = chargedAt === undefined ? "later" : `after ${new Date(chargedAt + limit.windowMs).toISOString()}`;
     throw blocked(
       limit.name ?? `limits.${limit.per}.${reached}`,

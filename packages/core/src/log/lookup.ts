@@ -6,7 +6,40 @@ export type CommandOf<Type> = Extract<Command, { type: Type }>;
 
 /** The sends of the turns that have not ended, in the order that they were sent. */
 export async function unfinishedSends(store: Store, conversationId: string): Promise<CommandOf<"send">[]> {
-  return (await store.commands(conversationId)).filter((command) => command.type === "send");
+  return commandsOfType(store, conversationId, ["send"]);
+}
+
+/** In the order of posting. */
+export async function commandsOfType<Type extends Command["type"]>(
+  store: Store,
+  conversationId: string,
+  types: Type[],
+): Promise<CommandOf<Type>[]> {
+  const commands = await store.commands(conversationId, { types });
+  return commands.filter((command): command is CommandOf<Type> => types.includes(command.type as Type));
+}
+
+export async function findCommand<Type extends Command["type"]>(
+  store: Store,
+  conversationId: string,
+  type: Type,
+  id: string,
+): Promise<CommandOf<Type> | undefined> {
+  const commands = await store.commands(conversationId, { id });
+  return commands.find((command): command is CommandOf<Type> => command.type === type && command.id === id);
+}
+
+/** The first or the last unfinished send that fits. That is mostly the very first or last, so it is tried alone. */
+export async function findSend(
+  store: Store,
+  conversationId: string,
+  only: "first" | "last",
+  fits: (send: CommandOf<"send">) => boolean,
+): Promise<CommandOf<"send"> | undefined> {
+  const pick = (commands: Command[]): CommandOf<"send"> | undefined =>
+    commands.filter((command) => command.type === "send")[only === "first" ? "find" : "findLast"](fits);
+  const tried = await store.commands(conversationId, { types: ["send"], only });
+  return pick(tried) ?? (tried.length === 1 ? pick(await unfinishedSends(store, conversationId)) : undefined);
 }
 
 /** Lets an agent's turn go on if it is cut off, in whichever process takes it. */

@@ -1,34 +1,27 @@
 import type { Identify, PluginHost, Subjects } from "@turnwise/transcript/plugin";
+import type { Arrivals } from "@turnwise/transcript/store";
+import { type Charge, Charges } from "./charges.ts";
 import { meteredEvents, subjectsOf } from "./records.ts";
-import { chargeIn, chargeKey, hasReached, spendOf } from "./spend.ts";
-
-export interface Spent {
-  tokens: number;
-  costUsd: number;
-  /** In the order that they started. */
-  turnIds: string[];
-}
-
-interface Charge {
-  at: number;
-  tokens: number;
-  costUsd: number;
-  /** Set for the start of a turn. */
-  turnId?: string;
-}
+import { chargeIn, chargeKey, spendOf } from "./spend.ts";
 
 /** Another process's event may be stored this long after its time stamp, clock differences included. */
 const LATENESS_MS = 10_000;
+
+/** A charge that was read and is not counted yet. */
+type Fresh = { key: string; turnId: string | undefined; charge: Charge };
 
 /** What each user and organization has spent, counted from the store: all of the window once, then only what is new. */
 export class SlidingWindow {
   readonly #store: PluginHost["store"];
   readonly #identify: Identify;
   readonly #windowMs: number;
-  readonly #charges = new Map<string, Charge[]>();
+  readonly #charges = new Map<string, Charges>();
+  readonly #arrivals: Arrivals | undefined;
   /** Events that a later read will meet again, with their times. */
   readonly #counted = new Map<string, number>();
   #readAt = 0;
+  /** The earliest time of the events that were stored and are not read yet. It outlasts a read that fails. */
+  #unreadFrom = -Infinity;
   #sweptAt = 0;
   #reading: Promise<void> = Promise.resolve();
   #queued: Promise<void> | undefined;
@@ -37,6 +30,11 @@ export class SlidingWindow {
     this.#store = store;
     this.#identify = identify;
     this.#windowMs = windowMs;
+    this.#arrivals = store.trackArrivals?.();
+  }
+
+  close(): void {
+    this.#arrivals?.stop();
   }
 
   /** Resolves once all that was stored before this call is counted. Callers at the same moment share one read. */
@@ -50,62 +48,48 @@ export class SlidingWindow {
     return this.#queued;
   }
 
-  spent(per: keyof Subjects, subject: string, since: number): Spent {
-    const charges = (this.#charges.get(`${per}:${subject}`) ?? []).filter(({ at }) => at >= since);
-    const starts = charges.filter(({ turnId }) => turnId).sort((a, b) => a.at - b.at);
-    return {
-      tokens: charges.reduce((sum, { tokens }) => sum + tokens, 0),
-      costUsd: charges.reduce((sum, { costUsd }) => sum + costUsd, 0),
-      turnIds: starts.map(({ turnId }) => turnId as string),
-    };
-  }
-
-  /** The time of the latest charge that has to leave the window before less than `limit` is spent in it. */
-  lastToExpire(
-    per: keyof Subjects,
-    subject: string,
-    figure: "tokens" | "costUsd" | "requests",
-    limit: number,
-  ): number | undefined {
-    let used = 0;
-    return (this.#charges.get(`${per}:${subject}`) ?? [])
-      .toSorted((a, b) => b.at - a.at)
-      .find((charge) => {
-        used += figure === "requests" ? Number(charge.turnId !== undefined) : charge[figure];
-        return hasReached(used, limit);
-      })?.at;
+  chargesOf(per: keyof Subjects, subject: string): Charges {
+    return this.#charges.get(`${per}:${subject}`) ?? new Charges();
   }
 
   async #read(): Promise<void> {
     const now = Date.now();
-    const since = Math.max(now - this.#windowMs, this.#readAt - LATENESS_MS);
+    this.#unreadFrom = Math.min(this.#unreadFrom, (await this.#arrivals?.earliest()) ?? -Infinity);
+    const since = Math.max(now - this.#windowMs, this.#readAt - LATENESS_MS, this.#unreadFrom);
     const subjects = new Map<string | undefined, Subjects>();
-    for await (const event of meteredEvents(this.#store, { since })) {
+    const fresh: Fresh[] = [];
+    for await (const event of since === Infinity ? [] : meteredEvents(this.#store, { since })) {
       const { at, turnId, type } = event;
-      if (this.#counted.has(chargeKey(event))) continue;
+      const key = chargeKey(event);
+      if (this.#counted.has(key)) continue;
       if (!subjects.has(turnId)) subjects.set(turnId, await subjectsOf(this.#store, this.#identify, event));
-      this.#counted.set(chargeKey(event), at);
-      const charge = { at, ...spendOf(chargeIn(event)), ...(type === "turn.started" && { turnId }) };
-      for (const [per, subject] of Object.entries(subjects.get(turnId) ?? {}))
-        if (subject !== undefined) this.#add(`${per}:${subject}`, charge);
+      const { tokens, costUsd } = spendOf(chargeIn(event));
+      fresh.push({ key, turnId, charge: { at, tokens, costUsd, requests: Number(type === "turn.started") } });
     }
+    for (const each of fresh.reverse()) this.#count(each, subjects.get(each.turnId) ?? {});
     this.#readAt = now;
+    this.#unreadFrom = Infinity;
     if (now - this.#sweptAt > LATENESS_MS) this.#sweep(now);
   }
 
-  #add(key: string, charge: Charge): void {
-    const charges = this.#charges.get(key) ?? [];
-    charges.push(charge);
-    this.#charges.set(key, charges);
+  #count({ key, turnId, charge }: Fresh, subjects: Subjects): void {
+    // While a conversation is being deleted, its charges are in its record too.
+    if (this.#counted.has(key)) return;
+    this.#counted.set(key, charge.at);
+    for (const [per, subject] of Object.entries(subjects)) {
+      if (subject === undefined) continue;
+      const charges = this.chargesOf(per as keyof Subjects, subject);
+      charges.add(charge, charge.requests > 0 ? turnId : undefined);
+      this.#charges.set(`${per}:${subject}`, charges);
+    }
   }
 
   #sweep(now: number): void {
     this.#sweptAt = now;
     for (const [key, at] of this.#counted) if (at < now - LATENESS_MS) this.#counted.delete(key);
     for (const [key, charges] of this.#charges) {
-      const current = charges.filter(({ at }) => at >= now - this.#windowMs);
-      if (current.length > 0) this.#charges.set(key, current);
-      else this.#charges.delete(key);
+      charges.dropBefore(now - this.#windowMs);
+      if (charges.isEmpty) this.#charges.delete(key);
     }
   }
 }

@@ -45,10 +45,10 @@ export class Commands {
   #reading: Promise<void> = Promise.resolve();
   #readQueued = false;
   /**
-   * The latest send that was handled. While its turn is unfinished, reads of the inbox start at this send, because
+   * The sends that were handled, oldest first. Reads of the inbox start at the latest whose turn is unfinished, because
    * every earlier command has been handled.
    */
-  #lastSendId = "";
+  readonly #sent: CommandOf<"send">[] = [];
 
   constructor(holder: Holder) {
     this.#holder = holder;
@@ -99,8 +99,8 @@ export class Commands {
   async #read(): Promise<void> {
     const { store, conversation, ledger, journal } = this.#holder;
     this.#readQueued = false;
-    const from = this.sends.get(this.#lastSendId);
-    let commands = await store.commands(conversation.id, from?.id);
+    const from = this.#lastUnfinished();
+    let commands = await store.commands(conversation.id, { from: from?.id });
     // If that turn ended during the read, a later command may have reused its id. Read the whole inbox instead.
     if (from && this.sends.get(from.id) !== from) commands = await store.commands(conversation.id);
     // If the running turn's send is gone from the inbox, the conversation was deleted. Nothing else removes it.
@@ -128,6 +128,14 @@ export class Commands {
     }
   }
 
+  #lastUnfinished(): CommandOf<"send"> | undefined {
+    for (let send = this.#sent.at(-1); send; send = this.#sent.at(-1)) {
+      if (this.sends.get(send.id) === send) return send;
+      this.#sent.pop();
+    }
+    return undefined;
+  }
+
   #carryOut(command: Command): void {
     const { ledger, journal } = this.#holder;
     if (command.type === "send") this.#queue(command);
@@ -149,7 +157,7 @@ export class Commands {
     const { ledger, journal } = this.#holder;
     const { id, event, notices = [], rejected, budget } = command;
     this.sends.set(id, command);
-    this.#lastSendId = id;
+    this.#sent.push(command);
     if (ledger.open.has(id)) return;
     if (budget && !isDeepStrictEqual(budget, ledger.tally.budget))
       journal.write(undefined, { type: "budget.set", budget });

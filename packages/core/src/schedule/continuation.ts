@@ -2,7 +2,7 @@
 import type { EventBody, TurnOptions, TurnwiseEvent } from "@turnwise/transcript";
 import type { ConversationInfo, Store } from "@turnwise/transcript/store";
 import { notFound } from "../errors.ts";
-import { findQueued, isWaiting } from "../log/lookup.ts";
+import { type CommandOf, findCommand, findQueued, findSend, isWaiting } from "../log/lookup.ts";
 import { pagesOf } from "../pages.ts";
 import type { Given } from "../turn/given.ts";
 import type { Senders } from "./senders.ts";
@@ -24,20 +24,20 @@ export async function inheritanceIn(
   conversation: ConversationInfo,
   turnId?: string,
 ): Promise<Inheritance> {
-  const commands = await store.commands(conversation.id);
-  const waiting = commands
-    .filter((command) => command.type === "send")
-    .filter((send) => turnId !== undefined || !isWaiting(send, conversation))
-    .findLast(({ id, rejected, event }) => (turnId ? id === turnId : !rejected && isUsers(event)));
+  const isInherited = (send: CommandOf<"send">): boolean =>
+    !isWaiting(send, conversation) && !send.rejected && isUsers(send.event);
+  const waiting = await (turnId
+    ? findCommand(store, conversation.id, "send", turnId)
+    : findSend(store, conversation.id, "last", isInherited));
   const last = waiting
     ? { ...waiting.event, turnId: waiting.id }
     : await (turnId ? findQueued(store, conversation.id, turnId) : lastTurn(store, conversation));
   if (turnId && !last) throw notFound("turn", turnId);
   if (!last?.turnId) return { options: {}, given: {} };
-  const kept = waiting ?? commands.find((command) => command.type === "context" && command.turnId === last.turnId);
+  const kept = waiting ?? (await findCommand(store, conversation.id, "context", `context:${last.turnId}`));
   const given = {
     ...senders.givenTo(conversation, last.turnId),
-    ...(kept && "context" in kept && kept.context && { context: kept.context }),
+    ...(kept?.context && { context: kept.context }),
   };
   return { options: inherited(last), given };
 }

@@ -1,5 +1,6 @@
 import { isDelta, type TurnwiseEvent } from "@turnwise/transcript";
 import type { Command, ListQuery, NewConversation, Page, ScanQuery, Summary } from "@turnwise/transcript/store";
+import { actorIn } from "./actors.ts";
 import { MemoryIndex } from "./memory-index.ts";
 import type { MemoryLog } from "./memory-log.ts";
 import { matchesScan, pageOf, parseCursor, type Row, topOfScan } from "./paging.ts";
@@ -31,19 +32,21 @@ export class MemoryQueries<Stored extends Queried> {
       owner: ({ stored }: Listed<Stored>) => stored.fields.owner,
       cwd: ({ stored }) => stored.fields.cwd,
       status: ({ status }) => status,
+      hidden: ({ stored }) => (stored.fields.hidden ? "" : undefined),
       pending: ({ isPending }) => (isPending ? "" : undefined),
     },
     () => this.#listed.values(),
   );
-  readonly #events: MemoryIndex<Logged, "all" | "owner" | "conversation" | "turn">;
+  readonly #events: MemoryIndex<Logged, "all" | "owner" | "conversation" | "turn" | "actor">;
 
   constructor(conversations: ReadonlyMap<string, Stored>) {
     this.#events = new MemoryIndex(
       {
         all: ({ event }) => groupOf(event.type, ""),
-        owner: ({ event, fields: { owner } }) => (owner === undefined ? owner : groupOf(event.type, owner)),
+        owner: ({ event, fields }) => groupOf(event.type, fields.owner),
         conversation: ({ event, fields }) => groupOf(event.type, fields.id),
-        turn: ({ event: { type, turnId } }) => (turnId === undefined ? turnId : groupOf(type, turnId)),
+        turn: ({ event }) => groupOf(event.type, event.turnId),
+        actor: ({ event }) => groupOf(event.type, actorIn(event)),
       },
       function* () {
         for (const stored of conversations.values()) yield* rowsOf(stored, stored.log.events);
@@ -67,7 +70,7 @@ export class MemoryQueries<Stored extends Queried> {
     const { owner, cwd, status, pending, cursor, limit = 50 } = query;
     const words = wordsIn(query.search ?? "");
     const matches = ({ stored: { fields, summary, log }, isPending }: Listed<Stored>): boolean =>
-      (!fields.hidden || query.hidden === true) &&
+      (!fields.hidden || Boolean(query.hidden)) &&
       (isPending || !pending) &&
       !(differs(owner, fields.owner) || differs(cwd, fields.cwd) || differs(status, summary.status)) &&
       words.every((word) => log.words.includes(word) || folded(fields.title ?? "").includes(word));
@@ -76,6 +79,7 @@ export class MemoryQueries<Stored extends Queried> {
       status: status === "idle" ? undefined : status,
       owner,
       cwd,
+      hidden: query.hidden === "only" ? "" : undefined,
       all: "",
     });
     this.#relist();
@@ -86,8 +90,8 @@ export class MemoryQueries<Stored extends Queried> {
   }
 
   scan(query: ScanQuery): Page<TurnwiseEvent> {
-    const { conversationId, turnId, owner, since = -Infinity, cursor, limit = 100 } = query;
-    const [grouping, name] = firstGiven({ turn: turnId, conversation: conversationId, owner, all: "" });
+    const { conversationId, turnId, owner, actor, since = -Infinity, cursor, limit = 100 } = query;
+    const [grouping, name] = firstGiven({ turn: turnId, conversation: conversationId, actor, owner, all: "" });
     const rows: Row<TurnwiseEvent>[] = [];
     for (const type of new Set(query.types)) {
       const most = rows.length + limit;
@@ -129,8 +133,8 @@ function hasWork({ inbox }: Queried): boolean {
   return false;
 }
 
-function groupOf(type: string, name: string): string {
-  return `${type} ${name}`;
+function groupOf<Name extends string | undefined>(type: string, name: Name): string | Name {
+  return name === undefined ? name : `${type} ${name}`;
 }
 
 /** The first of the groupings that the query names a group of. Those that narrow the most come first. */

@@ -1,4 +1,12 @@
-import type { ConversationInfo, Lease, NewConversation, Store } from "@turnwise/transcript/store";
+import type {
+  Command,
+  CommandQuery,
+  ConversationInfo,
+  Lease,
+  NewConversation,
+  Store,
+} from "@turnwise/transcript/store";
+import { ArrivalTrackers } from "./arrivals.ts";
 import { assertMetadata, leaseLost, notFound } from "./errors.ts";
 import { Listeners } from "./listeners.ts";
 import { MemoryLog } from "./memory-log.ts";
@@ -19,6 +27,7 @@ interface Stored extends Queried {
 export function memoryStore(): Store {
   const conversations = new Map<string, Stored>();
   const queries = new MemoryQueries(conversations);
+  const arrivals = new ArrivalTrackers();
   const listeners = new Listeners();
   let counter = 0;
 
@@ -55,6 +64,7 @@ export function memoryStore(): Store {
       };
       conversations.set(fields.id, stored);
       queries.changed(stored, stored.log.events);
+      arrivals.stored(stored.log.events);
       listeners.notify(fields.id, { type: "unknown" });
       return { conversation: infoOf(stored), created: true };
     },
@@ -83,6 +93,7 @@ export function memoryStore(): Store {
 
     read: async (id, { after = 0, limit = Infinity } = {}) => conversations.get(id)?.log.read(after, limit) ?? [],
     scan: async (query) => queries.scan(query),
+    trackArrivals: () => arrivals.track(),
     subscribe: (id, listener) => listeners.add(id, listener),
 
     async acquire(id, ttlMs) {
@@ -111,6 +122,7 @@ export function memoryStore(): Store {
         stored.updatedAt = last.at;
       }
       queries.changed(stored, events);
+      arrivals.stored(events);
       listeners.notify(stored.fields.id, { type: "events", after, events });
     },
     async rewrite(lease, { events, blobs, keepsAllBlobs }) {
@@ -132,15 +144,7 @@ export function memoryStore(): Store {
       listeners.notify(id, { type: "commands" });
       return true;
     },
-    async commands(id, from) {
-      const all = [...(conversations.get(id)?.inbox.values() ?? [])];
-      return all.slice(
-        Math.max(
-          0,
-          all.findLastIndex((command) => command.id === from),
-        ),
-      );
-    },
+    commands: async (id, query = {}) => commandsIn(conversations.get(id)?.inbox ?? new Map(), query),
 
     async putBlob(id, key, bytes) {
       const stored = existing(id);
@@ -151,6 +155,18 @@ export function memoryStore(): Store {
 
     async close() {},
   };
+}
+
+function commandsIn(inbox: Map<string, Command>, { from, id, types, only }: CommandQuery): Command[] {
+  const found: Command[] = [];
+  let isReached = from === undefined || id !== undefined || !inbox.has(from);
+  for (const command of id === undefined ? inbox.values() : [inbox.get(id)]) {
+    isReached ||= command?.id === from;
+    if (!command || !isReached || types?.includes(command.type) === false) continue;
+    if (only === "first") return [command];
+    found.push(command);
+  }
+  return only === "last" ? found.slice(-1) : found;
 }
 
 function copyOf(fields: NewConversation): NewConversation {

@@ -1,5 +1,6 @@
 import { isDelta, TurnwiseError, type TurnwiseEvent } from "@turnwise/transcript";
 import type { Page, ScanQuery } from "@turnwise/transcript/store";
+import { actorIn } from "./actors.ts";
 
 /** A place in a listing, which runs from the highest position down. Unlike an offset, it survives inserts. */
 export type Position = [time: number, conversation: number, seq: number];
@@ -43,6 +44,7 @@ export function compare(a: Position, b: Position): number {
 
 /** Applies the filters that look at the event, as opposed to its conversation. */
 export function matchesScan(event: TurnwiseEvent, query: ScanQuery): boolean {
+  if (query.actor !== undefined && actorIn(event) !== query.actor) return false;
   const { types, turnId = event.turnId, since = -Infinity, until = Infinity } = query;
   return (
     types.includes(event.type) && !isDelta(event) && event.turnId === turnId && event.at >= since && event.at <= until

@@ -78,8 +78,11 @@ export const coordinationCases: Cases = {
     const racing = await Promise.all([store.post("chat", cancel("z")), other.post("chat", cancel("z"))]);
     assert.deepEqual(racing.sort(), [false, true]);
     assert.deepEqual(await other.commands("chat"), ["a", "z"].map(cancel));
-    for (const from of ["a", "m"]) assert.deepEqual(await other.commands("chat", from), ["a", "z"].map(cancel));
-    assert.deepEqual((await other.commands("chat", "z")).at(-1), cancel("z"));
+    for (const from of ["a", "m"]) assert.deepEqual(await other.commands("chat", { from }), ["a", "z"].map(cancel));
+    assert.deepEqual((await other.commands("chat", { from: "z" })).at(-1), cancel("z"));
+    assert.ok((await other.commands("chat", { id: "z" })).some(({ id }) => id === "z"));
+    assert.deepEqual((await other.commands("chat", { types: ["cancel"], only: "first" }))[0], cancel("a"));
+    assert.deepEqual((await other.commands("chat", { types: ["cancel"], only: "last" })).at(-1), cancel("z"));
   },
 
   "tells its own subscribers of every change": (store) => checkSubscription(store, store),

@@ -1,20 +1,13 @@
 /** Takes one person's name and words out of a log that is someone else's. */
+
 import { type Answer, type EventBody, isSettled, type TurnwiseEvent } from "@turnwise/transcript";
 import type { Command } from "@turnwise/transcript/store";
+import { actorIn } from "../../stores/actors.ts";
 import { innermost } from "../audit.ts";
 import { erased, REDACTED, type Replace, replaced, replacer, TELLING_LINE } from "./erase.ts";
 
 /** Replaces the person's name. If the name were only removed, their turns would count against the owner. */
 export const ERASED = "[erased]";
-
-/** Who sent the message, or gave the answer, that an event holds. */
-export function actorIn(event: EventBody): string | undefined {
-  const body = innermost(event);
-  if (body.type === "turn.queued") return body.options.actor;
-  if (body.type === "input.added") return body.actor;
-  if (body.type === "request.resolved") return body.answer?.actor;
-  return body.type === "activity.upsert" ? body.activity.verdict?.actor : undefined;
-}
 
 export function actorOfCommand(command: Command): string | undefined {
   if (command.type === "send") return command.event.options.actor;

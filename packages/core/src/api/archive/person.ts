@@ -1,4 +1,5 @@
 /** `app.erase()`: all that is kept of one person. Each step finds what is left to do, so a failed call can be repeated. */
+
 import { type EventType, isDeferred } from "@turnwise/transcript";
 import { checkOptionNames } from "@turnwise/transcript/options";
 import type { Store } from "@turnwise/transcript/store";
@@ -6,12 +7,13 @@ import { invalidInput } from "../../errors.ts";
 import { digest, longId } from "../../ids.ts";
 import { unfinishedSends } from "../../log/lookup.ts";
 import { allPages, pagesOf } from "../../pages.ts";
+import { actorIn } from "../../stores/actors.ts";
 import { ignoring } from "../../stores/errors.ts";
 import { folderOf } from "../../turn/info.ts";
 import { innermost } from "../audit.ts";
 import { Conversation } from "../conversation.ts";
 import type { Runtime } from "../runtime.ts";
-import { actorIn, actorOfCommand, turnsOf } from "./actor.ts";
+import { actorOfCommand, turnsOf } from "./actor.ts";
 import { inBatches } from "./batches.ts";
 import { chatOf } from "./branches.ts";
 import { eraseInPlugins, inEachPlugin } from "./delete.ts";
@@ -72,7 +74,7 @@ async function conversationsActedIn(store: Store, actor: string): Promise<Set<st
     for (const { id } of page)
       if ((await store.commands(id)).some((command) => actorOfCommand(command) === actor)) ids.add(id);
   const types: EventType[] = ["turn.queued", "input.added", "request.resolved", "activity.upsert", "activity.event"];
-  for await (const page of pagesOf((cursor) => store.scan({ types, limit: 1000, cursor })))
+  for await (const page of pagesOf((cursor) => store.scan({ types, actor, limit: 1000, cursor })))
     for (const event of page) if (actorIn(event) === actor) ids.add(event.conversationId);
   return ids;
 }
@@ -87,9 +89,9 @@ async function eraseFrom(runtime: Runtime, conversationId: string, actor: string
   if (!before) return [];
   if (!log) return [{ reason: "damaged" }];
 
-  const turnIds = turnsOf(log, actor);
+  const turnIds = new Set(turnsOf(log, actor));
   for (const { id: requestId, turnId } of before.requests.filter(isDeferred))
-    if (turnIds.includes(turnId)) {
+    if (turnIds.has(turnId)) {
       const events = [{ type: "request.resolved", requestId, by: "withdrawn" } as const];
       await engine.post(conversationId, { type: "record", id: longId(), turnId, events });
     }
@@ -110,7 +112,7 @@ async function eraseFrom(runtime: Runtime, conversationId: string, actor: string
   });
   const { left } = await eraseSessions(targets.providers, sessions, folderOf(before).path);
   const files = log.flatMap((event) =>
-    event.type === "files.changed" && !event.copied && turnIds.includes(event.turnId ?? "") ? event.paths : [],
+    event.type === "files.changed" && !event.copied && turnIds.has(event.turnId ?? "") ? event.paths : [],
   );
   return files.length > 0 ? [...left, { reason: "snapshots", files: [...new Set(files)] }] : left;
 }

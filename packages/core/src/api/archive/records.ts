@@ -13,7 +13,7 @@ export function isRecord({ hidden, metadata = {} }: ConversationInfo): boolean {
 /** The figures stay, so that an organization's bill and limits do not change. */
 export async function anonymizeRecords(store: Store, name: string): Promise<void> {
   const records = await allPages(async (cursor) => {
-    const page = await store.list({ hidden: true, limit: 500, cursor });
+    const page = await store.list({ hidden: "only", limit: 500, cursor });
     return { ...page, items: page.items.filter(isRecord) };
   });
   await inBatches(records, async (record) => {

@@ -1,9 +1,11 @@
 import { resolve } from "node:path";
 import { isDelta, isTurnwiseError, TurnwiseError } from "@turnwise/transcript";
 import type { Command, Store } from "@turnwise/transcript/store";
+import { ArrivalTrackers } from "../arrivals.ts";
 import { type ConversationRow, commandText, escaped, infoOf } from "../columns.ts";
 import { assertMetadata, leaseLost, notFound } from "../errors.ts";
 import { keepOnlyBlobs, readBlob, writeBlob } from "./blobs.ts";
+import { readCommands } from "./commands.ts";
 import { existingHead, findRow, type Head, insertRow, leasedHead, setLabels, setSummary } from "./conversations.ts";
 import { Database } from "./database.ts";
 import { deleteRows } from "./delete.ts";
@@ -33,6 +35,7 @@ export function sqliteStore(path: string): Store {
   }
   const database = new Database(path === ":memory:" ? path : resolve(path));
   const leases = new Leases(database);
+  const arrivals = new ArrivalTrackers();
   const watcher = new Watcher(database);
 
   /** Stores `head` and counts one change, which is how other processes learn of it. Returns the count. */
@@ -40,6 +43,10 @@ export function sqliteStore(path: string): Store {
     const sql = "UPDATE conversations SET last_seq = ?, open_size = ?, open_largest = ?, changes = ? WHERE key = ?";
     database.run(sql, lastSeq, openSize, openLargest, changes + 1, key);
     return changes + 1;
+  }
+
+  function othersVersion(): Promise<number> {
+    return database.read(() => Number(database.get<{ data_version: number }>("PRAGMA data_version")?.data_version));
   }
 
   function addCommand({ key }: Head, command: Command): boolean {
@@ -67,6 +74,7 @@ export function sqliteStore(path: string): Store {
         }
         return { conversation: infoOf(findRow(database, conversation.id) as ConversationRow), created: true };
       });
+      arrivals.stored(log?.events ?? []);
       if (result.created) watcher.announce(conversation.id, { type: "unknown" });
       return result;
     },
@@ -93,6 +101,7 @@ export function sqliteStore(path: string): Store {
 
     read: (id, { after = 0, limit = Infinity } = {}) => readEvents(database, id, after, limit),
     scan: (query) => scanEvents(database, query),
+    trackArrivals: () => arrivals.track(othersVersion),
     subscribe: (id, listener) => watcher.subscribe(id, listener),
 
     acquire: (id, ttlMs) =>
@@ -130,6 +139,7 @@ export function sqliteStore(path: string): Store {
         }
         return save(head);
       });
+      arrivals.stored(events);
       watcher.announce(id, { type: "events", after, events }, changes);
     },
     async rewrite(lease, { events, blobs, keepsAllBlobs }) {
@@ -159,12 +169,7 @@ export function sqliteStore(path: string): Store {
       if (changes !== undefined) watcher.announce(id, { type: "commands" }, changes);
       return changes !== undefined;
     },
-    async commands(id, from = "") {
-      const sql = `SELECT body FROM commands JOIN conversations ON key = conversation WHERE conversations.id = ?
-        AND position >= coalesce((SELECT position FROM commands WHERE conversation = key AND id = ?), 0) ORDER BY position`;
-      const rows = await database.read(() => database.all<{ body: string }>(sql, escaped(id), escaped(from)));
-      return rows.map(({ body }) => JSON.parse(body));
-    },
+    commands: (id, query = {}) => readCommands(database, id, query),
 
     putBlob: (id, key, bytes) => database.write(() => writeBlob(database, existingHead(database, id).key, key, bytes)),
     getBlob: (id, key) => readBlob(database, id, key),

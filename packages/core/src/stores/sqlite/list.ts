@@ -80,6 +80,7 @@ function plan(query: ListQuery): { index: string | undefined; indexed: Condition
   else if (status) candidates.push(["conversations_by_status", ["status = ? AND status != 'idle'", status]]);
   if (owner !== undefined) candidates.push(["conversations_by_owner", ["owner = ?", escaped(owner)]]);
   if (cwd !== undefined) candidates.push(["conversations_by_cwd", ["cwd = ?", escaped(cwd)]]);
+  if (query.hidden === "only") candidates.push(["hidden_conversations", ["hidden = 1"]]);
   if (!query.hidden) others.push(["hidden IS NOT 1"]);
   // The longest word is probably the rarest, so it rules out the most.
   if (search) others.push([HAS_WORDS, JSON.stringify(wordsIn(search).sort((a, b) => b.length - a.length))]);

@@ -6,7 +6,7 @@ import { matchesScan, type Position, pageOf, type Row, topOfScan } from "../pagi
 import type { Database } from "./database.ts";
 import { pacer } from "./pace.ts";
 import { segmentAfter } from "./read-log.ts";
-import { COMMON_TAGS, IS_RARE, QUEUED_TAG } from "./schema.ts";
+import { ANY_ACTOR, COMMON_TAGS, IS_RARE, QUEUED_TAG } from "./schema.ts";
 import { eventsOf } from "./segment.ts";
 
 /** How many marks one query may pass over, or return. */
@@ -27,7 +27,7 @@ type Condition = [sql: string, ...values: (string | number)[]];
 /** Some marks, latest first. `next` is where to go on, and is absent at the end. */
 type Found = { marks: Mark[]; next: Position | undefined };
 
-/** Two bytes that stand for a type or a turn in the index. Two names may share a tag, so the event is checked too. */
+/** Two bytes that stand for a type, a turn or an actor in the index. Two names may share a tag, so the event is checked too. */
 export function tagOf(name: string): number {
   return crc32(name) & 0x7fff;
 }
@@ -63,14 +63,22 @@ export async function scanEvents(database: Database, query: ScanQuery): Promise<
 }
 
 /**
- * How many windows of all marks to pass over before an index is used. For an owner that is about as long as a look
+ * How many windows of all marks to pass over before an index is used. For a person that is about as long as a look
  * into each of their conversations would take, so neither others' events nor their own old ones set the cost.
  */
-function windowsFor(database: Database, { conversationId, turnId, owner, types }: ScanQuery): number {
-  if (conversationId !== undefined || turnId !== undefined) return 0;
-  if (owner === undefined) return types.some((type) => COMMON_TAGS.includes(tagOf(type))) ? Infinity : 0;
-  const sql = "SELECT count(*) AS count FROM conversations WHERE owner = ?";
-  return Math.floor(Number(database.get<{ count: number }>(sql, escaped(owner))?.count) / CONVERSATIONS_PER_WINDOW);
+function windowsFor(database: Database, query: ScanQuery): number {
+  if (query.conversationId !== undefined || query.turnId !== undefined) return 0;
+  const [keys, ...values] = conversationsOfPerson(query) ?? [];
+  if (!keys) return query.types.some((type) => COMMON_TAGS.includes(tagOf(type))) ? Infinity : 0;
+  const row = database.get<{ count: number }>(`SELECT count(*) AS count FROM (${keys})`, ...values);
+  return Math.floor(Number(row?.count) / CONVERSATIONS_PER_WINDOW);
+}
+
+/** A query for the keys of the conversations that the owner has, or that the actor may have a part in. */
+function conversationsOfPerson({ owner, actor }: ScanQuery): Condition | undefined {
+  if (owner !== undefined) return ["SELECT key FROM conversations WHERE owner = ?", escaped(owner)];
+  if (actor !== undefined) return [`SELECT conversation FROM actors WHERE actor IN (?, ${ANY_ACTOR})`, tagOf(actor)];
+  return undefined;
 }
 
 function marksInWindow(database: Database, top: Position, query: ScanQuery, limit: number): Found {
@@ -107,7 +115,7 @@ function marksByIndex(database: Database, top: Position, query: ScanQuery, limit
 
 /** The index that narrows a query the most, with the conditions on type, conversation and owner in the form it needs. */
 function indexFor(query: ScanQuery): [index: string, ...conditions: Condition[]] {
-  const { conversationId, turnId, owner, types } = query;
+  const { conversationId, turnId, types } = query;
   const ofTypes: Condition = ["type IN (SELECT value FROM json_each(?))", tagsOf(query)];
   const named: Condition[] =
     conversationId === undefined
@@ -122,9 +130,9 @@ function indexFor(query: ScanQuery): [index: string, ...conditions: Condition[]]
       SELECT conversation FROM marks INDEXED BY first_marks WHERE seq = 1 AND type != ${QUEUED_TAG} AND turn = ?)`;
     return ["marks_by_conversation", ofTypes, [withTurn, tagOf(turnId), tagOf(turnId)], ...ownedBy(query)];
   }
-  if (owner === undefined) return ["rare_marks", ofTypes, [IS_RARE]];
-  const owned: Condition = ["conversation IN (SELECT key FROM conversations WHERE owner = ?)", escaped(owner)];
-  return ["marks_by_conversation", ofTypes, owned];
+  const [keys, ...values] = conversationsOfPerson(query) ?? [];
+  if (!keys) return ["rare_marks", ofTypes, [IS_RARE]];
+  return ["marks_by_conversation", ofTypes, [`conversation IN (${keys})`, ...values]];
 }
 
 function ownedBy({ owner }: ScanQuery): Condition[] {

@@ -14,6 +14,9 @@ export const COMMON_TAGS: readonly number[] = [QUEUED_TAG, 13318, 21496, 19203, 
 /** With `NOT IN`, SQLite would build a table of the tags for each mark that it stores. */
 export const IS_RARE: string = COMMON_TAGS.map((tag) => `type != ${tag}`).join(" AND ");
 
+/** In `actors`: the log was stored before they were noted, so it may have any. */
+export const ANY_ACTOR = -1;
+
 /** `docs/reference/storage.md` has the formats. */
 const MIGRATIONS = [
   `CREATE TABLE conversations (
@@ -96,7 +99,15 @@ const MIGRATIONS = [
    );
    CREATE INDEX marks_by_conversation ON marks (conversation, type, at, seq, turn);
    CREATE INDEX rare_marks ON marks (type) WHERE ${IS_RARE};
-   CREATE INDEX first_marks ON marks (turn) WHERE seq = 1 AND type != ${QUEUED_TAG};`,
+   CREATE INDEX first_marks ON marks (turn) WHERE seq = 1 AND type != ${QUEUED_TAG};
+   CREATE INDEX hidden_conversations ON conversations (updated_at) WHERE hidden = 1;
+   CREATE TABLE actors (
+     conversation INTEGER NOT NULL,
+     actor INTEGER NOT NULL,
+     PRIMARY KEY (conversation, actor)
+   ) WITHOUT ROWID;
+   CREATE INDEX actors_by_name ON actors (actor);
+   INSERT INTO actors SELECT key, ${ANY_ACTOR} FROM conversations;`,
 ];
 
 export const STORE_FORMAT: SqliteFormat = {

@@ -1,4 +1,5 @@
 import { isDelta, isTurnEnd, type TurnwiseEvent } from "@turnwise/transcript";
+import { actorIn } from "../actors.ts";
 import { escaped } from "../columns.ts";
 import type { Head } from "./conversations.ts";
 import type { Database } from "./database.ts";
@@ -32,6 +33,8 @@ export async function writeEvents(database: Database, head: Head, events: Turnwi
         tagOf(event.type),
         tagOf(turnId),
       );
+      const actor = actorIn(event);
+      if (actor !== undefined) database.run("INSERT OR IGNORE INTO actors VALUES (?, ?)", head.key, tagOf(actor));
       const text = encode(event, texts.length > 0 ? last : undefined);
       texts.push(text);
       last = event;
@@ -61,7 +64,8 @@ export async function clearEvents(database: Database, head: Head): Promise<void>
   while (removeFoldPart(database, head.key)) await pace();
   while (await removeSegment(database, head.key)) await pace();
   await pruneDeltas(database, head.key);
-  for (const table of ["words", "without_words"]) database.run(`DELETE FROM ${table} WHERE conversation = ?`, head.key);
+  for (const table of ["words", "without_words", "actors"])
+    database.run(`DELETE FROM ${table} WHERE conversation = ?`, head.key);
   head.openSize = head.openLargest = 0;
 }
 
@@ -70,7 +74,7 @@ export async function removeSegment(database: Database, key: number): Promise<bo
   const segment = segmentAfter(database, key, 0);
   if (!segment) return false;
   const events = await eventsOf(segment);
-  // Without their times, a damaged segment's marks are found only by a pass over all.
+  // Without their times, a damaged segment's marks are found only by a pass over all of the conversation's.
   if (!events) database.run("DELETE FROM marks WHERE conversation = ? AND seq <= ?", key, segment.last_seq);
   for (const { at, seq } of events ?? [])
     database.run("DELETE FROM marks WHERE at = ? AND conversation = ? AND seq = ?", at, key, seq);
