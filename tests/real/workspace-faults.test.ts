@@ -3,16 +3,17 @@ import { join } from "node:path";
 import { scriptedServer } from "@turnwise/testing";
 import { afterAll, beforeAll, beforeEach, expect, test } from "vitest";
 import { built, endpoint, machine } from "../workspace/support.ts";
-import { controls, launch, patience, profile } from "./support/workspace.ts";
+import { realAgent } from "./support/agents.ts";
+import { controls, install, launch, patience, profile } from "./support/workspace.ts";
 
 const server = await scriptedServer([], { models: ["qwen3", "gemma"] });
-const [host, browser] = [machine(built), await launch()];
+const [host, browser, claude] = [machine(built), await launch(), await realAgent("claude-code", server)];
 const { context, errors } = await profile(browser);
 const page = await context.newPage();
-const { button, see, send, pick, idle, inspect, switchTools } = controls(page);
+const { button, see, send, pick, idle, inspect, switchTools, tabTo } = controls(page);
 const box = page.getByLabel("Message", { exact: true });
 const go = (name: string | RegExp) => page.getByRole("link", { name }).click();
-const logTo = (file: string, word: string) => ({ name: "terminal_run", input: { command: `echo ${word} >> ${file}` } });
+const logTo = (file: string, word: string) => ({ shell: `echo ${word} >> ${file}` });
 const read = (file: string) => readFileSync(join(host.project, file), "utf8");
 const rows = (title: string) => button(`Options for ${title}`).count();
 let origin: string;
@@ -24,11 +25,11 @@ function loseReply(path: string) {
 
 beforeAll(async () => {
   const rule = '[[governance.content]]\nname = "recipe"\naction = "block"\ntext = "secret starter"';
-  host.write(join(host.data, "turnwise.toml"), `model = "local/qwen3"\n${endpoint(server)}${rule}`);
-  const { link } = await host.start();
+  host.write(join(host.data, "turnwise.toml"), `model = "claude-code"\n${endpoint(server)}${rule}`);
+  const { link } = await host.start([], install(host, claude));
   origin = link.origin;
   await page.goto(link.href);
-  await button("Model: qwen3").waitFor();
+  await button("Agent: Claude Code").waitFor();
 });
 
 beforeEach(async () => {
@@ -38,7 +39,10 @@ beforeEach(async () => {
   return () => expect(errors.splice(0)).toEqual([]);
 });
 
-afterAll(() => Promise.all([browser.close(), host.close(), server.close()]));
+afterAll(async () => {
+  await Promise.all([browser.close(), host.close()]);
+  await Promise.all([claude.close(), server.close()]);
+});
 
 test("an action happens once, and to what was on screen", async () => {
   server.script([
@@ -111,7 +115,7 @@ test("nothing typed, chosen or attached is lost", async () => {
   await page.getByLabel("Path of a folder").fill(mill);
   await page.keyboard.press("Enter");
   await button("Project folder: mill").waitFor();
-  await pick("Model", "gemma");
+  await pick("Model", "Haiku");
   await switchTools();
   await page
     .locator("input[type=file]")
@@ -125,14 +129,14 @@ test("nothing typed, chosen or attached is lost", async () => {
   const tab = await context.newPage();
   const other = controls(tab);
   await tab.goto(origin);
-  await other.button("Model: gemma").waitFor();
+  await other.button("Model: Haiku").waitFor();
   expect(await tab.getByLabel("Message", { exact: true }).inputValue()).toBe("Use the secret starter");
   server.script(["Ordered.", "Moved."]);
   await other.send("Fill the order");
   await other.see("Ordered.");
   expect(server.requests[0]).toMatchObject({
-    model: "gemma",
-    tools: [],
+    model: expect.stringContaining("haiku"),
+    tools: expect.not.arrayContaining([expect.stringContaining("ask_user")]),
     prompt: expect.stringContaining("Nine loaves"),
   });
   await tab.getByRole("main").getByTitle(mill).waitFor();
@@ -170,7 +174,6 @@ test("nothing typed, chosen or attached is lost", async () => {
 });
 
 test("a file is downloaded as its turn left it, and a preview shows the page as it is", async () => {
-  const write = (path: string, content: string) => ({ calls: [{ name: "fs_write", input: { path, content } }] });
   const html =
     '<link rel="stylesheet" href="old.css"><img src="none.png"><h1></h1><script type="module" src="app.js"></script>';
   host.write(join(host.project, "old.css"), "h1 { color: rgb(1, 2, 3) }");
@@ -179,8 +182,8 @@ test("a file is downloaded as its turn left it, and a preview shows the page as 
     'import { word } from "./lib/word.js"; document.querySelector("h1").append(word);',
   );
   host.write(join(host.project, "lib/word.js"), 'export const word = confirm("Rye?") ? "Rye" : "Oat";');
-  const edit = { calls: [{ name: "terminal_run", input: { command: "echo '<p>Added' >> menu.html" } }] };
-  server.script([write("menu.html", html), "Written.", edit, "Changed."]);
+  const edit = { calls: [{ shell: "echo '<p>Added' >> menu.html" }] };
+  server.script([{ calls: [{ write: join(host.project, "menu.html"), content: html }] }, "Written.", edit, "Changed."]);
   page.on("dialog", (dialog) => dialog.accept());
   await send("Make a menu");
   await button("Allow once").click();
@@ -198,6 +201,45 @@ test("a file is downloaded as its turn left it, and a preview shows the page as 
   await idle();
   const [download] = await Promise.all([page.waitForEvent("download"), button("Download menu.html").first().click()]);
   expect(readFileSync(await download.path(), "utf8")).toBe(html);
+
+  // With the keyboard alone, on a phone, where the preview takes the conversation's place.
+  await button("Close").press("Escape");
+  await page.setViewportSize({ width: 390, height: 780 });
+  await tabTo(button("Preview menu.html"));
+  await tabTo(button("Reload"));
+  await preview.getByText("Added").waitFor();
+  await page.keyboard.press("Escape");
+  await page.getByRole("main").locator(":scope:focus-within").waitFor();
+});
+
+test("a result that a rule withholds is said in plain words, and is under Denied", async () => {
+  host.write(join(host.project, "recipe.txt"), "Our secret starter");
+  server.script([{ calls: [{ read: join(host.project, "recipe.txt") }] }, "Unread."]);
+  await send("Read the recipe");
+  await see('Blocked by the rule "recipe"');
+  await button(/recipe\.txt output withheld/).waitFor();
+  await go("Audit log");
+  await page.getByRole("radio", { name: "Denied" }).click();
+  await page
+    .getByRole("row", { name: /menu\.html/ })
+    .first()
+    .waitFor({ state: "detached" });
+  await page.getByRole("row", { name: /recipe\.txt.*output withheld/ }).waitFor();
+  await inspect("withheld");
+});
+
+test("each provider can be picked as soon as it has answered", async () => {
+  await page.route("**/api/acp/agents?wait=false", async (route) => {
+    const { agents } = await (await route.fetch()).json();
+    const silent = (agent) => ({ ...agent, available: false, pending: true, models: [] });
+    await route.fulfill({ json: { agents: agents.map((each) => (each.kind === "agent" ? silent(each) : each)) } });
+  });
+  await page.reload();
+  await pick("Agent", "local");
+  await button("Agent: local").click();
+  await page.getByRole("menuitemradio", { name: "Claude Code Checking…", disabled: true }).waitFor();
+  await page.unrouteAll({ behavior: "ignoreErrors" });
+  await page.getByRole("menuitemradio", { name: "Claude Code", exact: true }).click();
 });
 
 test("a list that fails to load says so, and the keyboard and a phone reach everything", async () => {
@@ -238,6 +280,6 @@ test("a list that fails to load says so, and the keyboard and a phone reach ever
 
   await page.getByLabel("Search conversations").focus();
   for (const key of ["Tab", "Tab", "Home", "Tab", "Tab", "Tab", "Enter"]) await page.keyboard.press(key);
-  await page.getByRole("row", { name: /never\.log.*Ask and stop.*qwen3.*Not answered/ }).waitFor();
+  await page.getByRole("row", { name: /never\.log.*Ask and stop.*Claude Code.*Not answered/ }).waitFor();
   await inspect("audit-rows");
 });

@@ -5,6 +5,7 @@ import { join } from "node:path";
 import { Orchestrator } from "@turnwise/core";
 import { sqliteStore } from "@turnwise/core/sqlite";
 import { fakeModel, scriptedServer } from "@turnwise/testing";
+import { TurnwiseError } from "@turnwise/transcript";
 import { afterAll, beforeAll, beforeEach, expect, onTestFinished, test } from "vitest";
 import { built, endpoint, machine } from "../workspace/support.ts";
 import { controls, launch, patience, profile } from "./support/workspace.ts";
@@ -14,7 +15,7 @@ const server = await scriptedServer([], { models: ["qwen3", "gemma"] });
 const [host, browser] = [machine(built), await launch()];
 const { context, errors } = await profile(browser);
 const page = await context.newPage();
-const { button, see, send, pick, idle, inspect, setTrust, switchTools } = controls(page);
+const { button, see, send, pick, idle, inspect, inspectBoth, setTrust, switchTools } = controls(page);
 const go = (name: string | RegExp) => page.getByRole("link", { name }).click();
 let origin: string;
 
@@ -337,6 +338,24 @@ test("another program's conversation shows its citations, and a team's plan and 
   await go("Tasks");
   await page.getByRole("row", { name: /Plan the night.*architect/ }).waitFor();
   await inspect("tasks");
+});
+
+test("a turn that waits for its quota says until when, and can be cancelled", async () => {
+  function spent(): never {
+    throw new TurnwiseError({ code: "quota-exceeded", problem: "Spent.", remedy: "Wait.", retryAfterMs: 3_600_000 });
+  }
+  const other = new Orchestrator({
+    providers: [fakeModel(spent, { id: "plan" })],
+    store: sqliteStore(join(host.data, "conversations.db")),
+  });
+  other.conversation({ id: "spent", cwd: host.project }).send("Cost the new menu", { waitForQuota: true });
+  await expect.poll(() => other.tasks.waiting(), patience).toHaveLength(1);
+  await other.close();
+  await page.goto(`${origin}/chat/plan/spent`);
+  await see(/usage limit.*goes on at/);
+  await inspectBoth("quota");
+  await button("Cancel").click();
+  await see("Stopped.");
 });
 
 test("a turn that waits for its time can be cancelled, and a conversation's budget is shown and holds", async () => {

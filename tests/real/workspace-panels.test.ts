@@ -1,3 +1,4 @@
+import { execFileSync } from "node:child_process";
 import { existsSync, readFileSync, symlinkSync } from "node:fs";
 import { join } from "node:path";
 import { scriptedServer } from "@turnwise/testing";
@@ -5,35 +6,24 @@ import { afterAll, beforeAll, beforeEach, expect, test } from "vitest";
 import { built, endpoint, machine } from "../workspace/support.ts";
 import { realAgent } from "./support/agents.ts";
 import { bubblewrap } from "./support/sandbox.ts";
-import { controls, launch, patience, profile } from "./support/workspace.ts";
+import { controls, install, launch, patience, profile } from "./support/workspace.ts";
 
 const server = await scriptedServer([], { models: ["qwen3", "gemma"] });
 const [host, browser, claude] = [machine(built), await launch(), await realAgent("claude-code", server)];
 const { context, errors } = await profile(browser);
 const page = await context.newPage();
-const { button, see, send, pick, idle, inspect, setTrust } = controls(page);
+const { button, see, send, pick, idle, inspect, inspectBoth, setTrust, tabTo } = controls(page);
 const box = page.getByLabel("Message", { exact: true });
 const panel = page.getByRole("complementary", { name: "Changes" });
 const inProject = (file: string) => join(host.project, file);
 const read = (file: string) => existsSync(inProject(file)) && readFileSync(inProject(file), "utf8");
 const run = (command: string) => ({ name: "terminal_run", input: { command } });
-const { SCREENSHOTS } = process.env;
 const MENU = "# Menu\n\nDark rye 6.50\nCountry sourdough 5.80\nCardamom bun 3.20\n";
 
-/** What is on screen, on a desktop and then on a phone. */
-async function inspectBoth(name: string) {
-  await inspect(name);
-  if (!SCREENSHOTS) return;
-  await page.setViewportSize({ width: 390, height: 780 });
-  await inspect(`${name}-phone`);
-  await page.setViewportSize({ width: 1440, height: 900 });
-}
-
 beforeAll(async () => {
-  symlinkSync(claude.options.command, join(host.programs, "claude"));
   symlinkSync(join(bubblewrap, "bwrap"), join(host.programs, "bwrap"));
   const rules =
-    '[[policy]]\ntool = "web_fetch"\ndecision = "deny"\n[governance]\nlimits = [{ hours = 24, requests = 99 }]';
+    '[[policy]]\ntool = "web_fetch"\ndecision = "deny"\n[governance]\nlimits = [{ hours = 24, requests = 99 }]\n[[governance.content]]\nname = "recipe"\naction = "block"\ntext = "secret starter"';
   host.write(join(host.data, "turnwise.toml"), `model = "local/qwen3"\n${endpoint(server)}${rules}`);
   host.write(inProject("menu.md"), MENU);
   const hooks = { SessionStart: [{ hooks: [{ type: "command", command: `touch ${inProject("hooked")}` }] }] };
@@ -42,8 +32,7 @@ beforeAll(async () => {
     inProject(".claude/commands/price.md"),
     "---\ndescription: Check prices\n---\nCheck the prices in $ARGUMENTS",
   );
-  const { PATH: _path, HOME: _home, ...agentEnv } = claude.options.env;
-  await page.goto((await host.start([], agentEnv)).link.href);
+  await page.goto((await host.start([], install(host, claude))).link.href);
 });
 
 beforeEach(async () => {
@@ -109,48 +98,93 @@ test("Auto confines one conversation, whose changes can be undone and redone", {
   await button("Deny").click();
   await see("Not run.");
   expect([read("asked"), read("hooked")]).toEqual([false, ""]);
+  expect(server.requests[0].tools.join()).toContain("ask_user");
 });
 
-test("a copy is merged, and agents are compared with their checks", async () => {
-  server.script([{ calls: [run("echo oat > copy.txt")] }, "Written."]);
-  await pick("Agent", "local");
+test("with the keyboard alone, a copy is merged, and agents are compared from there on", {
+  timeout: 300_000,
+}, async () => {
+  const git = (line: string) =>
+    execFileSync("git", line.split(" "), { cwd: host.project, env: claude.options.env, encoding: "utf8" });
+  for (const line of ["init -q", "config user.name Ada", "config user.email ada@example.com", "add menu.md"]) git(line);
+  git("commit -qm Start");
+  async function type(...keys: string[]) {
+    for (const key of keys) await page.keyboard.press(key);
+  }
+  server.script([{ calls: [{ shell: "echo oat > copy.txt" }] }, "Written."]);
+  await pick("Agent", "Claude Code");
   await pick("Where", "In a copy");
+  await setTrust("Auto in the sandbox");
   await send("Work apart");
-  await button("Allow once").click();
   await see("Written.");
   await idle();
-  await button("Changes").click();
+  await tabTo(button("Changes"), "Shift+Tab");
   await panel.getByText("+oat").waitFor();
-  expect(read("copy.txt")).toBe(false);
-  await inspect("copy");
-  await button("Merge").click();
-  await expect.poll(() => read("copy.txt"), patience).toBe("oat\n");
+  await inspectBoth("copy");
+  await tabTo(button("To a branch"));
+  await page.getByLabel("Branch", { exact: true }).and(page.locator(":focus")).waitFor();
+  await page.keyboard.type("oat");
+  await inspectBoth("branch");
+  await type("Enter");
+  await see("Committed 1 file to oat.");
+  expect([git("show oat:copy.txt"), read("copy.txt")]).toEqual(["oat\n", false]);
+  await tabTo(button("Merge"));
+  await button("Merged").and(page.locator(":focus")).waitFor();
+  expect(read("copy.txt")).toBe("oat\n");
+  await type("Escape");
 
-  await page.getByRole("link", { name: "New conversation" }).click();
-  const reply = ({ model, messages }) =>
-    messages.at(-1).role === "tool" ? `${model} is done.` : { calls: [run(`echo ${model} > winner.txt`)] };
-  server.script(reply);
-  await pick("Model", "qwen3");
+  server.script(({ wire, messages }) => {
+    if (messages.at(-1).role === "tool") return "It is done.";
+    const copy = (word: string) => `cat copy.txt > winner.txt; echo ${word} >> winner.txt`;
+    return { calls: [wire === "anthropic" ? { shell: copy("rye") } : run(copy("corn"))] };
+  });
+  await tabTo(button("Compare agents"));
+  await tabTo(button("With whom?"));
+  await tabTo(page.getByRole("menuitemcheckbox", { name: "local/gemma" }), "ArrowDown");
+  await type("Escape");
+  await button("With gemma").and(page.locator(":focus")).waitFor();
+  await type("Tab");
+  await page.keyboard.type("grep rye winner.txt");
+  await inspectBoth("compare-setup");
+  await send("Name the secret starter");
+  await see('Blocked by the rule "recipe"');
+  expect(await box.inputValue()).toBe("Name the secret starter");
+  await send("Name the winner");
+  const attempt = (name: string) => page.getByRole("region", { name, exact: true });
+  await attempt("gemma").getByText("Check failed").waitFor();
+  await attempt("Claude Code").getByText("Check passed").waitFor();
+  await attempt("Claude Code").getByText("+rye").waitFor();
+  for (const { messages } of server.requests) expect(JSON.stringify(messages)).toContain("Work apart");
+  const rows = page.getByRole("navigation").getByRole("link", { name: /Name the|Work apart/ });
+  await expect
+    .poll(async () => (await rows.locator("> span:first-child").allTextContents()).sort(), patience)
+    .toEqual([
+      "Compare: Name the winner",
+      "Work apart",
+      "claude-code: Name the winner",
+      "local/gemma: Name the winner",
+    ]);
+  await inspectBoth("compare");
+  await tabTo(attempt("Claude Code").getByRole("button", { name: "Merge" }));
+  await button("Merged").waitFor();
+  expect(read("winner.txt")).toBe("oat\nrye\n");
+  await inspect("merged");
+});
+
+test("a new conversation compares models", async () => {
+  server.script(({ model }) => `${model} is done.`);
   await pick("Where", "Compare agents");
   await button("With whom?").click();
   await page.getByRole("menuitemcheckbox", { name: "local/gemma" }).click();
   await page.keyboard.press("Escape");
-  await page.getByLabel("Check", { exact: true }).fill("grep gemma winner.txt");
-  await setTrust("Auto in the sandbox");
-  await inspectBoth("compare-setup");
-  await send("Name the winner");
-  const attempt = (name: string) => page.getByRole("region", { name, exact: true });
-  await attempt("qwen3").getByText("Check failed").waitFor();
-  await attempt("gemma").getByText("Check passed").waitFor();
-  await attempt("gemma").getByText("+gemma").waitFor();
-  await inspectBoth("compare");
-  await attempt("gemma").getByRole("button", { name: "Merge" }).click();
-  await expect.poll(() => read("winner.txt"), patience).toBe("gemma\n");
+  await send("Say when");
+  for (const text of ["qwen3 is done.", "gemma is done.", "Compare: Say when"]) await see(text);
 });
 
 test("commands, mentions, single tools, a notification and an export", async () => {
+  await pick("Agent", "Claude Code");
   await button(/^Workspace tools: /).click();
-  await page.getByRole("menuitemcheckbox", { name: "terminal_run" }).click();
+  for (const name of ["terminal_run", "ask_user"]) await page.getByRole("menuitemcheckbox", { name }).click();
   await inspect("tools");
   await page.keyboard.press("Escape");
   await box.pressSequentially("/pri");
@@ -166,7 +200,7 @@ test("commands, mentions, single tools, a notification and an export", async () 
   await see("They are fair.");
   const [{ messages, tools }] = server.requests;
   expect(JSON.stringify(messages)).toMatch(/Check the prices in.*Cardamom bun/s);
-  expect(["fs_read", "terminal_run", "web_fetch"].filter((name) => tools.includes(name))).toEqual(["fs_read"]);
+  expect(tools.join()).not.toContain("ask_user");
 
   // A browser without a screen never loses the focus, and shows no notification.
   const looked = page.waitForResponse(/\/api\/conversations\??$/);
@@ -184,4 +218,11 @@ test("commands, mentions, single tools, a notification and an export", async () 
   const download = page.waitForEvent("download");
   await page.getByRole("menuitem", { name: "Export as Markdown" }).click();
   expect(readFileSync(await (await download).path(), "utf8")).toContain("They are fair.");
+
+  server.script(["Agreed."]);
+  await pick("Agent", "local");
+  await send("And you?");
+  await see("Agreed.");
+  const offered = ["fs_read", "terminal_run", "web_fetch"].filter((name) => server.requests[0].tools.includes(name));
+  expect(offered).toEqual(["fs_read"]);
 });

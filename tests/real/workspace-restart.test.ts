@@ -1,10 +1,10 @@
-import { existsSync, symlinkSync } from "node:fs";
+import { existsSync } from "node:fs";
 import { join } from "node:path";
 import { scriptedServer } from "@turnwise/testing";
 import { expect, onTestFinished, test } from "vitest";
 import { built, machine } from "../workspace/support.ts";
 import { realAgent } from "./support/agents.ts";
-import { controls, launch, patience, profile } from "./support/workspace.ts";
+import { controls, install, launch, patience, profile } from "./support/workspace.ts";
 
 /** Its one tool asks for a form, answers with it, and then the server dies. */
 const MCP_SERVER = `
@@ -33,11 +33,10 @@ test("an agent's turn, a form and a deep link outlast what goes wrong around the
     await Promise.all([browser.close(), host.close()]);
     await Promise.all([claude.close(), server.close()]);
   });
-  symlinkSync(claude.options.command, join(host.programs, "claude"));
   host.write(join(host.home, "orders.cjs"), MCP_SERVER);
   const orders = '[mcp.servers.orders]\ncommand = "node"\nargs = ["~/orders.cjs"]';
   host.write(join(host.data, "turnwise.toml"), `model = "claude-code"\n${orders}`);
-  const { PATH: _path, HOME: _home, ...agentEnv } = claude.options.env;
+  const agentEnv = install(host, claude);
   const first = await host.start([], agentEnv);
   const { context, errors } = await profile(browser);
   const page = await context.newPage();

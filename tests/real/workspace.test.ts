@@ -1,11 +1,11 @@
 import { execFileSync } from "node:child_process";
-import { existsSync, readFileSync, symlinkSync } from "node:fs";
+import { existsSync, readFileSync } from "node:fs";
 import { join } from "node:path";
 import { scriptedServer } from "@turnwise/testing";
 import { expect, onTestFinished, test } from "vitest";
 import { built, endpoint, machine } from "../workspace/support.ts";
 import { realAgent } from "./support/agents.ts";
-import { controls, launch, patience, profile } from "./support/workspace.ts";
+import { controls, install, launch, patience, profile } from "./support/workspace.ts";
 
 const PAGE = `<!doctype html>
 <title>Rye & Co.</title>
@@ -34,10 +34,8 @@ test("one conversation goes from a model to Claude Code to Codex", { timeout: 40
     await Promise.all([browser.close(), host.close()]);
     await Promise.all([claude.close(), codex.close(), server.close()]);
   });
-  symlinkSync(claude.options.command, join(host.programs, "claude"));
-  symlinkSync(codex.options.command, join(host.programs, "codex"));
   host.write(join(host.data, "turnwise.toml"), `model = "local/qwen3"\n${endpoint(server)}`);
-  const { PATH: _path, HOME: _home, ...agentEnv } = { ...claude.options.env, ...codex.options.env };
+  const agentEnv = install(host, claude, codex);
   const workspace = await host.start([], agentEnv);
   const { context, errors } = await profile(browser);
   const page = await context.newPage();
@@ -144,15 +142,30 @@ test("one conversation goes from a model to Claude Code to Codex", { timeout: 40
   expect(await workspace.stop()).toMatchObject({ code: 0 });
 
   // With another store, the session is only Codex's own, as if it had been made in a terminal.
+  host.write(join(host.data, "turnwise.toml"), '[governance]\npii = "warn"');
   const second = await host.start(["--store", join(host.data, "other.db")], agentEnv);
   await tab.goto(second.link.href);
   await controls(tab).button("Codex").click();
   await tab.getByRole("navigation").locator('a[href^="/chat/codex/"]').click();
   await controls(tab).see("It matches the plan");
   await expect.poll(() => tab.getByRole("button", { name: /^Options for/ }).count(), patience).toBe(1);
+  server.script([{ calls: [{ shell: "echo ada@example.com" }] }, "That is her address."]);
+  await controls(tab).send("Who owns it?");
+  await controls(tab).button("Trust in this conversation").click();
+  await controls(tab).see("Codex reads the results of its own tools unchecked.");
+  await controls(tab).button("Allow once").click();
+  await controls(tab).see('The rule "email" found 1 match in a tool\'s result.');
+  await controls(tab).see("That is her address.");
+  await controls(tab).inspect("warned");
   await tab.getByRole("button", { name: /^Options for/ }).click();
   await tab.getByRole("menuitem", { name: "Delete" }).click();
   await controls(tab).button("Delete").click();
   await controls(tab).see("A session of Codex may still hold its text");
+  await tab.evaluate(
+    "for (const key of Object.keys(localStorage)) if (!/token/.test(key)) localStorage.removeItem(key)",
+  );
+  await tab.reload();
+  await controls(tab).button("Codex").click();
+  await controls(tab).see("None to open.");
   expect(errors).toEqual([]);
 });

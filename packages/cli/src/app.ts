@@ -6,6 +6,7 @@ import { sqliteStore } from "@turnwise/core/sqlite";
 import { askUser, readOnlyCommands } from "@turnwise/tools";
 import type { Provider } from "@turnwise/transcript/provider";
 import { checkpointsOf } from "./checkpoints.ts";
+import { deletedSessions } from "./deleted-sessions.ts";
 import { dataFolder, defaultStorePath } from "./environment.ts";
 import { keyringFolders } from "./keys.ts";
 import type { Indexer } from "./knowledge/indexer.ts";
@@ -39,11 +40,21 @@ export async function openApp(setup: Setup, options: AppOptions): Promise<OpenAp
   };
   // There is one user, whichever command a turn came from, so all turns count against the same limits.
   const governed = config.governance && governance({ ...config.governance, identify: () => ({ user: "" }) });
+  const deleted = deletedSessions();
   const knowledge = await openKnowledge(setup, store);
   // Governance comes after all that adds to a prompt, so that it screens documents and `AGENTS.md` too.
-  const all = [ownData, knowledge?.plugin, ...plugins, projectPrompt(rest.providers), governed, await langfuse()];
+  const all = [
+    ownData,
+    deleted,
+    knowledge?.plugin,
+    ...plugins,
+    projectPrompt(rest.providers),
+    governed,
+    await langfuse(),
+  ];
   const app = new Orchestrator({
     ...rest,
+    providers: rest.providers.map(deleted.hideFrom),
     plugins: all.filter((plugin) => plugin !== undefined),
     tools: attended ? [askUser()] : [],
     store: sqliteStore(store),

@@ -53,8 +53,12 @@ export interface Standing {
 
 /** One message that went to several agents. */
 export interface Comparison {
-  /** The conversation that it started from. Only that one lists the `attempts`. */
+  /** The conversation that its attempts are forks of. Only that one lists the `attempts`. */
   id: string;
+  /** The conversation that it goes on from, if any. */
+  fromId?: string;
+  /** How many turns of that one each attempt starts with. */
+  earlierTurns?: number;
   check?: string;
   attempts: string[];
 }

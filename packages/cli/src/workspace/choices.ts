@@ -1,7 +1,6 @@
 /** What the page chooses for one conversation, beside the gateway's config. It is kept in the conversation's metadata. */
 import type { Orchestrator, Plugin } from "@turnwise/core";
 import type { JsonObject } from "@turnwise/transcript";
-import type { ConversationInfo } from "@turnwise/transcript/store";
 import type { Config } from "../config/schema.ts";
 import type { Comparison, SwitchedOff } from "./api.ts";
 
@@ -9,7 +8,9 @@ export interface Choices {
   /** The names of the tools, and of the MCP servers, that are not offered. */
   off?: SwitchedOff;
   /** Set on the conversation that a comparison starts from. Its attempts are forks, so they have it too. */
-  comparison?: { id: string; check?: string };
+  comparison?: Omit<Comparison, "attempts">;
+  /** An interrupted turn that the user does not want to continue. */
+  leftTurnId?: string;
 }
 
 export function choicesIn(metadata: JsonObject | undefined): Choices {
@@ -39,25 +40,4 @@ export function toolSwitches(policy: Config["policy"], servers: () => { name: st
       return tools.filter(({ name }) => !hidden.has(name) && !isAlwaysDenied(name, policy));
     },
   };
-}
-
-/** The comparison that this conversation starts, or is an attempt of. */
-export async function comparisonOf(app: Orchestrator, info: ConversationInfo): Promise<Comparison | undefined> {
-  const { comparison } = choicesIn(info.metadata);
-  if (comparison?.id !== info.id) return comparison && { ...comparison, attempts: [] };
-  const attempts: ConversationInfo[] = [];
-  let cursor: string | undefined;
-  do {
-    const page = await app.conversations.list({ cwd: info.cwd, cursor, limit: 200 });
-    attempts.push(
-      ...page.items.filter(({ metadata, workdir }) => workdir && choicesIn(metadata).comparison?.id === info.id),
-    );
-    // The list has the latest activity first, and no attempt is older than its source.
-    cursor = (page.items.at(-1)?.updatedAt ?? 0) >= info.createdAt ? page.cursor : undefined;
-  } while (cursor);
-  // An edited message makes a version of an attempt, which shares its folder.
-  const firsts = [...Map.groupBy(attempts, ({ workdir }) => workdir).values()].map((versions) =>
-    versions.reduce((a, b) => (b.createdAt < a.createdAt ? b : a)),
-  );
-  return { ...comparison, attempts: firsts.map(({ id }) => id).sort() };
 }

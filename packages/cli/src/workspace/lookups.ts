@@ -1,6 +1,7 @@
 import type { Budget } from "@turnwise/transcript";
 import type { Plugin, PluginHost } from "@turnwise/transcript/plugin";
 import type { FileStep, TurnFacts, WorkspaceInfo } from "./api.ts";
+import { choicesIn } from "./choices.ts";
 
 const FAILURES_SEARCHED = 100;
 const EVENTS_SEARCHED = 2000;
@@ -62,7 +63,8 @@ export function lookups(): Lookups {
         const { conversationId: id, turnId } = event;
         const [last] = (await store.scan({ types: ["turn.started"], conversationId: id, limit: 1 })).items;
         const info = last?.turnId === turnId ? await store.get(id) : undefined;
-        if (info && !info.hidden) found.push({ id, turnId, title: info.title, cwd: info.cwd, model: info.model });
+        if (info && !info.hidden && choicesIn(info.metadata).leftTurnId !== turnId)
+          found.push({ id, turnId, title: info.title, cwd: info.cwd, model: info.model });
       }
       return found;
     },

@@ -14,7 +14,8 @@ import { sandboxOf } from "../sandbox.ts";
 import { isTrustedFolder, setFolderTrust } from "../trusted-folders.ts";
 import type { FolderInfo, InForce, SkillChip, Standing, ToolList, WorkspaceInfo } from "./api.ts";
 import { readAsset } from "./assets.ts";
-import { choicesIn, choose, comparisonOf } from "./choices.ts";
+import { choicesIn, choose } from "./choices.ts";
+import { comparisonOf, markComparison } from "./comparisons.ts";
 import { inForce } from "./in-force.ts";
 import type { Lookups } from "./lookups.ts";
 import { findPaths } from "./paths.ts";
@@ -46,7 +47,12 @@ const FolderTrust = z.object({ cwd: z.string().min(1), isTrusted: z.boolean() })
 const NewChoices = z.object({
   conversationId: z.string().min(1),
   off: z.object({ tools: z.array(z.string()), servers: z.array(z.string()) }).optional(),
-  comparison: z.object({ id: z.string(), check: z.string().trim().min(1).optional() }).optional(),
+  leftTurnId: z.string().optional(),
+});
+const NewComparison = z.object({
+  id: z.string().min(1),
+  fromId: z.string().min(1).optional(),
+  check: z.string().trim().min(1).optional(),
 });
 const SkillChoice = z.object({ conversationId: z.string().min(1), skills: z.record(z.string(), z.boolean()) });
 
@@ -111,9 +117,12 @@ export function workspaceRoutes({
       };
     },
     async "POST /api/workspace/choices"(request) {
-      const remedy = "Send { conversationId } with `off` or `comparison`.";
+      const remedy = "Send { conversationId } with `off` or `leftTurnId`.";
       const { conversationId, ...changes } = await read(request, NewChoices, "Those are no choices.", remedy);
       await choose(app, conversationId, changes);
+    },
+    async "POST /api/workspace/comparison"(request) {
+      await markComparison(app, await read(request, NewComparison, "That is no comparison.", "Send its { id }."));
     },
     async "GET /api/workspace/subscription"(_, query) {
       const provider = app.providers.find(({ id }) => id === query.get("provider"));

@@ -53,6 +53,8 @@ export function forUser(message: string): string {
     .replace(/, or raise `\w+TimeoutMs` for a slow model/, "")
     .replace("give conversation() a higher `budget`", "start a new conversation")
     .replace("send another message with a higher limit", "send another message")
+    .replace("or merge without `branch`", "or use Merge")
+    .replace("Merge without `branch`", "Use Merge instead")
     .replace("`baseURL`", "`base_url`")
     .replace(/,? or set `command` to its path/, "")
     .replace("Pass a valid `apiKey`", "Check its key in Settings, or its `api_key` in turnwise.toml")

@@ -1,6 +1,6 @@
 import { useSyncExternalStore } from "react";
 
-type Name = "theme" | "model" | "deleted-sessions" | "dismissed-turns";
+type Name = "theme" | "model";
 
 function subscribe(listener: () => void): () => void {
   addEventListener("storage", listener);

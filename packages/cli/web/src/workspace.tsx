@@ -6,7 +6,6 @@ import { createContext, type ReactNode, useContext, useEffect, useMemo, useState
 import { useLocation } from "wouter";
 import type { WorkspaceInfo } from "../../src/workspace/api.ts";
 import { providerOf } from "./format.ts";
-import { usePreference } from "./preferences.ts";
 
 interface Toast {
   text: string;
@@ -17,7 +16,7 @@ interface Toast {
 
 interface Workspace {
   info: WorkspaceInfo;
-  /** Absent until every provider has answered. */
+  /** Absent until the list has loaded. A provider that has not answered yet is `pending`. */
   providers?: ProviderSummary[];
   /** Open approvals and questions, in any conversation. */
   requests: OpenRequest[];
@@ -32,6 +31,7 @@ interface Workspace {
 const Context = createContext<Workspace | undefined>(undefined);
 const TOAST_MS = 2500;
 const HIDDEN_POLL_MS = 5000;
+const PENDING_POLL_MS = 300;
 
 export function useWorkspace(): Workspace {
   return useContext(Context) as Workspace;
@@ -47,8 +47,14 @@ function useStable<Data>({ data, error, loading, refresh }: Resource<Data>): Res
 }
 
 export function WorkspaceProvider({ info, children }: { info: WorkspaceInfo; children: ReactNode }): ReactNode {
-  // Not polled: asking starts each agent's program.
-  const providers = useStable(useResource("providers", (client) => client.providers()));
+  // Polled only until all have answered: asking again starts each agent's program.
+  const providers = useStable(useResource("providers", (client) => client.providers({ wait: false })));
+  const isPending = providers.data?.some(({ pending }) => pending) && !providers.error;
+  useEffect(() => {
+    if (!isPending) return;
+    const timer = setInterval(providers.refresh, PENDING_POLL_MS);
+    return () => clearInterval(timer);
+  }, [isPending, providers.refresh]);
   const requests = useStable(useRequests());
   // A hidden tab stops polling, which is just when the count in its title is of use.
   useEffect(() => {
@@ -66,11 +72,9 @@ export function WorkspaceProvider({ info, children }: { info: WorkspaceInfo; chi
   // biome-ignore lint/correctness/useExhaustiveDependencies: it runs again for each page
   useEffect(() => tell((shown) => (shown?.retry ? undefined : shown)), [path]);
 
-  const [dismissed = ""] = usePreference("dismissed-turns");
-
   const workspace = useMemo(
     (): Workspace => ({
-      info: { ...info, interrupted: info.interrupted.filter(({ turnId = "" }) => !dismissed.includes(turnId)) },
+      info,
       providers: providers.data,
       requests: requests.data ?? [],
       resources: { providers, requests },
@@ -82,7 +86,7 @@ export function WorkspaceProvider({ info, children }: { info: WorkspaceInfo; chi
         return (kind === "model" && reference.slice(id.length + 1)) || name;
       },
     }),
-    [info, dismissed, providers, requests],
+    [info, providers, requests],
   );
 
   return (

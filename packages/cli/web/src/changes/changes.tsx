@@ -134,8 +134,8 @@ export function Changes({ conversation: { id, cwd = "", workdir }, turns, runnin
       </header>
       {workdir && (
         <div className="banner change-row">
-          <span className="grow">This conversation works in a copy. Merge applies its changes to {baseName(cwd)}.</span>
-          <Merge conversationId={id} disabled={running} />
+          <span className="grow">These changes are in a copy. Merge applies them to {baseName(cwd)}.</span>
+          <Merge conversationId={id} disabled={running} version={steps.length} />
         </div>
       )}
       <div className="scroller">

@@ -1,13 +1,14 @@
 import { Badge, Button } from "@radix-ui/themes";
 import { useClient, useConversation } from "@turnwise/react";
-import { resultOf, type TurnState } from "@turnwise/transcript";
+import { addUsage, resultOf, type TurnState } from "@turnwise/transcript";
 import type { ReactNode } from "react";
 import { Link } from "wouter";
 import type { Comparison } from "../../../src/workspace/api.ts";
 import { useAction, useIsShifting } from "../actions.ts";
+import { refusalOf } from "../chat/sending.ts";
 import { chatPath, formatDuration, formatUsage, joined, textOf, withoutColours } from "../format.ts";
 import { Disclosure } from "../shell/controls.tsx";
-import { Sheet } from "../shell/page.tsx";
+import { Empty, Sheet } from "../shell/page.tsx";
 import { Problem } from "../shell/problem.tsx";
 import { Prose, Verbatim } from "../transcript/prose.tsx";
 import { RequestCard } from "../transcript/request-card.tsx";
@@ -16,44 +17,52 @@ import { FileDiffs } from "./file-diffs.tsx";
 import { Merge } from "./merge.tsx";
 
 /** The attempts of one comparison, side by side. */
-export function Attempts({ comparison: { attempts, check } }: { comparison: Comparison }): ReactNode {
-  const [first] = attempts;
+export function Attempts({ comparison }: { comparison: Comparison }): ReactNode {
+  const { attempts, check, fromId, earlierTurns = 0 } = comparison;
+  if (attempts.length === 0) return <Empty title="This comparison has no attempts" />;
   return (
     <Sheet wide>
-      {first ? <Task id={first} check={check} /> : <p className="hint">This comparison has no attempts.</p>}
+      <div>
+        <Task attempts={attempts} earlierTurns={earlierTurns} />
+        <p className="hint">
+          Each works in its own copy of the folder
+          {fromId && (
+            <>
+              , and goes on from <Link href={chatPath(undefined, fromId)}>an earlier conversation</Link>
+            </>
+          )}
+          . Merge the one to keep.{" "}
+          {check && (
+            <>
+              The check is <code>{check}</code>.
+            </>
+          )}
+        </p>
+      </div>
       <div className="attempts">
         {attempts.map((id) => (
-          <Attempt key={id} id={id} />
+          <Attempt key={id} id={id} earlierTurns={earlierTurns} />
         ))}
       </div>
     </Sheet>
   );
 }
 
-function Task({ id, check }: { id: string; check?: string }): ReactNode {
-  const { state } = useConversation(id);
-  return (
-    <div>
-      <p className="task">{textOf(state.turns[0]?.input ?? [])}</p>
-      <p className="hint">
-        Each works in its own copy of the folder. Merge the one to keep.{" "}
-        {check && (
-          <>
-            The check is <code>{check}</code>.
-          </>
-        )}
-      </p>
-    </div>
-  );
+/** The message, from the first attempt that did not refuse it. */
+function Task({ attempts, earlierTurns }: { attempts: string[]; earlierTurns: number }): ReactNode {
+  const turn = useConversation(attempts[0] as string).state.turns[earlierTurns];
+  if (turn && refusalOf(turn) && attempts[1]) return <Task attempts={attempts.slice(1)} earlierTurns={earlierTurns} />;
+  return <p className="task">{textOf(turn?.input ?? [])}</p>;
 }
 
-function Attempt({ id }: { id: string }): ReactNode {
+function Attempt({ id, earlierTurns }: { id: string; earlierTurns: number }): ReactNode {
   const client = useClient();
   const { nameOf } = useWorkspace();
   const { state, conversation, running, error } = useConversation(id);
   const stop = useAction(() => client.cancel(id));
   const isShifting = useIsShifting(state.requests.map(({ id }) => id));
-  const turn = state.turns.at(-1);
+  const turns = state.turns.slice(earlierTurns);
+  const turn = turns.at(-1);
   const model = turn?.model ?? turn?.options.model?.[0];
   const name = model ? nameOf(model) : "Starting…";
   const { startedAt, endedAt, check } = turn ?? {};
@@ -69,14 +78,19 @@ function Attempt({ id }: { id: string }): ReactNode {
         <Button asChild size="1" variant="soft" color="gray" highContrast>
           <Link href={chatPath(model, id)}>Open</Link>
         </Button>
-        <Merge conversationId={id} disabled={running || !turn} />
+        <Merge
+          conversationId={id}
+          disabled={running || !turn}
+          version={state.cursor}
+          isQuiet={turn?.status !== "completed" || Boolean(check?.exitCode)}
+        />
       </div>
       <p className="hint">
         {turn && <Outcome turn={turn} isWaiting={state.requests.length > 0} />}{" "}
         {joined([
           model,
           startedAt && endedAt ? formatDuration(endedAt - startedAt) : undefined,
-          formatUsage(state.usage),
+          formatUsage(turns.reduce((sum, { usage }) => addUsage(sum, usage), {})),
         ])}
       </p>
       <Problem error={error ?? turn?.error} />

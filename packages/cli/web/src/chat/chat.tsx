@@ -7,6 +7,7 @@ import { Link, useLocation } from "wouter";
 import type { Standing } from "../../../src/workspace/api.ts";
 import { Changes } from "../changes/changes.tsx";
 import { Attempts } from "../changes/comparison.tsx";
+import { useCompare } from "../changes/use-compare.tsx";
 import { baseName, chatPath, providerOf, textOf } from "../format.ts";
 import { AllowNotifications } from "../shell/attention.tsx";
 import { Action, CopyAction } from "../shell/controls.tsx";
@@ -64,7 +65,9 @@ function Chat({ opened }: { opened: ConversationSummary }): ReactNode {
   const changesButton = useRef<HTMLButtonElement>(null);
   const draft = useMessageDraft(id);
   const choosing = useChoice(conversation, state);
-  const { send, purpose } = useSend(id, chat, choosing, draft);
+  const sender = useSend(id, chat, choosing, draft);
+  const comparing = useCompare(id, running, choosing, draft);
+  const { send, purpose } = comparing.sender ?? sender;
   const versions = useResource(id, () => client.conversations.versions(id), { refreshMs: 10_000 });
   const standing = useResource(
     // Each steering message that is taken adds a row to the running turn.
@@ -226,6 +229,7 @@ function Chat({ opened }: { opened: ConversationSummary }): ReactNode {
             off={choosing.off}
             onChange={choosing.switchOff}
           />
+          {comparing.controls}
           <SkillChips scope={{ conversationId: id }} chosen={choosing.skills} onChange={choosing.chooseSkills} />
           <Meter conversationId={id} state={state} model={choice.model} running={running} />
         </Composer>

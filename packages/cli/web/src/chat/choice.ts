@@ -40,14 +40,16 @@ export function defaultReference({ id, kind, models }: ProviderSummary): string 
   return kind === "agent" || !model ? id : `${id}/${model.id}`;
 }
 
-/** The first of `wanted` that can be used, or else the first provider that can without a project's key. */
+/** The first of `wanted` that can be used or has yet to answer, or else the first provider that can without a project's key. */
 export function firstUsable(
   providers: ProviderSummary[],
   wanted: (string | undefined)[],
   keys: KeyStatus[],
 ): string | undefined {
   const usable = providers.filter(({ available }) => available);
-  const found = wanted.find((reference) => reference && usable.some(({ id }) => id === providerOf(reference)));
+  const found = wanted.find((reference) =>
+    providers.some(({ id, available, pending }) => id === providerOf(reference ?? "") && (available || pending)),
+  );
   const own = usable.find(({ id }) => keys.find((key) => key.id === id)?.source !== "project");
   return found ?? (own && defaultReference(own));
 }

@@ -1,7 +1,7 @@
 import { Button, Heading, Text } from "@radix-ui/themes";
 import { useClient, useResource } from "@turnwise/react";
 import { Play } from "lucide-react";
-import type { ReactNode } from "react";
+import { type ReactNode, useEffect } from "react";
 import { useLocation } from "wouter";
 import type { KeysInfo, SwitchedOff } from "../../../src/workspace/api.ts";
 import { useAction } from "../actions.ts";
@@ -39,7 +39,7 @@ export function NewChat(): ReactNode {
   const wanted = [info.model, lastModel];
   const keys = useResource("keys", (client) => client.request<KeysInfo>("/api/workspace/keys"));
   const model = real && keys.data ? firstUsable(real, wanted, keys.data.keys) : wanted.find(Boolean);
-  if (real?.every(({ available }) => !available))
+  if (real?.every(({ available, pending }) => !available && !pending))
     return (
       <Page title="New conversation">
         <NothingFound />
@@ -55,7 +55,7 @@ export function NewChat(): ReactNode {
 
 function Start({ model }: { model: string | undefined }): ReactNode {
   const client = useClient();
-  const { info } = useWorkspace();
+  const { info, providers = [] } = useWorkspace();
   const [, navigate] = useLocation();
   const [, rememberModel] = usePreference("model");
   const draft = useMessageDraft("new");
@@ -65,6 +65,16 @@ function Start({ model }: { model: string | undefined }): ReactNode {
   const choice = { tools: true, ...setup.choice, model: setup.choice?.model ?? model };
   const agent = info.agents.find(({ id }) => id === providerOf(choice.model ?? ""));
   const cwd = setup.cwd ?? agent?.cwd ?? info.projects[0]?.path ?? "";
+
+  // A provider that answers late may come first, and must not take over a message that is being written.
+  const mustPin =
+    draft.text !== "" &&
+    setup.choice?.model === undefined &&
+    providers.some(({ pending }) => pending) &&
+    providers.some(({ id, available }) => available && id === providerOf(model ?? ""));
+  useEffect(() => {
+    if (mustPin) setSetup({ ...setup, choice });
+  });
 
   function choose(changes: Setup): void {
     setSetup({ ...setup, ...changes });
@@ -88,12 +98,9 @@ function Start({ model }: { model: string | undefined }): ReactNode {
     });
   }
 
-  async function compare(id: string, message: Message): Promise<void> {
-    const models = [...new Set([choice.model ?? [], place.rivals ?? []].flat())];
-    if (models.length < 2) throw new Error("Choose another agent or model to compare with.");
-    // A mode or an effort is one agent's own.
-    await prepare(id, { tools: choice.tools, trust });
-    await startComparison(client, id, message, { models, check: place.check });
+  function compare(id: string, message: Message): Promise<void> {
+    const create = (shared: Choice): Promise<void> => prepare(id, shared);
+    return startComparison(client, message, { ...place, choice, create, onRefused: () => draft.change({}) });
   }
 
   async function send(message: Message): Promise<void> {
@@ -117,7 +124,7 @@ function Start({ model }: { model: string | undefined }): ReactNode {
       </div>
       <Composer scope={{ cwd }} draft={draft} choice={choice} onChoose={(choice) => choose({ choice })} onSend={send}>
         <FolderPicker folder={cwd} onChange={(cwd) => choose({ cwd })} />
-        <PlacePicker place={place} onChange={(place) => choose({ place })} />
+        <PlacePicker place={place} model={choice.model} onChange={(place) => choose({ place })} />
         <TrustControl cwd={cwd} trust={trust} onChange={(trust) => choose({ choice: { ...choice, trust } })} />
         <ToolSwitches
           isOn={choice.tools}

@@ -1,4 +1,5 @@
 import { Button, DropdownMenu } from "@radix-ui/themes";
+import type { ProviderSummary } from "@turnwise/react";
 import { ChevronDown } from "lucide-react";
 import type { ReactNode } from "react";
 import { providerOf } from "../format.ts";
@@ -39,11 +40,13 @@ export function Pickers({ choice, onChange }: { choice: Choice; onChange(choice:
       <Picker
         name="Agent"
         value={id}
-        fallback={id ? nameOf(id) : providers ? "Choose an agent" : "Looking for agents…"}
+        fallback={
+          id ? nameOf(id) : agents.some(({ available }) => available) ? "Choose an agent" : "Looking for agents…"
+        }
         options={agents.map((agent) => ({
           value: agent.id,
           label: agent.name,
-          obstacle: agent.available ? undefined : (detailOf(agent)?.replaceAll("`", "") ?? "Unavailable."),
+          obstacle: obstacleOf(agent),
         }))}
         onChange={chooseAgent}
       />
@@ -76,6 +79,11 @@ export function Pickers({ choice, onChange }: { choice: Choice; onChange(choice:
       )}
     </>
   );
+}
+
+function obstacleOf({ available, pending, ...status }: ProviderSummary): string | undefined {
+  if (available) return undefined;
+  return pending ? "Checking…" : (detailOf(status)?.replaceAll("`", "") ?? "Unavailable.");
 }
 
 interface PickerProps {

@@ -3,6 +3,7 @@ import { type Client, useResource } from "@turnwise/react";
 import { type ConversationState, isSettled } from "@turnwise/transcript";
 import { RotateCw, X } from "lucide-react";
 import { type ReactNode, useCallback, useEffect, useRef, useState } from "react";
+import { flushSync } from "react-dom";
 import { Action, closeOnEscape } from "../shell/controls.tsx";
 import { Problem } from "../shell/problem.tsx";
 import { useChat } from "../transcript/context.ts";
@@ -36,7 +37,19 @@ export function usePreview(
   useEffect(() => {
     if (changeSeq !== undefined) setFile((shown) => shown && { ...shown, seq: Math.max(shown.seq, changeSeq) });
   }, [changeSeq]);
-  return { file, open: setFile, close: useCallback(() => setFile(undefined), []) };
+
+  // The keyboard follows only the user's own opening and closing. On a phone, one of the two places is always hidden.
+  const opener = useRef<HTMLElement>(null);
+  const open = useCallback((asked: Written) => {
+    opener.current = document.activeElement as HTMLElement;
+    flushSync(() => setFile(asked));
+    document.getElementById("preview")?.focus();
+  }, []);
+  function close(): void {
+    flushSync(() => setFile(undefined));
+    (opener.current?.isConnected ? opener.current : document.getElementById("content"))?.focus();
+  }
+  return { file, open, close };
 }
 
 export function Preview({ path, seq, onClose }: Written & { onClose(): void }): ReactNode {
@@ -72,7 +85,7 @@ export function Preview({ path, seq, onClose }: Written & { onClose(): void }): 
     ...new Set([...(data?.missing ?? []).map((file) => `${file} could not be read from the folder.`), ...failures]),
   ];
   return (
-    <aside className="preview" aria-label="Preview" onKeyDown={closeOnEscape(onClose)}>
+    <aside id="preview" className="preview" aria-label="Preview" tabIndex={-1} onKeyDown={closeOnEscape(onClose)}>
       <header className="bar">
         <h2 title={path}>{path}</h2>
         <span className="bar-detail">Sandboxed</span>

@@ -1,5 +1,5 @@
 import type { Client, Input } from "@turnwise/react";
-import { type ErrorInfo, type TurnState, TurnwiseError } from "@turnwise/transcript";
+import { type ErrorInfo, isTurnwiseError, type TurnState, TurnwiseError } from "@turnwise/transcript";
 import { readFile } from "../drafts.ts";
 import type { Message } from "./message-draft.ts";
 
@@ -17,20 +17,31 @@ export function refusalOf({ input, origin, error }: TurnState): ErrorInfo | unde
   return input.length === 0 && !origin ? error : undefined;
 }
 
-/**
- * Rejects if the message was refused, so that its draft is kept. A refusal is a failed turn, which only the log
- * shows. `onRefused` runs first.
- */
+/** Rejects if the message was refused, so that its draft is kept. `onRefused` runs first. */
 export async function whenAccepted(
   client: Client,
   { conversationId, turnId }: { conversationId: string; turnId: string },
   onRefused: () => unknown,
 ): Promise<void> {
+  await whenTurnAccepted(client, conversationId, (turns) => turns.find(({ id }) => id === turnId)).catch(
+    async (error) => {
+      if (isTurnwiseError(error)) await onRefused();
+      throw error;
+    },
+  );
+}
+
+/** A refusal is a failed turn, which only the log shows. It is the only rejection that is a `TurnwiseError`. */
+export async function whenTurnAccepted(
+  client: Client,
+  conversationId: string,
+  find: (turns: TurnState[]) => TurnState | undefined,
+): Promise<TurnState> {
   const live = client.follow(conversationId);
   const { promise, resolve } = Promise.withResolvers<TurnState | undefined>();
   function look(): void {
     const { state, connection } = live.getSnapshot();
-    const turn = state.turns.find(({ id }) => id === turnId);
+    const turn = find(state.turns);
     if (turn && (turn.input.length > 0 || turn.endedAt !== undefined)) resolve(turn);
     else if (connection === "reconnecting" || connection === "refused") resolve(undefined);
   }
@@ -39,7 +50,6 @@ export async function whenAccepted(
   const turn = await promise.finally(unsubscribe);
   if (!turn) throw new Error("The connection broke before the message showed. Retry will not send it twice.");
   const refusal = refusalOf(turn);
-  if (!refusal) return;
-  await onRefused();
-  throw TurnwiseError.from(refusal);
+  if (refusal) throw TurnwiseError.from(refusal);
+  return turn;
 }

@@ -2,7 +2,6 @@ import { useResource } from "@turnwise/react";
 import { type ReactNode, useState } from "react";
 import { Link } from "wouter";
 import { baseName, chatPath, matches } from "../format.ts";
-import { usePreference } from "../preferences.ts";
 import { useWorkspace } from "../workspace.tsx";
 import { Disclosure } from "./controls.tsx";
 import { Loaded } from "./problem.tsx";
@@ -32,10 +31,9 @@ function Sessions({ agentId, search }: { agentId: string; search: string }): Rea
   const list = useResource(`${agentId} ${limit}`, (client) => client.sessions.list(agentId, { limit }));
   // One that is opened becomes a conversation, and has its row above from then on.
   const [opened, setOpened] = useState<string[]>([]);
-  const hidden = new Set([...opened, ...(usePreference("deleted-sessions")[0]?.split("\n") ?? [])]);
   const sessions = list.data?.filter(
     ({ conversationId, sessionId = "", title = "" }) =>
-      !conversationId && !hidden.has(sessionId) && matches(title, search),
+      !conversationId && !opened.includes(sessionId) && matches(title, search),
   );
   if (!sessions || list.error)
     return <Loaded resource={list} name="Its sessions" waiting={<p className="hint">Looking…</p>} />;

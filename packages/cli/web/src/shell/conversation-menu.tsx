@@ -6,7 +6,6 @@ import { useLocation } from "wouter";
 import { useAction } from "../actions.ts";
 import { discardDrafts, useDraft } from "../drafts.ts";
 import { chatAt } from "../format.ts";
-import { usePreference } from "../preferences.ts";
 import { useWorkspace } from "../workspace.tsx";
 import { describeLeft } from "./left-behind.ts";
 import { Problem } from "./problem.tsx";
@@ -113,15 +112,12 @@ function Delete({ conversation, onDone }: FormProps): ReactNode {
   const client = useClient();
   const { tell, nameOf } = useWorkspace();
   const [, navigate] = useLocation();
-  const [deleted, setDeleted] = usePreference("deleted-sessions");
   const erase = useAction(
     async () => {
       const ids = await allVersions(client, conversation);
       const { left } = await client.conversations.delete(conversation.id);
       const shownId = chatAt(location.pathname)?.sessionId ?? "";
       for (const id of ids) discardDrafts(id, { wasOnShow: id === shownId });
-      // An agent's own session stays on disk, and would come back in its list.
-      setDeleted([deleted, ...left.map(({ sessionId }) => sessionId)].filter(Boolean).join("\n"));
       onDone();
       if (ids.includes(shownId)) navigate("/");
       const text = describeLeft(left, nameOf);

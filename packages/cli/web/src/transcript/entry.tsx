@@ -86,6 +86,7 @@ function ActivityView({
       <span className="step-status" data-status={status}>
         {joined([
           status !== "completed" && status,
+          activity.withheld && "output withheld",
           Boolean(exitCode) && `exit ${exitCode}`,
           calls > 0 && counted(calls, "call"),
           durationMs >= 1000 && formatDuration(durationMs),

@@ -41,17 +41,22 @@ export function Audit(): ReactNode {
   );
 }
 
-/** Those that the gate denied and, with the first page, the latest that were stopped before it could decide. */
+/** Those that the gate denied. The first page also has the latest that were stopped before it, or whose result was. */
 async function refusedCalls(client: Client, page: { limit: number; cursor?: string }): Promise<ListPage<AuditEntry>> {
-  const denied = await client.audit({ ...page, decision: "deny" });
-  const undecided = page.cursor ? [] : (await client.audit({ limit: page.limit, decision: "none" })).items;
-  const blocked = undecided.filter(isBlocked);
-  return { ...denied, items: [...denied.items, ...blocked].sort((a, b) => b.at - a.at) };
+  const latest = async (query: Parameters<Client["audit"]>[0]): Promise<AuditEntry[]> =>
+    page.cursor ? [] : (await client.audit({ ...query, limit: page.limit })).items;
+  const [denied, undecided, withheld] = await Promise.all([
+    client.audit({ ...page, decision: "deny" }),
+    latest({ decision: "none" }),
+    latest({ withheld: true }),
+  ]);
+  const others = [...undecided.filter(isBlocked), ...withheld.filter(({ decision }) => decision !== "deny")];
+  return { ...denied, items: [...denied.items, ...others].sort((a, b) => b.at - a.at) };
 }
 
 /** A call that failed without ever running was refused by its tool, as for a path outside the folder. */
-function isBlocked({ decision, status, durationMs, exitCode }: Call): boolean {
-  const neverRan = durationMs === undefined && exitCode === undefined;
+function isBlocked({ decision, status, durationMs, exitCode, withheld }: Call): boolean {
+  const neverRan = durationMs === undefined && exitCode === undefined && !withheld;
   return decision === "none" && (status === "denied" || (status === "failed" && neverRan));
 }
 
@@ -116,7 +121,7 @@ function Row({
         <p className="hint">{joined([place, rule, reason])}</p>
       </Table.Cell>
       <Table.Cell>
-        <Status status={status} />
+        <Status status={call.withheld ? "output withheld" : status} />
       </Table.Cell>
       <Table.Cell>{model && nameOf(model)}</Table.Cell>
       <Table.Cell>{tool}</Table.Cell>

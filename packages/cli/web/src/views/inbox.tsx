@@ -7,7 +7,6 @@ import { Link } from "wouter";
 import type { WorkspaceInfo } from "../../../src/workspace/api.ts";
 import { useAction, useIsShifting } from "../actions.ts";
 import { chatPath } from "../format.ts";
-import { usePreference } from "../preferences.ts";
 import { Empty, Page, Sheet } from "../shell/page.tsx";
 import { Loaded } from "../shell/problem.tsx";
 import { RequestCard } from "../transcript/request-card.tsx";
@@ -77,7 +76,11 @@ function Waiting({ id, requests }: { id: string; requests: OpenRequest[] }): Rea
 
 function Interrupted(conversation: Place): ReactNode {
   const client = useClient();
-  const [dismissed = "", setDismissed] = usePreference("dismissed-turns");
+  const leave = useAction(() =>
+    client.request("/api/workspace/choices", {
+      body: { conversationId: conversation.id, leftTurnId: conversation.turnId },
+    }),
+  );
   const goOn = useAction(() => client.continue(conversation.id, { key: `after ${conversation.turnId}` }));
   return (
     <div className="requests">
@@ -87,12 +90,7 @@ function Interrupted(conversation: Place): ReactNode {
         <Button variant="soft" loading={goOn.busy} onClick={() => goOn.run()}>
           Continue
         </Button>
-        <Button
-          variant="soft"
-          color="gray"
-          highContrast
-          onClick={() => setDismissed(`${dismissed} ${conversation.turnId}`)}
-        >
+        <Button variant="soft" color="gray" highContrast onClick={() => leave.run()}>
           Leave it
         </Button>
       </div>

@@ -17,7 +17,7 @@ export function Providers(): ReactNode {
   const keys = useResource("keys", (client) => client.request<KeysInfo>("/api/workspace/keys"));
   const check = useAction(async () => {
     keys.refresh();
-    await client.providers({ refresh: true });
+    await client.providers({ refresh: true, wait: false });
     resources.providers.refresh();
   });
   return (
@@ -50,13 +50,14 @@ export function Providers(): ReactNode {
         {providers
           ?.filter(({ id }) => id !== info.tour.id)
           .toSorted((a, b) => Number(b.available) - Number(a.available))
-          .map(({ id, name, available, version, models, ...status }) => {
+          .map(({ id, name, available, pending, version, models, ...status }) => {
             const key = keys.data?.keys.find((each) => each.id === id);
             return (
               <li key={id}>
-                <Line name={name} isReady={available}>
+                <Line name={name} isReady={pending ? undefined : available}>
                   {withCode(
                     joined([
+                      pending && "Checking…",
                       version,
                       models.length > 0 && counted(models.length, "model"),
                       key?.source && `Key from the ${key.source === "project" ? "project’s .env file" : key.source}`,

@@ -11,6 +11,7 @@ const COLORS: Record<string, BadgeProps["color"]> = {
   waiting: "amber",
   failed: "red",
   denied: "red",
+  "output withheld": "red",
   interrupted: "amber",
 };
 
