@@ -84,9 +84,7 @@ test("an action happens once, and to what was on screen", async () => {
   await send("Use capitals");
   await page.getByRole("alert").getByRole("button", { name: "Retry" }).click();
   await expect.poll(() => box.inputValue(), patience).toBe("");
-  await page.reload();
-  await see("Waiting for its next step");
-  await inspect("steering");
+  await see("Use capitals");
   server.release();
   await see("Corrected.");
   await idle();

@@ -178,6 +178,9 @@ test("a turn is steered and stopped, a failure names its remedy, and a conversat
   await page.getByRole("heading", { name: "mill" }).waitFor();
   await send("Make it finer");
   await expect.poll(() => page.getByLabel("Message", { exact: true }).inputValue(), patience).toBe("");
+  await page.reload();
+  await see("Waiting for its next step");
+  await inspect("steering");
   server.release();
   await see("Finer, then");
   expect(server.requests[1].prompt).toContain("Make it finer");
@@ -218,10 +221,14 @@ test("a preview has the files written beside it and storage of its own, and cann
     "Written.",
   ]);
   await send("Make a site");
-  for (const name of ["index.html", "a.js", "a.css"]) {
-    const approval = page.getByRole("region", { name: "Approval" }).filter({ hasText: `site/${name}` });
-    await approval.getByRole("button", { name: "Allow once" }).press("Enter");
-  }
+  const approvals = page.getByRole("region", { name: "Approval" });
+  await button("Allow once").press("Enter");
+  await approvals.filter({ hasText: "site/a.css" }).waitFor();
+  // The second card slides under the pointer.
+  await button("Allow once").first().dblclick();
+  await expect.poll(() => existsSync(join(host.project, "site/a.js")), patience).toBe(true);
+  await expect.poll(() => approvals.allTextContents(), patience).toEqual([expect.stringContaining("site/a.css")]);
+  await button("Allow once").press("Enter");
   await see("Written.");
   await page.locator("textarea:focus").waitFor();
   const heading = page.frameLocator("iframe").getByText('{"a":"é"}');

@@ -14,6 +14,8 @@ test("a remedy for a programmer gives way to one for a person", () => {
     said("cli-crashed", "It ended.", "Send again, or call continue()."),
     said("over-budget", "It is spent.", "To go on, call continue() with a new `budget`."),
     said("not-signed-in", "Codex is signed out.", "Run `codex login`."),
+    said("quota-exceeded", "It is spent until 2026-01-02T03:04:05.000Z.", "Wait for it, or list a fallback model."),
+    said("invalid-input", "/a is not a git repository.", "Merge without `branch`."),
   ]).toEqual([
     'There is no provider "x". Pick another agent or model.',
     "It stalled. Check the server.",
@@ -21,6 +23,8 @@ test("a remedy for a programmer gives way to one for a person", () => {
     "It ended. Try again.",
     "It is spent. To go on, send another message.",
     "Codex is signed out. Run `codex login`.",
+    `It is spent until ${formatMoment(Date.UTC(2026, 0, 2, 3, 4))}. Wait for it, or pick another agent or model.`,
+    "/a is not a git repository. Use Merge instead.",
   ]);
 });
 

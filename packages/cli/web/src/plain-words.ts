@@ -55,6 +55,11 @@ export function forUser(message: string): string {
     .replace("send another message with a higher limit", "send another message")
     .replace("or merge without `branch`", "or use Merge")
     .replace("Merge without `branch`", "Use Merge instead")
+    .replace(/or (list|name) a fallback model/, "or pick another agent or model")
+    .replace(/the \w+ plugin's check of tool results/, "rules on the content of its tools' results")
+    .replace(/so `costUsd` leaves it out\. .*/, "so the cost leaves it out.")
+    .replace(/ Set `contextTokens` to choose one\./, "")
+    .replace("Raise `contextTokens`, or send less", "Send less, or compact the conversation")
     .replace("`baseURL`", "`base_url`")
     .replace(/,? or set `command` to its path/, "")
     .replace("Pass a valid `apiKey`", "Check its key in Settings, or its `api_key` in turnwise.toml")
@@ -67,7 +72,7 @@ export function forUser(message: string): string {
     .replace(/(?<=limit of .*) in (\d+) seconds/, (_, seconds) => ` in ${spanOf(Number(seconds))}`)
     .replace("or have the limit raised", "or raise the limit in turnwise.toml")
     .replace(/(?<=Trying again in )(\d+) ms/, (_, ms) => spanOf(Math.ceil(Number(ms) / 1000)))
-    .replace(/(?<=Try again after )\d{4}-\S+Z/, (time) => formatMoment(Date.parse(time)));
+    .replace(/(?<=Try again after |is spent until )\d{4}-\S+Z/, (time) => formatMoment(Date.parse(time)));
 }
 
 function spanOf(seconds: number): string {
