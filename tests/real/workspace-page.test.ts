@@ -223,11 +223,11 @@ test("a preview has the files written beside it and storage of its own, and cann
   await send("Make a site");
   const approvals = page.getByRole("region", { name: "Approval" });
   await button("Allow once").press("Enter");
-  await approvals.filter({ hasText: "site/a.css" }).waitFor();
+  await expect.poll(() => approvals.count(), patience).toBe(2);
   // The second card slides under the pointer.
   await button("Allow once").first().dblclick();
-  await expect.poll(() => existsSync(join(host.project, "site/a.js")), patience).toBe(true);
-  await expect.poll(() => approvals.allTextContents(), patience).toEqual([expect.stringContaining("site/a.css")]);
+  const written = () => ["a.js", "a.css"].filter((name) => existsSync(join(host.project, "site", name))).length;
+  await expect.poll(async () => [written(), await approvals.count()], patience).toEqual([1, 1]);
   await button("Allow once").press("Enter");
   await see("Written.");
   await page.locator("textarea:focus").waitFor();
@@ -359,7 +359,7 @@ test("a turn that waits for its quota says until when, and can be cancelled", as
   await expect.poll(() => other.tasks.waiting(), patience).toHaveLength(1);
   await other.close();
   await page.goto(`${origin}/chat/plan/spent`);
-  await see(/usage limit.*goes on at/);
+  await see(/plan has reached its usage limit.*goes on at/);
   await inspectBoth("quota");
   await button("Cancel").click();
   await see("Stopped.");

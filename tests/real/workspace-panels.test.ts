@@ -121,9 +121,13 @@ test("with the keyboard alone, a copy is merged, and agents are compared from th
   await tabTo(button("Changes"), "Shift+Tab");
   await panel.getByText("+oat").waitFor();
   await inspectBoth("copy");
+  const branch = page.getByLabel("Branch", { exact: true }).and(page.locator(":focus"));
   await tabTo(button("To a branch"));
-  await page.getByLabel("Branch", { exact: true }).and(page.locator(":focus")).waitFor();
+  await branch.waitFor();
   await page.keyboard.type("oat");
+  await type("Escape");
+  await button("To a branch").and(page.locator(":focus")).press("Enter");
+  expect(await branch.inputValue()).toBe("oat");
   await inspectBoth("branch");
   await type("Enter");
   await see("Committed 1 file to oat.");

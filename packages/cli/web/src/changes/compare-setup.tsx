@@ -48,11 +48,13 @@ export function CompareSetup({ model, rivals = [], check = "", onChange }: Compa
       <TextField.Root
         className="grow"
         aria-label="Check"
-        placeholder="A check, such as npm test"
+        placeholder="such as npm test"
         autoCapitalize="none"
         value={check}
         onChange={({ target }) => onChange({ check: target.value })}
-      />
+      >
+        <TextField.Slot aria-hidden>Check</TextField.Slot>
+      </TextField.Root>
     </div>
   );
 }

@@ -17,7 +17,7 @@ import { FileDiffs } from "./file-diffs.tsx";
 import { Merge } from "./merge.tsx";
 
 /** The attempts of one comparison, side by side. */
-export function Attempts({ comparison }: { comparison: Comparison }): ReactNode {
+export function Attempts({ comparison, isFromCopy }: { comparison: Comparison; isFromCopy: boolean }): ReactNode {
   const { attempts, check, fromId, earlierTurns = 0 } = comparison;
   if (attempts.length === 0) return <Empty title="This comparison has no attempts" />;
   return (
@@ -31,7 +31,7 @@ export function Attempts({ comparison }: { comparison: Comparison }): ReactNode 
               , and goes on from <Link href={chatPath(undefined, fromId)}>an earlier conversation</Link>
             </>
           )}
-          . Merge the one to keep.{" "}
+          . Merge the one to keep{isFromCopy && ", which brings that conversation’s changes along"}.{" "}
           {check && (
             <>
               The check is <code>{check}</code>.
@@ -88,7 +88,7 @@ function Attempt({ id, earlierTurns }: { id: string; earlierTurns: number }): Re
       <p className="hint">
         {turn && <Outcome turn={turn} isWaiting={state.requests.length > 0} />}{" "}
         {joined([
-          model,
+          model?.includes("/") && model,
           startedAt && endedAt ? formatDuration(endedAt - startedAt) : undefined,
           formatUsage(turns.reduce((sum, { usage }) => addUsage(sum, usage), {})),
         ])}

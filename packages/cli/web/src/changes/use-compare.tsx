@@ -52,7 +52,7 @@ export function useCompare(
           color={rivalry ? "indigo" : "gray"}
           onClick={() => choose(rivalry ? undefined : {})}
         >
-          <Columns2 />
+          <Columns2 /> <span className="bar-label">Compare</span>
         </Action>
         {rivalry && (
           <CompareSetup {...rivalry} model={choice.model} onChange={(changes) => choose({ ...rivalry, ...changes })} />

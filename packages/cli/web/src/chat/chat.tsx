@@ -143,7 +143,7 @@ function Chat({ opened }: { opened: ConversationSummary }): ReactNode {
   if (comparison?.id === id)
     return (
       <Page title={title} actions={<ConversationMenu conversation={conversation} label="Conversation options" />}>
-        <Attempts comparison={comparison} />
+        <Attempts comparison={comparison} isFromCopy={workdir !== cwd} />
       </Page>
     );
   return (

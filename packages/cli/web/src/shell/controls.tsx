@@ -87,7 +87,8 @@ export function isSubmitKey({ key, shiftKey, nativeEvent }: KeyboardEvent): bool
 /** For a panel's `onKeyDown`. It takes the key, which would otherwise stop a running turn. */
 export function closeOnEscape(close: () => void): (event: KeyboardEvent) => void {
   return (event) => {
-    if (event.key !== "Escape") return;
+    // React also brings the keys of a dialog that the panel opened.
+    if (event.key !== "Escape" || !event.currentTarget.contains(event.target as Node)) return;
     event.preventDefault();
     close();
   };

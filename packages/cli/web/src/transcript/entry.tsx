@@ -139,6 +139,7 @@ function AgentTrail({ trail }: { trail: Trail }): ReactNode {
 
 function Marker({ event }: Pick<Extract<Entry, { type: "marker" }>, "event">): ReactNode {
   const { nameOf } = useWorkspace();
+  const { cwd } = useChat();
   switch (event.type) {
     case "input.added":
       return <Bubble parts={event.input} />;
@@ -146,7 +147,7 @@ function Marker({ event }: Pick<Extract<Entry, { type: "marker" }>, "event">): R
       return (
         <p className="notice" data-level={event.level}>
           {event.level === "warning" ? <TriangleAlert role="img" aria-label="Warning" /> : <Info />}{" "}
-          <span>{withCode(forUser(event.message))}</span>
+          <span>{withCode(forUser(cwd ? event.message.replaceAll(` ${cwd}/`, " ") : event.message))}</span>
         </p>
       );
     case "provider.switched": {

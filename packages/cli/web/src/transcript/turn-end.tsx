@@ -33,6 +33,7 @@ export const TurnEnd = memo(function TurnEnd({ turn, isLast, isWaiting }: TurnEn
   const client = useClient();
   const { nameOf } = useWorkspace();
   const { status, startedAt, endedAt, waitsUntil, error, model, reason = "done" } = turn;
+  const name = model ? nameOf(model) : "It";
   const files = writtenIn(turn.entries, cwd);
   const note = status === "cancelled" ? (turn.timedOut ? "Its time ran out." : "Stopped.") : CUT_SHORT[reason];
   const isInterrupted = error?.code === "interrupted";
@@ -70,7 +71,7 @@ export const TurnEnd = memo(function TurnEnd({ turn, isLast, isWaiting }: TurnEn
       {waitsUntil !== undefined && endedAt === undefined && (
         <div className="notice centered">
           <Clock />
-          {startedAt === undefined ? "It starts at" : "Its usage limit is reached. It goes on at"}{" "}
+          {startedAt === undefined ? "It starts at" : `${name} has reached its usage limit. This turn goes on at`}{" "}
           {formatMoment(waitsUntil)}.
           <Button size="1" variant="soft" color="gray" highContrast onClick={() => cancel.run()}>
             Cancel
@@ -82,7 +83,7 @@ export const TurnEnd = memo(function TurnEnd({ turn, isLast, isWaiting }: TurnEn
         waitsUntil === undefined && (
           <div className="turn-facts">
             <Spinner size="2" />
-            <span>{status === "queued" ? "Queued" : `${model ? nameOf(model) : "It"} is working`}</span>
+            <span>{status === "queued" ? "Queued" : `${name} is working`}</span>
             {startedAt !== undefined && <Elapsed since={startedAt} />}
           </div>
         )
