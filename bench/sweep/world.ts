@@ -45,6 +45,9 @@ export class World {
   readonly app: Orchestrator;
   readonly chat: Conversation;
   readonly size: number;
+  readonly folder: string;
+  /** The store as the orchestrator has it, which counts `rows`. */
+  readonly store: Store;
   readonly knowledge: Knowledge = knowledge();
   /** The events, conversations and commands that the store has handed over. */
   rows = 0;
@@ -65,6 +68,8 @@ export class World {
       webhooks({ url, secret: btoa("a secret for the benchmark") }),
       this.knowledge,
     ];
+    this.folder = folder;
+    this.store = this.#counted(store);
     this.app = new Orchestrator({
       providers: [
         model,
@@ -72,7 +77,7 @@ export class World {
       ],
       tools: [toolNamed("note"), toolNamed("pay", { needsApproval: true }), write],
       approve: "inbox",
-      store: this.#counted(store),
+      store: this.store,
       plugins: extra === "plugins" ? plugins : [],
       files: extra === "files" ? checkpoints({ dir: join(folder, "files") }) : undefined,
     });
