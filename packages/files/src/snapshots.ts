@@ -1,5 +1,7 @@
 /** Takes snapshots, and remembers each folder's last walk so that the next reads only what changed. */
+
 import { join } from "node:path";
+import { BoundedCache, bytesOf } from "@turnwise/transcript/cache";
 import type { Snapshot } from "@turnwise/transcript/files";
 import { contentOf, namesOrNone, Pace, readJson, statsOf, writeJson } from "./disk.ts";
 import { isMissing } from "./errors.ts";
@@ -10,8 +12,10 @@ import { FolderView } from "./repository.ts";
 import type { Storage } from "./storage.ts";
 import { type Found, type Unread, uncovered, Walk } from "./walk.ts";
 
-/** How many folders' walks stay in memory. Others are read back from the disk. */
-const MAX_REMEMBERED = 8;
+/** Folders' walks stay in memory up to this size. Others are read back from the disk. */
+const REMEMBERED_BYTES = 256 * 2 ** 20;
+/** A small folder's walk counts for this much, since it is cheap to read back. */
+const LEAST_WALK_BYTES = REMEMBERED_BYTES / 16;
 /** A walk is written to the disk once this much reading would be repeated without it. A file counts for 16 KiB or more. */
 const SAVE_AFTER_BYTES = 8 * 2 ** 20;
 
@@ -20,12 +24,14 @@ interface Memory {
   view: FolderView;
   tree: Found | undefined;
   bytesSinceSaved: number;
+  /** The size of `tree` in memory, as it was when last read or saved. */
+  treeBytes?: number;
 }
 
 export class Snapshots {
   readonly #storage: Storage;
-  /** By the path of the saved walk, least recently used first. */
-  readonly #memories = new Map<string, Memory>();
+  /** By the path of the saved walk. */
+  readonly #memories = new BoundedCache<Memory>(REMEMBERED_BYTES);
 
   constructor(storage: Storage) {
     this.#storage = storage;
@@ -52,7 +58,10 @@ export class Snapshots {
     if (!last || memory.bytesSinceSaved >= SAVE_AFTER_BYTES) {
       await writeJson(walkFile(objects, root), tree);
       memory.bytesSinceSaved = 0;
+      memory.treeBytes = undefined;
     }
+    memory.treeBytes ??= bytesOf(tree);
+    this.#memories.set(walkFile(objects, root), memory, Math.max(LEAST_WALK_BYTES, memory.treeBytes));
     const head = memory.view.repository?.head;
     return { id: tree.id, ...(head && { head }), uncovered: left };
   }
@@ -64,19 +73,9 @@ export class Snapshots {
   async #recall(objects: Objects, root: string): Promise<Memory> {
     const file = walkFile(objects, root);
     const { generation } = objects;
-    let memory = this.#memories.get(file);
-    if (!memory || memory.generation !== generation) {
-      memory = {
-        generation,
-        view: new FolderView(this.#storage.git, root),
-        tree: await load(file),
-        bytesSinceSaved: 0,
-      };
-    }
-    this.#memories.delete(file);
-    this.#memories.set(file, memory);
-    for (const oldest of [...this.#memories.keys()].slice(0, -MAX_REMEMBERED)) this.#memories.delete(oldest);
-    return memory;
+    const memory = this.#memories.get(file);
+    if (memory && memory.generation === generation) return memory;
+    return { generation, view: new FolderView(this.#storage.git, root), tree: await load(file), bytesSinceSaved: 0 };
   }
 
   /** A conversation's first walk starts from another's walk of that folder, and takes the unchanged files from it. */

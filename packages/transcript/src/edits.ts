@@ -1,10 +1,18 @@
-import type { Entry } from "./state.ts";
+import type { Entry, TurnState } from "./state.ts";
+import type { Source } from "./values.ts";
 
-/** What one call of `reduce` has copied so far, and may therefore write to. */
+const SEARCHES_BEFORE_MAP = 16;
+
+/** What one call of `reduce` has copied so far, and may therefore write to, and where it has found things. */
 export class Edits {
   readonly #owned = new Set<object>();
   /** The ids that a list may hold. Without them, each new entry of a long turn would be sought among all the others. */
   readonly #ids = new Map<Entry[], Set<string>>();
+  readonly #sources = new Map<Source[], Map<string | undefined, number>>();
+  /** Where the first `count` turns are, by id. Turns are only ever added, at the end. */
+  readonly #turns = { count: 0, places: new Map<string, number>(), searches: 0 };
+  /** All the turns before this one have ended. */
+  #firstUnended = 0;
 
   /** Gives a value that may be written to: a copy, the first time that it is met. */
   own<Value extends object>(value: Value): Value {
@@ -23,6 +31,40 @@ export class Edits {
     else if (!this.#ids.has(entries)) this.#ids.set(entries, new Set(entries.map((other) => other.id)));
     this.note(entries, id);
     return entry && entries[index];
+  }
+
+  /** -1 if there is none. One event is cheaper to place by a search, and many by a map. */
+  indexOfTurn(turns: readonly TurnState[], id: string): number {
+    const known = this.#turns;
+    if (turns.at(-1)?.id === id) return turns.length - 1;
+    if (known.searches++ < SEARCHES_BEFORE_MAP) return turns.findLastIndex((turn) => turn.id === id);
+    for (; known.count < turns.length; known.count++)
+      known.places.set((turns[known.count] as TurnState).id, known.count);
+    return known.places.get(id) ?? -1;
+  }
+
+  /** The first turn that is queued and waits for no time. */
+  nextToStart(turns: readonly TurnState[]): TurnState | undefined {
+    while (turns[this.#firstUnended]?.endedAt !== undefined) this.#firstUnended++;
+    for (let index = this.#firstUnended; index < turns.length; index++) {
+      const turn = turns[index] as TurnState;
+      if (turn.status === "queued" && turn.waitsUntil === undefined) return turn;
+    }
+    return undefined;
+  }
+
+  /** Adds sources to a list that has each once. One that is cited again keeps its place. */
+  withSources(list: Source[], added: readonly Source[]): Source[] {
+    const keyOf = ({ location, title }: Source): string | undefined => location ?? title;
+    const sources = this.own(list);
+    const places = this.#sources.get(sources) ?? new Map(sources.map((source, index) => [keyOf(source), index]));
+    this.#sources.set(sources, places);
+    for (const source of added) {
+      const index = places.get(keyOf(source)) ?? sources.length;
+      places.set(keyOf(source), index);
+      sources[index] = source;
+    }
+    return sources;
   }
 
   /** For an entry that is added without having been sought. */

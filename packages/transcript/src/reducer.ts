@@ -38,15 +38,12 @@ function applyToConversation(state: ConversationState, event: TurnwiseEvent, edi
     });
     return;
   }
-  if (event.type === "request.opened") state.requests = [...state.requests, event.request];
-  if (event.type === "request.resolved") state.requests = state.requests.filter(({ id }) => id !== event.requestId);
-  if (event.type === "request.claimed")
-    state.requests = state.requests.map((open) =>
-      open.id === event.requestId ? { ...open, claimedBy: event.claimant } : open,
-    );
-  const model = modelThatSticks(event, () =>
-    state.turns.find(({ status, waitsUntil }) => status === "queued" && waitsUntil === undefined),
-  );
+  if (event.type === "request.opened") {
+    state.requests = edits.own(state.requests);
+    state.requests.push(event.request);
+  }
+  if (event.type === "request.resolved" || event.type === "request.claimed") applyToRequest(state, event, edits);
+  const model = modelThatSticks(event, () => edits.nextToStart(state.turns));
   if (model) state.model = model;
   if (event.type === "plan.updated") state.plan = event.entries;
   if ((event.type === "step.completed" || event.type === "session.bound") && event.context)
@@ -54,11 +51,24 @@ function applyToConversation(state: ConversationState, event: TurnwiseEvent, edi
   if (event.type === "context.compacted" && event.context) state.context = { ...state.context, ...event.context };
   state.usage = addUsage(state.usage, usageIn(event));
 
-  const index = state.turns.findLastIndex(({ id }) => id === event.turnId);
+  const index = edits.indexOfTurn(state.turns, event.turnId);
   const turn = state.turns[index];
   if (!turn) return;
   state.turns = edits.own(state.turns);
   state.turns[index] = applyToTurn(edits.own(turn), event, edits);
+}
+
+function applyToRequest(
+  state: ConversationState,
+  event: EventBody<"request.resolved" | "request.claimed">,
+  edits: Edits,
+): void {
+  const index = state.requests.findIndex(({ id }) => id === event.requestId);
+  const request = state.requests[index];
+  if (!request) return;
+  state.requests = edits.own(state.requests);
+  if (event.type === "request.resolved") state.requests.splice(index, 1);
+  else state.requests[index] = { ...request, claimedBy: event.claimant } as typeof request;
 }
 
 function applyToTurn(turn: TurnState, event: TurnwiseEvent, edits: Edits): TurnState {
@@ -92,9 +102,7 @@ function applyToTrail(trail: Trail, event: EventBody, seq: number, edits: Edits)
 
   switch (event.type) {
     case "step.completed": {
-      if (!event.sources) return;
-      const all = [...(trail.sources ?? []), ...event.sources];
-      trail.sources = [...new Map(all.map((source) => [source.location ?? source.title, source])).values()];
+      if (event.sources) trail.sources = edits.withSources(trail.sources ?? [], event.sources);
       return;
     }
     case "content.delta":

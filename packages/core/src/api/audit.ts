@@ -1,7 +1,7 @@
 import { type Activity, type EventBody, isSettled, type TurnwiseEvent } from "@turnwise/transcript";
 import { checkOptionNames, type Optional } from "@turnwise/transcript/options";
 import type { AuditEntry, AuditQuery } from "@turnwise/transcript/reports";
-import type { ConversationInfo, Page, Store } from "@turnwise/transcript/store";
+import type { ConversationInfo, Page, ScanQuery, Store } from "@turnwise/transcript/store";
 import { digest, longId } from "../ids.ts";
 import { checkCount } from "../input.ts";
 import { filteredPage, pagesOf } from "../pages.ts";
@@ -99,15 +99,20 @@ export async function recordDeletion(
 /** Looks up who sent an event's turn. Entries come latest first, so each lookup also fetches the turns before it. */
 function senders(store: Store): (event: TurnwiseEvent) => Promise<Partial<AuditEntry>> {
   const known = new Map<string, { info?: ConversationInfo; actors: Map<string | undefined, string | undefined> }>();
-  return async ({ conversationId, turnId, at }) => {
+  return async ({ conversationId, turnId }) => {
     const { info, actors } = known.get(conversationId) ?? { info: await store.get(conversationId), actors: new Map() };
     known.set(conversationId, { info, actors });
     const deletion = info?.hidden && info.metadata?.[DELETED];
     if (deletion) return { owner: info.owner, turnId: undefined, ...deletion };
-    for (const range of [{ until: at }, { turnId }]) {
-      if (actors.has(turnId)) break;
-      const { items } = await store.scan({ types: ["turn.queued"], conversationId, limit: 250, ...range });
+    const learn = async (range: Partial<ScanQuery>): Promise<TurnwiseEvent | undefined> => {
+      const { items } = await store.scan({ types: ["turn.queued"], conversationId, ...range });
       for (const queued of items) if (queued.type === "turn.queued") actors.set(queued.turnId, queued.options.actor);
+      return items[0];
+    };
+    if (!actors.has(turnId)) {
+      const queued = await learn({ turnId, limit: 1 });
+      // The more turns a page has had, the more it is likely to have.
+      if (queued && actors.size > 1) await learn({ until: queued.at, limit: Math.min(4 * actors.size, 250) });
     }
     return { owner: info?.owner, actor: actors.get(turnId) };
   };

@@ -1,13 +1,13 @@
 /** What a host may do with a conversation's files, between its turns. */
 import { readableDiffs } from "@turnwise/tools/gate";
-import { type EventBody, TurnwiseError, type TurnwiseEvent } from "@turnwise/transcript";
+import { type EventBody, type EventType, TurnwiseError, type TurnwiseEvent } from "@turnwise/transcript";
 import type { FileChange, Files, Folder, Outcome, Span } from "@turnwise/transcript/files";
 import { checkOptionNames } from "@turnwise/transcript/options";
 import type { ConversationInfo, NewConversation, Store } from "@turnwise/transcript/store";
 import { invalidInput, notFound } from "../errors.ts";
 import { frozen } from "../frozen.ts";
 import type { Isolate } from "../options.ts";
-import { allPages } from "../pages.ts";
+import { allPages, pagesOf } from "../pages.ts";
 import { folderOf } from "../turn/info.ts";
 import { type Services, secretMask } from "../turn/services.ts";
 import { assertNobodyWorksIn } from "../turn/shared-folder.ts";
@@ -23,15 +23,13 @@ export interface ChangesQuery {
 /** `headMoved` is set if the repository is at another commit than before the changes. No branch is ever moved. */
 export type Undone = Outcome & { undone: boolean; headMoved?: true };
 
-type FileEvent = TurnwiseEvent<"files.seen" | "files.changed" | "files.undone">;
-
 export async function changesOf(
   runtime: Runtime,
   stored: NewConversation & { workdir?: string },
   query: ChangesQuery,
 ): Promise<FileChange[]> {
   const folder = folderOf(stored);
-  const spans = await select(runtime.store, stored.id, await fileEvents(runtime.store, stored.id), query);
+  const spans = await select(runtime.store, stored.id, query);
   const context = { conversationId: stored.id, turnId: query.turnId ?? "", cwd: folder.path, owner: stored.owner };
   const viewer = { context, policy: runtime.policy.movedFrom(stored.workdir && stored.cwd), grants: new Set<string>() };
   const changes: FileChange[] = [];
@@ -50,10 +48,10 @@ export async function fileAfter(
   path: string,
   turnId: string,
 ): Promise<Uint8Array | undefined> {
-  const last = (await fileEvents(runtime.store, stored.id)).findLast(
-    (event) => event.type === "files.changed" && event.turnId === turnId && event.paths.includes(path),
-  );
-  return last?.type === "files.changed" ? runtime.options.files?.read(folderOf(stored), spanOf(last), path) : undefined;
+  const last = (
+    await ownEvents(runtime.store, { conversationId: stored.id, turnId, types: ["files.changed"] })
+  ).findLast((event) => event.paths.includes(path));
+  return last && runtime.options.files?.read(folderOf(stored), spanOf(last), path);
 }
 
 /** With no `query`, it takes back the last undo. */
@@ -71,8 +69,7 @@ export function undo(
   if (query && query.turnId === undefined && query.activityId === undefined)
     throw invalidInput("There is nothing to undo.", "Give a `turnId` or an `activityId`.");
   return whileIdle(runtime, stored.id, async (lease) => {
-    const log = await fileEvents(store, stored.id);
-    const chosen = query ? await select(store, stored.id, log, query) : [lastUndo(log)];
+    const chosen = query ? await select(store, stored.id, query) : [await lastUndo(store, stored.id)];
     if (!preview) await assertNobodyWorksIn(store, folder.path);
     const { span, ...outcome } = await files.revert(folder, chosen.map(spanOf), { preview });
     if (span && outcome.paths.length > 0) {
@@ -91,9 +88,8 @@ export function undo(
       await store.append(lease, { after: lastSeq, events });
       runtime.engine.announcer.stored(stored.id, events);
     }
-    const then = log.findLast((event) => event.type === "files.seen" && event.seq < (chosen[0]?.seq ?? 0));
-    const headMoved =
-      then?.type === "files.seen" && then.head !== undefined && then.head !== (await files.snapshot(folder)).head;
+    const then = chosen[0] && (await seenBefore(store, chosen[0]));
+    const headMoved = then?.head !== undefined && then.head !== (await files.snapshot(folder)).head;
     return { undone: !preview && outcome.conflicts.length === 0, ...outcome, ...(headMoved && { headMoved }) };
   });
 }
@@ -172,46 +168,63 @@ function filesOf({ options }: Services): Files {
 }
 
 /** The conversation's own file events. Those that a fork copied are left out: they name its original's snapshots. */
-async function fileEvents(store: Store, conversationId: string): Promise<FileEvent[]> {
-  const types = ["files.seen", "files.changed", "files.undone"] as const;
-  const events = await allPages((cursor) => store.scan({ types: [...types], conversationId, cursor, limit: 1000 }));
-  return (events as FileEvent[]).filter(({ copied }) => !copied).sort((a, b) => a.seq - b.seq);
+async function ownEvents<Type extends EventType>(
+  store: Store,
+  query: { conversationId: string; turnId?: string | undefined; types: Type[] },
+): Promise<TurnwiseEvent<Type>[]> {
+  const events = await allPages((cursor) => store.scan({ ...query, cursor, limit: 1000 }));
+  return events.filter(({ copied }) => !copied).sort((a, b) => a.seq - b.seq) as TurnwiseEvent<Type>[];
+}
+
+/** The last look at the folder before an event. */
+async function seenBefore(
+  store: Store,
+  { conversationId, seq, at }: TurnwiseEvent,
+): Promise<TurnwiseEvent<"files.seen"> | undefined> {
+  for await (const page of pagesOf((cursor) =>
+    store.scan({ types: ["files.seen"], conversationId, until: at, cursor, limit: 10 }),
+  ))
+    for (const event of page) if (event.type === "files.seen" && event.seq < seq && !event.copied) return event;
+  return undefined;
 }
 
 async function select(
   store: Store,
   conversationId: string,
-  log: FileEvent[],
   query: ChangesQuery,
 ): Promise<TurnwiseEvent<"files.changed" | "files.undone">[]> {
   checkOptionNames("A query of changes", query, { turnId: true, activityId: true }, "invalid-input");
   const { turnId, activityId } = query;
-  const spans = log.filter((event) => event.type !== "files.seen");
-  if (turnId === undefined && activityId === undefined) return spans;
-  const chosen = spans.filter(
-    (event) =>
-      event.type === "files.changed" &&
-      event.turnId === (turnId ?? event.turnId) &&
-      (activityId === undefined || event.activityIds.includes(activityId)),
-  );
+  if (turnId === undefined && activityId === undefined)
+    return ownEvents(store, { conversationId, types: ["files.changed", "files.undone"] });
+  const changed = await ownEvents(store, { conversationId, turnId, types: ["files.changed"] });
+  const chosen = changed.filter(({ activityIds }) => activityId === undefined || activityIds.includes(activityId));
   if (chosen.length > 0) return chosen;
+
   // Throw for an unknown id, so that a typo is not taken for a turn or action that changed nothing.
-  const events = (await store.read(conversationId)).filter((event) => event.turnId === (turnId ?? event.turnId));
+  const types: EventType[] = ["turn.queued", "activity.upsert", "activity.event"];
+  const events = await allPages((cursor) => store.scan({ types, conversationId, turnId, cursor, limit: 1000 }));
   const isIt = (event: EventBody): boolean =>
     event.type === "activity.event"
       ? isIt(event.event)
       : event.type === "activity.upsert" && event.activity.id === activityId;
-  const found = activityId === undefined ? events[0] : events.find(isIt);
+  const found = activityId === undefined ? events[0] : events.findLast(isIt);
   if (!found) throw activityId === undefined ? notFound("turn", turnId as string) : notFound("activity", activityId);
   // Also throw if actions ran with no snapshots, since they may have changed files.
   const hasRun = events.some((event) => event.type === "activity.upsert" && event.activity.status === "completed");
-  if (!hasRun || log.some((event) => event.turnId === found.turnId)) return [];
+  if (!hasRun) return [];
+  const looks = await ownEvents(store, {
+    conversationId,
+    turnId: found.turnId,
+    types: ["files.seen", "files.changed"],
+  });
+  if (looks.length > 0) return [];
   throw noSnapshot("Ask the conversation that ran the turn, if it had `files`.");
 }
 
-function lastUndo(log: FileEvent[]): TurnwiseEvent<"files.undone"> {
+async function lastUndo(store: Store, conversationId: string): Promise<TurnwiseEvent<"files.undone">> {
   const standing: TurnwiseEvent<"files.undone">[] = [];
-  for (const event of log.filter((each) => each.type === "files.undone")) {
+  for (const event of await ownEvents(store, { conversationId, types: ["files.undone"] })) {
     if (event.redo) standing.pop();
     else standing.push(event);
   }

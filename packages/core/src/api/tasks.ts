@@ -1,6 +1,7 @@
 import {
   type Activity,
   type ConversationState,
+  type EventType,
   emptyState,
   isDeferred,
   reduce,
@@ -9,7 +10,7 @@ import {
 } from "@turnwise/transcript";
 import { checkOptionNames } from "@turnwise/transcript/options";
 import type { Task, Work } from "@turnwise/transcript/reports";
-import type { Page } from "@turnwise/transcript/store";
+import type { Page, Store } from "@turnwise/transcript/store";
 import { checkCount } from "../input.ts";
 import { findQueued, isWaiting, unfinishedSends } from "../log/lookup.ts";
 import { allPages, filteredPage, pagesOf } from "../pages.ts";
@@ -88,19 +89,45 @@ export class Tasks {
     return undefined;
   }
 
-  async #read({ conversationId, turnId, seq, copied }: TurnwiseEvent): Promise<Task | undefined> {
+  async #read(queued: TurnwiseEvent): Promise<Task | undefined> {
+    const { conversationId, turnId, seq, copied } = queued;
     if (copied) return undefined;
-    let state = emptyState();
-    for (let after: number | undefined = seq - 1; after !== undefined && state.turns[0]?.endedAt === undefined; ) {
-      const page: TurnwiseEvent[] = await this.#runtime.store.read(conversationId, { after, limit: READ_PAGE });
+    const { store } = this.#runtime;
+    let state = reduce(emptyState(), queued);
+    // The log has only other turns' work between a timed turn's place and its time.
+    const isTimed = state.turns[0]?.waitsUntil !== undefined;
+    let after = isTimed ? await skipWait(store, queued, seq) : seq;
+    while (after !== undefined && state.turns[0]?.endedAt === undefined) {
+      const page = await store.read(conversationId, { after, limit: READ_PAGE });
       state = reduce(
         state,
         page.filter((event) => event.turnId === turnId),
       );
       after = page[READ_PAGE - 1]?.seq;
+      if (after !== undefined && state.turns[0]?.status === "queued") after = await skipWait(store, queued, after);
     }
     return taskOf(conversationId, state);
   }
+}
+
+/** Where to read on from for a turn that is still queued at `after`, or `undefined` if nothing has come of it since. */
+async function skipWait(
+  store: Store,
+  { conversationId, turnId }: TurnwiseEvent,
+  after: number,
+): Promise<number | undefined> {
+  const types: EventType[] = [
+    "turn.started",
+    "turn.resumed",
+    "turn.waiting",
+    "turn.completed",
+    "turn.failed",
+    "turn.cancelled",
+    "step.completed",
+  ];
+  const events = await allPages((cursor) => store.scan({ types, conversationId, turnId, cursor, limit: 1000 }));
+  const next = events.findLast(({ seq }) => seq > after);
+  return next && next.seq - 1;
 }
 
 function taskOf(conversationId: string, state: ConversationState): Task | undefined {

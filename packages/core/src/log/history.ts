@@ -1,5 +1,6 @@
 import { outputText } from "@turnwise/tools/gate";
 import { type Activity, type EventBody, isSettled, type Part, type Section } from "@turnwise/transcript";
+import { bytesOf } from "@turnwise/transcript/cache";
 import { CONTINUE, type Message } from "@turnwise/transcript/provider";
 import { fileTokens, tokensOf, tokensOfAll } from "./tokens.ts";
 
@@ -62,6 +63,7 @@ export class History {
   private readonly outlasting = new Set<string>();
   /** The `seq` of the last thing that a provider said or did. */
   private producedAt = 0;
+  readonly #measured = { count: 0, bytes: 0 };
 
   /** Reading closes the assistant message in progress, so read only between steps. */
   read(): { messages: readonly Message[]; seqs: readonly number[]; tokens: number; hasMedia: boolean } {
@@ -95,6 +97,13 @@ export class History {
     for (const [index, message] of this.#messages.entries()) copy.#push(message, this.#seqs[index] ?? 0);
     copy.#inputs = [...this.#inputs];
     return Object.assign(copy, { compactions: [...this.compactions], run: this.run });
+  }
+
+  /** About how much memory the closed messages take. Each is measured once. */
+  get bytes(): number {
+    for (const message of this.#messages.slice(this.#measured.count)) this.#measured.bytes += bytesOf(message);
+    this.#measured.count = this.#messages.length;
+    return this.#measured.bytes;
   }
 
   /** Estimates the tokens of each file that has not been measured yet, and updates `tokens`. */

@@ -1,11 +1,12 @@
+import { BoundedCache, bytesOf } from "@turnwise/transcript/cache";
 import type { Lease, Store } from "@turnwise/transcript/store";
 import type { Ledger } from "../log/ledger.ts";
 import { loadLedger, saveIfDue } from "../log/load.ts";
 import type { Advanced } from "./driver.ts";
 
-const MAX_CACHED_LEDGERS = 100;
-/** About 35 MB of text. */
-const MAX_CACHED_TOKENS = 10_000_000;
+const CACHED_BYTES = 96 * 2 ** 20;
+/** A short log is cheap to read again, so counting it for more keeps the cache from filling with thousands of them. */
+const LEAST_LEDGER_BYTES = CACHED_BYTES / 100;
 
 /** Takes, renews and releases this process's leases, and loads the log of each leased conversation. */
 export class Leases {
@@ -16,8 +17,8 @@ export class Leases {
    * would lock this process out too.
    */
   readonly #unreleased = new Map<string, Lease>();
-  /** Cached ledgers, so that the next turn need not read the whole log again. Least recently used first. */
-  readonly #ledgers = new Map<string, { ledger: Ledger; revision: string }>();
+  /** Cached ledgers, so that the next turn need not read the whole log again. */
+  readonly #ledgers = new BoundedCache<{ ledger: Ledger; revision: string }>(CACHED_BYTES);
 
   constructor(store: Store, report: (error: unknown) => void) {
     this.#store = store;
@@ -45,8 +46,7 @@ export class Leases {
       const ledger = await this.#load(lease);
       const value = await use(ledger);
       await saveIfDue(this.#store, lease, ledger);
-      this.#ledgers.set(id, { ledger, revision });
-      this.#forgetOldest();
+      this.#ledgers.set(id, { ledger, revision }, bytesOfLedger(ledger));
       if (value.outcome.status !== "busy") dueAt = value.outcome.wakeAt;
       return value;
     } finally {
@@ -62,15 +62,6 @@ export class Leases {
     this.#ledgers.delete(conversationId);
   }
 
-  /** Brings the cache within its limits. The newest ledger stays, whatever its size. */
-  #forgetOldest(): void {
-    let tokens = 0;
-    for (const [index, [id, { ledger }]] of [...this.#ledgers].reverse().entries()) {
-      tokens += ledger.history.tokens;
-      if (index >= MAX_CACHED_LEDGERS || (index > 0 && tokens > MAX_CACHED_TOKENS)) this.forget(id);
-    }
-  }
-
   #load({ conversation }: Lease): Promise<Ledger> {
     const cached = this.#ledgers.get(conversation.id);
     this.#ledgers.delete(conversation.id);
@@ -80,4 +71,9 @@ export class Leases {
       cached?.revision === conversation.revision ? cached.ledger : undefined,
     );
   }
+}
+
+function bytesOfLedger({ history, open }: Ledger): number {
+  const unfinished = [...open.values()].map(({ events }) => events);
+  return Math.max(LEAST_LEDGER_BYTES, history.bytes + bytesOf(unfinished));
 }

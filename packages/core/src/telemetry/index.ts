@@ -5,6 +5,9 @@ import type { Plugin, PluginHost } from "@turnwise/transcript/plugin";
 import { langfuseSink, logSink, type Sink, tracerSink } from "./sinks.ts";
 import { spanOfTurn } from "./spans.ts";
 
+/** Up to this many events are cheaper to read than to skip. */
+const NEAR = 20;
+
 /** Spans go to one place: `tracer`, or else Langfuse if both of its keys are set, or else `log`. */
 export interface TelemetryOptions {
   /** Your own OpenTelemetry tracer. It takes the place of Langfuse and of log lines. */
@@ -42,9 +45,14 @@ async function eventsOfTurn(
   store: PluginHost["store"],
   { conversationId, turnId, seq }: TurnwiseEvent,
 ): Promise<TurnwiseEvent[]> {
-  const [queued] = (await store.scan({ types: ["turn.queued"], conversationId, turnId, limit: 1 })).items;
-  const events = queued ? await store.read(conversationId, { after: queued.seq - 1, limit: seq - queued.seq + 1 }) : [];
-  return events.filter((event) => event.turnId === turnId && event.seq <= seq && !isDelta(event));
+  const find = async (type: "turn.queued" | "turn.started"): Promise<TurnwiseEvent | undefined> =>
+    (await store.scan({ types: [type], conversationId, turnId, limit: 1 })).items[0];
+  const queued = await find("turn.queued");
+  if (!queued) return [];
+  // While it waited in the queue, the log had only other turns' work.
+  const from = seq - queued.seq <= NEAR ? queued.seq + 1 : ((await find("turn.started"))?.seq ?? seq);
+  const events = await store.read(conversationId, { after: from - 1, limit: seq - from + 1 });
+  return [queued, ...events.filter((event) => event.turnId === turnId && event.seq <= seq && !isDelta(event))];
 }
 
 async function openSink({

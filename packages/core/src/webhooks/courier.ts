@@ -1,4 +1,5 @@
 import type { EventType, TurnwiseEvent } from "@turnwise/transcript";
+import { BoundedCache } from "@turnwise/transcript/cache";
 import type { PluginHost } from "@turnwise/transcript/plugin";
 import type { Lease } from "@turnwise/transcript/store";
 import { endsWithin } from "../waiting.ts";
@@ -15,6 +16,9 @@ const LEASE_MS = 2 * POST_TIMEOUT_MS;
 const CLOSE_MS = 2000;
 /** Past this, fresh events are left for a search to find. */
 const MAX_FRESH = 1000;
+/** Each round stores the ids of all that was sent lately. The more those are, the longer it lets new events gather. */
+const GATHER_MS_PER_ID = 0.1;
+const MAX_GATHER_MS = 500;
 
 /** Sends a receiver its events, one at a time. A lease keeps the processes on a store from all sending the same. */
 export class Courier {
@@ -30,10 +34,12 @@ export class Courier {
   /** Rounds that have failed in a row. */
   #failures = 0;
   /** How often each unsent event was refused, by message id. */
-  readonly #refusals = new Map<string, number>();
+  readonly #refusals = new BoundedCache<number>(2 ** 20);
   #running: Promise<void> | undefined;
   #timer: NodeJS.Timeout | undefined;
   #closing = false;
+  /** Ends the wait for new events to gather. */
+  #stopGathering: (() => void) | undefined;
 
   constructor(host: PluginHost, receiver: Receiver, types: EventType[]) {
     this.#host = host;
@@ -54,6 +60,7 @@ export class Courier {
   /** Gives what is unsent one short try. The rest is for the next process on the store. */
   async close(): Promise<void> {
     this.#closing = true;
+    this.#stopGathering?.();
     clearTimeout(this.#timer);
     const finished = Promise.resolve(this.#running).then(() =>
       this.#fresh.length > 0 || this.#failures > 0 ? this.#round() : undefined,
@@ -85,8 +92,11 @@ export class Courier {
       if (this.#searchAt === 0) await store.create({ id: this.#id, hidden: true, metadata: { since } });
       const lease = await store.acquire(this.#id, LEASE_MS);
       if (!lease) return FIRST_RETRY_MS;
-      await this.#send(lease).finally(() => store.release(lease));
+      const ids = await this.#send(lease).finally(() => store.release(lease));
       this.#failures = 0;
+      const gatherMs = Math.min(ids * GATHER_MS_PER_ID, MAX_GATHER_MS);
+      if (gatherMs >= 1 && !this.#closing)
+        await endsWithin(new Promise<void>((resolve) => (this.#stopGathering = resolve)), gatherMs);
       return 0;
     } catch (error) {
       this.#fresh = [];
@@ -96,7 +106,8 @@ export class Courier {
     }
   }
 
-  async #send(lease: Lease): Promise<void> {
+  /** Resolves to the number of ids that the outbox now remembers. */
+  async #send(lease: Lease): Promise<number> {
     const { store } = this.#host;
     const outbox = new Outbox(store, lease.conversation, this.#types, this.#startedAt);
     const searches = Date.now() >= this.#searchAt;
@@ -115,6 +126,7 @@ export class Courier {
     } finally {
       await outbox.save();
     }
+    return outbox.size;
   }
 
   /** Throws if later events have to wait for this one. */

@@ -34,6 +34,11 @@ export class Outbox {
     for (const type of types) this.#bookmark.since[type] ??= startedAt;
   }
 
+  /** How many sent events it remembers. */
+  get size(): number {
+    return Object.keys(this.#bookmark.done).length;
+  }
+
   isDone(event: TurnwiseEvent): boolean {
     const id = messageId(event);
     return id in this.#bookmark.done && !(id in this.#bookmark.setAside);

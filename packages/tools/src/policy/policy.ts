@@ -1,5 +1,6 @@
 import { sep } from "node:path";
 import { type Action, messageOf } from "@turnwise/transcript";
+import { BoundedCache, bytesOf } from "@turnwise/transcript/cache";
 import type { CallContext } from "@turnwise/transcript/plugin";
 import type { Coverage, VendorTool } from "@turnwise/transcript/provider";
 import type { Confinement, FileRules } from "@turnwise/transcript/sandbox";
@@ -32,7 +33,7 @@ const AUTO: PolicyRule[] = [
 export class Policy {
   readonly rules: readonly PolicyRule[];
   readonly dataPaths: readonly string[];
-  readonly #moved = new Map<string, Policy>();
+  readonly #moved = new BoundedCache<Policy>(4 * 2 ** 20);
   #isReadOnly = false;
 
   /** `dataPaths` are where Turnwise keeps its own data. Throws `invalid-config` for a malformed rule. */
@@ -69,7 +70,7 @@ export class Policy {
     if (rules.length === this.rules.length) return this;
     // A warm session is kept only while its policy is the same object.
     const policy = this.#moved.get(project) ?? this.#with(rules);
-    this.#moved.set(project, policy);
+    this.#moved.set(project, policy, bytesOf(rules));
     return policy;
   }
 

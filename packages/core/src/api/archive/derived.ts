@@ -31,9 +31,10 @@ export function withoutDerived<Event extends EventBody>(
  */
 export function* withoutEchoes(log: readonly TurnwiseEvent[], turnIds: readonly string[]): Generator<TurnwiseEvent> {
   const instructions = new Set<string | undefined>();
+  const erased = new Set(turnIds);
   let later = false;
   for (const event of log) {
-    const isErased = turnIds.includes(event.turnId ?? "");
+    const isErased = erased.has(event.turnId ?? "");
     later ||= isErased && event.type === "turn.started";
     if (event.type === "turn.queued" && isErased) instructions.add(event.options.instructions);
     if (event.type === "turn.queued" && instructions.has(event.options.instructions))

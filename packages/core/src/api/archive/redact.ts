@@ -56,17 +56,19 @@ async function redactOne(runtime: Runtime, id: string, { turnIds: named = [], te
     const log = (await store.read(id)).filter((event) => !isDelta(event));
     assertNoneDeferred(lease.conversation);
     const turnIds = withDecisions(log, named);
-    const unknown = turnIds.find((turnId) => !log.some((event) => event.turnId === turnId));
+    const logged = new Set(log.map(({ turnId }) => turnId));
+    const unknown = turnIds.find((turnId) => !logged.has(turnId));
     if (unknown !== undefined) throw notFound("turn", unknown);
 
     const { title, metadata } = lease.conversation;
     const erasure = await eraseSessions(runtime.targets.providers, log, folderOf(lease.conversation).path);
     await eraseSandboxes(runtime.options, id);
+    const wholeTurns = new Set(turnIds);
     const touched = new Set(turnIds);
     const events: TurnwiseEvent[] = [];
     let tainted = false;
     await eachPaced(withoutEchoes(log, turnIds), async (event) => {
-      const whole = turnIds.includes(event.turnId ?? "");
+      const whole = wholeTurns.has(event.turnId ?? "");
       const kept = whole
         ? erased(event)
         : text

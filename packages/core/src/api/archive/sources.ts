@@ -53,7 +53,8 @@ async function eraseSources(engine: Engine, lease: Lease, sourceIds: string[]): 
   const { store, sessions, targets } = engine.services;
   const { conversationId: id, path: cwd } = folderOf(lease.conversation);
   const log = (await store.read(id)).filter((event) => !isDelta(event));
-  const isErased = (source: { id: string }): boolean => sourceIds.includes(source.id);
+  const erasedIds = new Set(sourceIds);
+  const isErased = (source: { id: string }): boolean => erasedIds.has(source.id);
   const first = log.findIndex(
     (event) => event.type === "context.added" && event.sections.some(({ sources }) => sources?.some(isErased)),
   );
