@@ -5,11 +5,9 @@ import {
   type Budget,
   type CommandInfo,
   type ConversationState,
-  emptyState,
   type Grant,
   isTurnwiseError,
   type Part,
-  reduce,
   type Section,
   type TurnResult,
   type TurnwiseEvent,
@@ -23,6 +21,7 @@ import { invalidInput, notFound } from "../errors.ts";
 import { digest, longId } from "../ids.ts";
 import { checkCount, checkId, toJson, toParts } from "../input.ts";
 import { commandsOfType, findCommand, findQueued } from "../log/lookup.ts";
+import { stateOfLog } from "../log/state.ts";
 import { checkedBudget } from "../meter/budget.ts";
 import type { ConversationOptions, Input, Isolate, ModelReference, SendOptions } from "../options.ts";
 import { listOf } from "../targets.ts";
@@ -219,7 +218,7 @@ export class Conversation {
 
   /** The conversation's current state. To keep it up to date, use `watch({ after: state.cursor })` and `reduce`. */
   async state(): Promise<ConversationState> {
-    return reduce(emptyState(), await this.events());
+    return stateOfLog(await this.events());
   }
 
   /** `undefined` until the conversation is stored. */

@@ -1,7 +1,7 @@
 /** Brings a ledger up to date with its log, from a saved fold where the store keeps one. */
 import type { ConversationInfo, Lease, Store } from "@turnwise/transcript/store";
+import { eachPaced } from "../pace.ts";
 import { Ledger } from "./ledger.ts";
-import { eachPaced } from "./paced.ts";
 
 const READ_PAGE = 5000;
 /** About 200 short turns. A shorter log has no saved fold. */

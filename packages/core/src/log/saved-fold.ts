@@ -2,13 +2,13 @@
  * A ledger as numbered parts in a store. Part 0, the head, is all but the messages, and each save replaces it. Each
  * other part holds the messages of one stretch of the log, and is written once. So a save costs only what is new.
  */
-import { gunzip, gzip } from "node:zlib";
+import { gunzipSync, gzip } from "node:zlib";
 import type { ConversationInfo, Lease, Store } from "@turnwise/transcript/store";
+import { promisify } from "../fs.ts";
+import { eachPaced } from "../pace.ts";
 import type { Ledger } from "./ledger.ts";
 import { ledgerFrom, ledgerText } from "./ledger-text.ts";
 import { restoreStretch, type Stretch, stretchesOf } from "./stretches.ts";
-
-const { promisify } = process.getBuiltinModule("node:util");
 
 /** Raise it whenever the same log would fold to something else. Folds that were saved under another are made again. */
 export const FOLD_VERSION = 1;
@@ -27,17 +27,17 @@ export async function restoreFold(
   conversation: ConversationInfo,
   headPart: Uint8Array,
 ): Promise<{ ledger: Ledger; headBytes: number }> {
-  const head = await unpack<Head>(conversation, headPart);
+  const head = unpack<Head>(conversation, headPart);
   const ledger = ledgerFrom(head.ledger);
   let through = 0;
   for (let first = 1; first <= head.parts; first += PARTS_PER_READ) {
     const parts = await store.getFold?.(conversation.id, first, Math.min(head.parts, first + PARTS_PER_READ - 1));
-    for (const part of parts ?? []) {
-      const stretch = await unpack<Stretch>(conversation, part);
+    await eachPaced(parts ?? [], (part) => {
+      const stretch = unpack<Stretch>(conversation, part);
       if (stretch.after !== through) throw new Error("The parts of a saved fold do not join.");
       restoreStretch(ledger.history, stretch);
       through = stretch.through;
-    }
+    });
   }
   if (through !== head.seq || through > conversation.lastSeq) throw new Error("A saved fold does not match its log.");
   return { ledger, headBytes: head.ledger.length };
@@ -59,14 +59,18 @@ export async function saveFold(
   // The log may have been rewritten under this lease, and then the ledger still has what was erased.
   if (stored?.revision !== conversation.revision || stored.lastSeq !== head.seq) return 0;
 
-  const [last] = afresh ? [] : ((await store.getFold?.(conversation.id, 0, 0)) ?? []);
-  const earlier = last && (await unpack<Head>(conversation, last).catch(() => undefined));
+  const earlier = afresh ? undefined : await storedHead(store, conversation).catch(() => undefined);
   const base = earlier && earlier.seq <= head.seq ? earlier : { seq: 0, parts: 0 };
   head.parts = base.parts;
   for (const stretch of stretchesOf(ledger.history, base.seq, head.seq))
     await store.putFold?.(lease, ++head.parts, await pack(conversation, stretch));
   await store.putFold?.(lease, 0, await pack(conversation, head));
   return head.ledger.length;
+}
+
+async function storedHead(store: Store, conversation: ConversationInfo): Promise<Head | undefined> {
+  const [part] = (await store.getFold?.(conversation.id, 0, 0)) ?? [];
+  return part && unpack<Head>(conversation, part);
 }
 
 function stampOf({ id, createdAt, revision }: ConversationInfo): string {
@@ -78,8 +82,8 @@ function pack(conversation: ConversationInfo, content: Head | Stretch): Promise<
   return promisify(gzip)(JSON.stringify({ stamp: stampOf(conversation), content }), { level: 1 });
 }
 
-async function unpack<Content>(conversation: ConversationInfo, part: Uint8Array): Promise<Content> {
-  const { stamp, content } = JSON.parse(String(await promisify(gunzip)(part, { chunkSize: 256 * 1024 })));
+function unpack<Content>(conversation: ConversationInfo, part: Uint8Array): Content {
+  const { stamp, content } = JSON.parse(String(gunzipSync(part, { chunkSize: 64 * 1024 })));
   if (stamp !== stampOf(conversation)) throw new Error("A saved fold is of another log, or another version.");
   return content;
 }

@@ -1,4 +1,5 @@
 /** A history's messages, cut into stretches that are small enough to encode without holding the event loop. */
+import { isDeepStrictEqual } from "@turnwise/tools/gate";
 import type { Part } from "@turnwise/transcript";
 import type { Message } from "@turnwise/transcript/provider";
 import type { History } from "./history.ts";
@@ -7,11 +8,14 @@ import { tokensOf } from "./tokens.ts";
 /** About 200 kB of text. */
 const STRETCH_TOKENS = 60_000;
 
+/** Most messages are only text, and are quicker to parse as that: the assistant's as a string, the user's in a list. */
+type Row = Message | string | [string];
+
 /** The messages and inputs with a `seq` above `after`, and up to `through`. */
 export interface Stretch {
   after: number;
   through: number;
-  messages: Message[];
+  messages: Row[];
   seqs: number[];
   /** Most inputs are the last parts of a message, and are given as its index and their count. */
   inputs: ([seq: number, message: number, count: number] | [seq: number, parts: Part[]])[];
@@ -32,18 +36,31 @@ export function* stretchesOf(history: History, from: number, to: number): Genera
     const firstInput = nextInput;
     while ((inputs[nextInput]?.seq ?? Infinity) <= through) nextInput++;
     const linked = linkedTo(own, inputs.slice(firstInput, nextInput));
-    yield { after, through, messages: own, seqs: seqs.slice(start, end), inputs: linked };
+    yield { after, through, messages: own.map(rowOf), seqs: seqs.slice(start, end), inputs: linked };
     [after, start] = [through, end];
   }
 }
 
-export function restoreStretch(history: History, { messages, seqs, inputs }: Stretch): void {
+export function restoreStretch(history: History, { messages: rows, seqs, inputs }: Stretch): void {
+  const messages = rows.map(messageOf);
   const typed = inputs.map((input) => {
     if (input.length === 2) return { parts: input[1], seq: input[0] };
     const { parts } = messages[input[1]] as Extract<Message, { role: "user" }>;
     return { parts: parts.length === input[2] ? parts : parts.slice(-input[2]), seq: input[0] };
   });
   history.restore(messages, seqs, typed);
+}
+
+function rowOf(message: Message): Row {
+  const text = message.role === "user" ? (message.parts[0] as { text?: string } | undefined)?.text : message.text;
+  if (text === undefined) return message;
+  const row: Row = message.role === "user" ? [text] : text;
+  return isDeepStrictEqual(messageOf(row), message) ? row : message;
+}
+
+function messageOf(row: Row): Message {
+  if (typeof row === "string") return { role: "assistant", text: row, calls: [] };
+  return Array.isArray(row) ? { role: "user", parts: [{ type: "text", text: row[0] }] } : row;
 }
 
 /** An input shares its parts with its message, and what is known of an attachment goes by that identity. */

@@ -6,8 +6,8 @@ import { longId } from "../../ids.ts";
 import { checkId, toJson } from "../../input.ts";
 import { storeBlobs } from "../../log/blobs.ts";
 import { Ledger, openRequests, stateOf } from "../../log/ledger.ts";
-import { eachPaced } from "../../log/paced.ts";
 import { Scope } from "../../log/scope.ts";
+import { eachPaced } from "../../pace.ts";
 import { titleOf } from "../title.ts";
 import { blobKeys, mapParts } from "./media.ts";
 

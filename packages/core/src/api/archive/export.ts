@@ -1,8 +1,8 @@
 import type { TurnwiseEvent } from "@turnwise/transcript";
 import type { ConversationInfo, Store } from "@turnwise/transcript/store";
 import { invalidInput, notFound } from "../../errors.ts";
-import { stateOfLog } from "../../log/paced.ts";
-import { pacer } from "../../stores/sqlite/pace.ts";
+import { stateOfLog } from "../../log/state.ts";
+import { pacer } from "../../pace.ts";
 import { FORMAT, MAX_CHARACTERS, VERSION } from "./jsonl.ts";
 import { toMarkdown } from "./markdown.ts";
 import { blobKeys } from "./media.ts";

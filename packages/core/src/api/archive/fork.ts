@@ -6,6 +6,7 @@ import { conflict, invalidInput, notFound } from "../../errors.ts";
 import { longId } from "../../ids.ts";
 import { checkId } from "../../input.ts";
 import type { Isolate } from "../../options.ts";
+import { eachPaced, filterPaced } from "../../pace.ts";
 import type { Services } from "../../turn/services.ts";
 import { abandon, isolate, snapshotFor } from "../files.ts";
 import { titleOf } from "../title.ts";
@@ -33,21 +34,23 @@ export async function fork(
   if (before !== undefined && through !== undefined)
     throw invalidInput("A fork has both `before` and `through`.", "Give one.");
   const log = await store.read(source.id);
-  const order = turnOrder(log);
+  const order = await turnOrder(log);
   const mark = before ?? through;
   if (mark !== undefined && !order.includes(mark)) throw notFound("turn", mark);
 
   const chosen = new Set(mark === undefined ? order : order.slice(0, order.indexOf(mark) + Number(mark === through)));
-  const kept = new Set(log.filter((event) => isTurnEnd(event) && chosen.has(event.turnId)).map(({ turnId }) => turnId));
+  const kept = new Set<string | undefined>();
+  await eachPaced(log, (event) => isTurnEnd(event) && chosen.has(event.turnId) && kept.add(event.turnId));
   if (through !== undefined) kept.add(through);
   // An undo belongs to no turn. A fork of the whole conversation keeps it, so that its provider is told too.
   const hasUndo = mark === undefined;
-  const events = log.filter(
+  const events = await filterPaced(
+    log,
     ({ type, turnId }) =>
       kept.has(turnId) || (!turnId && type.startsWith("budget.")) || (hasUndo && type === "files.undone"),
   );
 
-  const [first] = log.filter((event) => event.type === "turn.queued");
+  const first = log.find((event) => event.type === "turn.queued");
   // If the title was made from the first message, a fork without that message does not get the title either.
   const inherited =
     first && !kept.has(first.turnId) && source.title === titleOf(first.input) ? undefined : source.title;
@@ -81,21 +84,21 @@ export async function fork(
 }
 
 /** Turns as they were sent, except that one sent with `at` comes after those that ran before it. */
-function turnOrder(log: readonly TurnwiseEvent[]): (string | undefined)[] {
+async function turnOrder(log: readonly TurnwiseEvent[]): Promise<(string | undefined)[]> {
   const order: (string | undefined)[] = [];
   const timed = new Set<string | undefined>();
   let lastStarted: string | undefined;
-  for (const event of log) {
+  await eachPaced(log, (event) => {
     const { turnId } = event;
     if (event.type === "turn.queued") order.push(turnId);
     if (event.type === "turn.queued" && event.options.at !== undefined) timed.add(turnId);
-    if (event.type !== "turn.started") continue;
+    if (event.type !== "turn.started") return;
     if (timed.has(turnId)) {
       order.splice(order.lastIndexOf(turnId), 1);
       order.splice(order.lastIndexOf(lastStarted) + 1, 0, turnId);
     }
     lastStarted = turnId;
-  }
+  });
   return order;
 }
 

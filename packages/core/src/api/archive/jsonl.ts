@@ -4,7 +4,7 @@ import { MAX_DEPTH, withinDepth } from "@turnwise/tools/gate";
 import { isTurnEnd, messageOf, TurnwiseError, type TurnwiseEvent } from "@turnwise/transcript";
 import type { NewConversation } from "@turnwise/transcript/store";
 import { digest } from "../../ids.ts";
-import { pacer } from "../../stores/sqlite/pace.ts";
+import { pacer } from "../../pace.ts";
 import { blobKeys } from "./media.ts";
 
 export const FORMAT = "turnwise.conversation";

@@ -1,6 +1,6 @@
 import type { EventBody, Part } from "@turnwise/transcript";
 import type { Store } from "@turnwise/transcript/store";
-import { eachPaced } from "../../log/paced.ts";
+import { eachPaced } from "../../pace.ts";
 
 /** The event with each of its lists of parts replaced. */
 export async function mapParts<Event extends EventBody>(

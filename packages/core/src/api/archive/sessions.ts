@@ -1,5 +1,6 @@
 import { type EventBody, messageOf, type TurnwiseEvent } from "@turnwise/transcript";
 import type { Provider } from "@turnwise/transcript/provider";
+import { eachPaced } from "../../pace.ts";
 import { innermost } from "../audit.ts";
 
 /** What `delete`, `redact` and `app.erase` could not reach. Most entries are an agent's session. */
@@ -57,11 +58,11 @@ export async function eraseSessions(
   cwd = process.cwd(),
 ): Promise<Erased> {
   const sessions = new Map<string, EventBody<"session.bound"> & { copied: boolean }>();
-  for (const event of log) {
+  await eachPaced(log, (event) => {
     const bound = innermost(event);
-    if (bound.type !== "session.bound") continue;
+    if (bound.type !== "session.bound") return;
     sessions.set(`${bound.provider}/${bound.sessionId}`, { ...bound, copied: event.copied === true });
-  }
+  });
   const left: Erasure["left"] = [];
   for (const { provider, sessionId, state, copied } of sessions.values()) {
     const agent = providers.find(({ id }) => id === provider);

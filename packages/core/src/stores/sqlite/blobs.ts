@@ -1,6 +1,6 @@
+import { pacer } from "../../pace.ts";
 import { escaped } from "../columns.ts";
 import type { Database } from "./database.ts";
-import { pacer } from "./pace.ts";
 
 /** Blobs are stored in parts, so that no single statement on a large one holds the event loop. */
 const PART_BYTES = 512 * 1024;

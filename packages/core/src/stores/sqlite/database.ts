@@ -3,10 +3,10 @@ import { setImmediate } from "node:timers/promises";
 import { isTurnwiseError } from "@turnwise/transcript";
 import { nowMs } from "../../clock.ts";
 import { fs } from "../../fs.ts";
+import { SLICE_MS } from "../../pace.ts";
 import { closed, patiently, sqliteError } from "./errors.ts";
 import { openSqlite } from "./file.ts";
 import { Janitor } from "./janitor.ts";
-import { SLICE_MS } from "./pace.ts";
 import { STORE_FORMAT } from "./schema.ts";
 
 type Value = string | number | Uint8Array | null;
@@ -28,6 +28,10 @@ export class Database {
   #draining: Promise<void> | undefined;
   /** Set while a transaction is open, whose changes no read may see yet. */
   #transaction: Promise<void> | undefined;
+  /** The time spent reading since the last pause, and that pause while it lasts. */
+  #readMs = 0;
+  #pause: Promise<void> | undefined;
+  #closing: Promise<void> | undefined;
   #closed = false;
 
   constructor(path: string) {
@@ -48,16 +52,18 @@ export class Database {
     return Number(this.#statement(sql).run(...values).changes);
   }
 
-  /** Runs `work` on one snapshot. Keep it short: it holds the event loop. */
+  /** Runs `work` on one snapshot. Keep it short: it holds the event loop. Reads pause after each slice's worth. */
   read<Result>(work: () => Result): Promise<Result> {
     return patiently(this.path, async () => {
-      while (this.#transaction) await this.#transaction;
+      while (this.#transaction ?? this.#pause) await (this.#transaction ?? this.#pause);
       if (this.#closed) throw closed(this.path);
       this.run("BEGIN");
+      const start = nowMs();
       try {
         return work();
       } finally {
         this.#rollBack();
+        this.#countRead(nowMs() - start);
       }
     });
   }
@@ -80,13 +86,28 @@ export class Database {
     await this.#janitor?.erase(rebuild);
   }
 
-  async close(): Promise<void> {
+  close(): Promise<void> {
+    this.#closing ??= this.#close();
+    return this.#closing;
+  }
+
+  async #close(): Promise<void> {
     while (this.#draining || this.#janitor?.copying) await (this.#draining ?? this.#janitor?.copying);
     this.#closed = true;
+    await this.#janitor?.prepareToClose();
     this.#connection?.close();
     this.#connection = undefined;
-    // The last connection to close pays for a checkpoint, so that one goes last.
     await this.#janitor?.close();
+  }
+
+  /** Without a pause, a loop that awaits one read after another would never let the event loop turn. */
+  #countRead(ms: number): void {
+    this.#readMs += ms;
+    if (this.#readMs < SLICE_MS) return;
+    this.#readMs = 0;
+    this.#pause = setImmediate().then(() => {
+      this.#pause = undefined;
+    });
   }
 
   #wake(): void {

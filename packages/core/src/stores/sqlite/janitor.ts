@@ -7,7 +7,10 @@ import { STORE_FORMAT, WAL_BYTES } from "./schema.ts";
 
 /** Up to this size, erasing rebuilds the file. */
 const REBUILD_BYTES = 64 * 2 ** 20;
+/** A log up to this size is checkpointed on this thread at the close, which is quicker than starting another. */
+const SMALL_LOG_BYTES = 2 ** 20;
 const SPARE_STEP_BYTES = 128 * 1024;
+const SPARE_WRITE_BYTES = 2 * 2 ** 20;
 
 // Inline, so that a bundler has no second file to find.
 const SOURCE = `
@@ -64,6 +67,12 @@ export class Janitor {
     }
   }
 
+  /** The last connection to close pays for a checkpoint. This opens the one on the other thread, to be closed last. */
+  async prepareToClose(): Promise<void> {
+    const logBytes = Math.min(this.#logBytes, sizeOf(`${this.#path}-wal`));
+    if (logBytes > SMALL_LOG_BYTES) await this.#run("PRAGMA user_version").catch(() => {});
+  }
+
   async close(): Promise<void> {
     await this.#worker?.terminate();
     await promisify(fs.rm)(`${this.#path}-spare`, { force: true });
@@ -95,8 +104,9 @@ export class Janitor {
     this.#logBytes = logBytes;
     // Deleting writes to the log, and erasing copies the log into the file. This holds the room that both need.
     const wanted = Math.min(logBytes + sizeOf(this.#path), 2 * WAL_BYTES) + SPARE_STEP_BYTES;
-    const missing = wanted - sizeOf(`${this.#path}-spare`);
-    if (missing > 0) await promisify(fs.appendFile)(`${this.#path}-spare`, Buffer.alloc(missing), { mode: 0o600 });
+    const spare = `${this.#path}-spare`;
+    for (let missing = wanted - sizeOf(spare); missing > 0; missing -= SPARE_WRITE_BYTES)
+      await promisify(fs.appendFile)(spare, Buffer.alloc(Math.min(missing, SPARE_WRITE_BYTES)), { mode: 0o600 });
   }
 
   /** Copies the bulk of the log while writes go on, so that they wait only for what they added meanwhile. */

@@ -1,14 +1,14 @@
 import type { ConversationInfo, ListQuery, Page } from "@turnwise/transcript/store";
+import { pacer } from "../../pace.ts";
 import { type ConversationRow, escaped, infoOf } from "../columns.ts";
 import { pageOf, parseCursor, type Row } from "../paging.ts";
 import { wordsIn } from "../search.ts";
 import type { Database } from "./database.ts";
-import { pacer } from "./pace.ts";
 import { addMissingWords, HAS_WORDS } from "./words.ts";
 
 /** How many conversations one query may pass over, and how many it may return. */
-const WINDOW = 2000;
-const BATCH = 250;
+const WINDOW = 500;
+const BATCH = 100;
 
 type Condition = [sql: string, ...values: string[]];
 type Place = Pick<ConversationRow, "updated_at" | "key">;
@@ -24,9 +24,11 @@ export async function listConversations(database: Database, query: ListQuery): P
     const from: Place = top;
     const wanted = Math.min(BATCH, limit + 1 - rows.length);
     const { found, next } = await database.read(() => rowsBelow(database, from, query, wanted));
-    for (const row of found) rows.push({ position: [row.updated_at, row.key, 0], item: infoOf(row) });
+    for (const row of found) {
+      rows.push({ position: [row.updated_at, row.key, 0], item: infoOf(row) });
+      await pace();
+    }
     top = next;
-    await pace();
   }
   return pageOf(rows, cursor, limit);
 }

@@ -1,8 +1,8 @@
 import type { TurnwiseEvent } from "@turnwise/transcript";
+import { pacer } from "../../pace.ts";
 import { escaped } from "../columns.ts";
 import { damaged } from "../errors.ts";
 import type { Database } from "./database.ts";
-import { pacer } from "./pace.ts";
 import { eventsOf, type Segment } from "./segment.ts";
 
 const SEGMENTS_PER_BATCH = 16;

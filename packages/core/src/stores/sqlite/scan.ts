@@ -1,10 +1,10 @@
 import { crc32 } from "node:zlib";
 import type { TurnwiseEvent } from "@turnwise/transcript";
 import type { Page, ScanQuery } from "@turnwise/transcript/store";
+import { pacer } from "../../pace.ts";
 import { escaped } from "../columns.ts";
 import { matchesScan, type Position, pageOf, type Row, topOfScan } from "../paging.ts";
 import type { Database } from "./database.ts";
-import { pacer } from "./pace.ts";
 import { segmentAfter } from "./read-log.ts";
 import { ANY_ACTOR, COMMON_TAGS, IS_RARE, QUEUED_TAG } from "./schema.ts";
 import { eventsOf } from "./segment.ts";

@@ -1,9 +1,9 @@
 import { clearInterval, setInterval } from "node:timers";
 import type { Change } from "@turnwise/transcript/store";
+import { pacer } from "../../pace.ts";
 import { Listeners } from "../listeners.ts";
 import { changesOf } from "./conversations.ts";
 import type { Database } from "./database.ts";
-import { pacer } from "./pace.ts";
 
 const POLL_MS = 20;
 const IDS_PER_READ = 500;

@@ -1,9 +1,9 @@
 /** The table of the words in each conversation, which searches scan. */
 import type { TurnwiseEvent } from "@turnwise/transcript";
+import { pacer } from "../../pace.ts";
 import { unescaped } from "../columns.ts";
 import { folded, saidIn, wordsIn } from "../search.ts";
 import type { Database } from "./database.ts";
-import { pacer } from "./pace.ts";
 import { segmentAfter } from "./read-log.ts";
 import { eventsOf } from "./segment.ts";
 

@@ -1,10 +1,10 @@
 import { isDelta, isTurnEnd, type TurnwiseEvent } from "@turnwise/transcript";
+import { pacer } from "../../pace.ts";
 import { actorIn } from "../actors.ts";
 import { escaped } from "../columns.ts";
 import type { Head } from "./conversations.ts";
 import type { Database } from "./database.ts";
 import { removeFoldPart } from "./folds.ts";
-import { pacer } from "./pace.ts";
 import { segmentAfter } from "./read-log.ts";
 import { tagOf } from "./scan.ts";
 import { compress, encode, eventsOf, type Segment, textOf } from "./segment.ts";
@@ -12,6 +12,8 @@ import { addWords } from "./words.ts";
 
 const SEGMENT_SIZE = 64 * 1024;
 const LARGEST_SEGMENT_SIZE = 8 * 2 ** 20;
+/** The words of a long log are found a few events at a time, so that the event loop can turn in between. */
+const EVENTS_PER_WORDS = 200;
 
 /** Adds events to a log, inside a write. It updates the sizes in `head`, which the caller stores. */
 export async function writeEvents(database: Database, head: Head, events: TurnwiseEvent[]): Promise<void> {
@@ -19,8 +21,8 @@ export async function writeEvents(database: Database, head: Head, events: Turnwi
   let texts: string[] = [];
   let last: TurnwiseEvent | undefined;
   let turnEnded = false;
-  addWords(database, head.key, events);
-  for (const event of events) {
+  for (const [index, event] of events.entries()) {
+    if (index % EVENTS_PER_WORDS === 0) addWords(database, head.key, events.slice(index, index + EVENTS_PER_WORDS));
     const { seq, turnId = "" } = event;
     if (isDelta(event)) {
       database.run("INSERT INTO deltas VALUES (?, ?, ?, ?)", head.key, seq, escaped(turnId), JSON.stringify(event));
