@@ -1,5 +1,6 @@
 // Three workers on real Postgres and Temporal, which `npm run test:cluster` installs.
 // `full` runs 2,000 turns under kills and parks 10,000, which takes several minutes. The default is a tenth of that.
+// To run only some parts, name them: delay, writes, rate, streams, kills, parked.
 import assert from "node:assert/strict";
 import type { ChildProcess } from "node:child_process";
 import { once } from "node:events";
@@ -10,14 +11,19 @@ import { scriptedServer } from "@turnwise/testing";
 import { isDelta, isTurnEnd, type TurnwiseEvent } from "@turnwise/transcript";
 import { startCluster } from "../tests/cluster/support/cluster.ts";
 import { end, sql, until } from "../tests/cluster/support/servers.ts";
+import { commits, cpuMs, temporalCalls } from "./cluster/counters.ts";
 import { report } from "./report/figures.ts";
+import { pieces } from "./workloads/scripts.mjs";
 
-const scale = process.argv[2] === "full" ? 1 : 0.1;
+const words = process.argv.slice(2);
+const scale = words.includes("full") ? 1 : 0.1;
 const KILL_EVERY_MS = 4000;
 
 const model = await scriptedServer(({ prompt, results }) => {
   // The server keeps every request for tests to look at.
   model.requests.length = 0;
+  const [, deltas, delayMs] = /^stream (\d+) (\d+)$/.exec(prompt) ?? [];
+  if (deltas) return { text: pieces(Number(deltas)), delayMs: Number(delayMs) };
   return prompt === "plain" || results.length > 0 ? "Done" : { calls: [{ name: prompt, input: {} }] };
 });
 const cluster = await startCluster({ modelURL: model.baseURL, leaseMs: 4000, durable: false });
@@ -71,6 +77,46 @@ async function writesPerTurn(): Promise<void> {
     report(`${name}, per turn with one tool`, (value - (before[name] ?? 0)) / 50, "");
 }
 
+async function rate(): Promise<void> {
+  const run = (count: number): Promise<void> =>
+    inParallel(count, 30, async () => {
+      const turn = app.conversation().send("quick");
+      for await (const _event of turn);
+      assert.equal(await turn.text(), "Done");
+    });
+  const count = 400;
+  await run(count / 2);
+  const [callsBefore, commitsBefore] = [await temporalCalls(cluster), await commits(cluster)];
+  const cpuBefore = cpuMs(cluster);
+  const start = performance.now();
+  await run(count);
+  report("turns a second, 30 at once", count / ((performance.now() - start) / 1000), "");
+  for (const [name, ms] of Object.entries(cpuMs(cluster)))
+    report(`  CPU per turn, ${name}`, (ms - (cpuBefore[name] ?? 0)) / count, " ms");
+  report("  calls to Temporal per turn", ((await temporalCalls(cluster)) - callsBefore) / count, "");
+  report("  commits per turn", ((await commits(cluster)) - commitsBefore) / count, "");
+}
+
+async function streamed(turns: number, deltas: number, gapMs: number): Promise<void> {
+  const before = await commits(cluster);
+  const start = performance.now();
+  await inParallel(turns, turns, async () => {
+    let shown = "";
+    for await (const event of app.conversation().send(`stream ${deltas} ${gapMs}`))
+      if (event.type === "content.delta") shown += event.text;
+    assert.equal(shown, pieces(deltas).join(""));
+  });
+  const seconds = ((performance.now() - start) / 1000).toFixed(1);
+  const measure = `commits per turn of ${deltas} deltas, ${turns} at once, in ${seconds} s`;
+  report(measure, ((await commits(cluster)) - before) / turns, "");
+}
+
+async function streams(): Promise<void> {
+  await streamed(30, 200, 25);
+  await streamed(1, 200, 25);
+  await streamed(1, 1000, 5);
+}
+
 async function underKills(count: number): Promise<void> {
   let kills = 0;
   let interrupted = 0;
@@ -110,7 +156,7 @@ async function underKills(count: number): Promise<void> {
   }
   console.log(`${outcomes.size} of ${count} turns ended once, with no event lost and no tool doubled`);
   console.log(`workers killed meanwhile: ${kills}; tool calls that a kill interrupted: ${interrupted}`);
-  report("turns a second, 30 at once", count / seconds, "");
+  report("turns a second under kills, 30 at once", count / seconds, "");
 }
 
 async function workerMemory(): Promise<{ heapUsed: number; rss: number }> {
@@ -147,12 +193,19 @@ async function parked(count: number): Promise<void> {
   report("growth of its resident memory", after.rss - before.rss, " MiB");
 }
 
+const parts = {
+  delay: firstDelta,
+  writes: writesPerTurn,
+  rate,
+  streams,
+  kills: () => underKills(2000 * scale),
+  parked: () => parked(10_000 * scale),
+};
+const named = Object.entries(parts).filter(([name]) => words.includes(name));
+
 try {
   await Promise.all([cluster.startWorker(), cluster.startWorker(), cluster.startWorker()]);
-  await firstDelta();
-  await writesPerTurn();
-  await underKills(2000 * scale);
-  await parked(10_000 * scale);
+  for (const [, part] of named.length > 0 ? named : Object.entries(parts)) await part();
 } finally {
   await cluster.close();
   await model.close();

@@ -13,6 +13,7 @@ import { findPrograms } from "./programs.ts";
 export interface Server {
   /** A Postgres URL, or Temporal's `host:port`. */
   address: string;
+  pid(): number;
   /** Stops it as a crash would. Its data and port stay. */
   crash(): Promise<void>;
   start(): Promise<void>;
@@ -80,18 +81,20 @@ export async function startPostgres(): Promise<Server> {
 }
 
 /** With `durable`, it keeps its state in a file and so survives a restart. */
-export async function startTemporal({ durable = true } = {}): Promise<Server> {
+export async function startTemporal({ durable = true } = {}): Promise<Server & { metricsURL: string }> {
   const data = mkdtempSync(join(tmpdir(), "turnwise-temporal-"));
-  const port = await freePort();
+  const [port, metricsPort] = await Promise.all([freePort(), freePort()]);
   const address = `127.0.0.1:${port}`;
   const args = ["server", "start-dev", "--headless", "--ip", "127.0.0.1", "--port", String(port)];
+  args.push("--metrics-port", String(metricsPort));
   if (durable) args.push("--db-filename", join(data, "temporal.db"), "--sqlite-pragma", "journal_mode=WAL");
   const launch = (): ChildProcess =>
     spawn(join(folderOf("temporal"), "temporal"), args, { env: { HOME: data }, stdio: "pipe" });
-  return supervise(address, data, "SIGKILL", launch, async () => {
+  const server = await supervise(address, data, "SIGKILL", launch, async () => {
     const connection = await Connection.connect({ address, connectTimeout: 500 });
     await connection.workflowService.describeNamespace({ namespace: "default" }).finally(() => connection.close());
   });
+  return { ...server, metricsURL: `http://127.0.0.1:${metricsPort}/metrics` };
 }
 
 function folderOf(program: "postgres" | "temporal"): string {
@@ -129,6 +132,7 @@ async function supervise(
   await start();
   return {
     address,
+    pid: () => Number(child.pid),
     crash,
     start,
     async close() {
