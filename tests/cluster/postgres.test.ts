@@ -8,6 +8,7 @@ import { sqliteStore } from "@turnwise/core/sqlite";
 import { fakeAgent, fakeModel, type Script, storeConformance } from "@turnwise/testing";
 import { defineTool } from "@turnwise/tools";
 import type { Store } from "@turnwise/transcript/store";
+import { Client } from "pg";
 import { afterAll, beforeAll, beforeEach, expect, onTestFinished, test, vi } from "vitest";
 import { z } from "zod";
 import { expectSpellingsFound, indexSuite, VERSION_1_ITEMS } from "../knowledge/index-suite.ts";
@@ -272,4 +273,89 @@ test("a post is overdue only once nobody holds the conversation", async () => {
   expect(await store.dispatch.claimOverdue(0)).toEqual([]);
   await store.release(lease);
   expect(await store.dispatch.claimOverdue(0)).toEqual(["c"]);
+});
+
+test("a lease that has run out goes to one caller at once", async () => {
+  const store = open();
+  for (const id of ["dead", "alive", "done"]) await store.create({ id });
+  await store.acquire("dead", 0);
+  await store.post("alive", { type: "record", id: "r", events: [] });
+  await store.acquire("alive", 60_000);
+  await store.release(await store.acquire("done", 0));
+  expect(await store.dispatch.claimOverdue(60_000)).toEqual(["dead"]);
+  expect(await store.dispatch.claimOverdue(60_000)).toEqual([]);
+});
+
+test("a turn that waits for a time is found then, though nobody told a scheduler", async () => {
+  const store = open();
+  const app = new Orchestrator({ providers: [fakeModel(() => "Hi")], store, scheduler: { wake: async () => {} } });
+  onTestFinished(() => app.close());
+  await app.conversation({ id: "later" }).send("Hello", { at: new Date(Date.now() + 3_600_000) }).queued;
+  await app.conversation({ id: "declined" }).send("Hello").queued;
+  await app.conversation({ id: "done" }).send("Hello").queued;
+  for (const id of ["later", "declined", "done"]) await app.advance(id, { accept: () => id !== "declined" });
+  expect(await store.dispatch.claimOverdue(-1000)).toEqual(["declined"]);
+  expect((await store.dispatch.claimOverdue(-3_700_000)).sort()).toEqual(["declined", "later"]);
+});
+
+async function leased(store: Store, ids: string[]) {
+  for (const id of ids) await store.create({ id });
+  const leases = await Promise.all(ids.map((id) => store.acquire(id, 60_000)));
+  return leases.map((lease) => (message = "Hi", after = 0) => {
+    const conversationId = lease.conversation.id;
+    const event = {
+      type: "notice",
+      level: "info",
+      code: "test",
+      message,
+      conversationId,
+      seq: after + 1,
+      at: 1,
+    } as const;
+    return store.append(lease, { after, events: [event] });
+  });
+}
+
+test("appends to many conversations share one commit, and each reader gets its own", async () => {
+  const store = open();
+  const ids = Array.from({ length: 20 }, (_, index) => `chat-${index}`);
+  await Promise.all((await leased(store, ids)).map((append, index) => append(ids[index])));
+  expect(await sql(postgres.address, `SELECT DISTINCT xmin::text FROM ${schema}.events`)).toHaveLength(1);
+  expect(await Promise.all(ids.map((id) => store.read(id, { limit: 10 })))).toMatchObject(
+    ids.map((message) => [{ message }]),
+  );
+});
+
+test("an append that is refused, stale, doubled or locked out affects no other in its group", async () => {
+  const store = open();
+  const [good, refused, stale, doubled, locked] = await leased(store, [
+    "good",
+    "refused",
+    "stale",
+    "doubled",
+    "locked",
+  ]);
+  const codes = (appends: Promise<void>[]) =>
+    Promise.all(
+      appends.map((append) =>
+        append.then(
+          () => "ok",
+          ({ code }) => code,
+        ),
+      ),
+    );
+  await sql(postgres.address, `ALTER TABLE ${schema}.events ADD CHECK (body NOT LIKE '%poison%')`);
+  expect(await codes([good(), refused("poison")])).toEqual(["ok", "store-unavailable"]);
+
+  const holder = new Client(postgres.address);
+  await holder.connect();
+  onTestFinished(() => holder.end());
+  await holder.query(`BEGIN; SELECT FROM ${schema}.conversations WHERE id = 'locked' FOR UPDATE`);
+  const waiting = locked();
+  const [ofGood, ofStale, ...ofDoubled] = await codes([good("Hi", 1), stale("Hi", 7), doubled(), doubled()]);
+  expect([ofGood, ofStale, ofDoubled.sort()]).toEqual(["ok", "lease-lost", ["lease-lost", "ok"]]);
+  await holder.query("COMMIT");
+  await waiting;
+  const logs = await Promise.all(["good", "refused", "stale", "doubled", "locked"].map((id) => store.read(id)));
+  expect(logs.map(({ length }) => length)).toEqual([2, 0, 0, 1, 1]);
 });

@@ -2,8 +2,11 @@ import { type ChildProcess, spawn } from "node:child_process";
 import { once } from "node:events";
 import { mkdirSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
-import { Client, Connection } from "@temporalio/client";
-import type { SendOptions } from "@turnwise/core";
+import { Client, Connection, WorkflowNotFoundError } from "@temporalio/client";
+import { postgresStore } from "@turnwise/cluster";
+import { temporalScheduler } from "@turnwise/cluster/temporal";
+import { Orchestrator, type SendOptions } from "@turnwise/core";
+import { openaiCompatible } from "@turnwise/providers/openai";
 import { type ScriptedServer, type ScriptRequest, scriptedServer } from "@turnwise/testing";
 import { isDelta, isTurnEnd, type TurnwiseEvent } from "@turnwise/transcript";
 import { afterAll, beforeAll, beforeEach, expect, onTestFinished, test } from "vitest";
@@ -19,6 +22,7 @@ const held = new Set<string>();
 /** A prompt is a conversation's id and then its steps: each a tool, or `hold` or `spent`, which stall or fail the first time. */
 function script({ prompt, messages }: ScriptRequest) {
   if (prompt === "city") return { text: ['{"city":"Os', 'lo"}'], hold: true as const };
+  if (prompt.startsWith("Review")) return "Confidential answer";
   const results = messages.filter(({ role }) => role === "tool").length;
   const step = prompt.split(" ")[results + 1];
   if (step && step !== "hold" && step !== "spent") return { calls: [{ name: step, input: {} }] };
@@ -43,6 +47,17 @@ afterAll(async () => {
 beforeEach(async () => {
   await Promise.all(Array.from({ length: 2 - cluster.workers.size }, () => cluster.startWorker()));
 }, 120_000);
+
+/** A second sender, on a task queue that the usual workers do not serve. */
+function senderTo(taskQueue: string) {
+  const app = new Orchestrator({
+    providers: [openaiCompatible({ id: "local", baseURL: model.baseURL, model: "m1" })],
+    store: postgresStore(cluster.postgres.address),
+    scheduler: temporalScheduler({ address: cluster.temporal.address, leaseMs: 4000, taskQueue }),
+  });
+  onTestFinished(() => app.close());
+  return app;
+}
 
 /** Sends a turn, and keeps every event that a consumer is shown. */
 function send(steps: string, { cwd, ...options }: SendOptions & { cwd?: string } = {}) {
@@ -83,27 +98,48 @@ function send(steps: string, { cwd, ...options }: SendOptions & { cwd?: string }
 
 type Sent = ReturnType<typeof send>;
 
-async function approve({ id }: Sent) {
+async function approve({ id }: Pick<Sent, "id">) {
   const request = await until("the request", async () => (await cluster.app.requests.list({ conversationId: id }))[0]);
   expect(await cluster.app.requests.answer(request.id, { decision: "allow" })).toBe(true);
 }
 
-function workflowEnds({ workflow }: Sent) {
-  return until("the workflow to end", async () => (await workflow.describe()).status.name !== "RUNNING");
+/** Until no worker holds the conversation, and no workflow does. */
+async function isLetGo({ id, workflow }: Sent) {
+  const leased = `SELECT FROM turnwise.conversations WHERE id = '${id}' AND lease_token IS NOT NULL`;
+  await until("the lease to be released", async () => (await sql(cluster.postgres.address, leased)).length === 0);
+  await until("the workflow to end", () =>
+    workflow.describe().then(
+      ({ status }) => status.name !== "RUNNING",
+      (error) => error instanceof WorkflowNotFoundError,
+    ),
+  );
 }
 
-test("runs a turn on a worker, holds nothing at an approval, and keeps content out of Temporal", async () => {
-  const sent = send("quick guarded");
+test("a worker that is awake takes a turn and its approval without Temporal", async () => {
+  // A busy machine may make a worker answer too late, and that turn then rightly gets a workflow.
+  await until(
+    "a turn with no workflow",
+    async () => {
+      const sent = send("quick guarded");
+      await approve(sent);
+      await sent.ends("completed", ["quick", "guarded"]);
+      await isLetGo(sent);
+      return sent.workflow.describe().then(
+        () => false,
+        (error) => error instanceof WorkflowNotFoundError,
+      );
+    },
+    20_000,
+  );
+});
+
+test("a workflow's turn holds nothing at an approval, and keeps content out of Temporal", async () => {
+  const sent = send("quick guarded", { at: new Date(Date.now() + 1500) });
   await sent.sees("request.opened");
-  await workflowEnds(sent);
-  expect(
-    await sql(cluster.postgres.address, "SELECT id FROM turnwise.conversations WHERE lease_token IS NOT NULL"),
-  ).toEqual([]);
+  await isLetGo(sent);
   const histories = [await sent.workflow.fetchHistory()];
   await approve(sent);
   expect(await sent.ends("completed", ["quick", "guarded"])).toMatchObject({ text: "Confidential answer" });
-  await workflowEnds(sent);
-  histories.push(await sent.workflow.fetchHistory());
 
   const payloads: string[] = [];
   const collect = (value: unknown): void => {
@@ -131,13 +167,15 @@ test("a turn waits on Temporal's timer, for its time and then for a quota, and h
   expect(sent.runs().map(({ tool }) => tool)).toEqual(["quick"]);
   await tomorrow.cancel();
   expect(await tomorrow.result).toMatchObject({ status: "cancelled" });
-  await workflowEnds(sent);
+  // Its timer would do this tomorrow.
+  await sent.workflow.signal("wake").catch(() => {});
+  await isLetGo(sent);
 });
 
 test("a budget is counted across workers, and usage is reported", async () => {
   const sent = send("guarded quick quick", { budget: { tokens: 20, ms: 60_000 } });
   await sent.sees("request.opened");
-  await workflowEnds(sent);
+  await isLetGo(sent);
   await approve(sent);
   expect((await sent.ends("failed", ["guarded"])).error?.message).toContain("30 tokens of its budget of 20");
   const rows = await cluster.app.usage({ groupBy: "conversation" });
@@ -199,14 +237,55 @@ test("a worker that is shut down finishes its tool and hands the turn on", async
   expect(leaving.exitCode).toBe(0);
 });
 
-test.each<[string, (sent: Sent) => Promise<unknown>]>([
-  ["the turn", ({ turn }) => turn.cancel()],
-  ["its workflow", ({ workflow }) => workflow.cancel()],
-])("cancelling %s stops it on the worker", async (_what, cancel) => {
-  const sent = send("hold");
+test.each<[string, number, (sent: Sent) => Promise<unknown>]>([
+  ["the turn", 0, ({ turn }) => turn.cancel()],
+  ["the workflow that started it", 1500, ({ workflow }) => workflow.cancel()],
+])("cancelling %s stops it on the worker", async (_what, waitMs, cancel) => {
+  const sent = send("hold", { at: new Date(Date.now() + waitMs) });
   await sent.sees("content.delta");
   await cancel(sent);
   await sent.ends("cancelled", []);
+});
+
+test("a worker runs no more turns at once than its limit, and the rest wait in Temporal", async () => {
+  const taskQueue = "narrow";
+  const worker = await cluster.startWorker(undefined, {
+    temporal: { address: cluster.temporal.address, leaseMs: 4000, taskQueue },
+    tuning: { maxConcurrentActivityTaskExecutions: 1 },
+  });
+  onTestFinished(() => end(worker, "SIGKILL"));
+  const app = senderTo(taskQueue);
+  const first = app.conversation({ id: "first" }).send("first slow");
+  await until("the tool", () => cluster.runs().some(({ conversationId }) => conversationId === "first"));
+  const second = app.conversation({ id: "second" }).send("second quick");
+  await second.queued;
+  await until("its activity to be scheduled", async () => {
+    const { raw } = await temporal.workflow.getHandle(`${taskQueue}/second`).describe();
+    return raw.pendingActivities?.length;
+  });
+  writeFileSync(join(cluster.folder, "release-first"), "");
+  await Promise.all([first.text(), second.text()]);
+  const [firstLog, secondLog] = await Promise.all(["first", "second"].map((id) => cluster.store.read(id)));
+  expect(secondLog[0].at).toBeGreaterThanOrEqual(firstLog.at(-1).at);
+});
+
+test("a slash command is expanded on a worker, and its shell line waits for approval", async () => {
+  const cwd = join(cluster.folder, "project");
+  mkdirSync(join(cwd, ".claude/commands"), { recursive: true });
+  writeFileSync(join(cwd, ".claude/commands/review.md"), "Review:$ARGUMENTS: !`echo once >> ran; cat ran`");
+  writeFileSync(join(cwd, "notes.txt"), "Pay on Friday");
+  const chat = cluster.app.conversation({ id: "slash", cwd });
+  expect((await chat.commands()).map(({ name }) => name)).toContain("review");
+  const turn = chat.send(
+    [
+      { type: "text", text: "/review refunds" },
+      { type: "text", text: "@notes.txt" },
+    ],
+    { expand: true },
+  );
+  await approve({ id: "slash" });
+  expect(await turn.text()).toBe("Confidential answer");
+  expect(model.requests.at(-1)?.prompt).toMatch(/^Review:refunds: once\s*@notes.txt.*Pay on Friday/s);
 });
 
 test("an agent's turn goes to the host that has its folder", async () => {
@@ -233,7 +312,7 @@ test("a host killed at an agent's approval: the request can still be answered, a
   await end(first, "SIGKILL");
   const second = await cluster.startWorker(host);
   onTestFinished(async () => void (await end(second, "SIGKILL")));
-  await workflowEnds(sent);
+  await isLetGo(sent);
   await approve(sent);
   const { activities } = await sent.ends("completed", []);
   expect(activities.map(({ status }) => status)).toEqual(["interrupted", "completed"]);
@@ -300,12 +379,14 @@ test("Postgres restarted: turns in a stream, in a tool and at an approval all en
   expect(await cluster.store.get("refused")).toBeUndefined();
 });
 
-test("Temporal restarted: running turns are not disturbed, and a send meanwhile fails clearly", async () => {
+test("Temporal restarted: running turns are not disturbed, and a send fails clearly if no worker takes it", async () => {
   const [inTool, parked] = [send("slow quick"), send("guarded")];
   await Promise.all([until("the tool", () => inTool.runs()[0]), parked.sees("request.opened")]);
   await cluster.temporal.crash();
-  const chat = cluster.app.conversation({ id: "unscheduled" });
+  const taken = send("quick");
+  const chat = senderTo("unserved").conversation({ id: "unscheduled" });
   expect(await chat.send("unscheduled quick").result).toMatchObject({ error: { code: "scheduler-unavailable" } });
+  await taken.ends("completed", ["quick"]);
   await cluster.temporal.start();
   await approve(parked);
   await parked.ends("completed", ["guarded"]);
@@ -397,7 +478,7 @@ test("a page's result and a deferred approval each reach a worker, with no workf
   expect(await sent.ends("completed", ["quick"])).toMatchObject({
     activities: [{ status: "deferred" }, { output: "Oslo" }, { name: "quick" }],
   });
-  await workflowEnds(sent);
+  await isLetGo(sent);
 
   await approve(sent);
   const chat = cluster.app.conversation({ id: sent.id });

@@ -18,6 +18,7 @@ export interface WorkerSetup {
   modelURL: string;
   folder: string;
   host?: { name: string; folders: string[] };
+  tuning?: { maxConcurrentActivityTaskExecutions?: number; maxActivitiesPerSecond?: number };
 }
 
 /** Real Postgres and Temporal, an orchestrator that only sends and watches, and a way to start worker processes. */
@@ -50,9 +51,9 @@ export async function startCluster(options: { modelURL: string; leaseMs: number;
     app,
     folder,
     workers,
-    async startWorker(host?: WorkerSetup["host"]): Promise<ChildProcess> {
+    async startWorker(host?: WorkerSetup["host"], changes?: Partial<WorkerSetup>): Promise<ChildProcess> {
       const execArgv = ["--conditions=@turnwise/source", "--expose-gc"];
-      const child = fork(join(import.meta.dirname, "worker.ts"), [JSON.stringify({ ...setup, host })], {
+      const child = fork(join(import.meta.dirname, "worker.ts"), [JSON.stringify({ ...setup, host, ...changes })], {
         execArgv,
         env: {},
       });

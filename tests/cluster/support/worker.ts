@@ -12,7 +12,7 @@ import type { Reply, ScriptRequest } from "@turnwise/testing";
 import { defineTool, type Tool } from "@turnwise/tools";
 import type { WorkerSetup } from "./cluster.ts";
 
-const { database, schema, temporal, modelURL, folder, host }: WorkerSetup = JSON.parse(process.argv[2] ?? "");
+const { database, schema, temporal, modelURL, folder, host, tuning }: WorkerSetup = JSON.parse(process.argv[2] ?? "");
 Runtime.install({
   logger: new DefaultLogger("ERROR"),
   telemetryOptions: { logging: { filter: { core: "ERROR" }, forward: {} } },
@@ -75,7 +75,7 @@ const worker = await temporalWorker({
   app,
   store,
   host,
-  worker: { workflowBundle: { codePath: join(folder, "workflows.js") } },
+  worker: { ...tuning, workflowBundle: { codePath: join(folder, "workflows.js") } },
 });
 
 // The worker notices a signal within a tenth of a second, so a later timer finds it draining.

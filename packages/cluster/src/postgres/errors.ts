@@ -12,6 +12,11 @@ export function isOutage(error: unknown): boolean {
   return state === undefined || /^(08|57P0|53300)/.test(state);
 }
 
+/** Whether this `storeError` is the server's refusal of a statement, which therefore changed nothing. */
+export function wasRolledBack({ cause }: Error): boolean {
+  return cause !== undefined && !isTurnwiseError(cause) && !isOutage(cause);
+}
+
 export function storeError(cause: unknown): TurnwiseError {
   if (isTurnwiseError(cause)) return cause;
   // Node reports a refusal on several addresses as one error that has a code and no message.

@@ -1,14 +1,14 @@
 import { randomUUID } from "node:crypto";
 import { escaped, Listeners, unescaped } from "@turnwise/core/store-kit";
 import type { Change } from "@turnwise/transcript/store";
-import type { Client } from "pg";
+import type { Channel } from "./channel.ts";
 import type { Database } from "./database.ts";
 
 /** How late a subscriber hears of a change whose notification was lost. */
 const CATCH_UP_MS = 1000;
 
 /** `changes` is the conversation's count of changes after this one, or null once it is deleted. */
-type Payload = [sender: string, id: string, changes: number | null, type: Change["type"]];
+type Message = [sender: string, id: string, changes: number | null, type: Change["type"]];
 
 /**
  * Carries word of changes between processes. NOTIFY makes it quick, and comparing each watched conversation's count
@@ -16,25 +16,29 @@ type Payload = [sender: string, id: string, changes: number | null, type: Change
  */
 export class Notifier {
   readonly #database: Database;
+  readonly #channel: Channel;
   readonly #sender = randomUUID().slice(0, 13);
   readonly #listeners = new Listeners();
   /** Each watched conversation's count of changes, as far as its listeners have been told. */
   readonly #told = new Map<string, number | null>();
-  #outbox: string[] = [];
-  #sending: Promise<void> | undefined;
   #checking: Promise<void> | undefined;
-  #client: Client | undefined;
   #timer: NodeJS.Timeout | undefined;
+  #hasChecked = false;
   #closed = false;
 
-  constructor(database: Database) {
+  constructor(database: Database, channel: Channel) {
     this.#database = database;
+    this.#channel = channel;
+    channel.listen<Message>("change", ([sender, id, changes, type]) => {
+      if (sender !== this.#sender) this.#tell(id, { type: type === "commands" ? type : "unknown" }, changes);
+    });
   }
 
   subscribe(id: string, listener: (change: Change) => void): () => void {
     const unsubscribe = this.#listeners.add(id, listener);
+    // This timer is what keeps the process alive while anyone subscribes.
     if (!this.#closed) this.#timer ??= setInterval(() => this.#check(), CATCH_UP_MS);
-    if (!this.#closed && !this.#client) this.#check();
+    if (!this.#closed && !this.#hasChecked) this.#check();
     return () => {
       unsubscribe();
       if (!this.#listeners.has(id)) this.#told.delete(id);
@@ -44,19 +48,16 @@ export class Notifier {
     };
   }
 
-  /** Call after the commit. A NOTIFY inside it would take a lock that lets the whole server commit only one at a time. */
+  /** Call after the commit. */
   announce(id: string, change: Change, changes: number | null): void {
     this.#tell(id, change, changes);
-    this.#outbox.push(JSON.stringify([this.#sender, id, changes, change.type] satisfies Payload));
-    this.#sending ??= this.#send();
+    this.#channel.send("change", [this.#sender, id, changes, change.type] satisfies Message);
   }
 
   async close(): Promise<void> {
     this.#closed = true;
     clearInterval(this.#timer);
-    await Promise.all([this.#sending, this.#checking]);
-    this.#holdProcess(true);
-    await this.#client?.end();
+    await this.#checking;
   }
 
   #tell(id: string, change: Change, changes: number | null): void {
@@ -67,21 +68,11 @@ export class Notifier {
     this.#listeners.notify(id, change);
   }
 
-  async #send(): Promise<void> {
-    while (this.#outbox.length > 0) {
-      const payloads = this.#outbox;
-      this.#outbox = [];
-      const sql = "SELECT count(pg_notify($1, payload)) FROM unnest($2::text[]) AS payload";
-      // What is lost here, subscribers find when they next compare counts.
-      await this.#database.once(sql, [this.#database.schema, payloads]).catch(() => {});
-    }
-    this.#sending = undefined;
-  }
-
   #check(): void {
+    this.#hasChecked = true;
     this.#checking ??= (async () => {
-      // Either step fails while the server is away, and is tried again at the next tick.
-      if (!this.#client) await this.#listen().catch(() => {});
+      await this.#channel.open();
+      // This fails while the server is away, and is tried again at the next tick.
       await this.#compareCounts().catch(() => {});
       this.#checking = undefined;
     })();
@@ -97,38 +88,6 @@ export class Notifier {
     for (const id of ids) {
       const changes = counts.get(id) ?? null;
       if (this.#told.get(id) !== changes) this.#tell(id, { type: "unknown" }, changes);
-    }
-  }
-
-  async #listen(): Promise<void> {
-    const client = await this.#database.newClient();
-    const drop = (): void => {
-      if (this.#client === client) this.#client = undefined;
-      void client.end();
-    };
-    client.on("error", drop).on("notification", ({ payload }) => this.#hear(payload));
-    try {
-      await client.connect();
-      await client.query(`LISTEN "${this.#database.schema}"`);
-      this.#client = client;
-      // It stays open between turns, but only the timer, which runs while anyone subscribes, keeps the process alive.
-      this.#holdProcess(false);
-    } catch {
-      drop();
-    }
-  }
-
-  #holdProcess(hold: boolean): void {
-    // The pool calls these too, but the type declarations lack them.
-    (this.#client as { ref(): void; unref(): void } | undefined)?.[hold ? "ref" : "unref"]();
-  }
-
-  #hear(payload = ""): void {
-    try {
-      const [sender, id, changes, type] = JSON.parse(payload) as Payload;
-      if (sender !== this.#sender) this.#tell(id, { type: type === "commands" ? type : "unknown" }, changes);
-    } catch {
-      // Another program uses a channel of the same name.
     }
   }
 }

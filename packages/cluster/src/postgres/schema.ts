@@ -78,7 +78,16 @@ export const STORE_MIGRATIONS = [
      part integer NOT NULL,
      bytes bytea NOT NULL,
      PRIMARY KEY (conversation, part)
-   );`,
+   );
+   CREATE INDEX ON @.conversations (lease_expires) WHERE lease_token IS NOT NULL;
+   CREATE INDEX ON @.conversations (left(cwd, 500), updated_at, key) WHERE cwd IS NOT NULL;
+   CREATE INDEX ON @.conversations (updated_at, key) WHERE status = 'running';
+   CREATE INDEX ON @.conversations (updated_at, key) WHERE hidden;
+   DROP INDEX @.events_at_conversation_seq_idx;
+   CREATE INDEX ON @.events (type, at, conversation, seq);
+   CREATE INDEX ON @.events (conversation, type, at, seq);
+   CREATE INDEX ON @.commands (conversation, position);
+   CREATE INDEX ON @.commands (conversation) WHERE body NOT LIKE '{"type":"context"%';`,
 ];
 
 /** A set of tables with its own version. Entry N of `migrations` leads from version N to N + 1; never change one. */

@@ -9,15 +9,17 @@ import {
   leaseLost,
   notFound,
 } from "@turnwise/core/store-kit";
-import { isTurnEnd } from "@turnwise/transcript";
 import { checkOptionNames } from "@turnwise/transcript/options";
-import type { ConversationInfo, Lease, Store, Summary } from "@turnwise/transcript/store";
+import type { Lease, Store, Summary } from "@turnwise/transcript/store";
+import { appenderOn } from "./append.ts";
+import { Channel } from "./channel.ts";
 import { Database, type PostgresOptions, type Query } from "./database.ts";
 import { type Dispatch, dispatchOn } from "./dispatch.ts";
 import { foldsIn } from "./folds.ts";
-import { column, eventColumns, INSERT_EVENTS, jsonColumn } from "./log.ts";
+import { column, eventColumns, eventRows, INSERT_EVENTS, jsonColumn } from "./log.ts";
 import { Notifier } from "./notifier.ts";
-import { listConversations, readEvents, scanEvents } from "./queries.ts";
+import { listConversations, scanEvents } from "./queries.ts";
+import { KEY_OF_ID, readsOn } from "./reads.ts";
 import { STORE_MIGRATIONS } from "./schema.ts";
 
 /** A store that `temporalWorker` can also find overdue work and hosts in. */
@@ -31,10 +33,12 @@ interface Changed {
 }
 
 const IDLE: Summary = { status: "idle", requests: [] };
-const KEY_OF_ID = "(SELECT key FROM @.conversations WHERE id = $1)";
+/** Streamed text is committed eight times a second, for all of a process's turns at once. */
+const MERGE_WINDOW_MS = 125;
+const LATEST_DATE_MS = 8.64e15;
 /** The row's lock puts racing posts in one order. `due_since` is the promise that some worker will look. */
 const POST = `WITH target AS (
-    UPDATE @.conversations SET changes = changes + 1, due_since = coalesce(due_since, now())
+    UPDATE @.conversations SET changes = changes + 1, due_since = least(due_since, now())
     WHERE id = $1 RETURNING key, changes
   ), added AS (
     INSERT INTO @.commands (conversation, id, body) SELECT key, $2, $3 FROM target ON CONFLICT DO NOTHING RETURNING id
@@ -47,14 +51,10 @@ const POST = `WITH target AS (
 export function postgresStore(url: string, options: PostgresOptions = {}): PostgresStore {
   checkOptionNames("postgresStore", options, { schema: true, outageMs: true, pool: true });
   const database = new Database(url, options, { name: "store", migrations: STORE_MIGRATIONS });
-  const notifier = new Notifier(database);
-
-  async function get(id: string): Promise<ConversationInfo | undefined> {
-    const [row] = await database.repeatable<ConversationRow>("SELECT * FROM @.conversations WHERE id = $1", [
-      escaped(id),
-    ]);
-    return row && infoOf(row);
-  }
+  const channel = new Channel(database);
+  const notifier = new Notifier(database, channel);
+  const reads = readsOn(database);
+  const append = appenderOn(database);
 
   const create: Store["create"] = async (conversation, log) => {
     const { id, owner, cwd, hidden, title, metadata } = conversation;
@@ -67,10 +67,11 @@ export function postgresStore(url: string, options: PostgresOptions = {}): Postg
         `WITH target AS (
          INSERT INTO @.conversations
            (id, owner, cwd, hidden, title, search, metadata, status, summary, created_at, updated_at, last_seq, changes)
-         VALUES ($8, $9, $10, $11, $12, $13, $14, $15, $16, $17, $18, $19, $20) ON CONFLICT DO NOTHING RETURNING *
+         VALUES ($9, $10, $11, $12, $13, $14, $15, $16, $17, $18, $19, $20, $21)
+         ON CONFLICT DO NOTHING RETURNING *, 1 AS call
        ), ${INSERT_EVENTS} SELECT * FROM target`,
         [
-          ...eventColumns(events),
+          ...eventColumns([eventRows(events)]),
           ...[
             escaped(id),
             column(owner),
@@ -100,7 +101,7 @@ export function postgresStore(url: string, options: PostgresOptions = {}): Postg
       notifier.announce(id, { type: "unknown" }, row.changes);
       return { conversation: infoOf(row), created: true };
     }
-    const taken = await get(id);
+    const taken = await reads.get(id);
     return taken ? { conversation: taken, created: false } : create(conversation, log);
   };
 
@@ -121,9 +122,10 @@ export function postgresStore(url: string, options: PostgresOptions = {}): Postg
   };
 
   return {
-    dispatch: dispatchOn(database),
+    dispatch: dispatchOn(database, channel),
+    mergeWindowMs: MERGE_WINDOW_MS,
+    ...reads,
     create,
-    get,
     list: (query = {}) => listConversations(database, query),
     update,
     async delete(id) {
@@ -131,7 +133,6 @@ export function postgresStore(url: string, options: PostgresOptions = {}): Postg
       notifier.announce(id, { type: "unknown" }, null);
     },
 
-    read: (id, { after = 0, limit = Infinity } = {}) => readEvents(database, id, after, limit),
     scan: (query) => scanEvents(database, query),
     subscribe: (id, listener) => notifier.subscribe(id, listener),
 
@@ -143,7 +144,7 @@ export function postgresStore(url: string, options: PostgresOptions = {}): Postg
          WHERE id = $1 AND (lease_token IS NULL OR lease_token = $2 OR lease_expires <= now()) RETURNING *`,
         [escaped(id), token, ttlMs],
       );
-      if (!row && !(await get(id))) throw notFound(id);
+      if (!row && !(await reads.get(id))) throw notFound(id);
       return row && { token, conversation: infoOf(row) };
     },
     async renew(lease, ttlMs) {
@@ -154,35 +155,20 @@ export function postgresStore(url: string, options: PostgresOptions = {}): Postg
       );
       if (rows.length === 0) throw leaseLost(lease.conversation.id);
     },
-    async release(lease) {
+    async release(lease, dueAt = Infinity) {
       await database.repeatable(
-        "UPDATE @.conversations SET lease_token = NULL WHERE id = $1 AND lease_token = $2",
-        fence(lease),
+        `UPDATE @.conversations SET lease_token = NULL,
+           due_since = least(due_since, to_timestamp($3::float8 / 1000), CASE WHEN status = 'running' THEN now() END)
+         WHERE id = $1 AND lease_token = $2`,
+        [...fence(lease), dueAt < LATEST_DATE_MS ? dueAt : null],
       );
     },
-    async append(lease, { after, events, summary, consumed = [] }) {
-      const last = events.at(-1);
-      const [row] = await database.once<Changed>(
-        `WITH target AS (
-           UPDATE @.conversations SET last_seq = coalesce($11, last_seq), updated_at = coalesce($12, updated_at),
-             status = coalesce($13, status), summary = coalesce($14, summary), changes = changes + 1
-           WHERE id = $8 AND lease_token = $9 AND last_seq = $10 RETURNING key, changes
-         ), ${INSERT_EVENTS},
-         pruned AS (DELETE FROM @.deltas WHERE cardinality($15::text[]) > 0 AND conversation = (SELECT key FROM target) AND turn = ANY($15)),
-         consumed AS (DELETE FROM @.commands WHERE cardinality($16::text[]) > 0 AND conversation = (SELECT key FROM target) AND id = ANY($16))
-         SELECT changes FROM target`,
-        [
-          ...eventColumns(events),
-          ...[...fence(lease), after, last?.seq, last?.at, summary?.status, jsonColumn(summary)],
-          events.filter(isTurnEnd).map(({ turnId }) => column(turnId)),
-          consumed.map(escaped),
-        ],
-      );
-      if (!row) throw leaseLost(lease.conversation.id);
-      notifier.announce(lease.conversation.id, { type: "events", after, events }, row.changes);
+    async append(lease, batch) {
+      const { after, events } = batch;
+      notifier.announce(lease.conversation.id, { type: "events", after, events }, await append(lease, batch));
     },
     async rewrite(lease, { events, blobs, keepsAllBlobs }) {
-      const columns = eventColumns(events);
+      const columns = eventColumns([eventRows(events)]);
       const changes = await database.transaction(async (query) => {
         const [row] = await query<Changed & { key: number }>(
           `UPDATE @.conversations SET rewrites = rewrites + 1, changes = changes + 1
@@ -196,7 +182,10 @@ export function postgresStore(url: string, options: PostgresOptions = {}): Postg
            DELETE FROM @.blobs WHERE conversation = $1 AND key != ALL($2) AND NOT $3`,
           [row.key, blobs.map(escaped), keepsAllBlobs === true],
         );
-        await query(`WITH target AS (SELECT $8::bigint AS key), ${INSERT_EVENTS} SELECT`, [...columns, row.key]);
+        await query(`WITH target AS (SELECT $9::bigint AS key, 1 AS call), ${INSERT_EVENTS} SELECT`, [
+          ...columns,
+          row.key,
+        ]);
         return row.changes;
       });
       notifier.announce(lease.conversation.id, { type: "unknown" }, changes);
@@ -211,21 +200,6 @@ export function postgresStore(url: string, options: PostgresOptions = {}): Postg
       if (!row) throw notFound(id);
       notifier.announce(id, { type: "commands" }, row.changes);
       return row.posted;
-    },
-    async commands(id, { from = "", id: wanted, types, only } = {}) {
-      const inbox = `@.commands WHERE conversation = ${KEY_OF_ID}`;
-      const rows = await database.repeatable<{ body: string }>(
-        `SELECT body FROM ${inbox} AND position >= coalesce((SELECT position FROM ${inbox} AND id = $2), 0)
-           AND ($3::text IS NULL OR id = $3) AND ($4::text[] IS NULL OR body LIKE ANY ($4))
-         ORDER BY position ${only === "last" ? "DESC" : ""} ${only ? "LIMIT 1" : ""}`,
-        [
-          escaped(id),
-          escaped(from),
-          wanted === undefined ? null : escaped(wanted),
-          types?.map((type) => `{"type":"${type}"%`) ?? null,
-        ],
-      );
-      return rows.map(({ body }) => JSON.parse(body));
     },
 
     async putBlob(id, key, bytes) {
@@ -244,6 +218,7 @@ export function postgresStore(url: string, options: PostgresOptions = {}): Postg
 
     async close() {
       await notifier.close();
+      await channel.close();
       await database.close();
     },
   };

@@ -3,6 +3,8 @@ import type { Client, ConnectionOptions } from "@temporalio/client";
 import type { Scheduler } from "@turnwise/core";
 import { messageOf, TurnwiseError } from "@turnwise/transcript";
 import { checkOptionNames, type OptionNames } from "@turnwise/transcript/options";
+import type { PostgresStore } from "../postgres/store.ts";
+import { Offers } from "./offers.ts";
 import type { WorkflowInput } from "./protocol.ts";
 
 /** Give every gateway and worker of a cluster the same values. */
@@ -29,12 +31,16 @@ export const TEMPORAL_OPTIONS: OptionNames<TemporalOptions> = {
 };
 
 export const DEFAULT_TASK_QUEUE = "turnwise";
+export const DEFAULT_LEASE_MS = 15_000;
 const WAKE_TIMEOUT_MS = 10_000;
 
-/** The orchestrator's `scheduler`: turns sent from this process run on whichever `temporalWorker` is free. */
+/**
+ * The orchestrator's `scheduler`: turns sent from this process run on a `temporalWorker`. A turn is offered to a worker
+ * through Postgres, and goes to Temporal if none takes it.
+ */
 export function temporalScheduler(options: TemporalOptions): Required<Scheduler> {
   checkOptionNames("temporalScheduler()", options, TEMPORAL_OPTIONS);
-  const { address, namespace, tls, apiKey, taskQueue = DEFAULT_TASK_QUEUE, leaseMs = 15_000 } = options;
+  const { address, namespace, tls, apiKey, taskQueue = DEFAULT_TASK_QUEUE, leaseMs = DEFAULT_LEASE_MS } = options;
   // Left out, Temporal's client would quietly try a default address.
   if (!address || !(leaseMs >= 1000)) {
     throw new TurnwiseError({
@@ -44,6 +50,7 @@ export function temporalScheduler(options: TemporalOptions): Required<Scheduler>
     });
   }
   let connecting: Promise<Client> | undefined;
+  let offers: Offers | undefined;
 
   async function connect(): Promise<Client> {
     const { Client, Connection } = await import("@temporalio/client").catch(notInstalled);
@@ -53,7 +60,12 @@ export function temporalScheduler(options: TemporalOptions): Required<Scheduler>
   }
 
   return {
-    async wake(conversationId) {
+    async wake(conversationId, store) {
+      const dispatch = (store as Partial<PostgresStore> | undefined)?.dispatch;
+      if (dispatch) {
+        offers ??= new Offers(dispatch, topicOf(options));
+        if (await offers.make(conversationId)) return;
+      }
       connecting ??= connect();
       const client = await connecting;
       const args: [WorkflowInput] = [{ conversationId, leaseMs }];
@@ -67,9 +79,15 @@ export function temporalScheduler(options: TemporalOptions): Required<Scheduler>
       }
     },
     async close() {
+      offers?.close();
       await (await connecting?.catch(() => undefined))?.connection.close();
     },
   };
+}
+
+/** What the offers of one task queue are sent under. */
+export function topicOf({ namespace = "default", taskQueue = DEFAULT_TASK_QUEUE }: TemporalOptions): string {
+  return `${namespace}/${taskQueue}`;
 }
 
 /** Readable where Temporal can take the conversation's id as it is. */

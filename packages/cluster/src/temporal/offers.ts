@@ -1,0 +1,113 @@
+/**
+ * The short way from a sender to a worker: a wake-up goes through Postgres to one worker, which says whether it took
+ * it. A workflow for each turn would cost more than the turn does. Any message may be lost, and Temporal is then asked.
+ */
+import { randomUUID } from "node:crypto";
+import type { Dispatch } from "../postgres/dispatch.ts";
+import { ranked } from "./routing.ts";
+
+/** How long a worker has to answer, before it is passed over until it is heard again. */
+const ANSWER_MS = 500;
+const WORKERS_TRIED = 2;
+/** How often a busy sender asks who is there, so that it finds a worker that it passed over or never heard. */
+const ROLL_CALL_MS = 5000;
+
+type Message =
+  | { type: "roll-call" }
+  | { type: "offer"; worker: string; offer: string; conversationId: string }
+  /** With `offer`, it says whether the worker took that. */
+  | { type: "ready" | "unready"; worker: string; offer?: string | undefined };
+
+/** A sender's side. `topic` is the same for all processes of one task queue. */
+export class Offers {
+  readonly #dispatch: Dispatch;
+  readonly #topic: string;
+  readonly #workers = new Set<string>();
+  /** By offer. The empty key waits for any worker to say that it is ready. */
+  readonly #unanswered = new Map<string, (taken: boolean) => void>();
+  readonly #started: Promise<unknown>;
+  readonly close: () => void;
+  #calledAt = -Infinity;
+
+  constructor(dispatch: Dispatch, topic: string) {
+    this.#dispatch = dispatch;
+    this.#topic = topic;
+    this.close = dispatch.channel.listen<Message>(topic, (message) => this.#hear(message));
+    this.#started = dispatch.channel.open().then(() => {
+      this.#callRoll();
+      return this.#answerTo("");
+    });
+  }
+
+  /** Resolves to whether a worker took the conversation. It keeps to one worker, which has its log in memory. */
+  async make(conversationId: string): Promise<boolean> {
+    await this.#started;
+    if (this.#workers.size === 0 || performance.now() - this.#calledAt > ROLL_CALL_MS) this.#callRoll();
+    for (let tries = 0; tries < WORKERS_TRIED; tries++) {
+      const [worker] = ranked([...this.#workers], (name) => name, conversationId);
+      if (worker === undefined) break;
+      const offer = randomUUID();
+      this.#send({ type: "offer", worker, offer, conversationId });
+      if (await this.#answerTo(offer)) return true;
+      this.#workers.delete(worker);
+    }
+    return false;
+  }
+
+  #callRoll(): void {
+    this.#calledAt = performance.now();
+    this.#send({ type: "roll-call" });
+  }
+
+  #send(message: Message): void {
+    this.#dispatch.channel.send(this.#topic, message);
+  }
+
+  async #answerTo(offer: string): Promise<boolean> {
+    const { promise, resolve } = Promise.withResolvers<boolean>();
+    const timer = setTimeout(resolve, ANSWER_MS, false);
+    this.#unanswered.set(offer, resolve);
+    const taken = await promise;
+    clearTimeout(timer);
+    this.#unanswered.delete(offer);
+    return taken;
+  }
+
+  #hear(message: Message): void {
+    if (message.type === "ready") this.#workers.add(message.worker);
+    else if (message.type === "unready") this.#workers.delete(message.worker);
+    else return;
+    this.#unanswered.get(message.offer ?? "")?.(message.type === "ready");
+  }
+}
+
+export interface Taker {
+  /** Whether it has room for this conversation, or with no id for any. */
+  hasRoom(conversationId?: string): boolean;
+  /** Calls `onTaken` once the work would survive this process. */
+  take(conversationId: string, onTaken: () => void): void;
+  until: AbortSignal;
+}
+
+/** A worker's side. It refuses offers from `until` on, and resolves to the function that stops answering. */
+export async function takeOffers({ channel }: Dispatch, topic: string, taker: Taker): Promise<() => void> {
+  await channel.open();
+  const worker = randomUUID();
+  const say = (type: "ready" | "unready", offer?: string): void => {
+    channel.send(topic, { type, worker, offer } satisfies Message);
+    // Senders read a late answer as a sign of life.
+    if (taker.until.aborted && type === "ready") say("unready");
+  };
+  const hasRoom = (conversationId?: string): boolean => !taker.until.aborted && taker.hasRoom(conversationId);
+  const unlisten = channel.listen<Message>(topic, (message) => {
+    if (message.type === "roll-call" && hasRoom()) say("ready");
+    if (message.type !== "offer" || message.worker !== worker) return;
+    if (!hasRoom(message.conversationId)) return say("unready", message.offer);
+    const taken = Promise.withResolvers<void>();
+    taker.take(message.conversationId, taken.resolve);
+    void taken.promise.then(() => say("ready", message.offer));
+  });
+  taker.until.addEventListener("abort", () => say("unready"));
+  say("ready");
+  return unlisten;
+}
