@@ -65,7 +65,10 @@ export function assertEnforceable(run: Run, agent: AgentProvider): void {
   });
 }
 
-/** A rule that only warns lets such an agent run, as `allowUnenforced` does. Its silence would pass for "nothing found". */
+/**
+ * Gives a notice if plugins cannot screen this agent's results. Such an agent runs when a rule only warns, or under
+ * `allowUnenforced`. Without the notice, getting no warning would look as if nothing had been found.
+ */
 export function noteUnscreened({ scope, turn }: Run, { id, name = id, capabilities }: AgentProvider): void {
   if (capabilities.screen || !screensContent(turn.services)) return;
   const message = `${name} reads the results of its own tools unchecked. Rules on content see only what it reports afterwards.`;
