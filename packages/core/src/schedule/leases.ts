@@ -5,7 +5,7 @@ import { loadLedger, saveIfDue } from "../log/load.ts";
 import type { Advanced } from "./driver.ts";
 
 const CACHED_BYTES = 96 * 2 ** 20;
-/** A short log is cheap to read again, so counting it for more keeps the cache from filling with thousands of them. */
+/** The least that a cached ledger counts for. Short logs are cheap to read again, so thousands should not be kept. */
 const LEAST_LEDGER_BYTES = CACHED_BYTES / 100;
 
 /** Takes, renews and releases this process's leases, and loads the log of each leased conversation. */
