@@ -1,6 +1,7 @@
 // What is made larger, and the calls that are measured beside it.
 import assert from "node:assert/strict";
 import { randomUUID } from "node:crypto";
+import { setTimeout as sleep } from "node:timers/promises";
 import { Orchestrator } from "@turnwise/core";
 import { emptyState, reduce, type TurnwiseEvent } from "@turnwise/transcript";
 import { type Axis, type Call, job, known } from "./measure.ts";
@@ -8,6 +9,7 @@ import { toolNamed, type World } from "./world.ts";
 
 const times = <Item>(count: number, make: (index: number) => Item): Item[] =>
   Array.from({ length: count }, (_, index) => make(index));
+const IN_SUMMARY = "A conversation's summary lists them all, and is stored whole.";
 const REBUILDS = "Erasing rebuilds a SQLite file of up to 64 MB.";
 
 const moreConversations = (world: World): Promise<unknown> =>
@@ -145,6 +147,21 @@ export const axes: Record<string, Axis> = {
       ...sends,
     },
   },
+  "open requests of one step": {
+    size: 10,
+    async grow(world) {
+      const chat = world.app.conversation({ owner: "grace" });
+      chat.send(times(world.size, () => "pay").join(" "));
+      while ((await world.app.requests.list()).length < world.size) await world.requestIn(chat).then(() => sleep(1));
+    },
+    calls: {
+      "requests.answer()": known(IN_SUMMARY, async ({ app }) => {
+        const [{ id = "", conversationId = "" } = {}] = await app.requests.list();
+        assert.ok(await app.requests.answer(id, { decision: "allow" }));
+        await app.advance(conversationId);
+      }),
+    },
+  },
   "queued messages": {
     size: 100,
     async grow({ chat, size }) {
@@ -161,8 +178,6 @@ export const axes: Record<string, Axis> = {
         await turn.queued.then(() => turn.cancel());
         await turn.result;
       },
-      "tasks.get() of an early one": async ({ app, chat }) =>
-        app.tasks.get(String((await chat.events({ limit: 60 })).at(-1)?.turnId)),
     },
   },
   "a whole queue": {
@@ -187,7 +202,10 @@ export const axes: Record<string, Axis> = {
     async grow({ chat, size }) {
       await Promise.all(times(size, () => chat.send("Hello", { at: new Date(Date.now() + 3_600_000) }).queued));
     },
-    calls: { "tasks.waiting()": job(({ app }) => app.tasks.waiting()), "send()": (world) => world.say(world.chat) },
+    calls: {
+      "tasks.waiting()": job(({ app }) => app.tasks.waiting()),
+      "send()": known(IN_SUMMARY, (world) => world.say(world.chat)),
+    },
   },
   tools: {
     size: 300,

@@ -24,7 +24,7 @@ export function toolNamed(name: string, more = {}): Tool {
   return defineTool({ name, description: name, execute: () => "Done", ...more });
 }
 
-/** A message that is a tool's name gets a call of that tool, and "hold" never gets an answer. */
+/** A message of tools' names gets a call of each, and "hold" never gets an answer. */
 const model = defineModel({
   id: "bench",
   async step({ messages, signal }, emit) {
@@ -32,7 +32,8 @@ const model = defineModel({
     const part = last?.role === "user" ? last.parts.at(-1) : undefined;
     const name = part?.type === "text" ? part.text : "";
     if (name === "hold") await once(signal, "abort");
-    if (["note", "pay", "write"].includes(name)) return { calls: [{ name, input: {} }] };
+    const calls = name.split(" ").map((word) => ({ name: word, input: {} }));
+    if (calls.every((call) => ["note", "pay", "write"].includes(call.name))) return { calls };
     emit({ type: "content.delta", text: "It ships today." });
     return { usage: { inputTokens: 10, outputTokens: 5 } };
   },

@@ -1,13 +1,43 @@
 // What a call asks of the store must not grow with other work. These count calls and rows, and never time them.
-import { memoryStore } from "@turnwise/core";
-import { sqliteStore } from "@turnwise/core/sqlite";
-import { expect, test, vi } from "vitest";
-import { setUp, tool } from "./support.ts";
 
-test.each([
+import { memoryStore } from "@turnwise/core";
+import { governance } from "@turnwise/core/governance";
+import { sqliteStore } from "@turnwise/core/sqlite";
+import { telemetry } from "@turnwise/core/telemetry";
+import { fakeModel } from "@turnwise/testing";
+import { emptyState, reduce } from "@turnwise/transcript";
+import { expect, test, vi } from "vitest";
+import { Registry } from "../../packages/tools/src/gate/registry.ts";
+import { call, open as openApp, setUp, tool } from "./support.ts";
+
+const stores = [
   ["memory", memoryStore],
   ["SQLite", () => sqliteStore(":memory:")],
-])("a message that is queued does not read those before it again (%s)", async (_, open) => {
+];
+const times = (count, make) => Array.from({ length: count }, (_, index) => make(index));
+
+/** Gives a function that runs some work, and says how many events, conversations and commands the store handed over. */
+function countRows(store) {
+  const spies = ["read", "scan", "list", "commands", "get"].map((name) => vi.spyOn(store, name));
+  return async (work) => {
+    for (const spy of spies) spy.mockClear();
+    await work();
+    const results = spies.flatMap(({ mock }) => mock.settledResults);
+    return results.reduce((sum, { value }) => sum + ((value?.items ?? value)?.length ?? 1), 0);
+  };
+}
+
+/** Gives items whose field counts how often it is read. */
+function watched(items, field) {
+  const seen = { reads: 0 };
+  const wrap = ({ ...item }) => {
+    const value = item[field];
+    return Object.defineProperty(item, field, { get: () => ++seen.reads && value, enumerable: true });
+  };
+  return [items.map(wrap), seen];
+}
+
+test.each(stores)("a message that is queued does not read those before it again (%s)", async (_, open) => {
   const store = open();
   const commands = vi.spyOn(store, "commands");
   const { app } = setUp([{ text: "Working", hold: true }], { store });
@@ -27,4 +57,136 @@ test("a request is found by its id without a look at other conversations", async
   expect(await app.requests.list({ id: request.id })).toEqual([request]);
   expect(await app.requests.list({ id: request.id, conversationId: "a" })).toEqual([]);
   expect(list).not.toHaveBeenCalled();
+});
+
+test.each(stores)("calls beside a long queue read only the commands that they need (%s)", async (_, open) => {
+  const store = open();
+  const rowsOf = countRows(store);
+  const { chat } = setUp([{ text: "Working", hold: true }], { store });
+  const turns = times(100, () => chat.send("Alert"));
+  await turns.at(-1).queued;
+  await vi.waitUntil(async () => (await chat.state()).turns.length === 100);
+  const calls = {
+    keyed: () => chat.send("Alert", { key: "k" }).queued,
+    continued: () => chat.continue().queued,
+    steer: () => chat.steer("Be brief"),
+    pending: () => chat.pendingSteering(),
+    grants: () => chat.grants(),
+    missing: () => chat.turn("missing").result,
+    // Each queued turn has a reader, which this wakes.
+    update: () => chat.update({ title: "Alerts" }).then(() => chat.info()),
+  };
+  for (const [name, work] of Object.entries(calls)) expect(await rowsOf(work), name).toBeLessThan(30);
+  expect(await rowsOf(() => chat.cancel())).toBeLessThan(1500);
+});
+
+test.each(stores)("limits and spans read a queued turn's own events, not those before it (%s)", async (_, open) => {
+  const store = open();
+  const rowsOf = countRows(store);
+  const limits = [{ per: "user", windowMs: 60_000, requests: 1000 }];
+  const { chat } = setUp(() => "Hi", { store, plugins: [governance({ limits }), telemetry({ env: {}, log() {} })] });
+  const queue = (count) => rowsOf(() => Promise.all(times(count, () => chat.send("Hello").text())));
+  expect(await queue(100)).toBeLessThan(20 * (await queue(10)));
+});
+
+test("a timed task is read without the turns that came after it", async () => {
+  const store = memoryStore();
+  const rowsOf = countRows(store);
+  const { app, chat } = setUp(() => "Hi", { store });
+  const { id } = chat.send("Later", { at: new Date(Date.now() + 3_600_000) });
+  for (let count = 0; count < 20; count++) await chat.send("Hello").text();
+  expect(await rowsOf(async () => expect(await app.tasks.waiting()).toMatchObject([{ id }]))).toBeLessThan(10);
+  await chat.turn(id).cancel();
+  await chat.turn(id).result;
+  expect(await app.tasks.get(id)).toMatchObject({ status: "cancelled" });
+});
+
+test("audit entries that are far apart take few scans, and pages neither skip nor repeat them", async () => {
+  const tools = [tool("often", () => ""), tool("seldom", () => "")];
+  const steps = times(45, (index) => call(index % 15 < 2 ? "seldom" : "often", { index }));
+  const { app, chat, store } = setUp([...steps, "Done"], { tools });
+  await chat.send("Go").text();
+  const scan = vi.spyOn(store, "scan");
+  const found = [];
+  let cursor: string | undefined;
+  do {
+    const page = await app.audit.list({ tool: "seldom", limit: 1, cursor });
+    found.push(...page.items.map(({ input }) => input.index));
+    cursor = page.cursor;
+  } while (cursor);
+  expect(found).toEqual([31, 30, 16, 15, 1, 0]);
+  expect(scan.mock.calls.length).toBeLessThan(60);
+});
+
+test.each(stores)("erasing a person reads no conversation that they had no part in (%s)", async (_, open) => {
+  const store = open();
+  const rowsOf = countRows(store);
+  const { app, chat } = setUp(() => "Hi", { store });
+  await chat.send("My secret", { actor: "eve" }).text();
+  await Promise.all(times(100, () => app.chat("Hello", { actor: "ada" })));
+  expect(await rowsOf(() => app.erase({ owner: "eve" }))).toBeLessThan(100);
+  expect(await chat.export()).not.toContain("My secret");
+});
+
+test("an idle history is dropped from memory by its size, reasoning included", async () => {
+  const store = memoryStore();
+  const reasoning = "x".repeat(20e6);
+  async function step(_, emit) {
+    emit({ type: "reasoning.delta", text: reasoning });
+    emit({ type: "content.delta", text: "Hi" });
+    return {};
+  }
+  const app = openApp({ store, providers: [{ ...fakeModel(), step }] });
+  for (const id of ["a", "b", "c"])
+    await app
+      .conversation({ id })
+      .send("Hello")
+      .result.then(() => app.advance(id));
+  const rowsOf = countRows(store);
+  expect(await rowsOf(() => app.advance("c"))).toBe(0);
+  expect(await rowsOf(() => app.advance("a"))).toBeGreaterThan(0);
+});
+
+test("adding a tool, or choosing many by name, looks at each a few times", () => {
+  const [tools, seen] = watched(
+    times(300, (index) => tool(`t${index}`, () => "")),
+    "name",
+  );
+  const registry = new Registry();
+  for (const each of tools) registry.add(each);
+  expect(registry.select(times(301, (index) => `t${index}`))).toMatchObject({
+    missing: ["t300"],
+    tools: { length: 300 },
+  });
+  expect(seen.reads).toBeLessThan(3000);
+});
+
+test("one fold looks at each turn, request and source a few times", () => {
+  const ids = times(300, String);
+  const numbered = (bodies, after) => bodies.map((body, index) => ({ ...body, seq: after + index + 1, at: 0 }));
+  const queued = reduce(
+    emptyState(),
+    numbered(
+      ids.map((turnId) => ({ type: "turn.queued", turnId, input: [], options: {} })),
+      0,
+    ),
+  );
+  const [turns, turnsSeen] = watched(queued.turns, "id");
+  const [requests, requestsSeen] = watched(
+    ids.map((id) => ({ id })),
+    "id",
+  );
+  const [sources, sourcesSeen] = watched(
+    ids.map((title) => ({ title })),
+    "title",
+  );
+  const bodies = ids.flatMap((turnId, index) => [
+    { type: "request.resolved", turnId, requestId: turnId },
+    { type: "step.completed", turnId: "299", sources: [sources[index], sources[0]] },
+    { type: "turn.cancelled", turnId },
+  ]);
+  const state = reduce({ ...queued, turns, requests }, numbered(bodies, 300));
+  for (const { reads } of [turnsSeen, requestsSeen, sourcesSeen]) expect(reads).toBeLessThan(10_000);
+  expect([state.requests.length, requests.length, state.turns[299].sources.length]).toEqual([0, 300, 300]);
+  expect(state.turns.every(({ status }) => status === "cancelled")).toBe(true);
 });

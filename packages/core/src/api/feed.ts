@@ -2,6 +2,7 @@ import { setTimeout as sleep } from "node:timers/promises";
 import { isTurnwiseError, type TurnwiseEvent } from "@turnwise/transcript";
 import type { Change, Store } from "@turnwise/transcript/store";
 import { closed, notFound } from "../errors.ts";
+import type { SharedReads } from "./shared-reads.ts";
 
 /** Events held for one reader. One that falls further behind reads from the store instead. */
 const MAX_HELD = 500;
@@ -9,7 +10,7 @@ const MAX_HELD = 500;
 const RETRY_READ_MS = 500;
 
 /** `feeds` has every open feed, so that `close()` can end them. */
-type Source = { store: Store; feeds: Set<Feed> };
+type Source = { store: Store; feeds: Set<Feed>; reads: SharedReads };
 
 export interface FeedOptions {
   /**
@@ -44,6 +45,7 @@ export class Feed {
     this.#tail = after;
     this.#unsubscribe = source.store.subscribe(conversationId, (change) => this.#notice(change));
     source.feeds.add(this);
+    source.reads.outdate(conversationId);
   }
 
   /** The next events. Once they run out after `close`, it throws the error given there. */
@@ -88,6 +90,7 @@ export class Feed {
 
   #notice(change: Change): void {
     if (change.type === "commands") return;
+    this.#source.reads.outdate(this.#conversationId);
     const follows = change.type === "events" && change.after === this.#tail && !this.#reading;
     if (follows && this.#held.length < MAX_HELD) this.#take(change.events);
     else this.#behind = true;
@@ -100,16 +103,16 @@ export class Feed {
   }
 
   async #read(limit: number): Promise<void> {
-    const { store } = this.#source;
     const { revision, followsTurn } = this.#options;
     this.#behind = false;
-    const page = await store.read(this.#conversationId, { after: this.#tail, limit });
-    if (revision !== undefined && (await store.get(this.#conversationId))?.revision !== revision) {
+    const read = this.#source.reads.read(this.#conversationId, this.#tail, limit);
+    const page = await read.events;
+    if (revision !== undefined && (await read.conversation())?.revision !== revision) {
       return this.close(notFound("conversation", this.#conversationId));
     }
     this.#take(page);
     if (page.length === limit) this.#behind = true;
-    if (page.length === 0 && (followsTurn || this.#tail > 0) && !(await store.get(this.#conversationId))) {
+    if (page.length === 0 && (followsTurn || this.#tail > 0) && !(await read.conversation())) {
       this.close(notFound("conversation", this.#conversationId));
     }
   }

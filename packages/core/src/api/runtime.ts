@@ -12,6 +12,7 @@ import { Targets } from "../targets.ts";
 import { SessionPool } from "../turn/agent/pool.ts";
 import type { Services } from "../turn/services.ts";
 import type { Feed } from "./feed.ts";
+import { SharedReads } from "./shared-reads.ts";
 
 /** What the handles of one orchestrator share. */
 export class Runtime implements Services {
@@ -26,6 +27,7 @@ export class Runtime implements Services {
   readonly sessions: SessionPool;
   readonly engine: Engine;
   readonly feeds = new Set<Feed>();
+  readonly reads: SharedReads;
   readonly #closing = new AbortController();
   #closed: Promise<void> | undefined;
 
@@ -35,6 +37,7 @@ export class Runtime implements Services {
     this.plugins = options.plugins ?? [];
     this.sessions = new SessionPool(options.sessions);
     this.store = options.store ?? memoryStore();
+    this.reads = new SharedReads(this.store);
     this.targets = new Targets(options.providers, new Rests(this.store));
     const dataPaths = [this.store, options.files, ...this.plugins].flatMap((part) => part?.dataPaths ?? []);
     this.policy = new Policy(options.policy ?? [], dataPaths);

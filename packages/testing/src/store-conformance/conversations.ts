@@ -137,6 +137,7 @@ export const conversationCases: Cases = {
     const cases: [ListQuery, string][] = [
       [{}, "cba"],
       [{ hidden: true }, "dcba"],
+      [{ hidden: "only", limit: 1 }, "d"],
       [{ owner: "ada" }, "ca"],
       [{ owner: "" }, ""],
       [{ cwd: "/x" }, "ba"],
