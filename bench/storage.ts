@@ -4,19 +4,17 @@ import { randomUUID } from "node:crypto";
 import { mkdtempSync, readdirSync, readFileSync, rmSync, statSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
-import { monitorEventLoopDelay } from "node:perf_hooks";
-import { setImmediate } from "node:timers/promises";
+import { setImmediate, setTimeout as sleep } from "node:timers/promises";
 import { setFlagsFromString } from "node:v8";
 import { runInNewContext } from "node:vm";
 import { sqliteStore } from "@turnwise/core/sqlite";
 import type { EventBody, TurnwiseEvent } from "@turnwise/transcript";
 import type { Store } from "@turnwise/transcript/store";
 import { report } from "./report/figures.ts";
+import { reportStall } from "./report/stalls.ts";
 
 const scale = Number(process.argv[2] ?? 1);
 const folder = mkdtempSync(join(tmpdir(), "turnwise-bench-"));
-const delay = monitorEventLoopDelay({ resolution: 1 });
-let earlierStall = 0;
 setFlagsFromString("--expose-gc");
 const collect = runInNewContext("gc") as () => void;
 
@@ -87,16 +85,10 @@ async function fastestMs(work: () => Promise<unknown>): Promise<number> {
 }
 
 /** Runs `work` on a store of its own, and reports the longest that the event loop was held meanwhile. */
-async function withStore(name: string, work: (store: Store) => Promise<void>): Promise<void> {
+async function withStore(name: string, work: (store: Store, skip: () => void) => Promise<void>): Promise<void> {
   const store = sqliteStore(join(folder, name));
   await store.list();
-  earlierStall = 0;
-  delay.reset();
-  delay.enable();
-  await work(store);
-  await store.close();
-  delay.disable();
-  report(`${name}: longest stall of the event loop`, Math.max(earlierStall, delay.max) / 1e6, " ms", 20);
+  await reportStall(name, (skip) => work(store, skip).then(() => store.close()));
 }
 
 async function diskUse(name: string, turns: number, commits: () => EventBody[][]): Promise<void> {
@@ -120,7 +112,7 @@ const reopenMs = await fastestMs(async () => {
 });
 report(`open and read ${turns} turns`, reopenMs, " ms", 200);
 
-await withStore("many conversations", async (store) => {
+await withStore("many conversations", async (store, skip) => {
   const count = 100_000 * scale;
   const heaps: number[] = [];
   const start = performance.now();
@@ -132,11 +124,11 @@ await withStore("many conversations", async (store) => {
     });
     await Promise.all(crowd);
     if (first === count / 10 || first === count - 100) {
-      // This collection is ours, not the store's. Disabling the monitor would not hide it.
-      earlierStall = Math.max(earlierStall, delay.max);
+      // This collection is ours, not the store's. The wait gives it a gap of its own to be left out.
+      await sleep(2);
       collect();
       heaps.push(process.memoryUsage().heapUsed);
-      delay.reset();
+      skip();
     }
   }
   report("turns a second, 100 at once", (count * 1000) / (performance.now() - start), "");

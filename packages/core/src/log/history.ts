@@ -63,7 +63,7 @@ export class History {
   private readonly outlasting = new Set<string>();
   /** The `seq` of the last thing that a provider said or did. */
   private producedAt = 0;
-  readonly #measured = { count: 0, bytes: 0 };
+  private readonly measured = { count: 0, bytes: 0 };
 
   /** Reading closes the assistant message in progress, so read only between steps. */
   read(): { messages: readonly Message[]; seqs: readonly number[]; tokens: number; hasMedia: boolean } {
@@ -101,9 +101,9 @@ export class History {
 
   /** About how much memory the closed messages take. Each is measured once. */
   get bytes(): number {
-    for (const message of this.#messages.slice(this.#measured.count)) this.#measured.bytes += bytesOf(message);
-    this.#measured.count = this.#messages.length;
-    return this.#measured.bytes;
+    for (const message of this.#messages.slice(this.measured.count)) this.measured.bytes += bytesOf(message);
+    this.measured.count = this.#messages.length;
+    return this.measured.bytes;
   }
 
   /** Estimates the tokens of each file that has not been measured yet, and updates `tokens`. */

@@ -2,6 +2,7 @@
 
 import { type Answer, type EventBody, isSettled, type TurnwiseEvent } from "@turnwise/transcript";
 import type { Command } from "@turnwise/transcript/store";
+import { eachPaced } from "../../pace.ts";
 import { actorIn } from "../../stores/actors.ts";
 import { innermost } from "../audit.ts";
 import { erased, REDACTED, type Replace, replaced, replacer, TELLING_LINE } from "./erase.ts";
@@ -16,7 +17,8 @@ export function actorOfCommand(command: Command): string | undefined {
 }
 
 export function turnsOf(log: readonly TurnwiseEvent[], actor: string): string[] {
-  return log.flatMap((event) => (event.type === "turn.queued" && event.options.actor === actor && event.turnId) || []);
+  const sent = log.filter((event) => event.type === "turn.queued" && event.options.actor === actor);
+  return sent.flatMap(({ turnId }) => turnId || []);
 }
 
 /** Finds a name, but not as a part of someone else's. */
@@ -30,12 +32,12 @@ export function mentionOf(name: string): RegExp {
  * `edit` erases the person's turns completely, and reduces their answers to the decision. `replace` redacts their name
  * and words wherever the rest of the log repeats them.
  */
-export function withoutActor(
+export async function withoutActor(
   log: readonly TurnwiseEvent[],
   actor: string,
-): { edit(event: TurnwiseEvent): TurnwiseEvent | undefined; replace: Replace } {
+): Promise<{ edit(event: TurnwiseEvent): TurnwiseEvent | undefined; replace: Replace }> {
   const turnIds = new Set(turnsOf(log, actor));
-  const { texts, answered, edited, requests, notYetRun } = traces(log, actor);
+  const { texts, answered, edited, requests, notYetRun } = await traces(log, actor);
   const replacers = [...texts].filter(isTelling).map((text) => replacer(text));
   // A short name is looked for too, since it is found only as a whole word.
   if (isTelling(actor) || /\p{L}{3}/u.test(actor)) replacers.push(replacer(mentionOf(actor)));
@@ -104,7 +106,7 @@ interface Traces {
   requests: Map<string, string | undefined>;
 }
 
-function traces(log: readonly TurnwiseEvent[], actor: string): Traces {
+async function traces(log: readonly TurnwiseEvent[], actor: string): Promise<Traces> {
   const found: Traces = {
     texts: new Set(),
     answered: new Set(),
@@ -113,7 +115,8 @@ function traces(log: readonly TurnwiseEvent[], actor: string): Traces {
     requests: new Map(),
   };
   const asked = new Map<string, string>();
-  for (const event of log.map(innermost)) {
+  await eachPaced(log, (outer) => {
+    const event = innermost(outer);
     if (event.type === "request.opened") {
       found.requests.set(event.request.id, event.request.activityId);
       asked.set(event.request.id, JSON.stringify(event.request));
@@ -124,7 +127,7 @@ function traces(log: readonly TurnwiseEvent[], actor: string): Traces {
     } else if (event.type === "request.resolved" && event.by === "withdrawn") {
       found.notYetRun.delete(found.requests.get(event.requestId));
     }
-    if (actorIn(event) !== actor) continue;
+    if (actorIn(event) !== actor) return;
     if (event.type === "turn.queued" || event.type === "input.added") {
       for (const part of event.input) if (part.type === "text") found.texts.add(part.text);
     } else if (event.type === "request.resolved" && event.answer) {
@@ -136,7 +139,7 @@ function traces(log: readonly TurnwiseEvent[], actor: string): Traces {
       const isNew = (text: string): boolean => !asked.get(event.requestId)?.includes(JSON.stringify(text));
       for (const text of stringsIn([reason, answers, input, output])) if (isNew(text)) found.texts.add(text);
     }
-  }
+  });
   return found;
 }
 

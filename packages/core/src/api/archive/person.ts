@@ -6,6 +6,7 @@ import type { Store } from "@turnwise/transcript/store";
 import { invalidInput } from "../../errors.ts";
 import { digest, longId } from "../../ids.ts";
 import { unfinishedSends } from "../../log/lookup.ts";
+import { filterPaced } from "../../pace.ts";
 import { allPages, pagesOf } from "../../pages.ts";
 import { actorIn } from "../../stores/actors.ts";
 import { ignoring } from "../../stores/errors.ts";
@@ -96,7 +97,8 @@ async function eraseFrom(runtime: Runtime, conversationId: string, actor: string
       await engine.post(conversationId, { type: "record", id: longId(), turnId, events });
     }
   await engine.work.quietHooks(conversationId);
-  const touched = [...new Set(log.flatMap((event) => (actorIn(event) === actor && event.turnId) || []))];
+  const theirs = await filterPaced(log, (event) => actorIn(event) === actor);
+  const touched = [...new Set(theirs.flatMap(({ turnId }) => turnId || []))];
   if (touched.length > 0) await eraseInPlugins(runtime, { conversationId, turnIds: touched });
 
   const command = { type: "erase", id: longId(), sourceIds: [] as string[], actorDigest: digest(actor) } as const;
@@ -106,7 +108,7 @@ async function eraseFrom(runtime: Runtime, conversationId: string, actor: string
   if ((await store.commands(conversationId)).some(({ id }) => id === command.id)) return [{ reason: "running" }];
 
   // The sessions that could not be erased are still in the log. Trying again tells why.
-  const sessions = (await store.read(conversationId)).filter((event) => {
+  const sessions = await filterPaced(await store.read(conversationId), (event) => {
     const body = innermost(event);
     return event.seq <= before.lastSeq && body.type === "session.bound" && body.status === "stale";
   });

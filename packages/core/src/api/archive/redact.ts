@@ -3,7 +3,7 @@ import { checkOptionNames } from "@turnwise/transcript/options";
 import type { ConversationInfo } from "@turnwise/transcript/store";
 import { conflict, invalidInput, notFound } from "../../errors.ts";
 import { holding } from "../../holds.ts";
-import { eachPaced } from "../../log/paced.ts";
+import { eachPaced, filterPaced } from "../../pace.ts";
 import { eraseSandboxes } from "../../turn/auto.ts";
 import { folderOf } from "../../turn/info.ts";
 import type { Runtime } from "../runtime.ts";
@@ -53,7 +53,7 @@ async function redactOne(runtime: Runtime, id: string, { turnIds: named = [], te
   const replace = replacer(text);
   await quiet(runtime, id);
   return whileIdle(runtime, id, async (lease) => {
-    const log = (await store.read(id)).filter((event) => !isDelta(event));
+    const log = await filterPaced(await store.read(id), (event) => !isDelta(event));
     assertNoneDeferred(lease.conversation);
     const turnIds = withDecisions(log, named);
     const logged = new Set(log.map(({ turnId }) => turnId));

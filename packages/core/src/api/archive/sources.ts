@@ -9,6 +9,7 @@ import type { Lease } from "@turnwise/transcript/store";
 import { currentHold } from "../../holds.ts";
 import { digest, longId } from "../../ids.ts";
 import type { CommandOf } from "../../log/lookup.ts";
+import { eachPaced, filterPaced } from "../../pace.ts";
 import type { Engine } from "../../schedule/engine.ts";
 import { actorIn } from "../../stores/actors.ts";
 import { ignoring } from "../../stores/errors.ts";
@@ -52,7 +53,7 @@ export function carryOutErasure(
 async function eraseSources(engine: Engine, lease: Lease, sourceIds: string[]): Promise<void> {
   const { store, sessions, targets } = engine.services;
   const { conversationId: id, path: cwd } = folderOf(lease.conversation);
-  const log = (await store.read(id)).filter((event) => !isDelta(event));
+  const log = await filterPaced(await store.read(id), (event) => !isDelta(event));
   const erasedIds = new Set(sourceIds);
   const isErased = (source: { id: string }): boolean => erasedIds.has(source.id);
   const first = log.findIndex(
@@ -69,11 +70,14 @@ async function eraseSources(engine: Engine, lease: Lease, sourceIds: string[]): 
 
   await sessions.closeAll(id);
   const erasure = await eraseSessions(targets.providers, log, cwd);
-  const events = log.flatMap((event, index): TurnwiseEvent | [] =>
-    event.type === "context.added"
-      ? { ...event, sections: event.sections.flatMap(withoutQuotes) }
-      : (withoutDerived(event, erasure, index > first, false) ?? []),
-  );
+  const events: TurnwiseEvent[] = [];
+  await eachPaced(log.entries(), ([index, event]) => {
+    const kept =
+      event.type === "context.added"
+        ? { ...event, sections: event.sections.flatMap(withoutQuotes) }
+        : withoutDerived(event, erasure, index > first, false);
+    if (kept) events.push(kept);
+  });
   await rewrite(engine, lease, events, { keepsAllBlobs: true });
 }
 
@@ -81,9 +85,10 @@ async function eraseSources(engine: Engine, lease: Lease, sourceIds: string[]): 
 async function eraseActor(engine: Engine, lease: Lease, actorDigest: string): Promise<void> {
   const { store, sessions, targets, options } = engine.services;
   const { conversationId: id, path: cwd } = folderOf(lease.conversation);
-  const log = (await store.read(id)).filter((event) => !isDelta(event));
+  const log = await filterPaced(await store.read(id), (event) => !isDelta(event));
   const commands = await store.commands(id);
-  const actors = new Set([...log.map(actorIn), ...commands.map(actorOfCommand)]);
+  const actors = new Set(commands.map(actorOfCommand));
+  await eachPaced(log, (event) => actors.add(actorIn(event)));
   const actor = [...actors].find((name) => name !== undefined && digest(name) === actorDigest);
   if (actor === undefined) return;
 
@@ -91,15 +96,15 @@ async function eraseActor(engine: Engine, lease: Lease, actorDigest: string): Pr
   const erasure = await eraseSessions(targets.providers, log, cwd);
   await eraseSandboxes(options, id);
   const turnIds = turnsOf(log, actor);
-  const { edit, replace } = withoutActor(log, actor);
+  const { edit, replace } = await withoutActor(log, actor);
   const events: TurnwiseEvent[] = [];
   let tainted = false;
-  for (const event of withoutEchoes(log, turnIds)) {
+  await eachPaced(withoutEchoes(log, turnIds), (event) => {
     tainted ||= actorIn(event) === actor;
     const kept = edit(event);
     const clean = kept && withoutDerived(kept, erasure, tainted, false);
     if (clean) events.push(clean);
-  }
+  });
 
   const current = (await store.get(id)) ?? lease.conversation;
   await update(store, current, { title: retitled(current.title, log, events, replace) });
@@ -126,6 +131,7 @@ async function rewrite(
   const { id } = lease.conversation;
   await store.rewrite(lease, { events, blobs: await blobsInUse(store, id, events), keepsAllBlobs });
   const rewritten = (await store.get(id)) ?? lease.conversation;
-  for (const { type, turnId = "" } of events)
+  await eachPaced(events, ({ type, turnId = "" }) => {
     if (type === "turn.queued") senders.remember(rewritten, turnId, senders.givenTo(lease.conversation, turnId));
+  });
 }

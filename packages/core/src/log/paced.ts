@@ -1,1 +1,0 @@
-export { eachPaced } from "../pace.ts";
