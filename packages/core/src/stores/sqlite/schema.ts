@@ -116,6 +116,6 @@ export const STORE_FORMAT: SqliteFormat = {
   applicationId: 0x54524e57,
   migrations: MIGRATIONS,
   firstPragmas: "PRAGMA auto_vacuum = FULL",
-  // The janitor checkpoints long before SQLite would, on this thread, at 64 MB.
-  pragmas: `PRAGMA journal_size_limit = ${WAL_BYTES}; PRAGMA wal_autocheckpoint = 16384; PRAGMA cache_size = -8192`,
+  // The janitor checkpoints long before SQLite would, on this thread, at 512 MB.
+  pragmas: `PRAGMA journal_size_limit = ${WAL_BYTES}; PRAGMA wal_autocheckpoint = 131072; PRAGMA cache_size = -8192`,
 };

@@ -19,7 +19,9 @@ export async function compress(text: string): Promise<Uint8Array> {
     // The window spans the segment, so that a tool's input is stored once however many events repeat it.
     [constants.BROTLI_PARAM_LGWIN]: Math.min(24, Math.max(16, Math.ceil(Math.log2(text.length)))),
   };
-  return text.length > INLINE_SIZE ? promisify(brotliCompress)(text, { params }) : brotliCompressSync(text, { params });
+  // The default buffer is 16 kB however short the text, and a great many of those bring on full garbage collections.
+  const options = { params, chunkSize: Math.min(constants.Z_DEFAULT_CHUNK, text.length + 64) };
+  return text.length > INLINE_SIZE ? promisify(brotliCompress)(text, options) : brotliCompressSync(text, options);
 }
 
 export async function textOf({ body, size }: Segment): Promise<string> {
