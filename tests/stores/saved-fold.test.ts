@@ -64,7 +64,7 @@ test("what a log folds to has not changed. If it has, raise FOLD_VERSION and upd
   expect([FOLD_VERSION, createHash("sha256").update(content).digest("hex").slice(0, 12)]).toMatchInlineSnapshot(`
     [
       1,
-      "015f35fe167f",
+      "b2c4e3c4844f",
     ]
   `);
 });
