@@ -1,7 +1,7 @@
 // Snapshots and undo in a large repository, against `git status` on the same files. An argument sets the number of files.
 import assert from "node:assert/strict";
 import { execFileSync } from "node:child_process";
-import { mkdirSync, mkdtempSync, readFileSync, rmSync, writeFileSync } from "node:fs";
+import { lstatSync, mkdirSync, mkdtempSync, readFileSync, rmSync, writeFileSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { dirname, join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
@@ -67,6 +67,7 @@ try {
   assert.deepEqual(await measure("first snapshot of a second conversation", () => files.snapshot(other)), start);
   assert.deepEqual(await measure("snapshot after a restart", () => checkpoints({ dir }).snapshot(folder)), start);
 
+  const everyFile = Array.from({ length: count }, (_, index) => join(root, pathOf(index))).sort();
   for (let round = 0; round < rounds; round++) {
     const edited = Array.from({ length: 10 }, (_, at) => (round * 977 + at * 4999) % count);
     for (const index of edited) writeFileSync(join(root, pathOf(index)), `${textOf(index)}// Round ${round}\n`);
@@ -74,6 +75,9 @@ try {
     // Without this option it would also rewrite its index, for the files that the last round put back.
     const status = await measure("git status", () => git("--no-optional-locks", "status", "--porcelain"));
     assert.equal(status, paths.map((path) => ` M ${path}\n`).join(""));
+    await measure("a bare `lstat` of each file, which is the floor on one thread", () => {
+      for (const path of everyFile) lstatSync(path);
+    });
     const { id } = await measure("snapshot after ten changed files", () => files.snapshot(folder));
     const spans = [{ before: start.id, after: id }];
     const undone = await measure("undoing them", () => files.revert(folder, spans, { preview: false }));

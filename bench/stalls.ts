@@ -36,10 +36,10 @@ async function fill(): Promise<void> {
 
   const store = sqliteStore(path);
   let at = Date.now() - 10 * (turns + conversations);
-  const create = (id: string, owner: string, count: number): Promise<unknown> => {
-    let seq = 0;
-    const events = Array.from({ length: count }, () => randomUUID()).flatMap((turnId) =>
-      turn.map((event) => ({ ...event, conversationId: id, turnId, seq: (seq += 2), at: at++ })),
+  const create = (id: string, owner: string, length: number): Promise<unknown> => {
+    let count = 0;
+    const events = Array.from({ length }, () => randomUUID()).flatMap((turnId) =>
+      turn.map((event) => ({ ...event, conversationId: id, turnId, seq: 2 * ++count, at: at++ })),
     );
     return store.create({ id, owner }, { events, summary: { status: "idle", requests: [], model: ["bench"] } });
   };
