@@ -85,6 +85,19 @@ test("pgvector searches a large space through its HNSW index, and ranks rare wor
   await until("the index to be counted as used", async () => (await sql(postgres.address, used)).length, 20_000);
 });
 
+test("a long conversation reopens from its saved fold", async () => {
+  const messages = Array.from({ length: 600 }, (_, at) => ({ role: at % 2 ? "assistant" : "user", content: `${at}` }));
+  const first = appOn(open(), () => "Fine");
+  await (await first.conversations.import({ messages }, { id: "long" })).send("More").text();
+  await first.close();
+
+  const store = open();
+  const read = vi.spyOn(store, "read");
+  const second = appOn(store, (request) => `${request.messages.length} messages`);
+  expect(await second.conversation({ id: "long" }).send("Count").text()).toBe("603 messages");
+  expect(read.mock.calls.filter(([, range]) => (range?.after ?? 0) < 1000)).toEqual([]);
+});
+
 test("migrates once when many connections start together", async () => {
   const results = await Promise.all(Array.from({ length: 12 }, () => open().create({ id: "chat" })));
   expect(results.filter(({ created }) => created)).toHaveLength(1);
