@@ -20,6 +20,8 @@ import type {
   VendorData,
 } from "./values.ts";
 
+export { GrowingText } from "./growing-text.ts";
+
 /** A call in the history. `input` is what the model wrote, which need not have been valid. */
 export interface ToolCall {
   /** Ours: nine letters or digits, which every vendor accepts. Imported logs may hold other forms. */

@@ -171,7 +171,7 @@ export interface Page<Item> {
 export interface Store {
   /** The files and folders where it keeps data on this machine. Reading or writing them asks. */
   readonly dataPaths?: readonly string[];
-  /** How long a delta may wait to be merged with the next. Default 12. Raise it if each commit costs much. */
+  /** How long a delta may wait to be merged with the next. Default 8. Raise it if each commit costs much. */
   readonly mergeWindowMs?: number;
   /** Creates it with all of `log`, or not at all. If the id is taken it changes nothing and returns that one. */
   create(

@@ -2,11 +2,8 @@ import { clearImmediate, clearTimeout, setImmediate, setTimeout } from "node:tim
 import type { Store } from "@turnwise/transcript/store";
 import { nowMs } from "../clock.ts";
 
-/** How long a delta may wait for others to merge with. That is less than one frame of a screen. */
-const MERGE_WINDOW_MS = 12;
-/** If a store would get more deltas a second than this, the window widens, so that it gets fewer and longer ones. */
-const MAX_DELTAS_A_SECOND = 25_000;
-const WIDEST_WINDOW_MS = 40;
+/** How long a delta may wait for others to merge with. It leaves room under 10 ms for a late timer. */
+const MERGE_WINDOW_MS = 8;
 
 interface Writer {
   commit(): Promise<void>;
@@ -22,13 +19,14 @@ export function clockOf(store: Store): CommitClock {
 
 /** Decides when the journals of one store commit. They do so in the same tick, so that they can share a transaction. */
 export class CommitClock {
-  readonly #narrowestMs: number;
   readonly #soon = new Round();
-  readonly #later = new Round((writers) => this.#openWindow(writers));
+  readonly #later: Round;
   #windowEnd = 0;
 
-  constructor(narrowestMs: number) {
-    this.#narrowestMs = narrowestMs;
+  constructor(windowMs: number) {
+    this.#later = new Round(() => {
+      this.#windowEnd = nowMs() + windowMs;
+    });
   }
 
   /** Commits at the end of this round of the event loop. */
@@ -46,21 +44,16 @@ export class CommitClock {
     this.#soon.delete(writer);
     this.#later.delete(writer);
   }
-
-  #openWindow(writers: number): void {
-    const neededMs = Math.min(WIDEST_WINDOW_MS, (writers * 1000) / MAX_DELTAS_A_SECOND);
-    this.#windowEnd = nowMs() + Math.max(this.#narrowestMs, neededMs);
-  }
 }
 
 /** Writers that wait for the same moment. It holds a timer only while there are some. */
 class Round {
   readonly #writers = new Set<Writer>();
-  readonly #onStart: ((writers: number) => void) | undefined;
+  readonly #onStart: (() => void) | undefined;
   #timer: NodeJS.Timeout | undefined;
   #immediate: NodeJS.Immediate | undefined;
 
-  constructor(onStart?: (writers: number) => void) {
+  constructor(onStart?: () => void) {
     this.#onStart = onStart;
   }
 
@@ -83,7 +76,7 @@ class Round {
   readonly #start = (): void => {
     const writers = [...this.#writers];
     this.#writers.clear();
-    this.#onStart?.(writers.length);
+    this.#onStart?.();
     for (const writer of writers) void writer.commit();
   };
 }

@@ -1,6 +1,6 @@
 import { type Activity, type EventBody, isSettled, type Notice, type Trail } from "@turnwise/transcript";
+import { GrowingText } from "@turnwise/transcript/provider";
 import { shortId } from "../ids.ts";
-import { GrowingText } from "./growing-text.ts";
 
 type ItemKind = "content" | "reasoning";
 type Write = (body: EventBody) => number;

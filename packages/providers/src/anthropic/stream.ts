@@ -1,5 +1,5 @@
 import { addUsage, type FinishReason, type JsonObject, type Usage } from "@turnwise/transcript";
-import type { StepResult } from "@turnwise/transcript/provider";
+import { GrowingText, type StepResult } from "@turnwise/transcript/provider";
 import type { Emit } from "../http/answer.ts";
 import { streamCut } from "../http/errors.ts";
 import type { Translator } from "../http/frames.ts";
@@ -9,7 +9,7 @@ import { type Slot, signedTurn } from "../http/signed-turn.ts";
 import { afterUnknownStop, assertFitsSchema } from "../http/stop-reason.ts";
 
 type Block =
-  | { type: "text"; text: string }
+  | { type: "text"; text: GrowingText }
   | { type: "thinking"; thinking: string; signature: string }
   | { type: "redacted_thinking"; data: string }
   | { type: "tool_use"; index: number; name: string; input: unknown; arguments: string }
@@ -103,7 +103,8 @@ export class MessagesStream implements Translator {
     this.#usage = {};
     this.#stopReason = "";
     return this.#earlier.blocks.flatMap((block) => {
-      if (block.type === "text") return hasText(block.text) ? [block] : [];
+      if (block.type === "text")
+        return hasText(block.text.toString()) ? [{ ...block, text: block.text.toString() }] : [];
       return slotsOf(block).flatMap((slot) => (slot.type === "reasoning" ? [slot.block] : []));
     });
   }
@@ -135,7 +136,7 @@ export class MessagesStream implements Translator {
     }
     if (/_tool_(use|result)$/.test(textOf(type)))
       this.#blocks.set(index, { type: "server", block: given, arguments: "" });
-    if (type === "text") this.#blocks.set(index, { type, text: "" });
+    if (type === "text") this.#blocks.set(index, { type, text: new GrowingText() });
     if (type === "thinking") this.#blocks.set(index, { type, thinking: "", signature: "" });
     if (type === "redacted_thinking") this.#blocks.set(index, { type, data: textOf(given.data) });
     this.#delta(this.#blocks.get(index), given);
@@ -144,7 +145,7 @@ export class MessagesStream implements Translator {
   #delta(block: Block | undefined, delta: JsonObject): void {
     if (block?.type === "text" && delta.text) {
       const text = textOf(delta.text);
-      block.text += text;
+      block.text.add(text);
       this.#emit({ type: "content.delta", text });
     } else if (block?.type === "tool_use" && delta.partial_json) {
       const text = textOf(delta.partial_json);
@@ -167,7 +168,7 @@ export class MessagesStream implements Translator {
 }
 
 function slotsOf(block: Block): Slot[] {
-  if (block.type === "text") return [{ type: "text", length: block.text.length }];
+  if (block.type === "text") return [{ type: "text", length: block.text.toString().length }];
   if (block.type === "tool_use") return [{ type: "call" }];
   if (block.type === "server") {
     const input = parseJson(block.arguments);

@@ -1,5 +1,5 @@
 import type { ToolSchema } from "@turnwise/transcript/plugin";
-import type { ModelEvent, ModelRequest, StepResult } from "@turnwise/transcript/provider";
+import { GrowingText, type ModelEvent, type ModelRequest, type StepResult } from "@turnwise/transcript/provider";
 import { TextCalls } from "./text-calls.ts";
 import { ThinkTags, unopenedThought } from "./think-tags.ts";
 
@@ -16,11 +16,11 @@ export class AnswerText {
   readonly #tags: ThinkTags;
   readonly #pasted: TextCalls | undefined;
   #reasoningSource: "field" | "tags" | undefined;
-  #written = "";
+  readonly #written = new GrowingText();
 
   constructor(emit: Emit, recoverableTools: readonly ToolSchema[]) {
     const write = (text: string): void => {
-      this.#written += text;
+      this.#written.add(text);
       emit({ type: "content.delta", text });
     };
     const pasted = recoverableTools.length > 0 ? new TextCalls(recoverableTools, write) : undefined;
@@ -41,7 +41,7 @@ export class AnswerText {
   end(given: StepResult): StepResult {
     this.#tags.end();
     const calls = this.#pasted?.end(given.reason === "done" && !given.calls?.length);
-    const revised = this.#reasoningSource ? undefined : unopenedThought(this.#written);
+    const revised = this.#reasoningSource ? undefined : unopenedThought(this.#written.toString());
     const result = revised ? { ...given, revised } : given;
     if (!calls?.length) return result;
     const message = `The model wrote its call to ${calls.map(({ name }) => name).join(", ")} as text, which was taken as a call.`;

@@ -1,6 +1,7 @@
 import type { Agent, IncomingMessage } from "node:http";
 import { proxyFor } from "@turnwise/process/proxy-for";
 import type { JsonBytes } from "./json-bytes.ts";
+import { readInRounds } from "./read-in-rounds.ts";
 
 export interface HttpRequest {
   url: URL;
@@ -77,6 +78,7 @@ function clientFor(url: URL): Pick<typeof import("node:http"), "request" | "Agen
 }
 
 function replyOf(response: IncomingMessage): Reply {
+  readInRounds(response);
   const ended = new Promise<void>((resolve, reject) => response.on("end", resolve).on("error", reject));
   ended.catch(ignore);
   return {
