@@ -1,5 +1,5 @@
 // Three workers on real Postgres and Temporal, which `npm run test:cluster` installs.
-// `full` runs 2,000 turns under kills and parks 10,000, which takes several minutes. The default is a tenth of that.
+// `full` runs 2,000 turns under kills and parks 10,000. The default is 600 and 1,000.
 // To run only some parts, name them: delay, writes, rate, streams, kills, parked.
 import assert from "node:assert/strict";
 import type { ChildProcess } from "node:child_process";
@@ -12,11 +12,17 @@ import { isDelta, isTurnEnd, type TurnwiseEvent } from "@turnwise/transcript";
 import { startCluster } from "../tests/cluster/support/cluster.ts";
 import { end, sql, until } from "../tests/cluster/support/servers.ts";
 import { commits, cpuMs, temporalCalls } from "./cluster/counters.ts";
-import { report } from "./report/figures.ts";
+import { report, verdict } from "./report/figures.ts";
 import { pieces } from "./workloads/scripts.mjs";
 
 const words = process.argv.slice(2);
-const scale = words.includes("full") ? 1 : 0.1;
+const isFull = words.includes("full");
+/**
+ * Three times the rate, and a tenth of the commits, that two cores gave with a workflow for each turn and a commit for
+ * each batch of deltas. The rates mean little on another machine.
+ */
+const TARGETS = { rate: 66, rateUnderKills: 38, manyStreams: 22, oneFastStream: 128, oneSlowStream: 41 };
+const FIRST_KILL_MS = 1000;
 const KILL_EVERY_MS = 4000;
 
 const model = await scriptedServer(({ prompt, results }) => {
@@ -35,6 +41,10 @@ async function inParallel(count: number, width: number, work: (index: number) =>
     while (next < count) await work(next++);
   };
   await Promise.all(Array.from({ length: width }, lane));
+}
+
+function reportRate(measure: string, value: number, target: number): void {
+  console.log(`${measure}: ${value.toFixed(1)} (target: at least ${target}, ${verdict(value >= target)})`);
 }
 
 async function medianFirstDeltaMs(orchestrator: Orchestrator): Promise<number> {
@@ -90,14 +100,14 @@ async function rate(): Promise<void> {
   const cpuBefore = cpuMs(cluster);
   const start = performance.now();
   await run(count);
-  report("turns a second, 30 at once", count / ((performance.now() - start) / 1000), "");
+  reportRate("turns a second, 30 at once", count / ((performance.now() - start) / 1000), TARGETS.rate);
   for (const [name, ms] of Object.entries(cpuMs(cluster)))
     report(`  CPU per turn, ${name}`, (ms - (cpuBefore[name] ?? 0)) / count, " ms");
   report("  calls to Temporal per turn", ((await temporalCalls(cluster)) - callsBefore) / count, "");
   report("  commits per turn", ((await commits(cluster)) - commitsBefore) / count, "");
 }
 
-async function streamed(turns: number, deltas: number, gapMs: number): Promise<void> {
+async function streamed(turns: number, deltas: number, gapMs: number, target: number): Promise<void> {
   const before = await commits(cluster);
   const start = performance.now();
   await inParallel(turns, turns, async () => {
@@ -108,13 +118,13 @@ async function streamed(turns: number, deltas: number, gapMs: number): Promise<v
   });
   const seconds = ((performance.now() - start) / 1000).toFixed(1);
   const measure = `commits per turn of ${deltas} deltas, ${turns} at once, in ${seconds} s`;
-  report(measure, ((await commits(cluster)) - before) / turns, "");
+  report(measure, ((await commits(cluster)) - before) / turns, "", target);
 }
 
 async function streams(): Promise<void> {
-  await streamed(30, 200, 25);
-  await streamed(1, 200, 25);
-  await streamed(1, 1000, 5);
+  await streamed(30, 200, 25, TARGETS.manyStreams);
+  await streamed(1, 1000, 5, TARGETS.oneFastStream);
+  await streamed(1, 200, 25, TARGETS.oneSlowStream);
 }
 
 async function underKills(count: number): Promise<void> {
@@ -122,7 +132,7 @@ async function underKills(count: number): Promise<void> {
   let interrupted = 0;
   const done = new AbortController();
   const killing = (async () => {
-    while (await setTimeout(KILL_EVERY_MS, true, { signal: done.signal }).catch(() => false)) {
+    while (await setTimeout(kills === 0 ? FIRST_KILL_MS : KILL_EVERY_MS, true, { signal: done.signal }).catch(() => false)) {
       await end([...workers][0] as ChildProcess, "SIGKILL");
       kills++;
       await cluster.startWorker();
@@ -147,6 +157,7 @@ async function underKills(count: number): Promise<void> {
     return killing;
   });
 
+  assert.ok(kills > 0, "The turns ended before any worker was killed.");
   const runs = Map.groupBy(cluster.runs(), ({ conversationId }) => conversationId);
   for (const [id, status] of outcomes) {
     assert.equal((await store.read(id)).filter(isTurnEnd).length, 1, `${id} ended once`);
@@ -156,7 +167,7 @@ async function underKills(count: number): Promise<void> {
   }
   console.log(`${outcomes.size} of ${count} turns ended once, with no event lost and no tool doubled`);
   console.log(`workers killed meanwhile: ${kills}; tool calls that a kill interrupted: ${interrupted}`);
-  report("turns a second under kills, 30 at once", count / seconds, "");
+  reportRate("turns a second under kills, 30 at once", count / seconds, TARGETS.rateUnderKills);
 }
 
 async function workerMemory(): Promise<{ heapUsed: number; rss: number }> {
@@ -198,8 +209,8 @@ const parts = {
   writes: writesPerTurn,
   rate,
   streams,
-  kills: () => underKills(2000 * scale),
-  parked: () => parked(10_000 * scale),
+  kills: () => underKills(isFull ? 2000 : 600),
+  parked: () => parked(isFull ? 10_000 : 1000),
 };
 const named = Object.entries(parts).filter(([name]) => words.includes(name));
 

@@ -269,6 +269,17 @@ test("a worker runs no more turns at once than its limit, and the rest wait in T
   expect(secondLog[0].at).toBeGreaterThanOrEqual(firstLog.at(-1).at);
 });
 
+test("a worker with a limit that only Temporal enforces gets each turn from a workflow", async () => {
+  const taskQueue = "paced";
+  const worker = await cluster.startWorker(undefined, {
+    temporal: { address: cluster.temporal.address, leaseMs: 4000, taskQueue },
+    tuning: { maxActivitiesPerSecond: 100 },
+  });
+  onTestFinished(() => end(worker, "SIGKILL"));
+  expect(await senderTo(taskQueue).conversation({ id: "paced" }).send("paced").text()).toBe("Confidential answer");
+  await temporal.workflow.getHandle(`${taskQueue}/paced`).result();
+});
+
 test("a slash command is expanded on a worker, and its shell line waits for approval", async () => {
   const cwd = join(cluster.folder, "project");
   mkdirSync(join(cwd, ".claude/commands"), { recursive: true });
