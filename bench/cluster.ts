@@ -132,7 +132,9 @@ async function underKills(count: number): Promise<void> {
   let interrupted = 0;
   const done = new AbortController();
   const killing = (async () => {
-    while (await setTimeout(kills === 0 ? FIRST_KILL_MS : KILL_EVERY_MS, true, { signal: done.signal }).catch(() => false)) {
+    while (
+      await setTimeout(kills === 0 ? FIRST_KILL_MS : KILL_EVERY_MS, true, { signal: done.signal }).catch(() => false)
+    ) {
       await end([...workers][0] as ChildProcess, "SIGKILL");
       kills++;
       await cluster.startWorker();

@@ -48,21 +48,22 @@ beforeEach(async () => {
   await Promise.all(Array.from({ length: 2 - cluster.workers.size }, () => cluster.startWorker()));
 }, 120_000);
 
-/** A second sender, on a task queue that the usual workers do not serve. */
-function senderTo(taskQueue: string) {
+/** A second sender, on any task queue. With `offers: false`, each of its turns gets a workflow. */
+function senderTo(taskQueue: string, { offers = true } = {}) {
+  const scheduler = temporalScheduler({ address: cluster.temporal.address, leaseMs: 4000, taskQueue });
   const app = new Orchestrator({
     providers: [openaiCompatible({ id: "local", baseURL: model.baseURL, model: "m1" })],
     store: postgresStore(cluster.postgres.address),
-    scheduler: temporalScheduler({ address: cluster.temporal.address, leaseMs: 4000, taskQueue }),
+    scheduler: offers ? scheduler : { ...scheduler, wake: (id) => scheduler.wake(id) },
   });
   onTestFinished(() => app.close());
   return app;
 }
 
 /** Sends a turn, and keeps every event that a consumer is shown. */
-function send(steps: string, { cwd, ...options }: SendOptions & { cwd?: string } = {}) {
+function send(steps: string, { cwd, ...options }: SendOptions & { cwd?: string } = {}, app = cluster.app) {
   const id = `chat-${++count}`;
-  const chat = cluster.app.conversation({ id, cwd });
+  const chat = app.conversation({ id, cwd });
   const turn = chat.send(`${id} ${steps}`, options);
   const shown: TurnwiseEvent[] = [];
   const watching = (async () => {
@@ -134,7 +135,7 @@ test("a worker that is awake takes a turn and its approval without Temporal", as
 });
 
 test("a workflow's turn holds nothing at an approval, and keeps content out of Temporal", async () => {
-  const sent = send("quick guarded", { at: new Date(Date.now() + 1500) });
+  const sent = send("quick guarded", {}, senderTo("turnwise", { offers: false }));
   await sent.sees("request.opened");
   await isLetGo(sent);
   const histories = [await sent.workflow.fetchHistory()];
@@ -190,8 +191,11 @@ test("a worker killed in mid-stream: another asks the model again", async () => 
   expect(sent.shown.map(({ type }) => type)).toContain("item.discarded");
 });
 
-test("a worker killed in mid-tool: the call is reported as interrupted, not repeated", async () => {
-  const sent = send("slow quick");
+test.each([
+  ["an offer", true],
+  ["a workflow", false],
+])("a worker killed in mid-tool, on %s: the call is reported as interrupted, not repeated", async (_how, offers) => {
+  const sent = send("slow quick", {}, senderTo("turnwise", { offers }));
   await until("the tool to start", () => sent.runs()[0]);
   await end(sent.worker(), "SIGKILL");
   const { activities } = await sent.ends("completed", ["slow", "quick"]);
@@ -237,11 +241,11 @@ test("a worker that is shut down finishes its tool and hands the turn on", async
   expect(leaving.exitCode).toBe(0);
 });
 
-test.each<[string, number, (sent: Sent) => Promise<unknown>]>([
-  ["the turn", 0, ({ turn }) => turn.cancel()],
-  ["the workflow that started it", 1500, ({ workflow }) => workflow.cancel()],
-])("cancelling %s stops it on the worker", async (_what, waitMs, cancel) => {
-  const sent = send("hold", { at: new Date(Date.now() + waitMs) });
+test.each<[string, boolean, (sent: Sent) => Promise<unknown>]>([
+  ["the turn", true, ({ turn }) => turn.cancel()],
+  ["the workflow that runs it", false, ({ workflow }) => workflow.cancel()],
+])("cancelling %s stops it on the worker", async (_what, offers, cancel) => {
+  const sent = send("hold", {}, senderTo("turnwise", { offers }));
   await sent.sees("content.delta");
   await cancel(sent);
   await sent.ends("cancelled", []);

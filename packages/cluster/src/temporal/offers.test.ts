@@ -13,7 +13,8 @@ async function clusterOf(count: number) {
   };
   const workers = Array.from({ length: count }, () => ({ state: "ready", took: [], stop: new AbortController() }));
   for (const worker of workers) {
-    await takeOffers({ channel }, "queue", {
+    const send = (topic, message) => worker.state !== "dead" && channel.send(topic, message);
+    await takeOffers({ channel: { ...channel, send } }, "queue", {
       hasRoom: () => worker.state !== "full",
       take: (id, onTaken) => worker.state === "ready" && worker.took.push(id) && onTaken(),
       until: worker.stop.signal,
@@ -58,5 +59,13 @@ test("a worker that has room again is found", async () => {
   expect((await offer("chat")).taken).toBe(false);
   workers[0].state = "ready";
   await offer("chat");
+  expect((await offer("chat")).taken).toBe(true);
+});
+
+test("workers that died while the sender was idle cost it one try", async () => {
+  const { workers, offer } = await clusterOf(20);
+  await offer("chat");
+  for (const worker of workers.slice(1)) worker.state = "dead";
+  await vi.advanceTimersByTimeAsync(60_000);
   expect((await offer("chat")).taken).toBe(true);
 });

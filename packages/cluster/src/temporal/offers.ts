@@ -9,7 +9,7 @@ import { ranked } from "./routing.ts";
 /** How long a worker has to answer, before it is passed over until it is heard again. */
 const ANSWER_MS = 500;
 const WORKERS_TRIED = 2;
-/** How often a busy sender asks who is there, so that it finds a worker that it passed over or never heard. */
+/** How often a busy sender asks who is there, to find the workers that it passed over and to forget the dead. */
 const ROLL_CALL_MS = 5000;
 
 type Message =
@@ -22,7 +22,8 @@ type Message =
 export class Offers {
   readonly #dispatch: Dispatch;
   readonly #topic: string;
-  readonly #workers = new Set<string>();
+  /** The workers that are ready, and when each last said so. */
+  readonly #workers = new Map<string, number>();
   /** By offer. The empty key waits for any worker to say that it is ready. */
   readonly #unanswered = new Map<string, (taken: boolean) => void>();
   readonly #started: Promise<unknown>;
@@ -44,7 +45,7 @@ export class Offers {
     await this.#started;
     if (this.#workers.size === 0 || performance.now() - this.#calledAt > ROLL_CALL_MS) this.#callRoll();
     for (let tries = 0; tries < WORKERS_TRIED; tries++) {
-      const [worker] = ranked([...this.#workers], (name) => name, conversationId);
+      const [worker] = ranked([...this.#workers.keys()], (name) => name, conversationId);
       if (worker === undefined) break;
       const offer = randomUUID();
       this.#send({ type: "offer", worker, offer, conversationId });
@@ -55,8 +56,12 @@ export class Offers {
   }
 
   #callRoll(): void {
-    this.#calledAt = performance.now();
+    const calledAt = performance.now();
+    this.#calledAt = calledAt;
     this.#send({ type: "roll-call" });
+    setTimeout(() => {
+      for (const [worker, heardAt] of this.#workers) if (heardAt < calledAt) this.#workers.delete(worker);
+    }, ANSWER_MS).unref();
   }
 
   #send(message: Message): void {
@@ -74,7 +79,7 @@ export class Offers {
   }
 
   #hear(message: Message): void {
-    if (message.type === "ready") this.#workers.add(message.worker);
+    if (message.type === "ready") this.#workers.set(message.worker, performance.now());
     else if (message.type === "unready") this.#workers.delete(message.worker);
     else return;
     this.#unanswered.get(message.offer ?? "")?.(message.type === "ready");
