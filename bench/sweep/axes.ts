@@ -10,6 +10,7 @@ import { toolNamed, type World } from "./world.ts";
 const times = <Item>(count: number, make: (index: number) => Item): Item[] =>
   Array.from({ length: count }, (_, index) => make(index));
 const IN_SUMMARY = "A conversation's summary lists them all, and is stored whole.";
+const ONE_PAGE = "It reads one page, which stops growing at 500 events.";
 const REBUILDS = "Erasing rebuilds a SQLite file of up to 64 MB.";
 
 const moreConversations = (world: World): Promise<unknown> =>
@@ -172,7 +173,10 @@ export const axes: Record<string, Axis> = {
       "send()": ({ chat }) => chat.send("Hello").queued,
       "send({ key })": ({ chat }) => chat.send("Hello", { key: randomUUID() }).queued,
       "continue()": ({ chat }) => chat.continue().queued,
-      "steer()": ({ chat }) => chat.steer("Be brief"),
+      "steer()": known("SQLite passes over the inbox to find its first message.", ({ chat }) => chat.steer("Be brief")),
+      "update()": known("It wakes the reader of each queued turn.", ({ chat }) => chat.update({ title: randomUUID() })),
+      "turn().result": known(ONE_PAGE, ({ chat, turnIds: [id = ""] }) => chat.turn(id).result),
+      "tasks.get()": known(ONE_PAGE, ({ app, turnIds: [id = ""] }) => app.tasks.get(id)),
       "cancel() of the last": async ({ chat }) => {
         const turn = chat.send("Hello");
         await turn.queued.then(() => turn.cancel());

@@ -1,12 +1,18 @@
 // What a call asks of the store must not grow with other work. These count calls and rows, and never time them.
 
+import { mkdtempSync, rmSync } from "node:fs";
+import { tmpdir } from "node:os";
+import { join } from "node:path";
+import { setImmediate } from "node:timers/promises";
 import { memoryStore } from "@turnwise/core";
 import { governance } from "@turnwise/core/governance";
 import { sqliteStore } from "@turnwise/core/sqlite";
 import { telemetry } from "@turnwise/core/telemetry";
+import { webhooks } from "@turnwise/core/webhooks";
+import { checkpoints } from "@turnwise/files";
 import { fakeModel } from "@turnwise/testing";
 import { emptyState, reduce } from "@turnwise/transcript";
-import { expect, test, vi } from "vitest";
+import { expect, onTestFinished, test, vi } from "vitest";
 import { Registry } from "../../packages/tools/src/gate/registry.ts";
 import { call, open as openApp, setUp, tool } from "./support.ts";
 
@@ -189,4 +195,49 @@ test("one fold looks at each turn, request and source a few times", () => {
   for (const { reads } of [turnsSeen, requestsSeen, sourcesSeen]) expect(reads).toBeLessThan(10_000);
   expect([state.requests.length, requests.length, state.turns[299].sources.length]).toEqual([0, 300, 300]);
   expect(state.turns.every(({ status }) => status === "cancelled")).toBe(true);
+});
+
+test("the audit trail finds each turn's sender once, even if all were queued in one millisecond", async () => {
+  const store = memoryStore();
+  const rowsOf = countRows(store);
+  const { app } = setUp([], { store });
+  const events = times(400, String)
+    .flatMap((id) => [
+      { type: "turn.queued", turnId: id, input: [], options: { actor: id } },
+      { type: "activity.upsert", turnId: id, step: 0, activity: { id, name: "note", status: "completed" } },
+    ])
+    .map((body, index) => ({ ...body, conversationId: "chat", seq: index + 1, at: 1 }));
+  await store.create({ id: "chat" }, { events, summary: { status: "idle", requests: [] } });
+  const list = async () => {
+    const { items } = await app.audit.list({ limit: 400 });
+    expect(items.filter(({ actor, turnId }) => actor === turnId)).toHaveLength(400);
+  };
+  expect(await rowsOf(list)).toBeLessThan(1000);
+});
+
+test("a webhook's record of what it sent is stored less often than once an event when it is long", async () => {
+  const store = memoryStore();
+  let received = 0;
+  vi.stubGlobal("fetch", async () => new Response(null, { status: ++received && 204 }));
+  onTestFinished(() => vi.unstubAllGlobals());
+  const plugins = [webhooks({ url: "http://127.0.0.1:1/hooks", secret: btoa("a secret for this test") })];
+  const { app } = setUp(() => "Hi", { store, plugins });
+  await Promise.all(times(500, () => app.chat("Hello")));
+  await vi.waitUntil(() => received === 500, { timeout: 30_000 });
+  const update = vi.spyOn(store, "update");
+  for (let count = 0; count < 40; count++) await app.chat("Hello").then(() => setImmediate());
+  await vi.waitUntil(() => received === 540, { timeout: 30_000 });
+  expect(update.mock.calls.length).toBeLessThan(30);
+});
+
+test("a turn's changes are found without the other turns' events", async () => {
+  const store = memoryStore();
+  const rowsOf = countRows(store);
+  const folder = mkdtempSync(join(tmpdir(), "turnwise-"));
+  onTestFinished(() => rmSync(folder, { recursive: true, force: true }));
+  const { app } = setUp(() => "Hi", { store, files: checkpoints({ dir: join(folder, ".data") }) });
+  const chat = app.conversation({ cwd: folder });
+  const turns = times(12, () => chat.send("Hello"));
+  await turns.at(-1).result;
+  expect(await rowsOf(async () => expect(await chat.changes({ turnId: turns[0].id })).toEqual([]))).toBeLessThan(10);
 });

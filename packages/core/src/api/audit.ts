@@ -96,25 +96,41 @@ export async function recordDeletion(
   );
 }
 
-/** Looks up who sent an event's turn. Entries come latest first, so each lookup also fetches the turns before it. */
+/** Looks up whose conversation an event is in, and who sent its turn. */
 function senders(store: Store): (event: TurnwiseEvent) => Promise<Partial<AuditEntry>> {
-  const known = new Map<string, { info?: ConversationInfo; actors: Map<string | undefined, string | undefined> }>();
+  const known = new Map<string, { info?: ConversationInfo; actorOf: ReturnType<typeof actorsIn> }>();
   return async ({ conversationId, turnId }) => {
-    const { info, actors } = known.get(conversationId) ?? { info: await store.get(conversationId), actors: new Map() };
-    known.set(conversationId, { info, actors });
+    const { info, actorOf } = known.get(conversationId) ?? {
+      info: await store.get(conversationId),
+      actorOf: actorsIn(store, conversationId),
+    };
+    known.set(conversationId, { info, actorOf });
     const deletion = info?.hidden && info.metadata?.[DELETED];
     if (deletion) return { owner: info.owner, turnId: undefined, ...deletion };
-    const learn = async (range: Partial<ScanQuery>): Promise<TurnwiseEvent | undefined> => {
-      const { items } = await store.scan({ types: ["turn.queued"], conversationId, ...range });
-      for (const queued of items) if (queued.type === "turn.queued") actors.set(queued.turnId, queued.options.actor);
-      return items[0];
-    };
-    if (!actors.has(turnId)) {
-      const queued = await learn({ turnId, limit: 1 });
-      // The more turns a page has had, the more it is likely to have.
-      if (queued && actors.size > 1) await learn({ until: queued.at, limit: Math.min(4 * actors.size, 250) });
+    return { owner: info?.owner, actor: await actorOf(turnId) };
+  };
+}
+
+/** Entries come latest first, so after a turn is found, the next is first sought in a page of those before it. */
+function actorsIn(store: Store, conversationId: string): (turnId: string | undefined) => Promise<string | undefined> {
+  const actors = new Map<string | undefined, string | undefined>();
+  let earlier: { until?: number; cursor?: string } | undefined;
+  async function learn(range: Partial<ScanQuery>): Promise<Page<TurnwiseEvent>> {
+    const page = await store.scan({ types: ["turn.queued"], conversationId, ...range });
+    for (const queued of page.items) if (queued.type === "turn.queued") actors.set(queued.turnId, queued.options.actor);
+    return page;
+  }
+  return async (turnId) => {
+    if (earlier && !actors.has(turnId)) {
+      const { cursor } = await learn({ ...earlier, limit: Math.min(4 * actors.size, 250) });
+      earlier = cursor === undefined ? undefined : { ...earlier, cursor };
     }
-    return { owner: info?.owner, actor: actors.get(turnId) };
+    if (!actors.has(turnId)) {
+      const [queued] = (await learn({ turnId, limit: 1 })).items;
+      // Many turns may be queued in one millisecond, and starting again would not get past them.
+      if (queued && queued.at !== earlier?.until) earlier = { until: queued.at };
+    }
+    return actors.get(turnId);
   };
 }
 
