@@ -371,4 +371,10 @@ test("the default model's scripts, messages and questions reach the host", async
   for await (const event of turn) if (event.type === "content.delta" && event.text === "Waiting.") answer.resolve([]);
   expect((await turn.result).text).toBe("Blue it is.");
   expect(JSON.stringify(bench.lastRequest.messages.at(-1))).toContain("> Colour?\\nBlue");
+
+  await bench.restart();
+  expect(await bench.run([...scripts, "Resumed."], "Again.", sending)).toMatchObject({
+    text: "Resumed.",
+    activities: activities.map(({ name, status, output }) => ({ name, status, output })),
+  });
 });

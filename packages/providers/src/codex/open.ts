@@ -15,7 +15,7 @@ import { CodexSession, type SessionState } from "./session.ts";
 import { gate, type Sandbox, threadSettings, turnSettings } from "./settings.ts";
 
 interface Opened {
-  thread: { id: string };
+  thread: { id: string; path?: string | null };
   model: string;
   approvalPolicy: unknown;
   approvalsReviewer?: unknown;
@@ -44,6 +44,7 @@ export async function openSession(
     session = new CodexSession(lease, host, {
       threadId: opened.thread.id,
       isResumed: resume !== undefined,
+      path: opened.thread.path,
       state,
       limits,
       cwd,

@@ -12,6 +12,7 @@ import { failureOf } from "./failures.ts";
 import { developerMessage, type ResponseItem, textOf, toItems } from "./history.ts";
 import type { CodexLimits } from "./limits.ts";
 import { type Frame, type Item, program, type TurnError } from "./protocol.ts";
+import { RecordedScripts } from "./recorded-scripts.ts";
 import { RecordedUsage } from "./recorded-usage.ts";
 import { type Asking, answer } from "./requests.ts";
 import type { AppServer, Listener } from "./server.ts";
@@ -30,6 +31,8 @@ export interface SessionState {
 interface Setup {
   threadId: string;
   isResumed: boolean;
+  /** The thread's file. */
+  path?: string | null | undefined;
   state: SessionState;
   limits: CodexLimits;
   cwd: string;
@@ -67,6 +70,7 @@ export class CodexSession implements AgentSession {
   readonly #setup: Setup;
   readonly #translator: Translator;
   readonly #recorded: RecordedUsage;
+  readonly #scripts: RecordedScripts | undefined;
   readonly #turns: Turns<Frame>;
   readonly #listener: Listener;
   #models: ModelInfo[] | undefined;
@@ -89,6 +93,7 @@ export class CodexSession implements AgentSession {
     this.#recorded = new RecordedUsage(this.#server, (thread, total) => {
       for (const event of this.#translator.recorded(thread, total)) host.emit(event);
     });
+    this.#scripts = setup.isResumed && setup.path ? new RecordedScripts(setup.path) : undefined;
     this.#turns = new Turns({
       begins: ({ method }) => method === "turn/started",
       handle: (frame) => this.#handle(frame),
@@ -207,12 +212,16 @@ export class CodexSession implements AgentSession {
   #handle(frame: Frame): void {
     const { method, params } = frame;
     const thread = this.#translator.threads.get(params.threadId) as Thread;
+    const isRoot = thread === this.#translator.root;
+    if (isRoot && params.tokenUsage && thread.turnId) this.#scripts?.expectCall();
+    for (const items of this.#scripts?.catchUp() ?? []) {
+      for (const event of this.#translator.root.scripts.translateLate(items)) this.#host.emit(event);
+    }
     if (frame.id !== undefined) {
       void this.#answer(frame.id, frame, thread);
       return;
     }
     for (const event of this.#translator.translate(frame)) this.#host.emit(event);
-    const isRoot = thread === this.#translator.root;
     if (isRoot && params.tokenUsage) this.context = { window: params.tokenUsage.modelContextWindow ?? undefined };
     if (isRoot && params.turn) {
       this.#lastTurnId = params.turn.id;
