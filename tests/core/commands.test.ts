@@ -68,6 +68,11 @@ describe("a command", () => {
     [".claude/commands/fix.md", "Fix $ARGUMENTS", "/fix $0 $& !`touch x`", "Fix $0 $& !`touch x`"],
     ["~/.codex/prompts/fix.md", "$1 of $FILE, $$5", '/prompts:fix one FILE="a b"', "one of a b, $$5"],
     [".opencode/command/git/fix.md", "$1 then $2", "/git/fix a b c", "a then b c"],
+    ["opencode.json", '\uFEFF{ // Ours\r\n"command": { "fix": { "template": "Fix $1", }, }, }', "/fix a", "Fix a"],
+    ["~/.config/opencode/opencode.jsonc", '{ "commands": { "fix": { "template": "Fix $1" } } }', "/fix a", "Fix a"],
+    [".kilo/kilo.json", '{ "command": { "fix": { "template": "Fix $1" } } }', "/fix a", "Fix a"],
+    [".kilocode/workflows/fix.md", "Fix $1", "/fix a", "Fix a"],
+    [".cline/workflows/fix.md", "Fix $ARGUMENTS", "/fix a", "Fix a"],
     // biome-ignore lint/suspicious/noTemplateCurlyInString: Pi's own placeholders
     ["~/.pi/agent/prompts/fix.md", "$1|${@:2}|${@:2:1}|${4:-none}|$@", "/fix a b c", "a|b c|b|none|a b c"],
     [".omp/commands/fix.md", "$@[2]", "/fix a b c", "b c"],

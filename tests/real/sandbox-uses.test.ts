@@ -8,6 +8,7 @@ import { Orchestrator } from "@turnwise/core";
 import { sandbox } from "@turnwise/process/sandbox";
 import { acp } from "@turnwise/providers/acp";
 import { claudeCode } from "@turnwise/providers/claude-code";
+import { fakeModel } from "@turnwise/testing";
 import { defineTool } from "@turnwise/tools";
 import { expect, onTestFinished, test } from "vitest";
 import { serve as scripted, start, turnwise } from "../cli/support.ts";
@@ -49,6 +50,22 @@ test("`[sandbox]` confines the command's run, with its own paths", async () => {
   expect([/user [1-9]/.test(output), output.includes("hunter2")]).toEqual([true, false]);
   const made = ["project", "home", "home/cache"].map((name) => existsSync(join(root, name, "made")));
   expect(made).toEqual([true, false, true]);
+});
+
+test("a command's inline shell runs inside the sandbox", async () => {
+  const line = "echo $((6 * 7)); cat private.txt; touch made ../beside/made";
+  const root = folder({ "project/.claude/commands/try.md": `Saw !\`${line}\``, "project/private.txt": "hunter2", "beside/a": "" });
+  const model = fakeModel(["Done."]);
+  const app = new Orchestrator({
+    providers: [model],
+    sandbox: sandbox({ dir: folder(), denyRead: [join(root, "project/private.txt")] }),
+    approve: () => ({ decision: "allow" }),
+  });
+  onTestFinished(() => app.close());
+  await app.conversation({ cwd: join(root, "project") }).send("/try", { expand: true }).text();
+  const told = JSON.stringify(model.requests[0]?.messages);
+  expect([told.includes("42"), told.includes("hunter2")]).toEqual([true, false]);
+  expect(["project", "beside"].map((name) => existsSync(join(root, name, "made")))).toEqual([true, false]);
 });
 
 test("`--sandbox --isolate` writes only the isolated folder, and sees none of the command's other data", async () => {

@@ -88,7 +88,7 @@ class Expansion {
     return text === undefined ? undefined : [{ kind: "result", text }];
   }
 
-  async #fromFile({ name, path, source, syntax }: CommandFile, typed: string): Promise<Piece[] | undefined> {
+  async #fromFile({ name, path, source, syntax, entry }: CommandFile, typed: string): Promise<Piece[] | undefined> {
     const { info } = this.#turn;
     const { decision, real } = await rulingOn(path, info, policyFor(this.#site));
     if (decision !== "allow") {
@@ -97,7 +97,7 @@ class Expansion {
       const ask = { ...reader, needsApproval: true, describe: () => ({ actions, title: real }), execute: () => "" };
       if (this.#outputOf(await this.#call(ask, { path: real }), `/${name}`) === undefined) return undefined;
     }
-    const template = await readCommand(real);
+    const template = await readCommand(real, entry);
     if (template.ignored.length > 0) {
       const fields = template.ignored.map((field) => `\`${field}\``).join(", ");
       this.#notice("setting-ignored", `/${name} sets ${fields}. The turn's own model and policy apply.`, "info");

@@ -1,6 +1,7 @@
 import { readdir, realpath, stat } from "node:fs/promises";
 import { join } from "node:path";
 import type { CommandFolder } from "./places.ts";
+import { commandsInConfig } from "./read.ts";
 import type { Syntax } from "./template.ts";
 
 /** A command's file, which has not been read. */
@@ -9,6 +10,8 @@ export interface CommandFile {
   source: string;
   path: string;
   syntax: Syntax;
+  /** Its key, if the file is one of settings. Only the keys have been read. */
+  entry?: string;
 }
 
 const MAX_DEPTH = 5;
@@ -17,7 +20,12 @@ const MAX_ENTRIES = 5000;
 
 /** The command files under these folders, and under the folders within them. */
 export async function findCommands(folders: readonly CommandFolder[]): Promise<CommandFile[]> {
-  return (await Promise.all(folders.map(commandsIn))).flat();
+  return (await Promise.all(folders.map((folder) => (folder.isConfig ? entriesIn(folder) : commandsIn(folder))))).flat();
+}
+
+async function entriesIn({ path, source, syntax }: CommandFolder): Promise<CommandFile[]> {
+  const entries = Object.keys(await commandsInConfig(path).catch(() => ({}))).slice(0, MAX_ENTRIES);
+  return entries.map((entry) => ({ name: typable(entry), source, path, syntax, entry }));
 }
 
 async function commandsIn({ path: root, source, syntax, suffix, separator }: CommandFolder): Promise<CommandFile[]> {

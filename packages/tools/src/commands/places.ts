@@ -13,9 +13,11 @@ export interface CommandFolder {
   suffix: RegExp;
   /** What joins a subfolder's name to a file's. Without it, subfolders are not read. */
   separator?: string | undefined;
+  /** Set if it is no folder, but a settings file that holds commands. */
+  isConfig?: boolean;
 }
 
-interface Agent extends Partial<Pick<CommandFolder, "suffix" | "separator">> {
+interface Agent extends Partial<Pick<CommandFolder, "suffix" | "separator" | "isConfig">> {
   syntax: Syntax;
   project: string[];
   user: string[];
@@ -31,6 +33,15 @@ function agents(home: string, env: NodeJS.ProcessEnv): [string, Agent][] {
     project: under(project, ...names),
     user: under(user, ...names),
   });
+  const configs = (projects: string[], users: string[], ...names: string[]): Agent => {
+    const files = (each: string[]): string[] => each.flatMap((folder) => names.flatMap((name) => under(folder, `${name}.jsonc`, `${name}.json`)));
+    return { syntax: "opencode", isConfig: true, project: files(projects), user: files(users) };
+  };
+  const kilo = { project: [".kilo", ".kilocode"], user: [...under(home, ".kilo", ".kilocode"), join(config, "kilo")] };
+  const inKilo = (...names: string[]): Pick<Agent, "project" | "user"> => ({
+    project: kilo.project.flatMap((folder) => under(folder, ...names)),
+    user: kilo.user.flatMap((folder) => under(folder, ...names)),
+  });
   const skills = { syntax: "claude", suffix: /\/skill\.md$/i, separator: "/" } as const;
   return [
     ["claude-code", { syntax: "claude", separator: ":", userFirst: true, ...folders(".claude", claude, "commands") }],
@@ -39,6 +50,7 @@ function agents(home: string, env: NodeJS.ProcessEnv): [string, Agent][] {
       "opencode",
       { syntax: "opencode", separator: "/", ...folders(".opencode", join(config, "opencode"), "commands", "command") },
     ],
+    ["opencode", configs([".opencode", "."], [join(config, "opencode")], "opencode")],
     ["pi", { syntax: "pi", ...folders(".pi", env.PI_CODING_AGENT_DIR || join(home, ".pi/agent"), "prompts") }],
     ["omp", { syntax: "pi", ...folders(".omp", join(home, ".omp/agent"), "commands", "prompts") }],
     [
@@ -59,12 +71,16 @@ function agents(home: string, env: NodeJS.ProcessEnv): [string, Agent][] {
         ...folders(".qwen", join(home, ".qwen"), "commands"),
       },
     ],
-    ["kilo", { syntax: "opencode", separator: "/", ...folders(".kilo", join(config, "kilo"), "commands", "command") }],
+    ["kilo", { syntax: "opencode", separator: "/", ...inKilo("commands", "command") }],
+    ["kilo", configs([...kilo.project, "."], kilo.user, "kilo")],
+    ["kilo", { syntax: "opencode", ...inKilo("workflows") }],
     ["droid", { syntax: "plain", ...folders(".factory", join(home, ".factory"), "commands") }],
+    // Copilot's prompt files are for editors. Its CLI has skills in their place.
     ["copilot", { syntax: "plain", suffix: /\.prompt\.md$/i, project: [".github/prompts"], user: [] }],
-    ["cline", { syntax: "plain", project: [".clinerules/workflows"], user: under(home, "Documents/Cline/Workflows") }],
+    ["cline", { syntax: "plain", project: [".cline/workflows", ".clinerules/workflows"], user: [join(env.CLINE_DIR || join(home, ".cline"), "workflows"), join(home, "Documents/Cline/Workflows")] }],
     ["skills", { ...skills, ...folders(".agents", join(home, ".agents"), "skills") }],
     ["skills", { ...skills, ...folders(".claude", claude, "skills") }],
+    ["skills", { ...skills, ...folders(".github", env.COPILOT_HOME || join(home, ".copilot"), "skills") }],
   ];
 }
 
@@ -73,11 +89,11 @@ export function commandFolders(cwd: string, agent: string | undefined, isMachine
   const projects = isMachineUser ? upToRepository(cwd) : [cwd];
   return agents(homedir(), process.env)
     .toSorted(([first], [second]) => Number(second === agent) - Number(first === agent))
-    .flatMap(([source, { project, user, userFirst, syntax, suffix = /\.md$/i, separator }]) => {
+    .flatMap(([source, { project, user, userFirst, syntax, suffix = /\.md$/i, separator, isConfig }]) => {
       const levels = [projects.flatMap((root) => project.map((name) => join(root, name))), isMachineUser ? user : []];
       return (userFirst ? levels.reverse() : levels)
         .flat()
-        .map((path) => ({ path, source, syntax, suffix, separator }));
+        .map((path) => ({ path, source, syntax, suffix, separator, isConfig }));
     });
 }
 

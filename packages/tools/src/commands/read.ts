@@ -20,15 +20,10 @@ export interface Template {
 const MAX_FILE_BYTES = 256_000;
 const MAX_DESCRIPTION_CHARACTERS = 300;
 
-/** Throws `invalid-input`, with the cause, for a file that is not a command. */
-export async function readCommand(path: string): Promise<Template> {
+/** Throws `invalid-input`, with the cause, for a file that is not a command. `entry` names one in a settings file. */
+export async function readCommand(path: string, entry?: string): Promise<Template> {
   try {
-    if (!/\.(md|markdown|toml)$/i.test(await realpath(path))) throw new Error("it links to another kind of file");
-    const stats = await stat(path);
-    if (!stats.isFile() || stats.size > MAX_FILE_BYTES) throw new Error("it is not a file of at most 256 KB");
-    const text = decode(await readFile(path)).replace(/\r\n?/g, "\n");
-    if (/[\0\uFFFD]/.test(text)) throw new Error("it is not UTF-8 text");
-    const { fields, body } = await (/\.toml$/i.test(path) ? fromToml(text) : fromMarkdown(text));
+    const { fields, body } = await (entry === undefined ? fromFile(path) : fromConfig(path, entry));
     const description = fields.description?.trim() || /[^\s#].*/.exec(body)?.[0];
     if (!description) throw new Error("it has no prompt");
     return {
@@ -46,6 +41,36 @@ export async function readCommand(path: string): Promise<Template> {
 }
 
 type Parsed = { fields: Record<string, string | undefined>; body: string };
+
+/** The commands in OpenCode's or Kilo's settings, by name. OpenCode 2 has them under the plural. */
+export async function commandsInConfig(path: string): Promise<Record<string, unknown>> {
+  const text = await readText(path, /\.jsonc?$/i);
+  const { parse } = await import("jsonc-parser");
+  const { command, commands } = Object(parse(text));
+  const isTable = (value: unknown): boolean => typeof value === "object" && !Array.isArray(value);
+  return Object.fromEntries([command, commands].filter(isTable).flatMap((table) => Object.entries(table ?? {})));
+}
+
+async function readText(path: string, kind: RegExp): Promise<string> {
+  if (!kind.test(await realpath(path))) throw new Error("it links to another kind of file");
+  const stats = await stat(path);
+  if (!stats.isFile() || stats.size > MAX_FILE_BYTES) throw new Error("it is not a file of at most 256 KB");
+  const text = decode(await readFile(path)).replace(/\r\n?/g, "\n");
+  if (/[\0\uFFFD]/.test(text)) throw new Error("it is not UTF-8 text");
+  return text;
+}
+
+async function fromFile(path: string): Promise<Parsed> {
+  const text = await readText(path, /\.(md|markdown|toml)$/i);
+  return /\.toml$/i.test(path) ? fromToml(text) : fromMarkdown(text);
+}
+
+async function fromConfig(path: string, entry: string): Promise<Parsed> {
+  const { template, description, model, agent } = Object((await commandsInConfig(path))[entry]);
+  if (typeof template !== "string") throw new Error(`"${entry}" has no \`template\``);
+  const fields = { description: typeof description === "string" ? description : "", model: model && "set", agent: agent && "set" };
+  return { fields, body: template };
+}
 
 async function fromMarkdown(text: string): Promise<Parsed> {
   const { head, body } = splitFrontMatter(text);
