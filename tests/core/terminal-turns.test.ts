@@ -1,4 +1,4 @@
-import { TurnwiseError } from "@turnwise/core";
+import { memoryStore, TurnwiseError } from "@turnwise/core";
 import { fakeAgent, fakeModel } from "@turnwise/testing";
 import { expect, test } from "vitest";
 import { open, outline } from "./support.ts";
@@ -41,6 +41,35 @@ test("sync() waits for a turn's answer, survives a rewind, and brings nothing ba
   await chat.sync();
   expect(await inputs()).toEqual(["One", "[redacted]", "Other"]);
   expect((await app.audit.list()).items).toEqual([]);
+});
+
+test.each([
+  ["follows its terminal", {}, "One", ["One", "Two", "Three"]],
+  ["of an owner follows nothing", { owner: "ann" }, "One", ["One"]],
+  ["that names another's session follows nothing", {}, "Guess", ["Guess"]],
+])("an import of version 0.1 %s", async (_behaviour, fields, first, expected) => {
+  const store = memoryStore();
+  const { app, stored, inputs } = await setUp({ store });
+  const bodies = [
+    { type: "turn.queued", input: user(first).parts, options: {} },
+    { type: "turn.started", model: ["agent"], using: "agent" },
+    { type: "session.bound", provider: "agent", sessionId: "t1", status: "stale", seen: 0, tools: "" },
+    { type: "turn.completed", reason: "done", usage: {} },
+  ];
+  const envelope = { conversationId: "old", turnId: "turn", at: 1, copied: true };
+  const events = bodies.map((body, index) => ({ ...body, ...envelope, seq: 2 * index + 2 }));
+  await store.create(
+    { id: "old", cwd: process.cwd(), ...fields },
+    { events, summary: { status: "idle", requests: [] } },
+  );
+  const chat = app.conversation({ id: "old", ...fields });
+  const fork = await chat.fork();
+  for (const text of ["Two", "Three"]) {
+    stored.t1.push(user(text), said("Done."));
+    await chat.sync();
+  }
+  expect(await inputs(chat)).toEqual(expected);
+  expect(await fork.sync()).toBe(0);
 });
 
 test("a fork and an imported export follow nothing", async () => {

@@ -54,7 +54,11 @@ test("`[sandbox]` confines the command's run, with its own paths", async () => {
 
 test("a command's inline shell runs inside the sandbox", async () => {
   const line = "echo $((6 * 7)); cat private.txt; touch made ../beside/made";
-  const root = folder({ "project/.claude/commands/try.md": `Saw !\`${line}\``, "project/private.txt": "hunter2", "beside/a": "" });
+  const root = folder({
+    "project/.claude/commands/try.md": `Saw !\`${line}\``,
+    "project/private.txt": "hunter2",
+    "beside/a": "",
+  });
   const model = fakeModel(["Done."]);
   const app = new Orchestrator({
     providers: [model],
@@ -62,7 +66,10 @@ test("a command's inline shell runs inside the sandbox", async () => {
     approve: () => ({ decision: "allow" }),
   });
   onTestFinished(() => app.close());
-  await app.conversation({ cwd: join(root, "project") }).send("/try", { expand: true }).text();
+  await app
+    .conversation({ cwd: join(root, "project") })
+    .send("/try", { expand: true })
+    .text();
   const told = JSON.stringify(model.requests[0]?.messages);
   expect([told.includes("42"), told.includes("hunter2")]).toEqual([true, false]);
   expect(["project", "beside"].map((name) => existsSync(join(root, name, "made")))).toEqual([true, false]);

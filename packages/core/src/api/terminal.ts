@@ -16,7 +16,12 @@ export async function sync(runtime: Runtime, conversation: ConversationInfo): Pr
   const { store, closing } = runtime;
   const { id: conversationId, status } = conversation;
   if (status !== "idle") return 0;
-  if ((await store.scan({ types: ["session.followed"], conversationId, limit: 1 })).items.length === 0) return 0;
+  const has = async (type: TurnwiseEvent["type"]): Promise<boolean> =>
+    (await store.scan({ types: [type], conversationId, limit: 1 })).items.length > 0;
+  // An import of version 0.1 is a copy that has only a binding.
+  const mayBeImport = async (): Promise<unknown> =>
+    (await store.read(conversationId, { limit: 1 }))[0]?.copied && has("session.bound");
+  if (!(await has("session.followed")) && !(await mayBeImport())) return 0;
   const { followed } = await loadLedger(store, conversation);
   const all = await Promise.all(followed.map((each) => readTerminalTurns(runtime, conversation, each, closing)));
   if (!all.some(Boolean)) return 0;
@@ -30,7 +35,8 @@ export async function sync(runtime: Runtime, conversation: ConversationInfo): Pr
 export function resumeCommand(runtime: Runtime, conversation: ConversationInfo): Promise<ResumeCommand> {
   return writing(runtime, conversation.id, async (ledger, journal) => {
     const { bindings } = ledger.history;
-    const isFollowed = (sessionId: string): boolean => ledger.followed.some((each) => each.sessionId === sessionId);
+    const isFollowed = (sessionId: string): boolean =>
+      ledger.followed.some((each) => each.sessionId === sessionId && !each.importedThrough);
     // A fork's log names its original's session, which is not the fork's to hand out.
     const own = (await runtime.store.scan({ types: ["session.bound"], conversationId: conversation.id, limit: 100 }))
       .items;

@@ -1,5 +1,5 @@
 /** The agents' terminal sessions that a conversation follows, and which of their messages it has already logged. */
-import type { EventBody } from "@turnwise/transcript";
+import type { EventBody, Part, TurnwiseEvent } from "@turnwise/transcript";
 import type { Message } from "@turnwise/transcript/provider";
 import { digest } from "../ids.ts";
 
@@ -8,6 +8,30 @@ export interface Followed {
   sessionId: string;
   /** A short hash of each message of the session that is already known. */
   marks: readonly string[];
+  /** For a session that version 0.1 imported, which kept no marks: where that import ends in the log. */
+  importedThrough?: number;
+}
+
+/** Version 0.1 ended an import with such a binding. Copies that are made now never have this shape. */
+export function isUnmarkedImport(event: TurnwiseEvent<"session.bound">): boolean {
+  return event.copied === true && event.tools === "" && event.seen === 0;
+}
+
+/**
+ * Finds the marks that an import of version 0.1 lacks. That log may have come from a file, which must not choose the
+ * session that is read, so it counts only if it holds the same first prompts as the session.
+ */
+export function marksOfImport(log: readonly TurnwiseEvent[], messages: readonly Message[]): string[] | undefined {
+  const textOf = (parts: readonly Part[]): string =>
+    parts.map((part) => (part.type === "text" ? part.text : "")).join("");
+  const ours = log.flatMap((event) =>
+    event.type === "turn.queued" && event.input.length > 0 ? textOf(event.input) : [],
+  );
+  const prompts = messages.flatMap((message, index) =>
+    message.role === "user" ? { index, text: textOf(message.parts) } : [],
+  );
+  if (ours.length === 0 || ours.some((text, place) => text !== prompts[place]?.text)) return undefined;
+  return messages.slice(0, prompts[ours.length]?.index).map(markOf);
 }
 
 /** Kept small, because every followed session is read before each message is sent. */

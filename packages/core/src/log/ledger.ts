@@ -20,7 +20,7 @@ import { modelThatSticks, type Summary } from "@turnwise/transcript/store";
 import { Tally } from "../meter/tally.ts";
 import { Deferrals } from "./deferrals.ts";
 import { FolderState } from "./folder.ts";
-import { type Followed, followedAfter } from "./followed.ts";
+import { type Followed, followedAfter, isUnmarkedImport } from "./followed.ts";
 import { Grants } from "./grants.ts";
 import { History } from "./history.ts";
 
@@ -113,6 +113,8 @@ export class Ledger {
       this.summaryChanged = true;
     }
     if (event.type === "session.followed") this.#follow(event);
+    if (event.type === "session.bound" && isUnmarkedImport(event))
+      this.followed = [{ provider: event.provider, sessionId: event.sessionId, marks: [], importedThrough: event.seq }];
     const isDeferral = this.deferrals.apply(event);
     this.summaryChanged ||= isDeferral;
     const turn = this.open.get(event.turnId ?? "");

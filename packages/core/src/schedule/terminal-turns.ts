@@ -5,7 +5,7 @@ import type { TurnInfo } from "@turnwise/transcript/plugin";
 import type { Message } from "@turnwise/transcript/provider";
 import type { ConversationInfo } from "@turnwise/transcript/store";
 import { storeBlobs } from "../log/blobs.ts";
-import { type Followed, newsIn } from "../log/followed.ts";
+import { type Followed, marksOfImport, newsIn } from "../log/followed.ts";
 import type { Journal } from "../log/journal.ts";
 import { MessageWriter } from "../log/write-messages.ts";
 import { screenMessage } from "../turn/hooks.ts";
@@ -32,11 +32,24 @@ export async function readTerminalTurns(
 ): Promise<TerminalTurns | undefined> {
   const agent = services.targets.find(followed.provider)?.provider;
   if (agent?.kind !== "agent" || !agent.sessions) return undefined;
+  const { importedThrough } = followed;
+  // The sessions on this machine are its user's.
+  if (importedThrough && conversation.owner !== undefined) return undefined;
   const signal = AbortSignal.any([closing, AbortSignal.timeout(READ_TIMEOUT_MS)]);
   const stored = await untilAborted(signal, agent.sessions.load(followed.sessionId)).catch((error) => {
     if (!isTurnwiseError(error, "not-found")) throw error;
   });
-  const { news, event } = newsIn(followed, withoutOpenTurn(stored?.messages ?? []));
+  const whole = withoutOpenTurn(stored?.messages ?? []);
+  const { event } = newsIn(followed, whole);
+  const imported = importedThrough && (await services.store.read(conversation.id, { limit: importedThrough }));
+  const marks = imported
+    ? marksOfImport(
+        imported.filter(({ seq }) => seq <= importedThrough),
+        whole,
+      )
+    : followed.marks;
+  if (!marks) return undefined;
+  const { news } = newsIn({ ...followed, marks }, whole);
   const turn = turnInfo(services, conversation, { signal });
   const messages: Message[] = [];
   for (const message of secretMask(services).value(news))

@@ -46,7 +46,8 @@ export async function describeCommands(services: Services, info: TurnInfo, polic
     const file = "path" in command ? await rulingOn(command.path, info, policy) : undefined;
     if (file?.decision === "deny") continue;
     const entry = "path" in command ? command.entry : undefined;
-    const read = file?.decision === "allow" ? readCommand(file.real, entry).catch(() => undefined) : { description: "" };
+    const read =
+      file?.decision === "allow" ? readCommand(file.real, entry).catch(() => undefined) : { description: "" };
     const said: { description: string; hint?: string; isHidden?: boolean } | undefined =
       "path" in command ? await read : command;
     if (said && !said.isHidden)

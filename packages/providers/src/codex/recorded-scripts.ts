@@ -41,8 +41,10 @@ export class RecordedScripts {
     const payload = objectOf(parseObject(line)?.payload);
     const { type, info } = payload;
     // History is added between turns, and may hold scripts too.
-    if (type === "task_started" || type === "task_complete" || type === "turn_aborted") this.#isInTurn = type === "task_started";
-    if (this.#isInTurn && (type === "custom_tool_call" || type === "custom_tool_call_output")) this.#items.push(payload as unknown as Item);
+    if (type === "task_started" || type === "task_complete" || type === "turn_aborted")
+      this.#isInTurn = type === "task_started";
+    if (this.#isInTurn && (type === "custom_tool_call" || type === "custom_tool_call_output"))
+      this.#items.push(payload as unknown as Item);
     if (type === "token_count" && info) this.#calls.push(this.#items.splice(0));
   }
 

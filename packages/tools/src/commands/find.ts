@@ -20,7 +20,9 @@ const MAX_ENTRIES = 5000;
 
 /** The command files under these folders, and under the folders within them. */
 export async function findCommands(folders: readonly CommandFolder[]): Promise<CommandFile[]> {
-  return (await Promise.all(folders.map((folder) => (folder.isConfig ? entriesIn(folder) : commandsIn(folder))))).flat();
+  return (
+    await Promise.all(folders.map((folder) => (folder.isConfig ? entriesIn(folder) : commandsIn(folder))))
+  ).flat();
 }
 
 async function entriesIn({ path, source, syntax }: CommandFolder): Promise<CommandFile[]> {

@@ -34,7 +34,8 @@ function agents(home: string, env: NodeJS.ProcessEnv): [string, Agent][] {
     user: under(user, ...names),
   });
   const configs = (projects: string[], users: string[], ...names: string[]): Agent => {
-    const files = (each: string[]): string[] => each.flatMap((folder) => names.flatMap((name) => under(folder, `${name}.jsonc`, `${name}.json`)));
+    const files = (each: string[]): string[] =>
+      each.flatMap((folder) => names.flatMap((name) => under(folder, `${name}.jsonc`, `${name}.json`)));
     return { syntax: "opencode", isConfig: true, project: files(projects), user: files(users) };
   };
   const kilo = { project: [".kilo", ".kilocode"], user: [...under(home, ".kilo", ".kilocode"), join(config, "kilo")] };
@@ -77,7 +78,14 @@ function agents(home: string, env: NodeJS.ProcessEnv): [string, Agent][] {
     ["droid", { syntax: "plain", ...folders(".factory", join(home, ".factory"), "commands") }],
     // Copilot's prompt files are for editors. Its CLI has skills in their place.
     ["copilot", { syntax: "plain", suffix: /\.prompt\.md$/i, project: [".github/prompts"], user: [] }],
-    ["cline", { syntax: "plain", project: [".cline/workflows", ".clinerules/workflows"], user: [join(env.CLINE_DIR || join(home, ".cline"), "workflows"), join(home, "Documents/Cline/Workflows")] }],
+    [
+      "cline",
+      {
+        syntax: "plain",
+        project: [".cline/workflows", ".clinerules/workflows"],
+        user: [join(env.CLINE_DIR || join(home, ".cline"), "workflows"), join(home, "Documents/Cline/Workflows")],
+      },
+    ],
     ["skills", { ...skills, ...folders(".agents", join(home, ".agents"), "skills") }],
     ["skills", { ...skills, ...folders(".claude", claude, "skills") }],
     ["skills", { ...skills, ...folders(".github", env.COPILOT_HOME || join(home, ".copilot"), "skills") }],

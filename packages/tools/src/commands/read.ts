@@ -68,7 +68,11 @@ async function fromFile(path: string): Promise<Parsed> {
 async function fromConfig(path: string, entry: string): Promise<Parsed> {
   const { template, description, model, agent } = Object((await commandsInConfig(path))[entry]);
   if (typeof template !== "string") throw new Error(`"${entry}" has no \`template\``);
-  const fields = { description: typeof description === "string" ? description : "", model: model && "set", agent: agent && "set" };
+  const fields = {
+    description: typeof description === "string" ? description : "",
+    model: model && "set",
+    agent: agent && "set",
+  };
   return { fields, body: template };
 }
 

@@ -77,7 +77,9 @@ export async function copyInto(
 
 /** Two conversations must never write to one session of an agent. */
 function copyOf(event: TurnwiseEvent, conversationId: string): TurnwiseEvent {
-  return { ...event, conversationId, copied: true, ...(event.type === "session.bound" && { status: "stale" }) };
+  if (event.type !== "session.bound") return { ...event, conversationId, copied: true };
+  // With no `tools`, it would be followed as an import of version 0.1.
+  return { ...event, conversationId, copied: true, status: "stale", tools: event.tools || "none" };
 }
 
 /** The log with an ending for each turn that has none, so that nothing in a copy can start to run. */
