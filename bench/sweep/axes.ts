@@ -131,6 +131,16 @@ export const axes: Record<string, Axis> = {
       }),
     },
   },
+  "turns of one person": {
+    size: 100,
+    calls: {
+      "erase()": job(async ({ app, size }) => {
+        const chat = app.conversation({ owner: "ada" });
+        await Promise.all(times(size, (index) => chat.send(`Message ${index}`, { actor: "eve" }).text()));
+        await app.erase({ owner: "eve" });
+      }),
+    },
+  },
   "turns, with plugins": { size: 200, extra: "plugins", grow: moreTurns, calls: sends },
   "turns, with files": { size: 200, extra: "files", grow: moreTurns, calls: files },
   "open requests": {

@@ -13,6 +13,8 @@ import { checkpoints } from "@turnwise/files";
 import { fakeModel } from "@turnwise/testing";
 import { emptyState, reduce } from "@turnwise/transcript";
 import { expect, onTestFinished, test, vi } from "vitest";
+import { replacer } from "../../packages/core/src/api/archive/erase.ts";
+import { replacerOfMany } from "../../packages/core/src/api/archive/replace-many.ts";
 import { Registry } from "../../packages/tools/src/gate/registry.ts";
 import { call, open as openApp, setUp, tool } from "./support.ts";
 
@@ -240,4 +242,27 @@ test("a turn's changes are found without the other turns' events", async () => {
   const turns = times(12, () => chat.send("Hello"));
   await turns.at(-1).result;
   expect(await rowsOf(async () => expect(await chat.changes({ turnId: turns[0].id })).toEqual([]))).toBeLessThan(10);
+});
+
+test("erasing many of a person's messages tries on a text only those that are in it", () => {
+  const texts = [
+    ...times(200, (index) => `Message ${index}.`),
+    'She said "no"',
+    "First line here\nab\nLast line here",
+    "ab\ncd\nef\ngh",
+  ];
+  const replace = replacerOfMany(texts);
+  const values = [
+    "Message 17. Message 170.",
+    JSON.stringify(texts.slice(-3)),
+    "1 Last line here",
+    "@@\n+ab\n+cd\n+ef\n+gh",
+    "Message",
+  ];
+  for (const value of values) expect(replace(value)).toBe(texts.reduce((left, text) => replacer(text)(left), value));
+  const replaceAll = vi.spyOn(String.prototype, "replaceAll");
+  const result = replace("As in Message 7.");
+  const tries = replaceAll.mock.calls.length;
+  replaceAll.mockRestore();
+  expect([result, tries]).toEqual(["As in [redacted]", 1]);
 });

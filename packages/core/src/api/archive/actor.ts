@@ -6,6 +6,7 @@ import { eachPaced } from "../../pace.ts";
 import { actorIn } from "../../stores/actors.ts";
 import { innermost } from "../audit.ts";
 import { erased, REDACTED, type Replace, replaced, replacer, TELLING_LINE } from "./erase.ts";
+import { replacerOfMany } from "./replace-many.ts";
 
 /** Replaces the person's name. If the name were only removed, their turns would count against the owner. */
 export const ERASED = "[erased]";
@@ -38,7 +39,7 @@ export async function withoutActor(
 ): Promise<{ edit(event: TurnwiseEvent): TurnwiseEvent | undefined; replace: Replace }> {
   const turnIds = new Set(turnsOf(log, actor));
   const { texts, answered, edited, requests, notYetRun } = await traces(log, actor);
-  const replacers = [...texts].filter(isTelling).map((text) => replacer(text));
+  const replacers = [replacerOfMany([...texts].filter(isTelling))];
   // A short name is looked for too, since it is found only as a whole word.
   if (isTelling(actor) || /\p{L}{3}/u.test(actor)) replacers.push(replacer(mentionOf(actor)));
   const replace: Replace = (value) => replacers.reduce((left, each) => each(left), value);

@@ -77,23 +77,26 @@ export const TELLING_LINE = 8;
 /** Finds text also as tools show it: inside JSON, with numbered lines, or spread over a diff. */
 export function replacer(text: string | RegExp | undefined): Replace {
   if (!text) return (value) => value;
-  const patterns =
-    typeof text === "string"
-      ? new Set([
-          text,
-          JSON.stringify(text).slice(1, -1),
-          ...text.split(/\s*\n\s*/).filter(({ length }) => length >= TELLING_LINE),
-        ])
-      : [new RegExp(text, `${text.flags.replace(/[gy]/g, "")}g`)];
+  const patterns = typeof text === "string" ? formsOf(text) : [new RegExp(text, `${text.flags.replace(/[gy]/g, "")}g`)];
   const replace: Replace = (value) =>
     [...patterns].reduce<string>((left, pattern) => left.replaceAll(pattern, (match) => match && REDACTED), value);
   return (value) => {
     const result = replace(value);
-    if (!/^@@/m.test(result)) return result;
+    if (!isDiff(result)) return result;
     // A diff goes whole if the file had the text before the change, or has it afterwards.
     const sides = [/^\+.*\n?|^[- ]/gm, /^-.*\n?|^[+ ]/gm].map((other) => result.replace(other, ""));
     return sides.every((side) => replace(side) === side) ? result : REDACTED;
   };
+}
+
+/** What `replacer` looks for. */
+export function formsOf(text: string): Set<string> {
+  const lines = text.split(/\s*\n\s*/).filter(({ length }) => length >= TELLING_LINE);
+  return new Set([text, JSON.stringify(text).slice(1, -1), ...lines]);
+}
+
+export function isDiff(text: string): boolean {
+  return /^@@/m.test(text);
 }
 
 /** The event with `replace` applied to all of its text. */
