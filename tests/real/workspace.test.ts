@@ -109,6 +109,7 @@ test("one conversation goes from a model to Claude Code to Codex", { timeout: 40
   expect(JSON.stringify(server.requests[0].messages)).toMatch(/three breads with prices.*with no dependencies/s);
   await button("Changes").click();
   await page.getByRole("complementary", { name: "Changes" }).getByText("+<h1>Rye &amp; Co.</h1>").waitFor();
+  await page.setViewportSize({ width: 1440, height: 930 });
   await inspect("handover");
   await button("Changes").click();
 
@@ -153,7 +154,6 @@ test("one conversation goes from a model to Claude Code to Codex", { timeout: 40
   await controls(tab).send("Who owns it?");
   await controls(tab).button("Trust in this conversation").click();
   await controls(tab).see("Codex reads the results of its own tools unchecked.");
-  await controls(tab).button("Allow once").click();
   await controls(tab).see('The rule "email" found 1 match in a tool\'s result.');
   await controls(tab).see("That is her address.");
   await controls(tab).inspect("warned");
