@@ -57,3 +57,17 @@ test("closes after a large write, also twice at once, and leaves only its file",
   await store.close();
   expect(readdirSync(folder)).toEqual(["chats.db"]);
 });
+
+test("a scan decodes a segment once, however few of its events match", async () => {
+  const store = sqliteStore(":memory:");
+  onTestFinished(() => store.close());
+  const events = Array.from({ length: 100 }, (_, index) => {
+    const envelope = { conversationId: "chat", turnId: `${index}`, seq: index + 1, at: index };
+    return { type: "turn.queued", input: [], options: { actor: index === 0 ? "ann" : "bob" }, ...envelope };
+  });
+  await store.create({ id: "chat" }, { events, summary: { status: "idle", requests: [] } });
+  const parse = vi.spyOn(JSON, "parse");
+  onTestFinished(() => parse.mockRestore());
+  expect((await store.scan({ types: ["turn.queued"], actor: "ann" })).items).toEqual([events[0]]);
+  expect(parse.mock.calls.filter(([text]) => text.includes("bob"))).toHaveLength(1);
+});

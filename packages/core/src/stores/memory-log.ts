@@ -18,6 +18,8 @@ export class MemoryLog {
   append(events: TurnwiseEvent[]): void {
     for (const event of events) {
       this.events.push(frozen(event));
+      // V8 keeps a text that was merged from deltas as its pieces, at ten times the size, until something reads it.
+      if ("text" in event) Buffer.byteLength(event.text);
       const { turnId } = event;
       if (turnId === undefined) continue;
       if (isTurnEnd(event)) this.#prune(turnId);

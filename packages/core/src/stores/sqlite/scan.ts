@@ -37,7 +37,7 @@ export async function scanEvents(database: Database, query: ScanQuery): Promise<
   const pace = pacer();
   const rows: Row<TurnwiseEvent>[] = [];
   // Marks come latest first, so a conversation's next is mostly in the segment of its last.
-  const decoded = new Map<number, Map<number, TurnwiseEvent>>();
+  const decoded = new Map<number, Map<number, TurnwiseEvent | undefined>>();
   let windows: number | undefined;
   for (let top: Position | undefined = topOfScan(query); top && rows.length <= limit; ) {
     const from: Position = top;
@@ -49,8 +49,12 @@ export async function scanEvents(database: Database, query: ScanQuery): Promise<
     for (const { at, conversation, seq } of marks) {
       if (!decoded.get(conversation)?.has(seq)) {
         const segment = await database.read(() => segmentAfter(database, conversation, seq - 1));
-        const matching = ((segment && (await eventsOf(segment))) ?? []).filter((event) => matchesScan(event, query));
-        decoded.set(conversation, new Map(matching.map((event) => [event.seq, event])));
+        const events = (segment && (await eventsOf(segment))) ?? [];
+        // Events that do not match are noted too, or each of their marks would have the segment decoded again.
+        decoded.set(
+          conversation,
+          new Map(events.map((each) => [each.seq, matchesScan(each, query) ? each : undefined])),
+        );
         await pace();
       }
       const event = decoded.get(conversation)?.get(seq);

@@ -117,5 +117,6 @@ export const STORE_FORMAT: SqliteFormat = {
   migrations: MIGRATIONS,
   firstPragmas: "PRAGMA auto_vacuum = FULL",
   // The janitor checkpoints long before SQLite would, on this thread, at 512 MB.
-  pragmas: `PRAGMA journal_size_limit = ${WAL_BYTES}; PRAGMA wal_autocheckpoint = 131072; PRAGMA cache_size = -8192`,
+  // A commit writes out all changed pages in the cache in one go, so a larger cache would make for longer stalls.
+  pragmas: `PRAGMA journal_size_limit = ${WAL_BYTES}; PRAGMA wal_autocheckpoint = 131072; PRAGMA cache_size = -4096`,
 };
