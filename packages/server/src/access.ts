@@ -14,6 +14,7 @@ import type { Message } from "@turnwise/transcript/provider";
 import type { ConversationInfo, NewConversation } from "@turnwise/transcript/store";
 import type { Catalog } from "./catalog.ts";
 import type { RecentChats } from "./doors/openai/recent.ts";
+import type { SentMessages } from "./doors/sent.ts";
 import { folderWithin, repositoryOf } from "./folders.ts";
 import { notFound, refusal } from "./http/errors.ts";
 import { type Changes, type Notes, notesOf, withNotes } from "./notes.ts";
@@ -38,6 +39,7 @@ export interface Shared {
   /** The turns that an OpenAI client of this process is waiting for. */
   awaited: Set<string>;
   recentOf(owner: string | undefined): RecentChats;
+  sent: SentMessages;
 }
 
 export interface StartedTurn {
@@ -76,18 +78,20 @@ export class Access {
   readonly changes: Changes;
   readonly closed: AbortSignal;
   readonly awaited: Set<string>;
+  readonly sent: SentMessages;
   readonly owner: string | undefined;
   readonly permissions: Permissions;
   readonly #options: GatewayOptions;
   readonly #caller: Caller;
   readonly #recentOf: Shared["recentOf"];
 
-  constructor({ app, catalog, changes, closed, awaited, recentOf, options }: Shared, caller: Caller) {
+  constructor({ app, catalog, changes, closed, awaited, recentOf, sent, options }: Shared, caller: Caller) {
     this.app = app;
     this.catalog = catalog;
     this.changes = changes;
     this.closed = closed;
     this.awaited = awaited;
+    this.sent = sent;
     this.owner = caller.owner;
     this.permissions = new Permissions(options, caller);
     this.#options = options;

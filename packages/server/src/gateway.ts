@@ -10,6 +10,7 @@ import { openaiChatRoutes } from "./doors/openai/chat.ts";
 import { openaiModelRoutes } from "./doors/openai/models.ts";
 import { recentChats } from "./doors/openai/recent.ts";
 import { openaiResponseRoutes } from "./doors/openai/responses.ts";
+import { SentMessages } from "./doors/sent.ts";
 import { readBytes, readJson, validated } from "./http/body.ts";
 import { errorResponse, gatewayClosed, noLongerWanted, publicError, refusal } from "./http/errors.ts";
 import { createGuard } from "./http/guard.ts";
@@ -81,6 +82,7 @@ export function createGateway(app: Orchestrator, options: GatewayOptions): Gatew
     changes: new Changes(),
     closed: closing.signal,
     awaited: new Set(),
+    sent: new SentMessages(),
     recentOf: recentChats(app),
   };
   const responses = new Set<AbortController>();

@@ -2,7 +2,7 @@
 import { hash } from "node:crypto";
 import type { TurnState } from "@turnwise/transcript";
 import type { Place } from "../access.ts";
-import { type ClientMessage, type Exchange, textOf } from "./messages.ts";
+import { type ClientMessage, textOf } from "./messages.ts";
 
 /** A user's message and the answers to it. A greeting at the start of a chat has no `asked`. */
 interface ClientRound {
@@ -19,7 +19,9 @@ export function keyFor(message: ClientMessage, runId: string | undefined): strin
 }
 
 /** Version 0.1 stored only the id. */
-function messageIn({ options: { key = "" } }: TurnState): { id: string; checksum?: string } | undefined {
+export function messageIn({
+  options: { key = "" },
+}: Pick<TurnState, "options">): { id: string; checksum?: string } | undefined {
   const [, id, sum] = /^message:(.*?)(?:#([\w-]{4})\.[\w-]{4})?$/s.exec(key) ?? [];
   return id === undefined ? undefined : { id, checksum: sum };
 }
@@ -43,15 +45,6 @@ export function branchForList(turns: TurnState[], earlier: ClientMessage[]): Pla
     else if (isFromList(turn)) return next ? "from-history" : { before: turn.id };
   }
   return matched < listed.length ? "from-history" : undefined;
-}
-
-/** For a client that leaves messages out: only an id that comes again, or an earlier one, shows an edit. */
-export function branchAtMessage(turns: TurnState[], { earlier, last }: Exchange): Place["branch"] {
-  const sent = turns.filter(messageIn);
-  const indexOf = (id: string | undefined): number => sent.findIndex((turn) => messageIn(turn)?.id === id);
-  const previous = indexOf(earlier.findLast(({ role }) => role === "user")?.id);
-  const replaced = sent[indexOf(last?.id)] ?? (previous === -1 ? undefined : sent[previous + 1]);
-  return replaced && { before: replaced.id };
 }
 
 function clientRounds(messages: ClientMessage[]): ClientRound[] {

@@ -14,7 +14,7 @@ import type { Access, Place, StartedTurn } from "../access.ts";
 import { notFound } from "../http/errors.ts";
 import { notesOf } from "../notes.ts";
 import { readBack, readBackTo, type Tail } from "../read-back.ts";
-import { branchAtMessage, branchForList, keyFor } from "./align.ts";
+import { branchForList, keyFor } from "./align.ts";
 import { type Exchange, toHistory } from "./messages.ts";
 import { hasActed } from "./relay.ts";
 import { parsePauseId } from "./updates.ts";
@@ -48,15 +48,16 @@ export async function sendToThread(
   let notice: Notice | undefined;
   if (await access.find(place.conversationId)) {
     const { chat, info } = await access.open(place.conversationId, "send");
-    const { turns } = await chat.state();
-    const latest = turns.at(-1);
-    place.branch = access.lastMessageOnly ? branchAtMessage(turns, exchange) : branchForList(turns, earlier);
-    const replacesLatest = latest && typeof place.branch === "object" && place.branch.before === latest.id;
-    if (replacesLatest && runId && latest.options.key === key && hasActed(latest))
-      return { turn: { chat, turnId: latest.id } };
+    const atMessage = (): Promise<Place["branch"]> => access.sent.branchAt(chat, info.revision, exchange);
+    place.branch = access.lastMessageOnly ? await atMessage() : branchForList((await chat.state()).turns, earlier);
+    if (runId && typeof place.branch === "object" && place.branch.before) {
+      const { turn, later, after } = await readBackTo(chat, place.branch.before);
+      if (turn && later.length === 0 && turn.options.key === key && hasActed(turn))
+        return { turn: { chat, turnId: turn.id, after } };
+    }
     // The user typed instead of answering, and the new turn would otherwise wait behind the old one for ever.
     if (!info.requests.every(isDeferred)) await chat.cancel();
-    if (place.branch && earlier.length === 0 && !branchAtMessage(turns, exchange)) notice = startedAgain;
+    if (place.branch && earlier.length === 0 && !(await atMessage())) notice = startedAgain;
   }
   const turn = await access.send(place, last?.parts, { ...options, instructions, key });
   if (place.branch) await access.note(threadId, () => ({ head: turn.chat.id }));
