@@ -112,10 +112,12 @@ async function runClients(turns = 100, watchersPerTurn = 10, seconds = 20): Prom
 
   const ids = Array.from({ length: turns }, (_, index) => `turn-${index}`);
   const watchers: Promise<void>[] = [];
-  for (const id of ids) {
+  async function prepare(id: string): Promise<void> {
     await run(id, "paced/1");
     watchers.push(...(await Promise.all(Array.from({ length: watchersPerTurn }, () => connect(id)))).map(watch));
   }
+  // In a hundred rounds at most, since each takes as long as a turn.
+  for (const round of Map.groupBy(ids, (_, index) => index % 100).values()) await Promise.all(round.map(prepare));
   const cpuBefore = await measure("cpu");
   await Promise.all([...ids.map((id) => run(id, `paced/${deltas}`)), ...watchers]);
   const [p50, p99] = [50, 99].map((percent) => delays.percentile(percent) / 1000) as [number, number];
