@@ -13,6 +13,7 @@ import type { SessionConfig } from "@turnwise/transcript/gateway";
 import type { Message } from "@turnwise/transcript/provider";
 import type { ConversationInfo, NewConversation } from "@turnwise/transcript/store";
 import type { Catalog } from "./catalog.ts";
+import type { Branch } from "./doors/align.ts";
 import type { RecentChats } from "./doors/openai/recent.ts";
 import type { SentMessages } from "./doors/sent.ts";
 import { folderWithin, repositoryOf } from "./folders.ts";
@@ -67,8 +68,8 @@ export interface Place {
   conversationId: string;
   /** What the conversation starts with, if it is new. */
   history?: Message[];
-  /** Goes on in a branch of it: a copy up to a turn, or one that has only `history`. */
-  branch?: { before: string | undefined } | "from-history";
+  /** Goes on in a branch of it. */
+  branch?: Branch;
 }
 
 /** The orchestrator as one caller may use it. Every route reaches a conversation through here. */

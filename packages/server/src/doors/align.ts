@@ -1,8 +1,10 @@
 /** A client owns its list of messages. This compares that list with the log, to find where the next turn belongs. */
 import { hash } from "node:crypto";
 import type { TurnState } from "@turnwise/transcript";
-import type { Place } from "../access.ts";
 import { type ClientMessage, textOf } from "./messages.ts";
+
+/** A copy of a conversation up to a turn, or one that has only the client's history. */
+export type Branch = { before: string | undefined } | "from-history";
 
 /** A user's message and the answers to it. A greeting at the start of a chat has no `asked`. */
 interface ClientRound {
@@ -35,7 +37,7 @@ function checksum(value: unknown): string {
  * No branch if the log holds just what the list does. A copy, which keeps its tool calls, if the list is the start of
  * the log. Otherwise a branch with the list's own text. Turns that came by another route stay, listed or not.
  */
-export function branchForList(turns: TurnState[], earlier: ClientMessage[]): Place["branch"] {
+export function branchForList(turns: TurnState[], earlier: ClientMessage[]): Branch | undefined {
   const listed = clientRounds(earlier);
   let matched = 0;
   for (const round of logRounds(turns)) {

@@ -1,8 +1,7 @@
 /** Which turn each of a client's messages became, so that an id that comes again is seen without reading the log. */
 import type { Conversation } from "@turnwise/core";
 import { BoundedCache, bytesOf } from "@turnwise/transcript/cache";
-import type { Place } from "../access.ts";
-import { messageIn } from "./align.ts";
+import { type Branch, messageIn } from "./align.ts";
 import type { Exchange } from "./messages.ts";
 
 const maxBytes = 16 * 2 ** 20;
@@ -21,7 +20,7 @@ export class SentMessages {
   readonly #byLog = new BoundedCache<Sent>(maxBytes);
 
   /** For a client that leaves messages out: only an id that comes again, or an earlier one, shows an edit. */
-  async branchAt(chat: Conversation, revision: string, { earlier, last }: Exchange): Promise<Place["branch"]> {
+  async branchAt(chat: Conversation, revision: string, { earlier, last }: Exchange): Promise<Branch | undefined> {
     const { turnIds, places } = await this.#read(chat, `${revision} ${chat.id}`);
     const previous = places.get(earlier.findLast(({ role }) => role === "user")?.id);
     const before = turnIds[places.get(last?.id) ?? (previous === undefined ? -1 : previous + 1)];
