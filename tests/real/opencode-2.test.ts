@@ -1,6 +1,6 @@
 // What is particular to OpenCode 2. The tests that start a process of their own run with EVERY_AGENT=1 only.
 import { execFile } from "node:child_process";
-import { existsSync, readFileSync, rmSync, symlinkSync } from "node:fs";
+import { existsSync, mkdirSync, readFileSync, rmSync, symlinkSync, writeFileSync } from "node:fs";
 import { delimiter, join } from "node:path";
 import { DatabaseSync } from "node:sqlite";
 import { promisify } from "node:util";
@@ -355,5 +355,22 @@ if (EVERY_AGENT) {
     expect(
       Object.entries(filesIn(first.home)).flatMap(([path, bytes]) => (bytes.includes("ERASE-ME") ? path : [])),
     ).toEqual([]);
+  });
+}
+
+if (EVERY_AGENT) {
+  test("waits for plugins that take longer to load than OpenCode itself waits", async () => {
+    const server = await scriptedServer(["Done."]);
+    const { options, cwd, home, close } = await realAgent("opencode-2", server);
+    const slow = 'export default { id: "slow", setup: () => new Promise((done) => setTimeout(done, 7000)) };';
+    mkdirSync(join(home, "slow"));
+    writeFileSync(join(home, "slow/index.mjs"), slow);
+    const env = { ...options.env, OPENCODE_CONFIG_CONTENT: JSON.stringify({ plugins: [join(home, "slow")] }) };
+    const app = new Orchestrator({ providers: [opencode({ ...options, env })] });
+    onTestFinished(async () => {
+      await app.close();
+      await Promise.all([server.close(), close()]);
+    });
+    expect(await app.conversation({ cwd }).send("Go.").text()).toBe("Done.");
   });
 }

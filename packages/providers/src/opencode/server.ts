@@ -1,5 +1,6 @@
 import { Agent, type IncomingMessage, request } from "node:http";
 import { text } from "node:stream/consumers";
+import { setTimeout as sleep } from "node:timers/promises";
 import { isTurnwiseError, type JsonObject, messageOf, TurnwiseError } from "@turnwise/transcript";
 import { type AgentOptions, agentError, environmentOf, type Subprocess, startProcess, within } from "../agent/index.ts";
 import type { Loopback } from "../agent/loopback/server.ts";
@@ -94,13 +95,21 @@ export class Server {
 
   /** A 404 throws `not-found`. */
   async request<Reply = unknown>(method: string, path: string, options: RequestOptions = {}): Promise<Reply> {
-    const response = await this.#send(method, path, options);
+    const deadline = Date.now() + timeoutMs;
+    let response = await this.#send(method, path, options);
+    // Version 2 waits five seconds for its plugins, which a busy machine may need longer to load.
+    while (response.statusCode === 503 && method === "GET" && Date.now() < deadline) {
+      response.resume();
+      await sleep(100);
+      response = await this.#send(method, path, options);
+    }
     const body = await text(response).catch((error) => this.#explain(error));
     const status = response.statusCode ?? 0;
     if (status < 300) return parseJson(body) as Reply;
     const { data, message, name } = objectOf(parseJson(body));
     const words = this.process.redact(textOf(objectOf(data).message) || textOf(message) || textOf(name));
-    const code = status === 404 ? "not-found" : "bad-request";
+    // After a `bad-request`, core would search the history for what was refused.
+    const code = status === 404 ? "not-found" : status >= 500 ? "server-error" : "bad-request";
     throw agentError(program, { message: `${method} ${path} gave ${status}. ${words}`, code });
   }
 

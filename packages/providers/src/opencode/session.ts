@@ -157,7 +157,7 @@ export class Session implements AgentSession {
 
 async function find({ server, protocol }: Means, cwd: string, sessionId: string): Promise<string> {
   const directory = await protocol.directoryOf(server, cwd, sessionId).catch((error) => {
-    const missing = isTurnwiseError(error, "not-found") || isTurnwiseError(error, "bad-request");
+    const missing = isTurnwiseError(error) && ["not-found", "bad-request", "server-error"].includes(error.code);
     throw missing ? sessionLost(`OpenCode has no session ${sessionId}.`) : error;
   });
   // It would work in its old directory, while the policy judged paths in this one.
