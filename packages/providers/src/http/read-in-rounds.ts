@@ -7,7 +7,7 @@ import type { IncomingMessage } from "node:http";
 /** The time between two reads of one reply. It grows with their number, to keep to `READS_A_SECOND` in all. */
 const SHORTEST_ROUND_MS = 12;
 const LONGEST_ROUND_MS = 100;
-const READS_A_SECOND = 10_000;
+const READS_A_SECOND = 5000;
 /** A reply's first pieces are never held back, and nor are those after a pause. */
 const FREE_READS = 8;
 /** After a larger read, more is probably waiting. */
@@ -30,7 +30,8 @@ function roundMsNow(): number {
 export function readInRounds(response: IncomingMessage): void {
   const socket: IncomingMessage["socket"] & { _handle?: Handle | null } = response.socket;
   let quickReads = 0;
-  let lastReadAt = 0;
+  /** A read before this time is a quick one. */
+  let quickUntil = 0;
   let timer: NodeJS.Timeout | undefined;
 
   function pause(roundMs: number): void {
@@ -42,16 +43,18 @@ export function readInRounds(response: IncomingMessage): void {
     if (!timer) return;
     clearTimeout(timer);
     timer = undefined;
+    // A busy process resumes late, and that says nothing of the reply's speed.
+    quickUntil = Date.now() + roundMsNow() / 2;
     socket._handle?.readStart?.();
   }
 
   function onRead({ length }: Buffer): void {
     const roundMs = roundMsNow();
     const now = Date.now();
-    quickReads = length < SMALL_READ_BYTES && now - lastReadAt < 1.5 * roundMs ? quickReads + 1 : 0;
-    lastReadAt = now;
+    quickReads = length < SMALL_READ_BYTES && now < quickUntil ? quickReads + 1 : 0;
     if (quickReads > FREE_READS && !response.complete) pause(roundMs);
     else resume();
+    quickUntil = now + 1.5 * roundMs;
   }
 
   openReplies++;
