@@ -40,7 +40,9 @@ function requests(
 
 /** About one turn, one page, or no conversation at all. */
 const lookups: Calls = requests(
-  ...["/api/acp/agents", "/api/models", "/v1/models", "/v1/models/bench", "/api/roots"].map((path) => `GET ${path}`),
+  ...["/health", "/api/acp/agents", "/api/models", "/v1/models", "/v1/models/bench", "/api/roots"].map(
+    (path) => `GET ${path}`,
+  ),
   ...["conversations?limit=1", "tasks?limit=3", "tasks/TURN", "audit?limit=3", "audit?turnId=TURN"].map(
     (path) => `GET /api/${path}`,
   ),
@@ -205,6 +207,14 @@ const axes: Record<string, Axis> = {
       },
       ...jobs(requests("GET /api/acp/sessions?agentId=bench")),
       "ACP session/list": async (world) => (await editorOf(world)).request("session/list", {}),
+      "GET /api/workspace/standing, of a comparison": known(
+        "Its attempts are sought among the conversations of its folder that were active since.",
+        async (world) => {
+          const id = "other-0";
+          await world.app.conversation({ id }).update({ metadata: { workspace: { comparison: { id } } } });
+          await ask(world, `GET /api/workspace/standing?conversationId=${id}`);
+        },
+      ),
       "turnwise list": (world) => command(world, "list"),
       "DELETE /api/conversations/ID": known("Erasing rebuilds a SQLite file of up to 64 MB.", async (world) =>
         ask(world, `DELETE /api/conversations/${(await world.another()).id}`),
