@@ -16,14 +16,24 @@ async function clusterOf(count: number) {
     const send = (topic, message) => worker.state !== "dead" && channel.send(topic, message);
     await takeOffers({ channel: { ...channel, send } }, "queue", {
       hasRoom: () => worker.state !== "full",
-      take: (id, onTaken) => worker.state === "ready" && worker.took.push(id) && onTaken(),
+      take(id, onTaken) {
+        if (worker.state === "slow") setTimeout(onTaken, 3000);
+        if (worker.state === "ready" && worker.took.push(id)) onTaken();
+      },
       until: worker.stop.signal,
     });
   }
   const offers = new Offers({ channel }, "queue");
-  async function offer(id: string) {
+  await vi.runAllTimersAsync();
+  async function offer(id: string, failsAfterMs = 0) {
     const start = Date.now();
-    const made = offers.make(id).then((taken) => ({ taken, waited: Date.now() - start > 100 }));
+    const made = offers
+      .make(id, () => new Promise((_resolve, reject) => setTimeout(reject, failsAfterMs)))
+      .then(
+        () => true,
+        () => false,
+      )
+      .then((taken) => ({ taken, waited: Date.now() - start > 100 }));
     await vi.runAllTimersAsync();
     return made;
   }
@@ -68,4 +78,10 @@ test("workers that died while the sender was idle cost it one try", async () => 
   for (const worker of workers.slice(1)) worker.state = "dead";
   await vi.advanceTimersByTimeAsync(60_000);
   expect((await offer("chat")).taken).toBe(true);
+});
+
+test("a late answer counts while Temporal is still being tried", async () => {
+  const { workers, offer } = await clusterOf(1);
+  workers[0].state = "slow";
+  expect(await offer("chat", 10_000)).toEqual({ taken: true, waited: true });
 });

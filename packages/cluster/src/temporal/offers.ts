@@ -25,7 +25,7 @@ export class Offers {
   /** The workers that are ready, and when each last said so. */
   readonly #workers = new Map<string, number>();
   /** By offer. The empty key waits for any worker to say that it is ready. */
-  readonly #unanswered = new Map<string, (taken: boolean) => void>();
+  readonly #onAnswer = new Map<string, (taken: boolean) => void>();
   readonly #started: Promise<unknown>;
   readonly close: () => void;
   #calledAt = -Infinity;
@@ -36,23 +36,40 @@ export class Offers {
     this.close = dispatch.channel.listen<Message>(topic, (message) => this.#hear(message));
     this.#started = dispatch.channel.open().then(() => {
       this.#callRoll();
-      return this.#answerTo("");
+      return inTime((answer) => this.#onAnswer.set("", answer));
     });
   }
 
-  /** Resolves to whether a worker took the conversation. It keeps to one worker, which has its log in memory. */
-  async make(conversationId: string): Promise<boolean> {
+  /**
+   * Resolves once a worker has taken the conversation, or else with `otherwise`. A conversation keeps to one worker,
+   * which has its log in memory.
+   */
+  async make(conversationId: string, otherwise: () => Promise<void>): Promise<void> {
     await this.#started;
     if (this.#workers.size === 0 || performance.now() - this.#calledAt > ROLL_CALL_MS) this.#callRoll();
-    for (let tries = 0; tries < WORKERS_TRIED; tries++) {
-      const [worker] = ranked([...this.#workers.keys()], (name) => name, conversationId);
-      if (worker === undefined) break;
-      const offer = randomUUID();
-      this.#send({ type: "offer", worker, offer, conversationId });
-      if (await this.#answerTo(offer)) return true;
-      this.#workers.delete(worker);
+    const taken = Promise.withResolvers<void>();
+    const offers: string[] = [];
+    try {
+      while (offers.length < WORKERS_TRIED) {
+        const [worker] = ranked([...this.#workers.keys()], (name) => name, conversationId);
+        if (worker === undefined) break;
+        const offer = randomUUID();
+        offers.push(offer);
+        this.#send({ type: "offer", worker, offer, conversationId });
+        const answered = inTime((answer) =>
+          this.#onAnswer.set(offer, (isTaken) => {
+            answer(isTaken);
+            if (isTaken) taken.resolve();
+          }),
+        );
+        if (await answered) return;
+        this.#workers.delete(worker);
+      }
+      // A late answer still counts. Otherwise a sender could hear that its turn failed while a slow worker runs it.
+      await Promise.race([taken.promise, otherwise()]);
+    } finally {
+      for (const offer of offers) this.#onAnswer.delete(offer);
     }
-    return false;
   }
 
   #callRoll(): void {
@@ -68,22 +85,20 @@ export class Offers {
     this.#dispatch.channel.send(this.#topic, message);
   }
 
-  async #answerTo(offer: string): Promise<boolean> {
-    const { promise, resolve } = Promise.withResolvers<boolean>();
-    const timer = setTimeout(resolve, ANSWER_MS, false);
-    this.#unanswered.set(offer, resolve);
-    const taken = await promise;
-    clearTimeout(timer);
-    this.#unanswered.delete(offer);
-    return taken;
-  }
-
   #hear(message: Message): void {
     if (message.type === "ready") this.#workers.set(message.worker, performance.now());
     else if (message.type === "unready") this.#workers.delete(message.worker);
     else return;
-    this.#unanswered.get(message.offer ?? "")?.(message.type === "ready");
+    this.#onAnswer.get(message.offer ?? "")?.(message.type === "ready");
   }
+}
+
+/** The answer that `ask` gives, or `false` if that takes too long. */
+function inTime(ask: (answer: (taken: boolean) => void) => void): Promise<boolean> {
+  const { promise, resolve } = Promise.withResolvers<boolean>();
+  const timer = setTimeout(resolve, ANSWER_MS, false);
+  ask(resolve);
+  return promise.finally(() => clearTimeout(timer));
 }
 
 export interface Taker {

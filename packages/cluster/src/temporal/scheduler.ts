@@ -32,6 +32,7 @@ export const TEMPORAL_OPTIONS: OptionNames<TemporalOptions> = {
 
 export const DEFAULT_TASK_QUEUE = "turnwise";
 export const DEFAULT_LEASE_MS = 15_000;
+/** Well under the 15 s after which a worker would run the turn, so that one whose sender failed is cancelled first. */
 const WAKE_TIMEOUT_MS = 10_000;
 
 /**
@@ -50,37 +51,53 @@ export function temporalScheduler(options: TemporalOptions): Required<Scheduler>
     });
   }
   let connecting: Promise<Client> | undefined;
+  const calls = new Set<Promise<unknown>>();
   let offers: Offers | undefined;
 
   async function connect(): Promise<Client> {
-    const { Client, Connection } = await import("@temporalio/client").catch(notInstalled);
+    const { Client, Connection, defaultGrpcRetryOptions, makeGrpcRetryInterceptor } = await import(
+      "@temporalio/client"
+    ).catch(notInstalled);
     // gRPC would wait up to two minutes between tries after an outage.
     const channelArgs = { "grpc.max_reconnect_backoff_ms": 1000 };
-    return new Client({ namespace, connection: Connection.lazy({ address, tls, apiKey, channelArgs }) });
+    // The client notices a deadline only at its next try, which by default may be 5 s later.
+    const interceptors = [
+      makeGrpcRetryInterceptor(defaultGrpcRetryOptions({ maxAttempts: 20, maxIntervalMs: () => 1000 })),
+    ];
+    return new Client({ namespace, connection: Connection.lazy({ address, tls, apiKey, channelArgs, interceptors }) });
+  }
+
+  async function startWorkflow(conversationId: string): Promise<void> {
+    connecting ??= connect();
+    const client = await connecting;
+    const args: [WorkflowInput] = [{ conversationId, leaseMs }];
+    const start = { workflowId: workflowIdOf(taskQueue, conversationId), taskQueue, args, signal: "wake" };
+    const call = client.withDeadline(Date.now() + WAKE_TIMEOUT_MS, () =>
+      client.workflow.signalWithStart("turnwiseConversation", start),
+    );
+    calls.add(call);
+    try {
+      await call;
+    } catch (error) {
+      throw unavailable(address, error);
+    } finally {
+      calls.delete(call);
+    }
   }
 
   return {
-    async wake(conversationId, store) {
+    wake(conversationId, store) {
       const dispatch = (store as Partial<PostgresStore> | undefined)?.dispatch;
-      if (dispatch) {
-        offers ??= new Offers(dispatch, topicOf(options));
-        if (await offers.make(conversationId)) return;
-      }
-      connecting ??= connect();
-      const client = await connecting;
-      const args: [WorkflowInput] = [{ conversationId, leaseMs }];
-      const start = { workflowId: workflowIdOf(taskQueue, conversationId), taskQueue, args, signal: "wake" };
-      try {
-        await client.withDeadline(Date.now() + WAKE_TIMEOUT_MS, () =>
-          client.workflow.signalWithStart("turnwiseConversation", start),
-        );
-      } catch (error) {
-        throw unavailable(address, error);
-      }
+      if (!dispatch) return startWorkflow(conversationId);
+      offers ??= new Offers(dispatch, topicOf(options));
+      return offers.make(conversationId, () => startWorkflow(conversationId));
     },
     async close() {
       offers?.close();
-      await (await connecting?.catch(() => undefined))?.connection.close();
+      const client = await connecting?.catch(() => undefined);
+      // A late offer may have left a call running, and gRPC throws if that is tried again on a closed connection.
+      await Promise.allSettled(calls);
+      await client?.connection.close();
     },
   };
 }
