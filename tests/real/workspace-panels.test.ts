@@ -185,7 +185,7 @@ test("a new conversation compares models", async () => {
   for (const text of ["qwen3 is done.", "gemma is done.", "Compare: Say when"]) await see(text);
 });
 
-test("commands, mentions, single tools, a notification and an export", async () => {
+test("commands, mentions, single tools, a notification, an export and a search", async () => {
   await pick("Agent", "Claude Code");
   await button(/^Workspace tools: /).click();
   for (const name of ["terminal_run", "ask_user"]) await page.getByRole("menuitemcheckbox", { name }).click();
@@ -222,6 +222,10 @@ test("commands, mentions, single tools, a notification and an export", async () 
   const download = page.waitForEvent("download");
   await page.getByRole("menuitem", { name: "Export as Markdown" }).click();
   expect(readFileSync(await (await download).path(), "utf8")).toContain("They are fair.");
+
+  await page.getByLabel("Search conversations").fill("fair they");
+  const found = () => page.getByRole("navigation").locator("li.conversation").allTextContents();
+  await expect.poll(found, patience).toEqual([expect.stringContaining("/price")]);
 
   server.script(["Agreed."]);
   await pick("Agent", "local");
