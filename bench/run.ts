@@ -3,10 +3,10 @@ import { spawn } from "node:child_process";
 import { once } from "node:events";
 import { readdirSync } from "node:fs";
 import { join } from "node:path";
-import { parseArgs, stripVTControlCharacters } from "node:util";
+import { parseArgs } from "node:util";
 import { chartOf } from "./report/chart.ts";
 import { compare } from "./report/compare.ts";
-import { hardware, writeChart, writeSection } from "./report/page.ts";
+import { hardware, writeChart, writeComparison } from "./report/page.ts";
 import { installPeers, peerVersions } from "./report/peers.ts";
 import { tableOf } from "./report/table.ts";
 
@@ -15,7 +15,7 @@ const names = ["peers", ...programs.map((file) => file.slice(0, -".ts".length))]
 const usage = `Usage: npm run bench -- [name…|all] [--write] [--rounds N] [-- arguments for the benchmark]
 
 Names: ${names.join(", ")}. Default: peers.
-  --write     Put the results in docs/performance.md.
+  --write     Put the comparison with the peers in docs/performance.md.
   --rounds N  Run every library N times on each of the peers' workloads.`;
 
 function refuse(problem: string): never {
@@ -57,23 +57,14 @@ async function runPeers(): Promise<void> {
   const markdown = `${tableOf(rows)}\n\nMeasured on ${hardware()}. ${runs} Peers: ${peerVersions()}.`;
   console.log(markdown);
   if (!write) return;
-  writeSection("peers", markdown);
+  writeComparison(markdown);
   writeChart(chartOf(rows));
 }
 
 async function runProgram(name: string): Promise<void> {
   const program = join(import.meta.dirname, `${name}.ts`);
-  const child = spawn(process.execPath, [program, ...passed], { stdio: ["ignore", "pipe", "inherit"] });
-  let output = "";
-  child.stdout.setEncoding("utf8").on("data", (text) => {
-    output += text;
-    process.stdout.write(text);
-  });
-  const [code, signal] = await once(child, "close");
+  const [code, signal] = await once(spawn(process.execPath, [program, ...passed], { stdio: "inherit" }), "close");
   if (code !== 0) throw new Error(`It ended with ${code ?? signal}, so its figures do not count.`);
-  const command = ["npm run bench --", name, ...(passed.length > 0 ? ["--", ...passed] : [])].join(" ");
-  const figures = stripVTControlCharacters(output).trimEnd();
-  if (write) writeSection(name, `\`\`\`text\n$ ${command}\n${figures}\n\`\`\`\n\nMeasured on ${hardware()}.`);
 }
 
 for (const name of chosen) {

@@ -4,11 +4,11 @@ import { join } from "node:path";
 
 const docs = join(import.meta.dirname, "..", "..", "docs");
 
-/** Replaces what stands between a benchmark's two markers in docs/performance.md. */
-export function writeSection(name: string, markdown: string): void {
+/** Replaces what stands between the two markers in docs/performance.md. */
+export function writeComparison(markdown: string): void {
   const path = join(docs, "performance.md");
   const page = readFileSync(path, "utf8");
-  const opening = `<!-- bench:${name} -->`;
+  const opening = "<!-- bench:peers -->";
   const start = page.indexOf(opening);
   const end = page.indexOf("<!-- /bench -->", start);
   if (start === -1 || end === -1) throw new Error(`${path} needs the lines ${opening} and <!-- /bench -->.`);
