@@ -3,7 +3,7 @@ import { parseArgs } from "node:util";
 import { measure } from "./report/compare.ts";
 import { median } from "./report/figures.ts";
 import { installPeers } from "./report/peers.ts";
-import { type Subject, subjects, type Wire } from "./workloads/index.ts";
+import { type Subject, subjects, type Wire, wires } from "./workloads/index.ts";
 import { startServer } from "./workloads/start-server.ts";
 
 const { values, positionals } = parseArgs({ options: { ours: { type: "boolean" } }, allowPositionals: true });
@@ -11,7 +11,6 @@ const rounds = Number(positionals[0] ?? 5);
 const target = 1.3;
 /** Real names, so that the time includes looking up the model's price and window. */
 const models: Record<Wire, string> = { chat: "gpt-6.1-sol", anthropic: "claude-sonnet-5-5", responses: "gpt-6.1-sol" };
-const wires = Object.keys(models) as Wire[];
 const storedLimit: Subject = { name: "Limit, SQLite", kind: "sqlite", client: "./stored-limit.mjs" };
 
 if (!values.ours) installPeers();
@@ -24,8 +23,8 @@ const server = await startServer();
 // They take turns, so that a slow minute of the machine falls on all of them.
 for (let round = 0; round < rounds; round++) {
   for (const { wire, subject, cpuMs } of runs) {
-    const workload = { name: wire, detail: "", script: "short", cold: true, wire, model: models[wire] };
-    cpuMs.push((await measure(subject, workload, server.url)).cpuMs);
+    const workload = { name: "Cold", detail: "", script: "short", cold: true, model: models[wire] };
+    cpuMs.push((await measure(subject, workload, wire, server.url)).cpuMs);
   }
 }
 server.close();

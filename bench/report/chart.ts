@@ -10,11 +10,13 @@ const LINE = 18;
 const TOP = 44;
 const colours = { memory: "#0f766e", sqlite: "#2bb5a5", peer: "#9ca3af", limit: "#111827" };
 
-/** One panel of bars for each workload. Each has its own scale, from zero. */
-export function chartOf(rows: readonly Row[]): string {
+/** One panel of bars for each workload, on chat completions. Each has its own scale, from zero. */
+export function chartOf(all: readonly Row[]): string {
+  const rows = all.filter(({ wire }) => wire === "chat");
   const width = COLUMNS * PANEL.width + 20;
   const height = TOP + Math.ceil(rows.length / COLUMNS) * PANEL.height;
-  const title = "CPU time, or peak memory, as a ratio to a bare node:http client (the dashed line). Shorter is better.";
+  const title =
+    "CPU time or peak memory on chat completions, as a ratio to a bare node:http client (the dashed line). Shorter is better.";
   return [
     `<svg xmlns="http://www.w3.org/2000/svg" viewBox="0 0 ${width} ${height}" font-family="sans-serif" font-size="12" fill="#111827">`,
     `<title>${title}</title>`,

@@ -1,12 +1,12 @@
 /** What is compared, and with what targets. */
-export type Wire = "chat" | "anthropic" | "responses";
+export const wires = ["chat", "anthropic", "responses"] as const;
+export type Wire = (typeof wires)[number];
 
 export interface Workload {
   name: string;
   detail: string;
   /** A key of `scripts.mjs`. */
   script: string;
-  wire?: Wire;
   turns?: number;
   /** The name that Turnwise asks for. With a real one, it also looks up the price and the window. */
   model?: string;
@@ -14,7 +14,7 @@ export interface Workload {
   cold?: boolean;
   /** So quick that the peers run it in every round. */
   quick?: boolean;
-  /** The most CPU that SQLite may take, as a ratio to the limit. Both stores must also beat every peer. */
+  /** The most CPU that SQLite may take, as a ratio to the limit. It must also beat every peer. */
   target?: number;
   /** Adds a row for peak memory. */
   memory?: boolean;
@@ -30,12 +30,9 @@ export interface Subject {
 
 export const workloads: Workload[] = [
   { name: "Burst", detail: "100,000 deltas of 4 characters", script: "burst", target: 1.5 },
-  { name: "Burst, Anthropic wire", detail: "the same", script: "burst", wire: "anthropic", target: 1.5 },
-  { name: "Burst, Responses wire", detail: "the same", script: "burst", wire: "responses", target: 1.5 },
   { name: "Arguments", detail: "1 MB in 20-byte pieces", script: "arguments", target: 1.5 },
   { name: "Paced", detail: "2,000 deltas, 1 ms apart", script: "paced", target: 1.4 },
-  { name: "Loop", detail: "50 tool steps, 1 KB results", script: "loop", quick: true },
-  { name: "Long loop", detail: "500 such steps", script: "long-loop", target: 1.2 },
+  { name: "Long loop", detail: "500 tool steps, 1 KB results", script: "long-loop", target: 1.2 },
   {
     name: "Crowd",
     detail: "1,000 turns at once, each of 200 deltas 20 ms apart",
@@ -45,20 +42,6 @@ export const workloads: Workload[] = [
     memory: true,
   },
   { name: "Cold", detail: "import and first turn", script: "short", cold: true, quick: true, target: 1.3 },
-  {
-    name: "Cold, Anthropic wire",
-    detail: "the same",
-    script: "short",
-    wire: "anthropic",
-    cold: true,
-  },
-  {
-    name: "Cold, Responses wire",
-    detail: "the same",
-    script: "short",
-    wire: "responses",
-    cold: true,
-  },
 ];
 
 export const subjects: Subject[] = [

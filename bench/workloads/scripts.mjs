@@ -11,7 +11,6 @@ export const scripts = {
   "short-loop": { deltas: 20, steps: 2 },
   burst: { deltas: 100_000 },
   paced: { deltas: 2000, gapMs: 1 },
-  loop: { deltas: 20, steps: 50 },
   "long-loop": { deltas: 20, steps: 500 },
   arguments: { deltas: 20, steps: 1, argumentBytes: 1_000_000 },
   crowd: { deltas: 200, gapMs: 20 },
