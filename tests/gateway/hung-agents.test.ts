@@ -1,7 +1,7 @@
 import { Orchestrator } from "@turnwise/core";
 import { acp } from "@turnwise/providers/acp";
 import { codex } from "@turnwise/providers/codex";
-import { discover } from "@turnwise/providers/discover";
+import { checkProvider, discover } from "@turnwise/providers/discover";
 import { fakeAgent } from "@turnwise/testing";
 import { expect, onTestFinished, test, vi } from "vitest";
 import { start, temporaryFolder } from "./setup.ts";
@@ -34,7 +34,13 @@ test.skipIf(process.platform === "win32")(
       call("/api/acp/agents").then((response) => response.json()),
       app.health(),
       app.models.list(),
-      discover({ env: { HOME: temporaryFolder() }, ollamaURL: false, lmstudioURL: false, agents: { overrides } }),
+      discover({
+        env: { HOME: temporaryFolder() },
+        ollamaURL: false,
+        lmstudioURL: false,
+        startupMs: 20_000,
+        agents: { overrides },
+      }),
     ]);
     const byId = (list: { id: string }[]) => Object.fromEntries(list.map((entry) => [entry.id, entry]));
     for (const list of [listed.agents, health.providers])
@@ -75,4 +81,35 @@ test("a provider that never answers is given up on, and the gateway waits for it
   await vi.advanceTimersByTimeAsync(90_000);
   for (const answer of [...(await answers), await list()]) expect(answer).toContain("did not answer in 20 s");
   expect(status).toHaveBeenCalledTimes(3);
+});
+
+test("the library waits for a hung agent only once, and lists it again when it answers", async () => {
+  const agent = fakeAgent([], { id: "stuck" });
+  const recovery = Promise.withResolvers<void>();
+  const models = vi.fn(() => recovery.promise.then(() => agent.models()));
+  const app = new Orchestrator({ providers: [{ ...agent, models }, fakeAgent([], { id: "well" })] });
+  onTestFinished(() => app.close());
+  vi.useFakeTimers({ toFake: ["setTimeout", "clearTimeout", "Date"] });
+  onTestFinished(() => void vi.useRealTimers());
+  const listsAfter = async (ms: number) => {
+    const lists = Promise.all([app.health(), app.models.list()]);
+    await vi.advanceTimersByTimeAsync(ms);
+    const [{ providers }, listed] = await lists;
+    const available = providers.filter(({ available }) => available).map(({ id }) => id);
+    expect([...new Set(listed.map(({ provider }) => provider))]).toEqual(available);
+    return available;
+  };
+
+  expect(await listsAfter(20_000)).toEqual(["well"]);
+  models.mockClear();
+  expect(await listsAfter(200)).toEqual(["well"]);
+  expect(await listsAfter(200)).toEqual(["well"]);
+  expect(models).toHaveBeenCalledTimes(1);
+  recovery.resolve();
+  expect(await listsAfter(0)).toEqual(["stuck", "well"]);
+});
+
+test("discovery keeps an agent that is slow to start, and does not wait for it", async () => {
+  const slow = { ...fakeAgent([], { id: "slow" }), models: () => new Promise<never>(() => {}) };
+  expect(await checkProvider(slow, { startupMs: 10 })).toMatchObject({ id: "slow", available: true });
 });

@@ -1,4 +1,4 @@
-import { checkProvider, type Discovery, discover } from "@turnwise/providers/discover";
+import { agentProviders, checkProvider, type Discovery, discover } from "@turnwise/providers/discover";
 import { agentOverrides, configuredProviders } from "./config/providers.ts";
 import { withSavedKeys } from "./keys.ts";
 import { MODEL_APIS, providerOf } from "./references.ts";
@@ -8,37 +8,37 @@ import type { Setup } from "./setup.ts";
 export async function findBuiltIn(
   { env, config }: Setup,
   references?: readonly string[],
-  quick = true,
+  startupMs = 0,
 ): Promise<Discovery> {
   const replaced = [...config.endpoints, ...config.acp.agents, ...config.teams].map(({ id }) => id);
   const isBuiltIn = ({ id }: { id: string }): boolean => !replaced.includes(id);
   const ids = references?.map(providerOf).filter((id) => isBuiltIn({ id }));
   const skips = (id: string): false | undefined =>
     !isBuiltIn({ id }) || (ids && !ids.includes(id)) ? false : undefined;
-  const [models, agents] = await Promise.all([
+  // Agents inherit as usual, and not from `env`. A project's API key would take them off the user's subscription.
+  const agents = ids?.every((id) => MODEL_APIS.includes(id))
+    ? []
+    : agentProviders({ overrides: agentOverrides(config) });
+  // An agent that is not named stays unchecked, so that it delays nothing. A conversation may hold a session of it.
+  const named = agents.filter(({ id }) => skips(id) === undefined);
+  const [models, ...checked] = await Promise.all([
     discover({ env, ollamaURL: skips("ollama"), lmstudioURL: skips("lmstudio"), agents: false }),
-    // Agents inherit as usual, and not from `env`. A project's API key would take them off the user's subscription.
-    discover({
-      ollamaURL: false,
-      lmstudioURL: false,
-      quick,
-      agents: ids?.every((id) => MODEL_APIS.includes(id)) ? false : { overrides: agentOverrides(config) },
-    }),
+    ...named.map((agent) => checkProvider(agent, { startupMs })),
   ]);
-  const isAgent = ({ kind }: { kind: string }): boolean => kind === "agent";
+  const mayWork = (agent: { id: string }): boolean => checked.find(({ id }) => id === agent.id)?.available !== false;
   return {
-    providers: [...models.providers, ...agents.providers.filter(isAgent)].filter(isBuiltIn),
-    report: [...models.report, ...agents.report.filter(isAgent)].filter(isBuiltIn),
+    providers: [...models.providers, ...agents.filter(mayWork)].filter(isBuiltIn),
+    report: [...models.report, ...checked].filter(isBuiltIn),
   };
 }
 
 /** Every provider with its status, the configured ones too. The caller closes `providers`. */
-export async function checkProviders(setup: Setup, { quick }: { quick: boolean }): Promise<Discovery> {
+export async function checkProviders(setup: Setup, { startupMs }: { startupMs: number }): Promise<Discovery> {
   const configured = configuredProviders(setup.config);
   const env = await withSavedKeys(setup.env, MODEL_APIS);
   const [builtIn, ...checked] = await Promise.all([
-    findBuiltIn({ ...setup, env }, undefined, quick),
-    ...configured.map((provider) => checkProvider(provider, { quick })),
+    findBuiltIn({ ...setup, env }, undefined, startupMs),
+    ...configured.map((provider) => checkProvider(provider, { startupMs })),
   ]);
   return {
     providers: [...builtIn.providers, ...configured.filter((_, index) => checked[index]?.available)],

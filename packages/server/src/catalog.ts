@@ -112,12 +112,12 @@ function unavailable(provider: Provider): ProviderSummary {
   };
 }
 
-/** Never rejects: one broken or silent provider must not hide the others. */
+/** Never rejects: one broken or silent provider must not hide the others. It is `fresh`, since it is kept for a minute. */
 async function describe(provider: Provider): Promise<ProviderSummary> {
   const summary = unavailable(provider);
   try {
-    Object.assign(summary, await answerInTime(provider, provider.status()));
-    if (summary.available) summary.models = await answerInTime(provider, provider.models());
+    Object.assign(summary, await answerInTime(provider, "status", { fresh: true }));
+    if (summary.available) summary.models = await answerInTime(provider, "models", { fresh: true });
   } catch (error) {
     summary.detail = messageOf(error);
     if (isTurnwiseError(error, "timeout")) summary.available = false;

@@ -31,7 +31,7 @@ export function addDoctor(program: Command): void {
 
 async function models({ config, json }: Flags): Promise<void> {
   // Listing its models starts each agent.
-  const discovery = await checkProviders(await loadSetup(config), { quick: true });
+  const discovery = await checkProviders(await loadSetup(config), { startupMs: 0 });
   const app = new Orchestrator({ providers: discovery.providers });
   const listed = await app.models.list().finally(() => app.close());
   if (json) return void process.stdout.write(`${JSON.stringify(listed)}\n`);
@@ -44,7 +44,7 @@ async function models({ config, json }: Flags): Promise<void> {
 
 async function doctor({ config, json }: Flags): Promise<void> {
   const setup = await loadSetup(config);
-  const { providers, report } = await checkProviders(setup, { quick: false });
+  const { providers, report } = await checkProviders(setup, { startupMs: 20_000 });
   await Promise.all(providers.map((provider) => provider.close?.()));
   if (json) return void process.stdout.write(`${JSON.stringify(report)}\n`);
   const yesNo = (value: boolean | undefined): string => (value === undefined ? "-" : value ? "yes" : "no");

@@ -126,7 +126,7 @@ export function workspaceRoutes({
     },
     async "GET /api/workspace/subscription"(_, query) {
       const provider = app.providers.find(({ id }) => id === query.get("provider"));
-      return (provider?.kind === "agent" && (await answerInTime(provider, provider.status())).limits) || [];
+      return (provider?.kind === "agent" && (await answerInTime(provider, "status")).limits) || [];
     },
     // Choices are saved before the first message, and only a fork can be isolated without one.
     async "POST /api/workspace/copy"(request) {

@@ -197,7 +197,7 @@ async function describeHost(
   { name = hostname(), folders }: { name?: string; folders: string[] },
 ): Promise<Host> {
   const agents = app.providers.filter(({ kind }) => kind === "agent");
-  const statuses = await Promise.all(agents.map((agent) => answerInTime(agent, agent.status()).catch(() => undefined)));
+  const statuses = await Promise.all(agents.map((agent) => answerInTime(agent, "status").catch(() => undefined)));
   return {
     name,
     agents: agents.filter((_, index) => statuses[index]?.available).map(({ id }) => id),

@@ -39,7 +39,7 @@ export async function checkHealth(runtime: Runtime, options: { canary?: string }
 async function checkProvider(provider: Provider): Promise<Health["providers"][number]> {
   const { id, kind } = provider;
   try {
-    const status = await answerInTime(provider, provider.status());
+    const status = await answerInTime(provider, "status");
     return {
       id,
       kind,

@@ -128,7 +128,7 @@ export class Models {
 
 export async function modelsOf(provider: Provider): Promise<ModelListing[]> {
   const { id, kind, name } = provider;
-  const listed = (await answerInTime(provider, provider.models())).map((model) => ({
+  const listed = (await answerInTime(provider, "models")).map((model) => ({
     ...model,
     reference: `${id}/${model.id}`,
     provider: id,

@@ -1,7 +1,7 @@
 import { answerInTime, errorInfo, isTurnwiseError, messageOf } from "@turnwise/transcript";
 import { checkOptionNames, givenOptions } from "@turnwise/transcript/options";
 import type { Provider, ProviderStatus } from "@turnwise/transcript/provider";
-import type { Environment } from "../agent/index.ts";
+import { type Environment, within } from "../agent/index.ts";
 import { variable } from "../http/options.ts";
 import { type AgentDiscovery, agentProviders } from "./agents.ts";
 import { type KnownProvider, knownModels } from "./models.ts";
@@ -19,8 +19,11 @@ export interface DiscoverOptions {
   lmstudioURL?: string | false | undefined;
   /** `false` starts no agent's program, which is much quicker. */
   agents?: false | AgentDiscovery | undefined;
-  /** Asks most agents only for their version. That saves seconds, and misses one that hangs as it starts. */
-  quick?: boolean | undefined;
+  /**
+   * How long an agent is watched as it starts, to see if it hangs. One that is still starting then counts as available.
+   * Default: 6 seconds. With 0, most agents are only asked for their version.
+   */
+  startupMs?: number | undefined;
   /** How long a local server gets to answer. Default: 3 seconds. */
   timeoutMs?: number | undefined;
 }
@@ -34,7 +37,7 @@ export interface DiscoveredProvider extends ProviderStatus {
 
 /** What `discover` found. Pass `providers` to the orchestrator, and show `report` to people. */
 export interface Discovery {
-  /** The usable ones: hosted models, then local models, then agents. They hold nothing open until they are used. */
+  /** The usable ones: hosted models, then local models, then agents. They hold nothing open until they are used, but for an agent that is still starting. */
   providers: Provider[];
   /** Every provider that was looked for, in the same order. */
   report: DiscoveredProvider[];
@@ -55,10 +58,10 @@ export async function discover(options: DiscoverOptions = {}): Promise<Discovery
     ollamaURL: true,
     lmstudioURL: true,
     agents: true,
-    quick: true,
+    startupMs: true,
     timeoutMs: true,
   });
-  const { env, agents, quick, ollamaURL, lmstudioURL } = options;
+  const { env, agents, startupMs, ollamaURL, lmstudioURL } = options;
   const addresses: Record<string, string | false | undefined> = { ollama: ollamaURL, lmstudio: lmstudioURL };
   const models = Object.entries(knownModels).flatMap(([id, known]) => {
     const baseURL = addresses[id];
@@ -67,7 +70,7 @@ export async function discover(options: DiscoverOptions = {}): Promise<Discovery
   const programs =
     agents === false ? [] : agentProviders({ ...(env && { env, inheritEnv: false }), ...givenOptions(agents) });
   const findAgent = async (provider: Provider): Promise<Finding> => ({
-    entry: await checkProvider(provider, { quick }),
+    entry: await checkProvider(provider, { startupMs }),
     provider,
   });
   const findings = await Promise.all([...models, ...programs.map(findAgent)]);
@@ -105,15 +108,17 @@ async function findModel(
 /** One provider's line of the report, as `discover` makes it for an agent. It never rejects. */
 export async function checkProvider(
   provider: Provider,
-  { quick }: Pick<DiscoverOptions, "quick"> = {},
+  { startupMs = 6_000 }: Pick<DiscoverOptions, "startupMs"> = {},
 ): Promise<DiscoveredProvider> {
   const { id, name = id, kind } = provider;
   let status: ProviderStatus = { available: false };
   try {
-    status = await answerInTime(provider, provider.status());
+    status = await answerInTime(provider, "status", { fresh: true });
     // An agent that said whether it is signed in has been started already.
-    if (!quick && kind === "agent" && status.available && status.signedIn === undefined)
-      await answerInTime(provider, provider.models());
+    if (startupMs > 0 && kind === "agent" && status.available && status.signedIn === undefined) {
+      const starting = provider.models();
+      if (await within(starting, startupMs)) await starting;
+    }
   } catch (error) {
     status = { ...status, available: status.available && !isTurnwiseError(error, "timeout"), detail: messageOf(error) };
   }
