@@ -1,27 +1,51 @@
 import type { JsonObject, Part } from "@turnwise/transcript";
 import type { Message, ModelRequest } from "@turnwise/transcript/provider";
 import { alternating, inputOf, isFilled, ownData, readable, resultText, sendable } from "../http/history.ts";
+import { lasting } from "../http/json-bytes.ts";
+import { Memo } from "../http/memo.ts";
 import { piecesOf } from "../http/signed-turn.ts";
 
+/** Later steps send the same object, so change only a copy. */
 export interface WireMessage {
-  role: "user" | "assistant";
-  content: JsonObject[];
+  readonly role: "user" | "assistant";
+  readonly content: readonly JsonObject[];
 }
+
+const translated = new Memo<WireMessage>();
 
 /** Results and what the user said after them share one message, results first. */
 export function wireMessages(request: ModelRequest, provider: string): WireMessage[] {
-  const messages: WireMessage[] = [];
-  for (const message of alternating(sendable(request.messages))) {
-    const role = message.role === "assistant" ? "assistant" : "user";
-    const content = blocksOf(message, ownData(message, provider, request.model));
-    const last = messages.at(-1);
-    if (last?.role === role) last.content.push(...content);
-    else messages.push({ role, content });
+  const messages = alternating(sendable(request.messages));
+  const sent: WireMessage[] = [];
+  let group: Message[] = [];
+  for (const [index, message] of messages.entries()) {
+    if (message.role === "assistant") {
+      const data = ownData(message, provider, request.model);
+      sent.push(
+        translated.get(message, [data], () => lasting({ role: "assistant", content: blocksOf(message, data) })),
+      );
+      continue;
+    }
+    group.push(message);
+    if (index + 1 < messages.length && messages[index + 1]?.role !== "assistant") continue;
+    sent.push(userMessage(group));
+    group = [];
   }
-  return messages;
+  return sent;
 }
 
-export function isThinking({ type }: JsonObject): boolean {
+function userMessage(group: Message[]): WireMessage {
+  return translated.get(group[0] as Message, group, () =>
+    lasting({ role: "user", content: group.flatMap((message) => blocksOf(message)) }),
+  );
+}
+
+export function withoutThinking(message: WireMessage): WireMessage {
+  if (!message.content.some(isThinking)) return message;
+  return { ...message, content: message.content.filter((block) => !isThinking(block)) };
+}
+
+function isThinking({ type }: JsonObject): boolean {
   return type === "thinking" || type === "redacted_thinking";
 }
 
@@ -32,7 +56,7 @@ export function continuesWithoutThinking(messages: WireMessage[]): boolean {
   return first !== undefined && !isThinking(first);
 }
 
-function blocksOf(message: Message, data: unknown): JsonObject[] {
+function blocksOf(message: Message, data?: unknown): JsonObject[] {
   if (message.role === "user") return contentOf(message.parts);
   if (message.role === "tool") {
     const content = contentOf([{ type: "text", text: resultText(message) }, ...(message.attachments ?? [])]);

@@ -1,11 +1,14 @@
 import type { Anthropic } from "@anthropic-ai/sdk";
 import type { JsonObject } from "@turnwise/transcript";
+import type { ToolSchema } from "@turnwise/transcript/plugin";
 import type { ModelRequest } from "@turnwise/transcript/provider";
 import type { Emit } from "../http/answer.ts";
 import { hasText, withOutputInWords } from "../http/history.ts";
+import { lasting } from "../http/json-bytes.ts";
+import { Memo } from "../http/memo.ts";
 import { ignored } from "../http/notices.ts";
 import { parametersOf, strictForm } from "../http/schema.ts";
-import { continuesWithoutThinking, isThinking, wireMessages } from "./messages.ts";
+import { continuesWithoutThinking, wireMessages, withoutThinking } from "./messages.ts";
 import { type Traits, traitsOf } from "./traits.ts";
 
 interface Target {
@@ -22,13 +25,14 @@ interface Thinking {
 
 const minBudget = 1_024;
 const budgets: Record<string, number> = { minimal: minBudget, low: 2_048, medium: 8_192, high: 16_384 };
+const wireTools = new Memo<JsonObject>();
 
 export function messagesRequest(request: ModelRequest, target: Target, emit: Emit): JsonObject {
   const { output, settings } = request;
   const { model } = target;
   const traits = traitsOf(model);
   const warn = (message: string): void => ignored(request, emit, `${model} ${message}`);
-  const messages = wireMessages(request, target.provider);
+  let messages = wireMessages(request, target.provider);
   const maxTokens = settings.maxOutputTokens ?? traits.maxOutputTokens;
 
   let choice = request.tools.length > 0 ? settings.toolChoice : undefined;
@@ -50,22 +54,20 @@ export function messagesRequest(request: ModelRequest, target: Target, emit: Emi
     temperature = 1;
   }
   // With thinking off, the API refuses thinking blocks in a turn that is under way.
-  if (settings.effort === "none" && !thinking.isOn) {
-    for (const message of messages) message.content = message.content.filter((block) => !isThinking(block));
-  }
+  if (settings.effort === "none" && !thinking.isOn) messages = messages.map(withoutThinking);
 
   const schema = output && traits.takesOutputFormat ? strictForm(output, "anthropic") : undefined;
   const format = schema && { type: "json_schema", schema };
   const instructions = output && !format ? withOutputInWords(request) : request.instructions;
-  const system: JsonObject[] = hasText(instructions) ? [{ type: "text", text: instructions }] : [];
-  const tools: JsonObject[] = request.tools.map(({ name, description, inputSchema }) => ({
-    name,
-    description,
-    input_schema: parametersOf(inputSchema),
-    // Otherwise a large input is held back until it is whole. Other makers' models may not know the field.
-    eager_input_streaming: model.includes("claude") || undefined,
-  }));
-  if (target.cache) markForCache(target.cache, system.at(-1) ?? tools.at(-1), messages.at(-1)?.content.at(-1));
+  let system: JsonObject[] = hasText(instructions) ? [{ type: "text", text: instructions }] : [];
+  let tools = request.tools.map((tool) => wireTool(tool, model));
+  // One mark keeps what seldom changes; the other lets the next step read all of this one from the cache.
+  if (target.cache) {
+    if (system.length > 0) system = markedForCache(system, target.cache);
+    else tools = markedForCache(tools, target.cache);
+    const last = messages.pop();
+    if (last) messages.push({ ...last, content: markedForCache(last.content, target.cache) });
+  }
 
   return {
     model,
@@ -112,8 +114,17 @@ function byEffort(effort: string | undefined, traits: Traits, warn: (message: st
   };
 }
 
-/** One mark keeps what seldom changes; the other lets the next step read all of this one from the cache. */
-function markForCache(cache: true | "1h", ...blocks: (JsonObject | undefined)[]): void {
-  for (const block of blocks)
-    if (block) block.cache_control = { type: "ephemeral", ...(cache === "1h" && { ttl: cache }) };
+function wireTool(tool: ToolSchema, model: string): JsonObject {
+  const { name, description, inputSchema } = tool;
+  // Otherwise a large input is held back until it is whole. Other makers' models may not know the field.
+  const eager_input_streaming = model.includes("claude") || undefined;
+  return wireTools.get(tool, [eager_input_streaming], () =>
+    lasting({ name, description, input_schema: parametersOf(inputSchema), eager_input_streaming }),
+  );
+}
+
+/** The mark goes on a copy of the last block. */
+function markedForCache(blocks: readonly JsonObject[], cache: true | "1h"): JsonObject[] {
+  const cache_control = { type: "ephemeral", ...(cache === "1h" && { ttl: cache }) };
+  return blocks.map((block, index) => (index === blocks.length - 1 ? { ...block, cache_control } : block));
 }

@@ -2,7 +2,7 @@ import { type JsonObject, TurnwiseError } from "@turnwise/transcript";
 import { isDistinctive, isSecretName, withoutCredentials, withoutScheme } from "@turnwise/transcript/secrets";
 import { networkError, type Origin } from "./errors.ts";
 import { Exchanges } from "./exchange.ts";
-import { defined, toJson } from "./json.ts";
+import { defined } from "./json.ts";
 import { JsonBytes } from "./json-bytes.ts";
 import { type HttpModelOptions, invalidOption } from "./options.ts";
 import { replyTo } from "./reply.ts";
@@ -55,8 +55,7 @@ export class Endpoint implements Service {
       ...call.headers,
       ...this.#headers,
     }) as Record<string, string>;
-    const json = body instanceof JsonBytes ? body : body && new JsonBytes(toJson(body));
-    const request = { url, method: body ? "POST" : "GET", headers, body: json };
+    const request = { url, method: body ? "POST" : "GET", headers, body: body && new JsonBytes(body) };
     const origin = this.#origin(apiKey);
     return this.#exchanges.run({
       open: (signal) => replyTo(request, this.#transport, origin, signal),

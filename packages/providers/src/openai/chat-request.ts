@@ -16,7 +16,8 @@ import {
   withOutputInWords,
 } from "../http/history.ts";
 import { listOf, merge, objectOf, toJson } from "../http/json.ts";
-import { JsonBytes } from "../http/json-bytes.ts";
+import { lasting } from "../http/json-bytes.ts";
+import { Memo } from "../http/memo.ts";
 import { answerFormat, parametersOf } from "../http/schema.ts";
 import type { VendorOptions } from "../http/vendor-options.ts";
 import type { ChatData } from "./chat-stream.ts";
@@ -27,10 +28,8 @@ export class ChatRequests {
   readonly #provider: string;
   readonly #dialect: Dialect;
   readonly #vendor: VendorOptions;
-  readonly #plain = new WeakMap<Message, Buffer>();
-  /** Messages as they go to the model that made them. */
-  readonly #signed = new WeakMap<Message, Buffer>();
-  readonly #tools = new WeakMap<ToolSchema, string>();
+  readonly #messages = new Memo<JsonObject>();
+  readonly #tools = new Memo<JsonObject>();
 
   constructor(provider: string, dialect: Dialect, vendor: VendorOptions) {
     this.#provider = provider;
@@ -38,7 +37,7 @@ export class ChatRequests {
     this.#vendor = vendor;
   }
 
-  body(request: ModelRequest, model: string): JsonBytes {
+  body(request: ModelRequest, model: string): JsonObject {
     const { settings, output } = request;
     const choice = settings.toolChoice;
     // llama.cpp and LM Studio refuse a named choice. Requiring the only tool on offer says the same to everyone.
@@ -56,63 +55,54 @@ export class ChatRequests {
       ...(settings.effort && (this.#dialect.effort?.(settings.effort) ?? { reasoning_effort: settings.effort })),
     };
 
-    const head = toJson(merge(fields, this.#vendor.fieldsFor(request))).slice(0, -1);
-    const all = [...tools.map((tool) => this.#tool(tool)), ...this.#vendor.toolsFor(request).map(toJson)];
-    const offered = all.length > 0 ? `,"tools":[${all.join(",")}]` : "";
+    const offered = [...tools.map((tool) => this.#tool(tool)), ...this.#vendor.toolsFor(request)];
     const isMarked = this.#dialect.marksCache?.test(model);
-    const opening = { role: "system", content: instructions };
-    const system = hasText(instructions) ? toJson(isMarked ? markedForCache(opening) : opening) : "";
-    const history = this.#history(request);
-    if (isMarked) history.push(encode(markedForCache(JSON.parse(String(history.pop()).slice(1)))));
-    // Each message carries the comma that goes before it.
-    const first = system || String(history.shift()).slice(1);
-    return new JsonBytes(`${head}${offered},"messages":[${first}`, history, "]}");
+    const messages = this.#history(request);
+    if (isMarked) messages.push(markedForCache(objectOf(messages.pop())));
+    const system = { role: "system", content: instructions };
+    if (hasText(instructions)) messages.unshift(isMarked ? markedForCache(system) : system);
+    return {
+      ...merge(fields, this.#vendor.fieldsFor(request)),
+      tools: offered.length > 0 ? offered : undefined,
+      messages,
+    };
   }
 
-  #history(request: ModelRequest): Buffer[] {
+  #history(request: ModelRequest): JsonObject[] {
     const messages = alternating(sendable(request.messages));
-    const pieces: Buffer[] = [];
+    const sent: JsonObject[] = [];
     // A tool's message holds only text, so its media follows the last result, as the user's.
     let media: Part[] = [];
     for (let index = 0; index < messages.length; index++) {
       const message = messages[index] as Message;
       if (message.role === "user" && media.length > 0) {
-        pieces.push(encode({ role: "user", content: contentOf([...media, ...message.parts]) }));
+        sent.push({ role: "user", content: contentOf([...media, ...message.parts]) });
         media = [];
         continue;
       }
-      pieces.push(this.#message(message, request.model));
+      sent.push(this.#message(message, request.model));
       if (message.role !== "tool") continue;
       if (message.attachments?.length)
         media.push({ type: "text", text: `From ${message.name}:` }, ...message.attachments);
       const next = messages[index + 1]?.role;
       if (next === "tool" || (next !== "user" && media.length === 0)) continue;
-      if (this.#dialect.answersTools) pieces.push(encode({ role: "assistant", content: "I have the results." }));
+      if (this.#dialect.answersTools) sent.push({ role: "assistant", content: "I have the results." });
       if (next === "user") continue;
-      pieces.push(encode({ role: "user", content: contentOf(media) }));
+      sent.push({ role: "user", content: contentOf(media) });
       media = [];
     }
-    return pieces;
+    return sent;
   }
 
-  #message(message: Message, model: string | undefined): Buffer {
+  #message(message: Message, model: string | undefined): JsonObject {
     const data = ownData(message, this.#provider, model) as ChatData | undefined;
-    const cache = data ? this.#signed : this.#plain;
-    let bytes = cache.get(message);
-    if (!bytes) {
-      bytes = encode(wireMessage(message, data?.version === 1 ? data : undefined, this.#dialect));
-      cache.set(message, bytes);
-    }
-    return bytes;
+    return this.#messages.get(message, [data], () =>
+      lasting(wireMessage(message, data?.version === 1 ? data : undefined, this.#dialect)),
+    );
   }
 
-  #tool(tool: ToolSchema): string {
-    let json = this.#tools.get(tool);
-    if (!json) {
-      json = toJson(functionTool(tool));
-      this.#tools.set(tool, json);
-    }
-    return json;
+  #tool(tool: ToolSchema): JsonObject {
+    return this.#tools.get(tool, [], () => lasting(functionTool(tool)));
   }
 }
 
@@ -127,10 +117,6 @@ function markedForCache(message: JsonObject): JsonObject {
   const last = content.findLastIndex(({ type }) => type === "text");
   if (last !== -1) content[last] = { ...content[last], cache_control: { type: "ephemeral" } };
   return { ...message, content };
-}
-
-function encode(message: JsonObject): Buffer {
-  return Buffer.from(`,${toJson(message)}`);
 }
 
 function wireMessage(message: Message, data: ChatData | undefined, dialect: Dialect): JsonObject {
