@@ -67,6 +67,41 @@ test("a request is found by its id without a look at other conversations", async
   expect(list).not.toHaveBeenCalled();
 });
 
+test("an answer puts only its own call through the gate again, and reads the conversation once", async () => {
+  const store = memoryStore();
+  const describe = vi.fn(() => ({ title: "Pay", actions: [] }));
+  const paid = [];
+  const tools = [tool("pay", ({ index }) => String(paid.push(index)), { needsApproval: true, describe })];
+  const calls = times(30, (index) => ({ name: "pay", input: { index } }));
+  const { app, chat } = setUp([{ calls }, "Done"], { store, tools, approve: "inbox" });
+  const turn = chat.send("Pay");
+  await vi.waitUntil(async () => (await app.requests.list()).length === 30);
+  const requests = await app.requests.list();
+  const get = vi.spyOn(store, "get");
+  for (const { id, input } of requests) {
+    await app.requests.answer(id, { decision: input.index % 2 ? "deny" : "allow" });
+    await app.advance(chat.id);
+  }
+  expect(await turn.text()).toBe("Done");
+  expect(paid).toEqual(times(15, (index) => 2 * index));
+  expect(describe).toHaveBeenCalledTimes(60);
+  expect(get.mock.calls.length).toBeLessThan(40);
+});
+
+test("a fold finds each call of a wide step without a search", () => {
+  const [entries, seen] = watched(
+    times(300, (index) => ({ type: "activity", id: String(index), seq: 1 })),
+    "id",
+  );
+  const events = ["new", ...times(300, String)].map((id, index) => ({
+    ...{ type: "activity.upsert", turnId: "turn", seq: index + 1, at: 0 },
+    activity: { id, status: "running" },
+  }));
+  const { turns } = reduce({ ...emptyState(), turns: [{ id: "turn", entries, usage: {} }] }, events);
+  expect(turns[0].entries.filter(({ id, activity }) => activity.id === id)).toHaveLength(301);
+  expect(seen.reads).toBeLessThan(3000);
+});
+
 test.each(stores)("calls beside a long queue read only the commands that they need (%s)", async (_, open) => {
   const store = open();
   const rowsOf = countRows(store);

@@ -6,8 +6,8 @@ const SEARCHES_BEFORE_MAP = 16;
 /** What one call of `reduce` has copied so far, and may therefore write to, and where it has found things. */
 export class Edits {
   readonly #owned = new Set<object>();
-  /** The ids that a list may hold. Without them, each new entry of a long turn would be sought among all the others. */
-  readonly #ids = new Map<Entry[], Set<string>>();
+  /** The ids that a list may hold, and where each was last. Without them, an entry is sought among all the others. */
+  readonly #places = new Map<Entry[], Map<string, number>>();
   readonly #sources = new Map<Source[], Map<string | undefined, number>>();
   /** Where the first `count` turns are, by id. Turns are only ever added, at the end. */
   readonly #turns = { count: 0, places: new Map<string, number>(), searches: 0 };
@@ -24,12 +24,13 @@ export class Edits {
 
   /** Finds an entry and makes it writable. Recent entries are the ones that change, so it looks from the end. */
   find(entries: Entry[], id: string): Entry | undefined {
-    const isNew = this.#ids.get(entries)?.has(id) === false;
-    const index = isNew ? -1 : entries.findLastIndex((entry) => entry.id === id);
+    const places = this.#places.get(entries);
+    let index = places?.get(id) ?? -1;
+    if (!places || (index >= 0 && entries[index]?.id !== id)) index = entries.findLastIndex((entry) => entry.id === id);
     const entry = entries[index];
     if (entry) entries[index] = this.own(entry);
-    else if (!this.#ids.has(entries)) this.#ids.set(entries, new Set(entries.map((other) => other.id)));
-    this.note(entries, id);
+    else if (!places) this.#places.set(entries, new Map(entries.map((other, place) => [other.id, place])));
+    this.note(entries, id, entry ? index : entries.length);
     return entry && entries[index];
   }
 
@@ -68,7 +69,7 @@ export class Edits {
   }
 
   /** For an entry that is added without having been sought. */
-  note(entries: Entry[], id: string): void {
-    this.#ids.get(entries)?.add(id);
+  note(entries: Entry[], id: string, place: number = entries.length): void {
+    this.#places.get(entries)?.set(id, place);
   }
 }

@@ -130,8 +130,10 @@ function applyToTrail(trail: Trail, event: EventBody, seq: number, edits: Edits)
     case "activity.upsert": {
       const { activity, step } = event;
       const entry = edits.find(entries(), activity.id);
-      if (entry?.type !== "activity")
+      if (entry?.type !== "activity") {
+        edits.note(entries(), activity.id);
         return void entries().push({ type: "activity", id: activity.id, seq, step, activity });
+      }
       entry.activity = activity;
       const output = isSettled(activity) || activity.status === "background" ? undefined : entry.streamed?.output;
       if (output !== undefined) entry.streamed = { output };

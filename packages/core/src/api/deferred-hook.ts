@@ -26,7 +26,10 @@ async function consult(runtime: Runtime, request: ApprovalRequest, seq: number):
   resolutions.next().then(stop, stop);
   const submit = async (answer: Answer, by: "hook" | "no-approver"): Promise<void> => {
     if (signal.aborted) return;
-    await runtime.inLine(conversationId, (interrupt) => submitAnswer(runtime, request, answer, interrupt, by));
+    await runtime.inLine(conversationId, async (interrupt) => {
+      const stored = await store.get(conversationId);
+      if (stored) await submitAnswer(runtime, stored, request, answer, interrupt, by);
+    });
   };
   try {
     const conversation = await store.get(conversationId);

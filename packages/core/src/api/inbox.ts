@@ -4,7 +4,7 @@ import type { ConversationInfo } from "@turnwise/transcript/store";
 import { invalidInput } from "../errors.ts";
 import { conversationOfRequest } from "../ids.ts";
 import { checkAnswer } from "../input.ts";
-import { commandsOfType, findCommand } from "../log/lookup.ts";
+import { answerId, commandsOfType, findCommand } from "../log/lookup.ts";
 import { allPages } from "../pages.ts";
 import { assertFits, checkResult } from "./client-results.ts";
 import { consultOnDeferred } from "./deferred-hook.ts";
@@ -27,6 +27,10 @@ export class Inbox {
     const { owner, id, conversationId = id === undefined ? undefined : conversationOfRequest(String(id)) } = query;
     const { store } = this.#runtime;
     this.#runtime.assertOpen();
+    if (id !== undefined) {
+      const found = await this.#find(conversationId as string, id);
+      return found && (owner === undefined || found.conversation.owner === owner) ? [found.request] : [];
+    }
     const waiting =
       conversationId === undefined
         ? await allPages((cursor) => store.list({ status: "waiting", owner, hidden: true, limit: 500, cursor }))
@@ -36,7 +40,7 @@ export class Inbox {
       if (conversation && (owner === undefined || conversation.owner === owner))
         requests.push(...(await this.#unanswered(conversation)));
     }
-    return id === undefined ? requests : requests.filter((request) => request.id === id);
+    return requests;
   }
 
   /** Resolves once the answer is stored: to `true`, or to `false` if the request is not open. Only the first answer counts. */
@@ -44,10 +48,11 @@ export class Inbox {
     const checked = checkResult(answer) ?? checkAnswer(answer as Answer);
     const conversationId = conversationOfRequest(String(id));
     return this.#runtime.inLine(conversationId, async (signal) => {
-      const [request] = await this.list({ conversationId, id: String(id) });
-      if (!request) return false;
-      await assertFits(request, checked);
-      return submitAnswer(this.#runtime, request, checked, signal);
+      this.#runtime.assertOpen();
+      const found = await this.#find(conversationId, String(id));
+      if (!found) return false;
+      await assertFits(found.request, checked);
+      return submitAnswer(this.#runtime, found.conversation, found.request, checked, signal);
     });
   }
 
@@ -71,6 +76,18 @@ export class Inbox {
     return after !== undefined && (after.claimedBy ?? posted?.claimant) === claimant;
   }
 
+  /** One request, if it is open. An answer is in the inbox until the log has it, so the inbox is read first. */
+  async #find(
+    conversationId: string,
+    id: string,
+  ): Promise<{ conversation: ConversationInfo; request: OpenRequest } | undefined> {
+    const { store } = this.#runtime;
+    if (await findCommand(store, conversationId, "answer", answerId(id))) return undefined;
+    const conversation = await store.get(conversationId);
+    const request = conversation?.requests.find((open) => open.id === id && !hasExpired(open));
+    return conversation && request && { conversation, request };
+  }
+
   /**
    * The open requests that have no answer waiting in the inbox. The conversation is read again after the inbox, in case
    * an answer was logged between the two reads.
@@ -80,6 +97,10 @@ export class Inbox {
     const commands = await commandsOfType(this.#runtime.store, id, ["answer"]);
     const answered = new Set(commands.map((command) => command.requestId));
     const open = (await this.#runtime.store.get(id))?.requests ?? [];
-    return open.filter((request) => !answered.has(request.id) && (request.expiresAt ?? Infinity) >= Date.now());
+    return open.filter((request) => !answered.has(request.id) && !hasExpired(request));
   }
+}
+
+function hasExpired({ expiresAt = Infinity }: OpenRequest): boolean {
+  return expiresAt < Date.now();
 }

@@ -14,7 +14,7 @@ import { cancelled } from "../errors.ts";
 import { longId } from "../ids.ts";
 import { toParts } from "../input.ts";
 import { loadBlobs, storeBlobs } from "../log/blobs.ts";
-import { type CommandOf, findCommand, findSend, isWaiting } from "../log/lookup.ts";
+import { answerId, type CommandOf, findCommand, findSend, isWaiting } from "../log/lookup.ts";
 import type { Input } from "../options.ts";
 import { inheritanceIn } from "../schedule/continuation.ts";
 import { screen, screenAnswer, screensContent } from "../turn/hooks.ts";
@@ -56,15 +56,14 @@ export async function submitSteering(
 /** Resolves to whether this answer was the first. If a plugin throws, so does this, and the request stays open. */
 export async function submitAnswer(
   runtime: Runtime,
+  stored: ConversationInfo,
   request: OpenRequest,
   answer: Answer,
   signal: AbortSignal,
   by?: CommandOf<"answer">["by"],
 ): Promise<boolean> {
   const { id: requestId, conversationId, turnId } = request;
-  const command = { type: "answer", id: `answer:${requestId}`, requestId, answer, ...(by && { by }) } as const;
-  const stored = await runtime.store.get(conversationId);
-  if (!stored) return false;
+  const command = { type: "answer", id: answerId(requestId), requestId, answer, ...(by && { by }) } as const;
   await checkRemember(request, answer, folderOf(stored).path);
   if (!screensContent(runtime)) return runtime.engine.post(conversationId, command);
   const { options, given } = await inheritanceIn(runtime.store, runtime.engine.senders, stored, turnId);

@@ -42,6 +42,11 @@ export async function findSend(
   return pick(tried) ?? (tried.length === 1 ? pick(await unfinishedSends(store, conversationId)) : undefined);
 }
 
+/** The id of the command that answers a request. There is one, so only the first answer counts. */
+export function answerId(requestId: string): string {
+  return `answer:${requestId}`;
+}
+
 /** Lets an agent's turn go on if it is cut off, in whichever process takes it. */
 export function continueCommand(turnId: string): CommandOf<"continue"> {
   return { type: "continue", id: `continue:${turnId}`, turnId };

@@ -1,6 +1,6 @@
 import { BoundedCache, bytesOf } from "@turnwise/transcript/cache";
 import type { Lease, Store } from "@turnwise/transcript/store";
-import type { Ledger } from "../log/ledger.ts";
+import type { Ledger, OpenTurn } from "../log/ledger.ts";
 import { loadLedger, saveIfDue } from "../log/load.ts";
 import type { Advanced } from "./driver.ts";
 
@@ -74,6 +74,18 @@ export class Leases {
 }
 
 function bytesOfLedger({ history, open }: Ledger): number {
-  const unfinished = [...open.values()].map(({ events }) => events);
-  return Math.max(LEAST_LEDGER_BYTES, history.bytes + bytesOf(unfinished));
+  let { bytes } = history;
+  for (const turn of open.values()) bytes += bytesOfTurn(turn);
+  return Math.max(LEAST_LEDGER_BYTES, bytes);
+}
+
+/** How many of an open turn's events were measured, and their size. A turn may be set aside many times. */
+const measured = new WeakMap<OpenTurn, { count: number; bytes: number }>();
+
+function bytesOfTurn(turn: OpenTurn): number {
+  const { count = 0, bytes: before = 0 } = measured.get(turn) ?? {};
+  if (count === turn.events.length) return before;
+  const bytes = before + bytesOf(turn.events.slice(count));
+  measured.set(turn, { count: turn.events.length, bytes });
+  return bytes;
 }

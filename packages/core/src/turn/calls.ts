@@ -51,6 +51,8 @@ export async function runOne(
   if (!tool) return failAsUnknown(site.scope, { id, name }, tools);
   if (input instanceof Object && MALFORMED in input)
     return fail(`The arguments for ${name} are not a valid JSON object. Call it again.`);
+  const answered = site.turn.requests.untilAnswered(id, site.signal);
+  if (answered) await answered;
   await site.turn.hold(() => runCall(tool, input, portFor(site, id, tool)));
 }
 

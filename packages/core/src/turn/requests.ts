@@ -5,11 +5,14 @@ import { suspended } from "../errors.ts";
 import { newRequestId } from "../ids.ts";
 import { checkAnswer } from "../input.ts";
 import { isSameCall } from "../log/cut.ts";
-import { type OpenTurn, openRequests, type RequestRecord } from "../log/ledger.ts";
+import type { OpenTurn, RequestRecord } from "../log/ledger.ts";
 import { screenAnswer } from "./hooks.ts";
 import type { Services } from "./services.ts";
 
 const HOOK_TIMEOUT_MS = 600_000;
+
+/** The requests that a call in this process has left to the inbox. They outlast the turn's being set aside. */
+const leftToInbox = new WeakSet<RequestRecord>();
 
 /** The parts of a turn that `Requests` uses. */
 interface AskingTurn {
@@ -48,8 +51,9 @@ export class Requests {
   /** Approvals for calls that a restart cut off. Each can be used once, for an identical call. */
   #carried: RequestRecord[] = [];
   #callsInFlight = 0;
-  /** The calls that are only waiting for an answer from the inbox. Maps a request's id to its activity's id. */
-  readonly #blocked = new Map<string, string | undefined>();
+  /** The calls that are only waiting for an answer from the inbox. Maps an activity's id to its requests' ids. */
+  readonly #blocked = new Map<string | undefined, Set<string>>();
+  #byActivity: Map<string | undefined, RequestRecord[]> | undefined;
 
   constructor(turn: AskingTurn) {
     this.#turn = turn;
@@ -68,6 +72,21 @@ export class Requests {
     const { signal } = this.#turn;
     signal.throwIfAborted();
     return this.#await(requestId, { signal, repeatable: true });
+  }
+
+  /**
+   * For a call that was set aside here and has no answer yet: waits for that, and leaves it for the call to claim. So
+   * one answer does not put all the other calls of its step through the gate again.
+   */
+  untilAnswered(activityId: string, signal: AbortSignal): Promise<void> | undefined {
+    const record = this.unclaimed(activityId, "approval");
+    if (!record || record.resolution || !leftToInbox.has(record)) return undefined;
+    // Start a tick later, when all the step's calls count as in flight.
+    return Promise.resolve().then(async () => {
+      signal.throwIfAborted();
+      await this.#await(record.request.id, { signal, repeatable: true });
+      this.#claimed.delete(record.request.id);
+    });
   }
 
   /** Keeps approvals from before a restart, so that the same calls need not ask again when they are repeated. */
@@ -97,22 +116,27 @@ export class Requests {
     };
     if (record.resolution) return { ...record.resolution, ...shown };
 
-    const over = new AbortController();
     const settled = new Promise<void>((resolve) => this.#waiters.set(id, resolve));
     const withdraw = (): void => (turn.signal.aborted ? this.settled(id) : this.#resolve(record, { by: "withdrawn" }));
-    for (const signal of [turn.signal, asking.signal])
-      signal.addEventListener("abort", withdraw, { signal: over.signal });
+    // All requests share one listener on the turn, since adding a listener takes a pass over those already there.
+    turn.signal.addEventListener("abort", this.#wakeAll);
+    if (asking.signal !== turn.signal) asking.signal.addEventListener("abort", withdraw);
     const timer =
       expiresAt &&
       setTimeout(() => this.#resolve(record, { by: "timeout" }), Math.min(expiresAt - Date.now(), 2 ** 31 - 1));
 
-    if (this.#answerer(record.request.kind) !== "inbox") void this.#consultHook(record, over.signal);
-    else if (asking.repeatable) this.#blocked.set(id, activityId);
+    const hook = this.#answerer(record.request.kind) === "hook" ? new AbortController() : undefined;
+    if (hook) void this.#consultHook(record, hook.signal);
+    else if (asking.repeatable) {
+      this.#blocked.set(activityId, (this.#blocked.get(activityId) ?? new Set<string>()).add(id));
+      leftToInbox.add(record);
+    }
     this.#parkIfBlocked();
 
     await settled;
     clearTimeout(timer);
-    over.abort();
+    asking.signal.removeEventListener("abort", withdraw);
+    hook?.abort();
     turn.signal.throwIfAborted();
     return { ...(record.resolution ?? { by: "withdrawn" }), ...shown };
   }
@@ -138,27 +162,31 @@ export class Requests {
 
   /** Finds the request that a restarted call made before, with its answer if it has one. */
   unclaimed(activityId: string | undefined, kind: OpenRequest["kind"]): RequestRecord | undefined {
-    for (const record of this.#turn.record.requests.values()) {
-      const { request } = record;
-      if (request.activityId === activityId && request.kind === kind && !this.#claimed.has(request.id)) return record;
-    }
-    return undefined;
+    return this.#madeBy(activityId).find(({ request }) => request.kind === kind && !this.#claimed.has(request.id));
   }
 
   /** Wakes whoever waits for a request whose resolution is in the log. */
   settled(requestId: string): void {
     this.#waiters.get(requestId)?.();
     this.#waiters.delete(requestId);
-    this.#blocked.delete(requestId);
+    const activityId = this.#turn.record.requests.get(requestId)?.request.activityId;
+    const awaited = this.#blocked.get(activityId);
+    if (awaited?.delete(requestId) && awaited.size === 0) this.#blocked.delete(activityId);
+  }
+
+  readonly #wakeAll = (): void => {
+    for (const id of this.#waiters.keys()) this.settled(id);
+  };
+
+  #madeBy(activityId: string | undefined): RequestRecord[] {
+    this.#byActivity ??= Map.groupBy(this.#turn.record.requests.values(), ({ request }) => request.activityId);
+    return this.#byActivity.get(activityId) ?? [];
   }
 
   /** Withdraws one activity's open requests, or all of them. */
   withdraw(activityId?: string): void {
-    const { record } = this.#turn;
-    for (const request of openRequests(record)) {
-      if (activityId !== undefined && request.activityId !== activityId) continue;
-      this.withdrawOne(request.id);
-    }
+    const made = activityId === undefined ? [...this.#turn.record.requests.values()] : this.#madeBy(activityId);
+    for (const record of made) if (!record.resolution) this.#resolve(record, { by: "withdrawn" });
   }
 
   withdrawOne(requestId: string): void {
@@ -167,7 +195,7 @@ export class Requests {
 
   /** Suspends a model's turn once all its calls are waiting for the inbox, so that it holds no lease while it waits. */
   #parkIfBlocked(): void {
-    const blocked = new Set(this.#blocked.values()).size;
+    const blocked = this.#blocked.size;
     if (this.#turn.resumable && blocked > 0 && blocked === this.#callsInFlight) this.#turn.stop(suspended());
   }
 
@@ -190,7 +218,11 @@ export class Requests {
     if (this.#answerer(draft.kind) === "hook") request.byHook = true;
     if (timeoutMs < Infinity) request.expiresAt = Date.now() + timeoutMs;
     onOpen?.();
+    const earlier = this.#madeBy(activityId);
     this.#turn.write({ type: "request.opened", request, grants, ...(hostCall && { hostCall }) });
+    // A deferred approval is not among the turn's requests.
+    const record = this.#turn.record.requests.get(request.id);
+    if (record) this.#byActivity?.set(activityId, [...earlier, record]);
     return request.id;
   }
 
