@@ -154,6 +154,7 @@ export interface ScanQuery {
 export interface Arrivals {
   /** The lowest `at` of the events stored since the last call: `Infinity` if none, and `-Infinity` if it is not known. */
   earliest(): Promise<number>;
+  /** From then on, nothing is known. */
   stop(): void;
 }
 

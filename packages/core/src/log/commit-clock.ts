@@ -1,3 +1,4 @@
+import type { AsyncResource } from "node:async_hooks";
 import { clearImmediate, clearTimeout, setImmediate, setTimeout } from "node:timers";
 import type { Store } from "@turnwise/transcript/store";
 import { nowMs } from "../clock.ts";
@@ -6,6 +7,8 @@ import { nowMs } from "../clock.ts";
 const MERGE_WINDOW_MS = 8;
 
 interface Writer {
+  /** Its commits run in this, or the host's listeners would see another conversation's `AsyncLocalStorage`. */
+  readonly scope: AsyncResource;
   commit(): Promise<void>;
 }
 
@@ -77,6 +80,6 @@ class Round {
     const writers = [...this.#writers];
     this.#writers.clear();
     this.#onStart?.();
-    for (const writer of writers) void writer.commit();
+    for (const writer of writers) void writer.scope.runInAsyncScope(writer.commit, writer);
   };
 }

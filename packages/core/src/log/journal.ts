@@ -1,3 +1,4 @@
+import { AsyncResource } from "node:async_hooks";
 import { type EventBody, isDelta, TurnwiseError, type TurnwiseEvent } from "@turnwise/transcript";
 import type { Command, Lease, Store } from "@turnwise/transcript/store";
 import { frozen } from "../frozen.ts";
@@ -15,6 +16,7 @@ export interface JournalListener {
 
 /** The only writer of a log. Writing is synchronous; events are numbered at once and stored in batches. */
 export class Journal {
+  readonly scope = new AsyncResource("TurnwiseJournal");
   readonly #store: Store;
   readonly #lease: Lease;
   readonly #ledger: Ledger;

@@ -17,7 +17,8 @@ export class ArrivalTrackers {
     let seen: number | undefined;
     this.#trackers.add(tracker);
     return {
-      async earliest() {
+      earliest: async () => {
+        if (!this.#trackers.has(tracker)) return -Infinity;
         const version = await othersVersion?.();
         const earliest = version === seen ? tracker.earliest : -Infinity;
         seen = version;
