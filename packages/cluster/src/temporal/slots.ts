@@ -20,7 +20,8 @@ export class Slots {
       return await work();
     } finally {
       this.#count(conversationId, -1);
-      this.#waiting.shift()?.();
+      // All of them, since the first may only join a slot that is in use.
+      for (const wake of this.#waiting.splice(0)) wake();
     }
   }
 
