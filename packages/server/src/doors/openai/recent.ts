@@ -56,6 +56,8 @@ export class RecentChats {
 
   /** The conversations that have the key now, latest first, without those in which one of `exceptTurns` left it. */
   async *find(key: Key, exceptTurns?: ReadonlySet<string>): AsyncGenerator<ConversationInfo> {
+    // The share that the request caught up with may have been dropped since.
+    if (this.#readAt === 0) await this.catchUp({ isThorough: true });
     for (const entry of this.#entries.get(key)?.toReversed() ?? []) {
       if (exceptTurns?.has(entry.turnId)) continue;
       const info = await this.#app.conversations.get(entry.id);
