@@ -172,6 +172,8 @@ test("with the keyboard alone, a copy is merged, and agents are compared from th
   await tabTo(attempt("Claude Code").getByRole("button", { name: "Merge" }));
   await button("Merged").waitFor();
   expect(read("winner.txt")).toBe("oat\nrye\n");
+  await page.reload();
+  await attempt("Claude Code").getByRole("button", { name: "Merged" }).waitFor();
   await inspect("merged");
 });
 

@@ -135,7 +135,7 @@ export function Changes({ conversation: { id, cwd = "", workdir }, turns, runnin
       {workdir && (
         <div className="banner change-row">
           <span className="grow">These changes are in a copy. Merge applies them to {baseName(cwd)}.</span>
-          <Merge conversationId={id} disabled={running} version={steps.length} />
+          <Merge conversationId={id} disabled={running} />
         </div>
       )}
       <div className="scroller">

@@ -81,7 +81,6 @@ function Attempt({ id, earlierTurns }: { id: string; earlierTurns: number }): Re
         <Merge
           conversationId={id}
           disabled={running || !turn}
-          version={state.cursor}
           isQuiet={turn?.status !== "completed" || Boolean(check?.exitCode)}
         />
       </div>

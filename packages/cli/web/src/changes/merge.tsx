@@ -1,5 +1,5 @@
 import { Button, Dialog, Flex, Spinner, TextField } from "@radix-ui/themes";
-import { useClient } from "@turnwise/react";
+import { useClient, useConversation } from "@turnwise/react";
 import { Check, GitBranch, GitMerge } from "lucide-react";
 import { type ReactNode, useState } from "react";
 import { useAction } from "../actions.ts";
@@ -18,22 +18,22 @@ export function describeConflicts(conflicts: string[]): string {
 interface MergeProps {
   conversationId: string;
   disabled: boolean;
-  /** Changes when there may be more to merge. */
-  version: number;
   /** For work that failed, which should not look like the one to keep. */
   isQuiet?: boolean;
 }
 
 /** Brings the changes of a conversation that works in a copy to its project. A second merge repeats nothing. */
-export function Merge({ conversationId, disabled, version, isQuiet }: MergeProps): ReactNode {
+export function Merge({ conversationId, disabled, isQuiet }: MergeProps): ReactNode {
   const client = useClient();
   const { tell } = useWorkspace();
-  const [mergedVersion, setMergedVersion] = useState<number>();
-  const isMerged = mergedVersion === version;
+  const { cursor } = useConversation(conversationId).state;
+  // After any later event there may be more to merge.
+  const [mergedAt, setMergedAt] = useDraft<number>(`${conversationId}/merged`);
+  const isMerged = mergedAt === cursor;
   const merge = useAction(async () => {
     const { merged, paths, conflicts } = await client.files.merge(conversationId);
     if (!merged) return tell({ text: describeConflicts(conflicts), tone: "warning" });
-    setMergedVersion(version);
+    setMergedAt(cursor);
     const text = paths.length > 0 ? `Merged ${counted(paths.length, "file")}.` : "The project already has all of it.";
     tell({ text, tone: "done" });
   });
