@@ -97,6 +97,9 @@ test("an action happens once, and to what was on screen", async () => {
   await button("Edit").click();
   await page.getByLabel("Edited message").fill("  ");
   expect(await button("Send edit").isDisabled()).toBe(true);
+  await page.getByLabel("Edited message").fill("Log the secret starter");
+  await page.keyboard.press("Enter");
+  await see('Blocked by the rule "recipe"');
   await page.getByLabel("Edited message").fill("Log nothing");
   await page.keyboard.press("Enter");
   await see("Edited.");
@@ -115,10 +118,13 @@ test("nothing typed, chosen or attached is lost", async () => {
   await button("Project folder: mill").waitFor();
   await pick("Model", "Haiku");
   await switchTools();
+  await context.setOffline(true);
   await page
     .locator("input[type=file]")
     .setInputFiles({ name: "order.txt", mimeType: "text/plain", buffer: Buffer.from("Nine loaves") });
   await button("Remove order.txt").waitFor();
+  await context.setOffline(false);
+  await page.reload();
   await send("Use the secret starter");
   await see('Blocked by the rule "recipe"');
   await inspect("blocked");

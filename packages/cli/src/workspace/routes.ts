@@ -19,6 +19,7 @@ import { comparisonOf, markComparison } from "./comparisons.ts";
 import { inForce } from "./in-force.ts";
 import type { Lookups } from "./lookups.ts";
 import { findPaths } from "./paths.ts";
+import { dropRefusedVersion } from "./refused-versions.ts";
 
 interface Parts {
   app: Orchestrator;
@@ -54,6 +55,7 @@ const NewComparison = z.object({
   fromId: z.string().min(1).optional(),
   check: z.string().trim().min(1).optional(),
 });
+const RefusedTurn = z.object({ conversationId: z.string().min(1), turnId: z.string().min(1) });
 const SkillChoice = z.object({ conversationId: z.string().min(1), skills: z.record(z.string(), z.boolean()) });
 
 export function workspaceRoutes({
@@ -123,6 +125,10 @@ export function workspaceRoutes({
     },
     async "POST /api/workspace/comparison"(request) {
       await markComparison(app, await read(request, NewComparison, "That is no comparison.", "Send its { id }."));
+    },
+    async "POST /api/workspace/refused-version"(request) {
+      const refused = await read(request, RefusedTurn, "That names no turn.", "Send { conversationId, turnId }.");
+      await dropRefusedVersion(app, refused.conversationId, refused.turnId);
     },
     async "GET /api/workspace/subscription"(_, query) {
       const provider = app.providers.find(({ id }) => id === query.get("provider"));

@@ -103,7 +103,7 @@ function Chat({ opened }: { opened: ConversationSummary }): ReactNode {
           versionKey,
         };
         const sent = await client.resend(id, withContinuations(turns, turn), options);
-        await whenAccepted(client, sent, () => undefined);
+        await whenAccepted(client, sent, () => client.request("/api/workspace/refused-version", { body: sent }));
         draft.moveTo(sent.conversationId);
         navigate(chatPath(choice.model, sent.conversationId));
       },
