@@ -36,5 +36,5 @@ test("a limit holds after an older orchestrator with the same plugin has closed"
   await app.conversation().send("One").result;
   await older.close();
   await app.conversation().send("Two").result;
-  await expect(app.conversation().send("Three").result).rejects.toMatchObject({ code: "blocked" });
+  expect((await app.conversation().send("Three").result).error).toMatchObject({ code: "blocked" });
 });
