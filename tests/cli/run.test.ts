@@ -1,7 +1,7 @@
 import { existsSync, readdirSync, readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { expect, test } from "vitest";
-import { scratch, serve, start, turnwise } from "./support.ts";
+import { nothingFound, scratch, serve, start, turnwise } from "./support.ts";
 
 const run = (server, args, options) =>
   start([...turnwise, "run", "--base-url", server.baseURL, "--model", "m1", ...args], options);
@@ -19,6 +19,17 @@ test("run prints the answer alone on stdout, adds piped input, and goes on with 
     ["m1", "Say hi\n\npiped", 1],
     ["m1", "More", 3],
   ]);
+});
+
+test("a conversation that began with --base-url says that it needs the flag again", async () => {
+  const [server, cwd] = [await serve(["Hello"]), scratch()];
+  const { stderr } = await run(server, ["Hi"], { cwd });
+  const [, id] = /To go on, with the same --base-url and --model: turnwise run --conversation (\S+)/.exec(stderr);
+  const env = await nothingFound();
+  expect(await start([...turnwise, "run", "-c", id, "More"], { cwd, env })).toMatchObject({
+    stderr: expect.stringContaining('"server/m1" is not available. Give its address with --base-url'),
+    code: 1,
+  });
 });
 
 test("with no terminal, a write is denied unless --yes is given", async () => {

@@ -20,6 +20,8 @@ export interface Chosen {
   model?: string[];
   /** For a conversation that has no model yet. Throws if there is none that may be used unasked. */
   defaultModel(): string[];
+  /** For a conversation that has one. Throws if a provider that it names cannot be used. */
+  checkAvailable(references: string[]): void;
   advice: string;
 }
 
@@ -62,7 +64,10 @@ export async function chooseProviders(setup: Setup, { baseUrl, model, source, re
   function missing(reference: string): TurnwiseError | undefined {
     if (providers.some(({ id }) => id === providerOf(reference))) return undefined;
     const known = discovery.report.find(({ id }) => id === providerOf(reference));
-    const remedy = known?.detail ?? "Run turnwise models for the references that work here, or add --base-url.";
+    const remedy =
+      providerOf(reference) === SERVER
+        ? "Give its address with --base-url and its name with --model, or choose another model."
+        : (known?.detail ?? "Run turnwise models for the references that work here, or add --base-url.");
     const problem = `${JSON.stringify(reference)} is not available.`;
     return new TurnwiseError({ code: "unknown-model", problem, remedy });
   }
@@ -81,6 +86,9 @@ export async function chooseProviders(setup: Setup, { baseUrl, model, source, re
     providers,
     model: baseUrl === undefined ? model && usable(model) : onServer,
     defaultModel: () => (preferred ? usable(preferred) : [own ?? refuseToChoose(providers)]),
+    checkAvailable(references) {
+      for (const error of references.map(missing)) if (error) throw error;
+    },
     advice: howToConnect(discovery),
   };
 }

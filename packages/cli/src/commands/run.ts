@@ -62,7 +62,9 @@ async function run(words: string[], flags: Flags): Promise<void> {
   if (!prompt) throw usage("There is no prompt.", 'Give one, as in turnwise run "Hello", or pipe it in.');
   await withApp(setup, chosen.providers, flags, async (app) => {
     const chat = app.conversation({ id: flags.conversation, cwd, isolate: flags.isolate });
-    const model = chosen.model ?? ((await chat.info())?.model ? undefined : chosen.defaultModel());
+    const last = chosen.model ? undefined : (await chat.info())?.model;
+    if (last) chosen.checkAvailable(last);
+    const model = chosen.model ?? (last ? undefined : chosen.defaultModel());
     await converse(setup, chat, prompt, model, flags);
   });
 }
@@ -140,8 +142,11 @@ async function converse(
   for await (const event of turn) render(event);
   if (config.knowledge && !flags.json) await printCitations(chat, (await turn.result).text);
 
-  if (!flags.conversation && !flags.json)
-    process.stderr.write(`\nTo go on: turnwise run --conversation ${chat.id} "…"\n`);
+  if (!flags.conversation && !flags.json) {
+    // The address is not printed, since it may hold a key.
+    const server = flags.baseUrl === undefined ? "" : ", with the same --base-url and --model";
+    process.stderr.write(`\nTo go on${server}: turnwise run --conversation ${chat.id} "…"\n`);
+  }
   if (!flags.json && (await chat.info())?.workdir)
     process.stderr.write(printable(`It worked in a copy. To keep its changes: turnwise merge -c ${chat.id}\n`));
   if ((await turn.result).status === "cancelled") process.exitCode = 130;
