@@ -22,7 +22,7 @@ test("a later step copies none of the full blocks again", () => {
 });
 
 test("an item that is not marked as lasting may change between requests", () => {
-  const body = { tools: [items[0], { text: "before" }] };
+  const body = { tools: items.with(1, { text: "before" }) };
   expect(String(new JsonBytes(body))).toContain("before");
   body.tools[1].text = "after";
   expect(String(new JsonBytes(body))).toBe(JSON.stringify(body));

@@ -1,14 +1,14 @@
 import { toJson } from "./json.ts";
 import { isSame } from "./memo.ts";
 
-/** How many pieces are joined into a block. A write costs about as much as copying this many short messages. */
-const BLOCK_PIECES = 64;
+/** How many items are joined into a block. A write costs about as much as copying this many short messages. */
+const BLOCK_ITEMS = 64;
 
 /** The JSON of each lasting item, after a comma. It is `null` until the item is first sent. */
 const encoded = new WeakMap<object, Buffer | null>();
 
-/** Each block that was joined, by its last piece. It goes when that piece does. */
-const blocks = new WeakMap<Buffer, { pieces: readonly Buffer[]; bytes: Buffer }>();
+/** Each block that was joined, by its last item. It goes when that item does. */
+const blocks = new WeakMap<object, { items: readonly object[]; bytes: Buffer }>();
 
 /**
  * Marks a message or a tool that later steps will send again, so that it is serialized only once. It must not be
@@ -37,16 +37,15 @@ export class JsonBytes {
       text += comma + field;
       comma = ",";
       if (!isLasting) continue;
-      const pieces = value.map(pieceOf);
       // The first item goes without its comma.
-      loose.push(Buffer.from(text), (pieces[0] as Buffer).subarray(1));
+      loose.push(Buffer.from(text), pieceOf(value[0]).subarray(1));
       let start = 1;
-      for (; start + BLOCK_PIECES <= pieces.length; start += BLOCK_PIECES) {
+      for (; start + BLOCK_ITEMS <= value.length; start += BLOCK_ITEMS) {
         if (loose.length > 0) this.parts.push(Buffer.concat(loose));
-        this.parts.push(joined(pieces.slice(start, start + BLOCK_PIECES)));
+        this.parts.push(joined(value.slice(start, start + BLOCK_ITEMS)));
         loose = [];
       }
-      loose.push(...pieces.slice(start));
+      loose.push(...value.slice(start).map(pieceOf));
       text = "]";
     }
     const end = Buffer.from(`${text}}`);
@@ -70,13 +69,13 @@ function pieceOf(item: object): Buffer {
   return bytes;
 }
 
-function joined(pieces: readonly Buffer[]): Buffer {
-  const last = pieces.at(-1) as Buffer;
+function joined(items: readonly object[]): Buffer {
+  const last = items.at(-1) as object;
   const known = blocks.get(last);
-  if (known && isSame(known.pieces, pieces)) return known.bytes;
-  const bytes = Buffer.concat(pieces);
+  if (known && isSame(known.items, items)) return known.bytes;
+  const bytes = Buffer.concat(items.map(pieceOf));
   // If the history has shifted, this block replaces those that it overlaps.
-  for (const piece of pieces) blocks.delete(piece);
-  blocks.set(last, { pieces, bytes });
+  for (const item of items) blocks.delete(item);
+  if (items.every((item) => encoded.has(item))) blocks.set(last, { items, bytes });
   return bytes;
 }
