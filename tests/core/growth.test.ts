@@ -15,6 +15,7 @@ import { emptyState, reduce } from "@turnwise/transcript";
 import { expect, onTestFinished, test, vi } from "vitest";
 import { replacer } from "../../packages/core/src/api/archive/erase.ts";
 import { replacerOfMany } from "../../packages/core/src/api/archive/replace-many.ts";
+import { Charges } from "../../packages/core/src/meter/charges.ts";
 import { Registry } from "../../packages/tools/src/gate/registry.ts";
 import { call, open as openApp, setUp, tool } from "./support.ts";
 
@@ -116,10 +117,13 @@ test.each(stores)("calls beside a long queue read only the commands that they ne
     pending: () => chat.pendingSteering(),
     grants: () => chat.grants(),
     missing: () => chat.turn("missing").result,
-    // Each queued turn has a reader, which this wakes.
     update: () => chat.update({ title: "Alerts" }).then(() => chat.info()),
   };
   for (const [name, work] of Object.entries(calls)) expect(await rowsOf(work), name).toBeLessThan(30);
+  // Each queued turn has a reader, which a new title does not wake.
+  store.read.mockClear();
+  await calls.update();
+  expect(store.read).not.toHaveBeenCalled();
   expect(await rowsOf(() => chat.cancel())).toBeLessThan(1500);
 });
 
@@ -130,6 +134,47 @@ test.each(stores)("limits and spans read a queued turn's own events, not those b
   const { chat } = setUp(() => "Hi", { store, plugins: [governance({ limits }), telemetry({ env: {}, log() {} })] });
   const queue = (count) => rowsOf(() => Promise.all(times(count, () => chat.send("Hello").text())));
   expect(await queue(100)).toBeLessThan(20 * (await queue(10)));
+});
+
+test("a window keeps few sums of many charges, and counts each for its whole time and at most 1% more", () => {
+  const [charges, minute] = [new Charges(), 60_000];
+  let now = 0;
+  for (; now < 50_000 * 1000; now += 1000) {
+    charges.add({ at: now, requests: 1, tokens: 10, costUsd: 0 }, `turn-${now}`);
+    if (now % 500_000 === 0) charges.sumOld(now);
+  }
+  charges.sumOld(now);
+  const expiries = new Set(times(50_000, (index) => charges.lastToExpire("requests", index + 1)));
+  expect(expiries.size).toBeLessThan(1500);
+  for (const windowMs of [minute, 10 * minute, 600 * minute]) {
+    const { requests, tokens } = charges.usedSince(now - windowMs, "new");
+    expect(requests).toBeGreaterThanOrEqual(windowMs / 1000);
+    expect(requests).toBeLessThanOrEqual((1.01 * windowMs) / 1000);
+    expect(tokens).toBe(10 * requests);
+  }
+});
+
+test("a long turn whose start is part of a sum is not stopped by the turns that started after it", async () => {
+  const store = memoryStore();
+  const at = Date.now();
+  const events = times(1001, (index) => ({
+    type: "turn.started",
+    turnId: `t${index}`,
+    model: ["fake"],
+    at: at + 1000,
+  }));
+  const numbered = events.map((event, index) => ({ ...event, conversationId: "others", seq: index + 1 }));
+  vi.useFakeTimers({ toFake: ["Date"], now: at });
+  onTestFinished(() => vi.useRealTimers());
+  const slow = tool("slow", async () => {
+    await store.create({ id: "others" }, { events: numbered, summary: { status: "idle", requests: [] } });
+    vi.setSystemTime(at + 3_600_000);
+    return "Done";
+  });
+  const plugins = [governance({ limits: [{ per: "user", windowMs: 86_400_000, requests: 1000 }] })];
+  const { chat } = setUp([call("slow"), "Finished"], { store, plugins, tools: [slow] });
+  expect(await chat.send("Go").text()).toBe("Finished");
+  await expect(chat.send("Again").text()).rejects.toMatchObject({ code: "blocked" });
 });
 
 test("a timed task is read without the turns that came after it", async () => {

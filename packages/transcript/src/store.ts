@@ -113,8 +113,8 @@ export type Change =
   /** Exactly what followed `after`. A store that does not have the events to hand sends `unknown`. */
   | { type: "events"; after: number; events: readonly TurnwiseEvent[] }
   | { type: "commands" }
-  /** Anything may have changed, deletion included. */
-  | { type: "unknown" };
+  /** Anything may have changed, deletion included. With `onlyLabels`, it was only the title or the metadata. */
+  | { type: "unknown"; onlyLabels?: true };
 
 /** Every field that is present must match. `cursor` is that of the page before. */
 export interface ListQuery {

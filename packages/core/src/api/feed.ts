@@ -89,7 +89,7 @@ export class Feed {
   }
 
   #notice(change: Change): void {
-    if (change.type === "commands") return;
+    if (change.type === "commands" || (change.type === "unknown" && change.onlyLabels)) return;
     this.#source.reads.outdate(this.#conversationId);
     const follows = change.type === "events" && change.after === this.#tail && !this.#reading;
     if (follows && this.#held.length < MAX_HELD) this.#take(change.events);

@@ -31,7 +31,12 @@ export async function checkLimits(
     if (subject === undefined) continue;
     const charges = meter.chargesOf(limit.per, subject);
     // A turn that has started is judged by those before it, so that later ones do not stop it half way.
-    const used = charges.usedSince(Date.now() - limit.windowMs, turn.turnId);
+    const since = Date.now() - limit.windowMs;
+    const used = charges.usedSince(since, turn.turnId);
+    if (hasReached(used.requests, limit.requests) && charges.mayHaveSummed(turn.turnId)) {
+      const startedAt = await meter.startOf(turn);
+      if (startedAt !== undefined && startedAt >= since) used.requests = charges.requestsBetween(since, startedAt);
+    }
     const reached = (["requests", "tokens", "costUsd"] as const).find((figure) =>
       hasReached(used[figure], limit[figure]),
     );

@@ -1,4 +1,4 @@
-import type { Identify, PluginHost, Subjects } from "@turnwise/transcript/plugin";
+import type { Identify, PluginHost, Subjects, TurnInfo } from "@turnwise/transcript/plugin";
 import type { Arrivals } from "@turnwise/transcript/store";
 import { type Charge, Charges } from "./charges.ts";
 import { meteredEvents, subjectsOf } from "./records.ts";
@@ -52,6 +52,11 @@ export class SlidingWindow {
     return this.#charges.get(`${per}:${subject}`) ?? new Charges();
   }
 
+  /** When a turn started, if it has. */
+  async startOf({ conversationId, turnId }: TurnInfo): Promise<number | undefined> {
+    return (await this.#store.scan({ types: ["turn.started"], conversationId, turnId, limit: 1 })).items[0]?.at;
+  }
+
   async #read(): Promise<void> {
     const now = Date.now();
     this.#unreadFrom = Math.min(this.#unreadFrom, (await this.#arrivals?.earliest()) ?? -Infinity);
@@ -89,6 +94,7 @@ export class SlidingWindow {
     for (const [key, at] of this.#counted) if (at < now - LATENESS_MS) this.#counted.delete(key);
     for (const [key, charges] of this.#charges) {
       charges.dropBefore(now - this.#windowMs);
+      charges.sumOld(now);
       if (charges.isEmpty) this.#charges.delete(key);
     }
   }

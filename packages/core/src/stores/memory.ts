@@ -81,7 +81,7 @@ export function memoryStore(): Store {
       assertMetadata(id, fields.metadata, expected);
       if (title !== undefined) fields.title = title;
       if (metadata !== undefined) fields.metadata = structuredClone(metadata);
-      listeners.notify(id, { type: "unknown" });
+      listeners.notify(id, { type: "unknown", onlyLabels: true });
     },
     async delete(id) {
       const stored = conversations.get(id);

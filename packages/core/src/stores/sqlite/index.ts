@@ -90,7 +90,7 @@ export function sqliteStore(path: string): Store {
         setLabels(database, head.key, labels);
         return save(head);
       });
-      watcher.announce(id, { type: "unknown" }, changes);
+      watcher.announce(id, { type: "unknown", onlyLabels: true }, changes);
     },
     async delete(id) {
       await deleteRows(database, id);
