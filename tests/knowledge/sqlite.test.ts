@@ -2,7 +2,7 @@ import { readFileSync, statSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { DatabaseSync } from "node:sqlite";
 import { sqliteIndex } from "@turnwise/knowledge";
-import { expect, onTestFinished, test } from "vitest";
+import { expect, onTestFinished, test, vi } from "vitest";
 import { expectSpellingsFound, indexSuite, VERSION_1_ITEMS } from "./index-suite.ts";
 import { folder } from "./support.ts";
 
@@ -58,12 +58,33 @@ test("the pass over sign bits keeps the nearest of more chunks than it hands on"
   expect(await index.nearest({ spaces: ["a"], embedder: "m", vector, limit: 1 })).toMatchObject([{ text: "2900" }]);
 });
 
+test("a page of a list looks at no later entries, in a file of version 2 too", async () => {
+  const path = join(folder(), "index.db");
+  const old = sqliteIndex(path);
+  const entryOf = (_, n) => ({ space: n < 100 ? "other" : "a", id: `${999 - n}`, tags: [], embedder: "m", data: {} });
+  await old.put(Array.from({ length: 300 }, entryOf).map((entry) => ({ entry, chunks: [] })));
+  await old.close();
+  execute(path, "DROP INDEX entries_in_order; PRAGMA user_version = 2");
+  let looks = 0;
+  const { prepare } = DatabaseSync.prototype;
+  const counting = vi.spyOn(DatabaseSync.prototype, "prepare").mockImplementation(function (sql) {
+    if (sql.includes("OFFSET")) this.function("look", (_key) => ++looks);
+    return prepare.call(this, sql.includes("OFFSET") ? sql.replace(" ORDER BY", " AND look(key) ORDER BY") : sql);
+  });
+  const index = sqliteIndex(path);
+  const page = await index.list({ spaces: ["a"] }, { limit: 2, offset: 1 }).finally(() => counting.mockRestore());
+  await index.close();
+  expect(page.map(({ id }) => id)).toEqual(["898", "897"]);
+  expect(looks).toBeGreaterThan(0);
+  expect(looks).toBeLessThan(10);
+});
+
 test("a file of version 1 gets the keywords that it lacks", async () => {
   const path = join(folder(), "index.db");
   const old = sqliteIndex(path);
   await old.put(VERSION_1_ITEMS);
   await old.close();
-  execute(path, "DROP TABLE stale_keywords; PRAGMA user_version = 1");
+  execute(path, "DROP TABLE stale_keywords; DROP INDEX entries_in_order; PRAGMA user_version = 1");
   const index = sqliteIndex(path);
   await expectSpellingsFound(index);
   expect(await index.remove({})).toBe(2);

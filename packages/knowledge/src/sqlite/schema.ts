@@ -50,6 +50,7 @@ const MIGRATIONS = [
   // Version 1 had no keywords for Korean or ligatures. `refreshKeywords` works through this table.
   `CREATE TABLE stale_keywords (chunk INTEGER PRIMARY KEY REFERENCES chunks ON DELETE CASCADE);
    INSERT INTO stale_keywords SELECT key FROM chunks WHERE length(CAST(text || keywords AS BLOB)) > length(text || keywords);`,
+  "CREATE INDEX entries_in_order ON entries (space);",
 ];
 
 export const INDEX_FORMAT: SqliteFormat = {
