@@ -172,6 +172,8 @@ const files: Calls = requests(
   [`POST ${chat}/merge`, { status: 400 }],
 );
 
+const LISTS = ["conversations?limit=3", "tasks?limit=3", "audit?limit=3"];
+
 const moreConversations = (world: World): Promise<unknown> =>
   Promise.all(times(world.size, (index) => world.addTurns(`other-${index}`, `user-${index % 50}`, 1)));
 const moreTurns = (world: World): Promise<void> => world.addTurns("chat", "ada", world.size);
@@ -214,6 +216,15 @@ const axes: Record<string, Axis> = {
           await world.app.conversation({ id }).update({ metadata: { workspace: { comparison: { id } } } });
           await ask(world, `GET /api/workspace/standing?conversationId=${id}`);
         },
+      ),
+      ...requests(...LISTS.map((path): [string, Asking] => [`GET /api/${path}, under may`, { lists: "own" }])),
+      ...Object.fromEntries(
+        LISTS.map((path) => [
+          `GET /api/${path}, under may, with listsOthers`,
+          known("Only `may` can tell which of everyone's entries to show.", (world) =>
+            ask(world, `GET /api/${path}`, { lists: "others" }),
+          ),
+        ]),
       ),
       "turnwise list": (world) => command(world, "list"),
       "DELETE /api/conversations/ID": known("Erasing rebuilds a SQLite file of up to 64 MB.", async (world) =>

@@ -42,6 +42,18 @@ function open({ app, store, folder }: World, lastMessageOnly: boolean): Gateway 
 export const gatewayOf = perWorld((world) => open(world, false));
 const briefGatewayOf = perWorld((world) => open(world, true));
 
+/** A gateway whose `may` lets Ada view only her own. */
+const ruled = (listsOthers: boolean): ((world: World) => Gateway) =>
+  perWorld(({ app }) =>
+    createGateway(app, {
+      authenticate: () => ({ owner: "ada" }),
+      may: (_, { caller, conversation }) => conversation.owner === caller.owner,
+      listsOthers: () => listsOthers,
+      limits: { requestsPerMinute: 1e6 },
+    }),
+  );
+const ruledGateways = { own: ruled(false), others: ruled(true) };
+
 /** Each route that was called, as its method and path. */
 export const called = new Set<string>();
 
@@ -53,14 +65,16 @@ export interface Asking {
   /** Leaves a stream once this text has come. */
   until?: string;
   lastMessageOnly?: boolean;
+  /** Asks under `may` rules, with lists that seek only the caller's own entries, or others' too. */
+  lists?: keyof typeof ruledGateways;
 }
 
 /** Calls a route such as "GET /api/models", and gives the answer's text. */
 export async function ask(world: World, route: string, asking: Asking = {}): Promise<string> {
-  const { body, headers, status, until, lastMessageOnly } = asking;
+  const { body, headers, status, until, lastMessageOnly, lists } = asking;
   const [method, path] = route.split(" ");
   const init = { method, headers: { authorization: "Bearer bench", ...headers }, body: body && JSON.stringify(body) };
-  const gateway = (lastMessageOnly ? briefGatewayOf : gatewayOf)(world);
+  const gateway = (lists ? ruledGateways[lists] : lastMessageOnly ? briefGatewayOf : gatewayOf)(world);
   const response = await gateway.fetch(new Request(`http://localhost${path}`, init));
   let text = "";
   for await (const chunk of response.body ?? []) {

@@ -1,6 +1,8 @@
 // What is made larger, and the calls that are measured beside it.
 import assert from "node:assert/strict";
+import { execFileSync } from "node:child_process";
 import { randomUUID } from "node:crypto";
+import { join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
 import { Orchestrator } from "@turnwise/core";
 import { emptyState, reduce, type TurnwiseEvent } from "@turnwise/transcript";
@@ -131,6 +133,37 @@ export const axes: Record<string, Axis> = {
       }),
     },
   },
+  "turns, on an agent": {
+    size: 200,
+    async grow(world) {
+      await moreTurns(world);
+      await world.say(world.chat, "Hello", { model: "agent" });
+    },
+    calls: {
+      "send()": (world) => world.say(world.chat),
+      "resumeCommand()": ({ chat }) => chat.resumeCommand(),
+      "sync()": ({ chat }) => chat.sync(),
+      "send() beside a terminal": (world) => world.say(world.chat),
+    },
+  },
+  "turns, after a summary": {
+    size: 200,
+    grow: (world) => moreTurns(world).then(() => world.chat.compact()),
+    calls: { "send() and compact()": (world) => world.say(world.chat).then(() => world.chat.compact()) },
+  },
+  "turns, isolated": {
+    size: 100,
+    extra: "files",
+    async grow(world) {
+      execFileSync("git", ["init", "--quiet", join(world.folder, "project")]);
+      await moreTurns(world);
+      await world.chat.fork({ id: "copy", isolate: true });
+    },
+    calls: {
+      "merge()": async ({ app }) => assert.ok((await app.conversation({ id: "copy" }).merge()).merged),
+      "compare()": job(({ chat }) => chat.compare("Hello", { models: ["bench"] })),
+    },
+  },
   "turns of one person": {
     size: 100,
     calls: {
@@ -184,7 +217,6 @@ export const axes: Record<string, Axis> = {
       "send({ key })": ({ chat }) => chat.send("Hello", { key: randomUUID() }).queued,
       "continue()": ({ chat }) => chat.continue().queued,
       "steer()": known("SQLite passes over the inbox to find its first message.", ({ chat }) => chat.steer("Be brief")),
-      "update()": known("It wakes the reader of each queued turn.", ({ chat }) => chat.update({ title: randomUUID() })),
       "turn().result": known(ONE_PAGE, ({ chat, turnIds: [id = ""] }) => chat.turn(id).result),
       "tasks.get()": known(ONE_PAGE, ({ app, turnIds: [id = ""] }) => app.tasks.get(id)),
       "cancel() of the last": async ({ chat }) => {

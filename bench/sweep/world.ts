@@ -16,6 +16,7 @@ import { webhooks } from "@turnwise/core/webhooks";
 import { checkpoints } from "@turnwise/files";
 import { type Knowledge, knowledge } from "@turnwise/knowledge";
 import { defineModel } from "@turnwise/providers";
+import { fakeAgent } from "@turnwise/testing";
 import { defineTool, type Tool } from "@turnwise/tools";
 import type { OpenRequest, TurnwiseEvent } from "@turnwise/transcript";
 import type { Lease, Store } from "@turnwise/transcript/store";
@@ -69,11 +70,15 @@ export class World {
       webhooks({ url, secret: btoa("a secret for the benchmark") }),
       this.knowledge,
     ];
+    const fake = fakeAgent(() => "It ships today.", { id: "agent" });
+    const sessions = { list: async () => [], load: async () => ({ messages: [] }), resumeArgs: () => ["agent"] };
+    const agent = { ...fake, contextTokens: async () => 1e9, sessions } as unknown as typeof fake;
     this.folder = folder;
     this.store = this.#counted(store);
     this.app = new Orchestrator({
       providers: [
         model,
+        agent,
         team({ id: "crew", planner: "bench", roles: { one: { model: "bench", description: "Works" } } }),
       ],
       tools: [toolNamed("note"), toolNamed("pay", { needsApproval: true }), write],
