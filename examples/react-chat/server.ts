@@ -32,7 +32,8 @@ const gateway = createGateway(app, { token: TOKEN, model: "local" });
 
 const { outputFiles } = await build({
   entryPoints: [fileURLToPath(new URL("chat.tsx", import.meta.url))],
-  conditions: ["@turnwise/source"], // Only needed inside this repository.
+  // For a clone that runs from source. Installed packages have none.
+  conditions: process.execArgv.includes("--conditions=@turnwise/source") ? ["@turnwise/source"] : undefined,
   jsx: "automatic",
   bundle: true,
   minify: true,

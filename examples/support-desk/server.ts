@@ -53,7 +53,8 @@ const gateway = createGateway(app, {
 
 const { outputFiles } = await build({
   entryPoints: [fileURLToPath(new URL("page.tsx", import.meta.url))],
-  conditions: ["@turnwise/source"], // Only needed inside this repository.
+  // For a clone that runs from source. Installed packages have none.
+  conditions: process.execArgv.includes("--conditions=@turnwise/source") ? ["@turnwise/source"] : undefined,
   jsx: "automatic",
   bundle: true,
   minify: true,
