@@ -78,3 +78,14 @@ test("a cancel between two reads leaves no timer", async () => {
   await settle();
   expect(vi.getTimerCount()).toBe(0);
 });
+
+test("a reply that is cut between two reads fails, after all that was sent", async () => {
+  const reply = await (await model())();
+  await reply.write(20);
+  reply.socket?.destroy();
+  const failure = reply.result.catch((error) => error);
+  // One round reads the rest, and the next finds the cut.
+  for (let round = 0; round < 2; round++) await settle().then(() => vi.advanceTimersByTime(12));
+  expect(await failure).toMatchObject({ code: "stream-cut" });
+  expect(reply.seen).toHaveLength(20);
+});
