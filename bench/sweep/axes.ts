@@ -216,7 +216,7 @@ export const axes: Record<string, Axis> = {
       "send()": ({ chat }) => chat.send("Hello").queued,
       "send({ key })": ({ chat }) => chat.send("Hello", { key: randomUUID() }).queued,
       "continue()": ({ chat }) => chat.continue().queued,
-      "steer()": known("SQLite passes over the inbox to find its first message.", ({ chat }) => chat.steer("Be brief")),
+      "steer()": ({ chat }) => chat.steer("Be brief"),
       "turn().result": known(ONE_PAGE, ({ chat, turnIds: [id = ""] }) => chat.turn(id).result),
       "tasks.get()": known(ONE_PAGE, ({ app, turnIds: [id = ""] }) => app.tasks.get(id)),
       "cancel() of the last": async ({ chat }) => {

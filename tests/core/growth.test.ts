@@ -10,7 +10,7 @@ import { sqliteStore } from "@turnwise/core/sqlite";
 import { telemetry } from "@turnwise/core/telemetry";
 import { webhooks } from "@turnwise/core/webhooks";
 import { checkpoints } from "@turnwise/files";
-import { fakeModel } from "@turnwise/testing";
+import { fakeAgent, fakeModel } from "@turnwise/testing";
 import { emptyState, reduce } from "@turnwise/transcript";
 import { expect, onTestFinished, test, vi } from "vitest";
 import { replacer } from "../../packages/core/src/api/archive/erase.ts";
@@ -124,6 +124,8 @@ test.each(stores)("calls beside a long queue read only the commands that they ne
   store.read.mockClear();
   await calls.update();
   expect(store.read).not.toHaveBeenCalled();
+  await calls.steer();
+  expect(store.commands.mock.calls.slice(-3).filter(([, query]) => query?.only)).toEqual([]);
   expect(await rowsOf(() => chat.cancel())).toBeLessThan(1500);
 });
 
@@ -175,6 +177,24 @@ test("a long turn whose start is part of a sum is not stopped by the turns that 
   const { chat } = setUp([call("slow"), "Finished"], { store, plugins, tools: [slow] });
   expect(await chat.send("Go").text()).toBe("Finished");
   await expect(chat.send("Again").text()).rejects.toMatchObject({ code: "blocked" });
+});
+
+test("handing a session to a terminal, and looking for its news, do not read the log again", async () => {
+  const store = memoryStore();
+  const rowsOf = countRows(store);
+  const sessions = { list: async () => [], load: async () => ({ messages: [] }), resumeArgs: () => ["agent"] };
+  const providers = [{ ...fakeAgent(() => "Hi", { id: "agent" }), sessions }, fakeModel(() => "Hi", { id: "model" })];
+  const app = openApp({ store, providers });
+  const chat = app.conversation();
+  await chat.send("Hello", { model: "agent" }).text();
+  for (let count = 0; count < 40; count++) await chat.send("Hello", { model: "model" }).text();
+  await app.advance(chat.id);
+  const handOver = async () => {
+    expect(await chat.resumeCommand()).toMatchObject({ command: "agent", behind: true });
+    await app.advance(chat.id);
+    await chat.sync();
+  };
+  expect(await rowsOf(handOver)).toBeLessThan(50);
 });
 
 test("a timed task is read without the turns that came after it", async () => {

@@ -1,6 +1,7 @@
 import { writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { memoryStore } from "@turnwise/core";
+import { checkpoints } from "@turnwise/files";
 import { createGateway } from "@turnwise/server";
 import { defineTool, toolResult } from "@turnwise/tools";
 import { expect, onTestFinished, test, vi } from "vitest";
@@ -19,7 +20,7 @@ function script({ prompt, messages }) {
 }
 
 /** A gateway whose store counts the events and conversations that it hands over. */
-function counted(options = {}) {
+function counted(options = {}, more = {}) {
   const [store, cwd] = [memoryStore(), temporaryFolder()];
   let rows = 0;
   const counting = ["read", "list", "get"].map((name) => [
@@ -38,7 +39,7 @@ function counted(options = {}) {
     defineTool({ name: "pick", description: "Picks", client: true }),
     defineTool({ name: "write", description: "Writes", execute: write }),
   ];
-  const { app } = orchestrator(script, { tools, store: { ...store, ...Object.fromEntries(counting) } });
+  const { app } = orchestrator(script, { ...more, tools, store: { ...store, ...Object.fromEntries(counting) } });
   const through = (gateway) => async (path, body) => {
     const init = { method: body && "POST", headers: { authorization: `Bearer ${token}` }, body: JSON.stringify(body) };
     const response = await gateway.fetch(new Request(`http://localhost${path}`, init));
@@ -52,7 +53,7 @@ function counted(options = {}) {
     await work();
     return rows - before;
   }
-  return { app, cwd, call: another(), another, rowsFor };
+  return { app, store, cwd, call: another(), another, rowsFor };
 }
 
 const resume = `/api/ai-sdk/chat/${id}/stream`;
@@ -91,6 +92,9 @@ const inLongChats = {
   async "a file that it has just written"({ chat, call }) {
     await chat.send("write").result;
     expect((await call(`/api/conversations/${id}/artifact?path=a.txt`)).text).toBe("A");
+  },
+  async "a summary's size"({ call }) {
+    expect((await call(`/api/conversations/${id}/compact`, {})).text).toContain("tokens");
   },
   async "messages that are queued, with a turn hook"({ chat, call }) {
     for (const input of ["Hold", "One", "Two"]) {
@@ -160,4 +164,20 @@ test("listing the requests of one conversation reads it a few times, not once fo
   app.conversation().send("Refund many");
   await eventually(async () => expect(await app.requests.list()).toHaveLength(20));
   expect(await rowsFor(() => call("/api/requests"))).toBeLessThan(10);
+});
+
+test("a file as an old turn left it is found without the log since", async () => {
+  const { app, store, cwd, call, rowsFor } = counted({}, { files: checkpoints({ dir: temporaryFolder() }) });
+  const turn = app.conversation({ id, cwd }).send("write");
+  await turn.text();
+  writeFileSync(join(cwd, "a.txt"), "Changed since");
+  const lease = await vi.waitUntil(() => store.acquire(id, 60_000));
+  const after = lease.conversation.lastSeq;
+  const notice = { type: "notice", code: "filler", level: "info", message: "", conversationId: id, at: Date.now() };
+  const events = Array.from({ length: 5000 }, (_, index) => ({ ...notice, seq: after + index + 1 }));
+  await store.append(lease, { after, events });
+  await store.release(lease);
+  await app.advance(id);
+  const path = `/api/conversations/${id}/artifact?path=a.txt&turnId=${turn.id}`;
+  expect(await rowsFor(async () => expect((await call(path)).text).toBe("A"))).toBeLessThan(2500);
 });

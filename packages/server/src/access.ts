@@ -4,10 +4,12 @@ import {
   type Answer,
   type CommandInfo,
   type ContextUse,
+  emptyState,
   isTurnwiseError,
   type JsonObject,
   type OpenRequest,
   type ResultAnswer,
+  reduce,
 } from "@turnwise/transcript";
 import type { SessionConfig } from "@turnwise/transcript/gateway";
 import type { Message } from "@turnwise/transcript/provider";
@@ -263,7 +265,11 @@ export class Access {
     const { chat, info } = await this.open(id, "send");
     const { model, actor, context, budget } = await this.#turnOptions(id, info, {});
     await chat.compact({ model, actor, context, budget });
-    return (await chat.state()).context;
+    // A summary changes only some of what the last step or session reported.
+    const { events } = await readBack(chat, (tail) =>
+      tail.events.some((event) => (event.type === "step.completed" || event.type === "session.bound") && event.context),
+    );
+    return reduce(emptyState(), events).context;
   }
 
   /** Expanding reads files with no tool of the host's, so the server's own folder is never open to it by default. */

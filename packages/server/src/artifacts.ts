@@ -1,6 +1,6 @@
 import { readFile, stat } from "node:fs/promises";
 import { relative, resolve, sep } from "node:path";
-import type { Entry, TurnState } from "@turnwise/transcript";
+import { type Entry, emptyState, reduce, type TurnState, type TurnwiseEvent } from "@turnwise/transcript";
 import type { Access } from "./access.ts";
 import { realPathWithin } from "./folders.ts";
 import { notFound, refusal } from "./http/errors.ts";
@@ -22,13 +22,23 @@ export async function readArtifact(
   const wanted = resolve(folder, path);
   const isWriter = ({ entries }: TurnState): boolean =>
     pathsWritten(entries).some((each) => resolve(folder, each) === wanted);
+  const keptAfter = (id: string): Promise<Uint8Array | undefined> =>
+    chat.fileAfter(id, relative(folder, wanted).replaceAll(sep, "/"));
+  // A turn that has ended is read alone, so a copy that was kept long ago is served without the turns since.
+  const task = turnId === undefined ? undefined : await access.app.tasks.get(turnId, { owner: info.owner });
+  if (task?.conversationId === conversationId && task.endedAt !== undefined) {
+    const events: TurnwiseEvent[] = [];
+    for await (const event of chat.turn(task.id)) events.push(event);
+    const kept = reduce(emptyState(), events).turns.some(isWriter) && (await keptAfter(task.id));
+    if (kept) return kept;
+  }
   const { turns } = await readBack(chat, (tail) =>
     tail.turns.some((turn) => (turnId === undefined ? isWriter(turn) : turn.id === turnId)),
   );
   const writers = turns.filter(isWriter);
   if (turnId !== undefined) {
     if (!writers.some(({ id }) => id === turnId)) throw notFound("file that this turn wrote");
-    const kept = await chat.fileAfter(turnId, relative(folder, wanted).replaceAll(sep, "/"));
+    const kept = await keptAfter(turnId);
     if (kept) return kept;
     if (writers.at(-1)?.id !== turnId)
       throw refusal(

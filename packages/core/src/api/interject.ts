@@ -36,9 +36,11 @@ export async function submitSteering(
   const stored = await findConversation(store, conversation);
   const isRunning = (send: CommandOf<"send">): boolean =>
     stored !== undefined && !isWaiting(send, stored) && send.event.origin !== "compact";
-  const send = await (turnId === undefined
-    ? findSend(store, conversation.id, "first", isRunning)
-    : findCommand(store, conversation.id, "send", turnId));
+  // A turn that runs here is found by its id, without a pass over the queue.
+  const knownId = turnId ?? runtime.engine.drivers.get(conversation.id)?.running?.record.id;
+  let send = knownId === undefined ? undefined : await findCommand(store, conversation.id, "send", knownId);
+  if (turnId === undefined && !(send && isRunning(send)))
+    send = await findSend(store, conversation.id, "first", isRunning);
   if (!stored || !send) {
     throw new TurnwiseError({
       code: "turn-ended",

@@ -5,7 +5,6 @@ import type { ConversationInfo } from "@turnwise/transcript/store";
 import { newsIn } from "../log/followed.ts";
 import { Journal } from "../log/journal.ts";
 import type { Ledger } from "../log/ledger.ts";
-import { loadLedger } from "../log/load.ts";
 import { readTerminalTurns, writeTerminalTurns } from "../schedule/terminal-turns.ts";
 import { folderOf } from "../turn/info.ts";
 import { whileIdle } from "./archive/idle.ts";
@@ -22,7 +21,7 @@ export async function sync(runtime: Runtime, conversation: ConversationInfo): Pr
   const mayBeImport = async (): Promise<unknown> =>
     (await store.read(conversationId, { limit: 1 }))[0]?.copied && has("session.bound");
   if (!(await has("session.followed")) && !(await mayBeImport())) return 0;
-  const { followed } = await loadLedger(store, conversation);
+  const followed = await runtime.engine.leases.followedBy(conversation);
   const all = await Promise.all(followed.map((each) => readTerminalTurns(runtime, conversation, each, closing)));
   if (!all.some(Boolean)) return 0;
   return writing(runtime, conversationId, async (ledger, journal) => {
@@ -63,7 +62,10 @@ export function resumeCommand(runtime: Runtime, conversation: ConversationInfo):
       const { messages } = await last.sessions.load(sessionId);
       journal.write(undefined, newsIn({ provider, sessionId, marks: [] }, messages).event);
     }
-    const behind = lacksSome(await runtime.store.read(conversation.id, { after: seq }), sessionId);
+    const isBehindWithin = async (limit?: number): Promise<boolean> =>
+      lacksSome(await runtime.store.read(conversation.id, { after: seq, limit }), sessionId);
+    // If the conversation went on elsewhere, that mostly shows at once.
+    const behind = (await isBehindWithin(20)) || (await isBehindWithin());
     const command = last.args.map(quoted).join(" ");
     return { command, cwd: folderOf(conversation).path, provider, sessionId, behind };
   });
@@ -94,14 +96,15 @@ function writing<Value>(
   conversationId: string,
   work: (ledger: Ledger, journal: Journal) => Promise<Value>,
 ): Promise<Value> {
-  return whileIdle(runtime, conversationId, async (lease) => {
-    const ledger = await loadLedger(runtime.store, lease.conversation);
-    const journal = new Journal(runtime.store, lease, ledger, {
-      stored: (events) => runtime.engine.announcer.stored(conversationId, events),
-      failed() {},
-    });
-    const value = await work(ledger, journal);
-    await journal.commit();
-    return value;
-  });
+  return whileIdle(runtime, conversationId, (lease) =>
+    runtime.engine.leases.withLedger(lease, async (ledger) => {
+      const journal = new Journal(runtime.store, lease, ledger, {
+        stored: (events) => runtime.engine.announcer.stored(conversationId, events),
+        failed() {},
+      });
+      const value = await work(ledger, journal);
+      await journal.commit();
+      return value;
+    }),
+  );
 }

@@ -38,7 +38,7 @@ export class Engine {
   readonly announcer: Announcer;
   readonly stops: Stops;
   readonly drivers = new Map<string, Driver>();
-  readonly #leases: Leases;
+  readonly leases: Leases;
   readonly #carryOutErasure: CarryOutErasure;
   readonly #advancing = new Map<string, Advancing>();
   readonly #timers = new Map<string, { timer: NodeJS.Timeout; options: AdvanceOptions | undefined }>();
@@ -57,7 +57,7 @@ export class Engine {
     this.stops = new Stops(services.store, closing, (conversationId) =>
       this.work.inBackground(this.wake(conversationId)),
     );
-    this.#leases = new Leases(services.store, report);
+    this.leases = new Leases(services.store, report);
   }
 
   /** Stores a command and has it carried out. Resolves `false` if it was already there. */
@@ -121,7 +121,7 @@ export class Engine {
 
   /** Drops what is cached of a conversation whose content was erased. */
   forget(conversationId: string): void {
-    this.#leases.forget(conversationId);
+    this.leases.forget(conversationId);
   }
 
   betweenTurns(conversationId: string): BetweenTurns {
@@ -148,10 +148,10 @@ export class Engine {
     try {
       for (;;) {
         state.again = false;
-        const lease = await this.#leases.acquire(conversationId, leaseMs);
+        const lease = await this.leases.acquire(conversationId, leaseMs);
         if (!lease) options.onHeld?.();
         if (!lease) return { status: "busy", ...(await this.#nextWake(conversationId)) };
-        const { outcome, driver } = await this.#leases.keep(lease, { leaseMs, onLost }, async (ledger) => {
+        const { outcome, driver } = await this.leases.keep(lease, { leaseMs, onLost }, async (ledger) => {
           const driver = new Driver(this, lease, ledger, options);
           this.drivers.set(conversationId, driver);
           const outcome = await driver.drive().finally(() => this.drivers.delete(conversationId));

@@ -1,5 +1,5 @@
 import { BoundedCache, bytesOf } from "@turnwise/transcript/cache";
-import type { Lease, Store } from "@turnwise/transcript/store";
+import type { ConversationInfo, Lease, Store } from "@turnwise/transcript/store";
 import type { Ledger, OpenTurn } from "../log/ledger.ts";
 import { loadLedger, saveIfDue } from "../log/load.ts";
 import type { Advanced } from "./driver.ts";
@@ -56,6 +56,27 @@ export class Leases {
         this.#report(error);
       });
     }
+  }
+
+  /** Lends the ledger to work outside a turn, which holds the lease and has stored what it wrote when it resolves. */
+  async withLedger<Value>(lease: Lease, work: (ledger: Ledger) => Promise<Value>): Promise<Value> {
+    const { id, revision } = lease.conversation;
+    const ledger = await this.#load(lease);
+    let storedSeq = ledger.seq;
+    try {
+      const value = await work(ledger);
+      storedSeq = ledger.seq;
+      return value;
+    } finally {
+      if (ledger.seq === storedSeq) this.#ledgers.set(id, { ledger, revision }, bytesOfLedger(ledger));
+    }
+  }
+
+  /** The terminal sessions that a conversation follows. This needs no lease. */
+  async followedBy(conversation: ConversationInfo): Promise<Ledger["followed"]> {
+    const cached = this.#ledgers.get(conversation.id);
+    const isCurrent = cached?.revision === conversation.revision && cached.ledger.seq === conversation.lastSeq;
+    return (isCurrent ? cached.ledger : await loadLedger(this.#store, conversation)).followed;
   }
 
   forget(conversationId: string): void {
