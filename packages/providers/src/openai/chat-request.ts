@@ -28,7 +28,9 @@ export class ChatRequests {
   readonly #provider: string;
   readonly #dialect: Dialect;
   readonly #vendor: VendorOptions;
-  readonly #messages = new Memo<JsonObject>();
+  readonly #plain = new WeakMap<Message, JsonObject>();
+  /** Messages as they go to the model that made them. */
+  readonly #signed = new WeakMap<Message, JsonObject>();
   readonly #tools = new Memo<JsonObject>();
 
   constructor(provider: string, dialect: Dialect, vendor: VendorOptions) {
@@ -96,9 +98,13 @@ export class ChatRequests {
 
   #message(message: Message, model: string | undefined): JsonObject {
     const data = ownData(message, this.#provider, model) as ChatData | undefined;
-    return this.#messages.get(message, [data], () =>
-      lasting(wireMessage(message, data?.version === 1 ? data : undefined, this.#dialect)),
-    );
+    const cache = data ? this.#signed : this.#plain;
+    let sent = cache.get(message);
+    if (!sent) {
+      sent = lasting(wireMessage(message, data?.version === 1 ? data : undefined, this.#dialect));
+      cache.set(message, sent);
+    }
+    return sent;
   }
 
   #tool(tool: ToolSchema): JsonObject {
