@@ -53,7 +53,7 @@ async function runPeers(): Promise<void> {
   const rows = await compare({ ours: rounds ?? 3, peers: rounds ?? 1 });
   const runs = rounds
     ? `Runs for each figure: ${rounds}.`
-    : "Each figure is the median of 3 runs, but the peers run only once outside the rows Loop and Cold.";
+    : "Each figure is the median of 3 runs, but the peers run only once, except for Cold.";
   const markdown = `${tableOf(rows)}\n\nMeasured on ${hardware()}. ${runs} Peers: ${peerVersions()}.`;
   console.log(markdown);
   if (!write) return;
