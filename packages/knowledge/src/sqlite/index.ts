@@ -20,8 +20,8 @@ export function sqliteIndex(path: string): KnowledgeIndex {
     },
     async list(filter, { limit = -1, offset = 0 } = {}) {
       const [condition, ...values] = conditionOf(filter);
-      // A page of a space is read in order, and ends early. `+` keeps SQLite from reading so for a few ids or tags.
-      const order = filter.ids || filter.tags ? "+key" : "key";
+      // A page of a space is read in order, and ends early. With `+`, other filters keep their own indexes.
+      const order = filter.ids || filter.tags || filter.notEmbeddedBy ? "+key" : "key";
       // The inner query can be answered from an index alone.
       const sql = `SELECT * FROM entries WHERE key IN
         (SELECT key FROM entries WHERE ${condition} ORDER BY ${order} LIMIT ? OFFSET ?) ORDER BY key`;
