@@ -28,7 +28,7 @@ export function explain(
   const sentences = [`The MCP server "${name}" ${what}: ${messageOf(error).replace(/\.$/, "")}${cause}.`];
   if (code === "timeout" || code === "mcp-unavailable") {
     if (stage === "request") sentences.push("The request may have partly run.");
-    if (session.diagnostics) sentences.push(`It printed:\n${session.diagnostics}\n`);
+    if (session.diagnostics) sentences.push(session.diagnostics);
   }
   const problem = withoutCredentials(sentences.join(" "), secrets).slice(0, MAX_PROBLEM_CHARACTERS).toWellFormed();
   return new TurnwiseError({ code, problem, remedy: REMEDIES[code] });

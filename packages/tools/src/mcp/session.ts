@@ -57,7 +57,7 @@ export class Session {
   }
 
   get diagnostics(): string {
-    return this.#transport instanceof ProcessTransport ? this.#transport.diagnostics.text().trim() : "";
+    return this.#transport instanceof ProcessTransport ? this.#transport.diagnostics : "";
   }
 
   /** Whether the server can tell this session that its tools have changed. */

@@ -12,12 +12,19 @@ export class ProcessTransport implements Transport {
   onmessage?: (message: JSONRPCMessage) => void;
   onclose?: () => void;
   /** What the server printed that was not a message. */
-  readonly diagnostics = new CappedOutput(2000);
+  readonly #printed = new CappedOutput(2000);
+  #ending = "";
   readonly #target: MCPCommand;
   #running: Promise<RunningProgram> | undefined;
 
   constructor(target: MCPCommand) {
     this.#target = target;
+  }
+
+  /** Sentences on what the server printed and how it ended. */
+  get diagnostics(): string {
+    const printed = this.#printed.text().trim();
+    return printed ? `It printed:\n${printed}\n${this.#ending}` : this.#ending;
   }
 
   async start(): Promise<void> {
@@ -32,9 +39,9 @@ export class ProcessTransport implements Transport {
         MAX_MESSAGE_CHARACTERS,
       ),
     );
-    stderr.setEncoding("utf8").on("data", (text: string) => this.diagnostics.add(text));
+    stderr.setEncoding("utf8").on("data", (text: string) => this.#printed.add(text));
     void exited.then(({ code, signal }) => {
-      this.diagnostics.add(`\nIt exited with ${signal ?? `code ${code}`}.`);
+      this.#ending ||= `It exited with ${signal ?? `code ${code}`}.`;
       this.onclose?.();
     });
   }
@@ -51,11 +58,11 @@ export class ProcessTransport implements Transport {
   #receive(line: string): void {
     const { data: message } = JSONRPCMessageSchema.safeParse(parseObject(line));
     if (message) this.onmessage?.(message);
-    else this.diagnostics.add(`${line}\n`);
+    else this.#printed.add(`${line}\n`);
   }
 
   #overflow(): void {
-    this.diagnostics.add("\nIt sent a message of over 64 MB.");
+    this.#ending = "It sent a message of over 64 MB.";
     void this.close();
   }
 }
