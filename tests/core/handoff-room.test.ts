@@ -284,13 +284,14 @@ test("compactions that name no model add up, and give way to a window with room"
 test("long histories that are idle leave memory, oldest first, and are read again for their next turn", async () => {
   const store = memoryStore();
   const app = open({ providers: [defineModel({ id: "m", step: async () => ({}) })], store });
+  // Each counts as 9 MB, and 96 MiB are kept.
   const long = filler(900_000);
-  for (let id = 0; id < 9; id++) await app.conversation({ id: `c${id}` }).send(long).result;
+  for (let id = 0; id < 12; id++) await app.conversation({ id: `c${id}` }).send(long).result;
   const read = vi.spyOn(store, "read");
   const isReadAgain = async (id) => {
     read.mockClear();
     await app.conversation({ id }).send("Hello").result;
     return read.mock.calls.some(([, options]) => options?.after === 0);
   };
-  expect([await isReadAgain("c7"), await isReadAgain("c0")]).toEqual([false, true]);
+  expect([await isReadAgain("c10"), await isReadAgain("c0")]).toEqual([false, true]);
 }, 30_000);
