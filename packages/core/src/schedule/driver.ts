@@ -1,4 +1,4 @@
-import type { Notice } from "@turnwise/transcript";
+import { isTurnwiseError, type Notice } from "@turnwise/transcript";
 import type { ConversationInfo, Lease } from "@turnwise/transcript/store";
 import { cancelled, suspended } from "../errors.ts";
 import { hasAnswerToActOn } from "../log/cut.ts";
@@ -83,7 +83,7 @@ export class Driver {
     const { conversation } = lease;
     const journal = new Journal(store, lease, ledger, {
       stored: (events) => announcer.stored(conversation.id, events),
-      failed: (error) => this.fail(error),
+      failed: (error) => this.#stopFor(error, error),
     });
     this.commands = new Commands({
       store,
@@ -123,10 +123,12 @@ export class Driver {
     return this.commands.read().catch((error) => this.fail(error));
   }
 
-  /** Stops the running turn because the store failed or the lease was lost. `drive` then rejects with the error. */
+  /**
+   * Stops the running turn because the store failed or the lease was lost. `drive` then rejects with the error. An
+   * outage leaves the turn open, so that it can go on from the log when the store is back.
+   */
   fail(error: unknown): void {
-    this.#failure ??= { error };
-    this.running?.stop(error);
+    this.#stopFor(error, isTurnwiseError(error, "store-unavailable") ? suspended() : error);
   }
 
   shutDown(): void {
@@ -141,6 +143,11 @@ export class Driver {
     if (turn.signal.aborted) return;
     const timer = setTimeout(() => turn.stop(suspended()), DRAIN_MS);
     turn.signal.addEventListener("abort", () => clearTimeout(timer));
+  }
+
+  #stopFor(error: unknown, reason: unknown): void {
+    this.#failure ??= { error };
+    this.running?.stop(reason);
   }
 
   async #runTurns(): Promise<Advanced> {
