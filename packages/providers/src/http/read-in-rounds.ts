@@ -6,7 +6,7 @@ import type { IncomingMessage } from "node:http";
 
 /** The time between two reads of one reply. It grows with their number, to keep to `READS_A_SECOND` in all. */
 const SHORTEST_ROUND_MS = 12;
-const LONGEST_ROUND_MS = 100;
+const LONGEST_ROUND_MS = 200;
 const READS_A_SECOND = 5000;
 /** A reply's first pieces are never held back, and nor are those after a pause. */
 const FREE_READS = 8;
