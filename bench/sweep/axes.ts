@@ -5,15 +5,17 @@ import { randomUUID } from "node:crypto";
 import { join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
 import { Orchestrator } from "@turnwise/core";
-import { emptyState, reduce, type TurnwiseEvent } from "@turnwise/transcript";
+import { emptyState, type OpenRequest, reduce, type TurnwiseEvent } from "@turnwise/transcript";
 import { type Axis, type Call, job, known } from "./measure.ts";
 import { toolNamed, type World } from "./world.ts";
 
 const times = <Item>(count: number, make: (index: number) => Item): Item[] =>
   Array.from({ length: count }, (_, index) => make(index));
-const IN_SUMMARY = "A conversation's summary lists them all, and is stored whole.";
 const ONE_PAGE = "It reads one page, which stops growing at 500 events.";
 const REBUILDS = "Erasing rebuilds a SQLite file of up to 64 MB.";
+
+/** Listing them is work that grows with them, so it is done once, ahead of the answers. */
+const toAnswer = new WeakMap<World, OpenRequest[]>();
 
 const moreConversations = (world: World): Promise<unknown> =>
   Promise.all(times(world.size, (index) => world.addTurns(`other-${index}`, `user-${index % 50}`, 1)));
@@ -192,18 +194,20 @@ export const axes: Record<string, Axis> = {
     },
   },
   "open requests of one step": {
-    size: 10,
+    size: 30,
     async grow(world) {
       const chat = world.app.conversation({ owner: "grace" });
       chat.send(times(world.size, () => "pay").join(" "));
       while ((await world.app.requests.list()).length < world.size) await world.requestIn(chat).then(() => sleep(1));
+      toAnswer.set(world, await world.app.requests.list());
     },
     calls: {
-      "requests.answer()": known(IN_SUMMARY, async ({ app }) => {
-        const [{ id = "", conversationId = "" } = {}] = await app.requests.list();
+      "requests.answer()": async (world) => {
+        const { app } = world;
+        const { id = "", conversationId = "" } = toAnswer.get(world)?.pop() ?? {};
         assert.ok(await app.requests.answer(id, { decision: "allow" }));
         await app.advance(conversationId);
-      }),
+      },
     },
   },
   "queued messages": {
@@ -250,7 +254,7 @@ export const axes: Record<string, Axis> = {
     },
     calls: {
       "tasks.waiting()": job(({ app }) => app.tasks.waiting()),
-      "send()": known(IN_SUMMARY, (world) => world.say(world.chat)),
+      "send()": (world) => world.say(world.chat),
     },
   },
   tools: {

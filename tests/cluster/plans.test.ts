@@ -18,6 +18,7 @@ const grow = (from: number, to: number) => `SET search_path = turnwise;
   INSERT INTO events SELECT 1, n, n, CASE WHEN n = 1 THEN 'session.bound' ELSE 'step.completed' END, 't' || n / 5, '{}'
     FROM generate_series(${from}, ${to}) n;
   INSERT INTO commands (conversation, id, body) SELECT 2, 's' || n, '{"type":"send"}' FROM generate_series(${from}, ${to}) n;
+  INSERT INTO listed (conversation, id, body) SELECT 2, 's' || n, '{"until":1}' FROM generate_series(${from}, ${to}) n;
   ANALYZE`;
 
 test("no statement reads more pages at ten times the rows", async () => {
@@ -70,6 +71,14 @@ test("no statement reads more pages at ten times the rows", async () => {
       "end of an inbox": () => store.commands("queue", { from: `s${size}` }),
       "one command": () => store.commands("queue", { id: `s${size}` }),
       "last send": () => store.commands("queue", { types: ["send"], only: "last" }),
+      "all but sends": () => store.commands("queue", { types: ["answer", "steer"] }),
+      "one entry of a summary": () => store.get("queue", { lists: false, except: `s${size}` }),
+      "an edit of a summary": async () => {
+        const held = await store.acquire("queue", 60_000, { lists: false });
+        const summary = { status: "idle", requests: [], waitingTurns: [{ turnId: id, until: 1 }], removed: ["s1"] };
+        await store.append(held, { after: 0, events: [], summary });
+        await store.release(held);
+      },
       "list hidden": () => store.list({ hidden: "only" }),
       list: () => store.list(),
       "list by owner": () => store.list({ owner: "me" }),

@@ -11,6 +11,7 @@ import type { Store } from "@turnwise/transcript/store";
 import { Client } from "pg";
 import { afterAll, beforeAll, beforeEach, expect, onTestFinished, test, vi } from "vitest";
 import { z } from "zod";
+import { expectAnswersCostTheSame, expectMessagesCostTheSame } from "../core/long-lists.ts";
 import { expectSpellingsFound, indexSuite, VERSION_1_ITEMS } from "../knowledge/index-suite.ts";
 import { type Server, sql, startPostgres, until } from "./support/servers.ts";
 
@@ -219,6 +220,7 @@ async function filledFile() {
     .send([image])
     .text();
   for (let count = 0; count < 10; count++) await app.chat("Hello");
+  await app.conversation({ id: "picture" }).send("Later", { at: new Date(Date.now() + 3_600_000) }).queued;
   app.conversation({ id: "parked" }).send("Refund it");
   await until("the request", async () => (await app.requests.list())[0]);
   await app.close();
@@ -244,6 +246,10 @@ test("a copy of a SQLite store is verified, can be repeated, and goes on where t
     parked: expect.stringContaining("holds something else"),
   });
 });
+
+test("an answer neither reads nor writes the other open requests", () => expectAnswersCostTheSame(open));
+
+test("a message neither reads nor writes the timed ones", () => expectMessagesCostTheSame(open));
 
 test("a damaged row spoils only its own conversation, which can be deleted", async () => {
   const app = appOn(open(), () => "Hi");

@@ -15,9 +15,12 @@ import { emptyState, reduce } from "@turnwise/transcript";
 import { expect, onTestFinished, test, vi } from "vitest";
 import { replacer } from "../../packages/core/src/api/archive/erase.ts";
 import { replacerOfMany } from "../../packages/core/src/api/archive/replace-many.ts";
+import { Ledger, stateOf } from "../../packages/core/src/log/ledger.ts";
 import { Charges } from "../../packages/core/src/meter/charges.ts";
+import { Requests } from "../../packages/core/src/turn/requests.ts";
 import { Registry } from "../../packages/tools/src/gate/registry.ts";
-import { call, open as openApp, setUp, tool } from "./support.ts";
+import { expectAnswersCostTheSame, expectMessagesCostTheSame } from "./long-lists.ts";
+import { call, open as openApp, setUp, tool, until } from "./support.ts";
 
 const stores = [
   ["memory", memoryStore],
@@ -87,6 +90,53 @@ test("an answer puts only its own call through the gate again, and reads the con
   expect(paid).toEqual(times(15, (index) => 2 * index));
   expect(describe).toHaveBeenCalledTimes(60);
   expect(get.mock.calls.length).toBeLessThan(40);
+});
+
+test.each(stores)("an answer neither reads nor writes the other open requests (%s)", (_, open) =>
+  expectAnswersCostTheSame(open),
+);
+
+test.each(stores)("a message neither reads nor writes the timed ones (%s)", (_, open) =>
+  expectMessagesCostTheSame(open),
+);
+
+test.each([
+  ["approval", tool("pay", () => "Paid", { needsApproval: true }), { decision: "allow" }],
+  ["result", tool("pay", undefined, { client: true }), { output: "Paid" }],
+])("an answer starts only the call that waits for that %s", async (_, pay, answer) => {
+  const calls = times(30, () => ({ name: "pay" }));
+  const { app, chat } = setUp([{ calls }, "Done"], { tools: [pay], approve: "inbox" });
+  const turn = chat.send("Pay");
+  await until(async () => (await app.requests.list()).length === 30);
+  await app.advance(chat.id);
+  const during = vi.spyOn(Requests.prototype, "during");
+  onTestFinished(() => during.mockRestore());
+  for (const { id } of await app.requests.list()) {
+    await app.requests.answer(id, answer);
+    await app.advance(chat.id);
+  }
+  expect((await turn.result).activities.map(({ output }) => output)).toEqual(times(30, () => "Paid"));
+  expect(during).toHaveBeenCalledTimes(30);
+});
+
+test("an open turn's state folds each event once, and sees text that its last delta gains", () => {
+  const ledger = new Ledger();
+  const apply = (body) => {
+    const event = Object.assign(body, { conversationId: "c", turnId: "t", seq: ledger.seq + 1, at: 0 });
+    ledger.apply(event);
+    return event;
+  };
+  apply({ type: "turn.queued", input: [], options: {} });
+  const [upserts, seen] = watched(
+    times(100, (index) => ({ type: "activity.upsert", activity: { id: String(index), status: "waiting" } })),
+    "activity",
+  );
+  for (const upsert of upserts) apply(upsert) && stateOf(ledger.next);
+  expect(seen.reads).toBeLessThan(1000);
+  const delta = apply({ type: "content.delta", itemId: "item", step: 0, text: "Hel" });
+  expect(stateOf(ledger.next).entries).toHaveLength(101);
+  delta.text += "lo";
+  expect(stateOf(ledger.next).entries.at(-1).text).toBe("Hello");
 });
 
 test("a fold finds each call of a wide step without a search", () => {

@@ -296,7 +296,7 @@ test("a store that fails stops the turn, shows nothing unstored, and the convers
     remedy: "",
   });
   const store = new Proxy(inner, {
-    get: (target, name) => (name === "append" && full ? () => Promise.reject(failure) : target[name]?.bind(target)),
+    get: (target, name) => (name === "append" && full ? () => Promise.reject(failure) : target[name]),
   });
   const fill = tool("fill", () => {
     full = true;

@@ -233,8 +233,7 @@ describe("with a store that fails", () => {
   /** A view of the store in which the named methods reject while `down` has them. */
   function flaky(store) {
     const down = new Set();
-    const method = (name) =>
-      down.has(name) ? () => Promise.reject(failure("store-unavailable")) : store[name]?.bind(store);
+    const method = (name) => (down.has(name) ? () => Promise.reject(failure("store-unavailable")) : store[name]);
     return { down, view: new Proxy(store, { get: (_, name) => method(name) }) };
   }
   const paying = () => {

@@ -130,6 +130,32 @@ test("SQLite runs no more statements for a narrow scan or list when the store is
   expect(await statements()).toEqual(alone);
 });
 
+test("SQLite finds commands by type or position, and one entry of a summary, without a pass over the rest", async () => {
+  const path = newPath();
+  const store = opened(sqliteStore(path));
+  await store.create({ id: "chat" });
+  const spies = [vi.spyOn(StatementSync.prototype, "all"), vi.spyOn(StatementSync.prototype, "get")];
+  onTestFinished(() => vi.restoreAllMocks());
+  const queries = [{ types: ["send"], only: "first" }, { types: ["answer", "steer"] }, { from: "a" }];
+  for (const query of queries) await store.commands("chat", query);
+  await store.get("chat", { lists: false, except: "a" });
+  const statements = spies.flatMap(({ mock }) => mock.contexts.map(({ sourceSQL }) => sourceSQL));
+  const database = opened(new DatabaseSync(path));
+  const plans = statements.map((sql) =>
+    database
+      .prepare(`EXPLAIN QUERY PLAN ${sql}`)
+      .all()
+      .map(({ detail }) => detail)
+      .join(),
+  );
+  expect(plans).toEqual([
+    expect.stringMatching(/commands_by_type \(conversation=\? AND <expr>=\?\)$/),
+    expect.stringContaining("commands_by_type (conversation=? AND <expr>=?)"),
+    expect.stringContaining("commands_by_type (conversation=? AND <expr>=? AND rowid>?)"),
+    expect.stringContaining("(conversation=? AND id=?)"),
+  ]);
+});
+
 test("SQLite finds an actor in a conversation that version 2 stored", async () => {
   const path = newPath();
   const first = sqliteStore(path);

@@ -63,17 +63,35 @@ test("what a log folds to has not changed. If it has, raise FOLD_VERSION and upd
   const content = JSON.stringify(await contentOf(foldOf(randomLog(1, 300))));
   expect([FOLD_VERSION, createHash("sha256").update(content).digest("hex").slice(0, 12)]).toMatchInlineSnapshot(`
     [
-      1,
-      "b2c4e3c4844f",
+      2,
+      "6849b405a2db",
     ]
   `);
 });
 
 test("a saved fold leaves out only the fields that it restores by itself", () => {
-  const files = ["log/ledger", "log/history", "log/grants", "log/deferrals", "log/folder", "meter/tally"];
+  const files = [
+    "log/ledger",
+    "log/history",
+    "log/grants",
+    "log/deferrals",
+    "log/folder",
+    "log/summary-lists",
+    "meter/tally",
+  ];
   const sources = files.map((file) => readFileSync(new URL(`../../packages/core/src/${file}.ts`, import.meta.url)));
   const fields = sources.join("").match(/(?<=^ {2}(readonly )?#)\w+(?=[:; ])/gm);
-  expect(fields?.sort()).toEqual(["attachedAt", "draft", "inputs", "messages", "nextToStart", "seqs", "unweighed"]);
+  expect(fields?.sort()).toEqual([
+    "attachedAt",
+    "changed",
+    "draft",
+    "inputs",
+    "mayEdit",
+    "messages",
+    "nextToStart",
+    "seqs",
+    "unweighed",
+  ]);
 });
 
 describe("a long conversation", () => {

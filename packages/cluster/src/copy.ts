@@ -68,10 +68,12 @@ async function copyConversation(
   if (!lease) return "A process is running a turn in it. Stop that process and copy again.";
   try {
     const original = await contentsOf(source, id);
-    const { status, model, startedAt, workdir, requests, createdAt, updatedAt, lastSeq, ...fields } = original.info;
+    const { status, model, startedAt, workdir, requests, waitingTurns, createdAt, updatedAt, lastSeq, ...fields } =
+      original.info;
     const summary = {
       status,
       requests,
+      ...(waitingTurns && { waitingTurns }),
       ...(model && { model }),
       ...(workdir && { workdir }),
       ...(startedAt !== undefined && { startedAt }),

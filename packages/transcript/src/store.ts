@@ -21,6 +21,22 @@ export interface Summary {
   waitingTurns?: { turnId: string; until: number }[];
 }
 
+/** A summary as an append gives it. */
+export interface SummaryUpdate extends Summary {
+  /**
+   * Makes it an edit of the last summary that was appended. These are the ids of the requests and turns that leave the
+   * two lists, which then hold only what is new or changed. New entries go last, and changed ones keep their place.
+   */
+  removed?: string[];
+}
+
+/** Says that the caller needs neither `requests` nor `waitingTurns`, which may be long. A store may ignore it. */
+export interface Brief {
+  lists: false;
+  /** The id of one request or turn that the lists must still have, if it is in them. */
+  except?: string;
+}
+
 /** Whether a turn is under way, be it running or waiting for an answer. */
 export function hasTurn({ status, startedAt, requests }: Summary): boolean {
   if (status !== "waiting") return status === "running";
@@ -103,7 +119,7 @@ export interface Append {
   /** In rising order of `seq`. May be empty. The writer never changes them afterwards. */
   events: TurnwiseEvent[];
   /** Present when it changed. */
-  summary?: Summary;
+  summary?: SummaryUpdate;
   /** Commands to remove from the inbox in the same transaction. */
   consumed?: string[];
 }
@@ -174,6 +190,8 @@ export interface Store {
   readonly dataPaths?: readonly string[];
   /** How long a delta may wait to be merged with the next. Default 8. Raise it if each commit costs much. */
   readonly mergeWindowMs?: number;
+  /** Set it if `append` takes a summary with `removed`. Otherwise each summary is whole, however long its lists are. */
+  readonly editsSummaries?: boolean;
   /** Creates it with all of `log`, or not at all. If the id is taken it changes nothing and returns that one. */
   create(
     conversation: NewConversation,
@@ -187,7 +205,7 @@ export interface Store {
       original?: Pick<ConversationInfo, "createdAt" | "updatedAt" | "lastSeq">;
     },
   ): Promise<{ conversation: ConversationInfo; created: boolean }>;
-  get(conversationId: string): Promise<ConversationInfo | undefined>;
+  get(conversationId: string, brief?: Brief): Promise<ConversationInfo | undefined>;
   /** Latest `updatedAt` first. */
   list(query?: ListQuery): Promise<Page<ConversationInfo>>;
   /** Throws `conflict`, changing nothing, if `expected` is given and the metadata (`{}` for none) is no longer that. */
@@ -212,7 +230,7 @@ export interface Store {
   subscribe(conversationId: string, listener: (change: Change) => void): () => void;
 
   /** `undefined` while another lease holds: one that has not expired, and whose process is not known to be dead. */
-  acquire(conversationId: string, ttlMs: number): Promise<Lease | undefined>;
+  acquire(conversationId: string, ttlMs: number, brief?: Brief): Promise<Lease | undefined>;
   /** Throws `lease-lost` once another was granted. Expiry alone does not lose it. */
   renew(lease: Lease, ttlMs: number): Promise<void>;
   /**

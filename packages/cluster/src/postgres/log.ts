@@ -48,6 +48,14 @@ export function column(text: string | undefined): string | null {
   return text === undefined ? null : escaped(text);
 }
 
+/**
+ * The planner takes every conversation to be as short as the average, so it would fetch all of a long one and sort it.
+ * Given a limit that it cannot see, it reads an index in order and stops early.
+ */
+export function limitByIndex(limit: string): string {
+  return `LIMIT (SELECT ${limit}::bigint)`;
+}
+
 export function jsonColumn(value: unknown): string | null {
   return value === undefined ? null : JSON.stringify(value);
 }

@@ -2,8 +2,8 @@ import { type ConversationRow, escaped, infoOf, pageOf, parseCursor, wordsIn } f
 import type { TurnwiseEvent } from "@turnwise/transcript";
 import type { ConversationInfo, ListQuery, Page, ScanQuery } from "@turnwise/transcript/store";
 import type { Database } from "./database.ts";
-import { column, eventIn } from "./log.ts";
-import { limitByIndex } from "./reads.ts";
+import { listedColumn } from "./listed.ts";
+import { column, eventIn, limitByIndex } from "./log.ts";
 import { addMissingWords } from "./words.ts";
 
 // Statements are planned with their values, so a filter that is NULL costs nothing and hides no index.
@@ -14,7 +14,7 @@ export async function listConversations(database: Database, query: ListQuery): P
   if (words.length > 0) await addMissingWords(database);
   const [updatedAt, key] = parseCursor(cursor);
   const rows = await database.repeatable<ConversationRow>(
-    `SELECT * FROM @.conversations WHERE (updated_at, key) < ($1::float8, $2::bigint)
+    `SELECT *, ${listedColumn()} FROM @.conversations WHERE (updated_at, key) < ($1::float8, $2::bigint)
        AND ($3::text IS NULL OR owner = $3) AND ($5::text IS NULL OR status = $5)
        AND ($4::text IS NULL OR (left(cwd, 500) = left($4, 500) AND cwd = $4))
        AND ($6 OR hidden IS NOT TRUE) ${hidden === "only" ? "AND hidden" : ""}

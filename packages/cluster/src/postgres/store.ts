@@ -16,6 +16,7 @@ import { Channel } from "./channel.ts";
 import { Database, type PostgresOptions, type Query } from "./database.ts";
 import { type Dispatch, dispatchOn } from "./dispatch.ts";
 import { foldsIn } from "./folds.ts";
+import { listedColumn, onlyIn } from "./listed.ts";
 import { column, eventColumns, eventRows, INSERT_EVENTS, jsonColumn } from "./log.ts";
 import { Notifier } from "./notifier.ts";
 import { listConversations, scanEvents } from "./queries.ts";
@@ -124,6 +125,7 @@ export function postgresStore(url: string, options: PostgresOptions = {}): Postg
   return {
     dispatch: dispatchOn(database, channel),
     mergeWindowMs: MERGE_WINDOW_MS,
+    editsSummaries: true,
     ...reads,
     create,
     list: (query = {}) => listConversations(database, query),
@@ -136,15 +138,16 @@ export function postgresStore(url: string, options: PostgresOptions = {}): Postg
     scan: (query) => scanEvents(database, query),
     subscribe: (id, listener) => notifier.subscribe(id, listener),
 
-    async acquire(id, ttlMs) {
+    async acquire(id, ttlMs, brief) {
       // Safe to repeat, since a second try recognizes its own token.
       const token = randomUUID();
       const [row] = await database.repeatable<ConversationRow>(
         `UPDATE @.conversations SET lease_token = $2, lease_expires = now() + $3 * interval '1 ms', due_since = NULL
-         WHERE id = $1 AND (lease_token IS NULL OR lease_token = $2 OR lease_expires <= now()) RETURNING *`,
-        [escaped(id), token, ttlMs],
+         WHERE id = $1 AND (lease_token IS NULL OR lease_token = $2 OR lease_expires <= now())
+         RETURNING *, ${listedColumn("$4")}`,
+        [escaped(id), token, ttlMs, onlyIn(brief)],
       );
-      if (!row && !(await reads.get(id))) throw notFound(id);
+      if (!row && !(await reads.get(id, { lists: false }))) throw notFound(id);
       return row && { token, conversation: infoOf(row) };
     },
     async renew(lease, ttlMs) {

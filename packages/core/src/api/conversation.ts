@@ -20,7 +20,7 @@ import { joinInstructions } from "../context/sections.ts";
 import { invalidInput, notFound } from "../errors.ts";
 import { digest, longId } from "../ids.ts";
 import { checkCount, checkId, toJson, toParts } from "../input.ts";
-import { commandsOfType, findCommand, findQueued } from "../log/lookup.ts";
+import { type ConversationHead, commandsOfType, findCommand, findQueued } from "../log/lookup.ts";
 import { stateOfLog } from "../log/state.ts";
 import { checkedBudget } from "../meter/budget.ts";
 import type { ConversationOptions, Input, Isolate, ModelReference, SendOptions } from "../options.ts";
@@ -42,7 +42,7 @@ import { submitSteering } from "./interject.ts";
 import { loadArchive } from "./load-archive.ts";
 import type { Runtime } from "./runtime.ts";
 import { checkSendOptions, copyOptions } from "./send-options.ts";
-import { createConversation, findConversation, type Wanted } from "./stored.ts";
+import { assertSame, createConversation, findConversation, type Wanted } from "./stored.ts";
 import { type Submission, submit } from "./submit.ts";
 import { type Turn, TurnHandle } from "./turn-handle.ts";
 
@@ -126,7 +126,7 @@ export class Conversation {
 
   /** Lists the slash commands for `expand`: agents' command files, skills and MCP prompts. Nothing is stored. */
   async commands(options: CommandsOptions = {}): Promise<CommandInfo[]> {
-    const stored = await this.info();
+    const stored = await this.#head();
     const model = this.#firstModel === undefined ? stored?.model : listOf(this.#firstModel);
     return listCommands(this.#runtime, { ...(stored ?? this.#wanted), model }, options);
   }
@@ -139,7 +139,7 @@ export class Conversation {
 
   /** The steering messages that wait for their turn's next step, oldest first. The log gets each when it is taken. */
   async pendingSteering(): Promise<{ id: string; input: Part[] }[]> {
-    const commands = (await this.info()) ? await commandsOfType(this.#runtime.store, this.id, ["steer"]) : [];
+    const commands = (await this.#head()) ? await commandsOfType(this.#runtime.store, this.id, ["steer"]) : [];
     return commands.map(({ id, input }) => ({ id, input }));
   }
 
@@ -149,7 +149,7 @@ export class Conversation {
    */
   sync(): Promise<number> {
     return this.#runtime.inLine(this.id, async () => {
-      const stored = await this.info();
+      const stored = await this.#head();
       return stored ? (await import("./terminal.ts")).sync(this.#runtime, stored) : 0;
     });
   }
@@ -166,7 +166,7 @@ export class Conversation {
 
   /** The approvals that are remembered in this conversation, from answers with `remember`. */
   async grants(): Promise<Grant[]> {
-    return (await this.info()) ? listGrants(this.#runtime.store, this.id) : [];
+    return (await this.#head()) ? listGrants(this.#runtime.store, this.id) : [];
   }
 
   /** Ends one grant, so that what it allowed asks again. */
@@ -184,7 +184,7 @@ export class Conversation {
     checkOptionNames("watch()", options, { after: true, signal: true }, "invalid-input");
     const { after = 0, signal } = options;
     checkCount("after", after, 0);
-    const pinned = { revision: (await this.info())?.revision };
+    const pinned = { revision: (await this.#head())?.revision };
     const feed = new Feed(this.#runtime, this.id, after, pinned);
     const missingBefore = restoreDeltas(after);
     const detach = (): void => feed.close();
@@ -213,7 +213,7 @@ export class Conversation {
     checkOptionNames("events()", range, { after: true, limit: true }, "invalid-input");
     checkCount("after", range.after, 0);
     checkCount("limit", range.limit, 1);
-    return (await this.info()) ? this.#runtime.store.read(this.id, range) : [];
+    return (await this.#head()) ? this.#runtime.store.read(this.id, range) : [];
   }
 
   /** The conversation's current state. To keep it up to date, use `watch({ after: state.cursor })` and `reduce`. */
@@ -224,7 +224,9 @@ export class Conversation {
   /** `undefined` until the conversation is stored. */
   async info(): Promise<ConversationInfo | undefined> {
     this.#runtime.assertOpen();
-    return findConversation(this.#runtime.store, this.#wanted);
+    const stored = await this.#runtime.store.get(this.id);
+    if (stored) assertSame(stored, this.#wanted);
+    return stored;
   }
 
   /**
@@ -240,7 +242,7 @@ export class Conversation {
 
   /** The bytes of a part that has `blob` in place of `data`. */
   async blob(key: string): Promise<Uint8Array | undefined> {
-    return (await this.info()) && this.#runtime.store.getBlob(this.id, key);
+    return (await this.#head()) && this.#runtime.store.getBlob(this.id, key);
   }
 
   /** What prompt assembly would give for this input. Nothing is stored, and the turn's model is not called. */
@@ -250,7 +252,7 @@ export class Conversation {
   ): Promise<{ instructions: string | undefined; sections: Section[] }> {
     const runtime = this.#runtime;
     checkSendOptions(options);
-    const stored = await this.info();
+    const stored = await this.#head();
     const model = listOf(options.model ?? this.#firstModel ?? stored?.model ?? []);
     const signal = AbortSignal.any([runtime.closing, options.signal ?? runtime.closing]);
     const info = turnInfo(runtime, stored ?? this.#wanted, { ...options, model, signal });
@@ -269,7 +271,7 @@ export class Conversation {
   /** What one action, one turn or the whole conversation did to its files. Edits between turns are not in it. */
   async changes(query: ChangesQuery = {}): Promise<FileChange[]> {
     const { changesOf } = await loadArchive();
-    return changesOf(this.#runtime, (await this.info()) ?? this.#wanted, query);
+    return changesOf(this.#runtime, (await this.#head()) ?? this.#wanted, query);
   }
 
   /** A file as that turn left it, by its path in `changes()`. `undefined` if no snapshot shows the turn changing it. */
@@ -316,7 +318,7 @@ export class Conversation {
     const runtime = this.#runtime;
     // Bad input is refused before any folder is made. A title waits until plugins have screened it.
     toParts(input);
-    const source = (await this.info()) ?? (await createConversation(runtime, this.#wanted, []));
+    const source = (await this.#head()) ?? (await createConversation(runtime, this.#wanted, []));
     const { forkEach } = await loadArchive();
     const forks = await forkEach(runtime, source, models.length, isolate || this.#wanted.isolate || true);
     const account = { id: longId(), conversationIds: forks.map(({ id }) => id) };
@@ -395,11 +397,16 @@ export class Conversation {
   async #interrupt<Value>(work: () => Promise<Value>): Promise<Value> {
     this.#runtime.engine.work.assertOutsideLine(this.id);
     this.#runtime.engine.work.interrupt(this.id);
-    return this.#runtime.inLine(this.id, () => this.info().then(work));
+    return this.#runtime.inLine(this.id, () => this.#head().then(work));
   }
 
-  async #stored(): Promise<ConversationInfo> {
-    const stored = await this.info();
+  async #head(): Promise<ConversationHead | undefined> {
+    this.#runtime.assertOpen();
+    return findConversation(this.#runtime.store, this.#wanted);
+  }
+
+  async #stored(): Promise<ConversationHead> {
+    const stored = await this.#head();
     if (!stored) throw notFound("conversation", this.id);
     return stored;
   }

@@ -1,6 +1,8 @@
 /** Puts deferred approvals to the host's `approve` hook. No turn waits for it. */
+
 import { type Answer, type ApprovalRequest, messageOf } from "@turnwise/transcript";
 import { checkAnswer } from "../input.ts";
+import { findHead } from "../log/lookup.ts";
 import { inheritanceIn } from "../schedule/continuation.ts";
 import { Feed } from "./feed.ts";
 import { submitAnswer } from "./interject.ts";
@@ -27,12 +29,12 @@ async function consult(runtime: Runtime, request: ApprovalRequest, seq: number):
   const submit = async (answer: Answer, by: "hook" | "no-approver"): Promise<void> => {
     if (signal.aborted) return;
     await runtime.inLine(conversationId, async (interrupt) => {
-      const stored = await store.get(conversationId);
+      const stored = await findHead(store, conversationId);
       if (stored) await submitAnswer(runtime, stored, request, answer, interrupt, by);
     });
   };
   try {
-    const conversation = await store.get(conversationId);
+    const conversation = await findHead(store, conversationId);
     if (!conversation || typeof options.approve !== "function") return;
     const { context } = (await inheritanceIn(store, engine.senders, conversation, turnId)).given;
     const answer = await options.approve(structuredClone(request), { signal, context: structuredClone(context) });

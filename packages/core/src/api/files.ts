@@ -1,11 +1,13 @@
 /** What a host may do with a conversation's files, between its turns. */
+
 import { readableDiffs } from "@turnwise/tools/gate";
 import { type EventBody, type EventType, TurnwiseError, type TurnwiseEvent } from "@turnwise/transcript";
 import type { FileChange, Files, Folder, Outcome, Span } from "@turnwise/transcript/files";
 import { checkOptionNames } from "@turnwise/transcript/options";
-import type { ConversationInfo, NewConversation, Store } from "@turnwise/transcript/store";
+import type { NewConversation, Store } from "@turnwise/transcript/store";
 import { invalidInput, notFound } from "../errors.ts";
 import { frozen } from "../frozen.ts";
+import type { ConversationHead } from "../log/lookup.ts";
 import type { Isolate } from "../options.ts";
 import { allPages, pagesOf } from "../pages.ts";
 import { folderOf } from "../turn/info.ts";
@@ -44,7 +46,7 @@ export async function changesOf(
 
 export async function fileAfter(
   runtime: Runtime,
-  stored: ConversationInfo,
+  stored: ConversationHead,
   path: string,
   turnId: string,
 ): Promise<Uint8Array | undefined> {
@@ -57,7 +59,7 @@ export async function fileAfter(
 /** With no `query`, it takes back the last undo. */
 export function undo(
   runtime: Runtime,
-  stored: ConversationInfo,
+  stored: ConversationHead,
   query: ChangesQuery | undefined,
   options: { preview?: boolean | undefined },
 ): Promise<Undone> {
@@ -96,7 +98,7 @@ export function undo(
 
 export function merge(
   runtime: Runtime,
-  stored: ConversationInfo,
+  stored: ConversationHead,
   options: Parameters<Files["merge"]>[1],
 ): Promise<Outcome & { merged: boolean }> {
   checkOptionNames("merge()", options, { branch: true, message: true }, "invalid-input");
@@ -132,7 +134,7 @@ export async function isolate(
 /** The snapshot that a fork starts from: at the start of the turn `before`, at the end of `through`, or a new one. */
 export async function snapshotFor(
   runtime: Services,
-  source: ConversationInfo,
+  source: ConversationHead,
   log: readonly TurnwiseEvent[],
   { before, through }: { before?: string | undefined; through?: string | undefined },
 ): Promise<string> {

@@ -4,7 +4,7 @@ import type { ConversationInfo } from "@turnwise/transcript/store";
 import { invalidInput } from "../errors.ts";
 import { conversationOfRequest } from "../ids.ts";
 import { checkAnswer } from "../input.ts";
-import { answerId, commandsOfType, findCommand } from "../log/lookup.ts";
+import { answerId, type ConversationHead, commandsOfType, findCommand } from "../log/lookup.ts";
 import { allPages } from "../pages.ts";
 import { assertFits, checkResult } from "./client-results.ts";
 import { consultOnDeferred } from "./deferred-hook.ts";
@@ -80,10 +80,10 @@ export class Inbox {
   async #find(
     conversationId: string,
     id: string,
-  ): Promise<{ conversation: ConversationInfo; request: OpenRequest } | undefined> {
+  ): Promise<{ conversation: ConversationHead; request: OpenRequest } | undefined> {
     const { store } = this.#runtime;
     if (await findCommand(store, conversationId, "answer", answerId(id))) return undefined;
-    const conversation = await store.get(conversationId);
+    const conversation = await store.get(conversationId, { lists: false, except: id });
     const request = conversation?.requests.find((open) => open.id === id && !hasExpired(open));
     return conversation && request && { conversation, request };
   }

@@ -9,12 +9,12 @@ import {
   TurnwiseError,
 } from "@turnwise/transcript";
 import type { TurnInfo } from "@turnwise/transcript/plugin";
-import type { Command, ConversationInfo, NewConversation } from "@turnwise/transcript/store";
+import type { Command, NewConversation } from "@turnwise/transcript/store";
 import { cancelled } from "../errors.ts";
 import { longId } from "../ids.ts";
 import { toParts } from "../input.ts";
 import { loadBlobs, storeBlobs } from "../log/blobs.ts";
-import { answerId, type CommandOf, findCommand, findSend, isWaiting } from "../log/lookup.ts";
+import { answerId, type CommandOf, type ConversationHead, findCommand, findSend } from "../log/lookup.ts";
 import type { Input } from "../options.ts";
 import { inheritanceIn } from "../schedule/continuation.ts";
 import { screen, screenAnswer, screensContent } from "../turn/hooks.ts";
@@ -34,13 +34,13 @@ export async function submitSteering(
   const { store } = runtime;
   const parts = toParts(input);
   const stored = await findConversation(store, conversation);
-  const isRunning = (send: CommandOf<"send">): boolean =>
-    stored !== undefined && !isWaiting(send, stored) && send.event.origin !== "compact";
-  // A turn that runs here is found by its id, without a pass over the queue.
-  const knownId = turnId ?? runtime.engine.drivers.get(conversation.id)?.running?.record.id;
+  const takesSteering = ({ event }: CommandOf<"send">): boolean => event.origin !== "compact";
+  // A turn that runs here is found by its id, without a pass over the timed messages before it.
+  const running = runtime.engine.drivers.get(conversation.id)?.running?.record;
+  const knownId = turnId ?? (running?.waitsUntil === undefined ? running?.id : undefined);
   let send = knownId === undefined ? undefined : await findCommand(store, conversation.id, "send", knownId);
-  if (turnId === undefined && !(send && isRunning(send)))
-    send = await findSend(store, conversation.id, "first", isRunning);
+  if (turnId === undefined && !(send && takesSteering(send)))
+    send = await findSend(store, conversation.id, "first", takesSteering);
   if (!stored || !send) {
     throw new TurnwiseError({
       code: "turn-ended",
@@ -58,7 +58,7 @@ export async function submitSteering(
 /** Resolves to whether this answer was the first. If a plugin throws, so does this, and the request stays open. */
 export async function submitAnswer(
   runtime: Runtime,
-  stored: ConversationInfo,
+  stored: ConversationHead,
   request: OpenRequest,
   answer: Answer,
   signal: AbortSignal,
@@ -84,7 +84,7 @@ export async function submitAnswer(
 /** Posts a command for a running turn, once plugins have seen its content. */
 async function postScreened(
   runtime: Runtime,
-  conversation: ConversationInfo,
+  conversation: ConversationHead,
   send: Pick<CommandOf<"send">, "id" | "context"> & { event: { options: TurnOptions } },
   interrupt: AbortSignal,
   make: (info: TurnInfo) => Promise<Command>,

@@ -1,11 +1,12 @@
 import type { TurnwiseEvent } from "@turnwise/transcript";
-import type { ConversationInfo, Store } from "@turnwise/transcript/store";
+import type { Store } from "@turnwise/transcript/store";
 import { frozen } from "../frozen.ts";
+import { type ConversationHead, findHead } from "../log/lookup.ts";
 
 /** The events after a `seq`, and a way to see the conversation as it was after they were read. */
 interface Read {
   events: Promise<readonly TurnwiseEvent[]>;
-  conversation(): Promise<ConversationInfo | undefined>;
+  conversation(): Promise<ConversationHead | undefined>;
 }
 
 /**
@@ -25,8 +26,8 @@ export class SharedReads {
     const other = this.#reads.get(conversationId);
     if (other?.after === after && other.limit === limit) return other;
     const events = this.#store.read(conversationId, { after, limit }).then(frozen);
-    let got: Promise<ConversationInfo | undefined> | undefined;
-    const read = { after, limit, events, conversation: () => (got ??= this.#store.get(conversationId)) };
+    let got: Promise<ConversationHead | undefined> | undefined;
+    const read = { after, limit, events, conversation: () => (got ??= findHead(this.#store, conversationId)) };
     const end = (): void => void (this.#reads.get(conversationId) === read && this.outdate(conversationId));
     this.#reads.set(conversationId, read);
     events.then(end, end);

@@ -1,8 +1,10 @@
 /** Finds or makes the conversation that a handle stands for. */
+
 import { resolve } from "node:path";
 import type { Part } from "@turnwise/transcript";
-import type { ConversationInfo, NewConversation, Store } from "@turnwise/transcript/store";
+import type { NewConversation, Store } from "@turnwise/transcript/store";
 import { conflict } from "../errors.ts";
+import { type ConversationHead, findHead } from "../log/lookup.ts";
 import type { Isolate } from "../options.ts";
 import type { Services } from "../turn/services.ts";
 import { loadArchive } from "./load-archive.ts";
@@ -12,8 +14,8 @@ import { titleOf } from "./title.ts";
 export type Wanted = NewConversation & { isolate?: Isolate | undefined };
 
 /** The stored conversation, which must agree with what the handle says of it. */
-export async function findConversation(store: Store, wanted: Wanted): Promise<ConversationInfo | undefined> {
-  const stored = await store.get(wanted.id);
+export async function findConversation(store: Store, wanted: Wanted): Promise<ConversationHead | undefined> {
+  const stored = await findHead(store, wanted.id);
   if (stored) assertSame(stored, wanted);
   return stored;
 }
@@ -22,7 +24,7 @@ export async function createConversation(
   services: Services,
   wanted: Wanted,
   input: readonly Part[],
-): Promise<ConversationInfo> {
+): Promise<ConversationHead> {
   const { isolate: how, ...fields } = wanted;
   const { id, cwd = process.cwd() } = fields;
   const isolated = how
@@ -42,7 +44,7 @@ export async function createConversation(
   return conversation;
 }
 
-function assertSame(stored: ConversationInfo, { id, cwd, owner, isolate: how }: Wanted): void {
+export function assertSame(stored: ConversationHead, { id, cwd, owner, isolate: how }: Wanted): void {
   if (how && stored.workdir === undefined) {
     throw conflict(`The conversation "${id}" is not isolated.`, "Fork it with `isolate: true`, or use another id.");
   }

@@ -1,11 +1,11 @@
 /** The way in: input is checked, shown to plugins, and posted to the conversation's inbox. */
 import { isDeepStrictEqual } from "@turnwise/tools/gate";
 import { type Budget, type EventBody, errorInfo, type Notice, type TurnOptions } from "@turnwise/transcript";
-import type { ConversationInfo, NewConversation, Store } from "@turnwise/transcript/store";
+import type { NewConversation, Store } from "@turnwise/transcript/store";
 import { conflict, notFound } from "../errors.ts";
 import { toJson, toParts } from "../input.ts";
 import { loadBlobs, storeBlobs } from "../log/blobs.ts";
-import { type CommandOf, findCommand, findQueued, unfinishedSends } from "../log/lookup.ts";
+import { type CommandOf, type ConversationHead, findCommand, findQueued, unfinishedSends } from "../log/lookup.ts";
 import type { Input, ModelReference, SendOptions } from "../options.ts";
 import { inheritanceIn } from "../schedule/continuation.ts";
 import type { Caller } from "../schedule/senders.ts";
@@ -38,7 +38,7 @@ export interface Submission {
   /** The conversation's budget. The turn's own is in `options`. */
   budget?: Budget;
   /** Set for the attempts of a `compare()`. */
-  attempt?: { account: TurnOptions["account"]; source: ConversationInfo; model: string };
+  attempt?: { account: TurnOptions["account"]; source: ConversationHead; model: string };
 }
 
 export interface Accepted {

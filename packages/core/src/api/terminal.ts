@@ -1,17 +1,18 @@
 /** A conversation and an agent's own terminal. Only one of them ever writes to a session. */
+
 import { TurnwiseError, type TurnwiseEvent } from "@turnwise/transcript";
 import type { ResumeCommand } from "@turnwise/transcript/reports";
-import type { ConversationInfo } from "@turnwise/transcript/store";
 import { newsIn } from "../log/followed.ts";
 import { Journal } from "../log/journal.ts";
 import type { Ledger } from "../log/ledger.ts";
+import type { ConversationHead } from "../log/lookup.ts";
 import { readTerminalTurns, writeTerminalTurns } from "../schedule/terminal-turns.ts";
 import { folderOf } from "../turn/info.ts";
 import { whileIdle } from "./archive/idle.ts";
 import type { Runtime } from "./runtime.ts";
 
 /** Resolves to the number of turns that were brought in. The lease is taken only if there are some. */
-export async function sync(runtime: Runtime, conversation: ConversationInfo): Promise<number> {
+export async function sync(runtime: Runtime, conversation: ConversationHead): Promise<number> {
   const { store, closing } = runtime;
   const { id: conversationId, status } = conversation;
   if (status !== "idle") return 0;
@@ -31,7 +32,7 @@ export async function sync(runtime: Runtime, conversation: ConversationInfo): Pr
   });
 }
 
-export function resumeCommand(runtime: Runtime, conversation: ConversationInfo): Promise<ResumeCommand> {
+export function resumeCommand(runtime: Runtime, conversation: ConversationHead): Promise<ResumeCommand> {
   return writing(runtime, conversation.id, async (ledger, journal) => {
     const { bindings } = ledger.history;
     const isFollowed = (sessionId: string): boolean =>

@@ -1,5 +1,6 @@
 import type { Part } from "@turnwise/transcript";
-import type { ConversationInfo, Store } from "@turnwise/transcript/store";
+import type { Store } from "@turnwise/transcript/store";
+import type { ConversationHead } from "../log/lookup.ts";
 
 const TITLE_CHARACTERS = 80;
 
@@ -12,7 +13,7 @@ export function titleOf(parts: readonly Part[]): string | undefined {
 export async function nameAttempt(
   store: Store,
   id: string,
-  { source, model }: { source: ConversationInfo; model: string },
+  { source, model }: { source: ConversationHead; model: string },
   screened: readonly Part[],
 ): Promise<void> {
   const title = titleOf(screened);

@@ -5,8 +5,9 @@ import { FolderState } from "./folder.ts";
 import { Grants } from "./grants.ts";
 import { History } from "./history.ts";
 import { Ledger } from "./ledger.ts";
+import { SummaryLists } from "./summary-lists.ts";
 
-const CLASSES = { Ledger, History, Grants, Deferrals, FolderState, Tally };
+const CLASSES = { Ledger, History, Grants, Deferrals, FolderState, Tally, SummaryLists };
 
 export function ledgerText(ledger: Ledger): string {
   return JSON.stringify(ledger, (_, value) => tagged(value));

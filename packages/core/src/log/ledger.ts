@@ -2,6 +2,7 @@ import type { Resolution } from "@turnwise/tools/gate";
 import {
   type ApprovalRequest,
   addUsage,
+  type ConversationState,
   emptyState,
   isDelta,
   isTurnEnd,
@@ -16,13 +17,14 @@ import {
   usageIn,
 } from "@turnwise/transcript";
 import { CONTINUE } from "@turnwise/transcript/provider";
-import { modelThatSticks, type Summary } from "@turnwise/transcript/store";
+import { modelThatSticks, type SummaryUpdate } from "@turnwise/transcript/store";
 import { Tally } from "../meter/tally.ts";
 import { Deferrals } from "./deferrals.ts";
 import { FolderState } from "./folder.ts";
 import { type Followed, followedAfter, isUnmarkedImport } from "./followed.ts";
 import { Grants } from "./grants.ts";
 import { History } from "./history.ts";
+import { SummaryLists } from "./summary-lists.ts";
 
 const ASKED_AGAIN: Part = {
   type: "text",
@@ -48,6 +50,8 @@ export interface OpenTurn {
   expanded?: Part[];
   events: TurnwiseEvent[];
   requests: Map<string, RequestRecord>;
+  /** The same records, oldest first. Those that no activity made are under "". */
+  requestsByActivity: Map<string, RequestRecord[]>;
   /** The deferred call that it carries out. The decision is among its `requests`. */
   decided?: ApprovalRequest;
   /** Includes its sub-agents'. */
@@ -66,6 +70,7 @@ export class Ledger {
   readonly deferrals = new Deferrals();
   readonly folder = new FolderState();
   readonly tally = new Tally();
+  readonly lists = new SummaryLists();
   seq = 0;
   /** Deltas are left out, since a store may prune them. */
   eventCount = 0;
@@ -81,19 +86,19 @@ export class Ledger {
   private summaryChanged = false;
   /** The turn that last started or resumed. */
   private latestId = "";
-  private readonly waiting = new Map<string, number>();
 
   /** The turn that is running, or that will run next. Turns that are not due yet are skipped. */
   get next(): OpenTurn | undefined {
     const latest = this.open.get(this.latestId);
     if (latest && latest.waitsUntil === undefined) return latest;
-    for (const turn of this.open.values()) if ((turn.waitsUntil ?? 0) <= Date.now()) return turn;
+    const now = Date.now();
+    for (const turn of this.open.values()) if ((turn.waitsUntil ?? 0) <= now) return turn;
     return undefined;
   }
 
-  /** When the first of the turns that wait is due, or `Infinity`. */
-  get wakeAt(): number {
-    return [...this.waiting.values()].reduce((first, until) => Math.min(first, until), Infinity);
+  /** Of the open turns, the one that was queued last. */
+  get lastQueued(): OpenTurn | undefined {
+    return [...this.open.values()].at(-1);
   }
 
   /** Whether no turn is under way, and none to come can change the messages so far. */
@@ -109,7 +114,15 @@ export class Ledger {
     this.tally.apply(event);
     this.model = modelThatSticks(event, this.#nextToStart) ?? this.model;
     if (event.type === "turn.queued" && event.turnId) {
-      this.open.set(event.turnId, { id: event.turnId, queued: event, events: [], requests: new Map(), usage: {} });
+      const id = event.turnId;
+      this.open.set(id, {
+        id,
+        queued: event,
+        events: [],
+        requests: new Map(),
+        requestsByActivity: new Map(),
+        usage: {},
+      });
       this.summaryChanged = true;
     }
     if (event.type === "session.followed") this.#follow(event);
@@ -118,6 +131,8 @@ export class Ledger {
     const isDeferral = this.deferrals.apply(event);
     this.summaryChanged ||= isDeferral;
     const turn = this.open.get(event.turnId ?? "");
+    if (event.type === "request.opened" && (turn || isDeferral)) this.lists.putRequest(event.request);
+    if (event.type === "request.resolved") this.lists.remove(event.requestId);
     if (!turn || isDeferral) return;
     turn.events.push(event);
     turn.usage = addUsage(turn.usage, usageIn(event));
@@ -128,6 +143,7 @@ export class Ledger {
 
     if (isTurnEnd(event)) {
       if (!turn.started && turn.decided) this.deferrals.drop(turn.decided, event);
+      for (const requestId of turn.requests.keys()) this.lists.remove(requestId);
       this.open.delete(turn.id);
       this.endedAt = event.at;
       this.summaryChanged = true;
@@ -136,14 +152,15 @@ export class Ledger {
     else if (event.type === "turn.resumed") this.#resume(turn, event);
     else if (event.type === "turn.queued" && event.decided) {
       const decision = this.deferrals.take(event.decided.requestId);
-      if (decision) turn.requests.set(decision.request.id, decision);
+      if (decision) addRequest(turn, decision);
       turn.decided = decision?.request;
     } else if (event.type === "request.claimed") {
       const record = turn.requests.get(event.requestId);
       if (record?.request.kind === "result") record.request = { ...record.request, claimedBy: event.claimant };
+      if (record && !record.resolution) this.lists.putRequest(record.request);
       this.summaryChanged = true;
     } else if (event.type === "request.opened") {
-      turn.requests.set(event.request.id, { request: event.request, hostCall: event.hostCall });
+      addRequest(turn, { request: event.request, hostCall: event.hostCall });
       this.summaryChanged = true;
     } else if (event.type === "request.resolved") {
       const record = turn.requests.get(event.requestId);
@@ -157,7 +174,7 @@ export class Ledger {
   }
 
   /** The summary, if it has changed since this was last called. */
-  takeSummary(): Summary | undefined {
+  takeSummary(): SummaryUpdate | undefined {
     if (!this.summaryChanged) return undefined;
     this.summaryChanged = false;
     const {
@@ -165,14 +182,12 @@ export class Ledger {
       model,
       folder: { workdir },
     } = this;
-    const requests = [...this.deferrals.open.values(), ...(next ? openRequests(next) : [])];
-    const status = requests.length > 0 ? "waiting" : next ? "running" : "idle";
+    const status = this.lists.hasRequests ? "waiting" : next ? "running" : "idle";
     return {
       status,
-      requests,
+      ...this.lists.take(),
       ...(model && { model }),
       ...(workdir && { workdir }),
-      ...(this.waiting.size > 0 && { waitingTurns: [...this.waiting].map(([turnId, until]) => ({ turnId, until })) }),
       ...(next?.started && { startedAt: next.started.at }),
     };
   }
@@ -211,8 +226,8 @@ export class Ledger {
 
   #setWait(turn: OpenTurn, until: number | undefined): void {
     turn.waitsUntil = until;
-    if (until === undefined) this.waiting.delete(turn.id);
-    else this.waiting.set(turn.id, until);
+    if (until === undefined) this.lists.remove(turn.id);
+    else this.lists.putTurn(turn.id, until);
     this.summaryChanged = true;
   }
 
@@ -221,6 +236,12 @@ export class Ledger {
       if (!started && waitsUntil === undefined) return { id, ...queued };
     return undefined;
   };
+}
+
+function addRequest({ requests, requestsByActivity }: OpenTurn, record: RequestRecord): void {
+  const { id, activityId = "" } = record.request;
+  requests.set(id, record);
+  requestsByActivity.set(activityId, [...(requestsByActivity.get(activityId) ?? []), record]);
 }
 
 function waitSetBy(event: TurnwiseEvent): number | undefined {
@@ -234,10 +255,20 @@ export function awaitsExpansion({ queued, expanded }: OpenTurn): boolean {
 }
 
 export function openRequests(turn: OpenTurn): OpenRequest[] {
-  return [...turn.requests.values()].filter(({ resolution }) => !resolution).map(({ request }) => request);
+  const open: OpenRequest[] = [];
+  for (const { request, resolution } of turn.requests.values()) if (!resolution) open.push(request);
+  return open;
 }
+
+/** The fold of each turn's first `count` events. A turn may be set aside and resumed many times. */
+const folded = new WeakMap<OpenTurn, { count: number; state: ConversationState }>();
 
 /** The turn as a client would see it. */
 export function stateOf(turn: OpenTurn): TurnState {
-  return reduce(emptyState(), turn.events).turns[0] as TurnState;
+  const earlier = folded.get(turn) ?? { count: 0, state: emptyState() };
+  // A delta at the end may still gain text, so its fold is not kept.
+  const count = turn.events.findLastIndex((event) => !isDelta(event)) + 1;
+  const state = reduce(earlier.state, turn.events.slice(earlier.count, count));
+  folded.set(turn, { count, state });
+  return reduce(state, turn.events.slice(count)).turns[0] as TurnState;
 }

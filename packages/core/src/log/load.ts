@@ -1,7 +1,9 @@
 /** Brings a ledger up to date with its log, from a saved fold where the store keeps one. */
-import type { ConversationInfo, Lease, Store } from "@turnwise/transcript/store";
+
+import type { Lease, Store } from "@turnwise/transcript/store";
 import { eachPaced } from "../pace.ts";
 import { Ledger } from "./ledger.ts";
+import type { ConversationHead } from "./lookup.ts";
 
 const READ_PAGE = 5000;
 /** About 200 short turns. A shorter log has no saved fold. */
@@ -13,7 +15,7 @@ const HEAD_BYTES_PER_EVENT = 100;
 const dueAt = new WeakMap<Ledger, number>();
 
 /** `cached` is a ledger of this revision of the log, which may be behind. */
-export async function loadLedger(store: Store, conversation: ConversationInfo, cached?: Ledger): Promise<Ledger> {
+export async function loadLedger(store: Store, conversation: ConversationHead, cached?: Ledger): Promise<Ledger> {
   const { id, lastSeq, model } = conversation;
   // A fold that cannot be read is as good as none. If the store itself is failing, reading the log says so.
   const ledger = cached ?? (await restored(store, conversation).catch(() => undefined)) ?? new Ledger();
@@ -24,6 +26,7 @@ export async function loadLedger(store: Store, conversation: ConversationInfo, c
   }
   // A fork from before the first turn has a model, and no event that names it.
   ledger.model ??= model;
+  if (store.editsSummaries) ledger.lists.allowEdits();
   return ledger;
 }
 
@@ -40,7 +43,7 @@ export async function saveIfDue(store: Store, lease: Lease, ledger: Ledger): Pro
   }
 }
 
-async function restored(store: Store, conversation: ConversationInfo): Promise<Ledger | undefined> {
+async function restored(store: Store, conversation: ConversationHead): Promise<Ledger | undefined> {
   if (conversation.lastSeq < EVENTS_BETWEEN_SAVES) return undefined;
   const [head] = (await store.getFold?.(conversation.id, 0, 0)) ?? [];
   if (!head) return undefined;

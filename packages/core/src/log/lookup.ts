@@ -1,8 +1,15 @@
 /** Finds turns in a store without reading a whole log. */
 import type { TurnwiseEvent } from "@turnwise/transcript";
-import type { Command, Store, Summary } from "@turnwise/transcript/store";
+import type { Command, ConversationInfo, Store, Summary } from "@turnwise/transcript/store";
 
 export type CommandOf<Type> = Extract<Command, { type: Type }>;
+
+/** A conversation without the two lists that may be long. Most calls need no more. */
+export type ConversationHead = Omit<ConversationInfo, "requests" | "waitingTurns">;
+
+export function findHead(store: Pick<Store, "get">, conversationId: string): Promise<ConversationHead | undefined> {
+  return store.get(conversationId, { lists: false });
+}
 
 /** The sends of the turns that have not ended, in the order that they were sent. */
 export async function unfinishedSends(store: Store, conversationId: string): Promise<CommandOf<"send">[]> {
@@ -29,17 +36,24 @@ export async function findCommand<Type extends Command["type"]>(
   return commands.find((command): command is CommandOf<Type> => command.type === type && command.id === id);
 }
 
-/** The first or the last unfinished send that fits. That is mostly the very first or last, so it is tried alone. */
+/**
+ * The first or the last unfinished send that fits, and waits for no time. That is mostly the very first or last, so it
+ * is tried alone.
+ */
 export async function findSend(
   store: Store,
   conversationId: string,
   only: "first" | "last",
   fits: (send: CommandOf<"send">) => boolean,
 ): Promise<CommandOf<"send"> | undefined> {
-  const pick = (commands: Command[]): CommandOf<"send"> | undefined =>
-    commands.filter((command) => command.type === "send")[only === "first" ? "find" : "findLast"](fits);
+  const pick = async (commands: Command[]): Promise<CommandOf<"send"> | undefined> => {
+    const sends = commands.filter((command) => command.type === "send").filter(fits);
+    const [first, second] = sends;
+    const summary = first && (await store.get(conversationId, second ? undefined : { lists: false, except: first.id }));
+    return sends[only === "first" ? "find" : "findLast"]((send) => summary && !isWaiting(send, summary));
+  };
   const tried = await store.commands(conversationId, { types: ["send"], only });
-  return pick(tried) ?? (tried.length === 1 ? pick(await unfinishedSends(store, conversationId)) : undefined);
+  return (await pick(tried)) ?? (tried.length === 1 ? pick(await unfinishedSends(store, conversationId)) : undefined);
 }
 
 /** The id of the command that answers a request. There is one, so only the first answer counts. */

@@ -3,15 +3,16 @@
  * other part holds the messages of one stretch of the log, and is written once. So a save costs only what is new.
  */
 import { gunzipSync, gzip } from "node:zlib";
-import type { ConversationInfo, Lease, Store } from "@turnwise/transcript/store";
+import type { Lease, Store } from "@turnwise/transcript/store";
 import { promisify } from "../fs.ts";
 import { eachPaced } from "../pace.ts";
 import type { Ledger } from "./ledger.ts";
 import { ledgerFrom, ledgerText } from "./ledger-text.ts";
+import { type ConversationHead, findHead } from "./lookup.ts";
 import { restoreStretch, type Stretch, stretchesOf } from "./stretches.ts";
 
 /** Raise it whenever the same log would fold to something else. Folds that were saved under another are made again. */
-export const FOLD_VERSION = 1;
+export const FOLD_VERSION = 2;
 const PARTS_PER_READ = 16;
 
 interface Head {
@@ -24,7 +25,7 @@ interface Head {
 /** Throws if a part is missing, is damaged, or is not of this log as it is now. */
 export async function restoreFold(
   store: Store,
-  conversation: ConversationInfo,
+  conversation: ConversationHead,
   headPart: Uint8Array,
 ): Promise<{ ledger: Ledger; headBytes: number }> {
   const head = unpack<Head>(conversation, headPart);
@@ -55,7 +56,7 @@ export async function saveFold(
 ): Promise<number> {
   const { conversation } = lease;
   const head: Head = { seq: ledger.seq, parts: 0, ledger: ledgerText(ledger) };
-  const stored = await store.get(conversation.id);
+  const stored = await findHead(store, conversation.id);
   // The log may have been rewritten under this lease, and then the ledger still has what was erased.
   if (stored?.revision !== conversation.revision || stored.lastSeq !== head.seq) return 0;
 
@@ -68,21 +69,21 @@ export async function saveFold(
   return head.ledger.length;
 }
 
-async function storedHead(store: Store, conversation: ConversationInfo): Promise<Head | undefined> {
+async function storedHead(store: Store, conversation: ConversationHead): Promise<Head | undefined> {
   const [part] = (await store.getFold?.(conversation.id, 0, 0)) ?? [];
   return part && unpack<Head>(conversation, part);
 }
 
-function stampOf({ id, createdAt, revision }: ConversationInfo): string {
+function stampOf({ id, createdAt, revision }: ConversationHead): string {
   return JSON.stringify([FOLD_VERSION, id, createdAt, revision]);
 }
 
 /** gzip has a checksum, so damage does not go unnoticed. Its work is done on the thread pool. */
-function pack(conversation: ConversationInfo, content: Head | Stretch): Promise<Uint8Array> {
+function pack(conversation: ConversationHead, content: Head | Stretch): Promise<Uint8Array> {
   return promisify(gzip)(JSON.stringify({ stamp: stampOf(conversation), content }), { level: 1 });
 }
 
-function unpack<Content>(conversation: ConversationInfo, part: Uint8Array): Content {
+function unpack<Content>(conversation: ConversationHead, part: Uint8Array): Content {
   const { stamp, content } = JSON.parse(String(gunzipSync(part, { chunkSize: 64 * 1024 })));
   if (stamp !== stampOf(conversation)) throw new Error("A saved fold is of another log, or another version.");
   return content;

@@ -36,7 +36,7 @@ export function payerOf({ id, owner, hidden, metadata }: ConversationInfo): Paye
 
 export async function subjectsOf(store: Store, identify: Identify, event: TurnwiseEvent): Promise<Subjects> {
   const { conversationId, turnId = "" } = event;
-  const { owner, metadata = {}, hidden } = (await store.get(conversationId)) ?? {};
+  const { owner, metadata = {}, hidden } = (await store.get(conversationId, { lists: false })) ?? {};
   const recorded = hidden && (metadata[SPENT_BY] as Record<string, Subjects> | undefined)?.[turnId];
   if (recorded) return recorded;
   const [queued] = (await store.scan({ types: ["turn.queued"], conversationId, turnId, limit: 1 })).items;

@@ -2,9 +2,11 @@
  * Stores what an agent does between turns. It queues behind the conversation's other calls, so it is stored in order
  * and never in the middle of a redaction.
  */
+
 import type { Activity } from "@turnwise/transcript";
-import type { Command, ConversationInfo } from "@turnwise/transcript/store";
+import type { Command } from "@turnwise/transcript/store";
 import { longId } from "../ids.ts";
+import { type ConversationHead, findHead } from "../log/lookup.ts";
 import { allPages } from "../pages.ts";
 import type { BetweenTurns, Outlasting } from "../turn/agent/link.ts";
 import { screenReported } from "../turn/agent/screening.ts";
@@ -25,11 +27,11 @@ interface Poster {
 export function betweenTurns(poster: Poster, conversationId: string): BetweenTurns {
   const { services, senders, work, closing } = poster;
   const postInLine = (
-    make: (conversation: ConversationInfo, signal: AbortSignal) => Promise<Command | undefined>,
+    make: (conversation: ConversationHead, signal: AbortSignal) => Promise<Command | undefined>,
   ): void =>
     work.inBackground(
       work.inLine(conversationId, async (signal) => {
-        const conversation = await services.store.get(conversationId);
+        const conversation = await findHead(services.store, conversationId);
         const command = conversation && (await make(conversation, signal));
         if (command) await poster.post(conversationId, command);
       }),
@@ -64,7 +66,7 @@ export function betweenTurns(poster: Poster, conversationId: string): BetweenTur
 
 async function screened(
   { services, senders }: Poster,
-  conversation: ConversationInfo,
+  conversation: ConversationHead,
   { turnId }: Outlasting,
   changes: Partial<Activity>,
   signal: AbortSignal,

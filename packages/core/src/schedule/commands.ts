@@ -1,22 +1,25 @@
 import { isDeepStrictEqual } from "@turnwise/tools/gate";
 import { type ErrorInfo, type EventBody, errorInfo, type Notice } from "@turnwise/transcript";
-import type { Command, ConversationInfo, Store } from "@turnwise/transcript/store";
+import type { Command, Store } from "@turnwise/transcript/store";
 import { cancelled, causeOfCancel, notFound } from "../errors.ts";
 import type { Journal } from "../log/journal.ts";
 import type { Ledger } from "../log/ledger.ts";
-import { type CommandOf, findQueued } from "../log/lookup.ts";
+import { type CommandOf, type ConversationHead, findCommand, findQueued } from "../log/lookup.ts";
 import { addedBy } from "../log/steering.ts";
+import { COMMAND_TYPES } from "../stores/command-types.ts";
 import type { ActiveTurn } from "../turn/active-turn.ts";
 import { inherited } from "./continuation.ts";
 import { postDecisionTurn } from "./decisions.ts";
 import type { Senders } from "./senders.ts";
 import { reasonFor } from "./stops.ts";
 
+const ALL_BUT_SENDS = COMMAND_TYPES.filter((type) => type !== "send");
+
 /** What `Commands` needs from the driver that holds the conversation's lease. */
 interface Holder {
   store: Store;
   senders: Senders;
-  conversation: ConversationInfo;
+  conversation: ConversationHead;
   ledger: Ledger;
   journal: Journal;
   running(): ActiveTurn | undefined;
@@ -35,7 +38,7 @@ export class Commands {
   closed = false;
   readonly #holder: Holder;
   // These stay in the inbox until their turn has used them, so that a crash loses none. The maps' keys are turn ids.
-  readonly sends = new Map<string, CommandOf<"send">>();
+  readonly sends = new Map<string, CommandOf<"send"> | undefined>();
   readonly cancels = new Map<string, CommandOf<"cancel">>();
   readonly continues = new Map<string, CommandOf<"continue">>();
   /** No turn takes another step until these are carried out. */
@@ -44,11 +47,7 @@ export class Commands {
   #contexts: CommandOf<"context">[] = [];
   #reading: Promise<void> = Promise.resolve();
   #readQueued = false;
-  /**
-   * The sends that were handled, oldest first. Reads of the inbox start at the latest whose turn is unfinished, because
-   * every earlier command has been handled.
-   */
-  readonly #sent: CommandOf<"send">[] = [];
+  #hasRead = false;
 
   constructor(holder: Holder) {
     this.#holder = holder;
@@ -61,13 +60,29 @@ export class Commands {
     return this.#reading;
   }
 
-  /** Whether the command is left in the inbox on purpose, for a turn to use. Such a command is not new work. */
-  keeps(command: Command): boolean {
+  /** Adds to `sends` that of a turn that was queued under an earlier lease. Call it before the turn runs or ends. */
+  async fetchSend(turnId: string): Promise<void> {
+    const { store, conversation, ledger } = this.#holder;
+    if (this.sends.has(turnId) || !ledger.open.has(turnId)) return;
+    const send = await findCommand(store, conversation.id, "send", turnId);
+    if (!ledger.open.has(turnId)) return;
+    this.sends.set(turnId, send);
+    this.handled.add(turnId);
+  }
+
+  /** Whether the inbox has a command that is still to be carried out. */
+  async hasWork(): Promise<boolean> {
+    const { store, conversation, ledger } = this.#holder;
+    const commands = await store.commands(conversation.id, { from: ledger.lastQueued?.id });
+    return !commands.every((command) => this.#keeps(command));
+  }
+
+  /** Whether the command is left in the inbox on purpose, for a turn to use. */
+  #keeps(command: Command): boolean {
+    if (command.type === "send") return this.#holder.ledger.open.has(command.id);
     if (command.type === "cancel") return this.cancels.has(command.turnId);
     if (command.type === "continue") return this.continues.has(command.turnId);
-    return (
-      command.type === "context" || this.sends.has(command.id) || this.#steering.some(({ id }) => id === command.id)
-    );
+    return command.type === "context" || this.#steering.some(({ id }) => id === command.id);
   }
 
   steeringFor(turnId: string): CommandOf<"steer">[] {
@@ -96,17 +111,32 @@ export class Commands {
     }
   }
 
-  async #read(): Promise<void> {
-    const { store, conversation, ledger, journal } = this.#holder;
-    this.#readQueued = false;
-    const from = this.#lastUnfinished();
+  /**
+   * The inbox from the last send that the log has. Commands are handled in order, so those before it have been. The
+   * first read under a lease adds those that an earlier holder left for a turn to use, except for the sends.
+   */
+  async #unread(): Promise<Command[]> {
+    const { store, conversation, ledger } = this.#holder;
+    const isFirst = !this.#hasRead;
+    this.#hasRead = true;
+    if (isFirst && ledger.open.size <= 1) return store.commands(conversation.id);
+    const from = ledger.lastQueued;
+    const left = isFirst ? await store.commands(conversation.id, { types: ALL_BUT_SENDS }) : [];
     let commands = await store.commands(conversation.id, { from: from?.id });
     // If that turn ended during the read, a later command may have reused its id. Read the whole inbox instead.
-    if (from && this.sends.get(from.id) !== from) commands = await store.commands(conversation.id);
+    if (from && ledger.open.get(from.id) !== from) commands = await store.commands(conversation.id);
     // If the running turn's send is gone from the inbox, the conversation was deleted. Nothing else removes it.
     const running = this.sends.get(this.#holder.running()?.record.id ?? "");
     if (running && !commands.some(({ id }) => id === running.id || id === from?.id))
       throw notFound("conversation", conversation.id);
+    const later = new Set(commands.map(({ id }) => id));
+    return [...left.filter(({ id }) => !later.has(id)), ...commands];
+  }
+
+  async #read(): Promise<void> {
+    const { ledger, journal } = this.#holder;
+    this.#readQueued = false;
+    const commands = await this.#unread();
     if (ledger.deferrals.open.size > 0) await this.#expireDeferred();
     for (const command of commands) {
       if (this.handled.has(command.id)) continue;
@@ -114,6 +144,7 @@ export class Commands {
       // Post the turn that acts on the decision before logging the decision. Otherwise a crash between the two would
       // leave a decision that nothing carries out.
       if (deferred && !this.closed) await postDecisionTurn(this.#holder, deferred);
+      if (command.type === "cancel") await this.fetchSend(command.turnId);
       const isLate = command.type === "steer" && !ledger.open.has(command.turnId);
       if (isLate) await this.#resend(command);
       const isSpent = isLate || (command.type === "send" && (await this.#hasEnded(command)));
@@ -126,14 +157,6 @@ export class Commands {
         this.#queue({ ...command, notices: [...(command.notices ?? []), ...bringIn()] });
       else this.#carryOut(command);
     }
-  }
-
-  #lastUnfinished(): CommandOf<"send"> | undefined {
-    for (let send = this.#sent.at(-1); send; send = this.#sent.at(-1)) {
-      if (this.sends.get(send.id) === send) return send;
-      this.#sent.pop();
-    }
-    return undefined;
   }
 
   #carryOut(command: Command): void {
@@ -157,7 +180,6 @@ export class Commands {
     const { ledger, journal } = this.#holder;
     const { id, event, notices = [], rejected, budget } = command;
     this.sends.set(id, command);
-    this.#sent.push(command);
     if (ledger.open.has(id)) return;
     if (budget && !isDeepStrictEqual(budget, ledger.tally.budget))
       journal.write(undefined, { type: "budget.set", budget });

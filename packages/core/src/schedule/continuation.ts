@@ -1,8 +1,8 @@
 /** A turn that goes on from another inherits its options, its context and its functions. */
 import type { EventBody, TurnOptions, TurnwiseEvent } from "@turnwise/transcript";
-import type { ConversationInfo, Store } from "@turnwise/transcript/store";
+import type { Store } from "@turnwise/transcript/store";
 import { notFound } from "../errors.ts";
-import { type CommandOf, findCommand, findQueued, findSend, isWaiting } from "../log/lookup.ts";
+import { type CommandOf, type ConversationHead, findCommand, findQueued, findSend } from "../log/lookup.ts";
 import { pagesOf } from "../pages.ts";
 import type { Given } from "../turn/given.ts";
 import type { Senders } from "./senders.ts";
@@ -21,17 +21,16 @@ type Queued = EventBody<"turn.queued"> & { turnId?: string; copied?: true };
 export async function inheritanceIn(
   store: Store,
   senders: Senders,
-  conversation: ConversationInfo,
+  conversation: ConversationHead,
   turnId?: string,
 ): Promise<Inheritance> {
-  const isInherited = (send: CommandOf<"send">): boolean =>
-    !isWaiting(send, conversation) && !send.rejected && isUsers(send.event);
+  const isInherited = (send: CommandOf<"send">): boolean => !send.rejected && isUsers(send.event);
   const waiting = await (turnId
     ? findCommand(store, conversation.id, "send", turnId)
     : findSend(store, conversation.id, "last", isInherited));
   const last = waiting
     ? { ...waiting.event, turnId: waiting.id }
-    : await (turnId ? findQueued(store, conversation.id, turnId) : lastTurn(store, conversation));
+    : await (turnId ? findQueued(store, conversation.id, turnId) : lastTurn(store, conversation.id));
   if (turnId && !last) throw notFound("turn", turnId);
   if (!last?.turnId) return { options: {}, given: {} };
   const kept = waiting ?? (await findCommand(store, conversation.id, "context", `context:${last.turnId}`));
@@ -69,10 +68,8 @@ export function inherited({ options, copied, turnId }: Queued): TurnOptions {
  * The user's turn that ran most recently. If that one is done, and a later turn was sent but never started, the later
  * turn is returned instead. Turns that are waiting for their time are ignored.
  */
-async function lastTurn(
-  store: Store,
-  { id: conversationId, waitingTurns }: ConversationInfo,
-): Promise<Queued | undefined> {
+async function lastTurn(store: Store, conversationId: string): Promise<Queued | undefined> {
+  const { waitingTurns } = (await store.get(conversationId)) ?? {};
   const types = ["turn.queued", "turn.started", "turn.resumed", "turn.completed"] as const;
   const waiting = new Set<string | undefined>(waitingTurns?.map(({ turnId }) => turnId));
   // The latest event of each turn that ran, latest first.

@@ -1,7 +1,9 @@
 /** The turn that follows the decision on a deferred approval. */
+
 import type { ApprovalRequest } from "@turnwise/transcript";
-import type { ConversationInfo, Store } from "@turnwise/transcript/store";
+import type { Store } from "@turnwise/transcript/store";
 import { digest } from "../ids.ts";
+import type { ConversationHead } from "../log/lookup.ts";
 import { inheritanceIn } from "./continuation.ts";
 import type { Senders } from "./senders.ts";
 
@@ -10,7 +12,7 @@ import type { Senders } from "./senders.ts";
  * schema. Its id is derived from the request's id, so posting it again after a crash adds no second turn.
  */
 export async function postDecisionTurn(
-  { store, senders, conversation }: { store: Store; senders: Senders; conversation: ConversationInfo },
+  { store, senders, conversation }: { store: Store; senders: Senders; conversation: ConversationHead },
   { id: requestId, turnId, activityId = "" }: ApprovalRequest,
 ): Promise<void> {
   const { options: earlier, given } = await inheritanceIn(store, senders, conversation, turnId);

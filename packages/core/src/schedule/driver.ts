@@ -1,10 +1,10 @@
 import { isTurnwiseError, type Notice } from "@turnwise/transcript";
-import type { ConversationInfo, Lease } from "@turnwise/transcript/store";
+import type { Lease } from "@turnwise/transcript/store";
 import { cancelled, suspended } from "../errors.ts";
 import { hasAnswerToActOn } from "../log/cut.ts";
 import { Journal } from "../log/journal.ts";
 import { awaitsExpansion, type Ledger, type OpenTurn, openRequests, stateOf } from "../log/ledger.ts";
-import { continueCommand } from "../log/lookup.ts";
+import { type ConversationHead, continueCommand } from "../log/lookup.ts";
 import { ActiveTurn } from "../turn/active-turn.ts";
 import type { BetweenTurns } from "../turn/agent/link.ts";
 import { type Given, missingFrom } from "../turn/given.ts";
@@ -68,7 +68,7 @@ export class Driver {
   readonly commands: Commands;
   running: ActiveTurn | undefined;
   readonly #process: Process;
-  readonly #conversation: ConversationInfo;
+  readonly #conversation: ConversationHead;
   readonly #ledger: Ledger;
   readonly #journal: Journal;
   readonly #options: AdvanceOptions;
@@ -153,6 +153,10 @@ export class Driver {
   async #runTurns(): Promise<Advanced> {
     const { services, announcer } = this.#process;
     for (let record = this.#ledger.next; record; record = this.#ledger.next) {
+      if (!this.commands.sends.has(record.id)) {
+        await this.commands.fetchSend(record.id);
+        continue;
+      }
       const { accept } = this.#options;
       const declined = accept && !(await accept({ model: this.#modelOf(record), cwd: this.#conversation.cwd }));
       const stopReason = this.#stopReason(record);
@@ -184,7 +188,7 @@ export class Driver {
       if (openRequests(record).length > 0 && this.commands.handled.size === commandsBefore) return this.#leave(record);
     }
     this.commands.closed = true;
-    const wakeAt = Math.min(this.#ledger.deferrals.expiresAt, this.#ledger.wakeAt);
+    const wakeAt = Math.min(this.#ledger.deferrals.expiresAt, this.#ledger.lists.firstDue);
     return { status: "idle", ...(wakeAt < Infinity && { wakeAt }) };
   }
 

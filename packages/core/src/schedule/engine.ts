@@ -166,8 +166,7 @@ export class Engine {
         // Check the inbox once more. Another process may have posted a command after our last read, and left it to us
         // because we still held the lease.
         state.again = false;
-        const commands = await this.services.store.commands(conversationId);
-        if (!state.again && commands.every((command) => driver.commands.keeps(command))) return outcome;
+        if (!(await driver.commands.hasWork()) && !state.again) return outcome;
         // Yield, so that the orchestrator that posted the command gets the first chance to take the lease.
         if (!state.again) await setImmediate();
       }

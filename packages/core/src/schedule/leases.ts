@@ -1,7 +1,8 @@
 import { BoundedCache, bytesOf } from "@turnwise/transcript/cache";
-import type { ConversationInfo, Lease, Store } from "@turnwise/transcript/store";
+import type { Lease, Store } from "@turnwise/transcript/store";
 import type { Ledger, OpenTurn } from "../log/ledger.ts";
 import { loadLedger, saveIfDue } from "../log/load.ts";
+import type { ConversationHead } from "../log/lookup.ts";
 import type { Advanced } from "./driver.ts";
 
 const CACHED_BYTES = 96 * 2 ** 20;
@@ -25,12 +26,12 @@ export class Leases {
     this.#report = report;
   }
 
-  /** Returns `undefined` while another process holds the conversation's lease. */
+  /** Returns `undefined` while another process holds the conversation's lease. Its lists are left out: the ledger has them. */
   async acquire(conversationId: string, leaseMs: number): Promise<Lease | undefined> {
     const kept = this.#unreleased.get(conversationId);
     if (kept) await this.#store.release(kept);
     this.#unreleased.delete(conversationId);
-    return this.#store.acquire(conversationId, leaseMs);
+    return this.#store.acquire(conversationId, leaseMs, { lists: false });
   }
 
   /** Renews the lease while `use` runs, and then releases it. `onLost` is called if a renewal fails. */
@@ -73,7 +74,7 @@ export class Leases {
   }
 
   /** The terminal sessions that a conversation follows. This needs no lease. */
-  async followedBy(conversation: ConversationInfo): Promise<Ledger["followed"]> {
+  async followedBy(conversation: ConversationHead): Promise<Ledger["followed"]> {
     const cached = this.#ledgers.get(conversation.id);
     const isCurrent = cached?.revision === conversation.revision && cached.ledger.seq === conversation.lastSeq;
     return (isCurrent ? cached.ledger : await loadLedger(this.#store, conversation)).followed;

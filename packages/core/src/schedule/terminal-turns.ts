@@ -1,12 +1,13 @@
 /** Brings in the turns that were made in an agent's terminal since its session was last read. */
+
 import { untilAborted } from "@turnwise/tools/gate";
 import { type EventBody, isTurnwiseError, messageOf, type Notice } from "@turnwise/transcript";
 import type { TurnInfo } from "@turnwise/transcript/plugin";
 import type { Message } from "@turnwise/transcript/provider";
-import type { ConversationInfo } from "@turnwise/transcript/store";
 import { storeBlobs } from "../log/blobs.ts";
 import { type Followed, marksOfImport, newsIn } from "../log/followed.ts";
 import type { Journal } from "../log/journal.ts";
+import type { ConversationHead } from "../log/lookup.ts";
 import { MessageWriter } from "../log/write-messages.ts";
 import { screenMessage } from "../turn/hooks.ts";
 import { turnInfo } from "../turn/info.ts";
@@ -26,7 +27,7 @@ export interface TerminalTurns {
  */
 export async function readTerminalTurns(
   services: Services,
-  conversation: ConversationInfo,
+  conversation: ConversationHead,
   followed: Followed,
   closing: AbortSignal,
 ): Promise<TerminalTurns | undefined> {
@@ -84,7 +85,7 @@ export function writeTerminalTurns(journal: Journal, { messages, event }: Termin
  */
 export async function readBeforeSend(
   services: Services,
-  conversation: ConversationInfo,
+  conversation: ConversationHead,
   followed: readonly Followed[],
   journal: Journal,
   closing: AbortSignal,

@@ -1,4 +1,5 @@
 import type { Command, ConversationInfo, Summary } from "@turnwise/transcript/store";
+import { listsOf } from "./listed.ts";
 
 /** A conversation as the SQL stores keep it. Names are `escaped`; `summary` and `metadata` are JSON. */
 export interface ConversationRow {
@@ -13,6 +14,8 @@ export interface ConversationRow {
   rewrites: number;
   title: string | null;
   summary: string;
+  /** The entries of the summary's lists as JSON, joined by commas, unless `summary` has the lists itself. */
+  listed?: string | null;
   metadata: string | null;
 }
 
@@ -40,6 +43,7 @@ export function infoOf(row: ConversationRow): ConversationInfo {
     ...(row.owner !== null && { owner: unescaped(row.owner) }),
     ...(row.metadata !== null && { metadata: JSON.parse(row.metadata) }),
     ...(row.hidden !== null && { hidden: Boolean(row.hidden) }),
+    ...listsOf(row.listed ? JSON.parse(`[${row.listed}]`) : []),
     ...(JSON.parse(row.summary) as Summary),
     createdAt: row.created_at,
     updatedAt: row.updated_at,

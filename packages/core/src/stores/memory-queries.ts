@@ -11,7 +11,7 @@ export interface Queried {
   /** The order of creation, which breaks ties in listings. */
   key: number;
   fields: NewConversation;
-  summary: Summary;
+  summary: Pick<Summary, "status">;
   updatedAt: number;
   log: MemoryLog;
   inbox: Map<string, Command>;

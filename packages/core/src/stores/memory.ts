@@ -1,18 +1,23 @@
 import type {
+  Brief,
   Command,
   CommandQuery,
   ConversationInfo,
   Lease,
   NewConversation,
   Store,
+  SummaryUpdate,
 } from "@turnwise/transcript/store";
 import { ArrivalTrackers } from "./arrivals.ts";
 import { assertMetadata, leaseLost, notFound } from "./errors.ts";
+import { type Listed, listsOf, splitSummary } from "./listed.ts";
 import { Listeners } from "./listeners.ts";
 import { MemoryLog } from "./memory-log.ts";
 import { MemoryQueries, type Queried } from "./memory-queries.ts";
 
 interface Stored extends Queried {
+  summary: ReturnType<typeof splitSummary>["fields"];
+  listed?: Map<string, Listed> | undefined;
   createdAt: number;
   lastSeq: number;
   revision: number;
@@ -44,6 +49,7 @@ export function memoryStore(): Store {
   }
 
   return {
+    editsSummaries: true,
     async create(fields, log) {
       const taken = conversations.get(fields.id);
       if (taken) return { conversation: infoOf(taken), created: false };
@@ -52,7 +58,7 @@ export function memoryStore(): Store {
       const stored: Stored = {
         key: ++counter,
         fields: copyOf(fields),
-        summary: log?.summary ?? { status: "idle", requests: [] },
+        summary: { status: "idle" },
         createdAt,
         updatedAt: last?.at ?? createdAt,
         lastSeq: last?.seq ?? 0,
@@ -62,19 +68,20 @@ export function memoryStore(): Store {
         inbox: new Map(log?.commands?.map((command) => [command.id, command])),
         blobs: log?.blobs && new Map([...log.blobs].map(([key, bytes]) => [key, new Uint8Array(bytes)])),
       };
+      if (log) setSummary(stored, log.summary);
       conversations.set(fields.id, stored);
       queries.changed(stored, stored.log.events);
       arrivals.stored(stored.log.events);
       listeners.notify(fields.id, { type: "unknown" });
       return { conversation: infoOf(stored), created: true };
     },
-    async get(id) {
+    async get(id, brief) {
       const stored = conversations.get(id);
-      return stored && infoOf(stored);
+      return stored && infoOf(stored, brief);
     },
     async list(query = {}) {
       const page = queries.list(query);
-      return { ...page, items: page.items.map(infoOf) };
+      return { ...page, items: page.items.map((stored) => infoOf(stored)) };
     },
     async update(id, { title, metadata }, expected) {
       const { fields } = existing(id);
@@ -96,12 +103,12 @@ export function memoryStore(): Store {
     trackArrivals: () => arrivals.track(),
     subscribe: (id, listener) => listeners.add(id, listener),
 
-    async acquire(id, ttlMs) {
+    async acquire(id, ttlMs, brief) {
       const stored = existing(id);
       const now = Date.now();
       if (stored.lease && stored.lease.expiresAt > now) return undefined;
       stored.lease = { token: String(++counter), expiresAt: now + ttlMs };
-      return { token: stored.lease.token, conversation: infoOf(stored) };
+      return { token: stored.lease.token, conversation: infoOf(stored, brief) };
     },
     async renew(lease, ttlMs) {
       held(lease).lease = { token: lease.token, expiresAt: Date.now() + ttlMs };
@@ -113,7 +120,7 @@ export function memoryStore(): Store {
     async append(lease, { after, events, summary, consumed }) {
       const stored = held(lease);
       if (stored.lastSeq !== after) throw leaseLost(stored.fields.id);
-      if (summary) stored.summary = summary;
+      if (summary) setSummary(stored, summary);
       if (consumed) for (const commandId of consumed) stored.inbox.delete(commandId);
       const last = events.at(-1);
       if (last) {
@@ -173,8 +180,18 @@ function copyOf(fields: NewConversation): NewConversation {
   return { ...fields, ...(fields.metadata && { metadata: structuredClone(fields.metadata) }) };
 }
 
-function infoOf({ fields, summary, createdAt, updatedAt, lastSeq, revision }: Stored): ConversationInfo {
+function setSummary(stored: Stored, summary: SummaryUpdate): void {
+  const { fields, entries, removed } = splitSummary(summary);
+  stored.summary = fields;
+  if (!removed) stored.listed = undefined;
+  for (const id of removed ?? []) stored.listed?.delete(id);
+  for (const [id, entry] of entries) stored.listed = (stored.listed ?? new Map()).set(id, entry);
+}
+
+function infoOf(stored: Stored, brief?: Brief): ConversationInfo {
+  const { fields, summary, listed, createdAt, updatedAt, lastSeq, revision } = stored;
+  const entries = brief ? [listed?.get(brief.except ?? "") ?? []].flat() : (listed?.values() ?? []);
   // A copy, since the host may sort or edit what it is given.
-  const lists = { requests: [...summary.requests], ...(summary.model && { model: [...summary.model] }) };
+  const lists = { ...listsOf(entries), ...(summary.model && { model: [...summary.model] }) };
   return { ...copyOf(fields), ...summary, ...lists, createdAt, updatedAt, lastSeq, revision: String(revision) };
 }

@@ -32,7 +32,10 @@ export function telemetry(options: TelemetryOptions = {}): Plugin {
     },
     async event(end) {
       if (!isTurnEnd(end)) return;
-      const [events, conversation] = await Promise.all([eventsOfTurn(store, end), store.get(end.conversationId)]);
+      const [events, conversation] = await Promise.all([
+        eventsOfTurn(store, end),
+        store.get(end.conversationId, { lists: false }),
+      ]);
       if (events.at(-1)?.seq !== end.seq) return;
       sink ??= openSink(options);
       (await sink).write(spanOfTurn(events, { owner: conversation?.owner, content: options.content ?? false }));

@@ -9,6 +9,7 @@ import type { ActiveTurn } from "./active-turn.ts";
 import { sandboxFor } from "./auto.ts";
 import { launcherFor, mayConnect } from "./confinement.ts";
 import { screenJson, screenResult, screensContent, screenText } from "./hooks.ts";
+import type { Sleeper } from "./sleeping-calls.ts";
 
 /** The key under which a call keeps arguments that were not a JSON object. */
 export const MALFORMED = "malformed_arguments";
@@ -28,8 +29,19 @@ export interface CallSite {
 
 /** Runs a step's calls in parallel. Some of them may have been started by a process that died. */
 export async function runCalls(site: CallSite, calls: readonly Activity[], tools: readonly Tool[]): Promise<void> {
+  const { turn } = site;
+  const running: Promise<void>[] = [];
+  const sleepers: Sleeper[] = [];
+  for (const call of calls) {
+    const run = (): Promise<void> => turn.requests.during(call.id, () => runOne(site, call, tools));
+    const mayWait = call.status === "waiting" || call.kind === "client";
+    const request = mayWait && site.scope === turn.scope && turn.requests.awaitedBy(call.id);
+    if (request && tools.some(({ name }) => name === call.name)) sleepers.push({ request, run });
+    else running.push(run());
+  }
+  if (sleepers.length > 0) running.push(turn.requests.runWhenResolved(sleepers));
   try {
-    await Promise.all(calls.map((call) => site.turn.requests.during(call.id, () => runOne(site, call, tools))));
+    await Promise.all(running);
   } catch (error) {
     // A plugin has refused a result. Stop the whole turn, or the other calls would keep waiting for approval while a
     // fallback or a team carried on.
@@ -51,8 +63,6 @@ export async function runOne(
   if (!tool) return failAsUnknown(site.scope, { id, name }, tools);
   if (input instanceof Object && MALFORMED in input)
     return fail(`The arguments for ${name} are not a valid JSON object. Call it again.`);
-  const answered = site.turn.requests.untilAnswered(id, site.signal);
-  if (answered) await answered;
   await site.turn.hold(() => runCall(tool, input, portFor(site, id, tool)));
 }
 

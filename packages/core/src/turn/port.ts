@@ -1,13 +1,12 @@
 import type { EventBody } from "@turnwise/transcript";
-import type { ConversationInfo } from "@turnwise/transcript/store";
 import type { Ledger, OpenTurn } from "../log/ledger.ts";
-import type { CommandOf } from "../log/lookup.ts";
+import type { CommandOf, ConversationHead } from "../log/lookup.ts";
 import type { BetweenTurns } from "./agent/link.ts";
 import type { Given } from "./given.ts";
 
 /** Everything that a running turn may read from its conversation, or do to it. */
 export interface TurnPort {
-  readonly conversation: ConversationInfo;
+  readonly conversation: ConversationHead;
   /** The conversation's state, built from the log up to the last event written. */
   readonly ledger: Readonly<Ledger>;
   readonly record: OpenTurn;

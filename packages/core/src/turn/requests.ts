@@ -8,6 +8,7 @@ import { isSameCall } from "../log/cut.ts";
 import type { OpenTurn, RequestRecord } from "../log/ledger.ts";
 import { screenAnswer } from "./hooks.ts";
 import type { Services } from "./services.ts";
+import { type Sleeper, SleepingCalls } from "./sleeping-calls.ts";
 
 const HOOK_TIMEOUT_MS = 600_000;
 
@@ -53,7 +54,7 @@ export class Requests {
   #callsInFlight = 0;
   /** The calls that are only waiting for an answer from the inbox. Maps an activity's id to its requests' ids. */
   readonly #blocked = new Map<string | undefined, Set<string>>();
-  #byActivity: Map<string | undefined, RequestRecord[]> | undefined;
+  #sleeping: SleepingCalls | undefined;
 
   constructor(turn: AskingTurn) {
     this.#turn = turn;
@@ -74,19 +75,23 @@ export class Requests {
     return this.#await(requestId, { signal, repeatable: true });
   }
 
-  /**
-   * For a call that was set aside here and has no answer yet: waits for that, and leaves it for the call to claim. So
-   * one answer does not put all the other calls of its step through the gate again.
-   */
-  untilAnswered(activityId: string, signal: AbortSignal): Promise<void> | undefined {
-    const record = this.unclaimed(activityId, "approval");
+  /** The approval or the client's result that a call was waiting for when it was set aside here, if it still is. */
+  awaitedBy(activityId: string): OpenRequest | undefined {
+    const record = this.#madeBy(activityId).at(-1);
     if (!record || record.resolution || !leftToInbox.has(record)) return undefined;
-    // Start a tick later, when all the step's calls count as in flight.
-    return Promise.resolve().then(async () => {
-      signal.throwIfAborted();
-      await this.#await(record.request.id, { signal, repeatable: true });
-      this.#claimed.delete(record.request.id);
-    });
+    const { kind, expiresAt = Infinity } = record.request;
+    return kind !== "question" && expiresAt > Date.now() ? record.request : undefined;
+  }
+
+  /** Runs each call once its request is resolved. Start the step's other calls first, or the turn is set aside. */
+  async runWhenResolved(sleepers: readonly Sleeper[]): Promise<void> {
+    const { signal, record } = this.#turn;
+    signal.throwIfAborted();
+    this.#sleeping = new SleepingCalls(sleepers, signal, (requestId) =>
+      this.#resolve(record.requests.get(requestId) as RequestRecord, { by: "timeout" }),
+    );
+    this.#parkIfBlocked();
+    await this.#sleeping.done;
   }
 
   /** Keeps approvals from before a restart, so that the same calls need not ask again when they are repeated. */
@@ -169,6 +174,7 @@ export class Requests {
   settled(requestId: string): void {
     this.#waiters.get(requestId)?.();
     this.#waiters.delete(requestId);
+    this.#sleeping?.wake(requestId);
     const activityId = this.#turn.record.requests.get(requestId)?.request.activityId;
     const awaited = this.#blocked.get(activityId);
     if (awaited?.delete(requestId) && awaited.size === 0) this.#blocked.delete(activityId);
@@ -179,8 +185,7 @@ export class Requests {
   };
 
   #madeBy(activityId: string | undefined): RequestRecord[] {
-    this.#byActivity ??= Map.groupBy(this.#turn.record.requests.values(), ({ request }) => request.activityId);
-    return this.#byActivity.get(activityId) ?? [];
+    return this.#turn.record.requestsByActivity.get(activityId ?? "") ?? [];
   }
 
   /** Withdraws one activity's open requests, or all of them. */
@@ -196,7 +201,8 @@ export class Requests {
   /** Suspends a model's turn once all its calls are waiting for the inbox, so that it holds no lease while it waits. */
   #parkIfBlocked(): void {
     const blocked = this.#blocked.size;
-    if (this.#turn.resumable && blocked > 0 && blocked === this.#callsInFlight) this.#turn.stop(suspended());
+    const waiting = blocked + (this.#sleeping?.count ?? 0);
+    if (this.#turn.resumable && waiting > 0 && blocked === this.#callsInFlight) this.#turn.stop(suspended());
   }
 
   #open(asking: Omit<Asking, "signal" | "repeatable">): string {
@@ -218,11 +224,7 @@ export class Requests {
     if (this.#answerer(draft.kind) === "hook") request.byHook = true;
     if (timeoutMs < Infinity) request.expiresAt = Date.now() + timeoutMs;
     onOpen?.();
-    const earlier = this.#madeBy(activityId);
     this.#turn.write({ type: "request.opened", request, grants, ...(hostCall && { hostCall }) });
-    // A deferred approval is not among the turn's requests.
-    const record = this.#turn.record.requests.get(request.id);
-    if (record) this.#byActivity?.set(activityId, [...earlier, record]);
     return request.id;
   }
 

@@ -1,10 +1,27 @@
 import assert from "node:assert/strict";
-import { type EventBody, isDelta, type TurnwiseEvent } from "@turnwise/transcript";
-import type { ScanQuery, Summary } from "@turnwise/transcript/store";
-import { allPages, type Cases, cancel, DELTA, END, eventAt, IDLE, leased, note, notes } from "./support.ts";
+import { type EventBody, isDelta, type OpenRequest, type TurnwiseEvent } from "@turnwise/transcript";
+import type { ScanQuery, Store, Summary } from "@turnwise/transcript/store";
+import {
+  AWKWARD,
+  allPages,
+  type Cases,
+  cancel,
+  DELTA,
+  END,
+  eventAt,
+  IDLE,
+  LONG_MS,
+  leased,
+  note,
+  notes,
+} from "./support.ts";
 
 const NESTED_DELTA: EventBody = { type: "activity.event", activityId: "agent", event: DELTA };
 const NESTED_NOTE: EventBody = { type: "activity.event", activityId: "agent", event: note("inner") };
+
+function question(id: string): OpenRequest {
+  return { kind: "question", id, conversationId: "chat", turnId: "turn", questions: [] };
+}
 
 export const logCases: Cases = {
   async "reads by cursor, across gaps, with deltas in their places"(store, other) {
@@ -44,6 +61,40 @@ export const logCases: Cases = {
     assert.deepEqual(await other.get("chat"), { ...lease.conversation, ...running, lastSeq: 2, updatedAt: 1002 });
     await store.append(lease, { after: 2, events: [], summary: IDLE });
     assert.deepEqual(await other.get("chat"), { ...lease.conversation, lastSeq: 2, updatedAt: 1002 });
+  },
+
+  async "keeps a summary's lists in order, and gives the entry that a brief read names"(store, other) {
+    const lease = await leased(store);
+    const [a, b, c] = [question("a"), question(AWKWARD), question("c")];
+    const waitingTurns = [{ turnId: "later", until: 5 }];
+    for (const lists of [{ requests: [c, a] }, { requests: [a, b, c] }, { requests: [b, a], waitingTurns }]) {
+      await store.append(lease, { after: 0, events: [], summary: { status: "waiting", ...lists } });
+      const whole = { ...lease.conversation, status: "waiting", ...lists };
+      assert.deepEqual([await other.get("chat"), (await other.list()).items], [whole, [whole]]);
+    }
+    const brief = (except: string): ReturnType<Store["get"]> => other.get("chat", { lists: false, except });
+    assert.deepEqual((await brief(b.id))?.requests[0], b);
+    assert.deepEqual((await brief("later"))?.waitingTurns, waitingTurns);
+    await store.release(lease);
+    assert.deepEqual((await other.acquire("chat", LONG_MS))?.conversation.requests, [b, a]);
+    await store.delete("chat");
+    await store.create({ id: "chat" });
+    assert.deepEqual((await other.get("chat"))?.requests, []);
+  },
+
+  async "edits a summary's lists, if it says that it does"(store, other) {
+    if (!store.editsSummaries) return;
+    const lease = await leased(store);
+    const [a, b, c, d] = [question("a"), question(AWKWARD), question("c"), question("0")];
+    const summary: Summary = { status: "waiting", requests: [a, b, c], waitingTurns: [{ turnId: "later", until: 5 }] };
+    await store.append(lease, { after: 0, events: [], summary });
+    const changed = { ...a, agent: "worker" };
+    const edit = { ...IDLE, requests: [d, changed], removed: [b.id, "later", "unknown"] };
+    await assert.rejects(store.append(lease, { after: 1, events: [], summary: edit }), { code: "lease-lost" });
+    assert.deepEqual(await other.get("chat"), { ...lease.conversation, ...summary });
+    await store.append(lease, { after: 0, events: [], summary: edit });
+    await store.append(lease, { after: 0, events: [], summary: { ...IDLE, removed: [] } });
+    assert.deepEqual(await other.get("chat"), { ...lease.conversation, requests: [changed, c, d] });
   },
 
   async "refuses an append at the wrong place, whole"(store) {

@@ -2,7 +2,9 @@
  * A gateway's front door carries an edit or a regeneration on in another conversation. Its user sees one chat, so
  * erasing any of those conversations must reach them all, also in a process that has no gateway.
  */
-import type { ConversationInfo, Store } from "@turnwise/transcript/store";
+
+import type { Store } from "@turnwise/transcript/store";
+import type { ConversationHead } from "../../log/lookup.ts";
 
 /** What the gateway stores in `metadata.turnwiseGateway`. */
 interface Links {
@@ -15,7 +17,7 @@ interface Links {
 }
 
 /** The ids of all conversations of the chat that this one belongs to. The first one holds the list, so it comes last. */
-export async function chatOf(store: Pick<Store, "get">, conversation: ConversationInfo): Promise<string[]> {
+export async function chatOf(store: Pick<Store, "get">, conversation: ConversationHead): Promise<string[]> {
   const { root: rootId } = linksOf(conversation);
   const root = typeof rootId === "string" ? await store.get(rootId) : conversation;
   if (!root) return [conversation.id];
@@ -31,12 +33,12 @@ export async function chatOf(store: Pick<Store, "get">, conversation: Conversati
 }
 
 /** A host's own fork or import copies metadata, links included, and must not take the original's chat with it. */
-function isBranchOf(root: ConversationInfo, branch: ConversationInfo): boolean {
+function isBranchOf(root: ConversationHead, branch: ConversationHead): boolean {
   if (branch.id === root.id || branch.owner !== root.owner) return false;
   const named = linksOf(branch).root;
   return named === undefined ? branch.createdAt >= root.createdAt : named === root.id;
 }
 
-function linksOf({ metadata }: ConversationInfo): Links {
+function linksOf({ metadata }: ConversationHead): Links {
   return (metadata?.turnwiseGateway ?? {}) as Links;
 }

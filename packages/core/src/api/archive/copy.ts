@@ -1,11 +1,12 @@
 import { resolve } from "node:path";
 import { type EventBody, errorInfo, isDelta, TurnwiseError, type TurnwiseEvent } from "@turnwise/transcript";
-import type { ConversationInfo, NewConversation, Store } from "@turnwise/transcript/store";
+import type { NewConversation, Store } from "@turnwise/transcript/store";
 import { conflict, interrupted, notFound } from "../../errors.ts";
 import { longId } from "../../ids.ts";
 import { checkId, toJson } from "../../input.ts";
 import { storeBlobs } from "../../log/blobs.ts";
 import { Ledger, openRequests, stateOf } from "../../log/ledger.ts";
+import type { ConversationHead } from "../../log/lookup.ts";
 import { Scope } from "../../log/scope.ts";
 import { eachPaced } from "../../pace.ts";
 import { titleOf } from "../title.ts";
@@ -30,7 +31,7 @@ export async function copyInto(
   wanted: Partial<NewConversation>,
   log: readonly TurnwiseEvent[],
   source: Source = {},
-): Promise<ConversationInfo> {
+): Promise<ConversationHead> {
   const id = checkId(wanted.id ?? longId());
   const { events: whole, model = source.model } = await ended(log);
   const blobs = new Map<string, Uint8Array>();

@@ -1,6 +1,7 @@
 import type { TurnwiseEvent } from "@turnwise/transcript";
-import type { ConversationInfo, Store } from "@turnwise/transcript/store";
+import type { Store } from "@turnwise/transcript/store";
 import { invalidInput, notFound } from "../../errors.ts";
+import type { ConversationHead } from "../../log/lookup.ts";
 import { stateOfLog } from "../../log/state.ts";
 import { pacer } from "../../pace.ts";
 import { FORMAT, MAX_CHARACTERS, VERSION } from "./jsonl.ts";
@@ -11,7 +12,7 @@ import { blobKeys } from "./media.ts";
 export type ExportFormat = "jsonl" | "markdown";
 
 /** Holds the log in memory, and one attachment at a time. */
-export async function* exported(store: Store, stored: ConversationInfo, format: ExportFormat): AsyncGenerator<string> {
+export async function* exported(store: Store, stored: ConversationHead, format: ExportFormat): AsyncGenerator<string> {
   if (format !== "jsonl" && format !== "markdown")
     throw invalidInput(`There is no export format ${JSON.stringify(format)}.`, 'Use "jsonl" or "markdown".');
   const events = await store.read(stored.id);
@@ -24,7 +25,7 @@ export async function* exported(store: Store, stored: ConversationInfo, format: 
   }
 }
 
-async function* toJsonLines(store: Store, stored: ConversationInfo, events: TurnwiseEvent[]): AsyncGenerator<string> {
+async function* toJsonLines(store: Store, stored: ConversationHead, events: TurnwiseEvent[]): AsyncGenerator<string> {
   const { id, title, cwd, owner, metadata } = stored;
   const line = (value: unknown): string => `${JSON.stringify(value)}\n`;
   yield line({ format: FORMAT, version: VERSION, conversation: { id, title, cwd, owner, metadata } });

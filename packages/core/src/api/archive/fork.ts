@@ -1,10 +1,11 @@
 import { resolve } from "node:path";
 import { type EventBody, isTurnEnd, type TurnwiseEvent } from "@turnwise/transcript";
 import { checkOptionNames, type Optional } from "@turnwise/transcript/options";
-import type { ConversationInfo, NewConversation } from "@turnwise/transcript/store";
+import type { NewConversation } from "@turnwise/transcript/store";
 import { conflict, invalidInput, notFound } from "../../errors.ts";
 import { longId } from "../../ids.ts";
 import { checkId } from "../../input.ts";
+import type { ConversationHead } from "../../log/lookup.ts";
 import type { Isolate } from "../../options.ts";
 import { eachPaced, filterPaced } from "../../pace.ts";
 import type { Services } from "../../turn/services.ts";
@@ -24,10 +25,10 @@ export interface ForkOptions extends Optional<Omit<NewConversation, "hidden">> {
 
 export async function fork(
   services: Services,
-  source: ConversationInfo,
+  source: ConversationHead,
   options: ForkOptions,
   snapshot?: string,
-): Promise<ConversationInfo> {
+): Promise<ConversationHead> {
   checkOptionNames("fork", options, { ...FIELDS, before: true, through: true, isolate: true }, "invalid-input");
   const { store } = services;
   const { before, through, isolate: how, ...wanted } = options;
@@ -105,10 +106,10 @@ async function turnOrder(log: readonly TurnwiseEvent[]): Promise<(string | undef
 /** Isolated forks that all start from one snapshot: all of them, or none. */
 export async function forkEach(
   services: Services,
-  source: ConversationInfo,
+  source: ConversationHead,
   count: number,
   isolate: Isolate,
-): Promise<ConversationInfo[]> {
+): Promise<ConversationHead[]> {
   const snapshot = await snapshotFor(services, source, [], {});
   const forking = Array.from({ length: count }, () => fork(services, source, { isolate }, snapshot));
   const results = await Promise.allSettled(forking);

@@ -1,8 +1,8 @@
 import { outputText } from "@turnwise/tools/gate";
 import type { Activity, ConversationState, Entry, Part, TurnState } from "@turnwise/transcript";
-import type { ConversationInfo } from "@turnwise/transcript/store";
+import type { ConversationHead } from "../../log/lookup.ts";
 
-export function* toMarkdown({ id, title }: ConversationInfo, { turns }: ConversationState): Generator<string> {
+export function* toMarkdown({ id, title }: ConversationHead, { turns }: ConversationState): Generator<string> {
   yield `# ${plain(title ?? id)}\n`;
   for (const turn of turns) for (const block of blocksOfTurn(turn)) yield `\n${block}\n`;
 }

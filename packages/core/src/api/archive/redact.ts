@@ -3,6 +3,7 @@ import { checkOptionNames } from "@turnwise/transcript/options";
 import type { ConversationInfo } from "@turnwise/transcript/store";
 import { conflict, invalidInput, notFound } from "../../errors.ts";
 import { holding } from "../../holds.ts";
+import type { ConversationHead } from "../../log/lookup.ts";
 import { eachPaced, filterPaced } from "../../pace.ts";
 import { eraseSandboxes } from "../../turn/auto.ts";
 import { folderOf } from "../../turn/info.ts";
@@ -27,7 +28,7 @@ export interface Redaction {
   text?: string | RegExp | undefined;
 }
 
-export async function redact(runtime: Runtime, stored: ConversationInfo, what: Redaction = {}): Promise<Erasure> {
+export async function redact(runtime: Runtime, stored: ConversationHead, what: Redaction = {}): Promise<Erasure> {
   checkOptionNames("redact", what, { turnIds: true, text: true }, "invalid-input");
   const { turnIds = [], text } = what;
   const wellFormed = Array.isArray(turnIds) && (text === undefined || typeof text === "string" || types.isRegExp(text));

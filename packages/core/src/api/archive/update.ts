@@ -1,8 +1,9 @@
 import { isTurnwiseError, type JsonObject } from "@turnwise/transcript";
 import { checkOptionNames } from "@turnwise/transcript/options";
-import type { ConversationInfo, Store } from "@turnwise/transcript/store";
+import type { Store } from "@turnwise/transcript/store";
 import { notFound } from "../../errors.ts";
 import { toJson } from "../../input.ts";
+import { type ConversationHead, findHead } from "../../log/lookup.ts";
 
 /** What is left out stays as it is. */
 export interface Changes {
@@ -10,7 +11,7 @@ export interface Changes {
   metadata?: JsonObject | ((current: JsonObject) => JsonObject) | undefined;
 }
 
-export async function update(store: Store, stored: ConversationInfo, given: Changes): Promise<void> {
+export async function update(store: Store, stored: ConversationHead, given: Changes): Promise<void> {
   checkOptionNames("update", given, { title: true, metadata: true }, "invalid-input");
   const { title, metadata } = given;
   const { id, metadata: current = {} } = stored;
@@ -19,7 +20,7 @@ export async function update(store: Store, stored: ConversationInfo, given: Chan
   const changes = toJson({ title, metadata: metadata(structuredClone(current)) }, "`metadata`");
   await store.update(id, changes, current).catch(async (error) => {
     if (!isTurnwiseError(error, "conflict")) throw error;
-    const latest = await store.get(id);
+    const latest = await findHead(store, id);
     if (!latest) throw notFound("conversation", id);
     await update(store, latest, given);
   });

@@ -1,9 +1,8 @@
 import type { Command, CommandQuery } from "@turnwise/transcript/store";
 import { escaped } from "../columns.ts";
+import { COMMAND_TYPES } from "../command-types.ts";
 import type { Database } from "./database.ts";
-
-/** A command's text starts with `{"type":"`, so its type is found without parsing it. */
-const TYPE = `substr(body, 10, instr(substr(body, 10, 16), '"') - 1)`;
+import { COMMAND_TYPE } from "./schema.ts";
 
 export async function readCommands(
   database: Database,
@@ -11,6 +10,9 @@ export async function readCommands(
   query: CommandQuery,
 ): Promise<Command[]> {
   const { from, id, types, only } = query;
+  // The index is in order of position within each type. So one type is named outright, which saves a sort, and a read
+  // from a position names them all, which saves a pass over the commands before it.
+  const named = types ?? (from === undefined ? undefined : COMMAND_TYPES);
   const conditions = [
     ["conversations.id = ?", escaped(conversationId)],
     [
@@ -18,7 +20,9 @@ export async function readCommands(
       from && escaped(from),
     ],
     ["commands.id = ?", id && escaped(id)],
-    [`${TYPE} IN (SELECT value FROM json_each(?))`, types && JSON.stringify(types)],
+    named?.length === 1
+      ? [`${COMMAND_TYPE} = ?`, named[0]]
+      : [`${COMMAND_TYPE} IN (SELECT value FROM json_each(?))`, named && JSON.stringify(named)],
   ].filter((condition): condition is [string, string] => condition[1] !== undefined);
   const sql = `SELECT body FROM commands JOIN conversations ON key = conversation
     WHERE ${conditions.map(([condition]) => condition).join(" AND ")}

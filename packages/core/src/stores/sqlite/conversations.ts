@@ -1,6 +1,7 @@
-import type { ConversationInfo, Lease, NewConversation, Summary } from "@turnwise/transcript/store";
+import type { Brief, ConversationInfo, Lease, NewConversation, SummaryUpdate } from "@turnwise/transcript/store";
 import { type ConversationRow, escaped } from "../columns.ts";
 import { leaseLost, notFound } from "../errors.ts";
+import { splitSummary } from "../listed.ts";
 import { folded } from "../search.ts";
 import type { Database } from "./database.ts";
 
@@ -18,8 +19,15 @@ export interface Head {
 const HEAD = `key, last_seq AS lastSeq, updated_at AS updatedAt, changes,
   open_size AS openSize, open_largest AS openLargest`;
 
-export function findRow(database: Database, id: string): ConversationRow | undefined {
-  return database.get("SELECT * FROM conversations WHERE id = ?", escaped(id));
+/** The columns of a `ConversationRow`. */
+export const ROW =
+  "*, (SELECT group_concat(body, ',' ORDER BY position) FROM listed WHERE conversation = key) AS listed";
+const BRIEF_ROW = "*, (SELECT body FROM listed WHERE conversation = key AND listed.id = ?) AS listed";
+
+export function findRow(database: Database, id: string, brief?: Brief): ConversationRow | undefined {
+  return brief
+    ? database.get(`SELECT ${BRIEF_ROW} FROM conversations WHERE id = ?`, escaped(brief.except ?? ""), escaped(id))
+    : database.get(`SELECT ${ROW} FROM conversations WHERE id = ?`, escaped(id));
 }
 
 export function findHead(database: Database, id: string): Head | undefined {
@@ -80,7 +88,14 @@ export function setLabels(database: Database, key: number, labels: Pick<NewConve
   }
 }
 
-export function setSummary(database: Database, key: number, summary: Summary): void {
+export function setSummary(database: Database, key: number, summary: SummaryUpdate): void {
+  const { fields, entries, removed } = splitSummary(summary);
   const sql = "UPDATE conversations SET status = ?, summary = ? WHERE key = ?";
-  database.run(sql, summary.status, JSON.stringify(summary), key);
+  database.run(sql, fields.status, JSON.stringify(fields), key);
+  if (!removed) database.run("DELETE FROM listed WHERE conversation = ?", key);
+  for (const id of removed ?? [])
+    database.run("DELETE FROM listed WHERE conversation = ? AND id = ?", key, escaped(id));
+  const put =
+    "INSERT INTO listed (conversation, id, body) VALUES (?, ?, ?) ON CONFLICT DO UPDATE SET body = excluded.body";
+  for (const [id, entry] of entries) database.run(put, key, escaped(id), JSON.stringify(entry));
 }

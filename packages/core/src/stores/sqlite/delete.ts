@@ -22,8 +22,8 @@ async function removeAll(database: Database, id: string): Promise<void> {
   if (!head) return;
   await clearEvents(database, head);
   await keepOnlyBlobs(database, head.key, []);
-  database.run("DELETE FROM commands WHERE conversation = ?", head.key);
-  database.run("DELETE FROM leases WHERE conversation = ?", head.key);
+  for (const table of ["commands", "listed", "leases"])
+    database.run(`DELETE FROM ${table} WHERE conversation = ?`, head.key);
   database.run("DELETE FROM conversations WHERE key = ?", head.key);
 }
 

@@ -56,6 +56,7 @@ export function sqliteStore(path: string): Store {
 
   return {
     dataPaths: sqliteFiles(path),
+    editsSummaries: true,
     async create(conversation, log) {
       const result = await database.write(async () => {
         const taken = findRow(database, conversation.id);
@@ -78,15 +79,15 @@ export function sqliteStore(path: string): Store {
       if (result.created) watcher.announce(conversation.id, { type: "unknown" });
       return result;
     },
-    async get(id) {
-      const row = await database.read(() => findRow(database, id));
+    async get(id, brief) {
+      const row = await database.read(() => findRow(database, id, brief));
       return row && infoOf(row);
     },
     list: (query = {}) => listConversations(database, query),
     async update(id, labels, expected) {
       const changes = await database.write(() => {
         const head = existingHead(database, id);
-        assertMetadata(id, infoOf(findRow(database, id) as ConversationRow).metadata, expected);
+        assertMetadata(id, infoOf(findRow(database, id, { lists: false }) as ConversationRow).metadata, expected);
         setLabels(database, head.key, labels);
         return save(head);
       });
@@ -104,9 +105,9 @@ export function sqliteStore(path: string): Store {
     trackArrivals: () => arrivals.track(othersVersion),
     subscribe: (id, listener) => watcher.subscribe(id, listener),
 
-    acquire: (id, ttlMs) =>
+    acquire: (id, ttlMs, brief) =>
       database.write(() => {
-        const row = findRow(database, id);
+        const row = findRow(database, id, brief);
         if (!row) throw notFound(id);
         const token = leases.grant(row.key, ttlMs);
         return token === undefined ? undefined : { token, conversation: infoOf(row) };

@@ -3,6 +3,7 @@ import { pacer } from "../../pace.ts";
 import { type ConversationRow, escaped, infoOf } from "../columns.ts";
 import { pageOf, parseCursor, type Row } from "../paging.ts";
 import { wordsIn } from "../search.ts";
+import { ROW } from "./conversations.ts";
 import type { Database } from "./database.ts";
 import { addMissingWords, HAS_WORDS } from "./words.ts";
 
@@ -57,7 +58,7 @@ function rowsBelow(
   );
   const all = [...indexed, ...others];
   const found = database.all<ConversationRow>(
-    `${select("*", all)} AND (updated_at, key) >= (?, ?) ${latestFirst} LIMIT ?`,
+    `${select(ROW, all)} AND (updated_at, key) >= (?, ?) ${latestFirst} LIMIT ?`,
     ...values(all),
     floor?.updated_at ?? -Infinity,
     floor?.key ?? 0,

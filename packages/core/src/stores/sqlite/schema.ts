@@ -17,6 +17,9 @@ export const IS_RARE: string = COMMON_TAGS.map((tag) => `type != ${tag}`).join("
 /** In `actors`: the log was stored before they were noted, so it may have any. */
 export const ANY_ACTOR = -1;
 
+/** A command's text starts with `{"type":"`, so its type is found without parsing it. An index names this. */
+export const COMMAND_TYPE = `substr(body, 10, instr(substr(body, 10, 16), '"') - 1)`;
+
 /** `docs/reference/storage.md` has the formats. */
 const MIGRATIONS = [
   `CREATE TABLE conversations (
@@ -97,6 +100,14 @@ const MIGRATIONS = [
      bytes BLOB NOT NULL,
      UNIQUE (conversation, part)
    );
+   CREATE TABLE listed (
+     position INTEGER PRIMARY KEY,
+     conversation INTEGER NOT NULL,
+     id TEXT NOT NULL,
+     body TEXT NOT NULL,
+     UNIQUE (conversation, id)
+   );
+   CREATE INDEX commands_by_type ON commands (conversation, ${COMMAND_TYPE});
    CREATE INDEX marks_by_conversation ON marks (conversation, type, at, seq, turn);
    CREATE INDEX rare_marks ON marks (type) WHERE ${IS_RARE};
    CREATE INDEX first_marks ON marks (turn) WHERE seq = 1 AND type != ${QUEUED_TAG};
