@@ -15,8 +15,7 @@ import { telemetry } from "@turnwise/core/telemetry";
 import { webhooks } from "@turnwise/core/webhooks";
 import { checkpoints } from "@turnwise/files";
 import { type Knowledge, knowledge } from "@turnwise/knowledge";
-import { defineModel } from "@turnwise/providers";
-import { fakeAgent } from "@turnwise/testing";
+import { defineAgent, defineModel } from "@turnwise/providers";
 import { defineTool, type Tool } from "@turnwise/tools";
 import type { OpenRequest, TurnwiseEvent } from "@turnwise/transcript";
 import type { Lease, Store } from "@turnwise/transcript/store";
@@ -38,6 +37,26 @@ const model = defineModel({
     emit({ type: "content.delta", text: "It ships today." });
     return { usage: { inputTokens: 10, outputTokens: 5 } };
   },
+});
+
+const enforced = { level: "enforced" } as const;
+/** Not `fakeAgent`, which goes over its whole history at each prompt. A real agent does that in its own process. */
+const agent = defineAgent({
+  id: "agent",
+  capabilities: { seed: true, resume: true, append: true, tools: true },
+  coverage: { read: enforced, write: enforced, command: enforced, network: enforced },
+  contextTokens: async () => 1e9,
+  sessions: { list: async () => [], load: async () => ({ messages: [] }), resumeArgs: () => ["agent"] } as never,
+  open: async ({ resume }, host) => ({
+    id: resume?.sessionId ?? randomUUID(),
+    async prompt() {
+      host.emit({ type: "content.delta", itemId: "answer", text: "It ships today." });
+      return {};
+    },
+    append: async () => {},
+    cancel: async () => {},
+    close: async () => {},
+  }),
 });
 
 const receiver = createServer((_, response) => response.end()).listen(0, "127.0.0.1");
@@ -70,9 +89,6 @@ export class World {
       webhooks({ url, secret: btoa("a secret for the benchmark") }),
       this.knowledge,
     ];
-    const fake = fakeAgent(() => "It ships today.", { id: "agent" });
-    const sessions = { list: async () => [], load: async () => ({ messages: [] }), resumeArgs: () => ["agent"] };
-    const agent = { ...fake, contextTokens: async () => 1e9, sessions } as unknown as typeof fake;
     this.folder = folder;
     this.store = this.#counted(store);
     this.app = new Orchestrator({

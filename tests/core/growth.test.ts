@@ -247,6 +247,24 @@ test("handing a session to a terminal, and looking for its news, do not read the
   expect(await rowsOf(handOver)).toBeLessThan(50);
 });
 
+test("compact() and an agent's turn weigh only what is new", async () => {
+  const app = openApp({ providers: [fakeModel(() => "Hi"), fakeAgent(() => "Hi", { id: "agent" })] });
+  const chat = app.conversation();
+  await Promise.all(times(300, (index) => chat.send(`Old message ${index}`).text()));
+  await chat.compact();
+  const byteLength = vi.spyOn(Buffer, "byteLength");
+  onTestFinished(() => byteLength.mockRestore());
+  await chat.send("More").text();
+  await chat.compact();
+  // What is kept word for word is quoted in the summary's message, so it is weighed in that form.
+  const weighedAgain = () => byteLength.mock.calls.filter(([text]) => /^Old message \d+$/.test(text)).length;
+  expect(weighedAgain()).toBeLessThan(10);
+  await chat.send("Hello", { model: "agent" }).text();
+  byteLength.mockClear();
+  await chat.send("Again").text();
+  expect(byteLength.mock.calls.length).toBeLessThan(30);
+});
+
 test("a timed task is read without the turns that came after it", async () => {
   const store = memoryStore();
   const rowsOf = countRows(store);

@@ -2,8 +2,9 @@ import type { EventBody } from "@turnwise/transcript";
 import type { Message } from "@turnwise/transcript/provider";
 import type { Compaction, History } from "../log/history.ts";
 import { tokensOf, tokensOfAll } from "../log/tokens.ts";
+import { keptIn } from "./kept.ts";
 import { type Summarizer, summarize } from "./summary.ts";
-import { cleared, endOf, keptIn, type View } from "./view.ts";
+import { cleared, endOf, type View } from "./view.ts";
 
 type Compacted = EventBody<"context.compacted">;
 
@@ -41,10 +42,7 @@ export async function compact(
   }
 
   // Results that were cleared, and messages that were dropped, are summarized from the whole history.
-  const whole = history.read();
-  const old = whole.messages
-    .map((message, index) => ({ message, seq: whole.seqs[index] ?? 0 }))
-    .filter(({ seq }) => seq > through && seq <= end);
+  const old = history.after(through).filter(({ seq }) => seq <= end);
   const written = summarizer && (await summarize(summarizer, old, { summary, room }));
   const summarized = old.filter(({ seq }) => seq <= (written?.through ?? 0)).length;
   const dropped = old.length - summarized;

@@ -2,7 +2,7 @@ import { type FinishReason, isTurnwiseError, type Settings } from "@turnwise/tra
 import type { Message } from "@turnwise/transcript/provider";
 import { tokensIn } from "../estimate.ts";
 import { renderMessage } from "../log/render.ts";
-import { isLasting } from "./view.ts";
+import { isLasting } from "./kept.ts";
 
 /** The model that writes summaries. */
 export interface Summarizer {

@@ -1,8 +1,8 @@
 /** The history as one model gets it. A compaction shortens it only for those that have no room for more. */
-import type { Part } from "@turnwise/transcript";
 import type { Message } from "@turnwise/transcript/provider";
 import type { Compaction, History } from "../log/history.ts";
-import { tokensInParts, tokensOfAll } from "../log/tokens.ts";
+import { tokensOfAll } from "../log/tokens.ts";
+import { isLasting, type Kept, keptIn } from "./kept.ts";
 import { quoted } from "./refusals.ts";
 
 export interface View {
@@ -13,8 +13,6 @@ export interface View {
   compaction?: Compaction;
 }
 
-/** Results that hold a skill's instructions or the user's answers, under our names for those tools and agents' own. */
-const LASTING_RESULT = /^(skill(_load)?|ask_user|askuserquestion|question|request_user_input)$/i;
 const MAX_TURNS_TO_TRUST_OVERFLOW = 16;
 
 /** What stands in for the first `count` messages, and how many tokens that saves. */
@@ -79,13 +77,12 @@ function headOf(history: History, compaction: Compaction): Head {
     whole.seqs.findLastIndex(
       (seq, at) => seq <= end || (seq <= clearedThrough && whole.messages[at]?.role === "tool"),
     ) + 1;
-  for (const [index, message] of whole.messages.slice(0, count).entries()) {
-    const seq = whole.seqs[index] ?? 0;
-    if (seq <= end) continue;
-    messages.push(cleared(message));
-    seqs.push(seq);
+  for (let index = whole.seqs.findLastIndex((seq) => seq <= end) + 1; index < count; index++) {
+    messages.push(cleared(whole.messages[index] as Message));
+    seqs.push(whole.seqs[index] ?? 0);
   }
-  return { messages, seqs, count, saved: tokensOfAll(whole.messages.slice(0, count)) - tokensOfAll(messages) };
+  const left = tokensOfAll(messages) + tokensOfAll(whole.messages.slice(count));
+  return { messages, seqs, count, saved: whole.tokens - left };
 }
 
 /** Each kept message is a part of its own, so that a service that refuses one still gets the summary and the others. */
@@ -97,54 +94,6 @@ function leadOf({ summary, droppedThrough }: Compaction, kept: readonly Kept[]):
   ];
   const quotes = kept.map((each) => quoted(each, `[From ${each.from}]`));
   return { role: "user", parts: [{ type: "text", text: text.filter(Boolean).join("\n\n") }, ...quotes] };
-}
-
-interface Kept {
-  from: string;
-  part: Part;
-  seq: number;
-}
-
-/**
- * What stays word for word of the messages up to `end`, as far as `room` tokens go. The essentials come first: the
- * user's first message and latest, skills, and answers. Then the user's other messages, shortest first, since
- * a short message is often a rule.
- */
-export function keptIn(history: History, end: number, room: number): { kept: Kept[]; essentialTokens: number } {
-  const { messages, seqs } = history.read();
-  const said = history.inputs.map(({ parts, seq }) => parts.map((part) => ({ from: "the user", part, seq })));
-  // A skill's extra files can be read again, so they are not kept.
-  const calls = messages.flatMap((message) => (message.role === "assistant" ? message.calls : []));
-  const fileReads = new Set(calls.filter(({ input }) => Object(input).file).map(({ id }) => id));
-  const results = messages.flatMap((message, index): Kept[] =>
-    message.role === "tool" && isLasting(message) && !fileReads.has(message.callId)
-      ? [{ from: `the tool ${message.name}`, part: { type: "text", text: message.text }, seq: seqs[index] ?? 0 }]
-      : [],
-  );
-  const weigh = (list: Kept[]): (Kept & { tokens: number })[] =>
-    list.filter(({ seq }) => seq <= end).map((each) => ({ ...each, tokens: tokensInParts([each.part]) + 5 }));
-  const bySize = (list: Kept[]): ReturnType<typeof weigh> => weigh(list).sort((a, b) => a.tokens - b.tokens);
-  const essentials = [...bySize([...(said[0] ?? []), ...(said.at(-1) ?? [])]), ...weigh(results.reverse())];
-  const others = bySize(said.flat().filter(({ part }) => part.type === "text"));
-
-  const kept = new Map<unknown, Kept>();
-  let used = 0;
-  const take = (candidates: ReturnType<typeof weigh>): number => {
-    for (const each of candidates) {
-      const key = each.part.type === "text" ? each.part.text : each.part;
-      if (kept.has(key) || used + each.tokens > room) continue;
-      kept.set(key, each);
-      used += each.tokens;
-    }
-    return used;
-  };
-  const essentialTokens = take(essentials);
-  take(others);
-  return { kept: [...kept.values()].sort((a, b) => a.seq - b.seq), essentialTokens };
-}
-
-export function isLasting(message: Message): boolean {
-  return message.role === "tool" && !message.isError && LASTING_RESULT.test(message.name);
 }
 
 export function cleared(message: Message): Message {

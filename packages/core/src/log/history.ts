@@ -71,6 +71,13 @@ export class History {
     return { messages: this.#messages, seqs: this.#seqs, tokens: this.tokens, hasMedia: this.hasMedia };
   }
 
+  /** The messages that began after a `seq`. Like `read`, it closes the one in progress. */
+  after(seq: number): { message: Message; seq: number }[] {
+    const { messages, seqs } = this.read();
+    const first = seqs.findLastIndex((each) => each <= seq) + 1;
+    return messages.slice(first).map((message, index) => ({ message, seq: seqs[first + index] ?? 0 }));
+  }
+
   /** What the user said, without what plugins added to it. */
   get inputs(): readonly Input[] {
     return this.#inputs;

@@ -17,11 +17,9 @@ const MAX_KEPT_TOKENS = 4000;
 /** Summarizes the whole history. If any of it cannot be summarized, this throws and the history stays as it was. */
 export async function compactNow(run: Run): Promise<void> {
   const { history, scope, targets } = run;
-  const { messages, seqs, tokens } = history.read();
+  const { tokens } = history.read();
   const earlier = furthest(history.compactions.filter(({ summary, droppedThrough }) => summary && !droppedThrough));
-  const old = messages
-    .map((message, index) => ({ message, seq: seqs[index] ?? 0 }))
-    .filter(({ seq }) => seq > (earlier?.through ?? 0));
+  const old = history.after(earlier?.through ?? 0);
   const last = old.findLast(({ seq }) => Number.isInteger(seq))?.seq;
   if (last === undefined && (!earlier || earlier.requested)) return;
 
