@@ -96,6 +96,22 @@ test("what is left over from the last turn neither ends this one nor shows in it
   expect(replay([idle, ...leftOver, ...framesOf("text")]).events).toEqual(replay(framesOf("text")).events);
 });
 
+test.each(["text", "command", "sub-agent"])("messages that are complete when first reported count: %s", (turn) => {
+  const frames = framesOf(turn);
+  const lastOf = (id: string) => frames.findLast(({ properties }) => properties.info?.id === id);
+  const late = frames.map((frame) => (frame.type === "message.updated" ? lastOf(frame.properties.info.id) : frame));
+  const { translator, events } = replay(late);
+  expect(events).toEqual(replay(frames).events);
+  expect(translator).toMatchObject({ stopped: true, isWhole: true });
+});
+
+test("an earlier turn's message does not count, even if it is reported during this one", () => {
+  const [earlier, frames] = [framesOf("text"), framesOf("command")];
+  const leftOver = earlier.filter(({ properties }) => properties.part || properties.info?.time.completed);
+  const begun = frames.findIndex(({ properties }) => properties.status?.type === "busy") + 1;
+  expect(replay(frames.toSpliced(begun, 0, ...leftOver)).events).toEqual(replay(frames).events);
+});
+
 test("an error with no idle after it ends the turn", () => {
   const error = { name: "UnknownError", data: { message: "Agent not found" } };
   const { translator } = replay([{ type: "session.error", properties: { sessionID, error } }]);

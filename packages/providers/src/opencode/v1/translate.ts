@@ -26,6 +26,8 @@ export class Translator {
   /** The newest user message that a model call has answered. */
   answered = "";
   readonly #root: string;
+  /** The id of the prompt's own message. Ids ascend. */
+  #promptId = "";
   /** For this session and its sub-agents' sessions: the activities that each is nested in. */
   readonly #parents = new Map<string, string[]>();
   /** The assistant messages of this prompt, by whether they are complete. */
@@ -103,7 +105,10 @@ export class Translator {
     const id = textOf(info.id);
     const complete = objectOf(info.time).completed !== undefined;
     const isNew = !this.#models.has(id);
-    if (info.role !== "assistant" || (isNew && complete)) return [];
+    if (info.role === "user" && !this.started && id > this.#promptId) this.#promptId = id;
+    // OpenCode reports a message as it is when the event is sent. On a busy machine, a new one may be complete by then.
+    const isEarlier = isNew && complete && !(this.started && id > this.#promptId);
+    if (info.role !== "assistant" || isEarlier) return [];
     this.#models.set(id, `${info.providerID}/${info.modelID}`);
     if (sessionId === this.#root) {
       this.#messages.set(id, complete);
