@@ -9,7 +9,7 @@ export const acme = (options: ProgramOptions = {}): AgentProvider =>
   defineAgent({
     id: "acme",
     coverage: { command: { level: "enforced" } },
-    status: () => programStatus(program, options),
+    status: (asking) => programStatus(program, { ...options, ...asking }),
     secrets: () => secretsOf(options),
     async open({ cwd, instructions }, host) {
       const agent = await startProcess(program, options, { args: ["--json"], cwd });

@@ -1,14 +1,25 @@
-import { agentProviders, checkProvider, type Discovery, discover } from "@turnwise/providers/discover";
+import {
+  agentProviders,
+  checkProvider,
+  type DiscoverOptions,
+  type Discovery,
+  discover,
+} from "@turnwise/providers/discover";
 import { agentOverrides, configuredProviders } from "./config/providers.ts";
 import { withSavedKeys } from "./keys.ts";
 import { MODEL_APIS, providerOf } from "./references.ts";
 import type { Setup } from "./setup.ts";
 
+type Patience = Pick<DiscoverOptions, "startupMs" | "wait">;
+
+/** An agent that only pauses as it starts must not lose a turn to another provider. */
+const FOR_A_TURN: Patience = { startupMs: 0, wait: true };
+
 /** Looks for every built-in provider that the config does not replace, or, which is quicker, for just those of `references`. */
 export async function findBuiltIn(
   { env, config }: Setup,
   references?: readonly string[],
-  startupMs = 0,
+  patience = FOR_A_TURN,
 ): Promise<Discovery> {
   const replaced = [...config.endpoints, ...config.acp.agents, ...config.teams].map(({ id }) => id);
   const isBuiltIn = ({ id }: { id: string }): boolean => !replaced.includes(id);
@@ -23,7 +34,7 @@ export async function findBuiltIn(
   const named = agents.filter(({ id }) => skips(id) === undefined);
   const [models, ...checked] = await Promise.all([
     discover({ env, ollamaURL: skips("ollama"), lmstudioURL: skips("lmstudio"), agents: false }),
-    ...named.map((agent) => checkProvider(agent, { startupMs })),
+    ...named.map((agent) => checkProvider(agent, patience)),
   ]);
   const mayWork = (agent: { id: string }): boolean => checked.find(({ id }) => id === agent.id)?.available !== false;
   return {
@@ -33,12 +44,12 @@ export async function findBuiltIn(
 }
 
 /** Every provider with its status, the configured ones too. The caller closes `providers`. */
-export async function checkProviders(setup: Setup, { startupMs }: { startupMs: number }): Promise<Discovery> {
+export async function checkProviders(setup: Setup, patience: Patience): Promise<Discovery> {
   const configured = configuredProviders(setup.config);
   const env = await withSavedKeys(setup.env, MODEL_APIS);
   const [builtIn, ...checked] = await Promise.all([
-    findBuiltIn({ ...setup, env }, undefined, startupMs),
-    ...configured.map((provider) => checkProvider(provider, { startupMs })),
+    findBuiltIn({ ...setup, env }, undefined, patience),
+    ...configured.map((provider) => checkProvider(provider, patience)),
   ]);
   return {
     providers: [...builtIn.providers, ...configured.filter((_, index) => checked[index]?.available)],

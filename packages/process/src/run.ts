@@ -1,6 +1,7 @@
 import { mkdtemp, rm } from "node:fs/promises";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
+import type { Asking } from "@turnwise/transcript/provider";
 import type { Program, ProgramOptions } from "./options.ts";
 import { startProcess } from "./subprocess.ts";
 import { settlesWithin } from "./wait.ts";
@@ -11,7 +12,7 @@ import { settlesWithin } from "./wait.ts";
  */
 export async function runProgram(
   program: Program,
-  options: ProgramOptions & { isProbe?: boolean | undefined },
+  options: ProgramOptions & Asking & { isProbe?: boolean | undefined },
   args: string[],
   signal?: AbortSignal,
 ): Promise<{ exitCode: number | null; stdout: string; stderr: string }> {

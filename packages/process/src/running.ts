@@ -66,6 +66,11 @@ export class RunningProgram {
     return this.#tree.cpuMs();
   }
 
+  /** Whether it and its descendants all sleep, and none has a socket to wait on. Always `false` but on Linux. */
+  isDormant(): Promise<boolean> {
+    return this.#tree.isDormant();
+  }
+
   /** Closes its input and gives it `graceMs` to exit. Then asks it and its descendants to stop, and forces them. */
   stop(graceMs = 0): Promise<Exit> {
     if (this.isRunning) this.#stopping = this.#stop(graceMs);

@@ -1,5 +1,5 @@
 import { isTurnwiseError } from "@turnwise/transcript";
-import type { ProviderStatus } from "@turnwise/transcript/provider";
+import type { Asking, ProviderStatus } from "@turnwise/transcript/provider";
 import { statusAfter } from "./locate.ts";
 import type { Program, ProgramOptions } from "./options.ts";
 import { runProgram } from "./run.ts";
@@ -11,7 +11,7 @@ import { versionIn, versionRefusal } from "./version.ts";
  */
 export async function programStatus(
   program: Program,
-  options: ProgramOptions,
+  options: ProgramOptions & Asking,
   signedIn?: () => Promise<boolean | undefined>,
 ): Promise<ProviderStatus> {
   let version: string | undefined;

@@ -1,8 +1,9 @@
 import type { ChildProcessWithoutNullStreams } from "node:child_process";
 import { type JsonObject, messageOf, TurnwiseError } from "@turnwise/transcript";
 import { checkOptionNames } from "@turnwise/transcript/options";
+import type { Asking } from "@turnwise/transcript/provider";
 import type { Launcher, Needs } from "@turnwise/transcript/sandbox";
-import { hangs } from "./hang.ts";
+import { hangs, stalls } from "./hang.ts";
 import { launch } from "./launch.ts";
 import { maxLineLength, parseObject, splitLines } from "./lines.ts";
 import { locate } from "./locate.ts";
@@ -29,7 +30,7 @@ export interface StartOptions {
  */
 export async function startProcess(
   program: Program,
-  options: ProgramOptions & { launcher?: Launcher | undefined; isProbe?: boolean | undefined },
+  options: ProgramOptions & Asking & { launcher?: Launcher | undefined; isProbe?: boolean | undefined },
   start: StartOptions,
 ): Promise<Subprocess> {
   // `options` are not checked here: an adapter passes all of its own, and only it knows their names.
@@ -58,7 +59,8 @@ export async function startProcess(
     launcher: options.launcher,
     needs,
   });
-  return new Subprocess(program, running, { env, graceMs: start.graceMs ?? 2000, isProbe: options.isProbe });
+  const { isProbe, onProbe } = options;
+  return new Subprocess(program, running, { env, graceMs: start.graceMs ?? 2000, isProbe, onProbe });
 }
 
 /** The error for what still waited on a program when it was closed. */
@@ -85,7 +87,7 @@ export class Subprocess {
   constructor(
     program: Program,
     running: RunningProgram,
-    { env, graceMs, isProbe }: { env: Environment; graceMs: number; isProbe?: boolean | undefined },
+    { env, graceMs, isProbe, onProbe }: Asking & { env: Environment; graceMs: number; isProbe?: boolean | undefined },
   ) {
     this.child = running.child as ChildProcessWithoutNullStreams;
     this.replies = new Replies(program.name);
@@ -99,7 +101,9 @@ export class Subprocess {
       this.replies.failAll(error);
       return error;
     });
-    if (isProbe) void this.#endIfHung();
+    if (!isProbe) return;
+    onProbe?.({ exited: this.exited, stalls: () => stalls(running), endAsHung: () => this.#endAsHung() });
+    void hangs(running).then((isHung) => (isHung ? this.#endAsHung() : undefined));
   }
 
   /** True from the moment that it exits or is told to. */
@@ -167,8 +171,8 @@ export class Subprocess {
     await this.exited;
   }
 
-  async #endIfHung(): Promise<void> {
-    if (!(await hangs(this.#running)) || this.closed) return;
+  async #endAsHung(): Promise<void> {
+    if (this.closed) return;
     const problem = `${this.#program.name} hangs: it neither answered nor did any work.`;
     this.#reason = new TurnwiseError({ code: "timeout", problem, remedy: "Check that it starts in a terminal." });
     await this.#running.stop();

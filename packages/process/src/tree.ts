@@ -1,5 +1,5 @@
 import { execFile } from "node:child_process";
-import { readdirSync, readFileSync } from "node:fs";
+import { readdirSync, readFileSync, readlinkSync } from "node:fs";
 import { setTimeout as sleep } from "node:timers/promises";
 import { promisify } from "node:util";
 
@@ -76,6 +76,16 @@ export class ProcessTree {
     return times.reduce((sum, [, minutes, seconds]) => sum + (Number(minutes) * 60 + Number(seconds)) * 1000, 0);
   }
 
+  /** Whether every member is dormant. Only Linux says. */
+  async isDormant(): Promise<boolean> {
+    // The known members come first, since finding new ones means reading the whole table.
+    return (
+      process.platform === "linux" &&
+      this.#known.filter(isAlive).every(isDormant) &&
+      (await this.note()).every(isDormant)
+    );
+  }
+
   async #rows(): Promise<Row[]> {
     if (process.platform === "win32") return [];
     return process.platform === "linux" ? this.#linuxRows() : this.#psRows();
@@ -118,13 +128,31 @@ interface Stat {
   cpuMs: number;
 }
 
-function readStat(pid: number): Stat | undefined {
-  const text = readProc(pid, "stat");
+function readStat(pid: number, file = "stat"): Stat | undefined {
+  const text = readProc(pid, file);
   // The name, in parentheses, may itself hold spaces and parentheses.
   const fields = text.slice(text.lastIndexOf(")") + 2).split(" ");
   if (!text) return undefined;
   const cpuMs = fields.slice(11, 15).reduce((sum, hundredths) => sum + Number(hundredths) * 10, 0);
   return { state: fields[0], above: fields.slice(1, 4).map(Number), startedAt: Number(fields[19]), cpuMs };
+}
+
+/**
+ * No thread runs, waits for a processor (`R`) or waits for a disk (`D`). And it has no socket but its standard streams,
+ * so no server or daemon can be working for it. One that cannot be examined is not dormant.
+ */
+function isDormant(pid: number): boolean {
+  const sleeps = (thread: string): boolean => /[STZ]/.test(readStat(pid, `task/${thread}/stat`)?.state ?? "");
+  const target = (descriptor: string): string => readlinkSync(`/proc/${pid}/fd/${descriptor}`);
+  try {
+    if (!readdirSync(`/proc/${pid}/task`).every(sleeps)) return false;
+    const descriptors = readdirSync(`/proc/${pid}/fd`);
+    // A runtime may hold copies of them.
+    const standard = descriptors.filter((descriptor) => Number(descriptor) <= 2).map(target);
+    return descriptors.map(target).every((file) => !file.startsWith("socket:") || standard.includes(file));
+  } catch {
+    return false;
+  }
 }
 
 /** A zombie counts as gone: in a container with no init, nobody ever reaps it. */

@@ -1,5 +1,5 @@
 import { setTimeout } from "node:timers/promises";
-import { answerInTime, isTurnwiseError, messageOf } from "@turnwise/transcript";
+import { answerInTime, isTurnwiseError, messageOf, unlessStalled } from "@turnwise/transcript";
 import type { ProviderSummary, SessionConfig } from "@turnwise/transcript/gateway";
 import type { ModelInfo, Provider } from "@turnwise/transcript/provider";
 import { refusal } from "./http/errors.ts";
@@ -48,7 +48,7 @@ export class Catalog {
 
   async find(id: string | undefined): Promise<ProviderSummary | undefined> {
     const found = this.#providers.find((provider) => provider.id === id);
-    return found && this.#summary(found, false);
+    return found && this.#summary(found);
   }
 
   #targets(model: SessionConfig["model"]): Provider[] {
@@ -56,11 +56,18 @@ export class Catalog {
     return [model].flat().map((reference) => this.provider(reference.split("/")[0] ?? ""));
   }
 
-  #summary(provider: Provider, refresh = false): Promise<ProviderSummary> {
+  #summary(provider: Provider, { refresh = false, isListed = false } = {}): Promise<ProviderSummary> {
     let known = this.#known.get(provider);
     if (!known || (!this.#isAsking(provider) && (refresh || Date.now() >= known.until)))
       known = this.#ask(provider, known);
-    return known.last && known.wasSlow && !refresh ? Promise.resolve(known.last) : known.summary;
+    const { last, wasSlow, summary } = known;
+    if (last && wasSlow && !refresh) return Promise.resolve(last);
+    if (!isListed || !this.#isAsking(provider)) return summary;
+    return unlessStalled(
+      provider,
+      () => summary,
+      (status) => ({ ...unavailable(provider), ...status }),
+    );
   }
 
   #ask(provider: Provider, before: Known | undefined): Known {
@@ -75,8 +82,9 @@ export class Catalog {
     return entry;
   }
 
+  /** An agent that stalls is `pending`, and unavailable. */
   summaries(refresh = false): Promise<ProviderSummary[]> {
-    return Promise.all(this.#providers.map((provider) => this.#summary(provider, refresh)));
+    return Promise.all(this.#providers.map((provider) => this.#summary(provider, { refresh, isListed: true })));
   }
 
   /** What is known now. A provider that is still being asked is `pending`, with its last answer if it has given one. */

@@ -45,7 +45,7 @@ export interface ProviderSummary extends ProviderStatus {
   accepts: { tools: boolean; images: boolean; files: boolean };
   /** Whether it keeps sessions of its own that can be listed and opened. */
   hasSessions: boolean;
-  /** In a list that did not wait: it is still being asked. Until its first answer, it is not `available`. */
+  /** It is still being asked: it has stalled, or the list did not wait. Until its first answer, it is not `available`. */
   pending?: true;
 }
 

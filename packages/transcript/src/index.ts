@@ -11,7 +11,7 @@ export {
   type TurnwiseEvent,
 } from "./events.ts";
 export { type DeepPartial, parsePartial, partialOutput } from "./partial.ts";
-export { answerInTime } from "./patience.ts";
+export { answerInTime, closeProvider, unlessStalled } from "./patience.ts";
 export { reduce } from "./reducer.ts";
 export { resultOf, type TurnResult } from "./result.ts";
 export { type ConversationState, type Entry, emptyState, type Trail, type TurnState } from "./state.ts";

@@ -1,5 +1,6 @@
 /** What an adapter implements. Adapters throw coded errors; core numbers events, closes what is open and ends turns. */
 
+import type { TurnwiseError } from "./errors.ts";
 import type { CompletionReason, EventBody, FinishReason } from "./events.ts";
 import type { TurnResult } from "./result.ts";
 import type { Launcher } from "./sandbox.ts";
@@ -72,12 +73,26 @@ export interface ModelInfo {
   efforts?: string[];
 }
 
+/** A program that a provider started only to answer `status()` or `models()`. */
+export interface Probe {
+  /** Resolves to `timeout` if it was ended as hung. It never rejects. */
+  exited: Promise<TurnwiseError>;
+  /** Watches it for a moment. `false` at the first sign that it works, or that it waits for something that may come. */
+  stalls(): Promise<boolean>;
+  endAsHung(): Promise<void>;
+}
+
+/** What a list gives to `status()` and `models()`. Add it to a program's options, and the list can see that it stalls. */
+export interface Asking {
+  onProbe?: ((probe: Probe) => void) | undefined;
+}
+
 interface ProviderBase {
   id: string;
   /** For people. */
   name?: string;
-  status(): Promise<ProviderStatus>;
-  models(): Promise<ModelInfo[]>;
+  status(asking?: Asking): Promise<ProviderStatus>;
+  models(asking?: Asking): Promise<ModelInfo[]>;
   /**
    * The model's window, if known. Asked before each turn, so cache what needs a request. An agent is also told about
    * how much history it is to be given, so that it can skip a costly look-up.

@@ -44,7 +44,7 @@ async function models({ config, json }: Flags): Promise<void> {
 
 async function doctor({ config, json }: Flags): Promise<void> {
   const setup = await loadSetup(config);
-  const { providers, report } = await checkProviders(setup, { startupMs: 20_000 });
+  const { providers, report } = await checkProviders(setup, { startupMs: 20_000, wait: true });
   await Promise.all(providers.map((provider) => provider.close?.()));
   if (json) return void process.stdout.write(`${JSON.stringify(report)}\n`);
   const yesNo = (value: boolean | undefined): string => (value === undefined ? "-" : value ? "yes" : "no");

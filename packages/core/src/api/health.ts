@@ -1,4 +1,4 @@
-import { answerInTime, type ErrorInfo, errorInfo, messageOf } from "@turnwise/transcript";
+import { answerInTime, type ErrorInfo, errorInfo, messageOf, unlessStalled } from "@turnwise/transcript";
 import { checkOptionNames } from "@turnwise/transcript/options";
 import type { Provider, ProviderStatus } from "@turnwise/transcript/provider";
 import { longId } from "../ids.ts";
@@ -13,7 +13,8 @@ export interface Health {
   /** The store answers, some provider is available, and any canary passed. */
   ok: boolean;
   store: { ok: boolean; error?: ErrorInfo };
-  providers: (ProviderStatus & { id: string; kind: Provider["kind"]; models: string[] })[];
+  /** An agent that is `pending` has stalled, and is still being asked. */
+  providers: (ProviderStatus & { id: string; kind: Provider["kind"]; models: string[]; pending?: true })[];
   tools: string[];
   canary?: { ok: boolean; durationMs: number; error?: ErrorInfo };
 }
@@ -28,12 +29,21 @@ export async function checkHealth(runtime: Runtime, options: { canary?: string }
       () => ({ ok: true }),
       (error) => ({ ok: false, error: errorInfo(error) }),
     ),
-    Promise.all(runtime.targets.providers.map(checkProvider)),
+    Promise.all(runtime.targets.providers.map(listProvider)),
     new Tools(runtime).available(),
     options.canary === undefined ? undefined : runCanary(runtime, options.canary),
   ]);
   const ok = store.ok && providers.some(({ available }) => available) && canary?.ok !== false;
   return { ok, store, providers, tools: tools.map(({ name }) => name), ...(canary && { canary }) };
+}
+
+function listProvider(provider: Provider): Promise<Health["providers"][number]> {
+  const { id, kind } = provider;
+  return unlessStalled(
+    provider,
+    () => checkProvider(provider),
+    (status) => ({ id, kind, ...status, models: [] }),
+  );
 }
 
 async function checkProvider(provider: Provider): Promise<Health["providers"][number]> {

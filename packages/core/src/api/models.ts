@@ -1,6 +1,13 @@
 import type { Infer, Schema } from "@turnwise/tools";
 import { toJsonSchema, validatorFor } from "@turnwise/tools/gate";
-import { answerInTime, type CompletionReason, errorInfo, TurnwiseError, type Usage } from "@turnwise/transcript";
+import {
+  answerInTime,
+  type CompletionReason,
+  errorInfo,
+  TurnwiseError,
+  type Usage,
+  unlessStalled,
+} from "@turnwise/transcript";
 import { checkOptionNames } from "@turnwise/transcript/options";
 import type { Message, ModelInfo, Provider } from "@turnwise/transcript/provider";
 import { incomplete, invalidInput } from "../errors.ts";
@@ -43,12 +50,16 @@ export class Models {
     this.#runtime = runtime;
   }
 
-  /** Asks every provider. One that fails is left out; `app.health()` says why. One that names no model is listed by its id. */
+  /** Asks every provider. One that fails or stalls is left out; `app.health()` says why. One that names no model is listed by its id. */
   async list(): Promise<ModelListing[]> {
     this.#runtime.assertOpen();
-    return (
-      await Promise.all(this.#runtime.targets.providers.map((provider) => modelsOf(provider).catch(() => [])))
-    ).flat();
+    const listed = (provider: Provider): Promise<ModelListing[]> =>
+      unlessStalled(
+        provider,
+        () => modelsOf(provider).catch(() => []),
+        () => [],
+      );
+    return (await Promise.all(this.#runtime.targets.providers.map(listed))).flat();
   }
 
   /** One answer, with no tools and nothing kept. `model` may also name a team's role, as `crew/coder` or `coder`. */

@@ -1,5 +1,6 @@
 import { setMaxListeners } from "node:events";
 import { Policy, Registry } from "@turnwise/tools/gate";
+import { closeProvider } from "@turnwise/transcript";
 import type { Plugin } from "@turnwise/transcript/plugin";
 import type { Store } from "@turnwise/transcript/store";
 import { closed } from "../errors.ts";
@@ -80,7 +81,8 @@ export class Runtime implements Services {
     await this.sessions.closeAll();
     await work.finish();
     await Promise.all([...this.feeds].map((feed) => feed.finish()));
-    const parts = [...this.plugins, ...this.targets.providers, this.options.files, this.options.scheduler];
+    const providers = this.targets.providers.map((provider) => ({ close: () => closeProvider(provider) }));
+    const parts = [...this.plugins, ...providers, this.options.files, this.options.scheduler];
     // Run each `close` as a hook, so that one that stalls or calls `app.close()` cannot block this for ever.
     for (const part of parts) work.inHook("", async () => part?.close?.());
     await work.finish();

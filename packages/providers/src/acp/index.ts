@@ -104,8 +104,9 @@ export function acp(options: AcpOptions): AgentProvider {
     },
     coverage: dialect.coverage,
     ...agentPricing(options, { hasNoFigure: dialect.name === "gemini" }),
-    status: () => statusOf(agent),
-    models: async () => (models ??= await onCopy(agent, listings, askForModels)),
+    status: (asking) => statusOf({ ...agent, options: { ...options, ...asking } }),
+    models: async (asking) =>
+      (models ??= await onCopy({ ...agent, options: { ...options, ...asking } }, listings, askForModels)),
     secrets: () => [...secretsOf(options), ...(dialect.secrets?.(env) ?? [])],
     async open(opening, host) {
       await checkDirectory(opening.cwd);

@@ -1,6 +1,7 @@
 import { homedir } from "node:os";
 import type { Environment, ProgramOptions } from "@turnwise/process";
 import type { OptionNames } from "@turnwise/transcript/options";
+import type { Asking } from "@turnwise/transcript/provider";
 import type { Launcher } from "@turnwise/transcript/sandbox";
 import type { Price } from "../http/price.ts";
 
@@ -33,7 +34,7 @@ export const AGENT_OPTIONS: OptionNames<AgentOptions> = {
 };
 
 /** Options that start a program in a sandbox, when they have a launcher. */
-export interface Confinable extends AgentOptions {
+export interface Confinable extends AgentOptions, Asking {
   launcher?: Launcher | undefined;
   /** Its private home folder in the sandbox, if it has one. */
   ownHome?: string | undefined;

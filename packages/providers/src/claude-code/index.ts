@@ -93,8 +93,11 @@ export function claudeCode(options: ClaudeCodeOptions = {}): AgentProvider {
     },
     coverage,
     ...agentPricing(options),
-    status: async () => ({ ...(await programStatus(program, options, () => isSignedIn(options))), ...limits.status() }),
-    models: () => listModels(options, track),
+    async status(asking) {
+      const asked = { ...options, ...asking };
+      return { ...(await programStatus(program, asked, () => isSignedIn(asked))), ...limits.status() };
+    },
+    models: (asking) => listModels({ ...options, ...asking }, track),
     async open(opening, host) {
       const session = await open(options, opening, host, { track, limits });
       session.onSkills = (announced) => skills.set(opening.cwd, announced);

@@ -1,6 +1,6 @@
 import { join } from "node:path";
 import { checkOptionNames } from "@turnwise/transcript/options";
-import type { AgentProvider, Coverage } from "@turnwise/transcript/provider";
+import type { AgentProvider, Asking, Coverage } from "@turnwise/transcript/provider";
 import { type AgentOptions, checkVersion, environmentOf, programStatus, secretsOf } from "../agent/index.ts";
 import { AGENT_OPTIONS } from "../agent/options.ts";
 import { agentPricing } from "../agent/prices.ts";
@@ -10,7 +10,7 @@ import { eraseSession } from "./erase.ts";
 import { CodexLimits } from "./limits.ts";
 import { openSession } from "./open.ts";
 import { codexHome, program } from "./protocol.ts";
-import { PROBE, serverPool } from "./server.ts";
+import { type AppServer, PROBE, serverPool } from "./server.ts";
 import { modes } from "./session.ts";
 import type { Sandbox } from "./settings.ts";
 
@@ -54,7 +54,13 @@ const coverage: Coverage = {
 export function codex(given: CodexOptions = {}): AgentProvider {
   checkOptionNames("codex()", given, { ...AGENT_OPTIONS, sandbox: true });
   const { id = "codex", sandbox, ...options } = given;
-  const pool = serverPool(options);
+  // Lists share one probe, and the pool starts it.
+  let onProbe: Asking["onProbe"];
+  const pool = serverPool({ ...options, onProbe: (probe) => onProbe?.(probe) });
+  const askProbe = <Result>(question: (server: AppServer) => Promise<Result>, asking?: Asking): Promise<Result> => {
+    onProbe = asking?.onProbe ?? onProbe;
+    return pool.use(question, { key: PROBE });
+  };
   const home = codexHome(environmentOf(options));
   const limits = new CodexLimits(environmentOf(options));
   return {
@@ -74,11 +80,11 @@ export function codex(given: CodexOptions = {}): AgentProvider {
     },
     coverage,
     ...agentPricing(options, { hasNoFigure: true }),
-    status: async () => ({
-      ...(await programStatus(program, options, () => pool.use(isSignedIn, { key: PROBE }))),
+    status: async (asking) => ({
+      ...(await programStatus(program, { ...options, ...asking }, () => askProbe(isSignedIn, asking))),
       ...limits.status(),
     }),
-    models: () => pool.use(listModels, { key: PROBE }),
+    models: (asking) => askProbe(listModels, asking),
     async open(opening, host) {
       await checkVersion(program, options, opening.signal);
       return openSession(pool, { ...options, sandbox, limits }, opening, host);

@@ -1,5 +1,5 @@
 import { type JsonObject, TurnwiseError } from "@turnwise/transcript";
-import { type AgentOptions, environmentOf, type Subprocess, startProcess, type WaitOptions } from "../agent/index.ts";
+import { environmentOf, type Subprocess, startProcess, type WaitOptions } from "../agent/index.ts";
 import { bypassProxy, type Loopback } from "../agent/loopback/server.ts";
 import type { Confinable } from "../agent/options.ts";
 import { Pool } from "../agent/pool.ts";
@@ -21,7 +21,7 @@ const hookId = "hook-";
 export const PROBE = "probe";
 
 /** Any other key is a setting for the whole process, as `-c` takes it. Nearly all sessions have none, and share one. */
-export function serverPool(options: AgentOptions): Pool<AppServer> {
+export function serverPool(options: Confinable): Pool<AppServer> {
   const latest = new Map<string, Subprocess>();
   let lastStart: Promise<unknown> = Promise.resolve();
   const start = async (signal: AbortSignal, key: string): Promise<AppServer> => {

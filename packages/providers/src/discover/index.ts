@@ -1,6 +1,13 @@
-import { answerInTime, errorInfo, isTurnwiseError, messageOf } from "@turnwise/transcript";
+import {
+  answerInTime,
+  closeProvider,
+  errorInfo,
+  isTurnwiseError,
+  messageOf,
+  unlessStalled,
+} from "@turnwise/transcript";
 import { checkOptionNames, givenOptions } from "@turnwise/transcript/options";
-import type { Provider, ProviderStatus } from "@turnwise/transcript/provider";
+import type { Asking, Provider, ProviderStatus } from "@turnwise/transcript/provider";
 import { type Environment, within } from "../agent/index.ts";
 import { variable } from "../http/options.ts";
 import { type AgentDiscovery, agentProviders } from "./agents.ts";
@@ -24,6 +31,11 @@ export interface DiscoverOptions {
    * Default: 6 seconds. With 0, most agents are only asked for their version.
    */
   startupMs?: number | undefined;
+  /**
+   * By default, an agent that stalls (it does no work, and waits for no disk or socket) is reported as `pending` within
+   * a second, and left out. `true` waits until it answers or counts as hung.
+   */
+  wait?: boolean | undefined;
   /** How long a local server gets to answer. Default: 3 seconds. */
   timeoutMs?: number | undefined;
 }
@@ -33,6 +45,8 @@ export interface DiscoveredProvider extends ProviderStatus {
   id: string;
   name: string;
   kind: Provider["kind"];
+  /** It stalled, and was not waited for. With `wait`, it might yet have answered. */
+  pending?: true;
 }
 
 /** What `discover` found. Pass `providers` to the orchestrator, and show `report` to people. */
@@ -59,9 +73,10 @@ export async function discover(options: DiscoverOptions = {}): Promise<Discovery
     lmstudioURL: true,
     agents: true,
     startupMs: true,
+    wait: true,
     timeoutMs: true,
   });
-  const { env, agents, startupMs, ollamaURL, lmstudioURL } = options;
+  const { env, agents, startupMs, wait, ollamaURL, lmstudioURL } = options;
   const addresses: Record<string, string | false | undefined> = { ollama: ollamaURL, lmstudio: lmstudioURL };
   const models = Object.entries(knownModels).flatMap(([id, known]) => {
     const baseURL = addresses[id];
@@ -70,7 +85,7 @@ export async function discover(options: DiscoverOptions = {}): Promise<Discovery
   const programs =
     agents === false ? [] : agentProviders({ ...(env && { env, inheritEnv: false }), ...givenOptions(agents) });
   const findAgent = async (provider: Provider): Promise<Finding> => ({
-    entry: await checkProvider(provider, { startupMs }),
+    entry: await checkProvider(provider, { startupMs, wait }),
     provider,
   });
   const findings = await Promise.all([...models, ...programs.map(findAgent)]);
@@ -108,20 +123,26 @@ async function findModel(
 /** One provider's line of the report, as `discover` makes it for an agent. It never rejects. */
 export async function checkProvider(
   provider: Provider,
-  { startupMs = 6_000 }: Pick<DiscoverOptions, "startupMs"> = {},
+  { startupMs = 6_000, wait = false }: Pick<DiscoverOptions, "startupMs" | "wait"> = {},
 ): Promise<DiscoveredProvider> {
   const { id, name = id, kind } = provider;
+  const check = (asking?: Asking): Promise<ProviderStatus> => statusOnStarting(provider, startupMs, asking);
+  const status = await (wait ? check() : unlessStalled(provider, check, (pending) => pending));
+  if (!status.available) await closeProvider(provider).catch(() => {});
+  return { id, name, kind, ...status };
+}
+
+async function statusOnStarting(provider: Provider, startupMs: number, asking?: Asking): Promise<ProviderStatus> {
   let status: ProviderStatus = { available: false };
   try {
     status = await answerInTime(provider, "status", { fresh: true });
     // An agent that said whether it is signed in has been started already.
-    if (startupMs > 0 && kind === "agent" && status.available && status.signedIn === undefined) {
-      const starting = provider.models();
+    if (startupMs > 0 && provider.kind === "agent" && status.available && status.signedIn === undefined) {
+      const starting = provider.models(asking);
       if (await within(starting, startupMs)) await starting;
     }
   } catch (error) {
     status = { ...status, available: status.available && !isTurnwiseError(error, "timeout"), detail: messageOf(error) };
   }
-  if (!status.available) await provider.close?.().catch(() => {});
-  return { id, name, kind, ...status };
+  return status;
 }

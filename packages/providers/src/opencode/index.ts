@@ -1,6 +1,6 @@
 import { realpath } from "node:fs/promises";
 import { checkOptionNames } from "@turnwise/transcript/options";
-import type { AgentProvider, ModelInfo } from "@turnwise/transcript/provider";
+import type { AgentProvider, Asking, ModelInfo } from "@turnwise/transcript/provider";
 import { confinedOptions } from "../agent/confined/index.ts";
 import {
   type AgentOptions,
@@ -48,8 +48,8 @@ export function opencode(options: AgentOptions = {}): AgentProvider {
   const serversOf = (protocol: Protocol): Pool<Server> => (protocol === version1 ? first : second);
   const usualKey = options.trustProject ? "every folder" : UNTRUSTED;
   const listings = new Set<Pool<Server>>();
-  const models = (): Promise<ModelInfo[]> =>
-    onScratchCopy(options, scratchEnvironment, async (copy) => {
+  const models = (asking?: Asking): Promise<ModelInfo[]> =>
+    onScratchCopy({ ...options, ...asking }, scratchEnvironment, async (copy) => {
       const protocol = await installedProtocol(copy);
       const pool = new Pool((signal) => startApart(protocol, options, { copy, trusted: false, signal }));
       listings.add(pool);
@@ -75,7 +75,8 @@ export function opencode(options: AgentOptions = {}): AgentProvider {
     },
     coverage,
     ...agentPricing(options),
-    status: () => onScratchCopy(options, scratchEnvironment, (copy) => programStatus(bothVersions, copy)),
+    status: (asking) =>
+      onScratchCopy({ ...options, ...asking }, scratchEnvironment, (copy) => programStatus(bothVersions, copy)),
     models,
     // A turn is about to start, and will use the same server.
     contextTokens: windowFrom(async () => {

@@ -1,5 +1,5 @@
 import { checkOptionNames } from "@turnwise/transcript/options";
-import type { AgentProvider, ModelInfo } from "@turnwise/transcript/provider";
+import type { AgentProvider, Asking, ModelInfo } from "@turnwise/transcript/provider";
 import {
   type AgentOptions,
   checkVersion,
@@ -45,12 +45,13 @@ function provider(dialect: Dialect, given: AgentOptions): AgentProvider {
     return new (await import("./session-files.ts")).SessionFiles(dialect, environmentOf(options()));
   }
 
-  async function models(): Promise<ModelInfo[]> {
-    return (await import("./listing.ts")).listModels(dialect, options(), track);
+  async function models(asking?: Asking): Promise<ModelInfo[]> {
+    return (await import("./listing.ts")).listModels(dialect, { ...options(), ...asking }, track);
   }
 
   // Pi lists only the models that it has credentials for. Asking Oh My Pi takes seconds, too long for discovery.
-  const signedIn = dialect.id === "pi" ? async (): Promise<boolean> => (await models()).length > 0 : undefined;
+  const signedIn = async (asking?: Asking): Promise<boolean | undefined> =>
+    dialect.id === "pi" ? (await models(asking)).length > 0 : undefined;
 
   return defineAgent({
     id: given.id ?? dialect.id,
@@ -71,7 +72,7 @@ function provider(dialect: Dialect, given: AgentOptions): AgentProvider {
     },
     coverage: dialect.coverage,
     ...agentPricing(given),
-    status: () => programStatus(dialect.program, options(), signedIn),
+    status: (asking) => programStatus(dialect.program, { ...options(), ...asking }, () => signedIn(asking)),
     models,
     contextTokens: windowFrom(models),
     async open(opening, host) {
