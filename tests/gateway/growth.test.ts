@@ -181,3 +181,15 @@ test("a file as an old turn left it is found without the log since", async () =>
   const path = `/api/conversations/${id}/artifact?path=a.txt&turnId=${turn.id}`;
   expect(await rowsFor(async () => expect((await call(path)).text).toBe("A"))).toBeLessThan(2500);
 });
+
+test("an answer does not read the conversation's other open requests", async () => {
+  const { app, store, call } = counted({}, { approve: "inbox" });
+  const chat = app.conversation();
+  chat.send("Refund many");
+  await eventually(async () => expect(await app.requests.list()).toHaveLength(20));
+  const [{ id: requestId }] = await app.requests.list();
+  const get = vi.spyOn(store, "get");
+  const { text } = await call("/api/chat/permission", { requestId, decision: "deny" });
+  expect(JSON.parse(text)).toEqual({ answered: true });
+  expect(get.mock.settledResults.flatMap(({ value }) => value?.requests ?? []).length).toBeLessThan(5);
+});

@@ -380,8 +380,10 @@ export class Access {
     return request && (await this.#mayAnswer(request)) ? request : undefined;
   }
 
+  /** For a request that `#answerable` found. Without rules it sought only the caller's own, which is all that matters. */
   async #mayAnswer(request: OpenRequest, answer?: Answer): Promise<boolean> {
-    const info = await this.app.conversations.get(request.conversationId);
+    const id = request.conversationId;
+    const info = this.permissions.hasRules ? await this.app.conversations.get(id) : { id, owner: this.owner };
     return info !== undefined && this.permissions.mayAnswer(request, info, answer);
   }
 

@@ -4,7 +4,7 @@ import { download } from "./artifacts.ts";
 /** Streams a conversation's export, without the host's `metadata`, which stays on the server. */
 export async function exportResponse(chat: Conversation, format: "jsonl" | "markdown"): Promise<Response> {
   const pieces = chat.exportStream(format);
-  // Read before the response begins, so that a log which cannot be read gets an error status.
+  // Read before the response begins, so that a log whose start cannot be read gets an error status.
   const first = (await pieces.next()).value ?? "";
   const body = new ReadableStream<Uint8Array>({
     start: (controller) => controller.enqueue(Buffer.from(format === "jsonl" ? withoutMetadata(first) : first)),

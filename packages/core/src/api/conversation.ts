@@ -5,6 +5,7 @@ import {
   type Budget,
   type CommandInfo,
   type ConversationState,
+  emptyState,
   type Grant,
   isTurnwiseError,
   type Part,
@@ -218,7 +219,8 @@ export class Conversation {
 
   /** The conversation's current state. To keep it up to date, use `watch({ after: state.cursor })` and `reduce`. */
   async state(): Promise<ConversationState> {
-    return stateOfLog(await this.events());
+    const stored = await this.#head();
+    return stored ? stateOfLog(this.#runtime.store, stored) : emptyState();
   }
 
   /** `undefined` until the conversation is stored. */

@@ -1,16 +1,19 @@
-import { type ConversationState, emptyState, reduce, type TurnwiseEvent } from "@turnwise/transcript";
-import { pacer } from "../pace.ts";
-
-/** Each call of `reduce` copies the list of turns, so it is given many events at a time. */
-const EVENTS_PER_REDUCE = 1000;
+import { type ConversationState, emptyState, reduce } from "@turnwise/transcript";
+import type { Store } from "@turnwise/transcript/store";
+import { type ConversationHead, findHead } from "./lookup.ts";
+import { pagesOfLog } from "./pages.ts";
 
 /** What a client would see of a whole log. The event loop turns meanwhile. */
-export async function stateOfLog(log: readonly TurnwiseEvent[]): Promise<ConversationState> {
-  const pace = pacer();
+export async function stateOfLog(store: Store, { id, revision }: ConversationHead): Promise<ConversationState> {
   let state = emptyState();
-  for (let start = 0; start < log.length; start += EVENTS_PER_REDUCE) {
-    state = reduce(state, log.slice(start, start + EVENTS_PER_REDUCE));
-    await pace();
+  let pages = 0;
+  for await (const page of pagesOfLog(store, id)) {
+    state = reduce(state, page);
+    pages++;
   }
-  return state;
+  if (pages === 1) return state;
+  // Half of a log from before a redaction must not be joined to half from after it.
+  const now = await findHead(store, id);
+  if (!now) return emptyState();
+  return now.revision === revision ? state : stateOfLog(store, now);
 }

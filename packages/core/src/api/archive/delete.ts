@@ -2,6 +2,7 @@ import { type EventType, isTurnwiseError } from "@turnwise/transcript";
 import type { Plugin } from "@turnwise/transcript/plugin";
 import type { Store } from "@turnwise/transcript/store";
 import { longId } from "../../ids.ts";
+import { filterLog } from "../../log/pages.ts";
 import { recordSpending } from "../../meter/records.ts";
 import { allPages } from "../../pages.ts";
 import { HOOK_GRACE_MS } from "../../schedule/work.ts";
@@ -37,8 +38,10 @@ async function deleteOne(runtime: Runtime, conversationId: string, actor: string
   // The store goes last: after a failure or a crash, the conversation is still there to be deleted again.
   await withRoom(store, () => eraseInPlugins(runtime, { conversationId }));
   const stored = await store.get(conversationId);
-  const whole = await store.read(conversationId).catch(ignoring("store-damaged"));
   const types: EventType[] = ["session.bound", "activity.upsert", "activity.event"];
+  const whole = await filterLog(store, conversationId, ({ type }) => types.includes(type)).catch(
+    ignoring("store-damaged"),
+  );
   const log =
     whole ?? (await allPages((cursor) => store.scan({ types, conversationId, cursor, limit: 1000 }))).reverse();
   const erasure = await eraseSessions(targets.providers, log, stored && folderOf(stored).path);

@@ -22,7 +22,8 @@ export function withoutDerived<Event extends EventBody>(
     return reason && { ...event, status: "stale", state };
   }
   if ((event.type === "context.compacted" || event.type === "context.refused") && tainted) return undefined;
-  return event.type === "step.completed" && (tainted || inTouchedTurn) ? { ...event, vendor: undefined } : event;
+  const isSigned = event.type === "step.completed" && event.vendor !== undefined;
+  return isSigned && (tainted || inTouchedTurn) ? { ...event, vendor: undefined } : event;
 }
 
 /**
@@ -36,8 +37,9 @@ export function* withoutEchoes(log: readonly TurnwiseEvent[], turnIds: readonly 
   for (const event of log) {
     const isErased = erased.has(event.turnId ?? "");
     later ||= isErased && event.type === "turn.started";
-    if (event.type === "turn.queued" && isErased) instructions.add(event.options.instructions);
-    if (event.type === "turn.queued" && instructions.has(event.options.instructions))
+    const given = event.type === "turn.queued" ? event.options.instructions : undefined;
+    if (given !== undefined && isErased) instructions.add(given);
+    if (event.type === "turn.queued" && instructions.has(given))
       yield { ...event, options: { ...event.options, instructions: undefined } };
     else if (event.type !== "context.added" || !later) yield event;
   }

@@ -99,10 +99,13 @@ export function isDiff(text: string): boolean {
   return /^@@/m.test(text);
 }
 
-/** The event with `replace` applied to all of its text. */
+/** The event with `replace` applied to all of its text. Most events of a log have none to replace, and are not copied. */
 export function replaced<Event extends EventBody>(event: Event, replace: Replace): Event {
   const inValue = (value: unknown, parent?: string): unknown => {
-    if (Array.isArray(value)) return value.map((inner) => inValue(inner, parent));
+    if (Array.isArray(value)) {
+      const items = value.map((inner) => inValue(inner, parent));
+      return items.every((item, index) => item === value[index]) ? value : items;
+    }
     if (typeof value !== "object" || value === null) return typeof value === "string" ? replace(value) : value;
 
     const type = "type" in value ? value.type : undefined;
@@ -116,7 +119,7 @@ export function replaced<Event extends EventBody>(event: Event, replace: Replace
         (key === "input" && type !== "turn.queued" && type !== "input.added" && type !== "input.expanded");
       return [key, isFree ? replacedInJson(inner, replace) : inValue(inner, key)];
     });
-    return Object.fromEntries(entries);
+    return entries.every(([key, inner]) => inner === Reflect.get(value, key)) ? value : Object.fromEntries(entries);
   };
   return inValue(event) as Event;
 }

@@ -14,14 +14,19 @@ export async function mapParts<Event extends EventBody>(
   return { ...event, activity: { ...event.activity, attachments: await map(event.activity.attachments) } };
 }
 
+/** The list that `mapParts` replaces, if the event has one. */
+function partsIn(event: EventBody): readonly Part[] | undefined {
+  if (event.type === "turn.queued" || event.type === "input.added" || event.type === "input.expanded")
+    return event.input;
+  if (event.type === "activity.event") return partsIn(event.event);
+  return event.type === "activity.upsert" ? event.activity.attachments : undefined;
+}
+
 export async function blobKeys(events: readonly EventBody[]): Promise<string[]> {
   const keys = new Set<string>();
-  await eachPaced(events, (event) =>
-    mapParts(event, (parts) => {
-      for (const part of parts) if (part.type !== "text" && part.blob !== undefined) keys.add(part.blob);
-      return parts;
-    }),
-  );
+  await eachPaced(events, (event) => {
+    for (const part of partsIn(event) ?? []) if (part.type !== "text" && part.blob !== undefined) keys.add(part.blob);
+  });
   return [...keys];
 }
 

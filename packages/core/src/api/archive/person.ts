@@ -1,12 +1,12 @@
 /** `app.erase()`: all that is kept of one person. Each step finds what is left to do, so a failed call can be repeated. */
 
-import { type EventType, isDeferred } from "@turnwise/transcript";
+import { type EventType, isDeferred, type TurnwiseEvent } from "@turnwise/transcript";
 import { checkOptionNames } from "@turnwise/transcript/options";
 import type { Store } from "@turnwise/transcript/store";
 import { invalidInput } from "../../errors.ts";
 import { digest, longId } from "../../ids.ts";
 import { unfinishedSends } from "../../log/lookup.ts";
-import { filterPaced } from "../../pace.ts";
+import { filterLog } from "../../log/pages.ts";
 import { allPages, pagesOf } from "../../pages.ts";
 import { actorIn } from "../../stores/actors.ts";
 import { ignoring } from "../../stores/errors.ts";
@@ -86,7 +86,9 @@ async function eraseFrom(runtime: Runtime, conversationId: string, actor: string
   for (const { id, event } of (await unfinishedSends(store, conversationId)).reverse())
     if (event.options.actor === actor) await engine.cancel(conversationId, id);
   const before = await store.get(conversationId);
-  const log = await store.read(conversationId).catch(ignoring("store-damaged"));
+  const isTheirs = (event: TurnwiseEvent): boolean => actorIn(event) === actor;
+  const matters = (event: TurnwiseEvent): boolean => isTheirs(event) || event.type === "files.changed";
+  const log = await filterLog(store, conversationId, matters).catch(ignoring("store-damaged"));
   if (!before) return [];
   if (!log) return [{ reason: "damaged" }];
 
@@ -97,8 +99,7 @@ async function eraseFrom(runtime: Runtime, conversationId: string, actor: string
       await engine.post(conversationId, { type: "record", id: longId(), turnId, events });
     }
   await engine.work.quietHooks(conversationId);
-  const theirs = await filterPaced(log, (event) => actorIn(event) === actor);
-  const touched = [...new Set(theirs.flatMap(({ turnId }) => turnId || []))];
+  const touched = [...new Set(log.filter(isTheirs).flatMap(({ turnId }) => turnId || []))];
   if (touched.length > 0) await eraseInPlugins(runtime, { conversationId, turnIds: touched });
 
   const command = { type: "erase", id: longId(), sourceIds: [] as string[], actorDigest: digest(actor) } as const;
@@ -108,7 +109,7 @@ async function eraseFrom(runtime: Runtime, conversationId: string, actor: string
   if ((await store.commands(conversationId)).some(({ id }) => id === command.id)) return [{ reason: "running" }];
 
   // The sessions that could not be erased are still in the log. Trying again tells why.
-  const sessions = await filterPaced(await store.read(conversationId), (event) => {
+  const sessions = await filterLog(store, conversationId, (event) => {
     const body = innermost(event);
     return event.seq <= before.lastSeq && body.type === "session.bound" && body.status === "stale";
   });
