@@ -188,7 +188,7 @@ export const axes: Record<string, Axis> = {
     calls: {
       "requests.list({ owner })": ({ app }) => app.requests.list({ owner: "ada" }),
       "requests.list()": job(({ app }) => app.requests.list()),
-      "recover()": job(({ app }) => app.recover()),
+      "recover()": job(({ app }) => app.recover(), "Past the 100 histories that are kept, each is read again."),
       ...answering,
       ...sends,
     },

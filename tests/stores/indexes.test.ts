@@ -6,6 +6,7 @@ import { DatabaseSync, StatementSync } from "node:sqlite";
 import { memoryStore } from "@turnwise/core";
 import { sqliteStore } from "@turnwise/core/sqlite";
 import { expect, onTestFinished, test, vi } from "vitest";
+import { setUp, tool, until } from "../core/support.ts";
 
 const summary = { status: "idle", requests: [] };
 const types = ["turn.queued", "turn.started", "notice"];
@@ -156,17 +157,40 @@ test("SQLite finds commands by type or position, and one entry of a summary, wit
   ]);
 });
 
-test("SQLite finds an actor in a conversation that version 2 stored", async () => {
-  const path = newPath();
-  const first = sqliteStore(path);
-  await first.create({ id: "old" }, { events: logOf("old", 1, { actor: "ada" }), summary });
-  await first.close();
+function backToVersion2(path) {
   const database = new DatabaseSync(path);
+  database.exec(`UPDATE conversations SET summary = json_set(summary, '$.requests',
+    json((SELECT json_group_array(json(body) ORDER BY position) FROM listed WHERE conversation = key)))`);
   const added =
     "SELECT type, name FROM sqlite_schema WHERE sql NOTNULL AND rowid > (SELECT rowid FROM sqlite_schema WHERE name = 'queued_turns')";
   for (const { type, name } of database.prepare(added).all()) database.exec(`DROP ${type} IF EXISTS ${name}`);
   database.exec("PRAGMA user_version = 2");
   database.close();
+}
+
+test("SQLite keeps the open requests that version 2 stored, as each is answered", async () => {
+  const path = newPath();
+  const options = { tools: [tool("pay", () => "Paid", { needsApproval: true })], approve: "inbox" };
+  const first = setUp([{ calls: Array(3).fill({ name: "pay" }) }], { ...options, store: sqliteStore(path) });
+  const { id } = first.chat.send("Pay");
+  await until(async () => (await first.app.requests.list()).length === 3);
+  const requests = await first.app.requests.list();
+  await first.app.close();
+  backToVersion2(path);
+  const { app, chat } = setUp(["Done"], { ...options, store: sqliteStore(path) });
+  for (; requests.length > 0; await app.advance(chat.id)) {
+    expect(await app.requests.list()).toEqual(requests);
+    await app.requests.answer(requests.shift().id, { decision: "allow" });
+  }
+  expect(await chat.turn(id).text()).toBe("Done");
+});
+
+test("SQLite finds an actor in a conversation that version 2 stored", async () => {
+  const path = newPath();
+  const first = sqliteStore(path);
+  await first.create({ id: "old" }, { events: logOf("old", 1, { actor: "ada" }), summary });
+  await first.close();
+  backToVersion2(path);
   const store = opened(sqliteStore(path));
   expect((await store.scan({ types, actor: "ada" })).items).toHaveLength(1);
   expect((await store.scan({ types, actor: "eve" })).items).toHaveLength(0);
