@@ -239,6 +239,8 @@ test("compare reports every attempt, and the winner merges onto a branch", async
   ]);
   await attempts[2].conversation.merge({ branch: "fix", message: "Answer" });
   expect([git("show", "fix:answer"), read("answer")]).toEqual(["good\n", false]);
+  const merged = { type: "files.merged", paths: ["answer"], branch: "fix" };
+  expect((await attempts[2].conversation.events()).at(-1)).toMatchObject(merged);
 });
 
 const waitFor = (name) => `until test -e ${name}; do sleep 0.02; done`;

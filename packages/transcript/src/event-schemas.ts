@@ -294,6 +294,7 @@ export function payloadSchemas(body: z.ZodType): Record<EventType, z.ZodType> {
       undid: z.object({ turnId: z.string().optional(), activityId: z.string().optional() }).optional(),
       redo: z.literal(true).optional(),
     }),
+    "files.merged": z.object({ paths: z.array(z.string()), branch: z.string().optional() }),
     "turn.completed": z.object({
       reason: z.literal(["done", "length", "refusal", "step-limit"]),
       usage: usage,

@@ -161,6 +161,8 @@ interface Payloads {
     undid?: { turnId?: string; activityId?: string };
     redo?: true;
   };
+  /** The isolated folder's changes so far are in the project's files, or on `branch`. This merge brought `paths`. */
+  "files.merged": { paths: string[]; branch?: string };
   "turn.completed": { reason: CompletionReason; usage: Usage; output?: unknown; check?: CheckResult };
   "turn.failed": { error: ErrorInfo; usage: Usage };
   /** `timedOut` is set when the turn's `signal` aborted because its time ran out. */

@@ -4,7 +4,7 @@ import { readableDiffs } from "@turnwise/tools/gate";
 import { type EventBody, type EventType, TurnwiseError, type TurnwiseEvent } from "@turnwise/transcript";
 import type { FileChange, Files, Folder, Outcome, Span } from "@turnwise/transcript/files";
 import { checkOptionNames } from "@turnwise/transcript/options";
-import type { NewConversation, Store } from "@turnwise/transcript/store";
+import type { Lease, NewConversation, Store } from "@turnwise/transcript/store";
 import { invalidInput, notFound } from "../errors.ts";
 import { frozen } from "../frozen.ts";
 import type { ConversationHead } from "../log/lookup.ts";
@@ -75,20 +75,14 @@ export function undo(
     if (!preview) await assertNobodyWorksIn(store, folder.path);
     const { span, ...outcome } = await files.revert(folder, chosen.map(spanOf), { preview });
     if (span && outcome.paths.length > 0) {
-      const { lastSeq } = lease.conversation;
       const target = query ? { undid: query } : { redo: true as const };
-      const body = {
+      await record(runtime, lease, {
         type: "files.undone",
         beforeId: span.before,
         afterId: span.after,
         paths: [...outcome.paths],
         ...target,
-      } as const;
-      const events = [
-        frozen(JSON.parse(JSON.stringify({ ...body, conversationId: stored.id, seq: lastSeq + 1, at: Date.now() }))),
-      ];
-      await store.append(lease, { after: lastSeq, events });
-      runtime.engine.announcer.stored(stored.id, events);
+      });
     }
     const then = chosen[0] && (await seenBefore(store, chosen[0]));
     const headMoved = then?.head !== undefined && then.head !== (await files.snapshot(folder)).head;
@@ -109,12 +103,23 @@ export function merge(
       "The conversation is not isolated, so its changes are already in the project.",
       "Start it with `isolate: true`.",
     );
-  return whileIdle(runtime, conversationId, async () => {
+  return whileIdle(runtime, conversationId, async (lease) => {
     await assertNobodyWorksIn(runtime.store, workdir);
     if (options.branch === undefined) await assertNobodyWorksIn(runtime.store, cwd);
     const outcome = await files.merge({ conversationId, path: cwd, workdir }, options);
-    return { merged: outcome.conflicts.length === 0, ...outcome };
+    const merged = outcome.conflicts.length === 0;
+    if (merged)
+      await record(runtime, lease, { type: "files.merged", paths: [...outcome.paths], branch: options.branch });
+    return { merged, ...outcome };
   });
+}
+
+/** Logs what was done to the files between turns. */
+async function record(runtime: Runtime, lease: Lease, body: EventBody): Promise<void> {
+  const { id: conversationId, lastSeq } = lease.conversation;
+  const events = [frozen(JSON.parse(JSON.stringify({ ...body, conversationId, seq: lastSeq + 1, at: Date.now() })))];
+  await runtime.store.append(lease, { after: lastSeq, events });
+  runtime.engine.announcer.stored(conversationId, events);
 }
 
 /** Makes a new conversation's own folder, and gives the event that says so. */
