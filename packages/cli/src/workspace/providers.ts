@@ -8,6 +8,7 @@ import { findBuiltIn } from "../providers.ts";
 import { MODEL_APIS } from "../references.ts";
 import type { Setup } from "../setup.ts";
 import { tourModel } from "../tour.ts";
+import { followingTrust } from "./follow-trust.ts";
 
 /**
  * Every provider, usable or not: the page explains those that are not, and one that is installed or given a key
@@ -18,7 +19,8 @@ export function allProviders(setup: Setup, keys: Keys): Provider[] {
   // Agents get the process's own variables. A project's API key would take them off the user's subscription.
   const agents = agentProviders({ overrides: agentOverrides(setup.config) });
   const builtIn = [...agents, ...MODEL_APIS.map((id) => modelApi(id, setup, keys)), tourModel()];
-  return [...configured, ...builtIn.filter(({ id }) => !configured.some((own) => own.id === id))];
+  const all = [...configured, ...builtIn.filter(({ id }) => !configured.some((own) => own.id === id))];
+  return all.map(followingTrust);
 }
 
 function modelApi(id: string, setup: Setup, keys: Keys): Provider {
