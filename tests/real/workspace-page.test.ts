@@ -6,6 +6,7 @@ import { Orchestrator } from "@turnwise/core";
 import { sqliteStore } from "@turnwise/core/sqlite";
 import { fakeModel, scriptedServer } from "@turnwise/testing";
 import { TurnwiseError } from "@turnwise/transcript";
+import type { Message } from "@turnwise/transcript/provider";
 import { afterAll, beforeAll, beforeEach, expect, onTestFinished, test } from "vitest";
 import { built, endpoint, machine } from "../workspace/support.ts";
 import { controls, launch, patience, profile } from "./support/workspace.ts";
@@ -392,6 +393,49 @@ test("a turn that waits for its time can be cancelled, and a conversation's budg
 
   await send("And more");
   await see("To go on, start a new conversation.");
+  await button(/^Usage: /).click();
+  await see(/^\d+ of 20 tokens$/);
+  await page.keyboard.press("Escape");
   await button(/^Trust: /).click();
   await see("20 tokens in this conversation");
+});
+
+test("a long conversation of uneven rows opens at its end, and follows it until the user scrolls up", async () => {
+  const messages = Array.from({ length: 5000 }, (_, index): Message => {
+    const text = `Answer ${index}:\n\n${"- one\n".repeat(1 + (index % 37))}\n\`\`\`js\nconst answer = ${index};\n\`\`\``;
+    if (index % 2 === 1) return { role: "assistant", text, calls: [] };
+    return { role: "user", parts: [{ type: "text", text: `Question ${index}` }] };
+  });
+  const other = new Orchestrator({ providers: [], store: sqliteStore(join(host.data, "conversations.db")) });
+  await other.conversations.import({ messages }, { id: "long", cwd: host.project });
+  await other.close();
+  const transcript = page.getByRole("region", { name: "Transcript" });
+  /** How far it is from the end, once rows are no longer being measured. */
+  const settledGap = () =>
+    transcript.evaluate(async (element) => {
+      for (let [still, last] = [0, ""]; still < 20; ) {
+        await new Promise(requestAnimationFrame);
+        const now = `${element.scrollTop} ${element.scrollHeight}`;
+        [still, last] = [now === last ? still + 1 : 0, now];
+      }
+      return element.scrollHeight - element.scrollTop - element.clientHeight;
+    });
+  await page.setViewportSize({ width: 1280, height: 720 });
+  await page.goto(`${origin}/chat/local/long`);
+  await see("Answer 4999:");
+  expect(await settledGap()).toBeLessThan(2);
+
+  await transcript.evaluate((element) => element.scrollTo(0, 0));
+  await see("Question 0");
+  server.script([{ text: "Still at work.", hold: true }]);
+  await pick("Agent", "local");
+  await send("Go on");
+  await see("Still at work.");
+  expect(await settledGap()).toBeLessThan(2);
+  await transcript.hover();
+  await page.mouse.wheel(0, -300);
+  await button("Go to the end").waitFor();
+  server.release();
+  await idle();
+  expect(await settledGap()).toBeGreaterThan(200);
 });

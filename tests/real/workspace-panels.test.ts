@@ -1,8 +1,9 @@
 import { execFileSync } from "node:child_process";
+import { once } from "node:events";
 import { existsSync, readFileSync, symlinkSync } from "node:fs";
 import { join } from "node:path";
 import { scriptedServer } from "@turnwise/testing";
-import { afterAll, beforeAll, beforeEach, expect, test } from "vitest";
+import { afterAll, beforeAll, beforeEach, expect, onTestFinished, test } from "vitest";
 import { built, endpoint, machine } from "../workspace/support.ts";
 import { realAgent } from "./support/agents.ts";
 import { bubblewrap } from "./support/sandbox.ts";
@@ -19,6 +20,7 @@ const inProject = (file: string) => join(host.project, file);
 const read = (file: string) => existsSync(inProject(file)) && readFileSync(inProject(file), "utf8");
 const run = (command: string) => ({ name: "terminal_run", input: { command } });
 const MENU = "# Menu\n\nDark rye 6.50\nCountry sourdough 5.80\nCardamom bun 3.20\n";
+let workspace: Awaited<ReturnType<typeof host.start>>;
 
 beforeAll(async () => {
   symlinkSync(join(bubblewrap, "bwrap"), join(host.programs, "bwrap"));
@@ -32,7 +34,8 @@ beforeAll(async () => {
     inProject(".claude/commands/price.md"),
     "---\ndescription: Check prices\n---\nCheck the prices in $ARGUMENTS",
   );
-  await page.goto((await host.start([], install(host, claude))).link.href);
+  workspace = await host.start([], install(host, claude));
+  await page.goto(workspace.link.href);
 });
 
 beforeEach(async () => {
@@ -91,7 +94,7 @@ test("Auto confines one conversation, whose changes can be undone and redone", {
   await see("bakery is trusted");
   await page.keyboard.press("Escape");
 
-  // Outside the sandbox the agent starts anew, and now loads the folder's hook.
+  // The agent starts anew, and now loads the folder's hook.
   server.script([{ calls: [{ shell: "touch asked" }] }, "Not run."]);
   await setTrust("Ask");
   await send("One more.");
@@ -175,6 +178,47 @@ test("with the keyboard alone, a copy is merged, and agents are compared from th
   await page.reload();
   await attempt("Claude Code").getByRole("button", { name: "Merged" }).waitFor();
   await inspect("merged");
+});
+
+test("another browser sees that a copy is merged, until it has new changes", async () => {
+  server.script([{ calls: [{ shell: "echo one > twice.txt" }] }, "Written once."]);
+  await pick("Agent", "Claude Code");
+  await pick("Where", "In a copy");
+  await setTrust("Auto in the sandbox");
+  await send("Write it apart");
+  await see("Written once.");
+  await idle();
+  await button(/^Trust: /).click();
+  await see("works in a copy, which that does not cover");
+  await page.keyboard.press("Escape");
+  const second = await profile(browser);
+  onTestFinished(() => second.context.close());
+  const tab = await second.context.newPage();
+  const other = controls(tab);
+  const printed = once(workspace.child.stdout.resume(), "data");
+  await tab.goto(page.url());
+  await other.button("Print a new link").click();
+  await tab.goto(
+    String(await printed)
+      .trim()
+      .split(" ")
+      .at(-1) ?? "",
+  );
+  await other.button("Changes").click();
+  await other.button("Merge").waitFor();
+  await button("Changes").click();
+  await button("Merge").click();
+  await other.button("Merged").waitFor();
+
+  server.script(["Nothing to change."]);
+  await send("Anything else?");
+  await other.see("Nothing to change.");
+  await other.button("Merged").waitFor();
+
+  await button(/^Undo Write it apart/).click();
+  await other.button("Merge").click();
+  await button("Merged").waitFor();
+  expect([read("twice.txt"), second.errors]).toEqual([false, []]);
 });
 
 test("a new conversation compares models", async () => {

@@ -1,6 +1,6 @@
 /** What the workspace's own routes send to its page. Types only, since the page imports them. */
 
-import type { EventBody, Part } from "@turnwise/transcript";
+import type { Budget, EventBody, Part, Usage } from "@turnwise/transcript";
 
 export interface Project {
   name?: string;
@@ -73,6 +73,14 @@ export interface InForce {
   isFolderTrusted: boolean;
 }
 
+/** What a conversation may spend. */
+export interface Spending {
+  /** Its own, if a program gave it one. */
+  budget?: Budget;
+  /** Those over all conversations, with what was used in each one's window. */
+  limits: { windowMs: number; costUsd?: number; tokens?: number; used: Usage }[];
+}
+
 /** The tools and MCP servers that a conversation is not offered. */
 export interface SwitchedOff {
   tools: string[];
@@ -84,8 +92,8 @@ export interface ToolList {
   off: SwitchedOff;
 }
 
-/** One step of a conversation's files: what a turn's actions changed, or an undo or a redo. */
-export type FileStep = EventBody<"files.changed" | "files.undone"> & { turnId?: string };
+/** One step of a conversation's files: what a turn's actions changed, an undo, a redo or a merge. */
+export type FileStep = EventBody<"files.changed" | "files.undone" | "files.merged"> & { turnId?: string };
 
 /** What the audit log shows beside a turn's calls. */
 export interface TurnFacts {

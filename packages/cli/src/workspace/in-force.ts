@@ -5,13 +5,14 @@ import type { InForce } from "./api.ts";
 
 const VERBS = { allow: "Allow", ask: "Ask before", deny: "Deny" };
 const SUBJECTS = { command: "running", read: "reading", write: "writing", network: "connecting to", tool: "calling" };
+const dollars = new Intl.NumberFormat("en", { style: "currency", currency: "USD", maximumFractionDigits: 6 });
 
 export function inForce(config: Config, budget: Budget = {}): Pick<InForce, "rules" | "limits" | "isAlwaysConfined"> {
   const { models, pii, content = [], limits = [] } = config.governance ?? {};
   const quoted = (patterns: string | readonly string[]): string => `\`${[patterns].flat().join("`, `")}\``;
   const own = words([
-    budget.costUsd !== undefined && `$${budget.costUsd}`,
-    budget.tokens !== undefined && `${budget.tokens} tokens`,
+    budget.costUsd !== undefined && dollars.format(budget.costUsd),
+    budget.tokens !== undefined && `${budget.tokens.toLocaleString("en")} tokens`,
     budget.ms !== undefined && `${budget.ms / 1000} seconds of work`,
   ]);
   return {
@@ -36,8 +37,8 @@ export function inForce(config: Config, budget: Budget = {}): Pick<InForce, "rul
       own.length > 0 && `${own.join(", ")} in this conversation`,
       ...limits.map(({ windowMs, costUsd, tokens, requests }) => {
         const most = words([
-          costUsd && `$${costUsd}`,
-          tokens && `${tokens} tokens`,
+          costUsd && dollars.format(costUsd),
+          tokens && `${tokens.toLocaleString("en")} tokens`,
           requests && `${requests} messages`,
         ]);
         return `${most.join(", ")} in any ${windowMs / 3_600_000} h, over all conversations`;

@@ -45,7 +45,7 @@ export function lookups(): Lookups {
       let cursor: string | undefined;
       do {
         const page = await store.scan({
-          types: ["files.changed", "files.undone"],
+          types: ["files.changed", "files.undone", "files.merged"],
           conversationId,
           cursor,
           limit: 1000,

@@ -12,7 +12,7 @@ import type { Keys } from "../keys.ts";
 import type { Indexer } from "../knowledge/indexer.ts";
 import { sandboxOf } from "../sandbox.ts";
 import { isTrustedFolder, setFolderTrust } from "../trusted-folders.ts";
-import type { FolderInfo, InForce, SkillChip, Standing, ToolList, WorkspaceInfo } from "./api.ts";
+import type { FolderInfo, InForce, SkillChip, Spending, Standing, ToolList, WorkspaceInfo } from "./api.ts";
 import { readAsset } from "./assets.ts";
 import { choicesIn, choose } from "./choices.ts";
 import { comparisonOf, markComparison } from "./comparisons.ts";
@@ -20,6 +20,7 @@ import { inForce } from "./in-force.ts";
 import type { Lookups } from "./lookups.ts";
 import { findPaths } from "./paths.ts";
 import { dropRefusedVersion } from "./refused-versions.ts";
+import { spentOfLimits } from "./spending.ts";
 
 interface Parts {
   app: Orchestrator;
@@ -102,6 +103,9 @@ export function workspaceRoutes({
           .then(() => undefined, messageOf),
         isFolderTrusted: isTrustedFolder(query.get("cwd") ?? ""),
       };
+    },
+    async "GET /api/workspace/spending"(_, query): Promise<Spending> {
+      return { budget: await logs.budget(query.get("conversationId") ?? ""), limits: await spentOfLimits(app, config) };
     },
     async "POST /api/workspace/folder-trust"(request) {
       const { cwd, isTrusted } = await read(request, FolderTrust, "That names no folder.", "Send { cwd, isTrusted }.");

@@ -86,9 +86,11 @@ export async function startWorkspace(options: WorkspaceOptions): Promise<Workspa
     hosts,
     roots: [...new Set([cwd, ...drives])],
     model: config.model,
-    async turn({ conversationId }) {
+    async turn({ conversationId, request }) {
       const command = choicesIn((await app.conversations.get(conversationId))?.metadata).comparison?.check;
-      return command ? { check: { command } } : undefined;
+      // The gateway leaves this choice to its host, so the page asks for it in a header.
+      const waitForQuota = request.headers.has("x-turnwise-wait-for-quota") || undefined;
+      return { check: command ? { command } : undefined, waitForQuota };
     },
     routes: workspaceRoutes({ app, config, keys, skills, logs, info, reconnect, indexer }),
     onError: options.onError,

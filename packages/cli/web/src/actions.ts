@@ -52,7 +52,7 @@ export function useAction<Input = void>(
       // A rule or a limit would give the same key the same refusal.
       if (error.code === "blocked") current.key = newKey();
       setProgress({ busy: false, error });
-      if (!inline) tell({ text: sentencesOf(error), tone: "failure", retry });
+      if (!inline) tell({ text: sentencesOf(error), tone: "failure", error, retry });
     }
   }
 

@@ -16,13 +16,23 @@ const REMEDIES: Record<string, string> = {
   "too-large": "Send less at a time.",
 };
 
+const TRUST_BUTTON = "“Trust this folder” in the trust menu above the message box";
+
 export interface Explanation {
   problem: string;
   remedy: string;
 }
 
-export function explain({ code, message, remedy }: ErrorInfo): Explanation {
-  if (remedy.includes("the client's `url`"))
+export const BACK_AGAIN = "Turnwise did not answer, but is back.";
+
+/** Whether Turnwise's own server was out of reach. A provider that is has the same code. */
+export function isOutage({ remedy }: ErrorInfo): boolean {
+  return remedy.includes("the client's `url`");
+}
+
+export function explain(error: ErrorInfo): Explanation {
+  const { code, message, remedy } = error;
+  if (isOutage(error))
     return { problem: "Turnwise is not answering.", remedy: "If it has stopped, start it again in your terminal." };
   if (code === "unauthorized")
     return { problem: "This browser is no longer signed in.", remedy: "Follow the link in your terminal." };
@@ -48,7 +58,11 @@ export function sentencesOf(error: ErrorInfo): string {
 
 /** Says where the options that a message names are set here, and gives times as people read them. */
 export function forUser(message: string): string {
-  return withConfigNames(message)
+  // The key that stands for this option would trust every folder.
+  const forPage = message
+    .replace("Set `trustProject: true` on the provider to load them.", `To load them, click ${TRUST_BUTTON}.`)
+    .replace("set `trustProject: true` on the provider", `click ${TRUST_BUTTON}`);
+  return withConfigNames(forPage)
     .replace(/(?<=was not found: there is no ".*?") in .*?\.(?= [A-Z]|$)/s, " on PATH.")
     .replace(/, or raise `\w+TimeoutMs` for a slow model/, "")
     .replace("give conversation() a higher `budget`", "start a new conversation")

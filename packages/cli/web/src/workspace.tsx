@@ -1,18 +1,11 @@
-import { Button, IconButton } from "@radix-ui/themes";
 import { type ProviderSummary, type Resource, useRequests, useResource } from "@turnwise/react";
 import type { OpenRequest } from "@turnwise/transcript";
-import { X } from "lucide-react";
 import { createContext, type ReactNode, useContext, useEffect, useMemo, useState } from "react";
 import { useLocation } from "wouter";
 import type { WorkspaceInfo } from "../../src/workspace/api.ts";
 import { providerOf } from "./format.ts";
-
-interface Toast {
-  text: string;
-  /** Any but `done` stays until it is dismissed. */
-  tone: "done" | "warning" | "failure";
-  retry?(): void;
-}
+import { isOutage } from "./plain-words.ts";
+import { type Toast, ToastView } from "./shell/toast.tsx";
 
 interface Workspace {
   info: WorkspaceInfo;
@@ -29,8 +22,8 @@ interface Workspace {
 }
 
 const Context = createContext<Workspace | undefined>(undefined);
-const TOAST_MS = 2500;
 const HIDDEN_POLL_MS = 5000;
+const OUTAGE_POLL_MS = 500;
 const PENDING_POLL_MS = 300;
 
 export function useWorkspace(): Workspace {
@@ -38,7 +31,14 @@ export function useWorkspace(): Workspace {
 }
 
 export function useInfo(): Resource<WorkspaceInfo> {
-  return useResource("info", (client) => client.request<WorkspaceInfo>("/api/workspace"), { refreshMs: 5000 });
+  const info = useResource("info", (client) => client.request<WorkspaceInfo>("/api/workspace"), { refreshMs: 5000 });
+  const isDown = info.error !== undefined && isOutage(info.error);
+  useEffect(() => {
+    if (!isDown) return;
+    const timer = setInterval(info.refresh, OUTAGE_POLL_MS);
+    return () => clearInterval(timer);
+  }, [isDown, info.refresh]);
+  return info;
 }
 
 /** Every row of a transcript reads this context, so it must not change when a resource has not. */
@@ -62,11 +62,6 @@ export function WorkspaceProvider({ info, children }: { info: WorkspaceInfo; chi
     return () => clearInterval(timer);
   }, [requests.refresh]);
   const [toast, tell] = useState<Toast>();
-  useEffect(() => {
-    if (toast?.tone !== "done") return;
-    const timer = setTimeout(tell, TOAST_MS, undefined);
-    return () => clearTimeout(timer);
-  }, [toast]);
   // On another page, Retry would act on something that is no longer on screen.
   const [path] = useLocation();
   // biome-ignore lint/correctness/useExhaustiveDependencies: it runs again for each page
@@ -92,21 +87,7 @@ export function WorkspaceProvider({ info, children }: { info: WorkspaceInfo; chi
   return (
     <Context value={workspace}>
       {children}
-      <div role="status">
-        {toast && (
-          <div className="toast" data-tone={toast.tone}>
-            {toast.text}
-            {toast.retry && (
-              <Button size="1" variant="soft" color="gray" highContrast onClick={toast.retry}>
-                Retry
-              </Button>
-            )}
-            <IconButton size="1" variant="ghost" color="gray" aria-label="Dismiss" onClick={() => tell(undefined)}>
-              <X />
-            </IconButton>
-          </div>
-        )}
-      </div>
+      <ToastView toast={toast} tell={tell} />
     </Context>
   );
 }

@@ -1,6 +1,7 @@
 import { Button, DropdownMenu, TextField } from "@radix-ui/themes";
 import { ChevronDown } from "lucide-react";
 import type { ReactNode } from "react";
+import { keepMovedFocus } from "../shell/controls.tsx";
 import { useWorkspace } from "../workspace.tsx";
 
 export interface Rivalry {
@@ -29,7 +30,7 @@ export function CompareSetup({ model, rivals = [], check = "", onChange }: Compa
             <span>{others.length > 0 ? `With ${others.map(nameOf).join(", ")}` : "With whom?"}</span> <ChevronDown />
           </Button>
         </DropdownMenu.Trigger>
-        <DropdownMenu.Content variant="soft">
+        <DropdownMenu.Content onCloseAutoFocus={keepMovedFocus} variant="soft">
           {[...new Set([...references, ...rivals])].map((reference) => (
             <DropdownMenu.CheckboxItem
               key={reference}

@@ -1,7 +1,8 @@
 import { Button, Dialog, Flex, Spinner, TextField } from "@radix-ui/themes";
-import { useClient, useConversation } from "@turnwise/react";
+import { useClient, useConversation, useResource } from "@turnwise/react";
 import { Check, GitBranch, GitMerge } from "lucide-react";
 import { type ReactNode, useState } from "react";
+import type { FileStep } from "../../../src/workspace/api.ts";
 import { useAction } from "../actions.ts";
 import { useDraft } from "../drafts.ts";
 import { counted } from "../format.ts";
@@ -27,13 +28,14 @@ export function Merge({ conversationId, disabled, isQuiet }: MergeProps): ReactN
   const client = useClient();
   const { tell } = useWorkspace();
   const { cursor } = useConversation(conversationId).state;
-  // After any later event there may be more to merge.
-  const [mergedAt, setMergedAt] = useDraft<number>(`${conversationId}/merged`);
-  const isMerged = mergedAt === cursor;
+  // A running turn moves the cursor with each delta.
+  const steps = useResource(`${conversationId} ${disabled || cursor}`, () =>
+    client.request<FileStep[]>("/api/workspace/file-steps", { query: { conversationId } }),
+  );
+  const isMerged = !disabled && !steps.loading && !steps.error && endsInMerge(steps.data ?? []);
   const merge = useAction(async () => {
     const { merged, paths, conflicts } = await client.files.merge(conversationId);
     if (!merged) return tell({ text: describeConflicts(conflicts), tone: "warning" });
-    setMergedAt(cursor);
     const text = paths.length > 0 ? `Merged ${counted(paths.length, "file")}.` : "The project already has all of it.";
     tell({ text, tone: "done" });
   });
@@ -56,6 +58,11 @@ export function Merge({ conversationId, disabled, isQuiet }: MergeProps): ReactN
       </Button>
     </div>
   );
+}
+
+/** A commit to a branch changes neither the copy nor the project's files, so it does not count either way. */
+function endsInMerge(steps: FileStep[]): boolean {
+  return steps.findLast((step) => step.type !== "files.merged" || step.branch === undefined)?.type === "files.merged";
 }
 
 function ToBranch({ conversationId, disabled }: Pick<MergeProps, "conversationId" | "disabled">): ReactNode {

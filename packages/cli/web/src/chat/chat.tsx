@@ -107,9 +107,12 @@ function Chat({ opened }: { opened: ConversationSummary }): ReactNode {
         draft.moveTo(sent.conversationId);
         navigate(chatPath(choice.model, sent.conversationId));
       },
-      async goOn(turn) {
+      async goOn(turn, { waitForQuota } = {}) {
         await now.current.choosing.save();
-        await client.continue(id, { key: `after ${turn.id}` });
+        await client.request("/api/acp/session/continue", {
+          body: { conversationId: id, key: `after ${turn.id}` },
+          headers: waitForQuota && { "x-turnwise-wait-for-quota": "true" },
+        });
       },
     }),
     [id, workdir, preview.open, client, navigate, versions.data],
@@ -219,6 +222,7 @@ function Chat({ opened }: { opened: ConversationSummary }): ReactNode {
           <TrustControl
             conversationId={id}
             cwd={cwd}
+            isCopy={workdir !== cwd}
             trust={choice.trust ?? "ask"}
             onChange={(trust) => choose({ ...choice, trust })}
           />

@@ -5,6 +5,7 @@ import { type ReactNode, useId, useState } from "react";
 import type { FolderInfo } from "../../../src/workspace/api.ts";
 import { useAction } from "../actions.ts";
 import { baseName } from "../format.ts";
+import { keepMovedFocus } from "../shell/controls.tsx";
 import { Problem } from "../shell/problem.tsx";
 import { useWorkspace } from "../workspace.tsx";
 
@@ -25,6 +26,7 @@ export function FolderPicker({ folder, onChange }: { folder?: string; onChange(f
         </Button>
       </Popover.Trigger>
       <Popover.Content
+        onCloseAutoFocus={keepMovedFocus}
         size="1"
         width="420px"
         maxWidth="92vw"

@@ -1,10 +1,12 @@
 import { Button, Popover, Progress } from "@radix-ui/themes";
 import { useClient, useResource } from "@turnwise/react";
-import type { ConversationState } from "@turnwise/transcript";
+import type { Budget, ConversationState, Usage } from "@turnwise/transcript";
 import type { UsageLimit } from "@turnwise/transcript/provider";
 import type { ReactNode } from "react";
+import type { Spending } from "../../../src/workspace/api.ts";
 import { useAction } from "../actions.ts";
 import { counted, formatCost, formatMoment, formatTokens, formatUsage, joined, providerOf } from "../format.ts";
+import { keepMovedFocus } from "../shell/controls.tsx";
 import { Loaded } from "../shell/problem.tsx";
 
 const HOUR_MS = 3_600_000;
@@ -54,7 +56,18 @@ export function Meter({
           {summary || "Usage"}
         </Button>
       </Popover.Trigger>
-      <Popover.Content className="sections" width="320px" maxWidth="92vw" side="top" align="end" aria-label="Usage">
+      <Popover.Content
+        // It may have to scroll, and hold no button.
+        tabIndex={0}
+        onCloseAutoFocus={keepMovedFocus}
+        className="sections"
+        width="320px"
+        maxWidth="92vw"
+        side="top"
+        align="end"
+        aria-label="Usage"
+      >
+        <Allowances conversationId={conversationId} usage={usage} />
         <Gauge title="This conversation" detail={formatUsage(usage) || "Nothing was reported."} />
         {context && (
           <Gauge
@@ -82,6 +95,49 @@ export function Meter({
       </Popover.Content>
     </Popover.Root>
   );
+}
+
+/**
+ * How much of the budget and of each limit is used. Adding that up reads the store, so it waits until the list opens.
+ * It comes first because the list grows upwards, and nothing then moves under the pointer.
+ */
+function Allowances({ conversationId, usage }: { conversationId: string; usage: Usage }): ReactNode {
+  const spending = useResource(`${conversationId} ${JSON.stringify(usage)}`, (client) =>
+    client.request<Spending>("/api/workspace/spending", { query: { conversationId } }),
+  );
+  return (
+    <Loaded resource={spending} name="The budget and limits">
+      {({ budget, limits }) => (
+        <>
+          {budget && <Allowance title="Budget" most={budget} used={usage} />}
+          {limits.map(({ windowMs, used, ...most }) => (
+            <Allowance
+              key={JSON.stringify([windowMs, most])}
+              title={`All conversations · last ${lengthOf(windowMs)}`}
+              most={most}
+              used={used}
+            />
+          ))}
+        </>
+      )}
+    </Loaded>
+  );
+}
+
+/** The bar shows the figure that is nearest to its limit. */
+function Allowance({ title, most, used }: { title: string; most: Budget; used: Usage }): ReactNode {
+  const tokens = (used.inputTokens ?? 0) + (used.outputTokens ?? 0);
+  const figures = [
+    { spent: used.costUsd ?? 0, limit: most.costUsd, format: formatCost, unit: "" },
+    { spent: tokens, limit: most.tokens, format: formatTokens, unit: " tokens" },
+  ].flatMap(({ spent, limit, format, unit }) =>
+    limit === undefined
+      ? []
+      : { share: spent < limit ? spent / limit : 1, text: `${format(spent)} of ${format(limit)}${unit}` },
+  );
+  if (figures.length === 0) return null;
+  const percent = 100 * Math.max(...figures.map(({ share }) => share));
+  return <Gauge title={title} percent={percent} detail={joined(figures.map(({ text }) => text))} />;
 }
 
 function Gauge(props: { title: string; detail: string; percent?: number; children?: ReactNode }): ReactNode {

@@ -4,6 +4,7 @@ import { ChevronDown } from "lucide-react";
 import type { ReactNode } from "react";
 import { providerOf } from "../format.ts";
 import { detailOf } from "../plain-words.ts";
+import { keepMovedFocus } from "../shell/controls.tsx";
 import { useWorkspace } from "../workspace.tsx";
 import { type Choice, defaultReference } from "./choice.ts";
 
@@ -113,7 +114,7 @@ export function Picker({ name, value, fallback = value, options, onChange }: Pic
           <span>{shown}</span> <ChevronDown />
         </Button>
       </DropdownMenu.Trigger>
-      <DropdownMenu.Content variant="soft" className="picker-menu">
+      <DropdownMenu.Content onCloseAutoFocus={keepMovedFocus} variant="soft" className="picker-menu">
         <DropdownMenu.RadioGroup value={value} onValueChange={onChange}>
           {options.map((option) => (
             <DropdownMenu.RadioItem key={option.value} value={option.value} disabled={option.obstacle !== undefined}>

@@ -3,12 +3,13 @@ import { type ConversationSummary, useClient } from "@turnwise/react";
 import { Bell } from "lucide-react";
 import { createContext, type ReactNode, useEffect, useState } from "react";
 import { navigate } from "wouter/use-browser-location";
-import { chatPath } from "../format.ts";
+import { chatPath, formatMoment } from "../format.ts";
 import { Action } from "./controls.tsx";
+import { isUserPresent } from "./presence.ts";
 
 const POLL_MS = 3000;
 
-/** Whether that has happened since the user last looked at this tab. */
+/** Whether that has happened since the user last looked at the workspace. */
 export const HasNews = createContext(false);
 
 export function Attention({ children }: { children: ReactNode }): ReactNode {
@@ -17,9 +18,10 @@ export function Attention({ children }: { children: ReactNode }): ReactNode {
   useEffect(() => {
     let known: Map<string, string> | undefined;
     async function look(): Promise<void> {
+      const isPresent = (): boolean => isUserPresent(2 * POLL_MS);
       // The page says elsewhere that the server is out of reach.
-      const page = document.hasFocus() ? undefined : await client.conversations.list().catch(() => undefined);
-      if (document.hasFocus()) {
+      const page = isPresent() ? undefined : await client.conversations.list().catch(() => undefined);
+      if (isPresent()) {
         known = undefined;
         return setHasNews(false);
       }
@@ -49,10 +51,15 @@ function standingOf({ status, requests, lastSeq }: ConversationSummary): string 
   return `${status} ${status === "waiting" ? requests.at(-1)?.id : lastSeq}`;
 }
 
+function newsOf({ status, waitingTurns }: ConversationSummary): string {
+  if (status === "waiting") return "It is waiting for you.";
+  return waitingTurns?.[0] ? `It goes on at ${formatMoment(waitingTurns[0].until)}.` : "Its turn has ended.";
+}
+
 function notify(conversation: ConversationSummary): void {
   if (globalThis.Notification?.permission !== "granted") return;
-  const { id, model, status, title = "Untitled" } = conversation;
-  const body = status === "waiting" ? "It is waiting for you." : "Its turn has ended.";
+  const { id, model, title = "Untitled" } = conversation;
+  const body = newsOf(conversation);
   // Every tab sends it, and the tag makes them one.
   new Notification(title, { body, tag: `${id} ${standingOf(conversation)}` }).onclick = () => {
     focus();

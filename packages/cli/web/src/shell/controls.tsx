@@ -94,6 +94,16 @@ export function closeOnEscape(close: () => void): (event: KeyboardEvent) => void
   };
 }
 
+/**
+ * For a menu's `onCloseAutoFocus`. Radix focuses the menu's button a moment after the menu has gone, even if the user is
+ * in the message box by then, and their Enter would open the menu again. Preventing the event would leave Radix's note
+ * of a click outside in place for the next time, so the focus is put back instead.
+ */
+export function keepMovedFocus(): void {
+  const moved = document.activeElement;
+  if (moved instanceof HTMLElement && moved !== document.body) queueMicrotask(() => moved.focus());
+}
+
 /** Messages mark commands and options with backticks. */
 export function withCode(text: string): ReactNode {
   // biome-ignore lint/suspicious/noArrayIndexKey: the pieces of a text never move

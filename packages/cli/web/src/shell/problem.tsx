@@ -4,8 +4,9 @@ import type { Resource } from "@turnwise/react";
 import type { ErrorInfo } from "@turnwise/transcript";
 import { CircleAlert } from "lucide-react";
 import type { ReactNode } from "react";
-import { explain } from "../plain-words.ts";
+import { BACK_AGAIN, explain } from "../plain-words.ts";
 import { withCode } from "./controls.tsx";
+import { useIsBack } from "./use-is-back.ts";
 
 interface ProblemProps {
   /** Without one, nothing is shown. */
@@ -18,8 +19,9 @@ interface ProblemProps {
 }
 
 export function Problem({ error, lead, retry, children }: ProblemProps): ReactNode {
+  const isBack = useIsBack(error);
   if (!error) return null;
-  const { problem, remedy } = explain(error);
+  const { problem, remedy } = isBack ? { problem: BACK_AGAIN, remedy: "Try again." } : explain(error);
   return (
     <div className="notice problem" data-level="error" role="alert">
       <CircleAlert role="img" aria-label="Error" />
@@ -27,12 +29,14 @@ export function Problem({ error, lead, retry, children }: ProblemProps): ReactNo
         <b>{withCode(lead ?? problem)}</b>
         <p>{withCode(lead ? `${problem} ${remedy}` : remedy)}</p>
       </div>
-      {retry && (
-        <Button type="button" size="1" variant="soft" color="gray" highContrast onClick={() => retry()}>
-          Retry
-        </Button>
-      )}
-      {children}
+      <div className="problem-actions">
+        {retry && (
+          <Button type="button" size="1" variant="soft" color="gray" highContrast onClick={() => retry()}>
+            Retry
+          </Button>
+        )}
+        {children}
+      </div>
     </div>
   );
 }

@@ -15,7 +15,7 @@ export interface ChatActions {
   /** Runs a turn again, with other text if given, as a new version of its message, and goes there. */
   resend(turn: TurnState, key: string, text?: string): Promise<void>;
   /** Goes on from where the last turn failed or stopped, with its results so far. */
-  goOn(turn: TurnState): Promise<void>;
+  goOn(turn: TurnState, options?: { waitForQuota?: true }): Promise<void>;
 }
 
 export const ChatContext = createContext<ChatActions | undefined>(undefined);

@@ -26,10 +26,13 @@ export function Transcript({ state, steering = [] }: TranscriptProps): ReactNode
   const { cwd } = useChat();
   const rows = useMemo(() => state.turns.flatMap(rowsOf), [state.turns]);
   const scroller = useRef<HTMLDivElement>(null);
+  const column = useRef<HTMLDivElement>(null);
   const position = useRef({ following: true, top: 0 });
   const [isAway, setAway] = useState(false);
   const last = state.turns.at(-1);
   const lastToRun = state.turns.findLast((turn) => turn.waitsUntil === undefined && !refusalOf(turn));
+  // A turn that already has a continuation, which waits for a quota, cannot be given another.
+  const isContinued = last !== lastToRun && last?.origin === "continue";
   const isShifting = useIsShifting(state.requests.map(({ id }) => id));
 
   // Whoever sends a message wants to see the answer.
@@ -41,6 +44,16 @@ export function Transcript({ state, steering = [] }: TranscriptProps): ReactNode
     for (const each of [element, ...element.children]) observer.observe(each);
     return () => observer.disconnect();
   }, [last?.id]);
+
+  // When rows turn out shorter than it guessed, the list changes its height and scrolls up in one go. The scroll event
+  // comes a frame later, and must not be taken for the user's.
+  useLayoutEffect(() => {
+    const observer = new MutationObserver(() => {
+      position.current.top = scroller.current?.scrollTop ?? 0;
+    });
+    observer.observe(column.current?.firstElementChild as Element, { attributeFilter: ["style"] });
+    return () => observer.disconnect();
+  }, []);
 
   function toEnd(): void {
     const element = scroller.current as HTMLDivElement;
@@ -65,7 +78,7 @@ export function Transcript({ state, steering = [] }: TranscriptProps): ReactNode
     <div className="transcript">
       {/* biome-ignore lint/a11y/noNoninteractiveTabindex: the keyboard must be able to scroll it */}
       <section className="scroller" ref={scroller} onScroll={onScroll} tabIndex={0} aria-label="Transcript">
-        <div className="column" onClickCapture={holdStill}>
+        <div className="column" ref={column} onClickCapture={holdStill}>
           <Virtualizer scrollRef={scroller} data={rows}>
             {(row) => (
               <div className="row" key={row.key}>
@@ -76,7 +89,7 @@ export function Transcript({ state, steering = [] }: TranscriptProps): ReactNode
                 {row.type === "end" && (
                   <TurnEnd
                     turn={row.turn}
-                    isLast={row.turn === lastToRun}
+                    isLast={row.turn === lastToRun && !isContinued}
                     isWaiting={state.requests.some(({ turnId }) => turnId === row.turn.id)}
                   />
                 )}

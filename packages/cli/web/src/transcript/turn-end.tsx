@@ -41,6 +41,8 @@ export const TurnEnd = memo(function TurnEnd({ turn, isLast, isWaiting }: TurnEn
   // A spent budget would refuse the retry too.
   const canRetry = isLast && !isInterrupted && error?.code !== "over-budget";
   const next = useAction(() => goOn(turn));
+  const isOutOfQuota = isLast && (error?.code === "quota-exceeded" || error?.code === "rate-limited");
+  const wait = useAction(() => goOn(turn, { waitForQuota: true }));
   const regenerate = useAction((_, key) => resend(turn, key));
   const cancel = useAction(() => client.cancel(id, turn.id));
   const refusal = refusalOf(turn);
@@ -57,7 +59,14 @@ export const TurnEnd = memo(function TurnEnd({ turn, isLast, isWaiting }: TurnEn
         </div>
       )}
       <Sources turn={turn} answer={answer} />
-      <Problem error={error} retry={canRetry ? next.run : undefined} />
+      <Problem error={error} retry={canRetry ? next.run : undefined}>
+        {isOutOfQuota && !turn.options.waitForQuota && (
+          <Button size="1" variant="soft" color="gray" highContrast loading={wait.busy} onClick={() => wait.run()}>
+            Go on when it resets
+          </Button>
+        )}
+      </Problem>
+      {isOutOfQuota && turn.options.waitForQuota && <p className="notice">There is no known reset to wait for.</p>}
       {(note || canContinue) && (
         <div className="notice centered">
           {note}

@@ -3,6 +3,7 @@ import { useResource } from "@turnwise/react";
 import { Wrench } from "lucide-react";
 import { type ReactNode, useState } from "react";
 import type { SwitchedOff, ToolList } from "../../../src/workspace/api.ts";
+import { keepMovedFocus } from "../shell/controls.tsx";
 import { Loaded } from "../shell/problem.tsx";
 
 interface ToolSwitchesProps {
@@ -62,7 +63,7 @@ export function ToolSwitches(props: ToolSwitchesProps): ReactNode {
           <Wrench /> {state && <span>{state}</span>}
         </IconButton>
       </DropdownMenu.Trigger>
-      <DropdownMenu.Content variant="soft">
+      <DropdownMenu.Content onCloseAutoFocus={keepMovedFocus} variant="soft">
         <DropdownMenu.CheckboxItem checked={isOn} onSelect={stayOpen} onCheckedChange={onSwitchAll}>
           <b>Workspace tools</b>
         </DropdownMenu.CheckboxItem>

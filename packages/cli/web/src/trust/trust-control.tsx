@@ -8,7 +8,7 @@ import { useAction } from "../actions.ts";
 import type { Trust } from "../chat/choice.ts";
 import { baseName } from "../format.ts";
 import { forUser } from "../plain-words.ts";
-import { withCode } from "../shell/controls.tsx";
+import { keepMovedFocus, withCode } from "../shell/controls.tsx";
 import { Loaded, Problem } from "../shell/problem.tsx";
 import { GrantList } from "./grants.tsx";
 
@@ -26,6 +26,8 @@ interface TrustProps {
   trust: Trust;
   onChange(trust: Trust): void;
   cwd?: string;
+  /** Whether the conversation works in a copy of `cwd`. */
+  isCopy?: boolean;
   /** Absent until the conversation exists. */
   conversationId?: string;
 }
@@ -51,7 +53,14 @@ export function TrustControl(props: TrustProps): ReactNode {
           <Icon /> <span>{label}</span> <ChevronDown />
         </Button>
       </Popover.Trigger>
-      <Popover.Content className="sections" width="420px" maxWidth="92vw" side="top" aria-label="Trust">
+      <Popover.Content
+        onCloseAutoFocus={keepMovedFocus}
+        className="sections"
+        width="420px"
+        maxWidth="92vw"
+        side="top"
+        aria-label="Trust"
+      >
         <Details {...props} facts={facts} />
       </Popover.Content>
     </Popover.Root>
@@ -62,6 +71,7 @@ function Details({
   trust,
   onChange,
   cwd,
+  isCopy,
   conversationId,
   facts,
 }: TrustProps & { facts: Resource<InForce> }): ReactNode {
@@ -112,8 +122,9 @@ function Details({
                   </Button>
                 </div>
                 <p className="hint">
-                  Agents load a trusted folder’s hooks, plugins and settings when they next start. {TRUST_WARNING}
+                  Agents load a trusted folder’s hooks, plugins and settings, from their next turn. {TRUST_WARNING}
                 </p>
+                {isCopy && <p className="hint">This conversation works in a copy, which that does not cover.</p>}
                 <Problem {...trustFolder} />
               </section>
             )}
