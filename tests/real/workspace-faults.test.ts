@@ -210,7 +210,10 @@ test("a file is downloaded as its turn left it, and a preview shows the page as 
   await button("Close").press("Escape");
   await page.setViewportSize({ width: 390, height: 780 });
   await tabTo(button("Preview menu.html"));
-  await tabTo(button("Reload"));
+  // The browser drops keys while the page's question is open, and "Rye" is its answer.
+  await preview.getByText("Rye").waitFor();
+  await Promise.all([page.waitForEvent("dialog"), tabTo(button("Reload"))]);
+  await preview.getByText("Rye").waitFor();
   await preview.getByText("Added").waitFor();
   await page.keyboard.press("Escape");
   await page.getByRole("main").locator(":scope:focus-within").waitFor();
