@@ -10,6 +10,7 @@ import { defineTool } from "@turnwise/tools";
 import { expect, onTestFinished, test } from "vitest";
 import { z } from "zod";
 import { desk, erasesEveryTrace, eventually, her, script } from "./erase-person.ts";
+import { call, nextRequest, open, setUp, tool } from "./support.ts";
 
 function folder() {
   const path = mkdtempSync(join(tmpdir(), "turnwise-erase-"));
@@ -41,6 +42,37 @@ test("nothing of her is in the store's or the knowledge index's files", async ()
     await library.documents.ingest({ name: "care.md", data: "Feed the quokka" }, { owner: her });
   });
   expect(await library.memories.list({ owner: "bob" })).toHaveLength(1);
+});
+
+test("an open question that quotes her is erased in the list of requests too, and can still be answered", async () => {
+  const data = folder();
+  const said = "I keep a quokka in the attic";
+  const check = tool("check", (_, { ask }) => ask([{ question: `Is it true? ${said}`, options: [] }]), {
+    idempotent: true,
+  });
+  const options = () => ({ store: sqliteStore(join(data, "chats.db")), tools: [check], approve: "inbox" as const });
+  const { app, chat } = setUp(["Noted", call("check")], options());
+  await chat.send(said, { actor: her }).result;
+  const turn = chat.send("Check that");
+  const { id } = await nextRequest(app);
+  await chat.send("Later", { at: new Date(Date.now() + 3_600_000) }).queued;
+  await app.advance(chat.id);
+  const { requests, revision, ...before } = await chat.info();
+  await app.close();
+
+  // It has no provider, so it leaves the turn as it is.
+  const admin = open({ store: options().store, providers: [] });
+  expect(await admin.erase({ owner: her })).toEqual({ left: [] });
+  expect(await admin.conversations.get(chat.id)).toMatchObject({
+    ...before,
+    title: "[redacted]",
+    requests: [{ id, questions: [{ question: "Is it true? [redacted]" }] }],
+  });
+  expect(filesIn(data).filter((path) => readFileSync(path).includes("quokka"))).toEqual([]);
+
+  const next = setUp(["Checked"], options());
+  await next.app.requests.answer(id, { decision: "allow", answers: [["Yes"]] });
+  expect(await next.chat.turn(turn.id).text()).toBe("Checked");
 });
 
 test("her snapshots go, and so do agents' sessions that heard her, in others' conversations too", async () => {

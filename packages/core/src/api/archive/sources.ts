@@ -5,7 +5,8 @@
 
 import { setTimeout as sleep } from "node:timers/promises";
 import { isDelta, type Section, type TurnwiseEvent } from "@turnwise/transcript";
-import type { Lease } from "@turnwise/transcript/store";
+import type { Lease, Summary } from "@turnwise/transcript/store";
+import { notFound } from "../../errors.ts";
 import { currentHold } from "../../holds.ts";
 import { digest, longId } from "../../ids.ts";
 import type { CommandOf } from "../../log/lookup.ts";
@@ -106,7 +107,8 @@ async function eraseActor(engine: Engine, lease: Lease, actorDigest: string): Pr
     if (clean) events.push(clean);
   });
 
-  const current = (await store.get(id)) ?? lease.conversation;
+  const current = await store.get(id);
+  if (!current) throw notFound("conversation", id);
   await update(store, current, { title: retitled(current.title, log, events, replace) });
   const consumed = commands
     .filter((command) =>
@@ -115,11 +117,26 @@ async function eraseActor(engine: Engine, lease: Lease, actorDigest: string): Pr
         : command.type === "steer" && command.actor === actor,
     )
     .map((command) => command.id);
-  if (consumed.length > 0) await store.append(lease, { after: current.lastSeq, events: [], consumed });
+  const summary = await summaryFrom(current, events);
+  if (summary || consumed.length > 0)
+    await store.append(lease, { after: current.lastSeq, events: [], consumed, summary });
   const hadAttachments =
     (await blobKeys(log)).length > (await blobKeys(events)).length ||
     commands.some(({ id, type }) => type === "steer" && consumed.includes(id));
   await rewrite(engine, lease, events, { keepsAllBlobs: !hadAttachments });
+}
+
+/** A summary has a copy of each open request. This one has them as they are in `events`, or is `undefined` for none. */
+async function summaryFrom(current: Summary, events: readonly TurnwiseEvent[]): Promise<Summary | undefined> {
+  if (current.requests.length === 0) return undefined;
+  const requests = new Map(current.requests.map((request) => [request.id, request]));
+  await eachPaced(events, (event) => {
+    const listed = event.type === "request.opened" && requests.get(event.request.id);
+    // The listed one also says who has claimed it.
+    if (listed) requests.set(listed.id, { ...listed, ...event.request });
+  });
+  const { status, model, startedAt, workdir, waitingTurns } = current;
+  return { status, model, startedAt, workdir, waitingTurns, requests: [...requests.values()] };
 }
 
 async function rewrite(
