@@ -79,3 +79,20 @@ test("a timed message that is cancelled behind later ones leaves its context for
     .continue();
   expect((await result).activities).toMatchObject([{ output: "ada" }]);
 });
+
+test("a key that is sent again just as its turn ends is taken out of the inbox, also ahead of timed messages", async () => {
+  const slow = Promise.withResolvers();
+  const { app, chat, store } = setUp(["Hi", call("wait"), "Done"], { tools: [tool("wait", () => slow.promise)] });
+  const post = vi.spyOn(store, "post");
+  const [first, second] = [chat.send("Hello", { key: "hello" }), chat.send("Wait")];
+  await Promise.all([first.result, second.queued]);
+  // What another process posts, if it looked for the key just before the first send was stored.
+  await store.post(...post.mock.calls[0]);
+  const later = [1, 2].map(() => chat.send("Later", { at: inMs(3_600_000) }));
+  await later[1].queued;
+  slow.resolve("Waited");
+  await second.result;
+  await app.advance(chat.id);
+  expect((await store.commands(chat.id)).map(({ id }) => id)).toEqual(later.map(({ id }) => id));
+  await expect(chat.steer("Be brief")).rejects.toMatchObject({ code: "turn-ended" });
+});

@@ -38,6 +38,7 @@ export class Commands {
   closed = false;
   readonly #holder: Holder;
   // These stay in the inbox until their turn has used them, so that a crash loses none. The maps' keys are turn ids.
+  // A send is `undefined` if it was looked for, and the inbox did not have it.
   readonly sends = new Map<string, CommandOf<"send"> | undefined>();
   readonly cancels = new Map<string, CommandOf<"cancel">>();
   readonly continues = new Map<string, CommandOf<"continue">>();
@@ -60,7 +61,7 @@ export class Commands {
     return this.#reading;
   }
 
-  /** Adds to `sends` that of a turn that was queued under an earlier lease. Call it before the turn runs or ends. */
+  /** Reads a turn's send into `sends`, which lacks it if an earlier lease queued it. Call it before the turn runs or ends. */
   async fetchSend(turnId: string): Promise<void> {
     const { store, conversation, ledger } = this.#holder;
     if (this.sends.has(turnId) || !ledger.open.has(turnId)) return;
@@ -112,8 +113,9 @@ export class Commands {
   }
 
   /**
-   * The inbox from the last send that the log has. Commands are handled in order, so those before it have been. The
-   * first read under a lease adds those that an earlier holder left for a turn to use, except for the sends.
+   * Reads the inbox from the send of the last open turn. Commands are handled in order, so all before that send were
+   * handled already. Some of those stay in the inbox for a turn to use, so the first read under a lease gets them too.
+   * It still skips the earlier sends, which may be many: `fetchSend` reads each when it is needed.
    */
   async #unread(): Promise<Command[]> {
     const { store, conversation, ledger } = this.#holder;
@@ -139,7 +141,9 @@ export class Commands {
     const commands = await this.#unread();
     if (ledger.deferrals.open.size > 0) await this.#expireDeferred();
     for (const command of commands) {
-      if (this.handled.has(command.id)) continue;
+      // A repeat of a send has the id of the first, which may have been handled under this lease.
+      const isRepeat = command.type === "send" && (await this.#hasEnded(command));
+      if (this.handled.has(command.id) && !isRepeat) continue;
       const deferred = command.type === "answer" && ledger.deferrals.open.get(command.requestId);
       // Post the turn that acts on the decision before logging the decision. Otherwise a crash between the two would
       // leave a decision that nothing carries out.
@@ -147,7 +151,7 @@ export class Commands {
       if (command.type === "cancel") await this.fetchSend(command.turnId);
       const isLate = command.type === "steer" && !ledger.open.has(command.turnId);
       if (isLate) await this.#resend(command);
-      const isSpent = isLate || (command.type === "send" && (await this.#hasEnded(command)));
+      const isSpent = isLate || isRepeat;
       const isNext = command.type === "send" && !isSpent && !command.event.origin && !ledger.next;
       const bringIn = isNext && ledger.followed.length > 0 && (await this.#holder.readTerminals());
       if (this.closed) return;
