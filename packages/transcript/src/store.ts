@@ -24,13 +24,16 @@ export interface Summary {
 /** A summary as an append gives it. */
 export interface SummaryUpdate extends Summary {
   /**
-   * Makes it an edit of the last summary that was appended. These are the ids of the requests and turns that leave the
-   * two lists, which then hold only what is new or changed. New entries go last, and changed ones keep their place.
+   * The ids of the requests and turns to take out of the stored lists. When it is set, even to `[]`, `requests` and
+   * `waitingTurns` hold only the entries to add or change. New entries go last, and changed ones keep their place.
    */
   removed?: string[];
 }
 
-/** Says that the caller needs neither `requests` nor `waitingTurns`, which may be long. A store may ignore it. */
+/**
+ * Says that the caller needs neither `requests` nor `waitingTurns`, which may be long. A store may ignore it, or leave
+ * their entries out. So empty lists in such a result say nothing, and `hasTurn` must not be asked of it.
+ */
 export interface Brief {
   lists: false;
   /** The id of one request or turn that the lists must still have, if it is in them. */

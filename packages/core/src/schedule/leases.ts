@@ -26,7 +26,10 @@ export class Leases {
     this.#report = report;
   }
 
-  /** Returns `undefined` while another process holds the conversation's lease. Its lists are left out: the ledger has them. */
+  /**
+   * Returns `undefined` while another process holds the conversation's lease. The lease's `conversation` may lack its
+   * open requests and waiting turns, so read those from the ledger.
+   */
   async acquire(conversationId: string, leaseMs: number): Promise<Lease | undefined> {
     const kept = this.#unreleased.get(conversationId);
     if (kept) await this.#store.release(kept);
