@@ -100,6 +100,20 @@ onLinux("an agent that hung on its version is remembered, and closing ends what 
   expect(second.living()).toBe(0);
 });
 
+onLinux("closing ends what a list still waits for, and does not take that for a hang", async () => {
+  const programs = [hanging(), hanging('[ "$1" = --version ] && exec echo 0.177.3')];
+  const providers = [pi(programs[0].options), codex(programs[1].options)];
+  const [first, second] = [new Orchestrator({ providers }), new Orchestrator({ providers })];
+  onTestFinished(() => second.close());
+  const health = first.health();
+  await eventually(() => expect(programs.map(({ living }) => living())).toEqual([1, 1]));
+  await first.close();
+  expect(programs.map(({ living }) => living())).toEqual([0, 0]);
+  await health;
+  expect(programs.map(({ started }) => started())).toEqual([1, 1]);
+  expect((await second.health()).providers).toMatchObject([pending, pending]);
+});
+
 onLinux("an agent that only pauses as it starts is waited for once it has answered", async () => {
   const options = script("sleep 2; echo 1.2.3");
   const status = (asking) => programStatus({ name: "Own", command: "own" }, { ...options, ...asking });

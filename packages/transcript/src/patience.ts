@@ -23,7 +23,9 @@ interface Hang {
 
 interface Watch {
   probes: Set<Probe>;
-  /** What lists have stopped waiting for, until it settles. */
+  /** The work of each list, until it settles. */
+  underWay: Set<Promise<unknown>>;
+  /** The work that its list has stopped waiting for. */
   abandoned: Set<Promise<unknown>>;
   /** It has answered after a stall, and has not hung since. */
   pauses?: boolean;
@@ -63,33 +65,35 @@ export async function unlessStalled<Value>(
   pending: (status: { available: false; pending: true; detail: string }) => Value,
 ): Promise<Value> {
   const watch = watchOf(provider);
-  if (watch.pauses) return work(askingFor(watch));
-  if (watch.abandoned.size === 0) {
+  if (watch.pauses || watch.abandoned.size === 0) {
     const answer = work(askingFor(watch));
-    if (!(await stallsBefore(answer, watch.probes))) return answer;
     const settled = Promise.allSettled([answer]).then(() => {
-      watch.abandoned.delete(settled);
-      watch.pauses = !hangs.has(provider) && !watch.isClosing;
+      watch.underWay.delete(settled);
+      if (watch.abandoned.delete(settled)) watch.pauses = !hangs.has(provider) && !watch.isClosing;
     });
+    watch.underWay.add(settled);
+    if (watch.pauses || !(await stallsBefore(answer, watch.probes)) || !watch.underWay.has(settled)) return answer;
     watch.abandoned.add(settled);
   }
   const problem = `${provider.name ?? provider.id} has not answered yet, and is doing no work.`;
   return pending({ available: false, pending: true, detail: `${problem} Check that it starts in a terminal.` });
 }
 
-/** Closes the provider, and ends what lists have stopped waiting for. */
+/** Closes the provider, and ends the programs that it started for lists which it has not answered yet. */
 export async function closeProvider(provider: Provider): Promise<void> {
   const watch = watches.get(provider);
-  if (watch && (watch.abandoned.size > 0 || hangs.has(provider))) {
+  // Without a probe there is nothing to end, and a slow service must not hold up closing.
+  const hasProbes = watch && watch.probes.size + watch.abandoned.size > 0;
+  if (hasProbes && (watch.underWay.size > 0 || hangs.has(provider))) {
     watch.isClosing = true;
-    await Promise.all([...[...watch.probes].map((probe) => probe.endAsHung()), ...watch.abandoned]);
+    await Promise.all([...[...watch.probes].map((probe) => probe.endAsHung()), ...watch.underWay]);
     watch.isClosing = false;
   }
   await provider.close?.();
 }
 
 function watchOf(provider: Provider): Watch {
-  const watch = watches.get(provider) ?? { probes: new Set(), abandoned: new Set() };
+  const watch = watches.get(provider) ?? { probes: new Set(), underWay: new Set(), abandoned: new Set() };
   watches.set(provider, watch);
   return watch;
 }
@@ -124,7 +128,8 @@ async function ask(provider: Provider, question: Question, how?: { inBackground:
   const late = new TurnwiseError({ code: "timeout", problem, remedy: "Check that it runs, and ask again." });
   const watch = watchOf(provider);
   const note = (error?: unknown): void => {
-    if (isTurnwiseError(error, "timeout")) {
+    // A probe that closing has ended may have been healthy.
+    if (isTurnwiseError(error, "timeout") && !watch.isClosing) {
       hangs.set(provider, { question, error, until: Date.now() + HUNG_FOR_MS });
       watch.pauses = false;
     } else if (hangs.get(provider)?.question === question) hangs.delete(provider);
