@@ -347,6 +347,18 @@ test("deltas move `updatedAt` once a second, and any other event moves it at onc
   }
 });
 
+test("deltas are committed without waiting for another round of the event loop", async () => {
+  const store = sqliteStore(":memory:");
+  onTestFinished(() => store.close());
+  await store.create({ id: "chat" });
+  const lease = (await store.acquire("chat", 600_000)) as Lease;
+  await new Promise((resolve) => setImmediate(resolve));
+  const order: string[] = [];
+  setImmediate(() => order.push("next round"));
+  await store.append(lease, { after: 0, events: [{ ...noteAt(1, "x"), type: "content.delta" } as TurnwiseEvent] });
+  expect(order).toEqual([]);
+});
+
 test("a checkpoint cuts the write-ahead log back, so that later commits do not each wait for one", async () => {
   const store = sqliteStore(path);
   onTestFinished(() => store.close());

@@ -1,4 +1,5 @@
 import type { DatabaseSync, StatementSync } from "node:sqlite";
+import timers from "node:timers";
 import { setImmediate } from "node:timers/promises";
 import { isTurnwiseError } from "@turnwise/transcript";
 import { nowMs } from "../../clock.ts";
@@ -26,6 +27,8 @@ export class Database {
   readonly #statements = new Map<string, StatementSync>();
   readonly #jobs: Job[] = [];
   #draining: Promise<void> | undefined;
+  /** Ends the wait for more writes to join a commit. */
+  #gathered: (() => void) | undefined;
   /** Set while a transaction is open, whose changes no read may see yet. */
   #transaction: Promise<void> | undefined;
   /** The time spent reading since the last pause, and that pause while it lasts. */
@@ -80,6 +83,12 @@ export class Database {
     });
   }
 
+  /** Commits the waiting writes when this tick ends, without waiting for the rest of the event loop's round. */
+  hurry(): void {
+    if (this.#gathered) process.nextTick(this.#gathered);
+    this.#gathered = undefined;
+  }
+
   /** Resolves once what was deleted is gone from the disk too. See `Janitor.erase`. */
   async erase({ rebuild = true } = {}): Promise<void> {
     if (this.#closed) throw closed(this.path);
@@ -117,7 +126,10 @@ export class Database {
   async #drain(): Promise<void> {
     do {
       // Whatever else this round of the event loop writes joins the same commit.
-      await setImmediate();
+      await new Promise<void>((resolve) => {
+        this.#gathered = resolve;
+        timers.setImmediate(resolve);
+      });
       if (this.#jobs.length > 0) await this.#commitSome(this.#jobs);
       await this.#janitor?.tidy();
     } while (this.#jobs.length > 0 || this.#janitor?.hasWork);

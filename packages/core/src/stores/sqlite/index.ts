@@ -125,11 +125,11 @@ export function sqliteStore(path: string): Store {
       }),
     async append(lease, { after, events, summary, consumed = [] }) {
       const { id } = lease.conversation;
-      const changes = await database.write(async () => {
+      const last = events.at(-1);
+      const writing = database.write(async () => {
         const head = leasedHead(database, lease);
         if (head.lastSeq !== after) throw leaseLost(id);
         await writeEvents(database, head, events);
-        const last = events.at(-1);
         if (last) head.lastSeq = last.seq;
         if (last && !(events.every(isDelta) && last.at - head.updatedAt < STREAMING_LAG_MS)) {
           database.run("UPDATE conversations SET updated_at = ? WHERE key = ?", last.at, head.key);
@@ -140,6 +140,9 @@ export function sqliteStore(path: string): Store {
         }
         return save(head);
       });
+      // Deltas have already waited for those of other conversations, on the commit clock.
+      if (last && isDelta(last)) database.hurry();
+      const changes = await writing;
       arrivals.stored(events);
       watcher.announce(id, { type: "events", after, events }, changes);
     },
