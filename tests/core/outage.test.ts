@@ -40,3 +40,17 @@ test("without a scheduler, the same outage fails the turn once, and says why", a
   expect((await chat.events()).filter(isTurnEnd)).toHaveLength(1);
   expect(calls).toBe(1);
 });
+
+test("a message that could not be stored, and is sent again with its key, can still be cancelled", async () => {
+  const { chat, store } = setUp(() => never());
+  const first = chat.send("Go");
+  await first.queued;
+  vi.spyOn(store, "post").mockRejectedValueOnce(outage);
+  expect(await chat.send("More", { key: "more" }).result).toMatchObject({ error: { code: "store-unavailable" } });
+  const again = chat.send("More", { key: "more" });
+  await again.queued;
+  await until(async () => (await chat.events()).some(({ turnId }) => turnId === again.id));
+  await again.cancel();
+  expect(await again.result).toMatchObject({ status: "cancelled" });
+  await first.cancel();
+});

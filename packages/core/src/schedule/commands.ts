@@ -155,6 +155,12 @@ export class Commands {
       const isNext = command.type === "send" && !isSpent && !command.event.origin && !ledger.next;
       const bringIn = isNext && ledger.followed.length > 0 && (await this.#holder.readTerminals());
       if (this.closed) return;
+      if (command.type === "cancel" && !ledger.open.has(command.turnId)) {
+        // Not marked as handled: if its send failed and is tried again, the next cancel has the same id.
+        journal.consume(command.id);
+        await journal.commit();
+        continue;
+      }
       this.handled.add(command.id);
       if (isSpent) journal.consume(command.id);
       else if (bringIn && !ledger.next)
@@ -169,7 +175,7 @@ export class Commands {
     else if (command.type === "steer") this.#steer(command);
     else if (command.type === "erase") this.erasures.push(command);
     else if (command.type === "context") this.#contexts.push(command);
-    else if (command.type === "cancel" && ledger.open.has(command.turnId)) this.#cancel(command);
+    else if (command.type === "cancel") this.#cancel(command);
     else if (command.type === "continue" && ledger.open.has(command.turnId))
       this.continues.set(command.turnId, command);
     else {
