@@ -28,7 +28,7 @@ test.each([
     expect([(await chat.info()).requests, requests.length]).toEqual([requests, 7 - index]);
   }
   expect(await both[0].chat.info()).toMatchObject({ status: "idle" });
-  expect(append.mock.calls.some(([, { summary }]) => summary?.removed)).toBe(store.editsSummaries === true);
+  expect(append.mock.calls.some(([, { summary }]) => summary?.removed)).toBe(store.editsSummaries !== undefined);
 });
 
 test("while an answered call runs, another is started by its answer, and a third expires", async () => {

@@ -193,8 +193,8 @@ export interface Store {
   readonly dataPaths?: readonly string[];
   /** How long a delta may wait to be merged with the next. Default 8. Raise it if each commit costs much. */
   readonly mergeWindowMs?: number;
-  /** Set it if `append` takes a summary with `removed`. Otherwise each summary is whole, however long its lists are. */
-  readonly editsSummaries?: boolean;
+  /** Whether `append` takes a summary with `removed`. Otherwise each summary is whole, however long its lists are. */
+  editsSummaries?(): boolean;
   /** Creates it with all of `log`, or not at all. If the id is taken it changes nothing and returns that one. */
   create(
     conversation: NewConversation,

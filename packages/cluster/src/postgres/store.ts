@@ -125,7 +125,7 @@ export function postgresStore(url: string, options: PostgresOptions = {}): Postg
   return {
     dispatch: dispatchOn(database, channel),
     mergeWindowMs: MERGE_WINDOW_MS,
-    editsSummaries: true,
+    editsSummaries: () => true,
     ...reads,
     create,
     list: (query = {}) => listConversations(database, query),

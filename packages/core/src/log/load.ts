@@ -26,7 +26,7 @@ export async function loadLedger(store: Store, conversation: ConversationHead, c
   }
   // A fork from before the first turn has a model, and no event that names it.
   ledger.model ??= model;
-  if (store.editsSummaries) ledger.lists.allowEdits();
+  if (store.editsSummaries?.()) ledger.lists.allowEdits();
   return ledger;
 }
 

@@ -49,7 +49,7 @@ export function memoryStore(): Store {
   }
 
   return {
-    editsSummaries: true,
+    editsSummaries: () => true,
     async create(fields, log) {
       const taken = conversations.get(fields.id);
       if (taken) return { conversation: infoOf(taken), created: false };

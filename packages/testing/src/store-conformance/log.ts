@@ -83,7 +83,7 @@ export const logCases: Cases = {
   },
 
   async "edits a summary's lists, if it says that it does"(store, other) {
-    if (!store.editsSummaries) return;
+    if (!store.editsSummaries?.()) return;
     const lease = await leased(store);
     const [a, b, c, d] = [question("a"), question(AWKWARD), question("c"), question("0")];
     const summary: Summary = { status: "waiting", requests: [a, b, c], waitingTurns: [{ turnId: "later", until: 5 }] };

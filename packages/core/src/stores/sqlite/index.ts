@@ -56,7 +56,7 @@ export function sqliteStore(path: string): Store {
 
   return {
     dataPaths: sqliteFiles(path),
-    editsSummaries: true,
+    editsSummaries: () => true,
     async create(conversation, log) {
       const result = await database.write(async () => {
         const taken = findRow(database, conversation.id);
