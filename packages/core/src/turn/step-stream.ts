@@ -5,6 +5,7 @@ import type { ModelEvent, StepResult } from "@turnwise/transcript/provider";
 import { shortId } from "../ids.ts";
 import type { Scope } from "../log/scope.ts";
 import { MALFORMED } from "./calls.ts";
+import { JoinedDeltas } from "./joined-deltas.ts";
 import { VendorCalls } from "./vendor-calls.ts";
 
 /** Turns what a model streams in one step into items and activities. */
@@ -15,6 +16,7 @@ export class StepStream {
   readonly #scope: Scope;
   readonly #tools: readonly Tool[];
   readonly #callIds = new Map<number, string>();
+  readonly #joined = new JoinedDeltas((event) => this.#take(event));
   #kind: "content" | "reasoning" | undefined;
   #closed = false;
 
@@ -25,7 +27,11 @@ export class StepStream {
   }
 
   readonly emit = (event: ModelEvent): void => {
-    if (this.#closed || event.type === "usage.discarded") return;
+    if (!this.#closed) this.#joined.add(event);
+  };
+
+  #take(event: ModelEvent): void {
+    if (event.type === "usage.discarded") return;
     if (event.type === "notice") return void this.#scope.write(event);
     if (event.type === "content.break") return void this.#scope.completeItem("content");
     if (event.type === "call.delta") {
@@ -46,7 +52,7 @@ export class StepStream {
     this.#kind = kind;
     this.started = true;
     this.#scope.delta(kind, kind, event.text);
-  };
+  }
 
   revise({ reasoning, text }: NonNullable<StepResult["revised"]>): void {
     this.#scope.completeItem("reasoning", { kind: "reasoning", text: reasoning });
@@ -56,6 +62,7 @@ export class StepStream {
 
   close(): void {
     this.#closed = true;
+    this.#joined.flush();
   }
 
   /** Records the step's calls, and cancels any that began to stream and are not among them. */
