@@ -1,6 +1,9 @@
 import { execFileSync, spawn } from "node:child_process";
+import { once } from "node:events";
 import { existsSync, mkdirSync, symlinkSync, writeFileSync } from "node:fs";
+import { createServer } from "node:http";
 import { dirname, join } from "node:path";
+import { json } from "node:stream/consumers";
 import { fileURLToPath } from "node:url";
 import { expect, onTestFinished, test, vi } from "vitest";
 import { nothingFound, scratch, serve, start, turnwise } from "../cli/support.ts";
@@ -10,16 +13,24 @@ import { startOllama } from "./support/ollama.ts";
 test("run answers from a real model on Ollama, through /v1", async () => {
   const ollama = await startOllama();
   onTestFinished(() => ollama.close());
-  const args = [
-    "run",
-    "--base-url",
-    ollama.baseURL,
-    "--model",
-    ollama.model,
-    "What is the capital of France? Answer in one sentence.",
-  ];
-  const result = await start([...turnwise, ...args], { cwd: scratch() });
-  expect(result).toMatchObject({ code: 0, stdout: expect.stringContaining("Paris") });
+  // The prompt names a random folder, so this small model's answer varies. The relay notes what it said.
+  let said = "";
+  const relay = createServer(async (request, response) => {
+    // Without a temperature, Ollama's /v1 uses 1 in place of the model's own.
+    const body = request.method === "POST" ? JSON.stringify({ ...(await json(request)), temperature: 0 }) : undefined;
+    const reply = await fetch(new URL(request.url, ollama.baseURL), { method: request.method, body });
+    const text = await reply.text();
+    for (const [frame] of text.matchAll(/(?<=^data: )\{.*/gm))
+      said += JSON.parse(frame).choices[0]?.delta.content ?? "";
+    response.writeHead(reply.status, { "content-type": reply.headers.get("content-type") }).end(text);
+  });
+  await once(relay.listen(0, "127.0.0.1"), "listening");
+  onTestFinished(() => void relay.close());
+  const server = ["--base-url", `http://127.0.0.1:${relay.address().port}/v1`, "--model", ollama.model];
+  const question = "What is the capital of France? Answer in one sentence.";
+  const { code, stdout } = await start([...turnwise, "run", ...server, question], { cwd: scratch() });
+  expect(said).toMatch(/\w/);
+  expect([code, stdout.trim()]).toEqual([0, said.trim()]);
 });
 
 test("with no provider, run gives the labelled tour and says how to connect one", async () => {
