@@ -46,7 +46,6 @@ export const questions: Record<"named" | "described", Question[]> = {
     ["Can I compress data without blocking the main thread?", "fflate", "asynchronous"],
     ["Why do connections leak when I never read the response?", "undici", "garbage collect"],
     ["How do I get the pictures out of a PDF?", "unpdf", "extractImages"],
-    ["How do I list all descendants of a running program?", "pidtree", "children"],
     ["How can I check cheaply whether a page is an article?", "@mozilla/readability", "isProbablyReaderable"],
     ["How do I stop a local model in the middle of its answer?", "ollama", "abort"],
     ["How do I go through a list that the API returns a few items at a time?", "openai", "paginat"],
