@@ -137,4 +137,13 @@ describe.each(["opencode", ...(EVERY_AGENT ? (["opencode-acp"] as const) : [])] 
     expect(bench.holding("ERASE-ME")).toEqual([]);
     expect((await kept.run(["Yes."])).sent).toContain("8128");
   });
+
+  test("a delete names a file of output that was written during its command, and that no session names", async () => {
+    const folder = join(bench.home, ".local/share/opencode/tool-output");
+    put(folder, { tool_earlier: "Another session's" });
+    const { chat, run } = bench.project("stray");
+    await run([{ calls: [{ shell: `echo STRAY > ${folder}/tool_stray` }] }, "Done."], { allow: ["bash"] });
+    const { left } = await chat.delete();
+    expect(left.flatMap(({ files }) => files)).toEqual([join(folder, "tool_stray")]);
+  });
 });

@@ -10,6 +10,8 @@ import { databaseFiles, dataFolder } from "./files.ts";
 
 /** Rebuilding a larger file could lock out a running OpenCode for longer than it waits. */
 const maxRebuildBytes = 512 * 2 ** 20;
+/** A write that OpenCode stopped waiting for may land this long after its command's end. */
+const lateWriteMs = 100;
 
 /** The session and its sub-agents' sessions, in one version's table. */
 const familyIn = (table: string): string => `WITH RECURSIVE family(id) AS (
@@ -34,7 +36,7 @@ interface Traces {
   sessions: JsonObject[];
   files: string[];
   /** Files that may be its or another session's. */
-  doubtful?: string[];
+  doubtful: string[];
 }
 
 /** Gives the places that may still hold some of the session's text. */
@@ -48,11 +50,8 @@ export async function eraseSession(
   for (const database of await databaseFiles(env)) {
     const versions = await versionsIn(database);
     for (const version of versions) {
-      const {
-        sessions,
-        files,
-        doubtful = [],
-      } = await (version === 2 ? secondTraces : firstTraces)(database, data, sessionId);
+      const tracesOf = version === 2 ? secondTraces : firstTraces;
+      const { sessions, files, doubtful } = await tracesOf(database, data, sessionId);
       // These go first, as only the rows say which they are.
       left.push(...(await removeAll(files)), ...doubtful);
       for (const { id, share_url } of sessions) {
@@ -74,11 +73,17 @@ export async function eraseSession(
   return left;
 }
 
+/** If a command ends while version 1 is saving its long output, it saves it again, and names only the second file. */
 async function firstTraces(database: string, data: string, sessionId: string): Promise<Traces> {
-  const [sessions = [], outputs = []] = await readDatabase(
+  const [sessions = [], outputs = [], spans = []] = await readDatabase(
     database,
     [`SELECT id, slug, time_created, share_url FROM session WHERE id IN (${family})`, sessionId],
     [`SELECT data ->> '$.state.metadata.outputPath' AS path FROM part WHERE session_id IN (${family})`, sessionId],
+    [
+      `SELECT time_created AS created, time_updated + ${lateWriteMs} AS completed FROM part
+       WHERE session_id IN (${family}) AND data ->> '$.tool' IN ('bash', 'shell')`,
+      sessionId,
+    ],
   );
   const files = [
     ...outputs.map(({ path }) => textOf(path)).filter((path) => dirname(path) === join(data, "tool-output")),
@@ -87,7 +92,8 @@ async function firstTraces(database: string, data: string, sessionId: string): P
       join(data, "plans", basename(`${time_created}-${slug}.md`)),
     ]),
   ];
-  return { sessions, files };
+  const unnamed = (await pathsIn(join(data, "tool-output"))).filter((path) => !files.includes(path));
+  return { sessions, files, doubtful: await writtenDuring(spans, unnamed) };
 }
 
 /** Version 2 writes each command's output to a file, and names that in the session only if the output was long. */
@@ -105,17 +111,22 @@ async function secondTraces(database: string, data: string, sessionId: string): 
     .flatMap((record) => [record, ...listOf(record.content)]);
   const spans = parts.map(objectOf).flatMap(({ name, time }) => (name === "shell" ? [objectOf(time)] : []));
   const folders = new Set(sessions.map(({ project_id }) => join(data, "shell", basename(textOf(project_id)))));
-  const traces = { sessions, files: [] as string[], doubtful: [] as string[] };
-  for (const path of (await Promise.all([...folders, join(data, "tool-output")].map(pathsIn))).flat()) {
-    if (named.has(basename(path, ".out"))) traces.files.push(path);
-    else if (path.endsWith(".out")) {
-      const { mtimeMs = 0, size } = (await stat(path).catch(() => undefined)) ?? {};
-      const wasRunning = ({ created, completed = Infinity }: JsonObject): boolean =>
-        mtimeMs >= Number(created) && mtimeMs <= Number(completed) + 1;
-      if (size && spans.some(wasRunning)) traces.doubtful.push(path);
-    }
+  const paths = (await Promise.all([...folders, join(data, "tool-output")].map(pathsIn))).flat();
+  const isNamed = (path: string): boolean => named.has(basename(path, ".out"));
+  const unnamed = paths.filter((path) => !isNamed(path) && path.endsWith(".out"));
+  return { sessions, files: paths.filter(isNamed), doubtful: await writtenDuring(spans, unnamed) };
+}
+
+/** The files that are not empty, and were last written while one of the commands ran. */
+async function writtenDuring(spans: JsonObject[], paths: string[]): Promise<string[]> {
+  const written: string[] = [];
+  for (const path of paths) {
+    const { mtimeMs = 0, size } = (await stat(path).catch(() => undefined)) ?? {};
+    const wasRunning = ({ created, completed = Infinity }: JsonObject): boolean =>
+      mtimeMs >= Number(created) && mtimeMs <= Number(completed) + 1;
+    if (size && spans.some(wasRunning)) written.push(path);
   }
-  return traces;
+  return written;
 }
 
 /** Also for a session that is gone, since the user or an earlier try may have deleted only its rows. */
