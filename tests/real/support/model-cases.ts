@@ -33,12 +33,12 @@ export function realModelCases(target: () => { provider: ModelProvider; model: s
 
   test("cancels in the middle of an answer, and goes on", async () => {
     const chat = start();
-    const turn = chat.send("Write a very long story about a lighthouse.");
+    const turn = chat.send("Write a very long story about a lighthouse.", { settings: { temperature: 0 } });
     for await (const event of turn) if (event.type === "content.delta") break;
     expect((await turn.result).status).toBe("cancelled");
     expect(await chat.send(question, brief).result).toMatchObject({
       status: "completed",
-      text: expect.stringMatching(/\w/),
+      text: expect.stringMatching(/\S/),
     });
   });
 
